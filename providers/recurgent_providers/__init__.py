@@ -1,0 +1,74 @@
+"""Model services behind one small interface. Each SDK is imported when it is first needed."""
+
+from __future__ import annotations
+
+import functools
+import os
+import re
+
+from .base import Provider, ProviderError, Reply, Request
+
+__all__ = ["Provider", "ProviderError", "Reply", "Request", "choose", "load"]
+
+DEFAULT_MODELS = {"anthropic": "claude-sonnet-5-5", "openai": "gpt-6.1-sol", "local": "local"}
+KEY_VARIABLES = {"anthropic": "ANTHROPIC_API_KEY", "openai": "OPENAI_API_KEY"}
+
+_MODEL_NAMES = {
+    "anthropic": "claude-",
+    "openai": r"gpt-|chatgpt-|o[134](-|$)",
+    "local": "local(:|$)",
+}
+
+
+def choose(service: str | None, model: str | None, base_url: str | None) -> tuple[str, str]:
+    """The service and the model that these settings mean."""
+    if base_url and service in (None, "openai"):
+        if not model:
+            raise ProviderError("`base_url` needs `model`: the name of a model on that server.")
+        return "compatible", model
+    if service is None and model is None:
+        with_key = (name for name, key in KEY_VARIABLES.items() if os.environ.get(key))
+        service = next(with_key, "local")
+    if service is None:
+        named = (name for name, start in _MODEL_NAMES.items() if re.match(start, model or ""))
+        service = next(named, None)
+    if service is None:
+        raise ProviderError(
+            f"No provider is known for the model {model!r}. Names start with claude-, gpt-, o1, "
+            "o3, o4, chatgpt- or local; for any other, give `base_url` or `provider`."
+        )
+    return service, model or DEFAULT_MODELS[service]
+
+
+def load(service: str, base_url: str | None = None, api_key: str | None = None) -> Provider:
+    """The provider of a service that `choose` named. Equal settings share one client."""
+    if variable := KEY_VARIABLES.get(service):
+        # The vendor's key goes to the vendor alone; another server gets only what it was given.
+        api_key = api_key or (None if base_url else os.environ.get(variable, "").strip())
+        if not (api_key or base_url):
+            raise ProviderError(f'Set {variable}, give `api_key`, or use model="local".')
+        base_url = base_url or os.environ.get(f"{service.upper()}_BASE_URL") or None
+    return _provider(service, base_url, api_key or "none")
+
+
+@functools.lru_cache(maxsize=32)
+def _provider(service: str, base_url: str | None, api_key: str) -> Provider:
+    if service == "anthropic":
+        from .anthropic_messages import AnthropicMessages
+
+        return AnthropicMessages(api_key, base_url)
+    if service == "openai":
+        from .openai_responses import OpenAIResponses
+
+        return OpenAIResponses(api_key, base_url)
+    if service == "compatible":
+        from .chat_completions import ChatCompletions
+
+        return ChatCompletions(api_key, base_url)
+    from .embedded import Embedded
+
+    return Embedded()
+
+
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(after_in_child=_provider.cache_clear)

@@ -1,0 +1,57 @@
+"""Anthropic's Messages API, with structured output and a cached system prompt."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import anthropic
+
+from .base import Provider, ProviderError, Reply, Request, explained, price
+from .structured import Format
+
+# Thinking counts against it, so it is far above the length of a program.
+MAX_TOKENS = 16_000
+
+
+class AnthropicMessages(Provider):
+    def __init__(self, api_key: str, base_url: str | None = None) -> None:
+        self.client = anthropic.Anthropic(api_key=api_key, base_url=base_url)
+        self.client.auth_token = None
+
+    def complete(self, request: Request) -> Reply:
+        form, limit = Format.of(request), MAX_TOKENS * request.room
+        # Current models refuse a forced tool choice, a prefill and a temperature.
+        output: Any = {"format": {"type": "json_schema", "schema": form.strict}}
+        with explained(anthropic, "Anthropic", request):
+            message = self.client.messages.create(
+                model=request.model,
+                max_tokens=limit,
+                system=[
+                    {"type": "text", "text": form.system(), "cache_control": {"type": "ephemeral"}}
+                ],
+                messages=request.turns(),
+                output_config=output if form.strict else anthropic.omit,
+                timeout=request.seconds,
+            )
+            return _reply(message, request.model, form, limit)
+
+
+def _reply(message: Any, model: str, form: Format, limit: int) -> Reply:
+    stop, usage = message.stop_reason, message.usage
+    limits = {
+        "max_tokens": f"the limit of {limit:,} output tokens (max_tokens)",
+        "model_context_window_exceeded": "the limit of the model's context window",
+    }
+    if stop not in ("end_turn", "stop_sequence", "refusal", *limits):
+        raise ProviderError(f"Anthropic gave no usable reply: it stopped with {stop}.", True)
+    reads, writes = usage.cache_read_input_tokens or 0, usage.cache_creation_input_tokens or 0
+    input_tokens = usage.input_tokens + reads + writes
+    explanation = getattr(message.stop_details, "explanation", None) or "a refusal, with no reason"
+    return Reply(
+        text=form.unwrap("".join(block.text for block in message.content if block.type == "text")),
+        input_tokens=input_tokens,
+        output_tokens=usage.output_tokens,
+        usd=price(model, input_tokens, usage.output_tokens, reads, writes),
+        cut_at=limits.get(stop),
+        refusal=explanation if stop == "refusal" else None,
+    )

@@ -1,0 +1,146 @@
+"""What every provider takes and gives."""
+
+from __future__ import annotations
+
+import abc
+import json
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from typing import Any
+
+Schema = dict[str, Any]
+
+CODE_SCHEMA: Schema = {
+    "type": "object",
+    "properties": {"code": {"type": "string"}},
+    "required": ["code"],
+    "additionalProperties": False,
+}
+
+
+class ProviderError(Exception):
+    def __init__(self, message: str, retriable: bool = False) -> None:
+        super().__init__(message)
+        self.retriable = retriable
+
+
+@dataclass(frozen=True, kw_only=True)
+class Request:
+    model: str
+    system: str
+    prompt: str
+    #: The reply is JSON that fits this; a bare string may come unquoted. None asks for free text.
+    schema: Schema | None = None
+    #: Worked examples, as earlier pairs of prompt and reply.
+    examples: tuple[tuple[str, str], ...] = ()
+    #: A multiple of the provider's usual limit on the length of a reply.
+    room: int = 1
+    seconds: float = 300
+
+    # Only providers that are `small` heed the rest.
+
+    #: How the reply must begin.
+    prefill: str = ""
+    #: 0 asks for the likeliest reply, and each other number for a different sample.
+    sample: int = 0
+    #: Asked after each token whether the text so far is enough.
+    enough: Callable[[str], bool] = lambda text: False
+
+    def turns(self) -> list[Any]:
+        texts = [*(text for pair in self.examples for text in pair), self.prompt]
+        return [
+            {"role": "assistant" if index % 2 else "user", "content": text}
+            for index, text in enumerate(texts)
+        ]
+
+
+@dataclass(frozen=True, kw_only=True)
+class Reply:
+    text: str
+    #: All of them, cached or not.
+    input_tokens: int = 0
+    output_tokens: int = 0
+    usd: float | None = None
+    #: The limit that cut the reply short, in words, if one did.
+    cut_at: str | None = None
+    #: Why the model declined, if it did. The tokens were spent all the same.
+    refusal: str | None = None
+
+
+class Provider(abc.ABC):
+    #: Whether its models do better completing worked examples than following instructions.
+    small = False
+
+    @abc.abstractmethod
+    def complete(self, request: Request) -> Reply:
+        """Send one request. Raises ProviderError."""
+
+    def generate_code(
+        self, model: str, system_prompt: str, user_prompt: str, tool_schema: Schema
+    ) -> str:
+        """The protocol of custom providers, so that one of those can wrap a built-in one."""
+        request = Request(model=model, system=system_prompt, prompt=user_prompt, schema=tool_schema)
+        reply = self.complete(request)
+        if reply.refusal:
+            raise ProviderError(f"{model} declined: {reply.refusal}")
+        if reply.cut_at:
+            raise ProviderError(f"The reply of {model} was cut off at {reply.cut_at}.")
+        return field_of(reply.text, "code") if tool_schema == CODE_SCHEMA else reply.text
+
+
+def field_of(text: str, name: str) -> str:
+    """The text in one field of a JSON object, or all of `text` if it is no such object."""
+    try:
+        value = json.loads(text, strict=False)[name]
+    except (ValueError, LookupError, TypeError, RecursionError):
+        return text
+    return value if isinstance(value, str) else text
+
+
+def price(
+    model: str, input_tokens: int, output_tokens: int, cache_reads: int = 0, cache_writes: int = 0
+) -> float | None:
+    """An estimate from the price list that genai-prices bundles; None for a model not on it."""
+    import genai_prices
+
+    usage = genai_prices.Usage(
+        input_tokens=input_tokens,
+        output_tokens=output_tokens,
+        cache_read_tokens=cache_reads,
+        cache_write_tokens=cache_writes,
+    )
+    try:
+        return float(genai_prices.calc_price(usage, model).total_price)
+    except (LookupError, ValueError):
+        return None
+
+
+@contextmanager
+def explained(sdk: Any, service: str, request: Request) -> Iterator[None]:
+    """Turn a failure of either vendor's SDK, after its own two retries, into a ProviderError."""
+    try:
+        yield
+    except sdk.APITimeoutError as error:
+        raise ProviderError(
+            f"{service} did not answer within {request.seconds:g} seconds. "
+            "Try again, or raise `request_timeout`.",
+            retriable=True,
+        ) from error
+    except sdk.APIConnectionError as error:
+        cause = error.__cause__ or error
+        raise ProviderError(f"{service} cannot be reached: {cause}", retriable=True) from error
+    except sdk.APIStatusError as error:
+        status = error.status_code
+        meaning = {
+            401: "rejected the API key; check it",
+            403: "does not let this API key do that",
+            404: f"does not know the model {request.model!r} or the address; check both",
+            429: "is limiting the rate or the quota; try again later",
+        }.get(status, "is overloaded or down; try again later" if status >= 500 else "said no")
+        retriable = status in (408, 409, 429) or status >= 500
+        raise ProviderError(f"{service} {meaning}. {str(error)[:500]}", retriable) from error
+    except (sdk.APIError, ValueError, LookupError, TypeError, AttributeError) as error:
+        raise ProviderError(
+            f"{service} sent a reply that does not follow its protocol: {error}", retriable=True
+        ) from error

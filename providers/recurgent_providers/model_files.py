@@ -1,0 +1,159 @@
+"""Finds the GGUF file behind `local` or `local:<name>`, downloading and converting it once."""
+
+from __future__ import annotations
+
+import hashlib
+import os
+import sys
+import time
+from pathlib import Path
+
+import httpx2
+import huggingface_hub as hub
+from filelock import FileLock
+from huggingface_hub.errors import HfHubHTTPError
+from huggingface_hub.utils import build_hf_headers  # type: ignore[attr-defined]
+from tqdm import tqdm
+
+from . import gguf_conversion
+from .base import ProviderError
+
+PREFERRED = "Qwen/Qwen2.5-Coder-1.5B-Instruct-GGUF/qwen2.5-coder-1.5b-instruct-q8_0.gguf"
+FALLBACK = "HuggingFaceTB/SmolLM2-1.7B-Instruct"
+
+_TRIES = 4
+_NOT_SERVED = (401, 403, 404)
+
+
+class _NotServed(ProviderError):
+    pass
+
+
+def folder() -> Path:
+    return Path(hub.constants.HF_ASSETS_CACHE) / "recurgent"
+
+
+def present(model: str) -> Path | None:
+    """The model's file if it is on this machine. For `local`, that is the choice made earlier."""
+    name = _name(model)
+    if name and (own := Path(name).expanduser()).is_file():
+        return own
+    files = map(_file_for, [name] if name else [PREFERRED, FALLBACK])
+    return next((file for file in files if file.is_file()), None)
+
+
+def obtain(model: str) -> Path:
+    if file := present(model):
+        return file
+    try:
+        folder().mkdir(parents=True, exist_ok=True)
+        with FileLock(folder() / ".lock"):
+            return present(model) or _fetch_first(_name(model))
+    except (OSError, httpx2.HTTPError) as error:
+        raise ProviderError(
+            f"The model could not be fetched: {error}. Run again to go on where it stopped, "
+            'or name a file with model="local:/path/to/model.gguf".',
+            retriable=True,
+        ) from error
+
+
+def _name(model: str) -> str:
+    return "" if model == "local" else model.removeprefix("local:")
+
+
+def _file_for(name: str) -> Path:
+    return folder() / f"{name.removesuffix('.gguf').replace('/', '--')}.gguf"
+
+
+def _fetch_first(name: str) -> Path:
+    if name:
+        return _fetch(name)
+    try:
+        return _fetch(PREFERRED)
+    except _NotServed:
+        _say(f"the hub does not serve {PREFERRED.rpartition('/')[0]}; taking {FALLBACK}")
+        return _fetch(FALLBACK)
+
+
+def _fetch(name: str) -> Path:
+    target, parts = _file_for(name), name.split("/", 2)
+    if len(parts) < 2 or name[0] in "/.~" or (len(parts) == 2 and name.endswith(".gguf")):
+        raise ProviderError(f"{name} is neither a file nor a hub name such as {FALLBACK}.")
+    repository = "/".join(parts[:2])
+    if len(parts) == 3:
+        _download(repository, parts[2], target)
+    elif repository.lower().endswith("gguf"):
+        _download(repository, _best_file(repository), target)
+    else:
+        checkpoint = target.with_suffix(".checkpoint")
+        checkpoint.mkdir(exist_ok=True)
+        for file in gguf_conversion.CHECKPOINT_FILES:
+            _download(repository, file, checkpoint / file)
+            gguf_conversion.read_config(checkpoint)
+        _say(f"converting {repository}, once")
+        gguf_conversion.convert(checkpoint, target)
+        for file in gguf_conversion.CHECKPOINT_FILES:
+            (checkpoint / file).unlink()
+        checkpoint.rmdir()
+    return target
+
+
+def _best_file(repository: str) -> str:
+    files = [file for file in hub.list_repo_files(repository) if file.endswith(".gguf")]
+    best = [file for file in files if "q8_0" in file.lower()] or files
+    if len(best) != 1:
+        raise ProviderError(f"Name one file, as in local:{repository}/<file>. It holds {files}.")
+    return best[0]
+
+
+def _download(repository: str, file: str, target: Path) -> None:
+    """The hub's own client starts again from nothing after an interruption; this goes on."""
+    if target.exists():
+        return
+    url = hub.hf_hub_url(repository, file)
+    try:
+        remote = hub.get_hf_file_metadata(url, timeout=30)
+    except HfHubHTTPError as error:
+        if error.response.status_code not in _NOT_SERVED:
+            raise
+        raise _NotServed(f"The hub does not serve {repository}/{file}. Check the name.") from error
+    size, digest = remote.size or 0, remote.etag or ""
+    if size > 10**7:
+        _say(f"downloading {repository} ({size / 1e9:.2f} GB) to {folder()}")
+    partial = target.with_name(f"{target.name}.{digest[:16]}.partial")
+    for tries_left in reversed(range(_TRIES)):
+        try:
+            _append(url, partial, size)
+            break
+        except httpx2.TransportError:
+            if not tries_left:
+                raise
+            time.sleep(1)
+    # The hub names large files by their SHA-256.
+    if len(digest) == 64:
+        with partial.open("rb") as content:
+            if hashlib.file_digest(content, "sha256").hexdigest() != digest:
+                partial.unlink()
+                raise OSError(f"{file} arrived damaged")
+    os.replace(partial, target)
+
+
+def _append(url: str, partial: Path, size: int) -> None:
+    have = partial.stat().st_size if partial.exists() else 0
+    if size and have >= size:
+        return
+    headers = build_hf_headers() | ({"Range": f"bytes={have}-"} if have else {})
+    with hub.get_session().stream("GET", url, headers=headers, timeout=60) as response:
+        response.raise_for_status()
+        have = have if response.status_code == 206 else 0
+        interval = 0.1 if sys.stderr.isatty() else 5
+        with (
+            partial.open("ab" if have else "wb") as output,
+            tqdm(total=size, initial=have, unit="B", unit_scale=True, delay=1, mininterval=interval) as bar,
+        ):
+            for block in response.iter_bytes():
+                bar.update(output.write(block))
+
+
+def _say(message: str) -> None:
+    print(f"recurgent: {message}", file=sys.stderr)

@@ -1,0 +1,93 @@
+"""Fits any JSON Schema to the narrow dialect that hosted structured output accepts."""
+
+from __future__ import annotations
+
+import json
+from dataclasses import dataclass
+from typing import Any
+
+from .base import Request, Schema
+
+_KEPT = ("type", "enum", "const", "description")
+_UNSUPPORTED = ("allOf", "oneOf", "not", "prefixItems", "patternProperties")
+_UNION_LIMIT = 16
+
+
+@dataclass(frozen=True)
+class Format:
+    """How to ask for a schema: by `strict` where the dialect can say it, and in words where not."""
+
+    request: Request
+    strict: Schema | None = None
+    wrapped: bool = False
+
+    @classmethod
+    def of(cls, request: Request) -> Format:
+        schema = request.schema
+        if schema is None or is_plain_text(schema):
+            return cls(request)
+        try:
+            strict = _strict(schema, schema, ())
+        except (LookupError, TypeError):
+            return cls(request)
+        if json.dumps(strict).count('"anyOf"') > _UNION_LIMIT:
+            return cls(request)
+        if strict.get("type") == "object":
+            return cls(request, strict)
+        return cls(request, _object({"value": strict}), wrapped=True)
+
+    def system(self) -> str:
+        """The system prompt, which spells the schema out unless the service enforces it."""
+        return self.request.system if self.strict else in_words(self.request)
+
+    def unwrap(self, text: str) -> str:
+        try:
+            return json.dumps(json.loads(text)["value"]) if self.wrapped else text
+        except (ValueError, LookupError, TypeError, RecursionError):
+            return text
+
+
+def is_plain_text(schema: Schema) -> bool:
+    return schema == {"type": "string"}
+
+
+def in_words(request: Request) -> str:
+    if request.schema is None or is_plain_text(request.schema):
+        return request.system
+    schema = json.dumps(request.schema, separators=(",", ":"))
+    return f"{request.system}\n\nReply with nothing but JSON that fits this schema: {schema}"
+
+
+def _strict(schema: Any, root: Schema, followed: tuple[str, ...]) -> Schema:
+    """Raises TypeError for what the dialect cannot say: recursion, open objects, any value."""
+    if not isinstance(schema, dict) or any(word in schema for word in _UNSUPPORTED):
+        raise TypeError
+    if reference := schema.get("$ref"):
+        if reference in followed:
+            raise TypeError
+        target = root["$defs"][reference.removeprefix("#/$defs/")]
+        return _strict(target, root, (*followed, reference))
+    strict = {word: schema[word] for word in _KEPT if word in schema}
+    # Bounds and formats are checked on arrival; the model hears of them in the description.
+    structural = (*_KEPT, "anyOf", "items", "properties", "required", "additionalProperties")
+    if hints := {w: v for w, v in schema.items() if w not in (*structural, "title", "$defs")}:
+        strict["description"] = f"{strict.get('description', '')} {json.dumps(hints)}".strip()
+    if "anyOf" in schema:
+        return strict | {"anyOf": [_strict(option, root, followed) for option in schema["anyOf"]]}
+    if schema["type"] == "array":
+        return strict | {"items": _strict(schema["items"], root, followed)}
+    if schema["type"] == "object" and not schema.get("additionalProperties"):
+        fields = schema["properties"].items()
+        return strict | _object({name: _strict(field, root, followed) for name, field in fields})
+    if {"object", "array"} & {*(kind if isinstance(kind := schema["type"], list) else [kind])}:
+        raise TypeError
+    return strict
+
+
+def _object(properties: Schema) -> Schema:
+    return {
+        "type": "object",
+        "properties": properties,
+        "required": list(properties),
+        "additionalProperties": False,
+    }

@@ -1,0 +1,86 @@
+"""Every error that Recurgent raises, grouped by who must act."""
+
+from __future__ import annotations
+
+
+class RecurgentError(Exception):
+    """Base of all errors. `retriable` says whether the same call may succeed later."""
+
+    error_type = "execution"
+    retriable = False
+
+
+# The caller must act.
+
+
+class UsageError(RecurgentError):
+    """A setting, an argument or a value is not one that Recurgent can take."""
+
+    error_type = "usage"
+
+
+class DeniedError(RecurgentError):
+    """A program reached for something that it was not granted."""
+
+    error_type = "denied"
+
+
+class BudgetExceededError(RecurgentError):
+    """The call and its children used up their budget."""
+
+    error_type = "budget_exceeded"
+
+
+class FrozenError(RecurgentError):
+    """A frozen agent would have needed a model."""
+
+    error_type = "frozen"
+
+
+class Refused(RecurgentError):
+    """A program's deliberate no, such as insufficient funds. It triggers no repair."""
+
+    error_type = "refused"
+
+
+# The model must do better.
+
+
+class InvalidCodeError(RecurgentError):
+    """The model's reply was not a program that passes the static checks."""
+
+    error_type = "invalid_code"
+    retriable = True
+
+
+class ExecutionError(RecurgentError):
+    """A program raised an exception, whose class is named by `exception`."""
+
+    error_type = "execution"
+    exception: str | None = None
+
+
+class ContractViolationError(RecurgentError):
+    """A result broke its type, its schema, an example or an earlier call."""
+
+    error_type = "contract_violation"
+
+
+class ProgramTimeoutError(RecurgentError):
+    """A program ran past its deadline and was killed."""
+
+    error_type = "timeout"
+
+
+# The model service must recover.
+
+
+class ProviderError(RecurgentError):
+    """The model could not be reached, or gave no usable reply."""
+
+    error_type = "provider"
+
+
+def error_class(error_type: str) -> type[RecurgentError]:
+    """The class that stands for an `error_type`."""
+    return {cls.error_type: cls for cls in reversed(RecurgentError.__subclasses__())}[error_type]

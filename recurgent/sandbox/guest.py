@@ -1,0 +1,238 @@
+"""Runs the programs that the host sends, one after another."""
+
+from __future__ import annotations
+
+import ast
+import builtins
+import contextvars
+import io
+import sys
+import threading
+import time
+import traceback
+import types
+from collections.abc import Callable
+from typing import Any, NamedTuple
+
+from ..errors import DeniedError, RecurgentError, Refused
+from .channel import Channel, ChannelClosed, FrameTooLarge
+from .link import Link
+from .proxies import AgentProxy, Method, Scene
+from .wire import WireError
+
+PROGRAM_FILE = "<program>"
+BATCH_SECONDS = 0.2
+_OUTPUT_LIMIT = 100_000
+_MESSAGE_LIMIT = 2000
+_METHOD_PREFIX = "method "
+
+
+class Compiled(NamedTuple):
+    code: types.CodeType
+    entry: str | None
+    #: The functions that take `self`.
+    methods: list[str]
+    called_on_self: frozenset[str]
+
+
+def compile_program(source: str, entry: str | None, called_on_self: list[str]) -> Compiled:
+    tree, methods = ast.parse(source), []
+    for node in tree.body:
+        if not isinstance(node, ast.FunctionDef | ast.AsyncFunctionDef):
+            continue
+        parameters = node.args
+        if node.name == entry:
+            # Annotations may name types that exist only on the host.
+            node.returns = None
+            for parameter in ast.walk(parameters):
+                if isinstance(parameter, ast.arg):
+                    parameter.annotation = None
+        if [first.arg for first in [*parameters.posonlyargs, *parameters.args][:1]] == ["self"]:
+            # As in a class, a method named `sum` leaves the builtin alone and takes `self=`.
+            methods.append(node.name)
+            node.name = _METHOD_PREFIX + node.name
+            if not parameters.posonlyargs:
+                parameters.posonlyargs.append(parameters.args.pop(0))
+    code = compile(tree, PROGRAM_FILE, "exec", dont_inherit=True)
+    return Compiled(code, entry, methods, frozenset(called_on_self))
+
+
+class Guest:
+    def __init__(self, channel: Channel, isolated: bool = True) -> None:
+        self.link = Link(channel)
+        #: What the guard refused during this run. Catching the exception does not undo it.
+        self.denial: DeniedError | None = None
+        self.read_files = False
+        self.before_run: Callable[[dict[str, Any]], None] = lambda job: None
+        self._isolated = isolated
+        self._programs: dict[str, Compiled] = {}
+        self._output: list[str] = []
+        self._room_for_output = _OUTPUT_LIMIT
+        self._namespace = self._shared_names()
+
+    def serve(self) -> None:
+        channel = self.link.channel
+        try:
+            while True:
+                # A fresh context, so that one call's decimal precision is not the next one's.
+                report = contextvars.Context().run(self._run, channel.receive())
+                try:
+                    channel.send(["done", report])
+                except (FrameTooLarge, MemoryError) as error:
+                    channel.send(["done", {"results": [], "fault": _describe(error)}])
+        except ChannelClosed:
+            channel.close()
+
+    def _run(self, job: dict[str, Any]) -> dict[str, Any]:
+        self.denial, self.read_files, self.link.reached_out = None, False, False
+        self._scene = scene = Scene(self.link)
+        results: list[Any] = []
+        report: dict[str, Any] = {"results": results}
+        try:
+            try:
+                self._perform(job, scene, results)
+            finally:
+                report["changes"] = scene.changes()
+        except BaseException as error:
+            report["fault"] = _describe(error)
+        if self.denial:
+            report["fault"] = _describe(self.denial)
+        if self.read_files:
+            report["read_files"] = True
+        if self._output:
+            report["output"] = "".join(self._output)
+            self._output, self._room_for_output = [], _OUTPUT_LIMIT
+        if self._isolated and threading.active_count() > 1:
+            report["left_threads"] = True
+        return report
+
+    def _perform(self, job: dict[str, Any], scene: Scene, results: list[Any]) -> None:
+        if "source" in job:
+            self._programs[job["program"]] = compile_program(*job["source"])
+        self.before_run(job)
+        for kind in job.get("types", ()):
+            scene.classes.unpack(kind)
+        self._self = scene.unpack_agent(job["agent"])
+        for key, found in job["state"].items():
+            self._self._state.load(key, found)
+        program = self._programs[job["program"]]
+        if "items" in job:
+            items = scene.unpack(job["items"])
+            self._perform_batch(self._load(program), items, results)
+            return
+        args = scene.unpack(job["args"])
+        kwargs = {name: scene.unpack(tree) for name, tree in job["kwargs"].items()}
+        results.append(self._pack_result(self._load(program)(*args, **kwargs)))
+
+    def _perform_batch(self, method: Callable[[Any], Any], items: Any, results: list[Any]) -> None:
+        """Stop after an item that reached the host, so that all before it can safely run again."""
+        link, clock, pack = self.link, time.monotonic, self._pack_result
+        stop = clock() + BATCH_SECONDS
+        for item in items:
+            result = pack(method(item))
+            if self.denial:
+                return
+            results.append(result)
+            if link.reached_out or clock() > stop:
+                return
+
+    def _pack_result(self, result: Any) -> Any:
+        if type(result) is types.CoroutineType:
+            import asyncio
+
+            result = asyncio.run(result)
+        try:
+            return self._scene.pack(result)
+        except WireError as error:
+            raise WireError(f"the result cannot be returned: {error}") from None
+
+    def _load(self, program: Compiled) -> Callable[..., Any]:
+        """The program as a callable. Its module runs anew, so no call sees another's globals."""
+        agent = self._self
+        namespace = {**self._scene.classes.known, **self._namespace, "context": agent._state}
+        own: dict[str, Any] = {}
+
+        def method_of_self(name: str) -> Any:
+            if _METHOD_PREFIX + name in namespace:
+                return types.MethodType(namespace[_METHOD_PREFIX + name], agent)
+            if name in program.called_on_self or self.link.request("is_method", name):
+                return Method(agent, name)
+            raise AttributeError(f"the state has no {name!r}")
+
+        def run_script(*args: Any, **kwargs: Any) -> Any:
+            own.clear()
+            own.update(namespace, self=agent, args=list(args), kwargs=kwargs, result=None)
+            exec(program.code, own)
+            return own.get("result")
+
+        object.__setattr__(agent, "_method_of_self", method_of_self)
+        if program.entry is None:
+            return run_script
+        exec(program.code, namespace)
+        for name in program.methods:
+            if not hasattr(builtins, name):
+                namespace.setdefault(name, namespace[_METHOD_PREFIX + name])
+        is_method = program.entry in program.methods
+        entry: Callable[..., Any]
+        entry = method_of_self(program.entry) if is_method else namespace[program.entry]
+        return entry
+
+    def _shared_names(self) -> dict[str, Any]:
+        def delegate(role: str, **settings: Any) -> AgentProxy:
+            child: AgentProxy = self._self.delegate(role, **settings)
+            return child
+
+        def ask(prompt: str, returns: Any = str) -> Any:
+            scene = self._scene
+            return scene.unpack(self.link.reach_out("ask", str(prompt), scene.pack(returns)))
+
+        def recent_calls() -> Any:
+            return self.link.reach_out("recent_calls")
+
+        def import_module(name: str, *rest: Any, **options: Any) -> Any:
+            return library if name == "recurgent" else __import__(name, *rest, **options)
+
+        delegate.for_ = delegate  # type: ignore[attr-defined]
+        names = {
+            "Agent": delegate,
+            "Budget": dict,
+            "Refused": Refused,
+            "RecurgentError": RecurgentError,
+            "ask": ask,
+            "recent_calls": recent_calls,
+        }
+        library = types.SimpleNamespace(**names)
+        overrides = {"__import__": import_module, "print": self._print, "input": _no_input}
+        # dataclasses looks a class's module up by name.
+        module = sys.modules.setdefault("recurgent_program", types.ModuleType("recurgent_program"))
+        return {**names, "__name__": module.__name__, "__builtins__": vars(builtins) | overrides}
+
+    def _print(self, *values: Any, file: Any = None, **options: Any) -> None:
+        if file not in (None, sys.stdout, sys.stderr):
+            print(*values, file=file, **options)
+        elif self._room_for_output > 0:
+            print(*values, file=(text := io.StringIO()), **options)
+            self._output.append(text.getvalue()[: self._room_for_output])
+            self._room_for_output -= len(self._output[-1])
+
+
+def _no_input(_prompt: object = "") -> str:
+    raise EOFError("input() is not available: nobody is there to type")
+
+
+def _describe(error: BaseException) -> dict[str, Any]:
+    frames = traceback.walk_tb(error.__traceback__)
+    lines = [line for frame, line in frames if frame.f_code.co_filename == PROGRAM_FILE]
+    try:
+        message = str(error)[:_MESSAGE_LIMIT]
+    except Exception:
+        message = ""
+    return {
+        "exception": type(error).__name__,
+        "message": message,
+        "line": lines[-1] if lines else None,
+        "error_type": error.error_type if isinstance(error, RecurgentError) else None,
+        "errno": error.errno if isinstance(error, OSError) else None,
+        "from_outside": isinstance(error, OSError) and not isinstance(error, TimeoutError),
+        "host_request": getattr(error, "host_request", None),
+    }

@@ -1,0 +1,102 @@
+"""Keeps idle workers for their next call. Nobody ever waits here: if none is idle, one is forked."""
+
+from __future__ import annotations
+
+import os
+import threading
+import time
+from collections.abc import Hashable
+from pathlib import Path
+
+from ..errors import UsageError
+from . import launcher
+from .grants import Grants
+from .launcher import Profile, Worker
+
+IDLE_LIMIT = 24
+IDLE_SECONDS = 60.0
+_PROGRAMS_PER_WORKER = 500
+
+
+def shelf_of(profile: Profile) -> Hashable:
+    """What a worker must match. A rule holds a file itself, so a replaced file needs a new one."""
+    grants = profile.grants
+    if not (grants.read or grants.write):
+        return profile
+    return profile, *(_identity(path, grants) for path in grants.read + grants.write)
+
+
+def _identity(path: str, grants: Grants) -> int | None:
+    try:
+        return os.stat(path).st_ino
+    except OSError:
+        if path not in grants.write:
+            return None
+    # The kernel can only grant what exists.
+    target = Path(path)
+    try:
+        (target.parent if target.suffix else target).mkdir(parents=True, exist_ok=True)
+        target.touch()
+        return target.stat().st_ino
+    except OSError as error:
+        raise UsageError(f"write=[{path!r}] cannot be created: {error.strerror}.") from None
+
+
+class Pool:
+    def __init__(self) -> None:
+        self._reset()
+
+    def take(self, shelf: Hashable, profile: Profile) -> Worker:
+        with self._lock:
+            for index in range(len(self._idle) - 1, -1, -1):
+                if self._idle[index][0] == shelf:
+                    return self._idle.pop(index)[1]
+        return launcher.start(profile)
+
+    def give_back(self, shelf: Hashable, worker: Worker) -> None:
+        if len(worker.programs) > _PROGRAMS_PER_WORKER:
+            worker.stop()
+            return
+        with self._lock:
+            self._idle.append((shelf, worker, time.monotonic()))
+            surplus = self._idle.pop(0)[1] if len(self._idle) > IDLE_LIMIT else None
+            if not self._sweep_is_due:
+                self._schedule_sweep()
+        if surplus:
+            surplus.stop()
+
+    def evict(self, idle_for: float = 0) -> None:
+        cutoff = time.monotonic() - idle_for
+        with self._lock:
+            stale = [worker for _, worker, since in self._idle if since <= cutoff]
+            del self._idle[: len(stale)]
+        for worker in stale:
+            worker.stop()
+
+    def disown(self) -> None:
+        for _, worker, _ in self._idle:
+            worker.channel.close()
+        self._reset()
+
+    def _reset(self) -> None:
+        self._lock = threading.Lock()
+        self._idle: list[tuple[Hashable, Worker, float]] = []
+        self._sweep_is_due = False
+
+    def _schedule_sweep(self) -> None:
+        self._sweep_is_due = True
+        timer = threading.Timer(IDLE_SECONDS, self._sweep)
+        timer.daemon = True
+        timer.start()
+
+    def _sweep(self) -> None:
+        self.evict(IDLE_SECONDS)
+        with self._lock:
+            self._sweep_is_due = False
+            if self._idle:
+                self._schedule_sweep()
+
+
+pool = Pool()
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(after_in_child=pool.disown)

@@ -1,0 +1,103 @@
+"""The clean process that workers are forked from. It never runs a program itself."""
+
+from __future__ import annotations
+
+import gc
+import importlib
+import importlib.util
+import os
+import signal
+import socket
+import sys
+from typing import Any
+
+from . import lockdown
+from .channel import Channel
+from .grants import Grants
+from .guard import Guard
+from .guest import Guest
+
+_PRELOADED = ("csv", "math", "random", "re", "resource", "statistics", "string")
+
+
+def main(control_descriptor: int) -> None:
+    """Fork and kill workers on the host's orders, until the host is gone."""
+    control = socket.socket(fileno=control_descriptor)
+    for name in _PRELOADED:
+        importlib.import_module(name)
+    if sys.platform == "linux":
+        importlib.import_module(f"{lockdown.__name__}.linux")
+    libraries = lockdown.system_paths()
+    _hide_environment()
+    gc.freeze()
+    workers: set[int] = set()
+    try:
+        while True:
+            order, descriptors, _, _ = socket.recv_fds(control, 4, 1)
+            if not order:
+                return
+            pid = int.from_bytes(order)
+            if descriptors:
+                pid = os.fork()
+                if pid == 0:
+                    control.close()
+                    _work(descriptors[0], libraries)
+                workers.add(pid)
+                os.close(descriptors[0])
+            elif pid in workers:
+                # Only the parent may kill: until it reaps, nobody else can have that pid.
+                workers.remove(pid)
+                os.kill(pid, signal.SIGKILL)
+                os.waitpid(pid, 0)
+            control.sendall(pid.to_bytes(4))
+    finally:
+        for pid in workers:
+            os.kill(pid, signal.SIGKILL)
+            os.waitpid(pid, 0)
+
+
+def _hide_environment() -> None:
+    """Programs see no variables. Native libraries still see the few that tune them."""
+    tuning = dict(os.environ)
+    os.environ.clear()
+    for name, value in tuning.items():
+        os.putenv(name, value)
+
+
+def _work(descriptor: int, libraries: list[str]) -> None:
+    try:
+        os.dup2(0, 2)
+        channel = Channel(socket.socket(fileno=descriptor))
+        profile = channel.receive()
+        grants = Grants(*map(tuple, profile["grants"]))
+        libraries = [*libraries, *profile["package_paths"]]
+        guest = Guest(channel)
+        if grants.hosts:
+            from . import relay
+
+            relay.install(guest.link)
+        sys.path += profile["site_folders"]
+        sys.meta_path.append(_GrantedPackages(profile["packages"]))
+        try:
+            wall = lockdown.lock_down(
+                [*libraries, *grants.read], [os.devnull, *grants.write], profile["memory_mb"]
+            )
+        except (OSError, ImportError) as error:
+            channel.send({"unavailable": str(error)})
+            return
+        Guard(guest, grants, libraries).install()
+        channel.send({"wall": wall})
+        guest.serve()
+    finally:
+        os._exit(0)
+
+
+class _GrantedPackages:
+    """Finds granted packages that lie outside site-packages, without opening their neighbours."""
+
+    def __init__(self, origins: dict[str, str]) -> None:
+        self._origins = origins
+
+    def find_spec(self, name: str, path: Any = None, target: Any = None) -> Any:
+        origin = self._origins.get(name)
+        return importlib.util.spec_from_file_location(name, origin) if origin else None

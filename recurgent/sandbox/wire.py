@@ -1,0 +1,222 @@
+"""Values as JSON trees that keep their types.
+
+What JSON would change silently travels as `{"$": tag, "v": payload}`. Unpacking builds only the
+types listed here and the classes that this codec was shown, so a tree cannot name code to run.
+"""
+
+from __future__ import annotations
+
+import base64
+import datetime as dt
+import enum
+from collections import Counter, OrderedDict, defaultdict, deque
+from collections.abc import Callable, Iterator, MappingView
+from decimal import Decimal
+from fractions import Fraction
+from pathlib import Path, PurePath
+from types import SimpleNamespace
+from typing import Any
+from uuid import UUID
+from zoneinfo import ZoneInfo
+
+from . import classes
+
+Tree = Any
+
+_PLAIN = frozenset({str, float, bool, type(None)})
+_ATOMS = _PLAIN | {int}
+# Python refuses to print very long integers in decimal, so those travel in hexadecimal.
+_PRINTABLE = 10**600
+# Short trees must not be able to demand long work from the host.
+_RANGE_LIMIT = 10_000_000
+_FRACTION_BITS = 200_000
+
+
+class WireError(ValueError):
+    """A value cannot cross the sandbox, or a tree is not one that `pack` makes."""
+
+
+class Codec:
+    def __init__(self) -> None:
+        self.classes = classes.Classes(self.pack, self.unpack)
+
+    def pack(self, value: Any) -> Tree:
+        try:
+            return self._pack(value)
+        except RecursionError:
+            raise WireError("it contains itself, or is nested too deeply") from None
+
+    def unpack(self, tree: Tree) -> Any:
+        if type(tree) in _ATOMS:
+            return tree
+        try:
+            return self._unpack(tree)
+        except WireError:
+            raise
+        except Exception as error:
+            raise WireError(f"it cannot be rebuilt: {error}") from error
+
+    def pack_other(self, value: Any) -> Tree:
+        """Each side extends this with its own idea of an agent."""
+        raise WireError(
+            f"a value of type {type(value).__name__} cannot cross the sandbox; use plain data, "
+            "dates, decimals, paths, enums, dataclasses or pydantic models"
+        )
+
+    def unpack_agent(self, reference: Tree) -> Any:
+        raise WireError("agents are not available here")
+
+    def _pack(self, value: Any) -> Tree:
+        kind = type(value)
+        if kind in _PLAIN:
+            return value
+        if kind is int:
+            return value if -_PRINTABLE < value < _PRINTABLE else tagged("int", hex(value))
+        if kind is list:
+            return self._pack_all(value)
+        if kind is dict and "$" not in value and all(type(key) is str for key in value):
+            return {key: self._pack(item) for key, item in value.items()}
+        if kind in _TAGS:
+            tag = _TAGS[kind]
+            return tagged(tag, self._pack(_FORMS[tag][1](value)))
+        return self._pack_by_family(value)
+
+    def _pack_all(self, items: list[Any]) -> Tree:
+        if len(items) > 8:
+            kinds = set(map(type, items))
+            if kinds <= _PLAIN or (kinds == {int} and max(map(abs, items)) < _PRINTABLE):
+                return items.copy()
+        return list(map(self._pack, items))
+
+    def _pack_by_family(self, value: Any) -> Tree:
+        if isinstance(value, PurePath):
+            return tagged("path", str(value))
+        if isinstance(value, enum.Enum):
+            return tagged("enum", [self.classes.pack(type(value)), self._pack(value.value)])
+        if classes.is_record(type(value)):
+            return tagged("record", self.classes.pack_record(value))
+        if classes.is_type(value):
+            return tagged("type", self.classes.pack(value))
+        if isinstance(value, MappingView):
+            return self._pack_all([*value])  # type: ignore[misc]
+        if type(value).__module__ == "numpy" and hasattr(value, "tolist"):
+            return self._pack(value.tolist())
+        return self.pack_other(value)
+
+    def _unpack(self, tree: Tree) -> Any:
+        kind = type(tree)
+        if kind is list:
+            if _ATOMS.issuperset(map(type, tree)):
+                return tree.copy()
+            return list(map(self._unpack, tree))
+        if kind is not dict:
+            return tree
+        if "$" not in tree:
+            return {key: self._unpack(item) for key, item in tree.items()}
+        tag, payload = tree["$"], tree["v"]
+        match tag:
+            case "int":
+                return int(payload, 16)
+            case "path":
+                return Path(payload)
+            case "enum":
+                return self.classes.unpack_enum(payload[0])(self._unpack(payload[1]))
+            case "record":
+                return self.classes.unpack_record(*payload)
+            case "type":
+                return self.classes.unpack(payload)
+            case "agent":
+                return self.unpack_agent(payload)
+        return _FORMS[tag][2](self._unpack(payload))
+
+
+def tagged(tag: str, payload: Tree) -> Tree:
+    return {"$": tag, "v": payload}
+
+
+def tags(tree: Tree) -> Iterator[str]:
+    """Every tag in a tree."""
+    if isinstance(tree, dict) and "$" in tree:
+        yield tree["$"]
+    if isinstance(tree, dict | list):
+        for branch in tree.values() if isinstance(tree, dict) else tree:
+            yield from tags(branch)
+
+
+def _pairs(mapping: Any) -> list[list[Any]]:
+    return [[key, value] for key, value in mapping.items()]
+
+
+def _members(members: Any) -> list[Any]:
+    # In a fixed order, so that equal sets make equal trees in every process.
+    try:
+        return sorted(members)
+    except (TypeError, ArithmeticError):
+        return sorted(members, key=repr)
+
+
+def _base64(data: bytes) -> str:
+    return base64.b64encode(data).decode()
+
+
+def _clock(value: dt.datetime | dt.time) -> list[Any]:
+    zone = value.tzinfo
+    if zone is not None and type(zone) not in _TAGS:
+        zone = dt.timezone(value.utcoffset() or dt.timedelta())
+    return [value.replace(tzinfo=None).isoformat(), zone, value.fold]
+
+
+def _from_clock(kind: Any) -> Callable[[Any], Any]:
+    return lambda parts: kind.fromisoformat(parts[0]).replace(tzinfo=parts[1], fold=parts[2])
+
+
+def _range(parts: list[int]) -> range:
+    if len(numbers := range(*parts)) > _RANGE_LIMIT:
+        raise WireError(f"a range may hold at most {_RANGE_LIMIT:,} numbers")
+    return numbers
+
+
+def _fraction(parts: list[int]) -> Fraction:
+    if max(part.bit_length() for part in parts) > _FRACTION_BITS:
+        raise WireError(f"a fraction's terms may have at most {_FRACTION_BITS:,} bits")
+    return Fraction(*parts)
+
+
+_FACTORIES: dict[str, Any] = {
+    kind.__name__: kind for kind in (list, dict, set, int, float, str, Decimal, Counter)
+}
+
+# tag: (type, its simpler form, the way back)
+_FORMS: dict[str, tuple[type, Callable[[Any], Any], Callable[[Any], Any]]] = {
+    "tuple": (tuple, list, tuple),
+    "set": (set, _members, set),
+    "frozenset": (frozenset, _members, frozenset),
+    "dict": (dict, _pairs, dict),
+    "ordereddict": (OrderedDict, _pairs, OrderedDict),
+    "counter": (Counter, _pairs, lambda pairs: Counter(dict(pairs))),
+    "defaultdict": (
+        defaultdict,
+        lambda value: [getattr(value.default_factory, "__name__", None), _pairs(value)],
+        lambda parts: defaultdict(_FACTORIES.get(parts[0]), parts[1]),
+    ),
+    "deque": (deque, lambda value: [list(value), value.maxlen], lambda parts: deque(*parts)),
+    "namespace": (SimpleNamespace, vars, lambda fields: SimpleNamespace(**fields)),
+    "bytes": (bytes, _base64, base64.b64decode),
+    "bytearray": (bytearray, _base64, lambda text: bytearray(base64.b64decode(text))),
+    "range": (range, lambda value: [value.start, value.stop, value.step], _range),
+    "complex": (complex, lambda value: [value.real, value.imag], lambda parts: complex(*parts)),
+    "decimal": (Decimal, str, Decimal),
+    "fraction": (Fraction, lambda value: [value.numerator, value.denominator], _fraction),
+    "uuid": (UUID, str, UUID),
+    "date": (dt.date, dt.date.isoformat, dt.date.fromisoformat),
+    "datetime": (dt.datetime, _clock, _from_clock(dt.datetime)),
+    "time": (dt.time, _clock, _from_clock(dt.time)),
+    "timedelta": (
+        dt.timedelta,
+        lambda value: [value.days, value.seconds, value.microseconds],
+        lambda parts: dt.timedelta(*parts),
+    ),
+    "timezone": (dt.timezone, lambda zone: [*zone.__getinitargs__()], lambda p: dt.timezone(*p)),
+    "zoneinfo": (ZoneInfo, lambda zone: zone.key, ZoneInfo),
+}
+_TAGS = {kind: tag for tag, (kind, _, _) in _FORMS.items()}

@@ -1,0 +1,1 @@
+"""Atomic writes, locks, text decoding and redaction: one of each."""
