@@ -1,0 +1,68 @@
+"""Python objects whose methods a model writes once, a sandbox runs, and a store keeps."""
+
+from __future__ import annotations
+
+import importlib
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from . import testing as testing
+    from .errors import BudgetExceededError as BudgetExceededError
+    from .errors import ContractViolationError as ContractViolationError
+    from .errors import DeniedError as DeniedError
+    from .errors import ExecutionError as ExecutionError
+    from .errors import FrozenError as FrozenError
+    from .errors import InvalidCodeError as InvalidCodeError
+    from .errors import ProgramTimeoutError as ProgramTimeoutError
+    from .errors import ProviderError as ProviderError
+    from .errors import RecurgentError as RecurgentError
+    from .errors import Refused as Refused
+    from .errors import UsageError as UsageError
+    from .runtime.agent import Agent as Agent
+    from .runtime.agent import Outcome as Outcome
+    from .runtime.awaitable import aio as aio
+    from .runtime.batches import map as map
+    from .runtime.declaration import judge as judge
+    from .runtime.exporting import export as export
+    from .runtime.functions import ask as ask
+    from .runtime.functions import teach as teach
+    from .runtime.functions import usage as usage
+    from .runtime.spending import Usage as Usage
+    from .settings import Budget as Budget
+    from .settings import default_log_path as default_log_path
+
+# Loaded on first use: a sandbox worker imports this package too, and needs almost none of it.
+_HOMES = {
+    name: module
+    for module, names in {
+        "errors": "BudgetExceededError ContractViolationError DeniedError ExecutionError "
+        "FrozenError InvalidCodeError ProgramTimeoutError ProviderError RecurgentError Refused "
+        "UsageError",
+        "runtime.agent": "Agent Outcome",
+        "runtime.awaitable": "aio",
+        "runtime.batches": "map",
+        "runtime.declaration": "judge",
+        "runtime.exporting": "export",
+        "runtime.functions": "ask teach usage",
+        "runtime.spending": "Usage",
+        "settings": "Budget default_log_path",
+    }.items()
+    for name in names.split()
+}
+
+if not TYPE_CHECKING:
+    # `map` stays out, so that a star import leaves the builtin alone.
+    __all__ = sorted(_HOMES.keys() - {"map"})
+
+    def __getattr__(name: str) -> Any:
+        if name == "testing":
+            return importlib.import_module(f"{__name__}.testing")
+        if name not in _HOMES:
+            raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+        value = globals()[name] = getattr(
+            importlib.import_module(f".{_HOMES[name]}", __name__), name
+        )
+        return value
+
+    def __dir__() -> list[str]:
+        return sorted({*globals(), *_HOMES, "testing"})

@@ -2,12 +2,19 @@
 
 from __future__ import annotations
 
+from typing import Any
+
 
 class RecurgentError(Exception):
     """Base of all errors. `retriable` says whether the same call may succeed later."""
 
     error_type = "execution"
     retriable = False
+    #: The name of the exception that the program raised, if that is what happened.
+    exception: str | None = None
+    #: Set by `recurgent.map`: the position of the item that failed, and the results before it.
+    index: int | None = None
+    results: list[Any] | None = None
 
 
 # The caller must act.
@@ -54,10 +61,9 @@ class InvalidCodeError(RecurgentError):
 
 
 class ExecutionError(RecurgentError):
-    """A program raised an exception, whose class is named by `exception`."""
+    """A program raised an exception."""
 
     error_type = "execution"
-    exception: str | None = None
 
 
 class ContractViolationError(RecurgentError):

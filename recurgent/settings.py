@@ -164,7 +164,9 @@ def _parse_all(values: Mapping[str, Any], origin: str) -> dict[str, Any]:
 
         [nearest] = difflib.get_close_matches(name, _PARSERS, n=1, cutoff=0)
         raise UsageError(f"Unknown setting `{name}`{origin}. The nearest one is `{nearest}`.")
-    return {name: _parse(name, value, origin) for name, value in values.items() if value is not None}
+    return {
+        name: _parse(name, value, origin) for name, value in values.items() if value is not None
+    }
 
 
 def _parse(name: str, value: Any, origin: str) -> Any:

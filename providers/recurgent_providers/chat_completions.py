@@ -61,5 +61,7 @@ class ChatCompletions(Provider):
             input_tokens=getattr(completion.usage, "prompt_tokens", 0) or 0,
             output_tokens=getattr(completion.usage, "completion_tokens", 0) or 0,
             cut_at=cut_at if choice.finish_reason == "length" else None,
-            refusal=filtered if choice.finish_reason == "content_filter" else choice.message.refusal,
+            refusal=filtered
+            if choice.finish_reason == "content_filter"
+            else choice.message.refusal,
         )

@@ -149,7 +149,9 @@ def _append(url: str, partial: Path, size: int) -> None:
         interval = 0.1 if sys.stderr.isatty() else 5
         with (
             partial.open("ab" if have else "wb") as output,
-            tqdm(total=size, initial=have, unit="B", unit_scale=True, delay=1, mininterval=interval) as bar,
+            tqdm(
+                total=size, initial=have, unit="B", unit_scale=True, delay=1, mininterval=interval
+            ) as bar,
         ):
             for block in response.iter_bytes():
                 bar.update(output.write(block))

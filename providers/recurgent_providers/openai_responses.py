@@ -19,7 +19,12 @@ class OpenAIResponses(Provider):
 
     def complete(self, request: Request) -> Reply:
         form, limit = Format.of(request), MAX_TOKENS * request.room
-        output: Any = {"type": "json_schema", "name": "reply", "strict": True, "schema": form.strict}
+        output: Any = {
+            "type": "json_schema",
+            "name": "reply",
+            "strict": True,
+            "schema": form.strict,
+        }
         with explained(openai, "OpenAI", request):
             response = self.client.responses.create(
                 model=request.model,

@@ -277,7 +277,9 @@ def _record_class(name: str, family: str, fields: list[Field]) -> Any:
             spec = dataclasses.field(kw_only=after_default)
         else:
             after_default = True
-            spec = dataclasses.field(default_factory=functools.partial(copy.deepcopy, field.default))
+            spec = dataclasses.field(
+                default_factory=functools.partial(copy.deepcopy, field.default)
+            )
         specs.append((field.name, field.annotation, spec))
     return dataclasses.make_dataclass(name, specs, order=family == "ordered", unsafe_hash=True)
 

@@ -155,9 +155,11 @@ class Guest:
         def method_of_self(name: str) -> Any:
             if _METHOD_PREFIX + name in namespace:
                 return types.MethodType(namespace[_METHOD_PREFIX + name], agent)
-            if name in program.called_on_self or self.link.request("is_method", name):
-                return Method(agent, name)
-            raise AttributeError(f"the state has no {name!r}")
+            called = name in program.called_on_self
+            kind = "method" if called else self.link.request("member", name)
+            if kind is None:
+                raise AttributeError(f"the state has no {name!r}")
+            return Method(agent, name) if kind == "method" else Method(agent, name)()
 
         def run_script(*args: Any, **kwargs: Any) -> Any:
             own.clear()

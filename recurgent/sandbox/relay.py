@@ -18,18 +18,23 @@ def install(link: Link) -> None:
     ) -> None:
         secure = isinstance(connection, http.client.HTTPSConnection)
         timeout = connection.timeout if isinstance(connection.timeout, int | float) else None
-        connection.relayed = method, link.reach_out(
-            "http",
-            ["https" if secure else "http", connection.host, connection.port, url],
+        connection.relayed = (
             method,
-            {str(name): _text(value) for name, value in dict(headers).items()},
-            None if body is None else base64.b64encode(_bytes(body)).decode(),
-            timeout,
+            link.reach_out(
+                "http",
+                ["https" if secure else "http", connection.host, connection.port, url],
+                method,
+                {str(name): _text(value) for name, value in dict(headers).items()},
+                None if body is None else base64.b64encode(_bytes(body)).decode(),
+                timeout,
+            ),
         )
 
     def getresponse(connection: Any) -> http.client.HTTPResponse:
         method, encoded = connection.relayed
-        source: Any = types.SimpleNamespace(makefile=lambda _: io.BytesIO(base64.b64decode(encoded)))
+        source: Any = types.SimpleNamespace(
+            makefile=lambda _: io.BytesIO(base64.b64decode(encoded))
+        )
         response = http.client.HTTPResponse(source, method=method)
         response.begin()
         return response

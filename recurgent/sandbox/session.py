@@ -34,6 +34,9 @@ class Host(Protocol):
     def serve(self, operation: str, parameters: list[Any]) -> Any:
         """Answer a request. Its parameters come from the worker, and are not to be trusted."""
 
+    def begin(self) -> None:
+        """A worker is ready, so the program's time starts now."""
+
     def check(self) -> None:
         """Raise if the program may not go on."""
 
@@ -80,6 +83,7 @@ class Session:
             job["cwd"] = _working_directory()
         channel = worker.channel
         channel.waiting = self._check
+        self._host.begin()
         channel.send(job)
         while True:
             match channel.receive():

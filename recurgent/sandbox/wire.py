@@ -10,7 +10,7 @@ import base64
 import datetime as dt
 import enum
 from collections import Counter, OrderedDict, defaultdict, deque
-from collections.abc import Callable, Iterator, MappingView
+from collections.abc import Callable, MappingView
 from decimal import Decimal
 from fractions import Fraction
 from pathlib import Path, PurePath
@@ -132,15 +132,6 @@ class Codec:
 
 def tagged(tag: str, payload: Tree) -> Tree:
     return {"$": tag, "v": payload}
-
-
-def tags(tree: Tree) -> Iterator[str]:
-    """Every tag in a tree."""
-    if isinstance(tree, dict) and "$" in tree:
-        yield tree["$"]
-    if isinstance(tree, dict | list):
-        for branch in tree.values() if isinstance(tree, dict) else tree:
-            yield from tags(branch)
 
 
 def _pairs(mapping: Any) -> list[list[Any]]:

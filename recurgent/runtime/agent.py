@@ -1,0 +1,260 @@
+"""The object that users hold."""
+
+from __future__ import annotations
+
+import copy
+import dataclasses
+import functools
+import inspect
+import sys
+from collections.abc import Iterator, MutableMapping
+from dataclasses import dataclass
+from typing import Any, ClassVar, Literal, Self
+
+from ..errors import RecurgentError, UsageError
+from ..sandbox.handle import Handle
+from ..settings import Settings
+from . import dispatch
+from .call import ABSENT, Call, current
+from .core import Core
+from .declaration import Declaration, Declared
+
+
+@dataclass(frozen=True)
+class Outcome:
+    """What a call on a `tolerant` agent gives, in place of a value or an exception."""
+
+    status: Literal["ok", "error"]
+    value: Any = None
+    error_type: str | None = None
+    error_message: str | None = None
+    retriable: bool = False
+
+
+class Agent:
+    """An object with a role and a state, whose methods a model writes when they are first called.
+
+    Subclass it to declare methods, with types and examples, and state with defaults.
+    """
+
+    _core: Core
+    _declaration: ClassVar[Declaration] = Declaration()
+
+    def __init__(self, role: str | None = None, **settings: Any) -> None:
+        declaration = self._declaration
+        role = declaration.role if role is None else role
+        core = Core(self, role, Settings.resolve(settings), declaration)
+        object.__setattr__(self, "_core", core)
+
+    def __init_subclass__(cls, **options: Any) -> None:
+        super().__init_subclass__(**options)
+        cls._declaration = Declaration.read(cls, Agent, sys._getframe(1))
+        for name, declared in cls._declaration.methods.items():
+            setattr(cls, name, _DeclaredMethod(declared))
+
+    @classmethod
+    def for_(cls, role: str | None = None, **settings: Any) -> Self:
+        """An agent in this role. No model is asked until a method is called."""
+        return cls(**settings) if role is None else cls(role, **settings)
+
+    def remember(self, /, **entries: Any) -> Self:
+        """Put entries in the state, all or none, and return the agent."""
+        _change(self._core, entries)
+        return self
+
+    def delegate(self, role: str | type[Agent], **settings: Any) -> Any:
+        """A child, by role or by class. It inherits the settings, and its usage counts here too."""
+        kind = role if isinstance(role, type) and issubclass(role, Agent) else Agent
+        name: Any = role if kind is Agent else kind._declaration.role
+        return self._core.spawn(kind, name, self._core.settings.for_child(settings)).agent
+
+    @property
+    def runtime_context(self) -> MutableMapping[str, Any]:
+        """The state."""
+        return _State(self._core)
+
+    def __getattr__(self, name: str) -> Any:
+        if name == "_core":
+            raise AttributeError("The agent is not set up: call super().__init__() first.")
+        if name.startswith("_") or name in self._declaration.computed:
+            return object.__getattribute__(self, name)
+        core, call = self._core, current.get()
+        value = call.read(core, name) if call else core.state.get(name, ABSENT)
+        if value is not ABSENT:
+            return value
+        if name in core.declaration.fields:
+            raise AttributeError(f"{core.label}.{name} has no value yet.")
+        return Method(self, name)
+
+    def __setattr__(self, name: str, value: Any) -> None:
+        if name.startswith("_") or hasattr(getattr(type(self), name, None), "__set__"):
+            object.__setattr__(self, name, value)
+        elif self._core.settings.smart_setters and current.get() is None:
+            with Call(self._core):
+                _change(self._core, {name: value})
+                dispatch.invoke(self._core, f"set_{name}", (value,), {})
+        else:
+            _change(self._core, {name: value})
+
+    def __delattr__(self, name: str) -> None:
+        if name.startswith("_"):
+            object.__delattr__(self, name)
+        elif self.runtime_context.pop(name, ABSENT) is ABSENT:
+            raise AttributeError(f"The state has no {name!r}.")
+
+    def __dir__(self) -> list[str]:
+        names = {*super().__dir__(), *self._core.state, *self._core.contracts}
+        return sorted(filter(str.isidentifier, names - {"for"}))
+
+    def __repr__(self) -> str:
+        core = vars(self).get("_core")
+        return f"<Agent {core.label!r}>" if core else object.__repr__(self)
+
+    def __copy__(self) -> Self:
+        return self._copy(lambda value: value, {})
+
+    def __deepcopy__(self, memo: dict[int, Any]) -> Self:
+        return self._copy(lambda value: copy.deepcopy(value, memo), memo)
+
+    def _copy(self, duplicate: Any, memo: dict[int, Any]) -> Any:
+        core = self._core
+        twin = core.twin({})
+        memo[id(self)], twin.account.parent = twin.agent, None
+        twin.state = duplicate(dict(self.runtime_context))
+        twin.recent_calls.extend(core.recent_calls)
+        vars(twin.agent).update(duplicate(self._private()))
+        return twin.agent
+
+    def __getstate__(self) -> dict[str, Any]:
+        core, settings = self._core, self._core.settings
+        # A provider object may hold a client or a key, so it stays behind like the key itself.
+        provider = None if core.service == "custom" else settings.provider
+        return {
+            "format": 1,
+            "role": core.role,
+            "settings": vars(dataclasses.replace(settings, api_key=None, provider=provider)),
+            "had_own_provider": core.service == "custom",
+            "programs": core.store.contents_in_memory(),
+            "state": dict(self.runtime_context),
+            "recent_calls": list(core.recent_calls),
+            "private": self._private(),
+        }
+
+    def __setstate__(self, saved: dict[str, Any]) -> None:
+        if saved["format"] != 1:
+            raise UsageError("This agent was pickled by a newer Recurgent. Upgrade to load it.")
+        ambient, settings = Settings.resolve({}), Settings(**saved["settings"])
+        if saved["had_own_provider"]:
+            settings = dataclasses.replace(settings, provider=_ProviderLeftBehind())
+        elif ambient.base_url == settings.base_url:
+            settings = dataclasses.replace(settings, api_key=ambient.api_key)
+        core = Core(self, saved["role"], settings, self._declaration)
+        core.store.restore(saved["programs"])
+        core.state = saved["state"]
+        core.recent_calls.extend(saved["recent_calls"])
+        vars(self).update(saved["private"], _core=core)
+
+    def _private(self) -> dict[str, Any]:
+        return {name: value for name, value in vars(self).items() if name != "_core"}
+
+    def _perform(self, method: str, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
+        """A call that a program makes."""
+        return Method(self, method)(*args, **kwargs)
+
+
+setattr(Agent, "for", vars(Agent)["for_"])
+
+
+class _ProviderLeftBehind:
+    def generate_code(self, **_request: Any) -> str:
+        raise UsageError(
+            "This agent was unpickled without its provider object, so it runs only stored "
+            "programs. Make a new agent and give it this one's state with remember()."
+        )
+
+
+class Method(Handle):
+    __slots__ = ()
+
+    def __call__(self, /, *args: Any, **kwargs: Any) -> Any:
+        core = self.__self__._core
+        if not core.settings.tolerant or current.get():
+            return dispatch.invoke(core, self.__name__, args, kwargs)
+        try:
+            return Outcome("ok", dispatch.invoke(core, self.__name__, args, kwargs))
+        except RecurgentError as error:
+            return failed(error)
+
+    @property
+    def __signature__(self) -> inspect.Signature:
+        declared = self.__self__._declaration.methods.get(self.__name__)
+        return declared.signature if declared else inspect.signature(lambda *args, **kwargs: None)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Method, (self.__self__, self.__name__)
+
+
+def failed(error: RecurgentError) -> Outcome:
+    return Outcome("error", None, error.error_type, str(error), error.retriable)
+
+
+class _BoundDeclaredMethod(Method):
+    """Carries the declaration's docstring, for `help`."""
+
+    def __call__(self, /, *args: Any, **kwargs: Any) -> Any:
+        if self.__self__._declaration.methods[self.__name__].is_async and not current.get():
+            from .awaitable import in_thread
+
+            return in_thread(functools.partial(super().__call__, *args, **kwargs))
+        return super().__call__(*args, **kwargs)
+
+
+class _DeclaredMethod:
+    def __init__(self, declared: Declared) -> None:
+        self.declared = declared
+
+    def __get__(self, agent: Agent | None, _owner: type | None = None) -> Any:
+        function = self.declared.function
+        if agent is None:
+            return function
+        method = _BoundDeclaredMethod(agent, self.declared.name)
+        method.__doc__ = function.__doc__
+        return method
+
+
+class _State(MutableMapping[str, Any]):
+    def __init__(self, core: Core) -> None:
+        self._core = core
+
+    def __getitem__(self, key: str) -> Any:
+        call = current.get()
+        value = call.read(self._core, key) if call else self._core.state.get(key, ABSENT)
+        if value is ABSENT:
+            raise KeyError(key)
+        return value
+
+    def __setitem__(self, key: str, value: Any) -> None:
+        _change(self._core, {key: value})
+
+    def __delitem__(self, key: str) -> None:
+        with Call(self._core) as call:
+            self[key]
+            call.write(self._core, {key: ABSENT})
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(Call(self._core).snapshot(self._core))
+
+    def __len__(self) -> int:
+        return sum(1 for _ in self)
+
+    def __repr__(self) -> str:
+        return repr(dict(self))
+
+
+def _change(core: Core, entries: dict[str, Any]) -> None:
+    try:
+        checked = {key: core.declaration.admit(key, value) for key, value in entries.items()}
+    except ValueError as error:
+        raise UsageError(f"{core.label}: {error}") from None
+    with Call(core) as call:
+        call.write(core, checked)

@@ -1,0 +1,83 @@
+"""Agents for asyncio."""
+
+from __future__ import annotations
+
+import asyncio
+import contextlib
+import contextvars
+import functools
+import inspect
+import threading
+from collections.abc import Callable
+from concurrent.futures import Future
+from typing import Any
+
+from .agent import Agent, Method
+from .call import cancellation
+from .functions import core_of
+
+# A call notices within a twentieth of this; only a host method that blocks can outlast it.
+_WIND_DOWN_SECONDS = 1
+
+
+def aio(agent: Agent) -> Any:
+    """The same agent, with awaitable methods. Cancelling one stops it and commits nothing."""
+    return _Awaitable(core_of(agent).agent)
+
+
+async def in_thread(work: Callable[[], Any]) -> Any:
+    """Not the loop's own executor: its few threads would queue calls that only wait for a model."""
+    cancelled, done = threading.Event(), Future[Any]()
+
+    def run() -> None:
+        cancellation.set(cancelled)
+        try:
+            done.set_result(work())
+        except BaseException as error:
+            if cancelled.is_set():
+                done.set_result(None)
+            else:
+                done.set_exception(error)
+
+    threading.Thread(target=contextvars.copy_context().run, args=[run], daemon=True).start()
+    finished = asyncio.wrap_future(done)
+    try:
+        return await asyncio.shield(finished)
+    except asyncio.CancelledError:
+        cancelled.set()
+        with contextlib.suppress(Exception):
+            await asyncio.wait_for(asyncio.shield(finished), _WIND_DOWN_SECONDS)
+        raise
+
+
+class _Awaitable:
+    _agent: Agent
+
+    def __init__(self, agent: Agent) -> None:
+        object.__setattr__(self, "_agent", agent)
+
+    def __getattr__(self, name: str) -> Any:
+        if name == "_agent" or name.startswith("__"):
+            raise AttributeError(name)
+        member = getattr(self._agent, name)
+        if isinstance(member, Method):
+            member = Method(self._agent, name)
+        elif name in ("delegate", "remember"):
+            return lambda *args, **kwargs: _Awaitable(member(*args, **kwargs))
+        elif name not in self._agent._declaration.on_host or inspect.iscoroutinefunction(member):
+            return member
+
+        async def awaitable(*args: Any, **kwargs: Any) -> Any:
+            return await in_thread(functools.partial(member, *args, **kwargs))
+
+        awaitable.__name__ = awaitable.__qualname__ = name
+        return awaitable
+
+    def __setattr__(self, name: str, value: Any) -> None:
+        setattr(self._agent, name, value)
+
+    def __delattr__(self, name: str) -> None:
+        delattr(self._agent, name)
+
+    def __repr__(self) -> str:
+        return f"aio({self._agent!r})"

@@ -1,0 +1,208 @@
+"""One call in progress: its place in the tree, its clock, and the state it has yet to commit."""
+
+from __future__ import annotations
+
+import os
+import threading
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
+from typing import TYPE_CHECKING, Any
+
+from ..errors import ProgramTimeoutError, RecurgentError
+from .spending import Account, Meter
+from .turns import Turn, guard
+
+if TYPE_CHECKING:
+    from .core import Core
+    from .examples import Trial
+    from .program import Program
+
+ABSENT: Any = object()
+
+current: ContextVar[Call | None] = ContextVar("recurgent_call", default=None)
+#: Set by whoever may want to cancel the calls that start in this context.
+cancellation: ContextVar[threading.Event | None] = ContextVar("recurgent_cancel", default=None)
+
+
+class Cancelled(BaseException):
+    """Nobody wants this call's result any more. No program may catch it."""
+
+
+class Fault(Exception):
+    """A failure that another program might not have. `error` is raised if none is found."""
+
+    def __init__(self, error: RecurgentError, code: str | None = None) -> None:
+        self.error, self.code = error, code
+
+
+class Call:
+    """A transaction. What it writes reaches its parent when it ends well, and nobody otherwise.
+
+    A call without a method is a mere scope: it is not logged and adds no depth.
+    """
+
+    # What most calls never change.
+    deadline: float | None = None
+    attempt = 0
+    #: How many items it answered, if it is a batch of `recurgent.map`.
+    batch = 0
+    program: Program | None = None
+    prompt: tuple[str, str] | None = None
+    failures: tuple[Fault, ...] = ()
+    account: Account | None = None
+    #: Whether it has written a file, sent a request or run host code, so must not run again.
+    has_effects = False
+    #: Whether the same state and arguments might give another result.
+    is_impure = False
+    #: Set on the root once a budget is spent, in case host code swallows the error.
+    stop: RecurgentError | None = None
+    _epoch = 0
+    _clock_stops = 0
+    _stopped_at = 0.0
+
+    def __init__(self, core: Core, method: str | None = None, meter: Meter | None = None) -> None:
+        self.core, self.method = core, method
+        self.id = os.urandom(8).hex()
+        self.parent = parent = current.get()
+        self.writes: dict[Core, dict[str, Any]] = {}
+        self.turns: list[Turn] = []
+        #: The agents that its program was handed, and may therefore refer to.
+        self.agents = {core.number: core}
+        #: The keys of its own agent that it, or a sibling method, looked at.
+        self.keys_read: set[str] = set()
+        budget = core.settings.budget
+        if parent is None:
+            self.caller: Call | None = None
+            self.depth = 0
+            self.trial: Trial | None = None
+            self.meters: tuple[Meter, ...] = (meter or Meter(budget),)
+            self._cancelled = cancellation.get()
+            return
+        self.caller = parent if parent.method else parent.caller
+        self.depth = self.caller.depth + 1 if self.caller else 0
+        self.trial, self.meters = parent.trial, parent.meters
+        if budget != parent.meters[-1].budget:
+            self.meters += (Meter(budget, self.depth),)
+        self._cancelled, self._parent_epoch = parent._cancelled, parent._epoch
+
+    def __enter__(self) -> Call:
+        self._token = current.set(self)
+        return self
+
+    def __exit__(self, kind: type[BaseException] | None, *_: object) -> None:
+        current.reset(self._token)
+        self.deadline, parent, committed = None, self.parent, False
+        with guard:
+            try:
+                if kind is None:
+                    if parent or self.stop or self._cancelled:
+                        self.check()
+                    self._commit()
+                    committed = True
+            finally:
+                self._epoch += 1
+                # Even a failed call's reads may have steered its parent.
+                if parent and parent.core is self.core:
+                    parent.keys_read |= self.keys_read
+                for turn in self.turns:
+                    turn.leave(self, parent if committed else None)
+
+    def lineage(self) -> Iterator[Call]:
+        """This call, then each ancestor."""
+        call: Call | None = self
+        while call:
+            yield call
+            call = call.parent
+
+    def read(self, core: Core, key: str) -> Any:
+        core.turn.take(self)
+        return self.peek(core, key)
+
+    def peek(self, core: Core, key: str) -> Any:
+        """The value as this call sees it, or ABSENT, without waiting for the agent's turn."""
+        call: Call | None = self
+        while call:
+            if call.writes and key in call.writes.get(core, ()):
+                return call.writes[core][key]
+            call = call.parent
+        return core.state.get(key, ABSENT)
+
+    def snapshot(self, core: Core) -> dict[str, Any]:
+        with guard:
+            state = core.state.copy()
+            for call in reversed([*self.lineage()]):
+                state |= call.writes.get(core, {})
+        return {key: value for key, value in state.items() if value is not ABSENT}
+
+    def write(self, core: Core, changes: dict[str, Any]) -> None:
+        core.turn.take(self)
+        self.writes.setdefault(core, {}).update(changes)
+
+    def roll_back(self) -> None:
+        """Forget this attempt, and disown whatever it left running."""
+        with guard:
+            self.writes, self.is_impure = {}, False
+            self._epoch += 1
+
+    def _commit(self) -> None:
+        for core, changes in self.writes.items():
+            if self.parent:
+                self.parent.writes.setdefault(core, {}).update(changes)
+                continue
+            for key, value in changes.items():
+                if value is ABSENT:
+                    core.state.pop(key, None)
+                else:
+                    core.state[key] = value
+
+    def note_outside(self, effect: bool = False) -> None:
+        """The call has depended on, or with `effect` changed, something beyond its state."""
+        for call in self.lineage():
+            if call.trial is not self.trial:
+                return
+            call.is_impure = True
+            call.has_effects |= effect
+
+    def check(self) -> None:
+        """Raise if this call, or any that waits for it, may not go on."""
+        if self._cancelled and self._cancelled.is_set():
+            raise Cancelled
+        for call in self.lineage():
+            if call.stop:
+                raise call.stop
+            if call.parent and call.parent._epoch != call._parent_epoch:
+                raise Cancelled
+            if call.deadline and not call._clock_stops and time.monotonic() > call.deadline:
+                raise ProgramTimeoutError(
+                    f"{call.core.label}.{call.method} was stopped after "
+                    f"{call.core.settings.timeout:g} seconds. If it needs longer, raise `timeout`."
+                )
+
+    @contextmanager
+    def clock_stopped(self) -> Iterator[None]:
+        """Waiting for a model, or for a turn, is no program's running time."""
+        with guard:
+            for call in self.lineage():
+                if not call._clock_stops:
+                    call._stopped_at = time.monotonic()
+                call._clock_stops += 1
+        try:
+            yield
+        finally:
+            with guard:
+                for call in self.lineage():
+                    if call._clock_stops == 1 and call.deadline:
+                        call.deadline += time.monotonic() - call._stopped_at
+                    call._clock_stops -= 1
+
+    @contextmanager
+    def spending(self) -> Iterator[None]:
+        """A budget that runs out in here stops the whole tree."""
+        try:
+            yield
+        except RecurgentError as error:
+            *_, root = self.lineage()
+            root.stop = error
+            raise

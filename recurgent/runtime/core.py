@@ -1,0 +1,138 @@
+"""All that an agent has. It is kept apart because every name on `Agent` belongs to users."""
+
+from __future__ import annotations
+
+import itertools
+from collections import deque
+from collections.abc import Mapping
+from typing import TYPE_CHECKING, Any
+
+import recurgent_providers
+
+from ..errors import UsageError
+from ..sandbox.grants import Grants
+from ..sandbox.handle import Handle
+from ..sandbox.launcher import Profile
+from ..sandbox.wire import Codec, Tree, WireError, tagged
+from ..settings import Settings
+from ..storage.redaction import Redactor
+from .call import current
+from .contract import Contract, Shape
+from .shelf import Key, Shelf
+from .spending import Account
+from .store import Store
+from .turns import Turn
+
+if TYPE_CHECKING:
+    from .agent import Agent
+    from .call import Fault
+    from .declaration import Declaration
+
+RECENT_CALLS = 50
+ROLE_LIMIT = 20_000
+
+_numbers = itertools.count()
+
+
+class Core:
+    def __init__(
+        self,
+        agent: Agent,
+        role: str,
+        settings: Settings,
+        declaration: Declaration,
+        parent: Core | None = None,
+    ) -> None:
+        if not isinstance(role, str) or not role.strip() or len(role) > ROLE_LIMIT:
+            raise UsageError(
+                f'An agent needs a role of 1 to {ROLE_LIMIT:,} characters: Agent.for_("calculator").'
+            )
+        self.agent, self.role, self.settings, self.declaration = agent, role, settings, declaration
+        #: A short name for messages.
+        self.label = declaration.name or role.partition("\n")[0][:60]
+        self.number = next(_numbers)
+        self.state: dict[str, Any] = declaration.fresh_state()
+        self.turn = Turn()
+        self.recent_calls: deque[dict[str, Any]] = deque(maxlen=RECENT_CALLS)
+        self.account: Account = Account(parent.account if parent else None)
+        self.codec = _HostCodec()
+        self.redact = Redactor(settings.api_key)
+        self.service, self.model = _choose_model(settings)
+        same_store = parent and parent.settings.store == settings.store
+        self.store: Store = parent.store if parent and same_store else Store.at(settings.store)
+        self.grants = Grants(settings.read, settings.write, settings.hosts, settings.imports)
+        isolated = settings.sandbox == "process"
+        self.profile = Profile(role, self.grants, settings.max_memory_mb, isolated)
+        self.contracts: dict[str, Contract] = {}
+        #: Faults that could not be repaired on the spot, because the program had had effects.
+        self.unrepaired: dict[Shelf, tuple[str, Fault]] = {}
+        #: The programs that `verbose` has printed.
+        self.shown: set[str] = parent.shown if parent else set()
+        self._shelves: dict[tuple[str, Shape], Shelf] = {}
+        self._new_contract("", None).require_valid_deliverable()
+
+    def contract(self, method: str) -> Contract:
+        if method not in self.contracts:
+            self.contracts[method] = self._new_contract(
+                method, self.declaration.methods.get(method)
+            )
+        return self.contracts[method]
+
+    def _new_contract(self, method: str, declared: Any) -> Contract:
+        return Contract(method, declared, self.settings.purpose, self.settings.deliverable)
+
+    def shelf(self, method: str, shape: Shape) -> Shelf:
+        shelf = self._shelves.get((method, shape))
+        if shelf is None:
+            key = Key(self.role, method, *shape, self.contract(method).text)
+            shelf = self._shelves[method, shape] = self.store.shelf(key)
+        return shelf
+
+    def is_method(self, name: str) -> bool:
+        declaration = self.declaration
+        known = name in self.contracts or name in declaration.methods or name in declaration.on_host
+        return known or self.store.has_method(self.role, name)
+
+    def spawn(self, kind: type[Agent], role: str, settings: Settings) -> Core:
+        agent = object.__new__(kind)
+        core = Core(agent, role, settings, kind._declaration, parent=self)
+        object.__setattr__(agent, "_core", core)
+        return core
+
+    def twin(self, state: Mapping[str, Any]) -> Core:
+        """A fresh agent like this one, with `state` on top of the declared defaults."""
+        twin = self.spawn(type(self.agent), self.role, self.settings)
+        vars(twin.agent).update({**vars(self.agent), "_core": twin})
+        twin.codec, twin.contracts = self.codec, self.contracts
+        twin.state.update(state)
+        return twin
+
+
+def _choose_model(settings: Settings) -> tuple[str, str]:
+    if not isinstance(settings.provider, str | None):
+        return "custom", settings.model or "custom"
+    try:
+        return recurgent_providers.choose(settings.provider, settings.model, settings.base_url)
+    except recurgent_providers.ProviderError as error:
+        raise UsageError(str(error)) from None
+
+
+class _HostCodec(Codec):
+    """Agents travel by number, and a number means something only to the call that sent it."""
+
+    def pack_other(self, value: Any) -> Tree:
+        if isinstance(value, Handle):
+            raise WireError(f"it is the method `{value.__name__}`; call it to get a value")
+        core, call = getattr(value, "_core", None), current.get()
+        if isinstance(core, Core) and call:
+            call.agents[core.number] = core
+            return tagged("agent", [core.number, core.role])
+        if type(value).__name__ == "ValidatorIterator":  # What pydantic makes of an Iterable.
+            return self.pack(list(value))
+        return super().pack_other(value)
+
+    def unpack_agent(self, reference: Tree) -> Agent:
+        call = current.get()
+        if call is None or reference[0] not in call.agents:
+            raise WireError("it refers to an agent that this call was not given")
+        return call.agents[reference[0]].agent

@@ -1,0 +1,215 @@
+"""What a subclass of `Agent` declares: its role, its state, and who answers each method."""
+
+from __future__ import annotations
+
+import ast
+import copy
+import dataclasses
+import dis
+import functools
+import inspect
+import textwrap
+import types
+import typing
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from typing import Any, TypeVar
+
+from ..errors import UsageError
+from .validation import Expectation, Mismatch
+
+Function = TypeVar("Function", bound=Callable[..., Any])
+
+RESERVED = frozenset({"for", "for_", "remember", "delegate", "runtime_context"})
+
+
+def judge(method: Function) -> Function:
+    """Mark a declared method as one that the model answers each time, in its return type."""
+    if not (inspect.isfunction(method) and _is_stub(method)):
+        raise UsageError(
+            "@judge goes on a method whose body is only a docstring, `...` or "
+            "`raise NotImplementedError`."
+        )
+    method.is_judge = True  # type: ignore[attr-defined]
+    return method
+
+
+class Declared:
+    """A method whose body is left to the model."""
+
+    def __init__(self, name: str, function: types.FunctionType, scope: dict[str, Any]) -> None:
+        self.name, self.function, self._scope = name, function, scope
+        self.doc = inspect.cleandoc(function.__doc__ or "")
+        self.is_judge = getattr(function, "is_judge", False)
+        self.is_async = inspect.iscoroutinefunction(function)
+
+    @property
+    def names(self) -> dict[str, Any]:
+        """What its annotations and examples can refer to."""
+        return self.function.__globals__ | self._scope
+
+    @functools.cached_property
+    def signature(self) -> inspect.Signature:
+        """Without `self`. Resolved late, so that it may name classes defined further down."""
+        hints, written = _hints(self.function, self._scope), inspect.signature(self.function)
+        parameters = [
+            parameter.replace(annotation=hints.get(parameter.name, parameter.empty))
+            for parameter in [*written.parameters.values()][1:]
+        ]
+        return inspect.Signature(parameters, return_annotation=hints.get("return", written.empty))
+
+    @functools.cached_property
+    def expectations(self) -> dict[str, Expectation]:
+        """By parameter, and under "return"."""
+        found = {}
+        for name, parameter in self.signature.parameters.items():
+            kind = parameter.annotation
+            if kind is not parameter.empty:
+                variadic: dict[Any, Any] = {
+                    parameter.VAR_POSITIONAL: types.GenericAlias(tuple, (kind, ...)),
+                    parameter.VAR_KEYWORD: types.GenericAlias(dict, (str, kind)),
+                }
+                found[name] = Expectation(variadic.get(parameter.kind, kind), trust_instances=True)
+        if self.signature.return_annotation is not self.signature.empty:
+            found["return"] = Expectation(self.signature.return_annotation)
+        return found
+
+
+@dataclass
+class Declaration:
+    name: str = ""
+    role: str = ""
+    methods: dict[str, Declared] = field(default_factory=dict)
+    #: Public methods with real bodies.
+    on_host: dict[str, Any] = field(default_factory=dict)
+    #: Public properties and constants.
+    computed: dict[str, Any] = field(default_factory=dict)
+    #: Each annotated attribute, with the class that annotates it.
+    fields: dict[str, type] = field(default_factory=dict)
+    defaults: dict[str, Any] = field(default_factory=dict)
+    scope: dict[str, Any] = field(default_factory=dict)
+
+    @classmethod
+    def read(cls, kind: type, base: type, frame: types.FrameType) -> Declaration:
+        while frame.f_back and frame.f_code.co_name in ("__init_subclass__", "__new__"):
+            frame = frame.f_back
+        scope = {} if frame.f_locals is frame.f_globals else dict(frame.f_locals)
+        # Only what an annotation or an example could name: the rest need not be kept alive.
+        scope = {name: value for name, value in scope.items() if callable(value)}
+        declaration = cls(kind.__name__, kind.__name__, scope=scope | {kind.__name__: kind})
+        for ancestor in reversed(kind.__mro__):
+            if ancestor not in base.__mro__ and ancestor is not typing.Generic:
+                declaration._add(ancestor, is_agent=issubclass(ancestor, base))
+        return declaration
+
+    def _add(self, kind: type, is_agent: bool) -> None:
+        if kind.__doc__ and is_agent:
+            self.role = inspect.cleandoc(kind.__doc__)
+        for name, hint in inspect.get_annotations(kind).items():
+            if not name.startswith("_") and "ClassVar" not in str(hint):
+                self.fields[name] = kind
+        earlier = vars(kind).get("_declaration")
+        if earlier:
+            self.scope = earlier.scope | self.scope
+        for name, member in {**vars(kind), **vars(kind).get("_own_defaults", {})}.items():
+            if not name.startswith("_"):
+                self._add_member(kind, name, getattr(member, "declared", member), is_agent)
+        if clash := RESERVED & {*self.methods, *self.fields}:
+            raise UsageError(
+                f"{kind.__name__} cannot declare `{clash.pop()}`: Agent has that name."
+            )
+
+    def _add_member(self, kind: type, name: str, member: Any, is_agent: bool) -> None:
+        for table in (self.methods, self.on_host, self.computed):
+            table.pop(name, None)
+        if isinstance(member, Declared):
+            self.methods[name] = member
+        elif name in self.fields:
+            self.defaults[name] = member
+            if is_agent and name in vars(kind):
+                # Off the class, so that reading it reaches the state.
+                setattr(
+                    kind, "_own_defaults", {**vars(kind).get("_own_defaults", {}), name: member}
+                )  # noqa: B010
+                delattr(kind, name)
+            elif not is_agent:
+                raise UsageError(f"{kind.__name__} declares state, so it must subclass Agent.")
+        elif inspect.isfunction(member) and _is_stub(member):
+            self.methods[name] = Declared(name, member, self.scope)
+        elif name not in RESERVED:
+            is_method = callable(member) or isinstance(member, classmethod)
+            (self.on_host if is_method and not isinstance(member, type) else self.computed)[
+                name
+            ] = member
+
+    def fresh_state(self) -> dict[str, Any]:
+        state = {name: _initial(default) for name, default in self.defaults.items()}
+        return {name: value for name, value in state.items() if value is not dataclasses.MISSING}
+
+    @functools.cached_property
+    def field_types(self) -> dict[str, Any]:
+        return {name: _hints(owner, self.scope)[name] for name, owner in self.fields.items()}
+
+    @functools.cached_property
+    def _field_expectations(self) -> dict[str, Expectation]:
+        return {name: Expectation(kind) for name, kind in self.field_types.items()}
+
+    def admit(self, key: str, value: Any) -> Any:
+        """The value as it may be put in the state under `key`. Raises ValueError."""
+        if not isinstance(key, str):
+            raise ValueError(f"the state's keys are strings, not {type(key).__name__}.")
+        if key in RESERVED or key in self.methods or key in self.on_host or key in self.computed:
+            raise ValueError(f"`{key}` belongs to the class, so the state needs another name.")
+        if key not in self.fields:
+            return value
+        try:
+            return self._field_expectations[key].check(value)
+        except Mismatch as mismatch:
+            raise Mismatch(f"`{key}` does not fit its annotation: {mismatch}") from None
+
+
+def _initial(default: Any) -> Any:
+    """Takes plain defaults, `dataclasses.field()` and `pydantic.Field()`."""
+    if isinstance(default, dataclasses.Field):
+        factory = default.default_factory
+        return default.default if factory is dataclasses.MISSING else factory()
+    if type(default).__name__ == "FieldInfo":
+        required = default.is_required()
+        return dataclasses.MISSING if required else default.get_default(call_default_factory=True)
+    return copy.deepcopy(default)
+
+
+def _hints(owner: Any, scope: dict[str, Any]) -> dict[str, Any]:
+    module = vars(inspect.getmodule(owner) or typing)
+    holder = types.SimpleNamespace(__annotations__=inspect.get_annotations(owner))
+    try:
+        names = getattr(owner, "__globals__", module)
+        return typing.get_type_hints(holder, names, scope, include_extras=True)
+    except NameError as error:
+        raise UsageError(
+            f"An annotation of {owner.__qualname__} cannot be resolved: {error}. "
+            "Import that name at run time, not only under TYPE_CHECKING."
+        ) from None
+
+
+def _is_stub(function: Any) -> bool:
+    function = inspect.unwrap(function)
+    # From bytecode, because a class typed into a REPL has no source.
+    steps = [*dis.get_instructions(function)]
+    names, operations = function.__code__.co_names, {step.opname for step in steps}
+    if names == ("NotImplementedError",) and "RAISE_VARARGS" in operations:
+        return not any("JUMP" in name or name.startswith("LOAD_FAST") for name in operations)
+    plumbing = {"RESUME", "NOP", "RETURN_GENERATOR", "POP_TOP", "CALL_INTRINSIC_1", "RERAISE"}
+    returns_none = operations - plumbing <= {"LOAD_CONST", "RETURN_VALUE", "RETURN_CONST"} and all(
+        step.argval is None for step in steps if step.opname.endswith("CONST")
+    )
+    return returns_none and not _says_do_nothing(function)
+
+
+def _says_do_nothing(function: Any) -> bool:
+    """`pass` and `return` compile just as `...` does, yet they are real bodies."""
+    try:
+        tree = ast.parse(textwrap.dedent(inspect.getsource(function)))
+    except (OSError, SyntaxError):
+        return False
+    return any(isinstance(node, ast.Pass | ast.Return | ast.Lambda) for node in ast.walk(tree))

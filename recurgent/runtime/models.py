@@ -1,0 +1,146 @@
+"""Sends a request to the agent's model, within the budget."""
+
+from __future__ import annotations
+
+import dataclasses
+import queue
+import threading
+from typing import TYPE_CHECKING, Any
+
+import recurgent_providers as providers
+from recurgent_providers import Provider, Reply, Request
+
+from ..errors import FrozenError, ProviderError, RecurgentError
+from ..notices import notice_once
+from . import spending
+from .call import Call
+from .spending import Account, Usage
+
+if TYPE_CHECKING:
+    from .core import Core
+
+#: One entry for each `forbid_model_requests` in force.
+prohibitions: list[None] = []
+
+_MORE_ROOM = 2
+_LOOK_AGAIN_SECONDS = 0.05
+
+
+def is_small(core: Core) -> bool:
+    return core.service == "local" or getattr(core.settings.provider, "small", False) is True
+
+
+def complete(call: Call, request: Request) -> str:
+    """The whole text of a reply. One that was cut short is never used."""
+    core = call.core
+    _require_permission(call)
+    call.prompt = request.system, request.prompt
+    with call.clock_stopped():
+        reply = _send(call, request)
+        if reply.cut_at and not reply.refusal:
+            # A small model that runs out of room is usually repeating itself.
+            roomier = dataclasses.replace(request, room=_MORE_ROOM, sample=request.sample + 1)
+            reply = _send(call, roomier)
+    if reply.refusal:
+        raise ProviderError(core.redact(f"{core.model} declined to answer: {reply.refusal}"))
+    if reply.cut_at:
+        raise ProviderError(
+            f"The reply of {core.model} was cut off twice, last at {reply.cut_at}. "
+            "Ask for less in one method, or use a model with more room."
+        )
+    return reply.text
+
+
+def _require_permission(call: Call) -> None:
+    core, settings = call.core, call.core.settings
+    if settings.frozen:
+        raise FrozenError(
+            f"{core.label}.{call.method} asks a model each time it runs, which a frozen agent "
+            "may not do. Run it without `frozen`."
+        )
+    if prohibitions and getattr(settings.provider, "scripted", False) is not True:
+        raise ProviderError(
+            f"{core.label}.{call.method} needs a model, and forbid_model_requests() is in force."
+        )
+    if settings.model is None and settings.provider is None:
+        notice_once(f"using the model {core.model}; choose another with RECURGENT_MODEL")
+
+
+def _send(call: Call, request: Request) -> Reply:
+    core = call.core
+    call.check()
+    call.account = call.account or Account()
+    accounts = [call.account, *call.meters, *(each.core.account for each in call.lineage())]
+    # What a trial spends shows on the log line of the call that set it off.
+    if call.trial:
+        owner = next(each for each in call.lineage() if not each.trial)
+        owner.account = owner.account or Account()
+        accounts.append(owner.account)
+    try:
+        provider = _provider(core)
+        with call.spending():
+            spending.reserve_request(call.meters, accounts, free=core.service == "local")
+        return _await(call, provider, request, accounts)
+    except RecurgentError:
+        raise
+    except Exception as error:
+        known = isinstance(error, providers.ProviderError)
+        message = str(error) if known else f"The provider raised {type(error).__name__}: {error}"
+        failure = ProviderError(core.redact(message))
+        failure.retriable = getattr(error, "retriable", isinstance(error, OSError))
+        # A traceback would print the cause, and some servers quote the key that they reject.
+        raise failure from (error if str(failure) == message else None)
+
+
+def _await(call: Call, provider: Provider, request: Request, accounts: list[Account]) -> Reply:
+    """In a thread of its own, so that Ctrl-C and cancellation need not wait for the model."""
+    outcome: queue.SimpleQueue[Reply | BaseException] = queue.SimpleQueue()
+    abandoned, enough = threading.Event(), request.enough
+    request = dataclasses.replace(request, enough=lambda text: abandoned.is_set() or enough(text))
+
+    def send() -> None:
+        try:
+            reply = provider.complete(request)
+            spending.charge(accounts, Usage(0, reply.input_tokens, reply.output_tokens, reply.usd))
+            outcome.put(reply)
+        except BaseException as error:
+            outcome.put(error)
+
+    threading.Thread(target=send, daemon=True).start()
+    try:
+        while True:
+            try:
+                result = outcome.get(timeout=_LOOK_AGAIN_SECONDS)
+                break
+            except queue.Empty:
+                call.check()
+    finally:
+        abandoned.set()
+    if isinstance(result, BaseException):
+        raise result
+    return result
+
+
+def _provider(core: Core) -> Provider:
+    chosen = core.settings.provider
+    if core.service != "custom":
+        return providers.load(core.service, core.settings.base_url, core.settings.api_key)
+    return chosen if isinstance(chosen, Provider) else _Custom(chosen)
+
+
+class _Custom(Provider):
+    """Any object with `generate_code`. It reports no tokens, and its price is unknown."""
+
+    def __init__(self, provider: Any) -> None:
+        self._provider = provider
+
+    def complete(self, request: Request) -> Reply:
+        text = self._provider.generate_code(
+            model=request.model,
+            system_prompt=request.system,
+            user_prompt=request.prompt,
+            tool_schema=request.schema,
+        )
+        if not isinstance(text, str):
+            raise ProviderError(f"generate_code() must return text, not {type(text).__name__}.")
+        return Reply(text=text)

@@ -1,0 +1,112 @@
+"""Finds the code or the JSON in a model's reply, and supplies the imports that it forgot."""
+
+from __future__ import annotations
+
+import importlib
+import re
+import sys
+import textwrap
+from collections.abc import Collection
+
+from recurgent_providers.base import field_of
+
+from ..errors import InvalidCodeError
+from . import program
+
+_FENCE = re.compile(r"\s*(`{3,}|~{3,})\s*([\w+-]*)\s*")
+_CODE_START = re.compile(r"^(?:(?:async )?def |import |from \S+ import |@)", re.MULTILINE)
+_TRIED_ENDS = 20
+# Where a bare name most likely comes from, in order.
+_LIKELY_MODULES = (
+    *("collections", "typing", "math", "itertools", "functools", "dataclasses", "enum"),
+    *("decimal", "fractions", "pathlib", "datetime", "statistics", "heapq", "concurrent.futures"),
+)
+_PACKAGES = {"urllib": ("request", "parse", "error"), "concurrent": ("futures",)}
+
+
+def code_in(reply: str, function: str) -> str:
+    """The program in a reply that may be JSON, bare code, or prose around fenced blocks."""
+    if len(reply) > program.CODE_LIMIT:
+        return reply
+    text = field_of(reply.removeprefix("\ufeff"), "code").replace("\r\n", "\n")
+    if _parses(text):
+        return _tidy(text)
+    blocks = _blocks(text)
+    defining = [
+        block for block in blocks if re.search(rf"\bdef {function}\b|^result\b", block, re.M)
+    ]
+    if blocks:
+        return _tidy(field_of((defining or blocks)[-1], "code"))
+    start = _CODE_START.search(text)
+    unfenced = text[start.start() :] if start else text
+    ends = [match.start() for match in re.finditer(r"\n\n[A-Z][a-z]* [a-z`]", unfenced)][:1]
+    return _tidy(next((part for end in [None, *ends] if _parses(part := unfenced[:end])), text))
+
+
+def json_in(reply: str) -> str:
+    fenced = re.search(r"^```(?:json)?\n(.*)\n```", reply, re.DOTALL | re.MULTILINE | re.IGNORECASE)
+    return fenced[1] if fenced else reply
+
+
+def function_end(text: str) -> int | None:
+    """Where the function that `text` starts with ends, once a later line has begun."""
+    for line in re.finditer(r"\n(?=[^\s)#])", text):
+        before = text[: line.start()]
+        if before.count('"""') % 2 == before.count("'''") % 2 == 0:
+            return line.start()
+    return None
+
+
+def with_imports(code: str, given: Collection[str]) -> str:
+    """`code`, after imports for the standard-library names that it uses without importing."""
+    program.parse(code)
+    missing = program.undefined_names(code) - {*program.PROVIDED, *program.SCRIPT_NAMES, *given}
+    lines = sorted(line for name in missing for line in imports_for(name, code))
+    if not lines or "__future__" in code:
+        return code
+    return "\n".join(lines) + ("\n" if code.startswith(("import ", "from ")) else "\n\n\n") + code
+
+
+def imports_for(name: str, code: str) -> list[str]:
+    attributes = set(re.findall(rf"\b{name}\.(\w+)", code))
+    if name in _PACKAGES:
+        return [f"import {name}.{part}" for part in _PACKAGES[name] if part in attributes]
+    means_class = name == "datetime" and not attributes & {"datetime", "date", "timedelta"}
+    if name in sys.stdlib_module_names and attributes and not means_class:
+        return [f"import {name}"]
+    for module in _LIKELY_MODULES:
+        members = importlib.import_module(module)
+        if name in getattr(members, "__all__", dir(members)):
+            return [f"from {module} import {name}"]
+    return []
+
+
+def _blocks(text: str) -> list[str]:
+    """Fenced blocks. A fence inside a string closes nothing, since the code would not parse."""
+    lines, blocks, at = text.split("\n"), [], 0
+    fences = [(index, m[2]) for index, line in enumerate(lines) if (m := _FENCE.fullmatch(line))]
+    for start, language in fences:
+        if start < at:
+            continue
+        ends = [index for index, label in fences if index > start and not label][:_TRIED_ENDS]
+        if not ends:
+            raise InvalidCodeError("The reply ends inside a code block, so it was cut short.")
+        bodies = {end: "\n".join(lines[start + 1 : end]) for end in ends}
+        end = next((end for end, body in bodies.items() if _parses(body)), ends[0])
+        if language.lower() in ("", "python", "python3", "py", "json"):
+            blocks.append(bodies[end])
+        at = end + 1
+    return blocks
+
+
+def _parses(code: str) -> bool:
+    try:
+        program.parse(_tidy(code))
+    except InvalidCodeError:
+        return False
+    return True
+
+
+def _tidy(code: str) -> str:
+    code = code.strip("\n").rstrip()
+    return (textwrap.dedent(code) if code[:1].isspace() else code) + "\n"

@@ -1,0 +1,116 @@
+"""Checks values against annotations, with pydantic, and against JSON Schemas, with jsonschema."""
+
+from __future__ import annotations
+
+import functools
+import json
+from typing import Any
+
+from ..errors import UsageError
+from .previews import preview
+
+_PROBLEMS_SHOWN = 4
+
+
+class Mismatch(ValueError):
+    pass
+
+
+class Expectation:
+    """A type or a JSON Schema."""
+
+    def __init__(self, spec: Any, trust_instances: bool = False) -> None:
+        self.spec = spec
+        self._validator = _schema_validator(spec) if isinstance(spec, dict) else None
+        self._adapter = None if self._validator else _adapter(spec, trust_instances)
+
+    @functools.cached_property
+    def schema(self) -> dict[str, Any]:
+        if self._adapter is None:
+            return dict(self.spec)
+        import pydantic
+
+        try:
+            return pydantic.TypeAdapter(self.spec).json_schema()
+        except pydantic.PydanticUserError as error:
+            raise UsageError(f"A model cannot give a {self.spec!r}: {error.message}") from None
+
+    def check(self, value: Any) -> Any:
+        """The value, converted where a type allows that. Raises Mismatch."""
+        if self._adapter is None:
+            self._check_schema(jsonable(value))
+            return value
+        try:
+            return self._adapter.validator.validate_python((value,))[0]
+        except Exception as error:
+            raise _mismatch(error, value) from None
+
+    def check_json(self, text: str) -> Any:
+        try:
+            value = json.loads(text, strict=False)
+        except (ValueError, RecursionError) as error:
+            raise Mismatch(f"it is not JSON ({error})") from None
+        if self._adapter is None:
+            return self.check(value)
+        try:
+            return self._adapter.validator.validate_json(json.dumps([value]))[0]
+        except Exception as error:
+            raise _mismatch(error, value) from None
+
+    def _check_schema(self, value: Any) -> None:
+        from jsonschema.exceptions import best_match
+        from referencing.exceptions import Unresolvable
+
+        assert self._validator
+        try:
+            problem = best_match(self._validator.iter_errors(value))
+        except Unresolvable as error:
+            raise UsageError(f"A schema may refer only to its own parts: {error}") from None
+        if problem:
+            raise Mismatch(f"{problem.json_path}: {problem.message[-500:]}")
+
+
+def jsonable(value: Any) -> Any:
+    import pydantic_core
+
+    return pydantic_core.to_jsonable_python(value, fallback=repr, bytes_mode="base64")
+
+
+def _adapter(annotation: Any, trust_instances: bool) -> Any:
+    import pydantic
+
+    config = pydantic.ConfigDict(
+        arbitrary_types_allowed=True,
+        revalidate_instances="never" if trust_instances else "always",
+    )
+    try:
+        # Inside a tuple, because a dataclass by itself takes no configuration.
+        return pydantic.TypeAdapter(tuple[annotation], config=config)
+    except (pydantic.PydanticUserError, pydantic.PydanticUndefinedAnnotation) as error:
+        raise UsageError(f"{annotation!r} cannot be checked: {error.message}") from None
+
+
+def _schema_validator(schema: dict[str, Any]) -> Any:
+    import jsonschema
+    import referencing
+
+    kind = jsonschema.validators.validator_for(schema, jsonschema.Draft202012Validator)
+    try:
+        json.dumps(schema)
+        kind.check_schema(schema)
+    except (jsonschema.SchemaError, TypeError) as error:
+        reason = getattr(error, "message", error)
+        raise UsageError(f"{preview(schema)} is not a JSON Schema: {reason}") from None
+    # An empty registry: the default one fetches a `$ref` from the network.
+    return kind(schema, registry=referencing.Registry())
+
+
+def _mismatch(error: Exception, value: Any) -> Mismatch:
+    if not hasattr(error, "errors"):  # A user's validator raised something else.
+        return Mismatch(f"{type(error).__name__}: {error} (got {preview(value)})")
+    problems = []
+    for problem in error.errors()[:_PROBLEMS_SHOWN]:
+        place = ".".join(map(str, problem["loc"][1:]))
+        got = preview(problem["input"])
+        problems.append(f"{place + ': ' if place else ''}{problem['msg']} (got {got})")
+    return Mismatch("; ".join(problems))

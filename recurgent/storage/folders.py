@@ -1,0 +1,86 @@
+"""A folder of small text files, on disk or in memory."""
+
+from __future__ import annotations
+
+import fnmatch
+import os
+import threading
+from collections.abc import Hashable
+from contextlib import AbstractContextManager
+from pathlib import Path
+from typing import Any
+
+from . import files
+
+FILE_LIMIT = 32 * 2**20
+
+
+class DiskFolder:
+    def __init__(self, root: Path) -> None:
+        self.root = root
+        self._prefix = f"{root}{os.sep}"
+
+    def where(self, name: str) -> str:
+        return self._prefix + name
+
+    def stamp(self, name: str) -> Hashable:
+        """Changes whenever the file does; None if there is none."""
+        try:
+            status = os.stat(self._prefix + name)
+        except OSError:
+            return None
+        return status.st_ino, status.st_mtime_ns, status.st_size
+
+    def read(self, name: str) -> str | None:
+        try:
+            return files.read_text(self.root / name, FILE_LIMIT)
+        except (FileNotFoundError, NotADirectoryError):
+            return None
+
+    def write(self, name: str, text: str, private: bool = False) -> None:
+        files.write_atomically(self.root / name, text.encode(), 0o600 if private else 0o666)
+
+    def rename(self, name: str, new_name: str) -> None:
+        os.replace(self.root / name, self.root / new_name)
+
+    def remove(self, name: str) -> None:
+        (self.root / name).unlink(missing_ok=True)
+
+    def names(self, pattern: str) -> list[str]:
+        return sorted(path.relative_to(self.root).as_posix() for path in self.root.glob(pattern))
+
+    def locked(self) -> AbstractContextManager[Any]:
+        return files.locked(self.root / ".lock")
+
+
+class MemoryFolder:
+    def __init__(self) -> None:
+        self.files: dict[str, str] = {}
+        self._lock = threading.RLock()
+
+    def where(self, name: str) -> str:
+        return name
+
+    def stamp(self, name: str) -> Hashable:
+        return self.files.get(name)
+
+    def read(self, name: str) -> str | None:
+        return self.files.get(name)
+
+    def write(self, name: str, text: str, private: bool = False) -> None:
+        self.files[name] = text
+
+    def rename(self, name: str, new_name: str) -> None:
+        self.files[new_name] = self.files.pop(name)
+
+    def remove(self, name: str) -> None:
+        self.files.pop(name, None)
+
+    def names(self, pattern: str) -> list[str]:
+        return sorted(fnmatch.filter([*self.files], pattern))
+
+    def locked(self) -> AbstractContextManager[Any]:
+        return self._lock
+
+
+Folder = DiskFolder | MemoryFolder

@@ -1,0 +1,89 @@
+"""A private file of lines that many processes append to, rotated when it grows large."""
+
+from __future__ import annotations
+
+import contextlib
+import functools
+import itertools
+import os
+import stat
+import threading
+import time
+from pathlib import Path
+
+from .files import locked
+
+ROTATE_BYTES = 64 * 2**20
+ROTATED_FILES = 3
+
+
+class Journal:
+    """Each line is one write to a file opened for appending, so processes do not interleave."""
+
+    def __init__(self, path: Path) -> None:
+        self._path, self._name = path, str(path)
+        self._lock = threading.Lock()
+        self._descriptor, self._inode = -1, -1
+
+    def append(self, line: bytes) -> None:
+        with self._lock:
+            try:
+                status = os.stat(self._name)
+                stale = status.st_ino != self._inode or status.st_size > ROTATE_BYTES
+            except FileNotFoundError:
+                stale = True
+            if stale:
+                self._reopen()
+            if os.write(self._descriptor, line) < len(line):
+                self._inode = -1
+                raise OSError("the disk is full")
+
+    def _reopen(self) -> None:
+        self._path.parent.mkdir(parents=True, exist_ok=True)
+        self._rotate()
+        flags = os.O_RDWR | os.O_APPEND | os.O_CREAT | getattr(os, "O_NONBLOCK", 0)
+        descriptor = os.open(self._name, flags, 0o600)
+        self.close()
+        self._descriptor, status = descriptor, os.fstat(descriptor)
+        self._inode = status.st_ino
+        if stat.S_ISREG(status.st_mode):
+            if status.st_mode & 0o077:
+                with contextlib.suppress(OSError):
+                    os.chmod(self._name, 0o600)
+            self._end_torn_line(status.st_size)
+
+    def _end_torn_line(self, size: int) -> None:
+        """A line that a crash left unfinished must not swallow the next one."""
+        if size:
+            os.lseek(self._descriptor, size - 1, os.SEEK_SET)
+            if os.read(self._descriptor, 1) != b"\n":
+                # A file that is still growing merely has another process's write under way.
+                time.sleep(0.02)
+                if os.fstat(self._descriptor).st_size == size:
+                    os.write(self._descriptor, b"\n")
+
+    def _rotate(self) -> None:
+        def is_full() -> bool:
+            try:
+                return os.stat(self._name).st_size > ROTATE_BYTES
+            except FileNotFoundError:
+                return False
+
+        if is_full():
+            with locked(Path(f"{self._name}.lock")):
+                names = [self._name, *(f"{self._name}.{n + 1}" for n in range(ROTATED_FILES))]
+                for newer, older in [*itertools.pairwise(names)][::-1] if is_full() else ():
+                    with contextlib.suppress(FileNotFoundError):
+                        os.replace(newer, older)
+
+    def close(self) -> None:
+        if self._descriptor >= 0:
+            os.close(self._descriptor)
+            self._descriptor = -1
+
+    __del__ = close
+
+
+journal_at = functools.lru_cache(maxsize=16)(Journal)
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(after_in_child=journal_at.cache_clear)

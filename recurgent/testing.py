@@ -1,0 +1,82 @@
+"""What tests of code that uses agents need."""
+
+from __future__ import annotations
+
+import threading
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
+from typing import Any
+
+from .errors import ProviderError
+from .runtime import models, prompts
+
+__all__ = ["ScriptedProvider", "ScriptedRequest", "forbid_model_requests"]
+
+
+@dataclass(frozen=True)
+class ScriptedRequest:
+    model: str
+    system_prompt: str
+    user_prompt: str
+    tool_schema: dict[str, Any]
+
+    @property
+    def method(self) -> str | None:
+        """The method that is to be written or judged; None for an `ask`."""
+        return prompts.method_in(self.user_prompt)
+
+
+Reply = str | Exception | Callable[[ScriptedRequest], str]
+
+
+class ScriptedProvider:
+    """Gives prepared replies, and keeps what it was asked in `requests`.
+
+    `ScriptedProvider(first, second)` replies in order. `ScriptedProvider({"add": code})` replies
+    by method, with "ask" for the questions of programs. A list is used up one reply at a time.
+    A reply is text, an exception to raise, or a function of the request.
+    """
+
+    scripted = True
+
+    def __init__(self, *replies: Reply | Sequence[Reply] | Mapping[str, Any]) -> None:
+        self.requests: list[ScriptedRequest] = []
+        self._lock = threading.Lock()
+        self._in_order: list[Reply] = []
+        self._by_method: dict[str, Reply | list[Reply]] = {}
+        for entry in replies:
+            if isinstance(entry, Mapping):
+                self._by_method |= {
+                    name: [*reply] if isinstance(reply, list | tuple) else reply
+                    for name, reply in entry.items()
+                }
+            else:
+                single = isinstance(entry, str | Exception) or callable(entry)
+                self._in_order += [entry] if single else entry  # type: ignore[arg-type]
+
+    def generate_code(
+        self, model: str, system_prompt: str, user_prompt: str, tool_schema: dict[str, Any]
+    ) -> str:
+        request = ScriptedRequest(model, system_prompt, user_prompt, tool_schema)
+        name = request.method or "ask"
+        with self._lock:
+            self.requests.append(request)
+            reply = self._by_method.get(name, self._in_order)
+            if isinstance(reply, list):
+                if not reply:
+                    raise ProviderError(f"The script has no reply left for `{name}`.")
+                reply = reply.pop(0)
+        if isinstance(reply, Exception):
+            raise reply
+        return reply if isinstance(reply, str) else reply(request)
+
+
+@contextmanager
+def forbid_model_requests() -> Iterator[None]:
+    """While this holds, in any thread, only a ScriptedProvider may be asked. Also a decorator."""
+    models.prohibitions.append(None)
+    try:
+        yield
+    finally:
+        models.prohibitions.pop()
