@@ -19,10 +19,13 @@ from recurgent import Agent, RecurgentError
 from recurgent.testing import ScriptedProvider
 
 
-def passes(task, program, candidate):
-    """Whether `candidate`, an expression over `program`, passes the hidden tests."""
-    runner = f"def run_tests(self):\n    check({candidate})\n    return True\n"
-    provider = ScriptedProvider(f"{program}\n\n{task['test']}\n\n{runner}")
+def passes(task, program, is_method=False):
+    """Whether the task's function, as `program` defines it, passes the hidden tests."""
+    name = task["entry_point"]
+    binding = f"{name} = self.{name}" if is_method else "pass"
+    runner = ast.parse(f"def run_tests(self):\n {binding}\n check({name})\n return True")
+    runner.body[0].body[1:1] = ast.parse(task["test"]).body
+    provider = ScriptedProvider(f"{program}\n\n{ast.unparse(runner)}")
     try:
         return Agent(
             "tester", provider=provider, store=False, log=False, max_attempts=1
@@ -35,7 +38,7 @@ def sandbox(tasks, _options):
     failed = [
         task["task_id"]
         for task in tasks
-        if not passes(task, task["prompt"] + task["canonical_solution"], task["entry_point"])
+        if not passes(task, task["prompt"] + task["canonical_solution"])
     ]
     print(f"{len(tasks) - len(failed)} of {len(tasks)} pass; not: {failed}")
 
@@ -95,8 +98,8 @@ def typed(tasks, options):
         # The first sample is the greedy one, so the peer needs no request of its own.
         first = [*line.get("failed_attempts", []), line][0]["code"]
 
-        def is_right(code, task=task, name=name, preamble=preamble):
-            return bool(code) and passes(task, f"{preamble}\n{code}", f"self.{name}")
+        def is_right(code, task=task, preamble=preamble):
+            return bool(code) and passes(task, f"{preamble}\n{code}", is_method=True)
 
         verdict = (
             "refused" if not accepted else "right" if is_right(line["code"]) else "silently wrong"
