@@ -30,6 +30,8 @@ LEFT_TO_HOST: Any = Ellipsis
 
 _CLASS_LIMIT = 1000
 _FIELD_LIMIT = 2000
+# Where a pydantic model, and so its stand-in, keeps the fields that its class does not declare.
+_EXTRA = "__pydantic_extra__"
 _NAMED: dict[str, Any] = {
     kind.__name__: kind
     for kinds in (
@@ -99,6 +101,8 @@ class Classes:
 
     def __init__(self, pack: Callable[[Any], Tree], unpack: Callable[[Tree], Any]) -> None:
         self.known: dict[str, Any] = {}
+        #: In a worker, the program's globals. A class there is used instead of a stand-in.
+        self.defined: dict[str, Any] = {}
         self._specs: dict[Any, Tree] = {}
         self._pack, self._unpack = pack, unpack
 
@@ -116,8 +120,9 @@ class Classes:
             return "..."
         if not isinstance(annotation, type):
             return "NoneType" if annotation is None else "Any"
-        if _NAMED.get(annotation.__name__) is annotation:
-            return annotation.__name__
+        name = annotation.__name__
+        if _NAMED.get(name) is annotation:
+            return name
         if issubclass(annotation, enum.Enum) or is_record(annotation) or is_typed_dict(annotation):
             return self._spec(annotation)
         return "Any"
@@ -149,17 +154,23 @@ class Classes:
         _, name, family, members = self._spec(type(record))
         values = {member[0]: getattr(record, member[0], LEFT_TO_HOST) for member in members}
         packed = {key: self._pack(item) for key, item in values.items() if item is not LEFT_TO_HOST}
+        if extra := getattr(record, _EXTRA, None):
+            current = {key: vars(record).get(key, item) for key, item in extra.items()}
+            return [name, family, packed, self._pack(current)]
         return [name, family, packed]
 
-    def unpack_record(self, name: str, family: str, packed: dict[str, Tree]) -> Any:
+    def unpack_record(
+        self, name: str, family: str, packed: dict[str, Tree], packed_extra: Tree = None
+    ) -> Any:
         values = {key: self._unpack(item) for key, item in packed.items()}
+        extra = dict(self._unpack(packed_extra)) if packed_extra else {}
         kind = self._class(name, family, [[key, "Any"] for key in values])
         if issubclass(kind, tuple):
             return kind(**values)
         if is_model(kind):
             if getattr(kind, "__pydantic_root_model__", False):
                 return kind(values["root"])
-            return kind.model_validate(values, by_name=True, by_alias=False)
+            return kind.model_validate(extra | values, by_name=True, by_alias=False)
         # As pickle does: a record that only passed through must not be initialised twice.
         record = object.__new__(kind)
         for field in dataclasses.fields(kind):
@@ -167,6 +178,8 @@ class Classes:
                 object.__setattr__(record, field.name, values[field.name])
             elif field.default_factory is not dataclasses.MISSING:
                 object.__setattr__(record, field.name, field.default_factory())
+        if extra and hasattr(kind, "_wire_name"):
+            setattr(record, _EXTRA, extra)
         return record
 
     def _spec(self, kind: Any) -> Tree:
@@ -203,6 +216,8 @@ class Classes:
         return name
 
     def _class(self, name: str, family: str, members: Tree) -> Any:
+        if name not in self.known and _has_shape(self.defined.get(name), family, members):
+            self._spec(self.defined[name])
         known = self.known.get(name)
         if known is not None:
             _, _, known_family, known_members = self._spec(known)
@@ -237,6 +252,7 @@ class Classes:
             ]
             kind = _record_class(title, family, fields)
         kind._wire_name = name
+        kind._wire_spec = ["class", name, family, members]
         kind.__reduce_ex__ = _reduce_stand_in
         return kind
 
@@ -265,10 +281,19 @@ def _family(kind: Any) -> str:
     return "ordered" if ordered else "record"
 
 
+def _has_shape(kind: Any, family: str, members: Tree) -> bool:
+    if isinstance(kind, type) and issubclass(kind, enum.Enum):
+        return family in _ENUMS and [*kind.__members__] == [member[0] for member in members]
+    if not is_record(kind) or family in _ENUMS:
+        return False
+    return {field.name for field in fields_of(kind)} == {member[0] for member in members}
+
+
 def _record_class(name: str, family: str, fields: list[Field]) -> Any:
     if family == "tuple":
         defaults = [field.default for field in fields if field.default is not NO_DEFAULT]
-        return collections.namedtuple(name, [field.name for field in fields], defaults=defaults)
+        names = [field.name for field in fields]
+        return collections.namedtuple(name, names, rename=True, defaults=defaults)
     if family == "dict":
         return _typed_dict()(name, {field.name: field.annotation for field in fields})
     specs, after_default = [], False
@@ -281,7 +306,16 @@ def _record_class(name: str, family: str, fields: list[Field]) -> Any:
                 default_factory=functools.partial(copy.deepcopy, field.default)
             )
         specs.append((field.name, field.annotation, spec))
-    return dataclasses.make_dataclass(name, specs, order=family == "ordered", unsafe_hash=True)
+    extras = {"__getattr__": _extra_field}
+    return dataclasses.make_dataclass(
+        name, specs, namespace=extras, order=family == "ordered", unsafe_hash=True
+    )
+
+
+def _extra_field(record: Any, name: str) -> Any:
+    if name.startswith("_") or name not in vars(record).get(_EXTRA, ()):
+        raise AttributeError(f"{type(record).__name__!r} object has no attribute {name!r}")
+    return vars(record)[_EXTRA][name]
 
 
 def _typed_dict() -> Any:
@@ -294,12 +328,17 @@ def _typed_dict() -> Any:
 
 
 def _reduce_stand_in(value: Any, _protocol: int) -> tuple[Any, ...]:
+    """No module holds a stand-in's class, so copies and pickles carry its description."""
+    spec = value._wire_spec
+    if isinstance(value, enum.Enum):
+        return _rebuild_stand_in, (spec, value.value)
+    if isinstance(value, tuple):
+        return _rebuild_stand_in, (spec, *value)
+    return _rebuild_stand_in, (spec,), vars(value)
+
+
+def _rebuild_stand_in(spec: Tree, *arguments: Any) -> Any:
     from .wire import Codec
 
-    return _rebuild_stand_in, (Codec().pack(value),)
-
-
-def _rebuild_stand_in(tree: Tree) -> Any:
-    from .wire import Codec
-
-    return Codec().unpack(tree)
+    kind: Any = Codec().classes.unpack(spec)
+    return kind(*arguments) if issubclass(kind, enum.Enum | tuple) else object.__new__(kind)

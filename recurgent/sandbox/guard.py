@@ -10,6 +10,7 @@ from typing import Any, NoReturn
 from .grants import Grants, address, denied, is_under
 from .guest import Guest
 
+_os_open = os.open
 _WRITING = os.O_WRONLY | os.O_RDWR | os.O_CREAT | os.O_TRUNC
 _NEVER = {
     **dict.fromkeys(
@@ -34,6 +35,7 @@ class Guard:
             "os.remove": self._remove,
             "os.rmdir": self._remove,
             "os.rename": self._rename,
+            "os.truncate": self._truncate,
             "sqlite3.connect": self._open_database,
             "http.client.connect": lambda _connection, host, port: self._reach(host, port),
             "socket.getaddrinfo": lambda host, port, *_: self._reach(host, port),
@@ -45,6 +47,8 @@ class Guard:
     def install(self) -> None:
         self._guest.before_run = self._begin
         sys.addaudithook(self._audit)
+        os.open = _open_by_full_path
+        os.supports_dir_fd.add(os.open)
         if self._grants.write:
             import shutil
 
@@ -65,7 +69,7 @@ class Guard:
     def _open(self, path: Any, mode: str | None, flags: int) -> None:
         if isinstance(path, int) or path == os.devnull:
             return
-        # `os.open` does not tell which folder a relative path starts from.
+        # The event does not tell which `dir_fd` a relative path starts from.
         unplaced = mode is None and not os.path.isabs(path)
         if flags & _WRITING:
             self._write(None if unplaced and self._grants.write else path)
@@ -99,6 +103,10 @@ class Guard:
         self._remove(source, source_folder)
         self._remove(target, target_folder)
 
+    def _truncate(self, path: Any, _length: int) -> None:
+        if not isinstance(path, int):
+            self._write(path)
+
     def _may_write(self, path: Any) -> bool:
         return is_under(_real(path), self._grants.write)
 
@@ -121,6 +129,15 @@ class Guard:
         error = denied(action, grant, value)
         self._guest.denial = self._guest.denial or error
         raise PermissionError(str(error))
+
+
+def _open_by_full_path(
+    path: Any, flags: int, mode: int = 0o777, *, dir_fd: int | None = None
+) -> int:
+    """`os.open`, such that a path is still relative only if it starts from `dir_fd`."""
+    if dir_fd is None and path and not os.path.isabs(path):
+        path = os.path.join(os.getcwd(), os.fsdecode(path))
+    return _os_open(path, flags, mode, dir_fd=dir_fd)
 
 
 def _real(path: Any) -> str:

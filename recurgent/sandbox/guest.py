@@ -57,6 +57,32 @@ def compile_program(source: str, entry: str | None, called_on_self: list[str]) -
     return Compiled(code, entry, methods, frozenset(called_on_self))
 
 
+class Stopped(BaseException):
+    """Raised in an inline guest's thread to end it. `except Exception` does not catch it."""
+
+
+class Output(io.TextIOBase):
+    """What a program prints, kept for its report."""
+
+    encoding = "utf-8"
+
+    def __init__(self) -> None:
+        self.parts: list[str] = []
+        self._room = _OUTPUT_LIMIT
+
+    def write(self, text: str) -> int:
+        if not isinstance(text, str):
+            raise TypeError(f"write() argument must be str, not {type(text).__name__}")
+        if kept := text[: max(self._room, 0)]:
+            self.parts.append(kept)
+            self._room -= len(kept)
+        return len(text)
+
+    def take(self) -> str:
+        parts, self.parts, self._room = self.parts, [], _OUTPUT_LIMIT
+        return "".join(parts)
+
+
 class Guest:
     def __init__(self, channel: Channel, isolated: bool = True) -> None:
         self.link = Link(channel)
@@ -64,10 +90,9 @@ class Guest:
         self.denial: DeniedError | None = None
         self.read_files = False
         self.before_run: Callable[[dict[str, Any]], None] = lambda job: None
+        self.output = Output()
         self._isolated = isolated
         self._programs: dict[str, Compiled] = {}
-        self._output: list[str] = []
-        self._room_for_output = _OUTPUT_LIMIT
         self._namespace = self._shared_names()
 
     def serve(self) -> None:
@@ -80,7 +105,7 @@ class Guest:
                     channel.send(["done", report])
                 except (FrameTooLarge, MemoryError) as error:
                     channel.send(["done", {"results": [], "fault": _describe(error)}])
-        except ChannelClosed:
+        except (ChannelClosed, Stopped):
             channel.close()
 
     def _run(self, job: dict[str, Any]) -> dict[str, Any]:
@@ -99,9 +124,8 @@ class Guest:
             report["fault"] = _describe(self.denial)
         if self.read_files:
             report["read_files"] = True
-        if self._output:
-            report["output"] = "".join(self._output)
-            self._output, self._room_for_output = [], _OUTPUT_LIMIT
+        if self.output.parts:
+            report["output"] = self.output.take()
         if self._isolated and threading.active_count() > 1:
             report["left_threads"] = True
         return report
@@ -115,14 +139,14 @@ class Guest:
         self._self = scene.unpack_agent(job["agent"])
         for key, found in job["state"].items():
             self._self._state.load(key, found)
-        program = self._programs[job["program"]]
+        # Before the arguments, which may be instances of classes that the program defines.
+        method = self._load(self._programs[job["program"]])
         if "items" in job:
-            items = scene.unpack(job["items"])
-            self._perform_batch(self._load(program), items, results)
+            self._perform_batch(method, scene.unpack(job["items"]), results)
             return
         args = scene.unpack(job["args"])
         kwargs = {name: scene.unpack(tree) for name, tree in job["kwargs"].items()}
-        results.append(self._pack_result(self._load(program)(*args, **kwargs)))
+        results.append(self._pack_result(method(*args, **kwargs)))
 
     def _perform_batch(self, method: Callable[[Any], Any], items: Any, results: list[Any]) -> None:
         """Stop after an item that reached the host, so that all before it can safely run again."""
@@ -150,7 +174,6 @@ class Guest:
         """The program as a callable. Its module runs anew, so no call sees another's globals."""
         agent = self._self
         namespace = {**self._scene.classes.known, **self._namespace, "context": agent._state}
-        own: dict[str, Any] = {}
 
         def method_of_self(name: str) -> Any:
             if _METHOD_PREFIX + name in namespace:
@@ -162,21 +185,23 @@ class Guest:
             return Method(agent, name) if kind == "method" else Method(agent, name)()
 
         def run_script(*args: Any, **kwargs: Any) -> Any:
-            own.clear()
-            own.update(namespace, self=agent, args=list(args), kwargs=kwargs, result=None)
+            own = dict(namespace, self=agent, args=list(args), kwargs=kwargs, result=None)
+            self._scene.classes.defined = own
             exec(program.code, own)
             return own.get("result")
 
         object.__setattr__(agent, "_method_of_self", method_of_self)
         if program.entry is None:
             return run_script
+        self._scene.classes.defined = namespace
         exec(program.code, namespace)
         for name in program.methods:
             if not hasattr(builtins, name):
                 namespace.setdefault(name, namespace[_METHOD_PREFIX + name])
         is_method = program.entry in program.methods
-        entry: Callable[..., Any]
-        entry = method_of_self(program.entry) if is_method else namespace[program.entry]
+        entry: Callable[..., Any] = (
+            method_of_self(program.entry) if is_method else namespace[program.entry]
+        )
         return entry
 
     def _shared_names(self) -> dict[str, Any]:
@@ -204,18 +229,17 @@ class Guest:
             "recent_calls": recent_calls,
         }
         library = types.SimpleNamespace(**names)
-        overrides = {"__import__": import_module, "print": self._print, "input": _no_input}
+        overrides: dict[str, Any] = {"__import__": import_module, "input": _no_input}
+        if not self._isolated:
+            overrides["print"] = self._print
         # dataclasses looks a class's module up by name.
         module = sys.modules.setdefault("recurgent_program", types.ModuleType("recurgent_program"))
         return {**names, "__name__": module.__name__, "__builtins__": vars(builtins) | overrides}
 
     def _print(self, *values: Any, file: Any = None, **options: Any) -> None:
-        if file not in (None, sys.stdout, sys.stderr):
-            print(*values, file=file, **options)
-        elif self._room_for_output > 0:
-            print(*values, file=(text := io.StringIO()), **options)
-            self._output.append(text.getvalue()[: self._room_for_output])
-            self._room_for_output -= len(self._output[-1])
+        """Inline, the standard streams are the host's and cannot be replaced."""
+        is_standard = file in (None, sys.stdout, sys.stderr)
+        print(*values, file=self.output if is_standard else file, **options)
 
 
 def _no_input(_prompt: object = "") -> str:

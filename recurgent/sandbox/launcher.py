@@ -18,7 +18,7 @@ from typing import Any, NamedTuple
 
 from ..errors import ExecutionError, UsageError
 from ..notices import notice_once
-from .channel import Channel, ChannelClosed
+from .channel import Channel
 from .grants import Grants, is_under
 
 #: How often a waiting host looks at the deadline.
@@ -99,15 +99,19 @@ def _locate_packages(packages: tuple[str, ...]) -> dict[str, Any]:
         spec = importlib.util.find_spec(package)
         if spec is None:
             raise UsageError(f"imports=[{package!r}] names a package that is not installed.")
-        if spec.origin and not is_under(origin := os.path.realpath(spec.origin), folders):
-            origins[package] = origin
-            paths += map(os.path.realpath, spec.submodule_search_locations or [origin])
+        # A namespace package has folders and no origin; a single module has only an origin.
+        origin = spec.origin and os.path.realpath(spec.origin)
+        own_folders = [*map(os.path.realpath, spec.submodule_search_locations or ())]
+        places = [origin, *own_folders] if origin else own_folders
+        if not all(is_under(place, folders) for place in places):
+            origins[package] = origin, own_folders
+            paths += places
             paths += [os.path.realpath(spec.cached)] if spec.cached else []
     return {"site_folders": folders, "package_paths": paths, "packages": origins}
 
 
 def _start_thread() -> Worker:
-    from .guest import Guest
+    from .guest import Guest, Stopped
 
     notice_once(
         'sandbox="inline" gives no isolation: programs run in this process with all its rights, '
@@ -119,7 +123,7 @@ def _start_thread() -> Worker:
 
     def interrupt() -> None:
         if thread.is_alive():
-            ident, stop = ctypes.c_ulong(thread.ident or 0), ctypes.py_object(ChannelClosed)
+            ident, stop = ctypes.c_ulong(thread.ident or 0), ctypes.py_object(Stopped)
             ctypes.pythonapi.PyThreadState_SetAsyncExc(ident, stop)
 
     return Worker(ours, interrupt)

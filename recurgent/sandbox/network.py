@@ -39,8 +39,9 @@ def prepare(
         raise denied(f"send {method} {path}")
     scheme = "https" if scheme == "https" else "http"
     usual_port = 443 if scheme == "https" else 80
+    authority = address(host, None if port == usual_port else port)
     return urllib.request.Request(
-        f"{scheme}://{address(host, None if port == usual_port else port)}/{path.removeprefix('/')}",
+        f"{scheme}://{authority}/{path.removeprefix('/')}",
         None if body is None else base64.b64decode(body),
         {name: value for name, value in headers.items() if name.lower() not in _FRAMING},
         method=method,

@@ -1,4 +1,4 @@
-"""Keeps idle workers for their next call. Nobody ever waits here: if none is idle, one is forked."""
+"""Keeps idle workers for their next call. Nobody waits here: if none is idle, one is forked."""
 
 from __future__ import annotations
 
@@ -43,6 +43,9 @@ def _identity(path: str, grants: Grants) -> int | None:
 
 
 class Pool:
+    #: Shelf, worker and since when, oldest first.
+    _idle: list[tuple[Hashable, Worker, float]]
+
     def __init__(self) -> None:
         self._reset()
 
@@ -73,6 +76,13 @@ class Pool:
         for worker in stale:
             worker.stop()
 
+    def discard(self, shelf: Hashable) -> None:
+        with self._lock:
+            doomed = [worker for place, worker, _ in self._idle if place == shelf]
+            self._idle = [entry for entry in self._idle if entry[0] != shelf]
+        for worker in doomed:
+            worker.stop()
+
     def disown(self) -> None:
         for _, worker, _ in self._idle:
             worker.channel.close()
@@ -80,7 +90,7 @@ class Pool:
 
     def _reset(self) -> None:
         self._lock = threading.Lock()
-        self._idle: list[tuple[Hashable, Worker, float]] = []
+        self._idle = []
         self._sweep_is_due = False
 
     def _schedule_sweep(self) -> None:

@@ -32,6 +32,8 @@ class Scene(Codec):
             return self.pack(value())
         if isinstance(value, Iterator) and not hasattr(value, "read"):
             return self.pack(list(value))
+        if isinstance(value, tuple):  # Such as `time.struct_time`.
+            return self.pack(tuple(value))
         return super().pack_other(value)
 
     def unpack_agent(self, reference: Tree) -> AgentProxy:
@@ -76,12 +78,13 @@ class State(MutableMapping[str, Any]):
 
     def refresh(self, key: str, found: list[Tree]) -> None:
         """Take the host's newer value, in place where the program may hold an alias to it."""
-        old = self._values.get(key)
+        old: Any = self._values.get(key)
         self.load(key, found)
         new = self._values[key]
-        if type(old) is type(new) and isinstance(old, list | dict | set):
+        same_type = type(old) is type(new)
+        if same_type and isinstance(old, list | dict | set):
             old.clear()
-            old.extend(new) if isinstance(old, list) else old.update(new)
+            (old.extend if isinstance(old, list) else old.update)(new)
             self._values[key] = old
 
     def is_touched(self) -> bool:

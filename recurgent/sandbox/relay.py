@@ -42,7 +42,9 @@ def install(link: Link) -> None:
     def getaddrinfo(
         host: Any, port: Any, family: int = 0, type: int = 0, proto: int = 0, flags: int = 0
     ) -> list[Any]:
-        entries = link.reach_out("resolve", "getaddrinfo", host, port, family, type, proto, flags)
+        name, service = (_text(part) if isinstance(part, bytes) else part for part in (host, port))
+        query = name, service, family, type, proto, flags
+        entries = link.reach_out("resolve", "getaddrinfo", *query)
         return [
             (socket.AddressFamily(family), socket.SocketKind(kind), proto, name, tuple(address))
             for family, kind, proto, name, address in entries
@@ -50,7 +52,7 @@ def install(link: Link) -> None:
 
     def look_up(function: str) -> Any:
         def relayed(host: str) -> Any:
-            answer = link.reach_out("resolve", function, host)
+            answer = link.reach_out("resolve", function, _text(host))
             return tuple(answer) if isinstance(answer, list) else answer
 
         return relayed

@@ -64,6 +64,8 @@ class Session:
             report = self._converse(worker, source, job)
             reusable = not (self._pending or "left_threads" in report)
         except ChannelClosed:
+            # Workers die together when the template does, so the next try needs a new one.
+            pool.discard(shelf)
             raise WorkerLost from None
         finally:
             if reusable:
@@ -150,6 +152,7 @@ def _portable(error: Exception) -> list[Any]:
     if isinstance(error, RecurgentError):
         return ["recurgent", error.error_type, [str(error)]]
     kind = next(cls for cls in type(error).__mro__ if cls.__module__ in ("builtins", "socket"))
-    if isinstance(error, OSError) and error.errno:
+    # An SSL error's number is not an errno, and would be rebuilt as a PermissionError.
+    if isinstance(error, OSError) and error.errno and kind is type(error):
         return ["python", kind.__name__, [error.errno, error.strerror]]
     return ["python", kind.__name__, [str(error)]]

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import gc
 import importlib
+import importlib.machinery
 import importlib.util
 import os
 import signal
@@ -27,7 +28,8 @@ def main(control_descriptor: int) -> None:
         importlib.import_module(name)
     if sys.platform == "linux":
         importlib.import_module(f"{lockdown.__name__}.linux")
-    libraries = lockdown.system_paths()
+    # Formatting a traceback reads the source of every frame, this package's included.
+    libraries = [*lockdown.system_paths(), os.path.dirname(os.path.realpath(__file__))]
     _hide_environment()
     gc.freeze()
     workers: set[int] = set()
@@ -72,6 +74,7 @@ def _work(descriptor: int, libraries: list[str]) -> None:
         grants = Grants(*map(tuple, profile["grants"]))
         libraries = [*libraries, *profile["package_paths"]]
         guest = Guest(channel)
+        sys.stdout = sys.stderr = guest.output
         if grants.hosts:
             from . import relay
 
@@ -95,9 +98,15 @@ def _work(descriptor: int, libraries: list[str]) -> None:
 class _GrantedPackages:
     """Finds granted packages that lie outside site-packages, without opening their neighbours."""
 
-    def __init__(self, origins: dict[str, str]) -> None:
-        self._origins = origins
+    def __init__(self, places: dict[str, tuple[str | None, list[str]]]) -> None:
+        self._places = places
 
     def find_spec(self, name: str, path: Any = None, target: Any = None) -> Any:
-        origin = self._origins.get(name)
-        return importlib.util.spec_from_file_location(name, origin) if origin else None
+        if name not in self._places:
+            return None
+        origin, folders = self._places[name]
+        if origin:
+            return importlib.util.spec_from_file_location(name, origin)
+        namespace = importlib.machinery.ModuleSpec(name, None, is_package=True)
+        namespace.submodule_search_locations = folders
+        return namespace

@@ -7,6 +7,7 @@ types listed here and the classes that this codec was shown, so a tree cannot na
 from __future__ import annotations
 
 import base64
+import contextlib
 import datetime as dt
 import enum
 from collections import Counter, OrderedDict, defaultdict, deque
@@ -140,10 +141,11 @@ def _pairs(mapping: Any) -> list[list[Any]]:
 
 def _members(members: Any) -> list[Any]:
     # In a fixed order, so that equal sets make equal trees in every process.
-    try:
+    with contextlib.suppress(TypeError, ArithmeticError):
         return sorted(members)
-    except (TypeError, ArithmeticError):
+    with contextlib.suppress(ValueError):  # A very long integer has no `repr`.
         return sorted(members, key=repr)
+    return list(members)
 
 
 def _base64(data: bytes) -> str:
