@@ -5,8 +5,9 @@ from __future__ import annotations
 import functools
 import os
 import re
+import threading
 
-from .base import Provider, ProviderError, Reply, Request
+from .base import NO_KEY, Provider, ProviderError, Reply, Request
 
 __all__ = ["Provider", "ProviderError", "Reply", "Request", "choose", "load"]
 
@@ -18,6 +19,7 @@ _MODEL_NAMES = {
     "openai": r"gpt-|chatgpt-|o[134](-|$)",
     "local": "local(:|$)",
 }
+_creating = threading.Lock()
 
 
 def choose(service: str | None, model: str | None, base_url: str | None) -> tuple[str, str]:
@@ -27,7 +29,7 @@ def choose(service: str | None, model: str | None, base_url: str | None) -> tupl
             raise ProviderError("`base_url` needs `model`: the name of a model on that server.")
         return "compatible", model
     if service is None and model is None:
-        with_key = (name for name, key in KEY_VARIABLES.items() if os.environ.get(key))
+        with_key = (name for name, key in KEY_VARIABLES.items() if _from_environment(key))
         service = next(with_key, "local")
     if service is None:
         named = (name for name, start in _MODEL_NAMES.items() if re.match(start, model or ""))
@@ -42,33 +44,57 @@ def choose(service: str | None, model: str | None, base_url: str | None) -> tupl
 
 def load(service: str, base_url: str | None = None, api_key: str | None = None) -> Provider:
     """The provider of a service that `choose` named. Equal settings share one client."""
-    if variable := KEY_VARIABLES.get(service):
+    if service == "local":
+        # Threads that arrive together must not each load a model.
+        with _creating:
+            return _embedded()
+    third_party = base_url is not None
+    if not third_party:
         # The vendor's key goes to the vendor alone; another server gets only what it was given.
-        api_key = api_key or (None if base_url else os.environ.get(variable, "").strip())
-        if not (api_key or base_url):
+        variable = KEY_VARIABLES[service]
+        api_key = api_key or _from_environment(variable)
+        if not api_key:
             raise ProviderError(f'Set {variable}, give `api_key`, or use model="local".')
-        base_url = base_url or os.environ.get(f"{service.upper()}_BASE_URL") or None
-    return _provider(service, base_url, api_key or "none")
+        base_url = _from_environment(f"{service.upper()}_BASE_URL")
+    # The HTTP client would refuse it with a message that quotes it.
+    if api_key and not (api_key.isascii() and api_key.isprintable()):
+        raise ProviderError("The API key holds a line break or a character outside ASCII.")
+    return _remote(service, base_url, api_key or NO_KEY, third_party)
+
+
+def _from_environment(variable: str) -> str | None:
+    return os.environ.get(variable, "").strip() or None
 
 
 @functools.lru_cache(maxsize=32)
-def _provider(service: str, base_url: str | None, api_key: str) -> Provider:
+def _remote(service: str, base_url: str | None, api_key: str, third_party: bool) -> Provider:
     if service == "anthropic":
         from .anthropic_messages import AnthropicMessages
 
-        return AnthropicMessages(api_key, base_url)
+        return AnthropicMessages(api_key, base_url, third_party)
     if service == "openai":
         from .openai_responses import OpenAIResponses
 
         return OpenAIResponses(api_key, base_url)
-    if service == "compatible":
-        from .chat_completions import ChatCompletions
+    from .chat_completions import ChatCompletions
 
-        return ChatCompletions(api_key, base_url)
+    return ChatCompletions(api_key, base_url)
+
+
+@functools.cache
+def _embedded() -> Provider:
     from .embedded import Embedded
 
     return Embedded()
 
 
+def _forget_all() -> None:
+    """Connections, threads and held locks do not survive a fork."""
+    global _creating
+    _creating = threading.Lock()
+    _remote.cache_clear()
+    _embedded.cache_clear()
+
+
 if hasattr(os, "register_at_fork"):
-    os.register_at_fork(after_in_child=_provider.cache_clear)
+    os.register_at_fork(after_in_child=_forget_all)

@@ -14,21 +14,29 @@ MAX_TOKENS = 16_000
 
 
 class AnthropicMessages(Provider):
-    def __init__(self, api_key: str, base_url: str | None = None) -> None:
+    def __init__(
+        self, api_key: str, base_url: str | None = None, third_party: bool = False
+    ) -> None:
         self.client = anthropic.Anthropic(api_key=api_key, base_url=base_url)
         self.client.auth_token = None
+        self._key, self._third_party = api_key, third_party
+        if third_party:
+            # From ANTHROPIC_CUSTOM_HEADERS, which often holds a gateway's credentials.
+            self.client._custom_headers = {}
 
     def complete(self, request: Request) -> Reply:
         form, limit = Format.of(request), MAX_TOKENS * request.room
         # Current models refuse a forced tool choice, a prefill and a temperature.
         output: Any = {"format": {"type": "json_schema", "schema": form.strict}}
-        with explained(anthropic, "Anthropic", request):
+        system = form.system(enforced=not self._third_party)
+        service = f"The server at {self.client.base_url.netloc.decode()}"
+        with explained(
+            anthropic, service if self._third_party else "Anthropic", request, self._key
+        ):
             message = self.client.messages.create(
                 model=request.model,
                 max_tokens=limit,
-                system=[
-                    {"type": "text", "text": form.system(), "cache_control": {"type": "ephemeral"}}
-                ],
+                system=[{"type": "text", "text": system, "cache_control": {"type": "ephemeral"}}],
                 messages=request.turns(),
                 output_config=output if form.strict else anthropic.omit,
                 timeout=request.seconds,
@@ -46,7 +54,7 @@ def _reply(message: Any, model: str, form: Format, limit: int) -> Reply:
         raise ProviderError(f"Anthropic gave no usable reply: it stopped with {stop}.", True)
     reads, writes = usage.cache_read_input_tokens or 0, usage.cache_creation_input_tokens or 0
     input_tokens = usage.input_tokens + reads + writes
-    explanation = getattr(message.stop_details, "explanation", None) or "a refusal, with no reason"
+    explanation = getattr(message.stop_details, "explanation", None) or "it gave no reason"
     return Reply(
         text=form.unwrap("".join(block.text for block in message.content if block.type == "text")),
         input_tokens=input_tokens,

@@ -11,6 +11,9 @@ from typing import Any
 
 Schema = dict[str, Any]
 
+#: The SDKs insist on a key, even for a server that takes none.
+NO_KEY = "none"
+
 CODE_SCHEMA: Schema = {
     "type": "object",
     "properties": {"code": {"type": "string"}},
@@ -117,13 +120,13 @@ def price(
 
 
 @contextmanager
-def explained(sdk: Any, service: str, request: Request) -> Iterator[None]:
+def explained(sdk: Any, service: str, request: Request, key: str) -> Iterator[None]:
     """Turn a failure of either vendor's SDK, after its own two retries, into a ProviderError."""
     try:
         yield
     except sdk.APITimeoutError as error:
         raise ProviderError(
-            f"{service} did not answer within {request.seconds:g} seconds. "
+            f"{service} did not answer within {request.seconds:g} seconds, in three tries. "
             "Try again, or raise `request_timeout`.",
             retriable=True,
         ) from error
@@ -139,8 +142,16 @@ def explained(sdk: Any, service: str, request: Request) -> Iterator[None]:
             429: "is limiting the rate or the quota; try again later",
         }.get(status, "is overloaded or down; try again later" if status >= 500 else "said no")
         retriable = status in (408, 409, 429) or status >= 500
-        raise ProviderError(f"{service} {meaning}. {str(error)[:500]}", retriable) from error
+        # No cause is attached: some servers quote the key, and a traceback would print it.
+        raise ProviderError(f"{service} {meaning}. {quoted(error, key)}", retriable) from None
     except (sdk.APIError, ValueError, LookupError, TypeError, AttributeError) as error:
         raise ProviderError(
-            f"{service} sent a reply that does not follow its protocol: {error}", retriable=True
-        ) from error
+            f"{service} sent a reply that does not follow its protocol: {quoted(error, key)}",
+            retriable=True,
+        ) from None
+
+
+def quoted(said: object, key: str) -> str:
+    """The start of what a server said. The key is masked first, since half of one is not found."""
+    text = str(said)
+    return (text.replace(key, "[redacted]") if len(key) > len(NO_KEY) else text)[:500]

@@ -8,6 +8,7 @@ import secrets
 import shutil
 import tempfile
 import threading
+import time
 from pathlib import Path
 from typing import Any
 
@@ -18,6 +19,9 @@ CONTEXT_TOKENS = 8192
 MAX_TOKENS = 512
 _SAMPLING = {"temperature": 0.8, "top_p": 0.95}
 _THREAD_LIMIT = 8
+# A request can be stopped between two batches of its prompt, and not within one.
+_BATCH_TOKENS = 512
+_SOCKET_PATH_LIMIT = 100
 
 
 class Embedded(Provider):
@@ -25,63 +29,96 @@ class Embedded(Provider):
 
     def __init__(self) -> None:
         self._turn = threading.Lock()
-        self._servers: dict[str, Any] = {}
+        self._files: dict[str, Path] = {}
+        self._servers: dict[Path, Any] = {}
         self._closing = False
         atexit.register(self._close)
 
     def complete(self, request: Request) -> Reply:
         limit = MAX_TOKENS * request.room
-        text, cut, usage, problem = request.prefill, False, {"completion_tokens": 0}, None
+        text, finish, usage, problem = request.prefill, None, {"completion_tokens": 0}, None
 
         def receive(chunk: dict[str, Any]) -> bool:
-            nonlocal text, cut, problem
-            problem = chunk.get("error")
+            nonlocal text, finish, problem
+            problem = problem or chunk.get("error")
             if timings := chunk.get("timings"):
                 usage["prompt_tokens"] = timings["cache_n"] + timings["prompt_n"]
                 usage["completion_tokens"] = timings["predicted_n"]
             for choice in chunk.get("choices", ()):
                 text += choice["delta"].get("content") or ""
-                cut = choice["finish_reason"] == "length"
-            return self._closing or request.enough(text)
+                finish = choice["finish_reason"] or finish
+            return self._closing or time.monotonic() > deadline or request.enough(text)
 
+        file = self._files.get(request.model)
+        if file is None or file not in self._servers:
+            file = self._files[request.model] = _obtain(request.model)
         with self._turn:
-            server = self._server(request.model)
-            if not request.enough(text):
+            if not (self._closing or request.enough(text)):
+                server = self._server(file)
+                deadline = time.monotonic() + request.seconds
                 server.handle_chat_completions(_body(request, limit), receive)
         if problem:
-            raise ProviderError(f"The embedded model failed: {problem['message']}.")
+            raise _failure(problem)
+        # The part that arrived might parse, so it must not pass for a reply.
+        if finish is None and not request.enough(text):
+            raise ProviderError(
+                "The embedded model was stopped, because the process is ending."
+                if self._closing
+                else f"The embedded model did not finish within {request.seconds:g} seconds. "
+                "Raise `request_timeout`.",
+                retriable=True,
+            )
+        cut_at = f"the limit of {limit:,} output tokens"
+        if usage["completion_tokens"] < limit:
+            cut_at = f"the limit of the model's window, at most {CONTEXT_TOKENS:,} tokens"
         return Reply(
             text=text,
             input_tokens=usage.get("prompt_tokens", 0),
             output_tokens=usage["completion_tokens"],
             usd=0.0,
-            cut_at=f"the limit of {limit:,} output tokens" if cut else None,
+            cut_at=cut_at if finish == "length" else None,
         )
 
-    def _server(self, model: str) -> Any:
-        if model not in self._servers:
-            try:
-                import xllamacpp  # noqa: F401
-
-                from .model_files import obtain
-            except ImportError as error:
-                raise ProviderError(
-                    f"The embedded model cannot load ({error}). Install Recurgent with its `local` "
-                    'extra, as in `pip install ".[local]"`; Linux also needs libgomp. '
-                    "Or set ANTHROPIC_API_KEY or OPENAI_API_KEY."
-                ) from error
+    def _server(self, file: Path) -> Any:
+        if file not in self._servers:
             folder = tempfile.mkdtemp(prefix="recurgent-")
             atexit.register(shutil.rmtree, folder, ignore_errors=True)
             # llama.cpp always listens, so it gets a private socket and a key that nobody knows.
-            address = os.path.join(folder, "model.sock") if os.name == "posix" else "127.0.0.1"
-            self._servers[model] = start_server(obtain(model), address, secrets.token_hex())
-        return self._servers[model]
+            address = os.path.join(folder, "model.sock")
+            if os.name != "posix" or len(os.fsencode(address)) > _SOCKET_PATH_LIMIT:
+                address = "127.0.0.1"
+            self._servers[file] = start_server(file, address, secrets.token_hex())
+        return self._servers[file]
 
     def _close(self) -> None:
-        # Leaving while llama.cpp computes would crash the interpreter.
+        # Leaving while llama.cpp loads or computes would crash the interpreter.
         self._closing = True
-        if self._servers and self._turn.acquire(timeout=30):
+        if self._turn.acquire(timeout=30):
             self._servers.clear()
+            self._turn.release()
+
+
+def _obtain(model: str) -> Path:
+    try:
+        import xllamacpp  # noqa: F401
+
+        from .model_files import obtain
+    except ImportError as error:
+        raise ProviderError(
+            f"The embedded model cannot load ({error}). Install Recurgent with its `local` "
+            'extra, as in `pip install ".[local]"`; Linux also needs libgomp. '
+            "Or set ANTHROPIC_API_KEY or OPENAI_API_KEY."
+        ) from error
+    return obtain(model).resolve()
+
+
+def _failure(problem: dict[str, Any]) -> ProviderError:
+    if problem.get("type") == "exceed_context_size_error":
+        return ProviderError(
+            f"The prompt does not fit the embedded model's window of at most {CONTEXT_TOKENS:,} "
+            "tokens. Ask about one part at a time, or use a larger model."
+        )
+    return ProviderError(f"The embedded model failed: {problem['message']}.")
 
 
 def start_server(file: Path, address: str, key: str) -> Any:
@@ -91,6 +128,7 @@ def start_server(file: Path, address: str, key: str) -> Any:
     params.model.path = str(file)
     params.hostnames, params.port, params.api_keys = [address], 0, [key]
     params.n_ctx, params.n_parallel, params.cache_ram_mib = CONTEXT_TOKENS, 1, 1024
+    params.n_batch = _BATCH_TOKENS
     params.verbosity, params.warmup = 0, False
     cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
     params.cpuparams.n_threads = params.cpuparams_batch.n_threads = min(cores or 1, _THREAD_LIMIT)
@@ -107,6 +145,7 @@ def _body(request: Request, limit: int) -> dict[str, Any]:
     if request.prefill:
         messages.append({"role": "assistant", "content": request.prefill})
     body = {"messages": messages, "max_tokens": limit, "stream": True, "timings_per_token": True}
+    body["return_progress"] = True
     body |= _SAMPLING if request.sample else {"temperature": 0}
     if request.schema is not None and not is_plain_text(request.schema):
         body["response_format"] = {"type": "json_schema", "json_schema": {"schema": request.schema}}

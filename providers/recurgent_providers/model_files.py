@@ -4,14 +4,17 @@ from __future__ import annotations
 
 import hashlib
 import os
+import re
 import sys
 import time
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 
 import httpx2
 import huggingface_hub as hub
 from filelock import FileLock
-from huggingface_hub.errors import HfHubHTTPError
+from huggingface_hub.errors import HfHubHTTPError, HFValidationError
 from huggingface_hub.utils import build_hf_headers  # type: ignore[attr-defined]
 from tqdm import tqdm
 
@@ -22,6 +25,7 @@ PREFERRED = "Qwen/Qwen2.5-Coder-1.5B-Instruct-GGUF/qwen2.5-coder-1.5b-instruct-q
 FALLBACK = "HuggingFaceTB/SmolLM2-1.7B-Instruct"
 
 _TRIES = 4
+_PAUSE_SECONDS = 1
 _NOT_SERVED = (401, 403, 404)
 
 
@@ -86,7 +90,6 @@ def _fetch(name: str) -> Path:
         _download(repository, _best_file(repository), target)
     else:
         checkpoint = target.with_suffix(".checkpoint")
-        checkpoint.mkdir(exist_ok=True)
         for file in gguf_conversion.CHECKPOINT_FILES:
             _download(repository, file, checkpoint / file)
             gguf_conversion.read_config(checkpoint)
@@ -98,8 +101,19 @@ def _fetch(name: str) -> Path:
     return target
 
 
+@contextmanager
+def _looking_up(name: str) -> Iterator[None]:
+    try:
+        yield
+    except (HfHubHTTPError, HFValidationError) as error:
+        if isinstance(error, HfHubHTTPError) and error.response.status_code not in _NOT_SERVED:
+            raise
+        raise _NotServed(f"The hub does not serve {name}. Check the name.") from error
+
+
 def _best_file(repository: str) -> str:
-    files = [file for file in hub.list_repo_files(repository) if file.endswith(".gguf")]
+    with _looking_up(repository):
+        files = [file for file in hub.list_repo_files(repository) if file.endswith(".gguf")]
     best = [file for file in files if "q8_0" in file.lower()] or files
     if len(best) != 1:
         raise ProviderError(f"Name one file, as in local:{repository}/<file>. It holds {files}.")
@@ -110,14 +124,11 @@ def _download(repository: str, file: str, target: Path) -> None:
     """The hub's own client starts again from nothing after an interruption; this goes on."""
     if target.exists():
         return
-    url = hub.hf_hub_url(repository, file)
-    try:
+    with _looking_up(f"{repository}/{file}"):
+        url = hub.hf_hub_url(repository, file)
         remote = hub.get_hf_file_metadata(url, timeout=30)
-    except HfHubHTTPError as error:
-        if error.response.status_code not in _NOT_SERVED:
-            raise
-        raise _NotServed(f"The hub does not serve {repository}/{file}. Check the name.") from error
-    size, digest = remote.size or 0, remote.etag or ""
+    size, digest = remote.size or 0, re.sub(r"\W", "", remote.etag or "")
+    target.parent.mkdir(exist_ok=True)
     if size > 10**7:
         _say(f"downloading {repository} ({size / 1e9:.2f} GB) to {folder()}")
     partial = target.with_name(f"{target.name}.{digest[:16]}.partial")
@@ -128,14 +139,19 @@ def _download(repository: str, file: str, target: Path) -> None:
         except httpx2.TransportError:
             if not tries_left:
                 raise
-            time.sleep(1)
-    # The hub names large files by their SHA-256.
-    if len(digest) == 64:
-        with partial.open("rb") as content:
-            if hashlib.file_digest(content, "sha256").hexdigest() != digest:
-                partial.unlink()
-                raise OSError(f"{file} arrived damaged")
+            time.sleep(_PAUSE_SECONDS)
+    if not _is_whole(partial, size, digest):
+        partial.unlink()
+        raise OSError(f"{file} arrived damaged")
     os.replace(partial, target)
+
+
+def _is_whole(file: Path, size: int, digest: str) -> bool:
+    if size and file.stat().st_size != size:
+        return False
+    # The hub names large files by their SHA-256.
+    with file.open("rb") as content:
+        return len(digest) != 64 or hashlib.file_digest(content, "sha256").hexdigest() == digest
 
 
 def _append(url: str, partial: Path, size: int) -> None:
@@ -143,6 +159,7 @@ def _append(url: str, partial: Path, size: int) -> None:
     if size and have >= size:
         return
     headers = build_hf_headers() | ({"Range": f"bytes={have}-"} if have else {})
+    headers["Accept-Encoding"] = "identity"  # A range counts the bytes as they are sent.
     with hub.get_session().stream("GET", url, headers=headers, timeout=60) as response:
         response.raise_for_status()
         have = have if response.status_code == 206 else 0
@@ -155,6 +172,9 @@ def _append(url: str, partial: Path, size: int) -> None:
         ):
             for block in response.iter_bytes():
                 bar.update(output.write(block))
+    # A response that states no length ends the same way whether it is whole or not.
+    if partial.stat().st_size < size:
+        raise httpx2.ReadError("the connection closed early")
 
 
 def _say(message: str) -> None:

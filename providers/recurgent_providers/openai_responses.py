@@ -16,6 +16,7 @@ MAX_TOKENS = 16_000
 class OpenAIResponses(Provider):
     def __init__(self, api_key: str, base_url: str | None = None) -> None:
         self.client = openai.OpenAI(api_key=api_key, base_url=base_url)
+        self._key = api_key
 
     def complete(self, request: Request) -> Reply:
         form, limit = Format.of(request), MAX_TOKENS * request.room
@@ -25,7 +26,7 @@ class OpenAIResponses(Provider):
             "strict": True,
             "schema": form.strict,
         }
-        with explained(openai, "OpenAI", request):
+        with explained(openai, "OpenAI", request, self._key):
             response = self.client.responses.create(
                 model=request.model,
                 instructions=form.system(),

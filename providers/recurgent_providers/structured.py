@@ -6,10 +6,12 @@ import json
 from dataclasses import dataclass
 from typing import Any
 
-from .base import Request, Schema
+from .base import CODE_SCHEMA, Request, Schema
 
 _KEPT = ("type", "enum", "const", "description")
 _UNSUPPORTED = ("allOf", "oneOf", "not", "prefixItems", "patternProperties")
+_STRUCTURAL = ("anyOf", "items", "properties", "required", "additionalProperties")
+_UNSAID = ("title", "$defs", "$schema")
 _UNION_LIMIT = 16
 
 
@@ -30,19 +32,24 @@ class Format:
             strict = _strict(schema, schema, ())
         except (LookupError, TypeError):
             return cls(request)
-        if json.dumps(strict).count('"anyOf"') > _UNION_LIMIT:
+        if _unions(strict) > _UNION_LIMIT:
             return cls(request)
         if strict.get("type") == "object":
             return cls(request, strict)
         return cls(request, _object({"value": strict}), wrapped=True)
 
-    def system(self) -> str:
-        """The system prompt, which spells the schema out unless the service enforces it."""
-        return self.request.system if self.strict else in_words(self.request)
+    def system(self, enforced: bool = True) -> str:
+        """The system prompt, which spells the schema out unless the service enforces it.
+
+        Servers other than the vendors' may accept a schema and ignore it. A program needs no
+        words either way, since it is understood without its JSON.
+        """
+        said = (self.strict and enforced) or self.request.schema == CODE_SCHEMA
+        return self.request.system if said else in_words(self.request)
 
     def unwrap(self, text: str) -> str:
         try:
-            return json.dumps(json.loads(text)["value"]) if self.wrapped else text
+            return json.dumps(json.loads(text, strict=False)["value"]) if self.wrapped else text
         except (ValueError, LookupError, TypeError, RecursionError):
             return text
 
@@ -66,22 +73,42 @@ def _strict(schema: Any, root: Schema, followed: tuple[str, ...]) -> Schema:
         if reference in followed:
             raise TypeError
         target = root["$defs"][reference.removeprefix("#/$defs/")]
-        return _strict(target, root, (*followed, reference))
+        if not isinstance(target, dict):
+            raise TypeError
+        beside = {word: value for word, value in schema.items() if word != "$ref"}
+        # A field's own description or default may replace the target's; a constraint may not.
+        if (beside.keys() & target.keys()) - {"description", "default", *_UNSAID}:
+            raise TypeError
+        return _strict(target | beside, root, (*followed, reference))
     strict = {word: schema[word] for word in _KEPT if word in schema}
     # Bounds and formats are checked on arrival; the model hears of them in the description.
-    structural = (*_KEPT, "anyOf", "items", "properties", "required", "additionalProperties")
-    if hints := {w: v for w, v in schema.items() if w not in (*structural, "title", "$defs")}:
+    if hints := {w: v for w, v in schema.items() if w not in (*_KEPT, *_STRUCTURAL, *_UNSAID)}:
         strict["description"] = f"{strict.get('description', '')} {json.dumps(hints)}".strip()
     if "anyOf" in schema:
+        if schema.keys() & {"type", *_STRUCTURAL} != {"anyOf"}:
+            raise TypeError
         return strict | {"anyOf": [_strict(option, root, followed) for option in schema["anyOf"]]}
     if schema["type"] == "array":
         return strict | {"items": _strict(schema["items"], root, followed)}
-    if schema["type"] == "object" and not schema.get("additionalProperties"):
+    if schema["type"] == "object" and _lists_its_keys(schema):
         fields = schema["properties"].items()
         return strict | _object({name: _strict(field, root, followed) for name, field in fields})
     if {"object", "array"} & {*(kind if isinstance(kind := schema["type"], list) else [kind])}:
         raise TypeError
     return strict
+
+
+def _lists_its_keys(schema: Schema) -> bool:
+    """Whether an object with exactly the named properties is what the schema has in mind."""
+    names = schema.get("properties", {}).keys()
+    closed = schema.get("additionalProperties", not names) is False
+    return closed and names >= {*schema.get("required", ())}
+
+
+def _unions(strict: Schema) -> int:
+    parts = [*strict.get("anyOf", ()), *strict.get("properties", {}).values()]
+    parts += [strict["items"]] if "items" in strict else []
+    return ("anyOf" in strict or isinstance(strict["type"], list)) + sum(map(_unions, parts))
 
 
 def _object(properties: Schema) -> Schema:
