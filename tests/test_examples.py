@@ -1,0 +1,236 @@
+"""Each example runs in the real sandbox, on scripted replies from a loopback server."""
+
+import io
+import json
+import runpy
+import sys
+from pathlib import Path
+
+import pytest
+
+from fake_services import Fail, FakeModels, send, serving
+
+EXAMPLES = Path(__file__).parent.parent / "examples"
+
+
+@pytest.fixture
+def server(home, monkeypatch):
+    with FakeModels() as fake:
+        monkeypatch.setenv("RECURGENT_BASE_URL", fake.url)
+        monkeypatch.setenv("RECURGENT_MODEL", "scripted")
+        yield fake
+
+
+@pytest.fixture
+def run(server, monkeypatch, capsys):
+    """`run(name, *argv, programs=[...], answer=...)` gives the lines that the example printed."""
+
+    def run_example(name, *argv, programs=(), answer=lambda request: Fail(400)):
+        def reply(request):
+            if request.method is None:
+                return answer(request)
+            written = (code for code in programs if f"def {request.method}(" in code)
+            return next(written, Fail(400, f"{request.method} is not scripted"))
+
+        server.script(reply)
+        script = str(EXAMPLES / f"{name}.py")
+        monkeypatch.setattr(sys, "argv", [script, *map(str, argv)])
+        runpy.run_path(script, run_name="__main__")
+        return capsys.readouterr().out.splitlines()
+
+    return run_example
+
+
+def method(signature, *lines):
+    return "\n    ".join([f"def {signature}:", *lines])
+
+
+def grants_shown(server):
+    lines = {line for request in server.requests for line in request.prompt.splitlines()}
+    return [line for line in lines if line.startswith("It may ")]
+
+
+def test_calculator_needs_no_model_the_second_time(run):
+    programs = [
+        method("add(self, x)", "self.memory += x", "return self.memory"),
+        method("sqrt(self, x)", "return math.sqrt(x)"),
+    ]
+    results = ["memory: 8", "sqrt(144): 12.0"]
+    assert run("calculator", programs=programs) == [*results, "model requests: 2"]
+    assert run("calculator") == [*results, "model requests: 0"]
+
+
+def test_stats_follows_its_data(run):
+    programs = [
+        method("mean(self)", "return statistics.fmean(self.data)"),
+        method("median(self)", "return statistics.median(self.data)"),
+    ]
+    assert run("stats", programs=programs)[:2] == ["mean: 5.0", "median: 4.5"]
+    assert run("stats", 1, 2, 9) == ["mean: 4.0", "median: 2.0", "mean with an outlier: 28.0"]
+
+
+def test_file_inspector_reads_its_one_file(run, server):
+    (file := Path("notes.txt")).write_text("to be or\nnot to be to\n")
+    programs = [
+        method("count_lines(self, path)", "with open(path) as file:", "    return len([*file])"),
+        method("size_in_bytes(self, path)", "return os.path.getsize(path)"),
+        method(
+            "most_common_words(self, path, count)",
+            "return Counter(Path(path).read_text().split()).most_common(count)",
+        ),
+    ]
+    assert run("file_inspector", file, programs=programs) == [
+        "lines: 2",
+        "bytes: 22",
+        "commonest words: [('to', 3), ('be', 2), ('or', 1)]",
+    ]
+    assert grants_shown(server) == [f"It may read: {file.resolve()}"]
+
+
+def test_filesystem_reads_a_folder_and_cannot_write_to_it(run):
+    (folder := Path("project")).mkdir()
+    for name, size in {"a.py": 1, "b.py": 30, "c.md": 2}.items():
+        (folder / name).write_text("x" * size)
+    programs = [
+        method("list_names(self, folder)", "return sorted(os.listdir(folder))"),
+        method(
+            "count_files_by_extension(self, folder)",
+            "return dict(Counter(file.suffix for file in sorted(Path(folder).rglob('*'))))",
+        ),
+        method(
+            "name_of_largest_file(self, folder)",
+            "return max(Path(folder).iterdir(), key=lambda file: file.stat().st_size).name",
+        ),
+        method("create_empty_file(self, path)", "Path(path).touch()"),
+    ]
+    *results, denial = run("filesystem", folder, programs=programs)
+    assert results == [
+        "names: ['a.py', 'b.py', 'c.md']",
+        "by extension: {'.py': 2, '.md': 1}",
+        "largest: b.py",
+    ]
+    assert denial.startswith("denied:") and "write=" in denial
+    assert not (folder / "visited.txt").exists()
+
+
+def test_csv_explorer_answers_from_the_rows_that_it_loaded(run, server):
+    (file := Path("prices.csv")).write_text("item,price\ntea,3\ncake,10\n")
+    programs = [
+        method(
+            "load(self, path)",
+            "with open(path, newline='') as file:",
+            "    self.rows = list(csv.DictReader(file))",
+        ),
+        method("column_names(self)", "return list(self.rows[0])"),
+        method("average(self, key)", "return statistics.fmean(float(r[key]) for r in self.rows)"),
+        method("row_with_highest(self, key)", "return max(self.rows, key=lambda r: float(r[key]))"),
+    ]
+    assert run("csv_explorer", file, "price", programs=programs) == [
+        "rows: 2",
+        "columns: ['item', 'price']",
+        "average: 6.5",
+        "highest: {'item': 'cake', 'price': '10'}",
+    ]
+    assert grants_shown(server) == [f"It may read: {file.resolve()}"]
+
+
+def test_http_client_reaches_the_port_of_its_url(run, server):
+    programs = [
+        method("status_code(self, url)", "return urllib.request.urlopen(url).status"),
+        method(
+            "response_header(self, url, name)", "return urllib.request.urlopen(url).headers[name]"
+        ),
+        method("get_text(self, url)", "return urllib.request.urlopen(url).read().decode()"),
+    ]
+
+    def page(handler):
+        send(handler, f"This is {handler.path}".encode(), headers={"Content-Type": "text/plain"})
+
+    with serving(page) as url:
+        printed = run("http_client", f"{url}/page", programs=programs)
+    assert printed == ["status: 200", "type: text/plain", "text: This is /page"]
+    assert grants_shown(server) == [f"It may reach: {url.removeprefix('http://')}"]
+
+
+def test_api_explorer_reads_the_api_that_it_serves(run):
+    programs = [
+        method("get(self, path)", "return json.load(urllib.request.urlopen(self.base_url + path))"),
+        method("field_names(self)", "return list(self.records[0])"),
+        method("record_with_highest(self, key)", "return max(self.records, key=lambda r: r[key])"),
+    ]
+    assert run("api_explorer", programs=programs) == [
+        "fields: ['name', 'moons']",
+        "most moons: {'name': 'Mars', 'moons': 2}",
+    ]
+
+
+def test_dns_resolver_looks_up_localhost_by_default(run, server):
+    programs = [
+        method("ipv4_address(self, host)", "return socket.gethostbyname(host)"),
+        method("is_loopback_address(self, text)", "return ipaddress.ip_address(text).is_loopback"),
+    ]
+    assert run("dns_resolver", programs=programs) == ["localhost: 127.0.0.1", "loopback: True"]
+    assert grants_shown(server) == ["It may reach: localhost:0"]
+
+
+def test_assistant_remembers_the_conversation_and_outlives_a_failure(run, server, monkeypatch):
+    chat = method(
+        "chat(self, message)",
+        "self.conversation.append(message)",
+        "return ask(' / '.join(self.conversation))",
+    )
+
+    def answer(request):
+        return Fail(429) if "busy" in request.prompt else f"Heard: {request.prompt}"
+
+    monkeypatch.setattr(sys, "stdin", io.StringIO("hello\n\nbusy\nagain\nquit\nunread\n"))
+    first, failure, second = run("assistant", programs=[chat], answer=answer)
+    assert (first, second) == ("Heard: hello", "Heard: hello / again")
+    assert "limiting the rate" in failure
+    assert [request.method for request in server.requests].count("chat") == 1
+
+
+def test_debate_delegates_to_a_panelist_for_each_viewpoint(run, log_lines):
+    programs = [
+        method(
+            "speeches_by_viewpoint(self, topic, viewpoints)",
+            "return {view: Agent.for_(view).argue(topic) for view in viewpoints}",
+        ),
+        method("argue(self, topic)", "return ask(topic)"),
+        method("verdict(self, topic, speeches)", "return ask(f'{topic} {len(speeches)} speeches')"),
+    ]
+
+    def answer(request):
+        return f"{request.system.split()[2]} on {request.prompt}"
+
+    assert run("debate", "Tabs?", programs=programs, answer=answer) == [
+        "economist: economist on Tabs?",
+        "ecologist: ecologist on Tabs?",
+        "verdict: debate on Tabs? 2 speeches",
+        "model requests: 7",
+    ]
+    nested = [line["role"] for line in log_lines() if line["depth"] == 1]
+    assert nested == ["economist", "ecologist"]
+
+
+def test_philosophy_debate_shows_each_speaker_what_was_said(run, server):
+    respond = method("respond(self, question, said)", "return ask(f'{question} {len(said)}')")
+
+    def answer(request):
+        summary = {"agreement": "Little.", "open_questions": ["Why?", "How?"]}
+        return json.dumps(summary) if request.schema else request.prompt
+
+    schools = ["Stoic", "Epicurean", "Existentialist"] * 2
+    assert run("philosophy_debate", "Luck?", programs=[respond], answer=answer) == [
+        *(f"{school}: Luck? {turn}" for turn, school in enumerate(schools)),
+        "agreed: Little.",
+        "still open: Why?; How?",
+    ]
+    assert [request.method for request in server.requests].count("respond") == 3
+
+
+@pytest.mark.parametrize("name", ["file_inspector", "filesystem", "csv_explorer", "http_client"])
+def test_an_example_without_its_target_prints_its_usage(run, server, name):
+    with pytest.raises(SystemExit, match=f"Usage: python examples/{name}.py"):
+        run(name)
+    assert server.requests == []
