@@ -73,7 +73,7 @@ class Guard:
         unplaced = mode is None and not os.path.isabs(path)
         if flags & _WRITING:
             self._write(None if unplaced and self._grants.write else path)
-        elif not unplaced:
+        elif not unplaced and not _is_placeholder(path):
             self._read(path)
 
     def _open_database(self, path: Any) -> None:
@@ -138,6 +138,11 @@ def _open_by_full_path(
     if dir_fd is None and path and not os.path.isabs(path):
         path = os.path.join(os.getcwd(), os.fsdecode(path))
     return _os_open(path, flags, mode, dir_fd=dir_fd)
+
+
+def _is_placeholder(path: Any) -> bool:
+    """To quote a syntax error's line, the parser tries to open "<unknown>" or the like."""
+    return isinstance(path, str) and path.startswith("<") and path.endswith(">")
 
 
 def _real(path: Any) -> str:

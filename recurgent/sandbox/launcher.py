@@ -105,7 +105,8 @@ def _locate_packages(packages: tuple[str, ...]) -> dict[str, Any]:
         places = [origin, *own_folders] if origin else own_folders
         if not all(is_under(place, folders) for place in places):
             origins[package] = origin, own_folders
-            paths += places
+            # Wheels keep their native libraries beside the package, as in `numpy.libs`.
+            paths += [*places, *(f"{folder}.libs" for folder in own_folders)]
             paths += [os.path.realpath(spec.cached)] if spec.cached else []
     return {"site_folders": folders, "package_paths": paths, "packages": origins}
 
