@@ -1,0 +1,158 @@
+import json
+import os
+import shutil
+import socket
+import ssl
+import subprocess
+import threading
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+
+import pytest
+
+
+class Handler(BaseHTTPRequestHandler):
+    protocol_version = "HTTP/1.1"
+
+    def do_GET(self):
+        self.server.seen.append(self.path)
+        sent = self.rfile.read(int(self.headers.get("Content-Length", 0))).decode()
+        path, _, query = self.path.partition("?")
+        echo = [self.command, self.headers["Host"], self.headers["Content-Type"], sent]
+        body = json.dumps(echo).encode()
+        self.send_response({"/missing": 404, "/redirect": 302}.get(path, 200))
+        self.send_header("Connection", "close")
+        if path == "/redirect":
+            self.send_header("Location", query)
+        if path == "/chunked":
+            self.send_header("Transfer-Encoding", "chunked")
+            body = b"2\r\n[1\r\n3\r\n,2]\r\n0\r\n\r\n"
+        else:
+            self.send_header("Content-Length", str(len(body)))
+        self.end_headers()
+        self.wfile.write(body)
+
+    do_POST = do_GET
+
+    def log_message(self, *_):
+        pass
+
+
+@pytest.fixture
+def serve(monkeypatch):
+    for name in list(os.environ):
+        if name.lower().endswith("_proxy"):
+            monkeypatch.delenv(name)
+    servers = []
+
+    def start(tls=None):
+        server = ThreadingHTTPServer(("127.0.0.1", 0), Handler)
+        if tls:
+            server.socket = tls.wrap_socket(server.socket, server_side=True)
+        server.seen, server.host = [], f"127.0.0.1:{server.server_port}"
+        server.url = f"{'https' if tls else 'http'}://{server.host}"
+        threading.Thread(target=server.serve_forever, args=[0.01], daemon=True).start()
+        servers.append(server)
+        return server
+
+    yield start
+    for server in servers:
+        server.shutdown()
+        server.server_close()
+
+
+FETCH = "import json, urllib.request\nreturn json.load(urllib.request.urlopen(args[0], timeout=20))"
+
+
+def test_a_granted_host_answers_plain_and_chunked(run, serve):
+    server = serve()
+    assert run(FETCH, server.url + "/a?b=1", hosts=[server.host]) == ["GET", server.host, None, ""]
+    assert run(FETCH, server.url + "/chunked", hosts=["127.0.0.1"]) == [1, 2]
+    assert server.seen == ["/a?b=1", "/chunked"]
+
+
+def test_a_post_carries_its_body_and_headers_but_not_another_host(run, serve):
+    body = """
+        import json
+        from urllib.request import Request, urlopen
+        headers = {"Content-Type": "application/json", "Host": "other.invalid"}
+        return json.load(urlopen(Request(args[0], b'{"n": 1}', headers)))
+    """
+    server = serve()
+    echo = run(body, server.url, hosts=[server.host])
+    assert echo == ["POST", server.host, "application/json", '{"n": 1}']
+
+
+def test_a_404_is_an_http_error_and_is_not_tried_again(run, failure, serve):
+    body = """
+        import urllib.error, urllib.request
+        try:
+            urllib.request.urlopen(args[0])
+        except urllib.error.HTTPError as error:
+            return error.code, error.read()[:6]
+    """
+    server = serve()
+    assert run(body, server.url + "/missing", hosts=[server.host]) == (404, b'["GET"')
+    error = failure(FETCH, server.url + "/missing", hosts=[server.host], max_attempts=3)
+    assert (error.error_type, error.exception, len(server.seen)) == ("execution", "HTTPError", 2)
+
+
+def test_each_redirect_is_checked_against_the_grant(run, failure, serve):
+    first, second = serve(), serve()
+    url = f"{first.url}/redirect?{second.url}/end"
+    assert f"hosts=[{second.host!r}]" in str(failure(FETCH, url, hosts=[first.host]))
+    assert second.seen == []
+    assert run(FETCH, url, hosts=[first.host, second.host])[1] == second.host
+
+
+@pytest.mark.parametrize("has_another_grant", [False, True])
+def test_a_denial_names_the_host_even_if_caught(failure, serve, has_another_grant):
+    server, hosts = serve(), [serve().host] * has_another_grant
+    body = "import urllib.request as r\ntry:\n    r.urlopen(args[0])\nexcept Exception:\n    pass"
+    error = failure(body, server.url, hosts=hosts)
+    assert (error.error_type, server.seen) == ("denied", [])
+    assert f"hosts=[{server.host!r}]" in str(error)
+
+
+def test_a_grant_gives_no_raw_socket(failure, serve):
+    server = serve()
+    body = "import socket\nsocket.create_connection(('127.0.0.1', args[0]))"
+    error = failure(body, server.server_port, hosts=[server.host])
+    assert error.error_type == "denied"
+    assert "urllib.request" in str(error)
+
+
+def test_a_silent_server_cannot_outlast_the_deadline(failure, serve):
+    with socket.create_server(("127.0.0.1", 0)) as listener:
+        host = f"127.0.0.1:{listener.getsockname()[1]}"
+        assert failure(FETCH, f"http://{host}", hosts=[host], timeout=0.3).error_type == "timeout"
+
+
+@pytest.mark.skipif(not shutil.which("openssl"), reason="openssl makes the certificate")
+def test_https_trusts_what_the_host_trusts(run, failure, serve, tmp_path, monkeypatch):
+    command = """openssl req -x509 -newkey ec -pkeyopt ec_paramgen_curve:prime256v1 -nodes -days 1
+        -subj /CN=test -addext subjectAltName=IP:127.0.0.1 -keyout key.pem -out cert.pem"""
+    subprocess.run(command.split(), cwd=tmp_path, check=True, capture_output=True)
+    tls = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
+    tls.load_cert_chain(tmp_path / "cert.pem", tmp_path / "key.pem")
+    server = serve(tls)
+    error = failure(FETCH, server.url, hosts=[server.host])
+    assert error.error_type == "execution"
+    assert "CERTIFICATE_VERIFY_FAILED" in str(error)
+    monkeypatch.setenv("SSL_CERT_FILE", str(tmp_path / "cert.pem"))
+    assert run(FETCH, server.url, hosts=[server.host])[0] == "GET"
+
+
+@pytest.mark.parametrize(
+    "query",
+    [
+        "socket.gethostbyname('localhost')",
+        "socket.gethostbyname_ex('localhost')",
+        "socket.getaddrinfo('localhost', 80, type=socket.SOCK_STREAM)",
+        "socket.getaddrinfo(b'localhost', None, socket.AF_INET)",
+    ],
+)
+def test_a_name_is_looked_up_only_with_a_grant(run, failure, query):
+    body = f"import socket\nreturn {query}"
+    assert run(body, hosts=["localhost"]) == eval(query)
+    assert "hosts=['localhost" in str(failure(body))
+    assert "hosts=['localhost']" in str(failure(body, hosts=["127.0.0.1"]))

@@ -1,0 +1,123 @@
+"""The kernel's part alone: these go through libc, which the audit hook does not see."""
+
+import errno
+import os
+import select
+import socket
+import struct
+import sys
+
+import pytest
+
+from recurgent.sandbox.lockdown import seccomp
+
+pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="Landlock and seccomp are Linux's")
+
+LIBC = "import ctypes, os\nlibc = ctypes.CDLL(None, use_errno=True)\n"
+
+
+@pytest.fixture
+def errno_of(run):
+    def call(expression, *args, **settings):
+        return run(f"{LIBC}return ctypes.get_errno() if {expression} < 0 else 0", *args, **settings)
+
+    return call
+
+
+@pytest.fixture
+def files(tmp_path):
+    for name in ("private", "readable", "writable"):
+        (tmp_path / name).mkdir()
+        (tmp_path / name / "file").write_text(name)
+    (tmp_path / "writable" / "link").symlink_to(tmp_path / "private" / "file")
+    os.chdir(tmp_path)
+    return {"read": [tmp_path / "readable"], "write": [tmp_path / "writable"]}
+
+
+def test_the_kernel_lets_granted_files_be_opened(errno_of, files):
+    assert errno_of("libc.open(b'readable/file', os.O_RDONLY)", **files) == 0
+    assert errno_of("libc.open(b'writable/file', os.O_RDWR)", **files) == 0
+
+
+@pytest.mark.parametrize(
+    "call",
+    [
+        "open(b'private/file', os.O_RDONLY)",
+        "open(b'private', os.O_RDONLY)",
+        "open(b'writable/../private/file', os.O_RDONLY)",
+        "open(b'writable/link', os.O_RDONLY)",
+        "open(b'readable/file', os.O_WRONLY)",
+        "open(b'readable/file', os.O_RDONLY | os.O_TRUNC)",
+        "open(b'private/new', os.O_WRONLY | os.O_CREAT, 0o600)",
+        "truncate(b'readable/file', 0)",
+        "unlink(b'readable/file')",
+        "mkdir(b'private/new', 0o700)",
+        "rename(b'private/file', b'writable/new')",
+        "link(b'private/file', b'writable/new')",
+        "symlink(b'../private', b'writable/new')",
+        "chmod(b'private/file', 0o777)",
+        "utime(b'private/file', None)",
+    ],
+)
+def test_the_kernel_keeps_other_files_out_of_reach(errno_of, files, tmp_path, call):
+    assert errno_of(f"libc.{call}", **files) in (errno.EACCES, errno.EPERM)
+    for name in ("private", "readable"):
+        assert [path.read_text() for path in (tmp_path / name).iterdir()] == [name]
+
+
+@pytest.mark.parametrize("kind", [socket.SOCK_STREAM, socket.SOCK_DGRAM])
+def test_the_kernel_gives_no_socket_even_for_a_granted_host(errno_of, kind):
+    with socket.socket(socket.AF_INET, kind) as listener:
+        listener.bind(("127.0.0.1", 0))
+        host = f"127.0.0.1:{listener.getsockname()[1]}"
+        call = f"libc.socket({int(socket.AF_INET)}, {int(kind)}, 0)"
+        assert errno_of(call, hosts=[host]) == errno.EPERM
+
+
+def test_one_of_a_socket_pair_cannot_reach_a_listener(run):
+    body = """pair = (ctypes.c_int * 2)()
+assert libc.socketpair(1, 1, 0, pair) == 0
+return libc.connect(pair[0], args[0], len(args[0])), ctypes.get_errno()"""
+    with socket.socket(socket.AF_UNIX) as listener:
+        listener.bind("door")
+        listener.listen()
+        address = struct.pack("H", socket.AF_UNIX) + b"door\0"
+        assert run(LIBC + body, address, write=["."]) == (-1, errno.EPERM)
+        assert select.select([listener], [], [], 0)[0] == []
+
+
+@pytest.mark.parametrize(
+    "call",
+    [
+        "fork()",
+        "execv(b'none', (ctypes.c_char_p * 1)())",
+        "kill(args[0], 0)",
+        "prctl(1, 0, 0, 0, 0)",
+    ],
+)
+def test_the_kernel_allows_no_processes_or_signals(errno_of, call):
+    assert errno_of(f"libc.{call}", os.getpid()) == errno.EPERM
+
+
+def test_the_memory_cap_cannot_be_raised(failure):
+    error = failure("import resource\nresource.setrlimit(resource.RLIMIT_AS, (-1, -1))")
+    assert "not allowed to raise" in str(error)
+
+
+def test_a_worker_holds_only_its_channel_and_the_null_device(run):
+    body = """
+        import os, stat
+        kinds = []
+        for descriptor in range(256):
+            try:
+                kinds.append(stat.filemode(os.fstat(descriptor).st_mode)[0])
+            except OSError:
+                pass
+        return kinds
+    """
+    assert run(body, role="fresh worker") == ["c", "c", "c", "s"]
+
+
+def test_an_unknown_processor_has_no_lock_down():
+    with pytest.raises(OSError, match="riscv64"):
+        seccomp.build("riscv64", 1)
