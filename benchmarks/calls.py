@@ -14,14 +14,16 @@ import time
 
 from recurgent import Agent, RecurgentError
 
+
+def cart(*rows):
+    return {"items": [dict(zip(("name", "price", "quantity"), row, strict=True)) for row in rows]}
+
+
 STATES = {
     "calculator": ({"memory": 5}, {"memory": 12}),
     "statistics": ({"data": [2, 4, 4, 4, 5, 5, 7, 9]}, {"data": [10, 1, 3, 3, 8]}),
     "text tools": ({}, {}),
-    "shopping cart": (
-        {"items": [{"name": "tea", "price": 4, "quantity": 2}, {"name": "jam", "price": 3, "quantity": 1}]},
-        {"items": [{"name": "oil", "price": 2, "quantity": 5}, {"name": "rye", "price": 7, "quantity": 3}]},
-    ),
+    "shopping cart": (cart(("tea", 4, 2), ("jam", 3, 1)), cart(("oil", 2, 5), ("rye", 7, 3))),
     "bank account": ({"balance": 100}, {"balance": 40}),
 }  # fmt: skip
 
@@ -45,7 +47,8 @@ TEXTBOOK = [
     ("text tools", "count_words", (["one two three"], 3), (["a b c d e"], 5), None),
     ("text tools", "count_vowels", (["banana"], 3), (["queue up"], 5), None),
     ("text tools", "is_palindrome", (["level"], True), (["lever"], False), None),
-    ("text tools", "longest_word", (["a fine morning"], "morning"), (["seven is odd"], "seven"), None),
+    ("text tools", "longest_word", (["a fine morning"], "morning"),
+        (["seven is odd"], "seven"), None),
     ("shopping cart", "total_price", ([], 11), ([], 31), None),
     ("shopping cart", "item_names", ([], ["tea", "jam"]), ([], ["oil", "rye"]), None),
     ("shopping cart", "total_quantity", ([], 3), ([], 8), None),
@@ -59,8 +62,10 @@ HARDER = [
     ("calculator", "solve_quadratic", ([1, -3, 2], {1, 2}), ([2, 2, -12], {2, -3}), None),
     ("statistics", "population_standard_deviation", ([], 2), ([], math.sqrt(11.6)), None),
     ("statistics", "moving_average", ([7], [31 / 7, 38 / 7]), ([4], [4.25, 3.75]), None),
-    ("text tools", "slugify", (["Hello, World!"], "hello-world"), (["Tea & Jam: 2 Go"], "tea-jam-2-go"), None),
-    ("text tools", "camel_to_snake", (["userName"], "user_name"), (["maxRetryCount"], "max_retry_count"), None),
+    ("text tools", "slugify", (["Hello, World!"], "hello-world"),
+        (["Tea & Jam: 2 Go"], "tea-jam-2-go"), None),
+    ("text tools", "camel_to_snake", (["userName"], "user_name"),
+        (["maxRetryCount"], "max_retry_count"), None),
     ("text tools", "caesar_cipher", (["abc", 2], "cde"), (["Zoo y", 3], "Crr b"), None),
     ("shopping cart", "total_after_percent_discount", ([10], 9.9), ([50], 15.5), None),
     ("shopping cart", "name_of_cheapest_item", ([], "jam"), ([], "oil"), None),

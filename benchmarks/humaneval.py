@@ -1,4 +1,4 @@
-"""HumanEval (Chen et al., 2021), in two ways. The file is `HumanEval.jsonl.gz` of openai/human-eval.
+"""HumanEval (Chen et al., 2021), from `HumanEval.jsonl.gz` of openai/human-eval.
 
     python benchmarks/humaneval.py sandbox FILE    the reference solutions, inside the sandbox
     python benchmarks/humaneval.py typed FILE      the first 50 tasks as typed methods, on a model

@@ -21,12 +21,12 @@ if TYPE_CHECKING:
     from .runtime.agent import Agent as Agent
     from .runtime.agent import Outcome as Outcome
     from .runtime.awaitable import aio as aio
-    from .runtime.batches import map as map
     from .runtime.declaration import judge as judge
     from .runtime.exporting import export as export
     from .runtime.functions import ask as ask
     from .runtime.functions import teach as teach
     from .runtime.functions import usage as usage
+    from .runtime.mapping import map as map
     from .runtime.spending import Usage as Usage
     from .settings import Budget as Budget
     from .settings import default_log_path as default_log_path
@@ -40,7 +40,7 @@ _HOMES = {
         "UsageError",
         "runtime.agent": "Agent Outcome",
         "runtime.awaitable": "aio",
-        "runtime.batches": "map",
+        "runtime.mapping": "map",
         "runtime.declaration": "judge",
         "runtime.exporting": "export",
         "runtime.functions": "ask teach usage",

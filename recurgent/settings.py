@@ -20,7 +20,7 @@ from .storage.files import read_text
 
 FILE_NAME = "recurgent.toml"
 FILE_LIMIT = 1_000_000
-GRANTS = ("read", "write", "hosts", "imports")
+GRANTS = ("read", "write", "hosts", "imports", "tools")
 PROVIDERS = ("anthropic", "openai", "local")
 
 # A folder that was merely cloned must not be able to widen the sandbox or redirect prompts.
@@ -81,6 +81,7 @@ class Settings:
     write: tuple[str, ...] = ()
     hosts: tuple[str, ...] = ()
     imports: tuple[str, ...] = ()
+    tools: tuple[Any, ...] = ()
     purpose: str | None = None
     deliverable: Any = None
     sandbox: str = "process"
@@ -236,6 +237,14 @@ def _package(value: Any) -> Any:
     return _require(package.isidentifier(), package)
 
 
+def _tools(values: Any) -> tuple[Any, ...]:
+    def is_tool(value: Any) -> bool:
+        return isinstance(value, str) or callable(value) or hasattr(type(value), "lend")
+
+    tools = (values,) if is_tool(values) else tuple(values)
+    return tuple(_require(is_tool(tool), tool) for tool in tools)
+
+
 def _provider(value: Any) -> Any:
     if isinstance(value, str):
         return _require(value.lower() in PROVIDERS, value.lower())
@@ -280,6 +289,7 @@ _PARSERS: dict[str, tuple[Callable[[Any], Any], str]] = {
     "write": _PATHS,
     "hosts": (_each(_host), "a list of `host` or `host:port`, without scheme or path"),
     "imports": (_each(_package), "a list of installed packages, by the names they import as"),
+    "tools": (_tools, "a list of functions, MCP servers, or names of Recurgent's tools"),
     "purpose": (_text, "text"),
     "deliverable": (lambda value: value, "a JSON Schema or a type"),
     "sandbox": (_sandbox, '"process" or "inline"'),

@@ -51,9 +51,10 @@ class ScriptedProvider:
                     name: [*reply] if isinstance(reply, list | tuple) else reply
                     for name, reply in entry.items()
                 }
+            elif isinstance(entry, str | Exception) or callable(entry):
+                self._in_order.append(entry)
             else:
-                single = isinstance(entry, str | Exception) or callable(entry)
-                self._in_order += [entry] if single else entry  # type: ignore[arg-type]
+                self._in_order += entry
 
     def generate_code(
         self, model: str, system_prompt: str, user_prompt: str, tool_schema: dict[str, Any]

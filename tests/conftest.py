@@ -48,4 +48,6 @@ def scripted():
 
 @pytest.fixture
 def log_lines(home):
-    return lambda: [json.loads(line) for line in (home / "recurgent.jsonl").read_text().splitlines()]
+    return lambda: [
+        json.loads(line) for line in (home / "recurgent.jsonl").read_text().splitlines()
+    ]

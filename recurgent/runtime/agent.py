@@ -9,7 +9,7 @@ import inspect
 import sys
 from collections.abc import Iterator, MutableMapping
 from dataclasses import dataclass
-from typing import Any, ClassVar, Literal, Self
+from typing import Any, ClassVar, Literal, Self, cast
 
 from ..errors import RecurgentError, UsageError
 from ..sandbox.handle import Handle
@@ -51,6 +51,8 @@ class Agent:
         cls._declaration = Declaration.read(cls, Agent, sys._getframe(1))
         for name, declared in cls._declaration.methods.items():
             setattr(cls, name, _DeclaredMethod(declared))
+        for name in cls._declaration.own_defaults:
+            delattr(cls, name)  # So that reading it reaches the state.
 
     @classmethod
     def for_(cls, role: str | None = None, **settings: Any) -> Self:
@@ -116,14 +118,14 @@ class Agent:
     def __deepcopy__(self, memo: dict[int, Any]) -> Self:
         return self._copy(lambda value: copy.deepcopy(value, memo), memo)
 
-    def _copy(self, duplicate: Any, memo: dict[int, Any]) -> Any:
+    def _copy(self, duplicate: Any, memo: dict[int, Any]) -> Self:
         core = self._core
         twin = core.twin({})
         memo[id(self)], twin.account.parent = twin.agent, None
         twin.state = duplicate(dict(self.runtime_context))
         twin.recent_calls.extend(core.recent_calls)
         vars(twin.agent).update(duplicate(self._private()))
-        return twin.agent
+        return cast(Self, twin.agent)
 
     def __getstate__(self) -> dict[str, Any]:
         core, settings = self._core, self._core.settings
@@ -132,7 +134,7 @@ class Agent:
         return {
             "format": 1,
             "role": core.role,
-            "settings": vars(dataclasses.replace(settings, api_key=None, provider=provider)),
+            "settings": vars(settings) | {"api_key": None, "provider": provider},
             "had_own_provider": core.service == "custom",
             "programs": core.store.contents_in_memory(),
             "state": dict(self.runtime_context),

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 import itertools
 from collections import deque
 from collections.abc import Mapping
@@ -18,6 +19,7 @@ from ..settings import Settings
 from ..storage.redaction import Redactor
 from .call import current
 from .contract import Contract, Shape
+from .lending import Loans
 from .shelf import Key, Shelf
 from .spending import Account
 from .store import Store
@@ -45,7 +47,7 @@ class Core:
     ) -> None:
         if not isinstance(role, str) or not role.strip() or len(role) > ROLE_LIMIT:
             raise UsageError(
-                f'An agent needs a role of 1 to {ROLE_LIMIT:,} characters: Agent.for_("calculator").'
+                f'An agent needs a role, such as "calculator", of up to {ROLE_LIMIT:,} characters.'
             )
         self.agent, self.role, self.settings, self.declaration = agent, role, settings, declaration
         #: A short name for messages.
@@ -70,6 +72,10 @@ class Core:
         self.shown: set[str] = parent.shown if parent else set()
         self._shelves: dict[tuple[str, Shape], Shelf] = {}
         self._new_contract("", None).require_valid_deliverable()
+
+    @functools.cached_property
+    def loans(self) -> Loans:
+        return Loans(self.settings)
 
     def contract(self, method: str) -> Contract:
         if method not in self.contracts:

@@ -87,6 +87,8 @@ class Declaration:
     #: Each annotated attribute, with the class that annotates it.
     fields: dict[str, type] = field(default_factory=dict)
     defaults: dict[str, Any] = field(default_factory=dict)
+    #: The defaults that the class itself gives, which `Agent` takes off it.
+    own_defaults: dict[str, Any] = field(default_factory=dict)
     scope: dict[str, Any] = field(default_factory=dict)
 
     @classmethod
@@ -108,39 +110,33 @@ class Declaration:
         for name, hint in inspect.get_annotations(kind).items():
             if not name.startswith("_") and "ClassVar" not in str(hint):
                 self.fields[name] = kind
-        earlier = vars(kind).get("_declaration")
-        if earlier:
+        members = dict(vars(kind))
+        if earlier := members.get("_declaration"):
             self.scope = earlier.scope | self.scope
-        for name, member in {**vars(kind), **vars(kind).get("_own_defaults", {})}.items():
+            members |= earlier.own_defaults
+        for name, member in members.items():
             if not name.startswith("_"):
-                self._add_member(kind, name, getattr(member, "declared", member), is_agent)
+                self._add_member(name, getattr(member, "declared", member))
+        own_defaults = {name: members[name] for name in self.fields.keys() & members.keys()}
+        if own_defaults and not is_agent:
+            raise UsageError(f"{kind.__name__} declares state, so it must subclass Agent.")
+        self.own_defaults = own_defaults
         if clash := RESERVED & {*self.methods, *self.fields}:
-            raise UsageError(
-                f"{kind.__name__} cannot declare `{clash.pop()}`: Agent has that name."
-            )
+            raise UsageError(f"{kind.__name__} cannot declare `{min(clash)}`: Agent has that name.")
 
-    def _add_member(self, kind: type, name: str, member: Any, is_agent: bool) -> None:
+    def _add_member(self, name: str, member: Any) -> None:
         for table in (self.methods, self.on_host, self.computed):
             table.pop(name, None)
         if isinstance(member, Declared):
             self.methods[name] = member
         elif name in self.fields:
             self.defaults[name] = member
-            if is_agent and name in vars(kind):
-                # Off the class, so that reading it reaches the state.
-                setattr(
-                    kind, "_own_defaults", {**vars(kind).get("_own_defaults", {}), name: member}
-                )  # noqa: B010
-                delattr(kind, name)
-            elif not is_agent:
-                raise UsageError(f"{kind.__name__} declares state, so it must subclass Agent.")
         elif inspect.isfunction(member) and _is_stub(member):
             self.methods[name] = Declared(name, member, self.scope)
-        elif name not in RESERVED:
-            is_method = callable(member) or isinstance(member, classmethod)
-            (self.on_host if is_method and not isinstance(member, type) else self.computed)[
-                name
-            ] = member
+        elif inspect.isroutine(member) and not isinstance(member, functools.cached_property):
+            self.on_host[name] = member
+        else:
+            self.computed[name] = member
 
     def fresh_state(self) -> dict[str, Any]:
         state = {name: _initial(default) for name, default in self.defaults.items()}
@@ -148,7 +144,7 @@ class Declaration:
 
     @functools.cached_property
     def field_types(self) -> dict[str, Any]:
-        return {name: _hints(owner, self.scope)[name] for name, owner in self.fields.items()}
+        return {name: _hints(owner, self.scope, name)[name] for name, owner in self.fields.items()}
 
     @functools.cached_property
     def _field_expectations(self) -> dict[str, Expectation]:
@@ -179,9 +175,10 @@ def _initial(default: Any) -> Any:
     return copy.deepcopy(default)
 
 
-def _hints(owner: Any, scope: dict[str, Any]) -> dict[str, Any]:
+def _hints(owner: Any, scope: dict[str, Any], only: str | None = None) -> dict[str, Any]:
     module = vars(inspect.getmodule(owner) or typing)
-    holder = types.SimpleNamespace(__annotations__=inspect.get_annotations(owner))
+    written = inspect.get_annotations(owner)
+    holder = types.SimpleNamespace(__annotations__={only: written[only]} if only else written)
     try:
         names = getattr(owner, "__globals__", module)
         return typing.get_type_hints(holder, names, scope, include_extras=True)

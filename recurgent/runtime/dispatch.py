@@ -31,23 +31,20 @@ def invoke(
     retries = 0
     while True:
         call, started = Call(core, method, meter), time.perf_counter()
-        value, failure = None, None
+        value = None
+        failure: BaseException | None = None
         try:
             with call:
                 if call.parent:
                     _admit(call)
-                value = (answer or _answer)(call, args, kwargs)
+                value = (answer or answer_call)(call, args, kwargs)
             return value
         except Deadlock as deadlock:
             failure = deadlock
             if call.parent:
                 raise
             if call.has_effects or (retries := retries + 1) > _DEADLOCK_RETRIES:
-                failure = ExecutionError(
-                    f"{core.label}.{method} and a call in another thread each waited for an agent "
-                    "that the other held. Nothing was committed; call it again."
-                )
-                failure.retriable = True
+                failure = _deadlocked(call)
                 raise failure from None
             time.sleep(0.001 * retries)
         except BaseException as error:
@@ -58,13 +55,22 @@ def invoke(
                 _conclude(call, args, kwargs, value, failure, time.perf_counter() - started)
 
 
+def _deadlocked(call: Call) -> ExecutionError:
+    error = ExecutionError(
+        f"{call.core.label}.{call.method} and a call in another thread each waited for an agent "
+        "that the other held. Nothing was committed; call it again."
+    )
+    error.retriable = True
+    return error
+
+
 def _admit(call: Call) -> None:
     with call.spending():
         for meter in call.meters:
             meter.admit(call.depth)
 
 
-def _answer(call: Call, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
+def answer_call(call: Call, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
     declared = call.core.declaration.methods.get(call.method or "")
     if declared and declared.is_judge:
         return judging.judge(call, args, kwargs)

@@ -175,7 +175,8 @@ def _as_example(task: Task, packed: Any, returns: Tree) -> Example | None:
     before = call.parent.snapshot(core) if call.parent else core.state
     values = {key: before.get(key, ABSENT) for key in sorted(call.keys_read)}
     try:
-        example = Example(*packed, returns, packed_state(core, values), packed_state(core, changes))
+        states = packed_state(core, values), packed_state(core, changes)
+        example = Example(packed[0], packed[1], returns, *states)
     except WireError:
         return None
     return example if is_storable(core, example, EXAMPLE_LIMIT) else None

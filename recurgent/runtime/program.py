@@ -111,16 +111,14 @@ def check(code: str, method: str) -> Program:
         raise InvalidCodeError("The code breaks the sandbox's rules. " + " ".join(violations[:5]))
     function = _entry(tree, name)
     nodes = [*ast.walk(tree)]
-    called = {
-        node.func.attr for node in nodes if isinstance(node, ast.Call) and _on_self(node.func)
-    }  # type: ignore[attr-defined]
+    called = {*_called_on_self(nodes)}
     imports = frozenset(_imports(nodes))
     mentioned = {getattr(node, "attr", None) or getattr(node, "id", None) for node in nodes}
     identity = digest(f"{name}\n{code}")
     return Program(
         id=identity,
         code=code,
-        source=Source(identity, code, function and name, tuple(sorted(called))),
+        source=Source(identity, code, name if function else None, tuple(sorted(called))),
         tree=tree,
         function=function,
         state_read=frozenset(_state_read(nodes)) - called,
@@ -133,7 +131,8 @@ def check(code: str, method: str) -> Program:
 def undefined_names(code: str) -> frozenset[str]:
     with warnings.catch_warnings(action="ignore"):
         tables = [module := symtable.symtable(code, "<program>", "exec")]
-    used, bound = set(), {*dir(builtins)}
+    used: set[str] = set()
+    bound = {*dir(builtins)}
     for table in tables:
         tables += table.get_children()
         for symbol in table.get_symbols():
@@ -164,12 +163,11 @@ def _entry(tree: ast.Module, name: str) -> Function | None:
     raise InvalidCodeError(f"The code must define a function `{name}(self, ...)` at its top level.")
 
 
-def _on_self(node: ast.AST) -> bool:
-    return isinstance(node, ast.Attribute) and _is_name(node.value, "self")
-
-
-def _is_name(node: ast.AST, name: str) -> bool:
-    return isinstance(node, ast.Name) and node.id == name
+def _called_on_self(nodes: list[ast.AST]) -> Iterator[str]:
+    for node in nodes:
+        match node:
+            case ast.Call(ast.Attribute(ast.Name("self"), name)):
+                yield name
 
 
 def _imports(nodes: list[ast.AST]) -> Iterator[str]:

@@ -1,4 +1,4 @@
-"""What the store writes down about programs. `contracts/stored-program.schema.json` has the form."""
+"""What the store writes down, in the form of `contracts/stored-program.schema.json`."""
 
 from __future__ import annotations
 

@@ -15,11 +15,21 @@ from . import program
 
 _FENCE = re.compile(r"\s*(`{3,}|~{3,})\s*([\w+-]*)\s*")
 _CODE_START = re.compile(r"^(?:(?:async )?def |import |from \S+ import |@)", re.MULTILINE)
+_PROSE = re.compile(r"\n\n[A-Z][a-z]* [a-z`]")
 _TRIED_ENDS = 20
 # Where a bare name most likely comes from, in order.
 _LIKELY_MODULES = (
     *("collections", "typing", "math", "itertools", "functools", "dataclasses", "enum"),
-    *("decimal", "fractions", "pathlib", "datetime", "statistics", "heapq", "concurrent.futures"),
+    *(
+        "decimal",
+        "fractions",
+        "pathlib",
+        "uuid",
+        "datetime",
+        "statistics",
+        "heapq",
+        "concurrent.futures",
+    ),
 )
 _PACKAGES = {"urllib": ("request", "parse", "error"), "concurrent": ("futures",)}
 
@@ -31,21 +41,27 @@ def code_in(reply: str, function: str) -> str:
     text = field_of(reply.removeprefix("\ufeff"), "code").replace("\r\n", "\n")
     if _parses(text):
         return _tidy(text)
+    start, fence = _CODE_START.search(text), re.search(r"^\s*(```|~~~)", text, re.MULTILINE)
+    if start and (not fence or start.start() < fence.start()):
+        unfenced = text[start.start() :]
+        prose = _PROSE.search(unfenced)
+        for candidate in (unfenced, unfenced[: prose.start()] if prose else ""):
+            # A later block may hold the final version.
+            if candidate and _parses(candidate) and "def " not in unfenced[len(candidate) :]:
+                return _tidy(candidate)
     blocks = _blocks(text)
-    defining = [
-        block for block in blocks if re.search(rf"\bdef {function}\b|^result\b", block, re.M)
-    ]
-    if blocks:
-        return _tidy(field_of((defining or blocks)[-1], "code"))
-    start = _CODE_START.search(text)
-    unfenced = text[start.start() :] if start else text
-    ends = [match.start() for match in re.finditer(r"\n\n[A-Z][a-z]* [a-z`]", unfenced)][:1]
-    return _tidy(next((part for end in [None, *ends] if _parses(part := unfenced[:end])), text))
+    defines = re.compile(rf"\bdef {function}\b|^result\b", re.MULTILINE)
+    chosen = [*filter(defines.search, blocks)] or blocks or [text]
+    return _tidy(field_of(chosen[-1], "code"))
 
 
 def json_in(reply: str) -> str:
-    fenced = re.search(r"^```(?:json)?\n(.*)\n```", reply, re.DOTALL | re.MULTILINE | re.IGNORECASE)
-    return fenced[1] if fenced else reply
+    """The last fenced block, or else what lies between the outermost brackets."""
+    blocks = re.findall(r"^```(?:json)?\s*\n(.*?)\n```", reply, re.DOTALL | re.MULTILINE | re.I)
+    opening = re.search(r"[\[{]", reply)
+    if blocks or not opening:
+        return str(blocks[-1]) if blocks else reply
+    return reply[opening.start() : reply.rfind("]" if opening[0] == "[" else "}") + 1]
 
 
 def function_end(text: str) -> int | None:

@@ -8,9 +8,9 @@ from typing import Any
 
 from ..errors import UsageError
 from ..sandbox import classes
-from ..sandbox.grants import Grants, denied
+from ..sandbox.grants import denied
 from ..sandbox.wire import Tree, WireError
-from ..settings import GRANTS, Settings
+from ..settings import Settings
 from . import judging, outlines
 from .call import ABSENT, current
 from .core import Core
@@ -47,6 +47,7 @@ class Services:
                 state[key] = self._hand_over(core, key, value)
         opening = {"agent": [core.number, core.label], "state": state}
         if program.free_names:
+            opening["lent"] = [*program.free_names & core.loans.functions.keys()]
             opening["types"] = self._types(program)
         return opening
 
@@ -155,6 +156,8 @@ class Services:
         for name in asked.keys() & _HOST_ONLY:
             raise denied(f"set `{name}` for a child")
         _refuse_costly(asked.get("deliverable"))
+        if asked.get("tools") is not None:
+            asked["tools"] = _own_tools(parent, asked["tools"])
         if isinstance(asked.get("budget"), dict):
             asked["budget"] = vars(parent.settings.budget) | asked["budget"]
         child = parent.agent.delegate(str(self._codec.unpack(role)), **asked)
@@ -167,6 +170,15 @@ class Services:
         if not (isinstance(spec, dict) or classes.is_type(spec)):
             raise UsageError("ask(returns=) takes a type or a JSON Schema.")
         return self._codec.pack(judging.ask(self._call, str(prompt), spec))
+
+    def _serve_borrow(self, name: str, args: Tree, kwargs: Tree) -> Tree:
+        function = self._task.core.loans.functions.get(name)
+        if function is None:
+            raise denied(f"call {name}()", "tools", name)
+        positional, named = self._codec.unpack(args), self._codec.unpack(kwargs)
+        function.require_fit(positional, named)
+        self._call.note_outside(effect=not function.read_only)
+        return self._codec.pack(function.call(*positional, **named))
 
     def _serve_recent_calls(self) -> Any:
         self._call.note_outside()
@@ -191,9 +203,18 @@ class Services:
         return network.send(request, min(seconds or limit, limit))
 
 
+def _own_tools(parent: Core, names: Any) -> list[Any]:
+    """A program hands tools to a child by their names, and only those that it has itself."""
+    functions = parent.loans.functions
+    for name in names:
+        if name not in functions:
+            raise denied("give a child more than it has itself", "tools", str(name))
+    return [functions[name] for name in names]
+
+
 def _require_narrower(child: Core, parent: Core) -> None:
     ours: Settings = child.settings
-    Grants(*(getattr(ours, grant) for grant in GRANTS)).require_within(parent.grants)
+    child.grants.require_within(parent.grants)
     for name in _MAY_ONLY_SHRINK:
         if getattr(ours, name) > getattr(parent.settings, name):
             raise denied(f"raise `{name}` for a child")

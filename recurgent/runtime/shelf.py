@@ -58,7 +58,7 @@ class Shelf:
         self.record = self._blank()
         self._kept: list[Kept] = []
         self._stamps: list[tuple[str, Hashable]] = [("", "never read")]
-        self._damaged: list[str] = []
+        self.damaged: list[str] = []
         self._lock = threading.RLock()
 
     def kept(self) -> list[Kept]:
@@ -167,7 +167,7 @@ class Shelf:
 
     def _load(self) -> None:
         stamps, found = [(self._record_file, self.folder.stamp(self._record_file))], []
-        self._damaged = []
+        self.damaged = []
         self.record = self._read(self._record_file, Record) or self._blank()
         for entry in self.record.programs:
             stamps.append((self.file(entry.slot), self.folder.stamp(self.file(entry.slot))))
@@ -204,12 +204,12 @@ class Shelf:
         return Kept(program, entry, needs, only_for, entry.verified == self._verification(program))
 
     def _report(self, name: str, error: Exception) -> None:
-        self._damaged.append(name)
+        self.damaged.append(name)
         notice_once(f"{self.folder.where(name)} is damaged and will not be used: {error}")
 
     def _set_damage_aside(self) -> None:
-        while self._damaged:
-            name = self._damaged.pop()
+        while self.damaged:
+            name = self.damaged.pop()
             if self.folder.stamp(name) is not None:
                 aside = f"{name}.damaged-{time.time_ns()}"
                 self.folder.rename(name, aside)
@@ -260,8 +260,8 @@ class Shelf:
 
     def _write_calls(self, slot: int, change: Callable[[list[Example]], list[Example]]) -> None:
         content = self._read(self._calls_file, Calls) or Calls()
-        if self._calls_file in self._damaged:
-            self._damaged = [self._calls_file]
+        if self._calls_file in self.damaged:
+            self.damaged = [self._calls_file]
             self._set_damage_aside()
         before = content.calls.get(str(slot), [])
         if (after := change(before)) != before:

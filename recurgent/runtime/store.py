@@ -20,6 +20,8 @@ _open: weakref.WeakValueDictionary[Path, Store] = weakref.WeakValueDictionary()
 class Store:
     def __init__(self, folder: Folder) -> None:
         self.folder = folder
+        #: The records that could not be read when it was last listed.
+        self.damaged: list[str] = []
         self._shelves: dict[Key, Shelf] = {}
 
     @classmethod
@@ -35,7 +37,7 @@ class Store:
 
     def shelves(self, role: str | None = None, method: str | None = None) -> list[Shelf]:
         """Those that hold something."""
-        found = []
+        found, self.damaged = [], []
         pattern = f"{_role_folder(role) if role else '*'}/{_slug(method) if method else '*'}-*.json"
         for name in self.folder.names(pattern):
             if re.search(r"-[0-9a-f]{8}\.json$", name):
@@ -43,6 +45,7 @@ class Store:
                     key = records.load(Record, self.folder.read(name) or "", name).key
                 except (OSError, ValueError, RecursionError) as error:
                     notice_once(f"{self.folder.where(name)} is damaged: {error}")
+                    self.damaged.append(name)
                     continue
                 if method in (None, key.method):
                     found.append(self.shelf(key))

@@ -55,5 +55,5 @@ class Task:
             if isinstance(slot, int):
                 slot = names[slot] if slot < len(names) else f"args[{slot}]"
             raise UsageError(
-                f"The argument `{slot}` of {self.core.label}.{self.method} cannot be passed: {error}."
+                f"The argument `{slot}` of {self.method}() cannot be passed: {error}."
             ) from None

@@ -89,7 +89,7 @@ class Turn:
                 blockers += [
                     turn._blocker(waiter)
                     for waiter, turn in _waiting.values()
-                    if blocker in waiter.lineage() and (self.optional or not turn.optional)
+                    if blocker in {*waiter.lineage()} and (self.optional or not turn.optional)
                 ]
         return False
 

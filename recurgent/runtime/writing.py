@@ -55,7 +55,8 @@ def _draft(task: Task) -> Program:
         if request.prefill:
             reply = reply[: replies.function_end(reply)]
         code = replies.code_in(reply, programs.function_name(task.method))
-        code = replies.with_imports(code, {kind.__name__ for kind in prompts.classes_of(task)})
+        given = {*task.core.loans.functions, *(kind.__name__ for kind in prompts.classes_of(task))}
+        code = replies.with_imports(code, given)
         program = programs.check(code, task.method)
         program.ignored(task.shape)
     except InvalidCodeError as error:

@@ -134,6 +134,7 @@ class Guest:
         if "source" in job:
             self._programs[job["program"]] = compile_program(*job["source"])
         self.before_run(job)
+        self._lent = job.get("lent", ())
         for kind in job.get("types", ()):
             scene.classes.unpack(kind)
         self._self = scene.unpack_agent(job["agent"])
@@ -141,12 +142,15 @@ class Guest:
             self._self._state.load(key, found)
         # Before the arguments, which may be instances of classes that the program defines.
         method = self._load(self._programs[job["program"]])
-        if "items" in job:
-            self._perform_batch(method, scene.unpack(job["items"]), results)
-            return
         args = scene.unpack(job["args"])
         kwargs = {name: scene.unpack(tree) for name, tree in job["kwargs"].items()}
-        results.append(self._pack_result(method(*args, **kwargs)))
+        if "items" not in job:
+            results.append(self._pack_result(method(*args, **kwargs)))
+            return
+        # Each item takes the place of the first argument.
+        rest = args[1:]
+        each = (lambda item: method(item, *rest, **kwargs)) if rest or kwargs else method
+        self._perform_batch(each, scene.unpack(job["items"]), results)
 
     def _perform_batch(self, method: Callable[[Any], Any], items: Any, results: list[Any]) -> None:
         """Stop after an item that reached the host, so that all before it can safely run again."""

@@ -56,6 +56,11 @@ class Scene(Codec):
         finally:
             self._synchronise()
 
+    def borrow(self, function: str, /, *args: Any, **kwargs: Any) -> Any:
+        """Call a function that the host has lent."""
+        packed = self.pack(list(args)), self.pack(kwargs)
+        return self.unpack(self.link.reach_out("borrow", function, *packed))
+
     def _synchronise(self) -> None:
         with self.lock:
             if any(proxy._state.is_touched() for proxy in list(self.agents.values())):

@@ -16,7 +16,7 @@ from .pool import pool, shelf_of
 #: How many of one program's requests the host serves side by side.
 PARALLEL_LIMIT = 16
 
-_BLOCKING = frozenset({"http", "resolve"})
+_BLOCKING = frozenset({"http", "resolve", "borrow"})
 _SLOW = frozenset({"ask", "call"})
 # These end the run on the spot, so no `except` in a program can swallow them.
 _FATAL = (BudgetExceededError, DeniedError)

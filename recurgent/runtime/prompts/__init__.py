@@ -40,7 +40,11 @@ def for_program(task: Task, small: bool) -> Request:
     core = task.core
     request = functools.partial(Request, model=core.model, seconds=core.settings.request_timeout)
     wanted = f"Write the method for: obj.{call_text(task.method, task.args, task.kwargs)}"
-    parts = [*map(outlines.definition, classes_of(task)), _outline(task, small)]
+    parts = [
+        *map(outlines.definition, classes_of(task)),
+        core.loans.outline(),
+        _outline(task, small),
+    ]
     if not small:
         parts += [_recent_calls(core), _access(core), wanted, *_terms(task), *_failures(task)]
         prompt = core.redact(_join(parts))
@@ -113,7 +117,8 @@ def _outline(task: Task, small: bool) -> str:
 
 
 def _state(task: Task, with_types: bool) -> list[str]:
-    state, lines, room = task.call.snapshot(task.core), [], _STATE_ROOM
+    state, room = task.call.snapshot(task.core), _STATE_ROOM
+    lines: list[str] = []
     declared = task.core.declaration.field_types
     for key, value in state.items():
         if room < 0:

@@ -1,0 +1,139 @@
+"""`recurgent demo`, `call` and `repl`."""
+
+from __future__ import annotations
+
+import ast
+import code
+import contextlib
+import json
+import sys
+import time
+from typing import Annotated, Any
+
+import typer
+
+import recurgent
+
+from ..errors import RecurgentError, UsageError
+from ..notices import inert
+from . import describe, options
+
+_ROLE_HELP = "A role such as `calculator`, or a typed agent as MODULE:CLASS."
+
+
+def demo(model: options.Model = None, verbose: options.Verbose = False) -> None:
+    """Run the calculator. The first run has a model write it; later runs need none."""
+    started = time.monotonic()
+    calc = recurgent.Agent.for_("calculator", **options.given(model=model, verbose=verbose))
+    print('>>> calc = Agent.for_("calculator")\n>>> calc.memory = 5\n>>> calc.add(3)', flush=True)
+    calc.memory = 5
+    calc.add(3)
+    print(f">>> calc.memory\n{calc.memory!r}\n>>> calc.sqrt(144)", flush=True)
+    print(repr(calc.sqrt(144)))
+    requests, seconds = recurgent.usage(calc).model_calls, time.monotonic() - started
+    print(
+        f"\n{requests} model requests, {seconds:.1f} s. See `recurgent programs show calculator`."
+    )
+
+
+def call(
+    role: Annotated[str, typer.Argument(help=_ROLE_HELP)],
+    method: str,
+    args: Annotated[
+        list[str] | None,
+        typer.Argument(help="JSON or Python literals, or else text. NAME=VALUE is a keyword."),
+    ] = None,
+    state: Annotated[
+        list[str] | None, typer.Option(metavar="NAME=VALUE", help="State to start with.")
+    ] = None,
+    model: options.Model = None,
+    store: options.Store = None,
+    frozen: options.Frozen = False,
+    verbose: options.Verbose = False,
+    read: options.Read = None,
+    write: options.Write = None,
+    hosts: options.Hosts = None,
+    imports: options.Imports = None,
+) -> None:
+    """Call one method and print its result: text as it is, anything else as JSON."""
+    from ..runtime import dispatch
+    from ..runtime.validation import jsonable
+
+    for arg in args or ():
+        if arg.startswith("--"):
+            raise UsageError(f"There is no option {arg}. To pass it as text, write '\"{arg}\"'.")
+    positional, keywords = _split(args or [])
+    stray, entries = _split(state or [])
+    if stray:
+        raise UsageError(f"--state takes NAME=VALUE, not {stray[0]!r}.")
+    grants = options.given(read=read, write=write, hosts=hosts, imports=imports)
+    settings = options.given(model=model, store=store, frozen=frozen, verbose=verbose)
+    agent = _agent(role, settings | grants).remember(**entries)
+    if method in agent._declaration.on_host:
+        result = getattr(agent, method)(*positional, **keywords)
+    else:
+        result = dispatch.invoke(agent._core, method, tuple(positional), keywords)
+    text = result if isinstance(result, str) else json.dumps(jsonable(result), ensure_ascii=False)
+    print(inert(text) if sys.stdout.isatty() else text)
+
+
+def repl(
+    role: Annotated[str | None, typer.Argument(help=_ROLE_HELP)] = None,
+    model: options.Model = None,
+    store: options.Store = None,
+    frozen: options.Frozen = False,
+    verbose: options.Verbose = False,
+    read: options.Read = None,
+    write: options.Write = None,
+    hosts: options.Hosts = None,
+    imports: options.Imports = None,
+) -> None:
+    """Open a Python prompt with `agent`, `Agent` and `recurgent` at hand."""
+    grants = options.given(read=read, write=write, hosts=hosts, imports=imports)
+    settings = options.given(model=model, store=store, frozen=frozen, verbose=verbose)
+    agent = _agent(role or "assistant", settings | grants)
+    names = {"agent": agent, "Agent": recurgent.Agent, "recurgent": recurgent}
+    with contextlib.suppress(ImportError):
+        import readline
+        import rlcompleter
+
+        readline.set_completer(rlcompleter.Completer(names).complete)
+        readline.parse_and_bind("tab: complete")
+    banner = f"`agent` is {agent!r}. Call any method on it. Ctrl-D leaves."
+    _Console(names).interact(banner, exitmsg="")
+
+
+class _Console(code.InteractiveConsole):
+    def showtraceback(self) -> None:
+        error = sys.exception()
+        if isinstance(error, RecurgentError):
+            self.write(f"{describe(error)}\n")
+        else:
+            super().showtraceback()
+
+
+def _agent(role: str, settings: dict[str, Any]) -> recurgent.Agent:
+    if options.is_class_path(role):
+        return options.agent_class(role)(**settings)
+    return recurgent.Agent.for_(role, **settings)
+
+
+def _split(words: list[str]) -> tuple[list[Any], dict[str, Any]]:
+    positional, keywords = [], {}
+    for word in words:
+        name, equals, value = word.partition("=")
+        if equals and name.isidentifier():
+            keywords[name] = _value(value)
+        else:
+            positional.append(_value(word))
+    return positional, keywords
+
+
+def _value(word: str) -> Any:
+    with contextlib.suppress(ValueError, RecursionError):
+        return json.loads(word, parse_constant=str)
+    # Only what is plainly a literal: "1,234" and "1_000" stay the text that was typed.
+    if word.startswith(("[", "{", "(", "'")) or word in ("True", "False", "None"):
+        with contextlib.suppress(ValueError, SyntaxError, TypeError, RecursionError, MemoryError):
+            return ast.literal_eval(word)
+    return word

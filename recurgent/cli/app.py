@@ -1,0 +1,24 @@
+"""Every command, grouped by task."""
+
+from __future__ import annotations
+
+import typer
+
+from . import agents, doctor, programs
+
+app = typer.Typer(
+    help="Objects whose methods a model writes once, a sandbox runs, and a store keeps.",
+    no_args_is_help=True,
+    add_completion=False,
+    pretty_exceptions_enable=False,
+)
+
+_USE, _SHIP, _INSPECT = "Use agents", "Review and ship programs", "Inspect"
+
+app.command(rich_help_panel=_USE)(agents.demo)
+# Unknown options pass, so that -3 is an argument.
+app.command(rich_help_panel=_USE, context_settings={"ignore_unknown_options": True})(agents.call)
+app.command(rich_help_panel=_USE)(agents.repl)
+app.add_typer(programs.app, name="programs", rich_help_panel=_SHIP)
+app.command(rich_help_panel=_SHIP)(programs.export)
+app.command(rich_help_panel=_INSPECT)(doctor.doctor)

@@ -1,0 +1,19 @@
+"""`recurgent doctor`."""
+
+from __future__ import annotations
+
+import typer
+
+from ..notices import inert
+
+
+def doctor() -> None:
+    """Show the provider, the strength of the sandbox and the paths. Asks no model."""
+    from ..runtime import health
+
+    findings = health.examine()
+    for finding in findings:
+        print(
+            inert(f"{'ok ' if finding.is_well else 'BAD'}  {finding.subject:<9} {finding.detail}")
+        )
+    raise typer.Exit(not all(finding.is_well for finding in findings))

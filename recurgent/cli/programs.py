@@ -1,0 +1,164 @@
+"""`recurgent programs ...` and `recurgent export`."""
+
+from __future__ import annotations
+
+import difflib
+import sys
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from ..errors import UsageError
+from ..notices import inert
+from . import options, terminal
+
+if TYPE_CHECKING:
+    from ..runtime.catalog import Listing
+    from ..runtime.store import Store
+
+app = typer.Typer(help="List, review, check and undo the stored programs.", no_args_is_help=True)
+
+Role = Annotated[str, typer.Argument(help="A role, or a typed agent's class name.")]
+AnyRole = Annotated[str | None, typer.Argument(help="A role; all of them if left out.")]
+AnyMethod = Annotated[str | None, typer.Argument(help="A method; all of them if left out.")]
+Id = Annotated[str | None, typer.Option("--id", help="One of several programs, as `list` shows.")]
+
+
+@app.command("list")
+def list_programs(role: AnyRole = None, store: options.Store = None) -> None:
+    """List the programs, with the arguments and the state that each serves."""
+    rows = []
+    for listing in _find(store, role):
+        key, kept = listing.shelf.key, listing.kept
+        notes = [f"needs {', '.join(kept.needs)}"] if kept.needs else []
+        notes += ["only for its first arguments"] * bool(kept.only_for) + [
+            "edited"
+        ] * kept.is_edited
+        arguments = ", ".join(["_"] * key.positional + [f"{name}=" for name in key.keywords])
+        version = str(len(kept.entry.earlier) + 1)
+        rows.append(
+            [f"{listing.title}({arguments})", kept.program.id[:8], version, "; ".join(notes)]
+        )
+    if rows:
+        terminal.table(["program", "id", "version", "notes"], rows)
+    else:
+        print(f"No programs are stored in {_store(store).folder.where('')}")
+
+
+@app.command()
+def show(role: Role, method: AnyMethod = None, id: Id = None, store: options.Store = None) -> None:
+    """Print programs, each under the path where it can be edited."""
+    for listing in _find(store, role, method, id):
+        terminal.code(f"# {listing.path}\n{listing.kept.program.code}")
+
+
+@app.command()
+def diff(role: Role, method: AnyMethod = None, id: Id = None, store: options.Store = None) -> None:
+    """Show how programs differ from their previous versions."""
+    for listing in _find(store, role, method, id):
+        if earlier := listing.kept.entry.earlier:
+            old, new = (
+                code.splitlines() for code in (earlier[-1].code or "", listing.kept.program.code)
+            )
+            lines = difflib.unified_diff(old, new, "previous", listing.path, lineterm="")
+            terminal.code("\n".join(lines), "diff")
+        else:
+            print(inert(f"{listing.title} has only one version."))
+
+
+@app.command()
+def rollback(role: Role, method: str, id: Id = None, store: options.Store = None) -> None:
+    """Go back to a program's previous version. The current one stays among its versions."""
+    found = [each for each in _find(store, role, method, id) if each.kept.entry.earlier]
+    if not found:
+        raise UsageError(f"{role}.{method} has no earlier version.")
+    if len(found) > 1:
+        ids = ", ".join(each.kept.program.id[:8] for each in found)
+        raise UsageError(f"{role}.{method} has several programs. Choose one with --id: {ids}.")
+    found[0].shelf.roll_back(found[0].kept.entry.slot)
+    print(inert(f"Rolled back {found[0].path}"))
+
+
+@app.command()
+def forget(role: Role, method: AnyMethod = None, store: options.Store = None) -> None:
+    """Delete programs, with their versions, taught examples and recorded calls."""
+    from ..runtime import catalog
+
+    for shelf in catalog.shelves(_store(store), role, method):
+        title = f"{catalog.label(shelf)}.{shelf.key.method}"
+        shelf.forget()
+        print(inert(f"Forgot {title}"))
+
+
+@app.command()
+def check(
+    role: AnyRole = None,
+    agent: Annotated[
+        list[str] | None,
+        typer.Option(metavar="MODULE:CLASS", help="Check this class's docstrings as they are now."),
+    ] = None,
+    store: options.Store = None,
+    read: options.Read = None,
+    write: options.Write = None,
+    hosts: options.Hosts = None,
+    imports: options.Imports = None,
+) -> None:
+    """Rerun all examples in the sandbox, with no model. Exits with 1 if any fails."""
+    from ..runtime import catalog
+
+    settings = options.given(store=store, read=read, write=write, hosts=hosts, imports=imports)
+    runs = [catalog.check_class(options.agent_class(path), settings) for path in agent or ()]
+    passed = failed = 0
+    for run in runs or [catalog.check_store(_store(store), role, settings)]:
+        for verdict in run:
+            print(
+                inert(f"{'ok  ' if verdict.passed else 'FAIL'}  {verdict.title}: {verdict.detail}")
+            )
+            passed, failed = passed + verdict.passed, failed + (not verdict.passed)
+    print(f"{passed} ok, {failed} failing, in {_store(store).folder.where('')}")
+    raise typer.Exit(bool(failed))
+
+
+def export(
+    role: Annotated[str, typer.Argument(help="A role, or a typed agent as MODULE:CLASS.")],
+    output: Annotated[Path | None, typer.Option("--output", "-o", help="A file to write.")] = None,
+    store: options.Store = None,
+) -> None:
+    """Print a role's programs as one ordinary module with one class."""
+    from ..runtime import exporting
+    from ..storage.files import write_atomically
+
+    if options.is_class_path(role):
+        source = exporting.export(options.agent_class(role)(**options.given(store=store)))
+    else:
+        source = exporting.export_stored(_store(store), role)
+    if output is None:
+        sys.stdout.write(inert(source) if sys.stdout.isatty() else source)
+        return
+    try:
+        write_atomically(output, source.encode())
+    except OSError as error:
+        raise UsageError(f"{output} cannot be written: {error.strerror}.") from None
+
+
+def _store(folder: str | None) -> Store:
+    from ..runtime.store import Store
+    from ..settings import Settings
+
+    path = Settings.resolve(options.given(store=folder)).store
+    if folder and not (path and path.is_dir()):
+        raise UsageError(f"There is no store at {path}.")
+    return Store.at(path)
+
+
+def _find(
+    folder: str | None, role: str | None, method: str | None = None, id: str | None = None
+) -> list[Listing]:
+    from ..runtime import catalog
+
+    found = catalog.listings(catalog.shelves(_store(folder), role, method))
+    chosen = [listing for listing in found if listing.kept.program.id.startswith(id or "")]
+    if id and not chosen:
+        raise UsageError(f"No program has the id {id}. See `recurgent programs list`.")
+    return chosen

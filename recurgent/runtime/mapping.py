@@ -1,0 +1,136 @@
+"""`recurgent.map`, and the shipping of its batches to an executor."""
+
+from __future__ import annotations
+
+import itertools
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator, Sized
+from concurrent.futures import Executor, Future
+from typing import Any
+
+from ..errors import ExecutionError, UsageError
+from ..notices import Progress, notice_once
+from ..sandbox.wire import WireError
+from . import examples, remote
+from .batches import FIRST_BATCH, LARGEST_BATCH, Batches, accept_all, outside_any_call
+from .call import Call
+from .functions import method_of
+from .shelf import Kept
+from .task import Task
+
+SHIPMENTS_IN_FLIGHT = 64
+
+_Shipment = tuple[Kept, Future[remote.Report]]
+
+
+def map(method: Callable[..., Any], items: Iterable[Any], executor: Any = None) -> list[Any]:
+    """`[method(item) for item in items]`, much faster, under one budget.
+
+    `executor` is a `concurrent.futures` executor or a Dask client. An error that cannot be
+    repaired names its item, and has the item's `index` and the `results` before it.
+    """
+    core, name = method_of(method, "map")
+    if not isinstance(items, Iterable):
+        raise UsageError(f"map() takes an iterable of items, not {type(items).__name__}.")
+    total = len(items) if isinstance(items, Sized) else None
+    with Progress(f"{core.label}.{name}", total) as progress:
+        mapping = _Shipments(core, name, progress)
+        if executor is None:
+            mapping.run_here(iter(items))
+        else:
+            size = min(total // SHIPMENTS_IN_FLIGHT + 1, LARGEST_BATCH) if total else FIRST_BATCH
+            mapping.run_on(_as_executor(executor), iter(items), size)
+    return mapping.results
+
+
+def _as_executor(executor: Any) -> Any:
+    if hasattr(executor, "get_executor"):  # Dask, which would otherwise merge equal batches.
+        return executor.get_executor(pure=False)
+    if not hasattr(executor, "submit"):
+        raise UsageError("`executor` is a concurrent.futures executor or a Dask client.")
+    return executor
+
+
+class _Shipments(Batches):
+    def run_on(self, executor: Executor, items: Iterator[Any], size: int) -> None:
+        for first in itertools.islice(items, 1):
+            self._run_alone(first)  # The program is written here, once.
+        in_flight: deque[tuple[list[Any], _Shipment | None]] = deque()
+        try:
+            while True:
+                while len(in_flight) < SHIPMENTS_IN_FLIGHT and (
+                    batch := [*itertools.islice(items, size)]
+                ):
+                    in_flight.append((batch, self._ship(executor, batch)))
+                if not in_flight:
+                    return
+                batch, shipment = in_flight.popleft()
+                if shipment is None:
+                    self.run_here(iter(batch))
+                elif rest := batch[self._collect(batch, *shipment) :]:
+                    in_flight.appendleft((rest, self._ship(executor, rest)))
+        finally:
+            for _, shipment in in_flight:
+                if shipment:
+                    shipment[1].cancel()
+
+    def _ship(self, executor: Executor, batch: list[Any]) -> _Shipment | None:
+        plan = self._plan(batch)
+        if plan is None:
+            return None
+        kept, trees = plan
+        if remote.needs_home(kept.program, self._core.loans.functions):
+            notice_once(
+                f"{self._core.label}.{self._method} asks a model, or calls tools or methods, "
+                "so it runs here and not on the executor"
+            )
+            return None
+        with Call(self._core, self._method) as call:
+            task = Task(call, (batch[0],), {})
+            state = {key: call.read(self._core, key) for key in kept.program.state_read}
+        try:
+            with outside_any_call():
+                packed = examples.packed_state(self._core, state)
+        except WireError:
+            return None
+        job = remote.Job(
+            self._core.profile,
+            kept.program.source,
+            self._core.settings.timeout,
+            {
+                "args": task.packed[0],
+                "kwargs": task.packed[1],
+                "state": packed,
+                "types": [self._core.codec.classes.pack(kind) for kind in _known_classes(task)],
+            },
+            trees,
+        )
+        return kept, executor.submit(job.run)
+
+    def _collect(self, batch: list[Any], kept: Kept, future: Future[remote.Report]) -> int:
+        try:
+            report = future.result()
+        except Exception as error:
+            lost = ExecutionError(f"The executor lost a batch: {type(error).__name__}: {error}")
+            lost.retriable, lost.__cause__ = True, error
+            for item in batch:
+                self._give_up(item, lost)
+            return len(batch)
+        if report.changes_state:
+            raise UsageError(
+                f"{self._core.label}.{self._method} changes the agent's state, so its items cannot "
+                "run side by side. Leave out `executor`."
+            )
+
+        def perform(task: Task) -> tuple[list[Any], Exception | None]:
+            task.call.program = kept.program
+            reported = None if report.failure is None else ExecutionError(report.failure)
+            values, failure = accept_all(task, kept, report.results, reported)
+            task.call.has_effects = report.last_effect >= len(values)
+            return values, failure
+
+        return self._settle(batch, perform)
+
+
+def _known_classes(task: Task) -> list[Any]:
+    return [*task.contract.classes, *task.core.codec.classes.known.values()]

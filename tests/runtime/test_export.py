@@ -1,0 +1,143 @@
+import ast
+import dataclasses
+import enum
+import subprocess
+import sys
+from decimal import Decimal
+from pathlib import Path
+
+import pytest
+
+import recurgent
+from recurgent import Agent
+from recurgent.testing import ScriptedProvider
+
+RATE = Decimal("0.5")
+
+
+class Kind(enum.Enum):
+    FOOD = "food"
+
+
+@dataclasses.dataclass
+class Item:
+    kind: Kind
+    price: Decimal
+
+    def label(self):
+        return self.kind.value
+
+
+class Till(Agent):
+    """Rings up sales."""
+
+    sold: int = 0
+
+    def ring(self, price: Decimal, kind: Kind = Kind.FOOD) -> Item:
+        """One item, less the discount."""
+
+    def name(self, text: str) -> str:
+        """
+        >>> name("a")
+        'A'
+        """
+
+    def discount(self):
+        return self._rate()
+
+    def _rate(self):
+        return RATE
+
+
+def run_without_recurgent(source, script):
+    Path("exported.py").write_text(source)
+    code = f"import sys; sys.modules['recurgent'] = None\nfrom exported import *\n{script}"
+    return subprocess.check_output([sys.executable, "-c", code], text=True).strip()
+
+
+def test_the_calculator_exports_as_a_clean_class(scripted):
+    calc, _ = scripted(
+        "def add(self, x):\n    # running total\n    self.memory += x\n    return self.memory",
+        "import math\n\ndef sqrt(self, x):\n    return math.sqrt(x)",
+        role="calculator",
+    )
+    calc.remember(memory=5).add(3)
+    calc.sqrt(4)
+    source = recurgent.export(calc)
+    assert [type(node) for node in ast.parse(source).body] == [ast.Expr, ast.Import, ast.ClassDef]
+    assert "# running total" in source
+    script = "c = Calculator(); print(c.add(1), c.sqrt(144), Calculator(memory=0).add(1))"
+    assert run_without_recurgent(source, script) == "9 12.0 1"
+
+
+@pytest.mark.parametrize(
+    ("replies", "calls"),
+    [
+        (["context['n'] = context.get('n', 0) + args[0]\nresult = self.n"], "a.add(1), a.add(2)"),
+        (["def f(self, x): return x", "def f(self, x, y): return x * y"], "a.f(2), a.f(2, 3)"),
+        (
+            [f"def helper(x): return x + {n}\ndef m{n}(self, x): return helper(x)" for n in (1, 2)],
+            "a.m1(0), a.m2(0)",
+        ),
+        (
+            [f"def _h(self): return {n}\ndef m{n}(self): return self._h()" for n in (1, 2)],
+            "a.m1(), a.m2()",
+        ),
+        (
+            [
+                "import datetime\ndef f(self): return datetime.date.min.year",
+                "from datetime import datetime\ndef g(self): return datetime.max.year",
+            ],
+            "a.f(), a.g()",
+        ),
+        (["seen = []\ndef f(self, x):\n  seen.append(x)\n  return seen"], "a.f(1), a.f(2)"),
+        (["def fact(n): return n * fact(n - 1) if n else 1"], "a.fact(5)"),
+        (["def fact(self, n): return n * fact(self, n - 1) if n else 1"], "a.fact(5)"),
+        (["def sum(self, xs): return sum(xs)"], "a.sum([1, 2])"),
+        (['def f(self):\n    return """a\n  b"""'], "a.f()"),
+        (["def f(self): return self.g() + 1", "def g(self): return 1"], "a.f()"),
+        (["def f(self, x): return x", "def h(self): return recent_calls()"], "a.f(1), a.h()"),
+        (
+            ["def f(self):\n  try: raise Refused('no')\n  except Refused as e: return str(e)"],
+            "a.f()",
+        ),
+    ],
+)
+def test_an_export_does_what_the_agent_did(scripted, replies, calls):
+    agent, _ = scripted(replies)
+    expected = repr(eval(calls, {"a": agent}))
+    agent.runtime_context.clear()
+    assert (
+        run_without_recurgent(recurgent.export(agent), f"a = Helper(); print(repr(({calls})))")
+        == expected
+    )
+
+
+def test_a_typed_export_carries_its_types_real_methods_and_examples():
+    ring = (
+        "def ring(self, p, k):\n self.sold += 1\n return {'kind': k, 'price': p * self.discount()}"
+    )
+    till = Till(provider=ScriptedProvider(ring, "def name(self, text): return text.upper()"))
+    till.ring(1)
+    till.name("x")
+    source = recurgent.export(till)
+    assert '    def name(self, text: str) -> str:\n        """>>> name("a")' in source
+    script = "t = Till(); item = t.ring('3'); print(item.price, item.label(), t.sold, t.name('b'))"
+    assert run_without_recurgent(source, script) == "1.5 food 1 B"
+
+
+def test_an_export_that_asks_a_model_imports_recurgent(scripted, monkeypatch):
+    agent, provider = scripted("def chat(self, text): return ask(text)", "one", "two")
+    agent.chat("hi")
+    names = {}
+    exec(recurgent.export(agent), names)
+    monkeypatch.setattr(recurgent, "Agent", lambda role: Agent(role, provider=provider))
+    assert names["Helper"]().chat("again") == "two"
+
+
+def test_a_role_stays_text_and_a_pinned_program_is_left_out(scripted, capsys):
+    role = '3 """\nprint("out") \\'
+    agent, _ = scripted("def f(self, x): return 1", role=role)
+    agent.f(1)
+    assert run_without_recurgent(recurgent.export(agent), "print(hasattr(Role3, 'f'))") == "False"
+    assert "left out" in capsys.readouterr().err

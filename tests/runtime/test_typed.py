@@ -1,0 +1,321 @@
+from __future__ import annotations
+
+import asyncio
+import copy
+import dataclasses
+import datetime
+import enum
+import inspect
+import pickle
+import subprocess
+import sys
+from decimal import Decimal
+from pathlib import Path
+from typing import ClassVar
+
+import pydantic
+import pytest
+
+import recurgent
+from recurgent import Agent, ContractViolationError, UsageError, judge
+from recurgent.testing import ScriptedProvider
+
+
+class Size(enum.Enum):
+    SMALL = "s"
+    LARGE = "l"
+
+
+@dataclasses.dataclass
+class Line:
+    size: Size
+    price: Decimal
+
+
+class Order(pydantic.BaseModel):
+    due: datetime.date
+    lines: list[Line]
+    count: int = pydantic.Field(1, gt=0)
+
+
+class Shop(Agent):
+    """Takes orders."""
+
+    total: Decimal = Decimal(0)
+    notes: list[str] = []  # noqa: RUF012
+    CURRENCY: ClassVar[str] = "EUR"
+
+    def order(self, due: datetime.date, size: Size = Size.SMALL) -> Order:
+        """An order of one line."""
+
+    def line(self) -> Line: ...
+
+    def slug(self, title: str) -> str:
+        """Lower case, with hyphens.
+
+        >>> slug("Green Tea")
+        'green-tea'
+        >>> self.slug(" Chai ")
+        'chai'
+        """
+        raise NotImplementedError
+
+    def take(self, amount: Decimal) -> None:
+        """
+        >>> self.take(2)
+        >>> self.take(Decimal("1.50"))
+        >>> print(self.total)
+        3.50
+        >>> take(-1)
+        Traceback (most recent call last):
+        ValueError: not an amount
+        """
+
+    @judge
+    def sizes(self, text: str) -> list[Size]:
+        """The sizes that the text asks for."""
+
+    async def later(self, x: int) -> int: ...
+
+    def note(self, text):
+        self.notes.append(text)
+        return len(self.notes)
+
+    def hook(self):
+        pass
+
+    @property
+    def doubled(self):
+        return 2 * self.total
+
+
+SLUG = "def slug(self, title): return '-'.join(title.lower().split())"
+NEARLY = "def slug(self, title): return title.lower().replace(' ', '-')"
+TAKE = """
+def take(self, amount):
+    if amount < 0:
+        raise ValueError("negative")
+    self.total += amount
+"""
+
+
+def shop(*replies, **settings):
+    provider = ScriptedProvider(*replies)
+    return Shop(provider=provider, **settings), provider
+
+
+def test_annotations_convert_both_ways_and_one_program_serves_every_spelling():
+    code = "def order(self, due, size): return Order(due.replace(day=9), [Line(size, '1.10')])"
+    agent, provider = shop(code)
+    expected = Order(due="2020-01-09", lines=[Line(Size.LARGE, Decimal("1.10"))])
+    assert agent.order("2020-01-01", "l") == agent.order(size="l", due="2020-01-02") == expected
+    assert agent.order("2020-01-01").lines[0].size is Size.SMALL
+    [request] = provider.requests
+    for shown in ("Takes orders.", "size: Size = Size.SMALL) -> Order:", "LARGE = 'l'"):
+        assert shown in request.user_prompt
+
+
+@pytest.mark.parametrize(("args", "message"), [(("soon",), "`due`"), ((), "missing")])
+def test_a_bad_argument_is_the_callers_error_and_costs_no_request(args, message):
+    agent, provider = shop()
+    with pytest.raises(UsageError, match=message):
+        agent.order(*args)
+    assert not provider.requests
+
+
+@pytest.mark.parametrize("result", ["None", "Line('huge', 1)", "{'size': 's'}"])
+def test_a_result_of_the_wrong_type_is_repaired_or_refused(result):
+    agent, _ = shop({"line": f"def line(self): return {result}"})
+    with pytest.raises(ContractViolationError):
+        agent.line()
+
+
+def test_declared_state_has_defaults_of_its_own_and_keeps_its_type():
+    agent, _ = shop("self.total = 'plenty'", "self.total = '2.5'")
+    agent.notes.append("mine")
+    assert (Shop().notes, Shop.CURRENCY) == ([], "EUR")
+    with pytest.raises(UsageError, match="`total`"):
+        agent.total = "plenty"
+    agent.undeclared()
+    assert repr(agent.total) == "Decimal('2.5')"
+
+
+def test_programs_call_real_methods_and_properties_on_the_host():
+    code = (
+        "self.notes.append('a')\nself.total = 2\nresult = self.note('b'), self.notes, self.doubled"
+    )
+    agent, provider = shop(code)
+    assert agent.work() == (2, ["a", "b"], 4)
+    assert (agent.notes, agent.hook(), len(provider.requests)) == (["a", "b"], None, 1)
+
+
+def test_a_program_that_ran_host_code_is_not_run_again():
+    agent, provider = shop("self.note('once')\nresult = 1 / 0")
+    with pytest.raises(recurgent.ExecutionError):
+        agent.work()
+    assert len(provider.requests) == 1
+
+
+def test_subclasses_inherit_and_override_and_classes_may_be_local():
+    @dataclasses.dataclass
+    class Receipt:
+        total: Decimal
+
+    class Kiosk(Shop):
+        total = Decimal(5)
+
+        def slug(self, title):
+            return "by hand"
+
+        def receipt(self) -> Receipt: ...
+
+    kiosk = Kiosk(provider=ScriptedProvider("def receipt(self): return Receipt(self.total)"))
+    assert (kiosk.slug("x"), kiosk.receipt(), kiosk.notes) == ("by hand", Receipt(5), [])
+    assert Shop().total == 0
+
+
+def test_signatures_and_docstrings_are_real_and_agents_copy():
+    assert str(inspect.signature(Shop().slug)) == "(title: str) -> str"
+    assert Shop().order.__doc__ == Shop.order.__doc__ == "An order of one line."
+    agent = Shop().remember(total=3)
+    for twin in (copy.deepcopy(agent), pickle.loads(pickle.dumps(agent))):
+        assert (type(twin), twin.total) == (Shop, 3)
+
+
+def test_mypy_sees_declared_signatures():
+    Path("use.py").write_text(
+        "from recurgent import Agent\n"
+        "class Slugs(Agent):\n"
+        "    def slug(self, title: str) -> str:\n"
+        "        raise NotImplementedError\n"
+        "Slugs.for_().slug(1)\n"
+        "Slugs().undeclared(1)\n"
+    )
+    root = Path(recurgent.__file__).parents[1]
+    options = ["--follow-imports=silent", "--no-site-packages", "--ignore-missing-imports"]
+    checked = subprocess.run(
+        [sys.executable, "-m", "mypy", *options, "use.py"],
+        env={"MYPYPATH": str(root)},
+        capture_output=True,
+        text=True,
+    )
+    assert 'use.py:5: error: Argument 1 to "slug"' in checked.stdout
+    assert "Found 1 error" in checked.stdout
+
+
+def test_a_program_that_fails_an_example_is_never_used(log_lines):
+    agent, provider = shop(NEARLY, SLUG)
+    assert agent.slug("A  B") == "a-b"
+    assert "expected 'chai', got '-chai-'" in provider.requests[1].user_prompt
+    assert len(log_lines()) == 1
+
+
+def test_when_no_program_passes_the_error_shows_expected_against_got(home):
+    with pytest.raises(ContractViolationError, match="expected 'chai', got '-chai-'"):
+        shop({"slug": NEARLY})[0].slug("x")
+    assert not [*home.rglob("*.py")]
+
+
+def test_examples_run_on_a_fresh_agent_and_an_expected_exception_is_a_refusal():
+    agent, provider = shop(TAKE)
+    agent.remember(total=100).take(1)
+    with pytest.raises(recurgent.Refused, match="negative"):
+        agent.take(-5)
+    assert (agent.total, len(provider.requests)) == (101, 1)
+
+
+def test_a_hand_edit_must_pass_the_examples_too(home):
+    shop(SLUG)[0].slug("x")
+    next(home.rglob("*.py")).write_text(NEARLY)
+    with pytest.raises(ContractViolationError):
+        Shop(frozen=True).slug("x")
+
+
+def test_a_changed_docstring_gets_its_own_program():
+    class Changed(Shop):
+        def slug(self, title: str) -> str:
+            """Upper case."""
+
+    shop(SLUG)[0].slug("x")
+    with pytest.raises(recurgent.FrozenError):
+        Changed(frozen=True).slug("x")
+
+
+def test_a_malformed_example_costs_no_request():
+    class Sloppy(Agent):
+        def one(self) -> int:
+            """
+            >>> one(
+            1
+            """
+
+    with pytest.raises(UsageError, match="malformed"):
+        Sloppy(provider=ScriptedProvider()).one()
+
+
+def test_a_taught_example_holds_from_then_on_and_overrules_earlier_calls(scripted):
+    agent, provider = scripted(
+        "result = args[0] + 2", "result = args[0] * 3", "result = args[0] * 2"
+    )
+    assert [agent.double(2), agent.double(4)] == [4, 6]
+    recurgent.teach(agent.double, args=(3,), returns=6)
+    assert len(provider.requests) == 1
+    assert Agent("helper", provider=provider).double(4) == 8
+    assert "obj.double(3) must return 6" in provider.requests[1].user_prompt
+
+
+def test_a_taught_example_that_only_crashes_the_old_program_leaves_earlier_calls_binding(scripted):
+    agent, provider = scripted(
+        "result = int(args[0])", "result = args[0] and 0", "result = int(args[0] or 0)"
+    )
+    agent.parse("7")
+    recurgent.teach(agent.parse, args=(None,), returns=None)
+    recurgent.teach(agent.parse, args=(None,), returns=0)
+    assert agent.parse("8") == 8
+    assert len(provider.requests) == 3
+
+
+def test_a_taught_example_keeps_the_state_that_it_was_taught_in(scripted):
+    agent, _ = scripted("self.memory += args[0]\nresult = self.memory")
+    recurgent.teach(agent.remember(memory=5).add, (3,), returns=8)
+    assert agent.remember(memory=100).add(1) == agent.memory == 101
+
+
+def test_teach_refuses_what_could_never_hold():
+    for method, options in [
+        (Shop().slug, {"args": "title", "returns": "x"}),
+        (Shop().slug, {"args": ("title",), "returns": 3}),
+        (Shop().note, {"returns": 1}),
+        (Shop().sizes, {"args": ("x",), "returns": []}),
+    ]:
+        with pytest.raises(UsageError):
+            recurgent.teach(method, **options)
+
+
+def test_a_judge_is_answered_each_time_in_its_type_with_a_retry(home, log_lines):
+    agent, provider = shop('["huge"]', '["l"]', "[]")
+    assert [agent.sizes("a big one"), agent.sizes("none")] == [[Size.LARGE], []]
+    first, retry, _ = provider.requests
+    assert first.tool_schema["type"] == "array" and '"a big one"' in first.user_prompt
+    assert "should be 's' or 'l'" in retry.user_prompt
+    assert [line["model_calls"] for line in log_lines()] == [2, 1]
+    assert not (home / "programs").exists()
+
+
+def test_a_judge_without_a_valid_reply_or_a_model_fails_clearly():
+    with pytest.raises(ContractViolationError, match="no valid answer in 3 attempts"):
+        shop({"sizes": "large"})[0].sizes("x")
+    with pytest.raises(recurgent.FrozenError):
+        Shop(frozen=True).sizes("x")
+    with pytest.raises(UsageError, match="@judge goes on"):
+        judge(Shop.note)
+
+
+def test_a_method_declared_async_is_awaited():
+    assert asyncio.run(shop("def later(self, x): return x + 1")[0].later("1")) == 2
+
+
+def test_a_typed_agent_can_be_a_child(scripted):
+    parent, _ = scripted(SLUG)
+    assert parent.delegate(Shop).slug("A B") == "a-b"
+    assert recurgent.usage(parent).model_calls == 1
