@@ -8,29 +8,32 @@ import contextlib
 import json
 import sys
 import time
-from typing import Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
-
-import recurgent
 
 from ..errors import RecurgentError, UsageError
 from ..notices import inert
 from . import describe, options
+
+if TYPE_CHECKING:
+    from ..runtime.agent import Agent
 
 _ROLE_HELP = "A role such as `calculator`, or a typed agent as MODULE:CLASS."
 
 
 def demo(model: options.Model = None, verbose: options.Verbose = False) -> None:
     """Run the calculator. The first run has a model write it; later runs need none."""
+    from ..runtime.functions import usage
+
     started = time.monotonic()
-    calc = recurgent.Agent.for_("calculator", **options.given(model=model, verbose=verbose))
+    calc = _agent("calculator", options.given(model=model, verbose=verbose))
     print('>>> calc = Agent.for_("calculator")\n>>> calc.memory = 5\n>>> calc.add(3)', flush=True)
     calc.memory = 5
     calc.add(3)
     print(f">>> calc.memory\n{calc.memory!r}\n>>> calc.sqrt(144)", flush=True)
     print(repr(calc.sqrt(144)))
-    requests, seconds = recurgent.usage(calc).model_calls, time.monotonic() - started
+    requests, seconds = usage(calc).model_calls, time.monotonic() - started
     print(
         f"\n{requests} model requests, {seconds:.1f} s. See `recurgent programs show calculator`."
     )
@@ -92,7 +95,8 @@ def repl(
     grants = options.given(read=read, write=write, hosts=hosts, imports=imports)
     settings = options.given(model=model, store=store, frozen=frozen, verbose=verbose)
     agent = _agent(role or "assistant", settings | grants)
-    names = {"agent": agent, "Agent": recurgent.Agent, "recurgent": recurgent}
+    library = sys.modules["recurgent"]
+    names = {"agent": agent, "Agent": library.Agent, "recurgent": library}
     with contextlib.suppress(ImportError):
         import readline
         import rlcompleter
@@ -112,10 +116,12 @@ class _Console(code.InteractiveConsole):
             super().showtraceback()
 
 
-def _agent(role: str, settings: dict[str, Any]) -> recurgent.Agent:
+def _agent(role: str, settings: dict[str, Any]) -> Agent:
+    from ..runtime.agent import Agent
+
     if options.is_class_path(role):
         return options.agent_class(role)(**settings)
-    return recurgent.Agent.for_(role, **settings)
+    return Agent.for_(role, **settings)
 
 
 def _split(words: list[str]) -> tuple[list[Any], dict[str, Any]]:

@@ -92,6 +92,22 @@ def _default(field: Any) -> Any:
     return LEFT_TO_HOST if computed or field.init is False else field.default
 
 
+@functools.lru_cache(maxsize=_CLASS_LIMIT)
+def _fields_with_dataclasses(model: Any) -> dict[str, Any]:
+    """A model trusts the dataclasses that it is handed, and a program's must be checked."""
+    import pydantic
+
+    def has_dataclass(kind: Any) -> bool:
+        return dataclasses.is_dataclass(kind) or any(map(has_dataclass, typing.get_args(kind)))
+
+    config = pydantic.ConfigDict(arbitrary_types_allowed=True, revalidate_instances="always")
+    return {
+        field.name: pydantic.TypeAdapter(types.GenericAlias(list, field.annotation), config=config)
+        for field in fields_of(model)
+        if has_dataclass(field.annotation)
+    }
+
+
 def is_typed_dict(kind: Any) -> bool:
     return isinstance(kind, type) and issubclass(kind, dict) and hasattr(kind, "__required_keys__")
 
@@ -170,6 +186,8 @@ class Classes:
         if is_model(kind):
             if getattr(kind, "__pydantic_root_model__", False):
                 return kind(values["root"])
+            for key in _fields_with_dataclasses(kind).keys() & values.keys():
+                [values[key]] = _fields_with_dataclasses(kind)[key].validate_python([values[key]])
             return kind.model_validate(extra | values, by_name=True, by_alias=False)
         # As pickle does: a record that only passed through must not be initialised twice.
         record = object.__new__(kind)

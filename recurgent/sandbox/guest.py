@@ -5,6 +5,7 @@ from __future__ import annotations
 import ast
 import builtins
 import contextvars
+import functools
 import io
 import sys
 import threading
@@ -178,6 +179,8 @@ class Guest:
         """The program as a callable. Its module runs anew, so no call sees another's globals."""
         agent = self._self
         namespace = {**self._scene.classes.known, **self._namespace, "context": agent._state}
+        for name in self._lent:
+            namespace[name] = functools.partial(self._scene.borrow, name)
 
         def method_of_self(name: str) -> Any:
             if _METHOD_PREFIX + name in namespace:

@@ -11,7 +11,7 @@ from recurgent import Agent, Budget
 def test_a_sibling_is_written_on_demand_and_shares_the_state(scripted):
     agent, _ = scripted(
         {
-            "twice": "items = self.items\nitems.append(0)\nself.push(1)\nself.push(2)\nresult = items",
+            "twice": "result = self.items\nresult.append(0)\nself.push(1)\nself.push(2)",
             "push": "def push(self, x): self.items.append(x)",
         }
     )

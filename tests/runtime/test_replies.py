@@ -16,7 +16,7 @@ FINAL = 'def wrap(self, text):\n    return """\n```\n""" + text + "```"'
         FINAL,
         json.dumps({"code": FINAL}),
         f"```json\n{json.dumps({'code': FINAL})}\n```",
-        f"A draft:\n```python\ndef wrap(self, text): return 0\n```\nBetter:\n```python\n{FINAL}\n```",
+        f"Draft:\n```python\ndef wrap(self, text): return 0\n```\nFinal:\n```python\n{FINAL}\n```",
         f"```py\n{FINAL}\n```\nUse it so:\n```python\nobj.wrap('a')\n```\n```text\nok\n```",
         f"~~~\n{FINAL}\n~~~".replace("\n", "\r\n"),
         f"Here it is:\n\n{FINAL}\n\nThis wraps the text.",
