@@ -56,6 +56,11 @@ class Say:
     cached_tokens: int = 0
     output_tokens: int = 20
     verbatim: bool = False
+    calls: tuple = ()  # Of tools, each as (name, arguments). Text stands for arguments as written.
+
+    def numbered_calls(self):
+        for index, (name, given) in enumerate(self.calls):
+            yield f"call_{index}", name, given if isinstance(given, str) else json.dumps(given)
 
 
 @dataclass
@@ -163,10 +168,15 @@ def _message(say, text):
     stops = {"end": "end_turn", "cut": "max_tokens", "filter": "refusal"}
     thinking = [{"type": "thinking", "thinking": say.thinking, "signature": "s"}]
     refused = say.stop == "refusal"
+    calls = [
+        {"type": "tool_use", "id": id, "name": name, "input": json.loads(arguments)}
+        for id, name, arguments in say.numbered_calls()
+    ]
+    stops["end"] = "tool_use" if calls else "end_turn"
     return {
         "type": "message",
         "role": "assistant",
-        "content": [*(thinking if say.thinking else []), {"type": "text", "text": text}],
+        "content": [*(thinking if say.thinking else []), {"type": "text", "text": text}, *calls],
         "stop_reason": stops.get(say.stop, say.stop),
         "stop_details": {"type": "refusal", "explanation": text} if refused else None,
         "usage": {
@@ -190,6 +200,10 @@ def _response(say, text):
         "output": [
             *([{"type": "reasoning", "id": "r", "summary": summary}] if say.thinking else []),
             {"type": "message", "id": "m", "role": "assistant", "content": [part]},
+            *(
+                {"type": "function_call", "call_id": id, "name": name, "arguments": arguments}
+                for id, name, arguments in say.numbered_calls()
+            ),
         ],
         "usage": {
             "input_tokens": say.input_tokens,
@@ -203,6 +217,12 @@ def _completion(say, text):
     stops = {"end": "stop", "refusal": "stop", "cut": "length", "filter": "content_filter"}
     content = f"<think>{say.thinking}</think>\n{text}" if say.thinking else text
     message = {"content": None, "refusal": text} if say.stop == "refusal" else {"content": content}
+    if say.calls:
+        stops["end"] = "tool_calls"
+        message["tool_calls"] = [
+            {"id": id, "type": "function", "function": {"name": name, "arguments": arguments}}
+            for id, name, arguments in say.numbered_calls()
+        ]
     choice = {"index": 0, "message": {"role": "assistant", **message}}
     return {
         "object": "chat.completion",

@@ -2,11 +2,12 @@
 
 from __future__ import annotations
 
+import json
 from typing import Any
 
 import anthropic
 
-from .base import Provider, ProviderError, Reply, Request, explained, price
+from .base import Provider, ProviderError, Reply, Request, ToolCall, explained, price
 from .structured import Format
 
 # Thinking counts against it, so it is far above the length of a program.
@@ -24,11 +25,18 @@ class AnthropicMessages(Provider):
             # From ANTHROPIC_CUSTOM_HEADERS, which often holds a gateway's credentials.
             self.client._custom_headers = {}
 
+    def calls_tools(self, model: str) -> bool:
+        return True
+
     def complete(self, request: Request) -> Reply:
         form, limit = Format.of(request), MAX_TOKENS * request.room
         # Current models refuse a forced tool choice, a prefill and a temperature.
         output: Any = {"format": {"type": "json_schema", "schema": form.strict}}
         system = form.system(enforced=not self._third_party)
+        tools: Any = [
+            {"name": tool.name, "description": tool.description, "input_schema": tool.schema}
+            for tool in request.tools
+        ]
         service = f"The server at {self.client.base_url.netloc.decode()}"
         with explained(
             anthropic, service if self._third_party else "Anthropic", request, self._key
@@ -37,11 +45,31 @@ class AnthropicMessages(Provider):
                 model=request.model,
                 max_tokens=limit,
                 system=[{"type": "text", "text": system, "cache_control": {"type": "ephemeral"}}],
-                messages=request.turns(),
+                messages=_messages(request),
+                tools=tools or anthropic.omit,
+                # Each turn of a tool loop begins with all of the last one.
+                cache_control={"type": "ephemeral"} if tools else anthropic.omit,
                 output_config=output if form.strict else anthropic.omit,
                 timeout=request.seconds,
             )
             return _reply(message, request.model, form, limit)
+
+
+def _messages(request: Request) -> list[Any]:
+    messages = request.turns()
+    for exchange in request.exchanges:
+        results = [
+            {
+                "type": "tool_result",
+                "tool_use_id": result.call.id,
+                "content": result.text,
+                "is_error": result.is_error,
+            }
+            for result in exchange.results
+        ]
+        messages.append({"role": "assistant", "content": [*exchange.reply.verbatim]})
+        messages.append({"role": "user", "content": results})
+    return messages
 
 
 def _reply(message: Any, model: str, form: Format, limit: int) -> Reply:
@@ -50,7 +78,7 @@ def _reply(message: Any, model: str, form: Format, limit: int) -> Reply:
         "max_tokens": f"the limit of {limit:,} output tokens (max_tokens)",
         "model_context_window_exceeded": "the limit of the model's context window",
     }
-    if stop not in ("end_turn", "stop_sequence", "refusal", *limits):
+    if stop not in ("end_turn", "stop_sequence", "tool_use", "refusal", *limits):
         raise ProviderError(f"Anthropic gave no usable reply: it stopped with {stop}.", True)
     reads, writes = usage.cache_read_input_tokens or 0, usage.cache_creation_input_tokens or 0
     input_tokens = usage.input_tokens + reads + writes
@@ -62,4 +90,10 @@ def _reply(message: Any, model: str, form: Format, limit: int) -> Reply:
         usd=price(model, input_tokens, usage.output_tokens, reads, writes),
         cut_at=limits.get(stop),
         refusal=explanation if stop == "refusal" else None,
+        tool_calls=tuple(
+            ToolCall(block.id, block.name, json.dumps(block.input))
+            for block in message.content
+            if block.type == "tool_use"
+        ),
+        verbatim=tuple(block.to_dict(warnings=False) for block in message.content),
     )

@@ -28,6 +28,40 @@ class ProviderError(Exception):
         self.retriable = retriable
 
 
+class ToolsRefused(ProviderError):
+    """The server, or its model, takes no tools."""
+
+
+@dataclass(frozen=True)
+class ToolSpec:
+    name: str
+    description: str
+    schema: Schema
+
+
+@dataclass(frozen=True)
+class ToolCall:
+    id: str
+    name: str
+    #: JSON as the model wrote it, which may be malformed.
+    arguments: str
+
+
+@dataclass(frozen=True)
+class ToolResult:
+    call: ToolCall
+    text: str
+    is_error: bool = False
+
+
+@dataclass(frozen=True)
+class Exchange:
+    """A reply that called tools, and what they gave."""
+
+    reply: Reply
+    results: tuple[ToolResult, ...]
+
+
 @dataclass(frozen=True, kw_only=True)
 class Request:
     model: str
@@ -40,11 +74,19 @@ class Request:
     #: A multiple of the provider's usual limit on the length of a reply.
     room: int = 1
     seconds: float = 300
+    #: Sent only to models that take one.
+    temperature: float | None = None
+    #: For providers that say `calls_tools`. The model chooses whether to call any.
+    tools: tuple[ToolSpec, ...] = ()
+    #: What has followed the prompt. Services reject a conversation whose earlier part changed.
+    exchanges: tuple[Exchange, ...] = ()
 
     # Only providers that are `small` heed the rest.
 
     #: How the reply must begin.
     prefill: str = ""
+    #: The prompt explains the schema already, so it need only be enforced.
+    schema_is_explained: bool = False
     #: 0 asks for the likeliest reply, and each other number for a different sample.
     sample: int = 0
     #: Asked after each token whether the text so far is enough.
@@ -69,6 +111,9 @@ class Reply:
     cut_at: str | None = None
     #: Why the model declined, if it did. The tokens were spent all the same.
     refusal: str | None = None
+    tool_calls: tuple[ToolCall, ...] = ()
+    #: The reply in the service's own form, thinking included, to be sent back unchanged.
+    verbatim: tuple[Any, ...] = ()
 
 
 class Provider(abc.ABC):
@@ -78,6 +123,10 @@ class Provider(abc.ABC):
     @abc.abstractmethod
     def complete(self, request: Request) -> Reply:
         """Send one request. Raises ProviderError."""
+
+    def calls_tools(self, model: str) -> bool:
+        """Whether a request for this model may have `tools`."""
+        return False
 
     def generate_code(
         self, model: str, system_prompt: str, user_prompt: str, tool_schema: Schema

@@ -2,12 +2,13 @@
 
 from __future__ import annotations
 
+import json
 import re
 from typing import Any
 
 import openai
 
-from .base import Provider, ProviderError, Reply, Request, explained, quoted
+from .base import Provider, ProviderError, Reply, Request, ToolCall, ToolsRefused, explained, quoted
 from .structured import Format
 
 # Sent only after a reply was cut off: a server with a small window rejects a large limit.
@@ -22,8 +23,12 @@ class ChatCompletions(Provider):
         self.client._custom_headers = {}
         self._key, self._name = api_key, f"The server at {self.client.base_url.netloc.decode()}"
         self._plain_models: set[str] = set()
+        self._toolless_models: set[str] = set()
         #: By model, the longest reply that was cut off although no limit had been sent.
         self._own_limits: dict[str, int] = {}
+
+    def calls_tools(self, model: str) -> bool:
+        return model not in self._toolless_models
 
     def complete(self, request: Request) -> Reply:
         with explained(openai, self._name, request, self._key):
@@ -39,6 +44,8 @@ class ChatCompletions(Provider):
                 ) from None
 
     def _negotiate(self, request: Request) -> Reply:
+        if request.tools:
+            return self._offer_tools(request)
         form = Format.of(request)
         if not form.strict or request.model in self._plain_models:
             return self._send(Format(request))
@@ -52,6 +59,18 @@ class ChatCompletions(Provider):
         self._plain_models.add(request.model)
         return reply
 
+    def _offer_tools(self, request: Request) -> Reply:
+        try:
+            return self._send(Format(request))
+        except openai.APIStatusError as error:
+            blames_tools = (
+                error.status_code in (400, 422, 500, 501) and "tool" in str(error).lower()
+            )
+            if request.exchanges or not blames_tools:
+                raise
+        self._toolless_models.add(request.model)
+        raise ToolsRefused(f"{self._name} takes no tools for {request.model}.")
+
     def _limit(self, request: Request) -> int:
         return max(MAX_TOKENS, self._own_limits.get(request.model, 0)) * request.room
 
@@ -63,10 +82,24 @@ class ChatCompletions(Provider):
             options["response_format"] = {"type": "json_schema", "json_schema": schema}
         if request.room > 1:
             options["max_tokens"] = self._limit(request)
+        if request.temperature is not None:
+            options["temperature"] = request.temperature
+        if request.tools:
+            options["tools"] = [
+                {
+                    "type": "function",
+                    "function": {
+                        "name": t.name,
+                        "description": t.description,
+                        "parameters": t.schema,
+                    },
+                }
+                for t in request.tools
+            ]
         system = form.system(enforced=False)
         completion = self.client.chat.completions.create(
             model=request.model,
-            messages=[{"role": "system", "content": system}, *request.turns()],
+            messages=[{"role": "system", "content": system}, *_messages(request)],
             timeout=request.seconds,
             **options,
         )
@@ -89,4 +122,24 @@ class ChatCompletions(Provider):
             refusal=filtered
             if choice.finish_reason == "content_filter"
             else choice.message.refusal,
+            tool_calls=tuple(map(_tool_call, choice.message.tool_calls or ())),
+            verbatim=(choice.message.to_dict(warnings=False),),
         )
+
+
+def _tool_call(call: Any) -> ToolCall:
+    arguments = call.function.arguments or "{}"
+    # Some servers send the object itself, where the protocol has its text.
+    text = arguments if isinstance(arguments, str) else json.dumps(arguments)
+    return ToolCall(call.id or "", call.function.name, text)
+
+
+def _messages(request: Request) -> list[Any]:
+    messages = request.turns()
+    for exchange in request.exchanges:
+        messages += exchange.reply.verbatim
+        messages += [
+            {"role": "tool", "tool_call_id": result.call.id, "content": result.text}
+            for result in exchange.results
+        ]
+    return messages

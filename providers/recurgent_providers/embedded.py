@@ -141,12 +141,13 @@ def start_server(file: Path, address: str, key: str) -> Any:
 
 
 def _body(request: Request, limit: int) -> dict[str, Any]:
-    messages = [{"role": "system", "content": in_words(request)}, *request.turns()]
+    system = request.system if request.schema_is_explained else in_words(request)
+    messages = [{"role": "system", "content": system}, *request.turns()]
     if request.prefill:
         messages.append({"role": "assistant", "content": request.prefill})
     body = {"messages": messages, "max_tokens": limit, "stream": True, "timings_per_token": True}
     body["return_progress"] = True
-    body |= _SAMPLING if request.sample else {"temperature": 0}
+    body |= _SAMPLING if request.sample else {"temperature": request.temperature or 0}
     if request.schema is not None and not is_plain_text(request.schema):
         body["response_format"] = {"type": "json_schema", "json_schema": {"schema": request.schema}}
     return body

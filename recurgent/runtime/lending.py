@@ -4,17 +4,28 @@ from __future__ import annotations
 
 import importlib
 import inspect
-from collections.abc import Callable, Iterable
+import math
+import threading
+import time
+from collections.abc import Awaitable, Callable, Iterable
+from contextvars import copy_context
 from dataclasses import dataclass
-from typing import Any, Protocol
+from typing import TYPE_CHECKING, Any, Protocol, TypeVar
 
 from ..errors import UsageError
 from ..settings import Settings
 from . import outlines
+from .call import current
 from .previews import cut
 from .program import PROVIDED, function_name
 
+if TYPE_CHECKING:
+    from concurrent.futures import Future
+
+Value = TypeVar("Value")
+
 _DESCRIPTION_LIMIT = 400
+_LOOK_AGAIN_SECONDS = 0.05
 
 
 class Lender(Protocol):
@@ -83,12 +94,50 @@ def _lender(grant: Any) -> Lender:
         signature = str(inspect.signature(grant))
     except ValueError:
         signature = "(*args)"
-    call = _awaited(grant) if inspect.iscoroutinefunction(grant) else grant
-    return Lent(name, signature, inspect.getdoc(grant) or "", call)
+    return Lent(name, signature, inspect.getdoc(grant) or "", _HostFunction(grant))
 
 
-def _awaited(function: Callable[..., Any]) -> Callable[..., Any]:
+class _HostFunction:
+    """Gives a value, whether the function returns one or something to await."""
+
+    def __init__(self, function: Callable[..., Any]) -> None:
+        self.__wrapped__ = function
+
+    def __call__(self, /, *args: Any, **kwargs: Any) -> Any:
+        value = self.__wrapped__(*args, **kwargs)
+        return _finish(value) if inspect.isawaitable(value) else value
+
+
+def _finish(awaitable: Awaitable[Any]) -> Any:
+    """On a loop and a thread of its own, since the caller's thread may be running a loop."""
     import asyncio
-    import functools
+    from concurrent.futures import Future
 
-    return functools.wraps(function)(lambda *args, **kwargs: asyncio.run(function(*args, **kwargs)))
+    async def serve() -> None:
+        task = asyncio.ensure_future(awaitable)
+        while not task.done():
+            await asyncio.wait([task], timeout=_LOOK_AGAIN_SECONDS)
+            if outcome.cancelled():
+                return  # The loop cancels the task as it closes.
+        if outcome.set_running_or_notify_cancel():
+            outcome.set_result(task)
+
+    outcome: Future[asyncio.Future[Any]] = Future()
+    threading.Thread(target=copy_context().run, args=(asyncio.run, serve()), daemon=True).start()
+    return wait_for(outcome).result()
+
+
+def wait_for(future: Future[Value], seconds: float = math.inf) -> Value:
+    """Its result. It is cancelled when the call in progress must stop, or with a TimeoutError."""
+    from concurrent.futures import wait
+
+    call, deadline = current.get(), time.monotonic() + seconds
+    try:
+        while not wait([future], _LOOK_AGAIN_SECONDS).done:
+            if call:
+                call.check()
+            if time.monotonic() > deadline:
+                raise TimeoutError
+        return future.result()
+    finally:
+        future.cancel()

@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any
 
 import recurgent_providers as providers
 from recurgent_providers import Provider, Reply, Request
+from recurgent_providers.base import ToolsRefused
 
 from ..errors import FrozenError, ProviderError, RecurgentError
 from ..notices import notice_once
@@ -32,6 +33,18 @@ def is_small(core: Core) -> bool:
 
 def complete(call: Call, request: Request) -> str:
     """The whole text of a reply. One that was cut short is never used."""
+    return _whole_reply(call, request).text
+
+
+def offer_tools(call: Call, request: Request) -> Reply | None:
+    """A reply that may call `request.tools`, or None if the model has no way to call any."""
+    try:
+        return _whole_reply(call, request)
+    except ToolsRefused:
+        return None
+
+
+def _whole_reply(call: Call, request: Request) -> Reply:
     core = call.core
     _require_permission(call)
     call.prompt = request.system, request.prompt
@@ -48,7 +61,7 @@ def complete(call: Call, request: Request) -> str:
             f"The reply of {core.model} was cut off twice, last at {reply.cut_at}. "
             "Ask for less in one method, or use a model with more room."
         )
-    return reply.text
+    return reply
 
 
 def _require_permission(call: Call) -> None:
@@ -78,10 +91,12 @@ def _send(call: Call, request: Request) -> Reply:
         accounts.append(owner.account)
     try:
         provider = _provider(core)
+        if request.tools and not provider.calls_tools(request.model):
+            raise ToolsRefused(f"{request.model} takes no tools.")
         with call.spending():
             spending.reserve_request(call.meters, accounts, free=core.service == "local")
         return _await(call, provider, request, accounts)
-    except RecurgentError:
+    except (RecurgentError, ToolsRefused):
         raise
     except Exception as error:
         known = isinstance(error, providers.ProviderError)

@@ -1,0 +1,155 @@
+"""SQLite, set up once: safe between threads and processes, private, and versioned."""
+
+from __future__ import annotations
+
+import os
+import sqlite3
+import threading
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import AbstractContextManager, contextmanager, nullcontext, suppress
+from pathlib import Path
+from typing import Any
+
+from ..errors import UsageError
+from ..notices import notice
+from .files import LOCK_SECONDS, locked
+
+MEMORY = ":memory:"
+
+_DAMAGE = (sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB)
+
+
+class Database:
+    """Opens on first use. Each of `migrations` is a SQL script that makes the next version.
+
+    A `derived` database holds nothing that cannot be computed again, so one that turns out on
+    opening to be damaged, or of another version, starts afresh. Any other is never discarded.
+    """
+
+    def __init__(self, path: Path | str, migrations: Sequence[str], derived: bool = False) -> None:
+        self.path, self._migrations, self._derived = Path(path), migrations, derived
+        self._threads = threading.local()
+        # Memory belongs to one connection, so there the threads take turns.
+        self._memory: sqlite3.Connection | None = None
+        self._turn: AbstractContextManager[Any] = (
+            threading.RLock() if str(path) == MEMORY else nullcontext()
+        )
+
+    def query(self, sql: str, values: Sequence[Any] | Mapping[str, Any] = ()) -> list[sqlite3.Row]:
+        """The rows of one statement. Inside `writing`, it sees what has been written so far."""
+        with self._connected() as connection:
+            return connection.execute(sql, values).fetchall()
+
+    @contextmanager
+    def writing(self) -> Iterator[sqlite3.Connection]:
+        """All or nothing, while other writers wait. One inside another is all or nothing too."""
+        with self._connected() as connection, _transaction(connection):
+            yield connection
+
+    def close(self) -> None:
+        """Close this thread's connection to a file. Other threads' close when they end."""
+        if connection := vars(self._threads).pop(str(os.getpid()), None):
+            connection.close()
+
+    @contextmanager
+    def _connected(self) -> Iterator[sqlite3.Connection]:
+        try:
+            with self._turn:
+                yield self._connection()
+        except sqlite3.DatabaseError as error:
+            code = _code(error)
+            if code in _DAMAGE:
+                way_out = "Delete it" if self._derived else "Restore it, or move it away"
+                raise UsageError(f"{self.path} is damaged ({error}). {way_out}.") from error
+            if code in (sqlite3.SQLITE_BUSY, sqlite3.SQLITE_FULL, sqlite3.SQLITE_READONLY):
+                raise UsageError(f"{self.path} cannot be written: {error}.") from error
+            raise
+
+    def _connection(self) -> sqlite3.Connection:
+        if str(self.path) == MEMORY:
+            self._memory = self._memory or self._open()
+            return self._memory
+        # By process as well: a forked child may neither use nor close what it inherited.
+        mine: dict[str, sqlite3.Connection] = vars(self._threads)
+        process = str(os.getpid())
+        if process not in mine:
+            try:
+                # The change to WAL does not wait for other openers, as other writes do.
+                with locked(Path(f"{self.path}.lock")):
+                    mine[process] = self._open_file()
+            except OSError as error:
+                raise UsageError(f"{self.path} cannot be opened: {error}.") from error
+        return mine[process]
+
+    def _open_file(self) -> sqlite3.Connection:
+        # Only if it is missing: closing a descriptor would drop this process's locks on the file.
+        if not self.path.exists():
+            self.path.touch(0o600)
+        try:
+            return self._open()
+        except sqlite3.DatabaseError as error:
+            if not (self._derived and _code(error) in _DAMAGE):
+                raise
+        notice(f"{self.path} is damaged, and is being rebuilt")
+        return self._start_afresh()
+
+    def _start_afresh(self) -> sqlite3.Connection:
+        for ending in ("-wal", "-shm", ""):
+            Path(f"{self.path}{ending}").unlink(missing_ok=True)
+        self.path.touch(0o600)
+        return self._open()
+
+    def _open(self) -> sqlite3.Connection:
+        connection = _Connection(
+            self.path, timeout=LOCK_SECONDS, isolation_level=None, check_same_thread=False
+        )
+        connection.row_factory = sqlite3.Row
+        [version], wanted = connection.execute("PRAGMA user_version").fetchone(), self._migrations
+        if self._derived and version not in (0, len(wanted)):
+            connection.close()
+            return self._start_afresh()
+        if version > len(wanted):
+            raise UsageError(
+                f"{self.path} has format {version}, and this Recurgent reads up to {len(wanted)}. "
+                "Upgrade Recurgent."
+            )
+        connection.execute("PRAGMA journal_mode = WAL").fetchall()
+        if version < len(wanted):
+            steps = "\n;".join(wanted[version:])
+            try:
+                connection.executescript(
+                    f"BEGIN IMMEDIATE; {steps}\n; PRAGMA user_version = {len(wanted)}; COMMIT"
+                )
+            finally:
+                connection.rollback()
+        # Reading the schema finds damage that the header does not show.
+        connection.execute("SELECT count(*) FROM sqlite_master").fetchall()
+        connection.execute("PRAGMA foreign_keys = ON")
+        return connection
+
+
+class _Connection(sqlite3.Connection):
+    def __del__(self) -> None:
+        # A thread's connection ends with the thread, and Python warns of one left open.
+        with suppress(sqlite3.ProgrammingError):  # It never opened.
+            self.close()
+
+
+@contextmanager
+def _transaction(connection: sqlite3.Connection) -> Iterator[None]:
+    nested = connection.in_transaction
+    connection.execute("SAVEPOINT nested" if nested else "BEGIN IMMEDIATE")
+    try:
+        yield
+        connection.execute("RELEASE nested" if nested else "COMMIT")
+    except BaseException:
+        if nested and connection.in_transaction:
+            connection.execute("ROLLBACK TO nested")
+            connection.execute("RELEASE nested")
+        else:
+            connection.rollback()
+        raise
+
+
+def _code(error: sqlite3.Error) -> int:
+    return int(getattr(error, "sqlite_errorcode", 0)) & 0xFF

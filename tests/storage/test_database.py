@@ -1,0 +1,87 @@
+import sqlite3
+import subprocess
+import sys
+from concurrent.futures import ThreadPoolExecutor
+
+import pytest
+
+from recurgent import UsageError
+from recurgent.storage.database import Database
+
+FIRST = "CREATE TABLE counter (n INTEGER); INSERT INTO counter VALUES (0)"
+SECOND = "ALTER TABLE counter ADD COLUMN name TEXT -- A comment may end a script."
+
+
+@pytest.fixture
+def path(tmp_path):
+    return tmp_path / "new folder" / "test.db"
+
+
+def count(database):
+    return database.query("SELECT n FROM counter")[0]["n"]
+
+
+def increment(database):
+    with database.writing() as connection:
+        connection.execute("UPDATE counter SET n = ?", [count(database) + 1])
+
+
+def written(path, migrations):
+    database = Database(path, migrations)
+    increment(database)
+    database.close()
+
+
+@pytest.mark.parametrize("in_memory", [False, True])
+def test_threads_lose_no_update(path, in_memory):
+    database = Database(":memory:" if in_memory else path, [FIRST])
+    with ThreadPoolExecutor(4) as pool:
+        list(pool.map(increment, [database] * 40))
+    assert count(database) == 40
+
+
+def test_processes_may_create_it_together(path):
+    code = (
+        "import sys; from recurgent.storage.database import Database\n"
+        "with Database(sys.argv[1], [sys.argv[2]]).writing() as c:\n"
+        "    c.execute('UPDATE counter SET n = n + 1')"
+    )
+    processes = [subprocess.Popen([sys.executable, "-c", code, path, FIRST]) for _ in range(3)]
+    assert [process.wait() for process in processes] == [0, 0, 0]
+    assert count(Database(path, [FIRST])) == 3
+    assert path.stat().st_mode & 0o777 == 0o600
+
+
+def test_a_failed_transaction_leaves_nothing_even_inside_another(path):
+    database = Database(path, [FIRST])
+
+    def fail():
+        with pytest.raises(KeyError), database.writing():
+            increment(database)
+            raise KeyError
+
+    fail()
+    with database.writing():
+        increment(database)
+        fail()
+    assert count(database) == 1
+
+
+def test_migrations_keep_the_data_and_a_failed_one_changes_nothing(path):
+    written(path, [FIRST])
+    with pytest.raises(sqlite3.OperationalError):
+        count(Database(path, [FIRST, SECOND, "NONSENSE"]))
+    [row] = Database(path, [FIRST, SECOND]).query("SELECT * FROM counter")
+    assert dict(row) == {"n": 1, "name": None}
+
+
+@pytest.mark.parametrize("problem", ["format 2", "damaged"])
+def test_what_cannot_be_read_is_refused_untouched_unless_derived(path, problem):
+    written(path, [FIRST, SECOND])
+    if problem == "damaged":
+        path.write_bytes(b"not a database" * 100)
+    before = path.read_bytes()
+    with pytest.raises(UsageError, match=problem):
+        count(Database(path, [FIRST]))
+    assert path.read_bytes() == before
+    assert count(Database(path, [FIRST], derived=True)) == 0
