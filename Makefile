@@ -1,7 +1,7 @@
 BIN := .venv/bin
 PIP := $(BIN)/python -m pip install --quiet --disable-pip-version-check
 
-.PHONY: setup demo test lint lock bench
+.PHONY: setup demo test lint lock bench tools
 
 setup: .venv/ready
 
@@ -20,6 +20,9 @@ lint: setup
 bench: setup
 	$(BIN)/uv pip install --quiet --python $(BIN)/python --group bench
 	$(BIN)/python benchmarks/speed.py
+
+tools:
+	$(BIN)/python -m recurgent.tools.generate
 
 lock:
 	$(BIN)/uv pip compile --quiet pyproject.toml --all-extras --group dev --universal \

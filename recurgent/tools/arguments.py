@@ -1,0 +1,91 @@
+"""A function's parameters as one JSON object, and what is wrong with an object that is sent."""
+
+from __future__ import annotations
+
+import inspect
+from collections.abc import Mapping
+from typing import Annotated, Any, NotRequired, get_args
+
+from pydantic import ConfigDict, Field, TypeAdapter, ValidationError, with_config
+from pydantic_core import ErrorDetails
+from typing_extensions import TypedDict
+
+from .errors import ToolError, nearest
+from .schemas import schema_of
+
+_PROBLEMS_SHOWN = 10
+_UNKNOWN = ("extra_forbidden", "unexpected_keyword_argument")
+
+
+class Parameters:
+    def __init__(self, signature: inspect.Signature) -> None:
+        fields: dict[str, Any] = {}
+        for name, parameter in signature.parameters.items():
+            kind: Any = Any if parameter.annotation is parameter.empty else parameter.annotation
+            if parameter.default is not parameter.empty:
+                kind = NotRequired[Annotated[kind, Field(default=parameter.default)]]
+            fields[name] = kind
+        # Not a model, whose own attributes would take names such as `schema` and `json`.
+        shape = TypedDict("Arguments", fields)  # type: ignore[misc]
+        config = ConfigDict(extra="forbid", validate_by_name=True, allow_inf_nan=False)
+        self._adapter: TypeAdapter[Any] = TypeAdapter(with_config(config)(shape))
+        self.schema: dict[str, Any] = schema_of(self._adapter, "validation")
+        if any(_has_alias(parameter.annotation) for parameter in signature.parameters.values()):
+            # The schema shows one spelling, and a client must not refuse the other.
+            del self.schema["additionalProperties"]
+
+    def check(self, arguments: Mapping[str, Any]) -> dict[str, Any]:
+        """The function's keywords. A `null` where none is allowed counts as left out."""
+        try:
+            checked: dict[str, Any] = self._adapter.validate_python(arguments, extra="forbid")
+        except ValidationError as error:
+            problems = error.errors(include_url=False)
+            nulls = {p["loc"] for p in problems if p["input"] is None and p["type"] not in _UNKNOWN}
+            if nulls and (rest := _without(arguments, nulls)) != arguments:
+                return self.check(rest)
+            raise self._refusal(problems) from None
+        return checked
+
+    def _refusal(self, problems: list[ErrorDetails]) -> ToolError:
+        fields = list(self.schema["properties"])
+        found, advice = [], []
+        for problem in problems[:_PROBLEMS_SHOWN]:
+            field = ".".join(map(str, problem["loc"]))[:200] or "arguments"
+            text = problem["msg"].removeprefix("Value error, ")
+            if problem["type"] == "missing":
+                text = "Required, and missing"
+            elif problem["type"] in _UNKNOWN:
+                text = "Unknown field"
+                advice += [f"For `{field}`, try `{near}`." for near in nearest(field, fields)[:1]]
+            found.append({"field": field, "problem": text.rstrip(".")})
+        advice.append(f"The fields are: {', '.join(fields)}." if fields else "Send no fields.")
+        only_missing = all(problem["type"] == "missing" for problem in problems)
+        refusal = ToolError(
+            "MISSING_REQUIRED" if only_missing else "INVALID_PARAMETER",
+            " ".join(f"`{entry['field']}`: {entry['problem']}." for entry in found),
+            details=found,
+            recovery_suggestions=advice,
+        )
+        refusal.error_type = "usage"
+        return refusal
+
+
+def _has_alias(annotation: Any) -> bool:
+    return any(getattr(part, "validation_alias", None) for part in get_args(annotation))
+
+
+def _without(value: Any, paths: set[tuple[int | str, ...]]) -> Any:
+    """`value` less the nulls that `paths` lead to. Lists keep theirs."""
+
+    def below(step: int | str) -> set[tuple[int | str, ...]]:
+        return by_step.get(step, set())
+
+    by_step: dict[int | str, set[tuple[int | str, ...]]] = {}
+    for path in filter(None, paths):
+        by_step.setdefault(path[0], set()).add(path[1:])
+    if by_step and isinstance(value, list):
+        return [_without(item, below(index)) for index, item in enumerate(value)]
+    if by_step and isinstance(value, Mapping):
+        kept = {key: item for key, item in value.items() if item is not None or not below(key)}
+        return {key: _without(item, below(key)) for key, item in kept.items()}
+    return value

@@ -1,0 +1,74 @@
+"""A failure that a model can read and recover from."""
+
+from __future__ import annotations
+
+import difflib
+from collections.abc import Iterable
+from typing import Any
+
+from ..errors import RecurgentError
+from ..storage.redaction import Redactor
+
+# Any other kind of error has its `error_type`, in capitals, for a code.
+_CODES = {
+    "usage": "INVALID_PARAMETER",
+    "provider": "LLM_CALL_FAILED",
+    "budget_exceeded": "QUOTA_EXCEEDED",
+    "execution": "EXECUTION_FAILED",
+}
+_WAYS_OUT = {
+    "denied": "Only whoever starts the server can grant more, as with `recurgent mcp --read PATH`.",
+    "budget_exceeded": "Ask for less, or have the server started with a larger --budget.",
+    "provider": "Run `recurgent doctor` to see which model is in use.",
+}
+
+
+class ToolError(RecurgentError):
+    """A tool could not do what was asked. `code` is for programs, such as "MISSING_REQUIRED"."""
+
+    def __init__(
+        self,
+        code: str,
+        message: str,
+        details: Any = None,
+        recovery_suggestions: Iterable[str] = (),
+        related_tools: Iterable[str] = (),
+        example: dict[str, Any] | None = None,
+    ) -> None:
+        super().__init__(code, message)
+        self.code, self.message, self.details, self.example = code, message, details, example
+        self.recovery_suggestions = list(recovery_suggestions)
+        self.related_tools = list(related_tools)
+
+    def __str__(self) -> str:
+        return self.message
+
+    def to_dict(self) -> dict[str, Any]:
+        return {
+            "code": self.code,
+            "message": self.message,
+            "details": self.details,
+            "recovery_suggestions": self.recovery_suggestions,
+            "related_tools": self.related_tools,
+            "example": self.example,
+        }
+
+
+def as_tool_error(error: Exception) -> ToolError:
+    if isinstance(error, ToolError):
+        return error
+    if not isinstance(error, RecurgentError):
+        return ToolError("INTERNAL_ERROR", Redactor()(f"{type(error).__name__}: {error}"))
+    kind = error.error_type
+    converted = ToolError(
+        _CODES.get(kind, kind.upper()),
+        str(error),
+        details={"error_type": kind, "retriable": error.retriable},
+        recovery_suggestions=[_WAYS_OUT[kind]] if kind in _WAYS_OUT else [],
+    )
+    converted.error_type, converted.retriable = kind, error.retriable
+    return converted
+
+
+def nearest(name: str, names: Iterable[str]) -> list[str]:
+    return difflib.get_close_matches(name[:100], list(names))

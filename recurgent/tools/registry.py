@@ -1,0 +1,197 @@
+"""A tool: one typed function, from which its schemas and its description follow."""
+
+from __future__ import annotations
+
+import functools
+import inspect
+import os
+import re
+from collections.abc import Callable, Iterable
+from typing import TYPE_CHECKING, Any, Generic, NamedTuple, ParamSpec, TypeVar
+
+from pydantic import BaseModel, TypeAdapter
+
+from ..errors import UsageError
+from . import formats
+from .arguments import Parameters
+from .errors import ToolError, as_tool_error
+from .schemas import schema_of
+
+if TYPE_CHECKING:
+    from ..runtime.lending import Lent
+
+P = ParamSpec("P")
+R = TypeVar("R", bound=BaseModel)
+
+# What the model APIs take, which is less than MCP does.
+_NAME = re.compile(r"[A-Za-z0-9_-]{1,64}")
+
+
+class Reply(NamedTuple):
+    data: dict[str, Any]
+    #: What the result's `as_text()` gave, if it has one: Markdown to show in place of the JSON.
+    text: str | None
+
+
+class Tool(Generic[P, R]):
+    """Made by `@tool`. Calling it checks the arguments and returns the function's own result."""
+
+    def __init__(
+        self,
+        function: Callable[P, R],
+        name: str,
+        *,
+        read_only: bool = False,
+        safe: bool = False,
+        needs_key: str | None = None,
+        related: Iterable[str] = (),
+        example: dict[str, Any] | None = None,
+        aliases: Iterable[str] = (),
+    ) -> None:
+        if not _NAME.fullmatch(name):
+            raise UsageError(f"A tool's name is 1 to 64 of A-Z, a-z, 0-9, _ and -, not {name!r}.")
+        functools.update_wrapper(self, function)
+        self._function, self.name = function, name
+        self.read_only, self.safe, self.needs_key = read_only, safe or read_only, needs_key
+        self.related, self.example, self.aliases = tuple(related), example, tuple(aliases)
+        self.description = (inspect.getdoc(function) or name) + (
+            f"\n\nNeeds {needs_key} in the environment." if needs_key else ""
+        )
+
+    # Schemas are built on first use, so that calling one tool does not pay for its whole group.
+
+    @functools.cached_property
+    def _signature(self) -> inspect.Signature:
+        return inspect.signature(self._function, eval_str=True)
+
+    @functools.cached_property
+    def _parameters(self) -> Parameters:
+        return Parameters(self._signature)
+
+    @property
+    def input_schema(self) -> dict[str, Any]:
+        return self._parameters.schema
+
+    @functools.cached_property
+    def output_schema(self) -> dict[str, Any]:
+        return dict(schema_of(TypeAdapter(self._signature.return_annotation), "serialization"))
+
+    def __call__(self, /, *args: P.args, **kwargs: P.kwargs) -> R:
+        return self._run(self._named(args, kwargs))
+
+    def call(self, arguments: dict[str, Any]) -> dict[str, Any]:
+        """JSON in, JSON out. Every failure is a ToolError."""
+        return self._reply(arguments).data
+
+    def lend(self) -> Iterable[Lent]:
+        """For an agent's `tools` grant."""
+        from ..runtime.lending import Lent
+
+        def call(*args: Any, **kwargs: Any) -> dict[str, Any]:
+            return self.call(self._named(args, kwargs))
+
+        call.__signature__ = self._signature  # type: ignore[attr-defined]
+        return [
+            Lent(self.name.replace("-", "_"), self._stub(), self.description, call, self.read_only)
+        ]
+
+    def __repr__(self) -> str:
+        return f"<Tool {self.name!r}>"
+
+    def __reduce__(self) -> str:
+        return self._function.__qualname__
+
+    def _reply(self, arguments: dict[str, Any], level: formats.Level = "full") -> Reply:
+        try:
+            if not isinstance(arguments, dict):
+                raise UsageError("The arguments must be one JSON object.")
+            if "format_level" in arguments and "format_level" not in self._signature.parameters:
+                arguments = dict(arguments)
+                level = formats.level_named(arguments.pop("format_level"), "format_level", level)
+            result = self._run(arguments)
+            data = result.model_dump(mode="json", by_alias=True)
+            if level != "full":
+                data = formats.shorten(data, level, self.output_schema)
+            return Reply(data, result.as_text() if hasattr(result, "as_text") else None)
+        except Exception as cause:
+            error = as_tool_error(cause)
+            error.related_tools = error.related_tools or [*self.related]
+            if error.example is None and self.example is not None:
+                error.example = {"tool": self.name, "input": self.example}
+            if error is cause:
+                raise
+            raise error from cause
+
+    def _run(self, arguments: dict[str, Any]) -> R:
+        keywords = self._parameters.check(arguments)
+        if self.needs_key and not os.environ.get(self.needs_key, "").strip():
+            raise ToolError(
+                "API_KEY_MISSING",
+                f"`{self.name}` needs {self.needs_key}, which is not set.",
+                recovery_suggestions=[f"Set {self.needs_key} in the server's environment."],
+            )
+        function: Callable[..., R] = self._function
+        return function(**keywords)
+
+    def _named(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> dict[str, Any]:
+        try:
+            return dict(**self._signature.bind_partial(*args).arguments, **kwargs)
+        except TypeError as error:
+            raise ToolError("INVALID_PARAMETER", f"{self.name}{self._stub()}: {error}.") from None
+
+    def _stub(self) -> str:
+        """The signature as a program sees it, in which a model is a dict."""
+        parameters = [
+            parameter.replace(annotation=_PYTHON_TYPES.get(str(field.get("type")), parameter.empty))
+            for parameter, field in zip(
+                self._signature.parameters.values(),
+                self.input_schema["properties"].values(),
+                strict=True,
+            )
+        ]
+        keys = ", ".join(self.output_schema.get("properties", ()))
+        return f"{inspect.Signature(parameters)} -> {f'dict with {keys}'!r}"
+
+
+_PYTHON_TYPES = {
+    "string": str,
+    "integer": int,
+    "number": float,
+    "boolean": bool,
+    "array": list,
+    "object": dict,
+}
+
+
+def tool(
+    name: str,
+    *,
+    read_only: bool = False,
+    safe: bool = False,
+    needs_key: str | None = None,
+    related: Iterable[str] = (),
+    example: dict[str, Any] | None = None,
+    aliases: Iterable[str] = (),
+) -> Callable[[Callable[P, R]], Tool[P, R]]:
+    """Make a tool of a typed function that returns a pydantic model.
+
+    `run-agent` may use a `safe` tool unasked, and a `read_only` one is safe. `needs_key` names an
+    environment variable. `related` tools and the `example` arguments are shown with errors.
+    `aliases` are further names, which work but are not listed.
+    """
+    return lambda function: Tool(
+        function,
+        name,
+        read_only=read_only,
+        safe=safe,
+        needs_key=needs_key,
+        related=related,
+        example=example,
+        aliases=aliases,
+    )
+
+
+def entry_of(tool: Tool[..., Any]) -> dict[str, Any]:
+    """All that a listing needs."""
+    fields = ("name", "aliases", "description", "read_only", "safe", "example")
+    return {name: getattr(tool, name) for name in (*fields, "input_schema", "output_schema")}

@@ -1,0 +1,47 @@
+"""JSON Schemas as clients and models take them best: without references or titles."""
+
+from __future__ import annotations
+
+from typing import Any, Literal
+
+from pydantic import TypeAdapter
+from pydantic.json_schema import GenerateJsonSchema
+
+_MAPS_OF_SCHEMAS = ("properties", "patternProperties", "$defs")
+_HOLDERS_OF_SCHEMAS = ("items", "prefixItems", "additionalProperties", "anyOf", "oneOf", "allOf")
+
+
+def schema_of(adapter: TypeAdapter[Any], mode: Literal["validation", "serialization"]) -> Any:
+    schema = adapter.json_schema(mode=mode, schema_generator=_Unsorted)
+    definitions = schema.pop("$defs", {})
+    recursive: set[str] = set()
+
+    def plain(node: Any, within: tuple[str, ...]) -> Any:
+        if isinstance(node, list):
+            return [plain(item, within) for item in node]
+        if not isinstance(node, dict):
+            return node
+        if name := node.get("$ref", "").removeprefix("#/$defs/"):
+            if name in within:
+                recursive.add(name)
+                return node
+            beside = {key: value for key, value in node.items() if key != "$ref"}
+            return plain(definitions[name] | beside, (*within, name))
+        node = {key: value for key, value in node.items() if key not in ("title", "discriminator")}
+        if mode == "serialization" and node.get("additionalProperties") is False:
+            del node["additionalProperties"]  # A shortened reply adds a note of what it left out.
+        for key in node.keys() & _MAPS_OF_SCHEMAS:
+            node[key] = {field: plain(part, within) for field, part in node[key].items()}
+        for key in node.keys() & _HOLDERS_OF_SCHEMAS:
+            node[key] = plain(node[key], within)
+        return node
+
+    schema = plain(schema, ())
+    if recursive:
+        schema["$defs"] = {name: plain(part, (*definitions,)) for name, part in definitions.items()}
+    return schema
+
+
+class _Unsorted(GenerateJsonSchema):
+    def sort(self, value: Any, parent_key: str | None = None) -> Any:
+        return value

@@ -1,0 +1,26 @@
+"""Where the runtime meets the floors above it."""
+
+from __future__ import annotations
+
+import importlib
+from collections.abc import Iterable
+from dataclasses import dataclass
+
+from .runtime.lending import Lender, Lent
+from .tools.groups import Catalog
+
+
+def lender_named(text: str) -> Lender:
+    """What a string in the `tools` grant stands for: a tool, a group, or an MCP server's URL."""
+    if text.lower().startswith(("http://", "https://")):
+        server: Lender = importlib.import_module("recurgent.mcp.client").McpServer(text)
+        return server
+    return _Tools(Catalog([text]))
+
+
+@dataclass(frozen=True)
+class _Tools:
+    catalog: Catalog
+
+    def lend(self) -> Iterable[Lent]:
+        return [lent for tool in self.catalog.values() for lent in tool.lend()]
