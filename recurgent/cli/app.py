@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import typer
 
-from . import agents, doctor, programs
+from . import agents, doctor, log, programs
 
 app = typer.Typer(
     help="Objects whose methods a model writes once, a sandbox runs, and a store keeps.",
@@ -21,4 +21,5 @@ app.command(rich_help_panel=_USE, context_settings={"ignore_unknown_options": Tr
 app.command(rich_help_panel=_USE)(agents.repl)
 app.add_typer(programs.app, name="programs", rich_help_panel=_SHIP)
 app.command(rich_help_panel=_SHIP)(programs.export)
+app.add_typer(log.app, name="log", rich_help_panel=_INSPECT)
 app.command(rich_help_panel=_INSPECT)(doctor.doctor)

@@ -104,7 +104,8 @@ class Tail:
                 file.close()
                 break
             # A log that was deleted leaves rotated files behind, which are not news.
-            is_old = held and _changed(file) < _changed(held)
+            is_rotated = file.name != str(self._paths[0])
+            is_old = held and is_rotated and _changed(file) < _changed(held)
             if is_old or newer.setdefault(_inode(file), file) is not file:
                 file.close()
         return [*newer.values()][::-1]

@@ -25,7 +25,7 @@ from .log import FORMAT
 Entry = dict[str, Any]
 
 _UNITS = {"s": "seconds", "m": "minutes", "h": "hours", "d": "days", "w": "weeks"}
-_OPENING = b'{"timestamp":'
+_OPENING = b'{"timestamp":"'
 
 _Id = Annotated[str, Field(pattern="^[0-9a-f]{16}$")]
 _Count = Annotated[int, Field(ge=0, le=10**15)]
@@ -125,7 +125,7 @@ class Entries:
     def scan(self, mentioning: str = "", newest_first: bool = False) -> Iterator[Entry]:
         """Lines that look whole and lack the text `mentioning` are passed over unparsed."""
         self.skipped = self.newer = 0
-        with log_lines.opened(self._paths()) as files:
+        with log_lines.opened(self.paths) as files:
             lines = log_lines.backwards(files) if newest_first else log_lines.forwards(files)
             total = log_lines.size(files) // 10**6
             with Progress("megabytes of log read", total) as progress:
@@ -138,13 +138,15 @@ class Entries:
     def follow(self, backlog: int = 0) -> Iterator[Entry]:
         """The last `backlog` matches, then each new one as it is written. It never ends."""
         self.skipped = self.newer = 0
-        with log_lines.opened(self._paths()) as files:
-            tail = log_lines.Tail(self._paths(), files)
+        with log_lines.opened(self.paths) as files:
+            tail = log_lines.Tail(self.paths, files)
             earlier = self._matches(log_lines.backwards(files, tail.start))
             yield from [*itertools.islice(earlier, backlog)][::-1]
         yield from self._matches(tail)
 
-    def _paths(self) -> list[Path]:
+    @property
+    def paths(self) -> list[Path]:
+        """The files that the log may have, newest first."""
         return [self.path, *(Path(f"{self.path}.{n + 1}") for n in range(ROTATED_FILES))]
 
     def _matches(self, lines: Iterable[bytes], mentioning: str = "") -> Iterator[Entry]:

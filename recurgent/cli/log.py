@@ -1,0 +1,175 @@
+"""`recurgent log` and its subcommands."""
+
+from __future__ import annotations
+
+import contextlib
+import json
+import sys
+from collections.abc import Iterator
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+
+from ..errors import UsageError
+from ..notices import inert, notice
+from . import options
+from .programs import _store
+
+if TYPE_CHECKING:
+    from ..runtime.log_reading import Entries
+
+app = typer.Typer(invoke_without_command=True)
+
+_ROWS, _ROW_LIMIT = 20, 10_000
+
+
+def _filter(what: str, metavar: str | None = None) -> Any:
+    return typer.Option(metavar=metavar, help=what, rich_help_panel="Filters")
+
+
+Role = Annotated[str | None, _filter("A role, in any case.")]
+Method = Annotated[str | None, _filter("A method, in any case.")]
+Status = Annotated[str | None, _filter("`ok`, `error`, or an error's type such as `timeout`.")]
+Trace = Annotated[str | None, _filter("A trace's id, or its start.", "ID")]
+Since = Annotated[str | None, _filter("Such as 2h, 3d or 2026-03-01T14:30.", "TIME")]
+Until = Annotated[str | None, _filter("A time, as for --since.", "TIME")]
+File = Annotated[Path | None, typer.Option("--file", help="A log other than the usual one.")]
+Json = Annotated[bool, typer.Option("--json", help="Print JSON.")]
+
+
+@app.callback()
+def calls(
+    context: typer.Context,
+    role: Role = None,
+    method: Method = None,
+    status: Status = None,
+    trace: Trace = None,
+    since: Since = None,
+    until: Until = None,
+    last: Annotated[
+        int | None,
+        typer.Option(
+            "--last", "-n", min=0, max=_ROW_LIMIT, help=f"How many: {_ROWS}, or all with --json."
+        ),
+    ] = None,
+    everything: Annotated[bool, typer.Option("--all", help="Every call that matches.")] = False,
+    follow: Annotated[bool, typer.Option("--follow", "-f", help="Wait for new calls.")] = False,
+    as_json: Json = False,
+    file: File = None,
+) -> None:
+    """List the latest calls, or look closer with a subcommand."""
+    if context.invoked_subcommand:
+        if any(context.params.values()):
+            raise UsageError(f"Options go after `{context.invoked_subcommand}`, not before it.")
+        return
+    if everything and (follow or last is not None):
+        raise UsageError("--all goes with neither --follow nor --last.")
+    from . import log_views
+
+    count = _ROWS if last is None else last
+    everything = everything or (as_json and last is None)
+    with _reading(file, role, method, status, trace, since, until, may_come=follow) as log:
+        found = log.follow(count) if follow else log if everything else log.last(count)
+        printed = (log_views.json_lines if as_json else log_views.table)(found, flush=follow)
+        if not printed and count:
+            notice(f"no matching calls in {log.path}")
+        elif printed == count and last is None and not everything:
+            notice(f"these are the last {count}; --last N or --all shows more")
+
+
+@app.command()
+def show(
+    id: Annotated[str, typer.Argument(help="A call's or a trace's id, or its start.")],
+    file: File = None,
+    store: options.Store = None,
+) -> None:
+    """Print a call's tree, with the code and each attempt."""
+    from ..runtime import log_trees
+    from . import log_views
+
+    with _reading(file) as log:
+        log_views.trees(log_trees.tree(log, id, _store(store)))
+
+
+@app.command()
+def stats(
+    role: Role = None,
+    method: Method = None,
+    status: Status = None,
+    trace: Trace = None,
+    since: Since = None,
+    until: Until = None,
+    as_json: Json = False,
+    file: File = None,
+) -> None:
+    """Print the calls, reuse rate, latency, tokens and cost."""
+    from ..runtime import log_stats
+    from . import log_views
+
+    with _reading(file, role, method, status, trace, since, until) as log:
+        report = log_stats.summarize(log)
+        if as_json:
+            print(json.dumps(report, indent=2))
+        elif report["calls"]:
+            log_views.stats(report)
+        else:
+            notice(f"no matching calls in {log.path}")
+
+
+@app.command()
+def html(
+    output: Annotated[
+        Path, typer.Option("--output", "-o", help="The file to write, or - for standard output.")
+    ] = Path("recurgent-log.html"),
+    role: Role = None,
+    method: Method = None,
+    status: Status = None,
+    trace: Trace = None,
+    since: Since = None,
+    until: Until = None,
+    last: Annotated[
+        int, typer.Option("--last", "-n", min=1, max=5000, help="How many traces.")
+    ] = 100,
+    file: File = None,
+    store: options.Store = None,
+) -> None:
+    """Write one self-contained page of the latest traces that have a matching call."""
+    from ..runtime import log_page, log_trees
+    from ..storage.files import write_atomically
+
+    with _reading(file, role, method, status, trace, since, until) as log:
+        if output.resolve() in [path.resolve() for path in log.paths]:
+            raise UsageError(f"{output} is the log itself. Choose another --output.")
+        page = log_page.render(log_trees.latest(log, last, _store(store))).encode()
+    if str(output) == "-":
+        sys.stdout.buffer.write(page)
+        return
+    if output.exists() and not output.is_file():
+        raise UsageError(f"{output} is not a regular file. Name one, or - for standard output.")
+    try:
+        write_atomically(output, page, 0o600)
+    except OSError as error:
+        raise UsageError(f"{output} cannot be written: {error.strerror}.") from None
+    print(inert(f"Wrote {output}"))
+
+
+@contextlib.contextmanager
+def _reading(file: Path | None, *filters: str | None, may_come: bool = False) -> Iterator[Entries]:
+    """The log. Its skipped lines are reported however the command ends."""
+    from ..runtime.log_reading import entries
+    from ..runtime.log_wording import counted
+    from ..settings import Settings
+
+    path = file or Settings.resolve({}).log
+    if path is None:
+        raise UsageError("Logging is off. Turn the `log` setting on, or name a log with --file.")
+    log = entries(path, *filters)
+    if file and not may_come and not any(path.exists() for path in log.paths):
+        raise UsageError(f"There is no log at {file}.")
+    try:
+        yield log
+    finally:
+        if log.skipped:
+            newer = f"; a newer Recurgent wrote {log.newer:,}, so upgrade" if log.newer else ""
+            notice(f"skipped {counted(log.skipped, 'line')} (torn, foreign or too long){newer}")

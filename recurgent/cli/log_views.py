@@ -1,0 +1,159 @@
+"""The log as a terminal shows it."""
+
+from __future__ import annotations
+
+import io
+import json
+import sys
+import textwrap
+from collections.abc import Iterable
+from typing import Any
+
+from rich.console import Console
+from rich.syntax import Syntax
+from rich.text import Text
+
+from ..notices import notice
+from ..runtime import log_stats, log_wording
+from ..runtime.log_reading import Entry
+from ..runtime.log_trees import Forest, Node
+from . import terminal
+
+_COLORS = {"stored": "green", "written": "yellow", "model": "magenta", "none": "dim"}
+_SOURCES = {
+    "stored": "a stored program",
+    "written": "a new program",
+    "model": "a model",
+    "none": "nothing",
+}
+_ROW = "{:<19}  {:<8}  {:<6}  {:<7}  {:>8}  {}"
+_DEEPEST_INDENT = 12
+
+
+def json_lines(entries: Iterable[Entry], flush: bool) -> int:
+    count = 0
+    for entry in entries:
+        print(json.dumps(entry, separators=(",", ":")), flush=flush)
+        count += 1
+    return count
+
+
+def table(entries: Iterable[Entry], flush: bool) -> int:
+    """The columns are fixed, so each row prints as it comes. Says how many there were."""
+    screen, count = _console(), 0
+    is_terminal = screen.is_terminal
+    for entry in entries:
+        if not count:
+            screen.print(_ROW.format("ended", "id", "status", "source", "took", "call"), style="b")
+        source = log_wording.source(entry)
+        row = _ROW.format(
+            log_wording.local_time(entry["timestamp"]),
+            entry["call_id"][:8],
+            entry["outcome_status"],
+            source,
+            log_wording.duration(entry["duration_ms"]),
+            f"{'  ' * min(entry['depth'], _DEEPEST_INDENT)}{_call(entry)} -> "
+            + log_wording.outcome(entry),
+        )
+        if is_terminal:
+            style = "red" if entry["outcome_status"] == "error" else ""
+            text = Text(row, style)
+            text.stylize("dim", 0, len("2026-03-01 14:30:00"))
+            text.stylize(_COLORS[source], row.index(source), row.index(source) + len(source))
+            screen.print(text, no_wrap=True, overflow="ellipsis")
+        else:
+            print(row, flush=flush)
+        count += 1
+    return count
+
+
+def trees(forest: Forest) -> None:
+    screen = _console()
+    for nodes in forest.traces:
+        first = nodes[0].entry
+        ended = log_wording.local_time(first["timestamp"])
+        screen.print(f"trace {first['trace_id']}, {ended}", style="dim")
+        printed: set[str] = set()
+        for node in nodes:
+            _node(screen, node, printed)
+    if forest.is_cut:
+        notice("this tree is too large to print whole, so its oldest calls are left out")
+
+
+def _node(screen: Console, node: Node, printed: set[str]) -> None:
+    entry, rail = node.entry, "│  " * min(node.level, _DEEPEST_INDENT)
+
+    def say(text: Text, lead: str = "│  ") -> None:
+        lead = rail + lead
+        for line in text.wrap(screen, max(screen.width - len(lead), 20)):
+            line.rstrip()
+            screen.print(Text.assemble((lead, "dim"), line))
+
+    source, took = log_wording.source(entry), log_wording.duration(entry["duration_ms"])
+    color = "red" if entry["outcome_status"] == "error" else _COLORS[source]
+    facts = f"  {entry['call_id'][:8]}, {took}, from {_SOURCES[source]}"
+    say(Text.assemble((_call(entry), f"bold {color}"), (facts, "dim")), "┌ ")
+    if entry["model_calls"]:
+        say(Text(log_wording.usage(entry), "dim"))
+    for step in node.steps:
+        heading = f"{step.label} failed" if step.error else step.label
+        if step.code is None:
+            heading += " (its code is no longer in the log or the store)"
+        elif step.code in printed:
+            heading += " (code as above)"
+        say(Text(heading, "red" if step.error else "cyan"))
+        if step.code and step.code not in printed:
+            printed.add(step.code)
+            code = textwrap.indent(log_wording.printable(step.code), "  ")
+            text = Syntax("", "python", theme="ansi_dark").highlight(code)
+            text.rstrip()
+            say(text)
+        if step.error:
+            say(Text(f"  {step.error}", "red"))
+    if entry["outcome_status"] == "ok":
+        say(Text(f"-> {log_wording.printable(repr(entry['result']))}"))
+    else:
+        say(Text(f"-> {log_wording.error(entry)}", "red"))
+
+
+def stats(report: dict[str, Any]) -> None:
+    screen, figures = _console(), log_stats.figures(report)
+    unpriced = log_wording.counted(report["unpriced_calls"], "call")
+    lines = {
+        "calls": f"{figures['calls']}, of which {figures['errors']} failed",
+        "reuse": figures["reuse"],
+        "requests": f"{report['model_calls']:,}",
+        "tokens": f"{report['input_tokens']:,} in, {report['output_tokens']:,} out",
+        "cost": figures["cost"] + f" ({unpriced} with no price)" * bool(report["unpriced_calls"]),
+    }
+    if report["batches"]:
+        lines["batches"] = f"{report['batches']:,} (their items count as calls, not as latency)"
+    for label, value in lines.items():
+        screen.print(Text.assemble((f"{label:<10}", "bold"), value))
+    print()
+    terminal.table(
+        ["source", "calls", *report["latency_ms"]],
+        (
+            [source, f"{each['calls']:,}", *map(log_wording.duration, each["latency_ms"].values())]
+            for source, each in [*report["sources"].items(), ("all", report)]
+        ),
+    )
+    print()
+    terminal.table(
+        ["method", *figures],
+        (
+            [log_wording.name(each["role"], each["method"]), *log_stats.figures(each).values()]
+            for each in report["methods"]
+        ),
+    )
+
+
+def _call(entry: Entry) -> str:
+    return log_wording.name(entry["role"], entry["method"]) + log_wording.arguments(entry)
+
+
+def _console() -> Console:
+    # Any character may have been logged, whatever this terminal's encoding.
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")
+    return terminal.console()
