@@ -23,6 +23,10 @@ def _grant(flag: str, metavar: str, what: str) -> Any:
 
 
 Model = Annotated[str | None, typer.Option(help="A model's name, or `local`.")]
+Budget = Annotated[
+    str | None,
+    typer.Option(metavar="JSON", help='Limits for each call, such as {"model_calls": 5}.'),
+]
 Store = Annotated[str | None, typer.Option(metavar="FOLDER", help="The folder of kept programs.")]
 Frozen = Annotated[bool, typer.Option("--frozen", help="Run only stored programs.")]
 Verbose = Annotated[bool, typer.Option("--verbose", help="Print each program before it runs.")]
@@ -35,6 +39,15 @@ Imports = Annotated[list[str] | None, _grant("--imports", "PACKAGE", "import a p
 def given(**settings: Any) -> dict[str, Any]:
     """Those that were set, so that the environment and `recurgent.toml` decide the rest."""
     return {name: value for name, value in settings.items() if value}
+
+
+def checked(**settings: Any) -> dict[str, Any]:
+    """Like `given`, but parsed now, for agents that are made later."""
+    from ..settings import Settings
+
+    chosen = given(**settings)
+    resolved = Settings.resolve(chosen)
+    return {name: getattr(resolved, name) for name in chosen}
 
 
 def is_class_path(text: str) -> bool:

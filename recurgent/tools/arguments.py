@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import inspect
+from collections import defaultdict
 from collections.abc import Mapping
 from typing import Annotated, Any, NotRequired, get_args
 
@@ -76,16 +77,12 @@ def _has_alias(annotation: Any) -> bool:
 
 def _without(value: Any, paths: set[tuple[int | str, ...]]) -> Any:
     """`value` less the nulls that `paths` lead to. Lists keep theirs."""
-
-    def below(step: int | str) -> set[tuple[int | str, ...]]:
-        return by_step.get(step, set())
-
-    by_step: dict[int | str, set[tuple[int | str, ...]]] = {}
+    below: defaultdict[int | str, set[tuple[int | str, ...]]] = defaultdict(set)
     for path in filter(None, paths):
-        by_step.setdefault(path[0], set()).add(path[1:])
-    if by_step and isinstance(value, list):
-        return [_without(item, below(index)) for index, item in enumerate(value)]
-    if by_step and isinstance(value, Mapping):
-        kept = {key: item for key, item in value.items() if item is not None or not below(key)}
-        return {key: _without(item, below(key)) for key, item in kept.items()}
+        below[path[0]].add(path[1:])
+    if below and isinstance(value, list):
+        return [_without(item, below[index]) for index, item in enumerate(value)]
+    if below and isinstance(value, Mapping):
+        kept = {key: item for key, item in value.items() if item is not None or not below[key]}
+        return {key: _without(item, below[key]) for key, item in kept.items()}
     return value

@@ -23,6 +23,7 @@ class Context:
 
 
 current: ContextVar[Context | None] = ContextVar("recurgent_tool_context", default=None)
+_EVERY_TOOL = Catalog()
 
 
 def settings() -> dict[str, Any]:
@@ -34,7 +35,7 @@ def settings() -> dict[str, Any]:
 def tools() -> Mapping[str, Tool[..., Any]]:
     """The tools on offer, by name."""
     context = current.get()
-    return context.tools if context else Catalog()
+    return context.tools if context else _EVERY_TOOL
 
 
 def progress(done: float, total: float | None = None, step: str | None = None) -> None:

@@ -54,7 +54,7 @@ class ToolError(RecurgentError):
         }
 
 
-def as_tool_error(error: Exception) -> ToolError:
+def as_tool_error(error: BaseException) -> ToolError:
     if isinstance(error, ToolError):
         return error
     if not isinstance(error, RecurgentError):

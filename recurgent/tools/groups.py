@@ -10,8 +10,8 @@ from pathlib import Path
 from typing import Any
 
 from ..errors import UsageError
-from .errors import ToolError, nearest
-from .registry import Tool
+from .errors import ToolError, as_tool_error, nearest
+from .registry import Tool, entry_of
 
 #: After a change here or to a tool, run `make tools`.
 GROUPS = {
@@ -33,12 +33,15 @@ def manifest(group: str) -> list[dict[str, Any]]:
 
 
 class Catalog(Mapping[str, Tool[..., Any]]):
-    """The tools that `chosen` names, singly or by group; without it, all of them."""
+    """The tools that `chosen` names, singly or by group, or else all; and any `others`."""
 
-    def __init__(self, chosen: Iterable[str] | None = None) -> None:
+    def __init__(
+        self, chosen: Iterable[str] | None = None, others: Iterable[Tool[..., Any]] = ()
+    ) -> None:
         self._chosen = None if chosen is None else set(chosen)
-        self._loaded: dict[str, Tool[..., Any]] = {}
-        if self._chosen is not None:
+        self._others = {tool.name: tool for tool in others}
+        self._loaded = dict(self._others)
+        if self._chosen:
             known = [*GROUPS, *Catalog()]
             for name in sorted(self._chosen.difference(known)):
                 guess = "".join(f" Did you mean `{near}`?" for near in nearest(name, known)[:1])
@@ -48,20 +51,21 @@ class Catalog(Mapping[str, Tool[..., Any]]):
                 )
 
     @functools.cached_property
-    def entries(self) -> dict[str, tuple[str, dict[str, Any]]]:
-        """Each tool's group, and what its manifest says of it."""
-        return {
-            entry["name"]: (group, entry)
+    def entries(self) -> dict[str, dict[str, Any]]:
+        """What a listing says of each tool."""
+        registered = {
+            entry["name"]: entry | {"group": group}
             for group in GROUPS
             for entry in manifest(group)
             if self._chosen is None or {group, entry["name"]} & self._chosen
         }
+        return registered | {name: entry_of(tool) for name, tool in self._others.items()}
 
     def __getitem__(self, name: str) -> Tool[..., Any]:
         if name not in self._loaded:
-            for listed, (group, entry) in self.entries.items():
+            for listed, entry in self.entries.items():
                 if name == listed or name in entry["aliases"]:
-                    self._loaded[name] = defined_in(group)[listed]
+                    self._loaded[name] = defined_in(entry["group"])[listed]
         return self._loaded[name]
 
     def __iter__(self) -> Iterator[str]:
@@ -72,8 +76,11 @@ class Catalog(Mapping[str, Tool[..., Any]]):
 
 
 def find(tools: Mapping[str, Tool[..., Any]], name: str) -> Tool[..., Any]:
-    if found := tools.get(name):
-        return found
+    try:
+        if found := tools.get(name):
+            return found
+    except Exception as error:  # Its module failed to load.
+        raise as_tool_error(error) from error
     raise ToolError(
         "TOOL_NOT_FOUND",
         f"No tool on offer is named `{name[:100]}`.",

@@ -10,6 +10,7 @@ from collections.abc import Callable, Iterable
 from typing import TYPE_CHECKING, Any, Generic, NamedTuple, ParamSpec, TypeVar
 
 from pydantic import BaseModel, TypeAdapter
+from pydantic_core import from_json
 
 from ..errors import UsageError
 from . import formats
@@ -81,7 +82,7 @@ class Tool(Generic[P, R]):
 
     def call(self, arguments: dict[str, Any]) -> dict[str, Any]:
         """JSON in, JSON out. Every failure is a ToolError."""
-        return self._reply(arguments).data
+        return self.reply(arguments).data
 
     def lend(self) -> Iterable[Lent]:
         """For an agent's `tools` grant."""
@@ -101,7 +102,8 @@ class Tool(Generic[P, R]):
     def __reduce__(self) -> str:
         return self._function.__qualname__
 
-    def _reply(self, arguments: dict[str, Any], level: formats.Level = "full") -> Reply:
+    def reply(self, arguments: dict[str, Any], level: formats.Level = "full") -> Reply:
+        """`call` for a client: at `level`, unless the arguments hold a `format_level`."""
         try:
             if not isinstance(arguments, dict):
                 raise UsageError("The arguments must be one JSON object.")
@@ -109,11 +111,12 @@ class Tool(Generic[P, R]):
                 arguments = dict(arguments)
                 level = formats.level_named(arguments.pop("format_level"), "format_level", level)
             result = self._run(arguments)
-            data = result.model_dump(mode="json", by_alias=True)
+            # By way of text, so that what JSON cannot hold fails here and not in a transport.
+            data = from_json(result.model_dump_json(by_alias=True))
             if level != "full":
                 data = formats.shorten(data, level, self.output_schema)
             return Reply(data, result.as_text() if hasattr(result, "as_text") else None)
-        except Exception as cause:
+        except (Exception, SystemExit) as cause:
             error = as_tool_error(cause)
             error.related_tools = error.related_tools or [*self.related]
             if error.example is None and self.example is not None:

@@ -1,0 +1,73 @@
+"""`recurgent mcp`."""
+
+from __future__ import annotations
+
+import contextlib
+import inspect
+import sys
+from typing import TYPE_CHECKING, Annotated, Any, Literal
+
+import typer
+
+from ..errors import UsageError
+from . import options
+
+if TYPE_CHECKING:
+    from ..tools import Tool
+
+
+def mcp(
+    tools: Annotated[
+        list[str] | None,
+        typer.Option(metavar="NAME,...", help="Offer only these groups or tools."),
+    ] = None,
+    agent: Annotated[
+        str | None,
+        typer.Option(metavar="MODULE:CLASS", help="Offer a typed agent's methods instead."),
+    ] = None,
+    transport: Annotated[
+        Literal["stdio", "http", "streamable-http"],
+        typer.Option(metavar="stdio|http", case_sensitive=False, help="How clients connect."),
+    ] = "stdio",
+    port: Annotated[
+        int, typer.Option(min=0, max=65535, help="For HTTP, on 127.0.0.1; 0 takes a free one.")
+    ] = 8765,
+    model: options.Model = None,
+    budget: options.Budget = None,
+    store: options.Store = None,
+    frozen: options.Frozen = False,
+    verbose: options.Verbose = False,
+    read: options.Read = None,
+    write: options.Write = None,
+    hosts: options.Hosts = None,
+    imports: options.Imports = None,
+) -> None:
+    """Serve the tools to an MCP client. No call can widen the grants or the budget given here."""
+    from ..mcp.server import serve_stdio, server_of
+    from ..tools.groups import Catalog
+
+    grants = options.given(read=read, write=write, hosts=hosts, imports=imports)
+    settings = options.checked(
+        model=model, budget=budget, store=store, frozen=frozen, verbose=verbose, **grants
+    )
+    chosen = ",".join(tools or ()).replace(",", " ").split()
+    catalog = Catalog(chosen, _methods(agent, settings)) if agent else Catalog(chosen or None)
+    server = server_of(catalog, settings)
+    if transport == "stdio":
+        serve_stdio(server)
+    else:
+        from ..mcp.http import serve_http
+
+        serve_http(server, port)
+
+
+def _methods(path: str, settings: dict[str, Any]) -> list[Tool[..., Any]]:
+    from ..tools.methods import tools_of
+
+    with contextlib.redirect_stdout(sys.stderr):  # The module may print as it loads.
+        kind = options.agent_class(path)
+        try:
+            inspect.signature(kind).bind(**settings)
+        except TypeError as error:
+            raise UsageError(f"{path} must be made from settings alone: {error}.") from None
+        return tools_of(kind(**settings))
