@@ -18,6 +18,7 @@ if TYPE_CHECKING:
     from .errors import RecurgentError as RecurgentError
     from .errors import Refused as Refused
     from .errors import UsageError as UsageError
+    from .mcp.client import McpServer as McpServer
     from .runtime.agent import Agent as Agent
     from .runtime.agent import Outcome as Outcome
     from .runtime.awaitable import aio as aio
@@ -38,6 +39,7 @@ _HOMES = {
         "errors": "BudgetExceededError ContractViolationError DeniedError ExecutionError "
         "FrozenError InvalidCodeError ProgramTimeoutError ProviderError RecurgentError Refused "
         "UsageError",
+        "mcp.client": "McpServer",
         "runtime.agent": "Agent Outcome",
         "runtime.awaitable": "aio",
         "runtime.mapping": "map",

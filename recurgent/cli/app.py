@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import typer
 
-from . import agents, doctor, log, mcp, programs, tool
+from . import agents, doctor, log, mcp, programs, run_agent, tool
 
 app = typer.Typer(
     help="Objects whose methods a model writes once, a sandbox runs, and a store keeps.",
@@ -19,6 +19,7 @@ app.command(rich_help_panel=_USE)(agents.demo)
 # Unknown options pass, so that -3 is an argument.
 app.command(rich_help_panel=_USE, context_settings={"ignore_unknown_options": True})(agents.call)
 app.command(rich_help_panel=_USE)(agents.repl)
+app.command(rich_help_panel=_USE)(run_agent.run_agent)
 app.command(rich_help_panel=_USE)(mcp.mcp)
 app.command(rich_help_panel=_USE)(tool.tool)
 app.add_typer(programs.app, name="programs", rich_help_panel=_SHIP)

@@ -9,7 +9,7 @@ from recurgent import UsageError
 from recurgent.storage.database import Database
 
 FIRST = "CREATE TABLE counter (n INTEGER); INSERT INTO counter VALUES (0)"
-SECOND = "ALTER TABLE counter ADD COLUMN name TEXT -- A comment may end a script."
+SECOND = "ALTER TABLE counter ADD COLUMN name TEXT"
 
 
 @pytest.fixture

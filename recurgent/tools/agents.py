@@ -1,0 +1,240 @@
+"""The `agents` group."""
+
+from __future__ import annotations
+
+import dataclasses
+import time
+from typing import Annotated, Any, Literal
+
+from pydantic import BaseModel, Field
+
+from ..errors import RecurgentError
+from ..runtime import catalog, log_reading
+from ..runtime.agent import Agent
+from ..runtime.core import ROLE_LIMIT, Core
+from ..runtime.store import Store
+from ..runtime.task import NAME_LIMIT
+from ..settings import Settings
+from . import context, kept_agents, loop_actions
+from .errors import ToolError, as_tool_error
+from .groups import find
+from .loop import Iteration, Rules, Run
+from .loop_actions import TASK_LIMIT
+from .registry import Tool, tool
+
+ITERATION_LIMIT = 20
+
+
+class Trace(BaseModel):
+    trace_id: str = Field(description="For read-log, and `recurgent log show`.")
+    iterations: list[Iteration]
+    total_tokens: int
+    duration: float = Field(description="In seconds.")
+
+
+class RunReport(BaseModel):
+    final_answer: str = Field(description="Empty unless the status is `completed`.")
+    status: Literal["completed", "max_iterations", "error"]
+    error: dict[str, Any] | None = Field(None, description="What stopped the run.")
+    iterations: int
+    tools_used: list[str]
+    total_tool_calls: int
+    error_count: int
+    trace: Trace
+
+
+@tool("run-agent", related=["list-agent-tools"], example={"task": "What is 48271 * 9973?"})
+def run_agent(
+    task: Annotated[str, Field(pattern=r"\S", max_length=TASK_LIMIT, description="What to do.")],
+    max_iterations: Annotated[
+        int, Field(ge=1, description=f"Steps, the answer included. Capped at {ITERATION_LIMIT}.")
+    ] = 10,
+    allowed_tools: Annotated[
+        list[str] | None,
+        Field(description="Names from list-agent-tools. If left out or empty, the safe ones."),
+    ] = None,
+    stop_on_error: Annotated[
+        bool, Field(description="If false, the model is shown a tool's error and goes on.")
+    ] = True,
+    system_prompt: Annotated[
+        str | None, Field(max_length=ROLE_LIMIT, description="Further instructions.")
+    ] = None,
+    temperature: Annotated[
+        float | None, Field(ge=0, le=2, description="Sent only to models that take one.")
+    ] = None,
+) -> RunReport:
+    """Have a model carry out a task by calling tools, step by step. It can also run sandboxed
+    Python and delegate to a child agent. Returns the answer and a trace of every call.
+    """
+    started, offered = time.monotonic(), _offered()
+    names = allowed_tools or [name for name, each in offered.items() if each.safe]
+    rules = Rules(min(max_iterations, ITERATION_LIMIT), stop_on_error, system_prompt, temperature)
+    run = Run(_task_runner(), {t.name: t for t in (find(offered, name) for name in names)}, rules)
+    answer = error = None
+    try:
+        answer = run.perform(task)
+    except RecurgentError as failure:
+        error = as_tool_error(failure).to_dict()
+    calls = [call for iteration in run.iterations for call in iteration.tool_calls]
+    spent = run.core.account.usage
+    return RunReport(
+        final_answer=answer or "",
+        status="error" if error else "max_iterations" if answer is None else "completed",
+        error=error,
+        iterations=len(run.iterations),
+        tools_used=[*dict.fromkeys(call.name for call in calls if call.name in run.tools)],
+        total_tool_calls=len(calls),
+        error_count=sum(call.error is not None for call in calls),
+        trace=Trace(
+            trace_id=run.trace_id,
+            iterations=run.iterations,
+            total_tokens=spent.input_tokens + spent.output_tokens,
+            duration=round(time.monotonic() - started, 3),
+        ),
+    )
+
+
+def _offered() -> dict[str, Tool[..., Any]]:
+    own: dict[str, Tool[..., Any]] = {
+        "compute": loop_actions.compute,
+        "delegate": loop_actions.delegate,
+    }
+    return own | {name: each for name, each in context.tools().items() if name != run_agent.name}
+
+
+def _task_runner() -> Core:
+    core = Agent("task runner", **context.settings())._core
+    # Nor may its programs start a run.
+    lent = tuple(each for name, each in core.loans.functions.items() if name != "run_agent")
+    return core.spawn(Agent, core.role, dataclasses.replace(core.settings, tools=lent))
+
+
+class OfferedTool(BaseModel):
+    name: str
+    description: str
+    is_safe: bool
+
+
+class OfferedTools(BaseModel):
+    tools: list[OfferedTool]
+    total_count: int
+    safe_tool_count: int
+
+
+@tool("list-agent-tools", read_only=True, related=["run-agent"], example={})
+def list_agent_tools(
+    category: Annotated[str | None, Field(description="Accepted, and ignored.")] = None,
+) -> OfferedTools:
+    """List the tools that run-agent can use. Without `allowed_tools` it uses the safe ones."""
+    found = [
+        OfferedTool(name=name, description=each.description, is_safe=each.safe)
+        for name, each in _offered().items()
+    ]
+    safe = sum(each.is_safe for each in found)
+    return OfferedTools(tools=found, total_count=len(found), safe_tool_count=safe)
+
+
+class Created(BaseModel):
+    agent_id: str
+
+
+@tool(
+    "create-agent", related=["call-agent"], example={"role": "calculator", "state": {"memory": 5}}
+)
+def create_agent(
+    role: Annotated[str, Field(max_length=ROLE_LIMIT, description="What the agent is.")],
+    state: Annotated[dict[str, Any] | None, Field(description="Values to start with.")] = None,
+) -> Created:
+    """Make an agent: an object with a role and a state, whose methods a model writes when they
+    are first called. It survives restarts of the server.
+    """
+    return Created(agent_id=kept_agents.create(role, state or {}, context.settings()))
+
+
+class Called(BaseModel):
+    value: Any
+
+
+@tool(
+    "call-agent",
+    related=["create-agent", "list-programs"],
+    example={"agent_id": "agent-0123456789abcdef", "method": "add", "args": [3]},
+)
+def call_agent(
+    agent_id: Annotated[str, Field(max_length=100, description="From create-agent.")],
+    method: Annotated[
+        str,
+        Field(
+            min_length=1,
+            max_length=NAME_LIMIT,
+            description="Any name that says what to do. A key of the state gives its value.",
+        ),
+    ],
+    args: Annotated[list[Any] | None, Field(description="Positional arguments.")] = None,
+    kwargs: Annotated[dict[str, Any] | None, Field(description="Keyword arguments.")] = None,
+) -> Called:
+    """Call any method of an agent. A model writes it the first time; after that the kept program
+    runs in a sandbox, with no model request. The state changes only if the call succeeds.
+    """
+    settings = context.settings()
+    return Called(value=kept_agents.call(agent_id, method, args or [], kwargs or {}, settings))
+
+
+class KeptProgram(BaseModel):
+    role: str
+    method: str
+    id: str
+    path: str
+    code: str | None = Field(None, description="Only when `role` is given.")
+
+
+class KeptPrograms(BaseModel):
+    programs: list[KeptProgram]
+    total_count: int
+
+
+@tool("list-programs", read_only=True, related=["read-log"], example={})
+def list_programs(
+    role: Annotated[str | None, Field(description="Only this role's, with their code.")] = None,
+    limit: Annotated[int, Field(ge=1, le=1000, description="How many at most.")] = 100,
+) -> KeptPrograms:
+    """List the stored programs: the methods that have been written for agents."""
+    store = Store.at(Settings.resolve(context.settings()).store)
+    found = catalog.listings(catalog.shelves(store, role or None))
+    programs = [
+        KeptProgram(
+            role=catalog.label(each.shelf),
+            method=each.shelf.key.method,
+            id=each.kept.program.id,
+            path=each.path,
+            code=each.kept.program.code if role else None,
+        )
+        for each in found[:limit]
+    ]
+    return KeptPrograms(programs=programs, total_count=len(found))
+
+
+class LogPage(BaseModel):
+    entries: list[dict[str, Any]] = Field(description="The newest matches, oldest first.")
+    skipped_lines: int = Field(description="Torn or foreign lines that were met on the way.")
+
+
+_Time = Annotated[str | None, Field(description="ISO 8601, or an age such as 2h.")]
+
+
+@tool("read-log", read_only=True, related=["list-programs"], example={"status": "error"})
+def read_log(
+    limit: Annotated[int, Field(ge=1, le=1000, description="How many calls at most.")] = 20,
+    role: Annotated[str | None, Field(description="Only this role's calls.")] = None,
+    method: Annotated[str | None, Field(description="Only this method's calls.")] = None,
+    status: Annotated[str | None, Field(description="ok, error, or an error's type.")] = None,
+    trace: Annotated[str | None, Field(description="A trace's id, or its beginning.")] = None,
+    since: _Time = None,
+    until: _Time = None,
+) -> LogPage:
+    """Read the log of agents' latest calls: arguments, results, errors, code, time and tokens."""
+    path = Settings.resolve(context.settings()).log
+    if path is None:
+        raise ToolError("LOG_DISABLED", "Calls are not logged, because the `log` setting is off.")
+    found = log_reading.entries(path, role, method, status, trace, since, until)
+    return LogPage(entries=found.last(limit), skipped_lines=found.skipped)

@@ -1,0 +1,196 @@
+"""Agents that outlive the server. Only roles and state are kept: settings are the caller's."""
+
+from __future__ import annotations
+
+import dataclasses
+import functools
+import json
+import os
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+import platformdirs
+
+from ..errors import DeniedError, UsageError
+from ..runtime import dispatch
+from ..runtime.agent import Agent
+from ..runtime.call import ABSENT, Call, current
+from ..runtime.core import Core
+from ..runtime.declaration import RESERVED
+from ..runtime.validation import jsonable
+from ..sandbox.grants import Grants
+from ..sandbox.wire import Codec, Tree, WireError, tagged
+from ..settings import Budget, home
+from ..storage.database import Database
+from . import context
+from .errors import ToolError
+
+STATE_LIMIT = 64 * 2**20
+WAIT_SECONDS = 600
+
+_MIGRATIONS = [
+    # `family` is JSON: the agent, then each agent that its state leads to.
+    """CREATE TABLE agents (
+        id TEXT PRIMARY KEY,
+        role TEXT NOT NULL,
+        family TEXT NOT NULL,
+        created TEXT NOT NULL DEFAULT CURRENT_TIMESTAMP
+    )"""
+]
+_LIMITS = ("timeout", "request_timeout", "max_memory_mb")
+
+
+def create(role: str, state: dict[str, Any], settings: dict[str, Any]) -> str:
+    core = Agent(role, **settings).remember(**state)._core
+    agent_id = f"agent-{os.urandom(8).hex()}"
+    with Call(core) as scope, _database().writing() as connection:
+        connection.execute(
+            "INSERT INTO agents (id, role, family) VALUES (?, ?, ?)",
+            [agent_id, core.label, _Family(core).dump(scope)],
+        )
+    return agent_id
+
+
+def call(
+    agent_id: str, method: str, args: list[Any], kwargs: dict[str, Any], settings: dict[str, Any]
+) -> Any:
+    """The method's value as JSON data. The state is stored only if the call succeeds."""
+    if method.startswith("_") or method in RESERVED:
+        raise UsageError(f"`{method}` cannot be a method's name.")
+    _stored(agent_id)  # The id is about to name a file.
+    with _exclusive(agent_id):
+        before = _stored(agent_id)
+        members = json.loads(before)
+        core = Agent(members[0]["role"], **settings)._core
+        _Family(core).load(members)
+        with Call(core) as scope:
+            value = scope.peek(core, method)
+            if value is ABSENT:
+                value = dispatch.invoke(core, method, tuple(args), kwargs)
+            elif args or kwargs:
+                raise UsageError(f"`{method}` is in the state: it can be read, but not called.")
+            answer, after = jsonable(value), _Family(core).dump(scope)
+        with _database().writing() as connection:
+            connection.execute("UPDATE agents SET family = ? WHERE id = ?", [after, agent_id])
+    return answer
+
+
+def _stored(agent_id: str) -> str:
+    for row in _database().query("SELECT family FROM agents WHERE id = ?", [agent_id]):
+        return str(row["family"])
+    newest = _database().query("SELECT id, role FROM agents ORDER BY rowid DESC LIMIT 10")
+    raise ToolError(
+        "AGENT_NOT_FOUND",
+        f"No agent has the id {agent_id!r}.",
+        details={"newest_agents": [{"agent_id": row["id"], "role": row["role"]} for row in newest]},
+        recovery_suggestions=["Use an `agent_id` that create-agent returned."],
+    )
+
+
+def _database() -> Database:
+    return _database_at(home(platformdirs.user_data_path) / "agents.db")
+
+
+@functools.lru_cache(maxsize=4)
+def _database_at(path: Path) -> Database:
+    return Database(path, _MIGRATIONS)
+
+
+@contextmanager
+def _exclusive(agent_id: str) -> Iterator[None]:
+    """A call may wait minutes for a model, so it locks its own agent and not the database."""
+    from filelock import FileLock, Timeout
+
+    folder = _database().path.with_name("agent-locks")
+    folder.mkdir(exist_ok=True)
+    lock, started = FileLock(folder / agent_id), time.monotonic()
+    while not lock.is_locked:
+        try:
+            lock.acquire(timeout=0.2, poll_interval=0.005)
+        except Timeout:
+            waited = time.monotonic() - started
+            context.progress(waited, None, "waiting for another call to this agent")
+            if outer := current.get():
+                outer.check()
+            if waited > WAIT_SECONDS:
+                raise ToolError(
+                    "AGENT_BUSY", f"Another call has held {agent_id} for {WAIT_SECONDS} seconds."
+                ) from None
+    try:
+        yield
+    finally:
+        lock.release()
+
+
+class _Family(Codec):
+    """An agent and those in its state, which refer to each other by position."""
+
+    def __init__(self, root: Core) -> None:
+        super().__init__()
+        self._root, self._cores = root, [root]
+
+    def dump(self, scope: Call) -> str:
+        try:
+            # The list grows as children are met.
+            text = json.dumps([self._member(core, scope) for core in self._cores])
+        except WireError as error:
+            raise UsageError(f"The state cannot be kept: {error}.") from None
+        if len(text) > STATE_LIMIT:
+            raise UsageError(f"An agent's state may take {STATE_LIMIT:,} bytes as JSON.")
+        return text
+
+    def load(self, members: list[dict[str, Any]]) -> None:
+        self._cores += map(self._child, members[1:])
+        for core, member in zip(self._cores, members, strict=True):
+            core.state.update(self.unpack(member["state"]))
+            core.recent_calls.extend(member["recent_calls"])
+
+    def pack_other(self, value: Any) -> Tree:
+        if not isinstance(value, Agent):
+            return super().pack_other(value)
+        if value._core not in self._cores:
+            self._cores.append(value._core)
+        return tagged("agent", self._cores.index(value._core))
+
+    def unpack_agent(self, reference: Tree) -> Agent:
+        return self._cores[reference].agent
+
+    def _member(self, core: Core, scope: Call) -> dict[str, Any]:
+        ours, roots = vars(core.settings), vars(self._root.settings)
+        names = ("purpose", "deliverable", "frozen", *Grants._fields, *_LIMITS)
+        own = {name: ours[name] for name in names if ours[name] != roots[name]}
+        if ours["tools"] != roots["tools"]:
+            own["tools"] = [*core.loans.functions]
+        if ours["budget"] != roots["budget"]:
+            own["budget"] = vars(core.settings.budget)
+        return {
+            "role": core.role,
+            "own_settings": self.pack(own),
+            "state": self.pack(scope.snapshot(core)),
+            "recent_calls": [*core.recent_calls],
+        }
+
+    def _child(self, member: dict[str, Any]) -> Core:
+        """As narrow as its maker left it, and never wider than the running server."""
+        root, own = self._root, self.unpack(member["own_settings"])
+        for name in own.keys() & set(Grants._fields):
+            own[name] = tuple(item for item in own[name] if self._is_granted(name, item))
+        for name in own.keys() & set(_LIMITS):
+            own[name] = min(own[name], getattr(root.settings, name))
+        if "tools" in own:
+            own["tools"] = tuple(f for n, f in root.loans.functions.items() if n in own["tools"])
+        if "budget" in own:
+            limits = vars(root.settings.budget).items()
+            own["budget"] = Budget(**{name: min(own["budget"][name], n) for name, n in limits})
+        own["frozen"] = own.get("frozen") or root.settings.frozen
+        return root.spawn(Agent, member["role"], dataclasses.replace(root.settings, **own))
+
+    def _is_granted(self, name: str, item: str) -> bool:
+        try:
+            Grants((), (), (), ())._replace(**{name: (item,)}).require_within(self._root.grants)
+        except DeniedError:
+            return False
+        return True

@@ -1,0 +1,83 @@
+"""The two tools that exist only inside `run-agent`."""
+
+from __future__ import annotations
+
+import ast
+from typing import Annotated, Any
+
+from pydantic import BaseModel, Field
+
+from ..errors import ExecutionError, InvalidCodeError
+from ..runtime import execution, program, replies
+from ..runtime.call import Fault, current
+from ..runtime.core import ROLE_LIMIT
+from ..runtime.task import Task
+from ..runtime.validation import jsonable
+from .loop import Run, running
+from .registry import tool
+
+TASK_LIMIT = 200_000
+
+
+class Computed(BaseModel):
+    result: Any
+
+
+class Delegated(BaseModel):
+    answer: str
+
+
+@tool("compute", safe=True)
+def compute(
+    code: Annotated[str, Field(description="Python code. The value of its last line is returned.")],
+) -> Computed:
+    """Run Python code, for arithmetic, dates, text and any other exact calculation."""
+    call = current.get()
+    assert call
+    source = replies.with_imports(_as_script(code), call.core.loans.functions)
+    call.attempt = 1
+    try:
+        value, _ = execution.run(Task(call, (), {}), program.check(source, "compute"))
+    except Fault as fault:
+        raise fault.error from None
+    return Computed(result=jsonable(value))
+
+
+def _as_script(code: str) -> str:
+    """As in a notebook, the last line gives the value, even if it prints or assigns it."""
+    tree = program.parse(code)
+    sets_result = any(
+        isinstance(node, ast.Name) and node.id == "result" and isinstance(node.ctx, ast.Store)
+        for node in ast.walk(tree)
+    )
+    match tree.body[-1:]:
+        case [ast.Expr(ast.Call(ast.Name("print"), [value])) | ast.Expr(value)]:
+            if isinstance(value, ast.Call) and ast.unparse(value.func) == "print":
+                value = ast.List(value.args)
+            tree.body[-1] = ast.parse(f"result = {ast.unparse(value)}").body[0]
+        case [ast.Assign([ast.Name(name)])] if not sets_result:
+            tree.body += ast.parse(f"result = {name}").body
+        case _ if not sets_result:
+            raise InvalidCodeError("The code must end in an expression, or set `result`.")
+    return ast.unparse(tree)
+
+
+@tool("delegate", safe=True)
+def delegate(
+    role: Annotated[
+        str, Field(min_length=1, max_length=ROLE_LIMIT, description="Who the child agent is.")
+    ],
+    task: Annotated[
+        str,
+        Field(min_length=1, max_length=TASK_LIMIT, description="All that it needs to know and do."),
+    ],
+) -> Delegated:
+    """Hand one part of a large task to a child agent. It has the same tools, but for this one."""
+    parent, call = running.get(), current.get()
+    assert call
+    tools = {name: each for name, each in parent.tools.items() if each is not delegate}
+    child = Run(call.core.agent.delegate(role)._core, tools, parent.rules, is_child=True)
+    answer = child.perform(task)
+    if answer is None:
+        raise ExecutionError(f"The child had no answer after {len(child.iterations)} iterations.")
+    return Delegated(answer=answer)

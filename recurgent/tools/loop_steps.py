@@ -1,0 +1,141 @@
+"""How `run-agent` asks a model for its next step: by native tool calls, or under a schema."""
+
+from __future__ import annotations
+
+import contextlib
+import dataclasses
+import json
+import re
+from collections.abc import Sequence
+from typing import Any
+
+from recurgent_providers.base import (
+    Exchange,
+    Reply,
+    Request,
+    Schema,
+    ToolCall,
+    ToolResult,
+    ToolSpec,
+)
+
+from ..errors import ContractViolationError
+from ..runtime import models, replies
+from ..runtime.call import Call
+from ..runtime.previews import cut
+
+_ANSWER = "final-answer"
+_RESULT_LIMIT, _SMALL_RESULT_LIMIT = 50_000, 1_500
+# llama.cpp spells a bound out as that many repetitions, and refuses large ones.
+_BOUNDS = ("maxLength", "maxItems")
+
+
+class Conversation:
+    """It only ever grows: services bind thinking to it, and caches rely on its beginning."""
+
+    def __init__(self, call: Call, request: Request) -> None:
+        self._call, self._request = call, request
+        self._constrained: _Constrained | None = None
+
+    def step(self) -> Reply:
+        """A reply that calls tools, or else one whose text is the answer."""
+        if not self._constrained:
+            if self._request.tools and (reply := models.offer_tools(self._call, self._request)):
+                self._reply = reply
+                return reply
+            self._constrained = _Constrained(self._call, self._request)
+        return self._constrained.step()
+
+    def report(self, results: Sequence[ToolResult]) -> None:
+        """What the last step's calls gave."""
+        core = self._call.core
+        limit = _SMALL_RESULT_LIMIT if models.is_small(core) else _RESULT_LIMIT
+        shown = [dataclasses.replace(r, text=cut(core.redact(r.text), limit)) for r in results]
+        if self._constrained:
+            self._constrained.report(*shown)
+        else:
+            exchanges = (*self._request.exchanges, Exchange(self._reply, tuple(shown)))
+            self._request = dataclasses.replace(self._request, exchanges=exchanges)
+
+
+class _Constrained:
+    """Two requests a step, which tool and then its input, so that a prompt has one schema only."""
+
+    def __init__(self, call: Call, request: Request) -> None:
+        self._call, self._is_small = call, models.is_small(call.core)
+        self._tools = {tool.name: tool for tool in request.tools}
+        menu = [f"- {tool.name}: {_first_sentence(tool.description)}" for tool in request.tools]
+        system = "\n".join([f"{request.system}\n\nThe tools:", *menu]) if menu else request.system
+        self._request = dataclasses.replace(
+            request, system=system, tools=(), schema_is_explained=True
+        )
+        self._task, self._news = request.prompt, f"Task: {request.prompt}"
+        self._calls: list[tuple[str, Any]] = []
+
+    def step(self) -> Reply:
+        if self._tools and (tool := self._choose()):
+            arguments = self._fill_in(tool)
+            # A small model that repeats itself has what it needs, and would never say so.
+            if not (self._is_small and (tool.name, arguments) in self._calls):
+                self._calls.append((tool.name, arguments))
+                call = ToolCall(f"call_{len(self._calls)}", tool.name, arguments)
+                return Reply(text="", tool_calls=(call,))
+        return Reply(text=self._ask(f"Now give the final answer to the task: {self._task}", None))
+
+    def report(self, result: ToolResult) -> None:
+        verb = "failed" if result.is_error else "returned"
+        self._news = f"{result.call.name} {verb}: {result.text}"
+
+    def _choose(self) -> ToolSpec | None:
+        names = [*self._tools, _ANSWER]
+        schema = {
+            "type": "object",
+            "properties": {"tool": {"type": "string", "enum": names}},
+            "required": ["tool"],
+            "additionalProperties": False,
+        }
+        question = (
+            f'If that answers the task, reply {{"tool": "{_ANSWER}"}}. If not, name the next tool.'
+            if self._calls
+            else f'Which tool does the task need? Reply {{"tool": NAME}}; NAME is {_ANSWER} if none.'
+        )
+        for _ in range(self._call.core.settings.max_attempts):
+            reply = self._ask(question, schema)
+            with contextlib.suppress(ValueError, LookupError, TypeError, RecursionError):
+                if (name := json.loads(replies.json_in(reply))["tool"]) in names:
+                    return self._tools.get(name)
+            question = f'Reply with {{"tool": NAME}} alone. NAME is one of: {", ".join(names)}.'
+        raise ContractViolationError(
+            self._call.core.redact(f"The model named no tool. It last said {cut(reply, 300)!r}.")
+        )
+
+    def _fill_in(self, tool: ToolSpec) -> str:
+        fields = tool.schema.get("properties", {})
+        if not fields:
+            return "{}"
+        lines = [f"{tool.name}: {tool.description}", "Reply with its input, as a JSON object:"]
+        for name, field in fields.items():
+            need = "" if name in tool.schema.get("required", ()) else " (optional)"
+            lines.append(f"- {name}{need}: {field.get('description', '')}")
+        return replies.json_in(self._ask("\n".join(lines), _unbounded(tool.schema)))
+
+    def _ask(self, question: str, schema: Schema | None) -> str:
+        prompt, self._news = f"{self._news}\n\n{question}".lstrip(), ""
+        request = dataclasses.replace(self._request, prompt=prompt, schema=schema)
+        reply = models.complete(self._call, request)
+        examples = (*request.examples, (prompt, reply))
+        self._request = dataclasses.replace(request, examples=examples)
+        return reply
+
+
+def _first_sentence(text: str) -> str:
+    return cut(re.split(r"(?<=\.) ", " ".join(text.split()))[0], 160)
+
+
+def _unbounded(schema: Any) -> Any:
+    """The tool checks its own bounds."""
+    if isinstance(schema, list):
+        return [*map(_unbounded, schema)]
+    if not isinstance(schema, dict):
+        return schema
+    return {k: _unbounded(v) for k, v in schema.items() if not (k in _BOUNDS and type(v) is int)}
