@@ -70,6 +70,8 @@ def calls(
     count = _ROWS if last is None else last
     everything = everything or (as_json and last is None)
     with _reading(file, role, method, status, trace, since, until, may_come=follow) as log:
+        # A bar would be drawn over the rows, which show the progress themselves.
+        log.shows_progress = not (everything and sys.stdout.isatty())
         found = log.follow(count) if follow else log if everything else log.last(count)
         printed = (log_views.json_lines if as_json else log_views.table)(found, flush=follow)
         if not printed and count:

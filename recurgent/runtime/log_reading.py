@@ -112,6 +112,7 @@ class Entries:
         self.skipped = 0
         #: Those among them that a newer Recurgent wrote.
         self.newer = 0
+        self.shows_progress = True
         self._role, self._method, self._status, self._trace = (
             (text or "").casefold() for text in (role, method, status, trace)
         )
@@ -129,7 +130,8 @@ class Entries:
             lines = log_lines.backwards(files) if newest_first else log_lines.forwards(files)
             total = log_lines.size(files) // 10**6
             with Progress("megabytes of log read", total) as progress:
-                yield from self._matches(_reported(lines, progress), mentioning)
+                lines = _reported(lines, progress) if self.shows_progress else lines
+                yield from self._matches(lines, mentioning)
 
     def last(self, count: int) -> list[Entry]:
         """The newest matches, oldest first. It reads from the end, and no further than it must."""

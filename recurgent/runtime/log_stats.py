@@ -78,7 +78,8 @@ def summarize(entries: Iterable[Entry]) -> dict[str, Any]:
         key = entry["role"][:600], entry["method"][:600]
         has_room = len(groups) < METHOD_LIMIT or key in groups
         groups[key if has_room else (OTHER_METHODS, "*")].add(entry)
-    whole, methods = Totals(), []
+    whole = Totals()
+    methods: list[dict[str, Any]] = []
     for (role, method), totals in groups.items():
         whole.include(totals)
         methods.append({"role": role, "method": method} | totals.report())
