@@ -150,11 +150,14 @@ class _Custom(Provider):
         self._provider = provider
 
     def complete(self, request: Request) -> Reply:
+        # It takes one prompt, so a conversation is retold in it. Worked examples have a prefill.
+        turns = () if request.prefill else request.examples
+        earlier = [f"{prompt}\n\nYou replied: {reply}" for prompt, reply in turns]
         text = self._provider.generate_code(
             model=request.model,
             system_prompt=request.system,
-            user_prompt=request.prompt,
-            tool_schema=request.schema,
+            user_prompt="\n\n".join([*earlier, request.prompt]),
+            tool_schema={"type": "string"} if request.schema is None else request.schema,
         )
         if not isinstance(text, str):
             raise ProviderError(f"generate_code() must return text, not {type(text).__name__}.")

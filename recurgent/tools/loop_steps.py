@@ -73,7 +73,7 @@ class _Constrained:
         self._calls: list[tuple[str, Any]] = []
 
     def step(self) -> Reply:
-        if self._tools and (tool := self._choose()):
+        if self._tools and not self._has_enough() and (tool := self._choose()):
             arguments = self._fill_in(tool)
             # A small model that repeats itself has what it needs, and would never say so.
             if not (self._is_small and (tool.name, arguments) in self._calls):
@@ -86,6 +86,13 @@ class _Constrained:
         verb = "failed" if result.is_error else "returned"
         self._news = f"{result.call.name} {verb}: {result.text}"
 
+    def _has_enough(self) -> bool:
+        """Offered a list of tools, a small model always takes one. Yes or no it can decide."""
+        if not (self._is_small and self._calls):
+            return False
+        question = "Can you answer the task from that? Reply yes or no."
+        return "yes" in self._ask(question, {"type": "string", "enum": ["yes", "no"]}).lower()
+
     def _choose(self) -> ToolSpec | None:
         names = [*self._tools, _ANSWER]
         schema = {
@@ -97,7 +104,7 @@ class _Constrained:
         question = (
             f'If that answers the task, reply {{"tool": "{_ANSWER}"}}. If not, name the next tool.'
             if self._calls
-            else f'Which tool does the task need? Reply {{"tool": NAME}}; NAME is {_ANSWER} if none.'
+            else f'Which tool is needed? Reply {{"tool": NAME}}, with {_ANSWER} if none.'
         )
         for _ in range(self._call.core.settings.max_attempts):
             reply = self._ask(question, schema)
@@ -110,14 +117,18 @@ class _Constrained:
         )
 
     def _fill_in(self, tool: ToolSpec) -> str:
-        fields = tool.schema.get("properties", {})
+        fields, required = tool.schema.get("properties", {}), tool.schema.get("required", ())
+        if self._is_small:
+            # It would invent a value for each of the others.
+            fields = {name: fields[name] for name in required}
         if not fields:
             return "{}"
         lines = [f"{tool.name}: {tool.description}", "Reply with its input, as a JSON object:"]
         for name, field in fields.items():
-            need = "" if name in tool.schema.get("required", ()) else " (optional)"
+            need = "" if name in required else " (optional)"
             lines.append(f"- {name}{need}: {field.get('description', '')}")
-        return replies.json_in(self._ask("\n".join(lines), _unbounded(tool.schema)))
+        schema = _unbounded(tool.schema | {"properties": fields})
+        return replies.json_in(self._ask("\n".join(lines), schema))
 
     def _ask(self, question: str, schema: Schema | None) -> str:
         prompt, self._news = f"{self._news}\n\n{question}".lstrip(), ""

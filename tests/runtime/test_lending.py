@@ -1,0 +1,82 @@
+import asyncio
+import pickle
+import threading
+
+import pytest
+
+from recurgent import DeniedError, ExecutionError, ProgramTimeoutError, UsageError
+
+QUOTE = "def quote(self, item):\n    return price(item) * 2"
+
+
+def price(item: str) -> int:
+    """The price in cents."""
+    return {"tea": 3}[item]
+
+
+async def stock(item):
+    await asyncio.sleep(0)
+    return {"tea": 7}[item]
+
+
+def test_a_host_function_is_described_and_called(scripted):
+    agent, provider = scripted(QUOTE, tools=[price])
+    assert agent.quote("tea") == 6
+    assert "def price(item: str) -> int:" in provider.requests[0].user_prompt
+    assert "The price in cents." in provider.requests[0].user_prompt
+
+
+def test_an_async_function_works_even_under_a_running_loop(scripted):
+    agent, _ = scripted("def count(self, item):\n    return stock(item)", tools=[stock])
+
+    async def main():
+        return agent.count("tea")
+
+    assert agent.count("tea") == asyncio.run(main()) == 7
+    with pytest.raises(ExecutionError, match="KeyError"):
+        agent.count("gin")
+
+
+def test_an_async_function_is_cancelled_at_the_deadline(scripted):
+    cancelled = threading.Event()
+
+    async def forever():
+        try:
+            await asyncio.Event().wait()
+        finally:
+            cancelled.set()
+
+    agent, _ = scripted("def go(self):\n    return forever()", tools=[forever], timeout=0.5)
+    with pytest.raises(ProgramTimeoutError):
+        agent.go()
+    assert cancelled.wait(30)
+
+
+def test_a_wrong_call_is_repaired_but_one_that_acted_is_not_repeated(scripted):
+    sent = []
+
+    def send(text):
+        sent.append(text)
+
+    wrong = "def go(self):\n    send('a', 'b')"
+    agent, _ = scripted(wrong, "def go(self):\n    send('a')\n    return 1 / 0", tools=[send])
+    with pytest.raises(ExecutionError, match="ZeroDivisionError"):
+        agent.go()
+    assert sent == ["a"]
+
+
+def test_a_child_gets_only_the_tools_that_it_is_handed(scripted):
+    hire = "def hire(self, names):\n    return Agent.for_('clerk', tools=names)"
+    agent, provider = scripted({"hire": hire, "quote": QUOTE}, tools=[price, stock])
+    child = agent.hire(["price"])
+    assert child.quote("tea") == 6
+    assert "stock" not in provider.requests[-1].user_prompt
+    assert pickle.loads(pickle.dumps(child)).quote("tea") == 6
+    with pytest.raises(DeniedError, match="stock"):
+        child.hire(["stock"])
+
+
+@pytest.mark.parametrize("tools", [[lambda: 1], [price, price]])
+def test_each_function_needs_a_name_of_its_own(scripted, tools):
+    with pytest.raises(UsageError, match="name"):
+        scripted(QUOTE, tools=tools)[0].quote("tea")

@@ -1,0 +1,217 @@
+"""The loop, on scripted replies: through each real SDK, and through a custom provider."""
+
+import contextlib
+import json
+import os
+import subprocess
+import sys
+import threading
+
+import pytest
+
+from fake_services import Fail, FakeModels, Say
+from recurgent import Budget, tools
+from recurgent.runtime.call import Cancelled, cancellation
+from recurgent.testing import ScriptedProvider
+from recurgent.tools import ToolError, context
+
+KEY = "opaque-credential-0123456789"
+MULTIPLY = ("compute", {"code": "6 * 7"})
+
+
+@pytest.fixture
+def server(monkeypatch):
+    with FakeModels() as fake:
+        monkeypatch.setenv("ANTHROPIC_BASE_URL", fake.url)
+        monkeypatch.setenv("OPENAI_BASE_URL", fake.url)
+        yield fake
+
+
+@pytest.fixture
+def run_on(server):
+    def on(api, *replies, settings=(), **arguments):
+        server.script(*replies)
+        route = {
+            "messages": {"model": "claude-sonnet-5-5"},
+            "responses": {"model": "gpt-6.1-sol"},
+            "completions": {"model": "served", "base_url": server.url},
+        }[api]
+        return run({"api_key": KEY, **route, **dict(settings)}, **arguments)
+
+    return on
+
+
+@pytest.fixture(params=["messages", "responses", "completions"])
+def api(request):
+    return request.param
+
+
+def run(settings, **arguments):
+    with contextlib.ExitStack() as stack:
+        stack.callback(context.current.reset, context.current.set(context.Context(settings)))
+        return tools.call("run-agent", {"task": "Multiply.", **arguments})
+
+
+def calls_of(report):
+    return [call for step in report["trace"]["iterations"] for call in step["tool_calls"]]
+
+
+def turns(request):
+    return request.body.get("input") or request.body["messages"]
+
+
+def offered(request):
+    return [tool.get("function", tool)["name"] for tool in request.body["tools"]]
+
+
+def test_tools_are_called_natively_in_a_conversation_that_only_grows(api, run_on, server):
+    first = Say("Let me see.", thinking="private", calls=[MULTIPLY, ("list-programs", {})])
+    report = run_on(api, first, Say(calls=[MULTIPLY]), "It is 42.", temperature=0.3)
+    assert (report["status"], report["final_answer"]) == ("completed", "It is 42.")
+    assert report["tools_used"] == ["compute", "list-programs"]
+    assert (report["iterations"], report["total_tool_calls"]) == (3, 3)
+    assert report["trace"]["total_tokens"] == 360
+    assert report["trace"]["iterations"][0]["thought"] == "Let me see."
+    one, two, three = server.requests
+    for earlier, later in [(one, two), (two, three)]:
+        assert turns(later)[: len(turns(earlier))] == turns(earlier)
+        assert (later.system, later.body["tools"]) == (earlier.system, earlier.body["tools"])
+    sent = json.dumps(turns(two))
+    assert "private" in sent and sent.count("call_0") == 2 and '{\\"result\\": 42}' in sent
+    assert "tool_choice" not in one.body
+    assert ("temperature" in one.body) == (api == "completions")
+
+
+def test_a_run_is_one_trace(run_on, log_lines):
+    handing_over = Say(calls=[("delegate", {"role": "clerk", "task": "Multiply 6 by 7."})])
+    report = run_on("messages", handing_over, Say(calls=[MULTIPLY]), "42", "The clerk says 42.")
+    assert calls_of(report)[0]["output"] == {"answer": "42"}
+    lines = log_lines()
+    assert [(line["role"], line["method"], line["depth"]) for line in lines] == [
+        ("clerk", "compute", 3),
+        ("clerk", "run-agent", 2),
+        ("task runner", "delegate", 1),
+        ("task runner", "run-agent", 0),
+    ]
+    assert {line["trace_id"] for line in lines} == {report["trace"]["trace_id"]}
+
+
+def test_one_budget_covers_children_too(run_on, server):
+    handing_over = Say(calls=[("delegate", {"role": "clerk", "task": "Go on."})])
+    settings = {"budget": Budget(model_calls=3)}
+    replies = handing_over, Say(calls=[MULTIPLY])
+    report = run_on("messages", *replies, settings=settings, stop_on_error=False)
+    assert (report["status"], report["error"]["code"]) == ("error", "QUOTA_EXCEEDED")
+    assert len(server.requests) == 3
+    assert "delegate" not in offered(server.requests[1])
+
+
+def test_only_safe_tools_are_offered_unless_others_are_named(run_on, server):
+    listed = tools.call("list-agent-tools")["tools"]
+    run_on("responses", "Done.")
+    assert offered(server.requests[0]) == [tool["name"] for tool in listed if tool["is_safe"]]
+    assert "create-agent" not in offered(server.requests[0])
+    report = run_on("responses", Say(calls=[MULTIPLY]), allowed_tools=["create-agent"])
+    assert offered(server.requests[1]) == ["create-agent"]
+    assert report["error"]["code"] == "TOOL_NOT_FOUND"
+    with pytest.raises(ToolError, match="run-agent"):
+        run_on("responses", allowed_tools=["run-agent"])
+
+
+@pytest.mark.parametrize("wrong", [("compute", {"code": "1 / 0"}), ("compute", "{"), ("no", {})])
+def test_an_error_stops_the_run_or_is_shown_to_the_model(run_on, server, wrong):
+    stopped = run_on("completions", Say(calls=[wrong]), "Sorry.")
+    assert (stopped["status"], stopped["error_count"], len(server.requests)) == ("error", 1, 1)
+    went_on = run_on("completions", Say(calls=[wrong]), "Sorry.", stop_on_error=False)
+    assert (went_on["status"], went_on["error_count"]) == ("completed", 1)
+    assert json.loads(server.requests[-1].prompt)["code"] == stopped["error"]["code"]
+
+
+def test_iterations_are_capped(run_on):
+    report = run_on("completions", Say(calls=[("list-programs", {})]), max_iterations=99)
+    assert (report["status"], report["iterations"]) == ("max_iterations", 20)
+
+
+def test_a_call_that_was_cut_short_is_never_made(api, run_on):
+    report = run_on(api, Say(calls=[MULTIPLY], stop="cut"))
+    assert (report["status"], report["total_tool_calls"]) == ("error", 0)
+
+
+@pytest.mark.parametrize(
+    ("code", "value"),
+    [
+        ("x = 3\nx + 1", 4),
+        ("print(math.isqrt(16))", 4),
+        ("total = 2 + 2", 4),
+        ("if True:\n    result = 4", 4),
+        ("print('sum', 4)", ["sum", 4]),
+        ("double(2)", 4),
+    ],
+)
+def test_compute_gives_the_last_value(run_on, code, value):
+    def double(number):
+        return 2 * number
+
+    replies = Say(calls=[("compute", {"code": code})]), "Done."
+    report = run_on("completions", *replies, settings={"tools": [double]})
+    assert calls_of(report)[0]["output"] == {"result": value}
+
+
+def test_compute_has_the_servers_grants_and_keys_stay_out_of_prompts(run_on, server, tmp_path):
+    (file := tmp_path / "note.txt").write_text(f"key: {KEY}")
+    replies = Say(calls=[("compute", {"code": f"open({str(file)!r}).read()"})]), "Done."
+    assert run_on("completions", *replies)["error"]["code"] == "DENIED"
+    assert run_on("completions", *replies, settings={"read": [file]})["status"] == "completed"
+    assert server.requests[-1].prompt == '{"result": "key: [redacted]"}'
+
+
+def test_a_server_that_refuses_tools_gets_constrained_steps(run_on, server):
+    steps = '{"tool": "compute"}', "6 * 7", '{"tool": "final-answer"}', "42"
+    report = run_on("completions", Fail(400, "this model does not support tools"), *steps)
+    assert (report["final_answer"], calls_of(report)[0]["output"]) == ("42", {"result": 42})
+    assert "compute" in server.requests[1].schema["properties"]["tool"]["enum"]
+    run_on("completions", *steps)
+    assert sum("tools" in request.body for request in server.requests) == 1
+
+
+def test_a_custom_provider_sees_the_whole_conversation():
+    steps = "Hm.", '{"tool": "compute"}', '{"code": "6 * 7"}', '{"tool": "final-answer"}', "42"
+    provider = ScriptedProvider(*steps)
+    assert run({"provider": provider})["final_answer"] == "42"
+    last = provider.requests[-1].user_prompt
+    assert "6 * 7" in last and '{"result": 42}' in last
+
+
+def test_a_small_model_is_asked_for_required_fields_only_and_whether_it_is_done():
+    provider = ScriptedProvider('{"tool": "list-programs"}', '"yes"', "None yet.")
+    provider.small = True
+    report = run({"provider": provider})
+    assert (report["final_answer"], calls_of(report)[0]["input"]) == ("None yet.", {})
+
+
+def test_cancellation_stops_the_run(run_on, server):
+    def cancel(_request):
+        cancelled.set()
+        return Say(calls=[MULTIPLY])
+
+    token = cancellation.set(cancelled := threading.Event())
+    with pytest.raises(Cancelled):
+        run_on("completions", cancel)
+    cancellation.reset(token)
+    assert len(server.requests) == 1
+
+
+def test_the_command_prints_the_answer_or_fails(server):
+    def command():
+        return subprocess.run(
+            [sys.executable, "-m", "recurgent", "run-agent", "Multiply.", "--model", "served"],
+            env=os.environ | {"RECURGENT_BASE_URL": server.url},
+            capture_output=True,
+            text=True,
+        )
+
+    server.script(Say(calls=[MULTIPLY]), "42", Fail(401))
+    assert command().stdout == "42\n"
+    failed = command()
+    assert (failed.returncode, failed.stdout) == (1, "")
+    assert "recurgent: provider:" in failed.stderr
