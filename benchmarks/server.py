@@ -24,7 +24,8 @@ from mcp.server.lowlevel import Server
 from mcp.server.stdio import stdio_server
 
 async def list_tools(ctx, params):
-    return t.ListToolsResult(tools=[t.Tool(name="format-response", input_schema={"type": "object"})])
+    tool = t.Tool(name="format-response", input_schema={"type": "object"})
+    return t.ListToolsResult(tools=[tool])
 
 async def call_tool(ctx, params):
     data = {"formatted": params.arguments["response"], "level": "full", "size_bytes": 1}

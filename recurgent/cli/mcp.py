@@ -58,7 +58,8 @@ def mcp(
     else:
         from ..mcp.http import serve_http
 
-        serve_http(server, port)
+        with contextlib.redirect_stdout(sys.stderr):  # As over stdio.
+            serve_http(server, port)
 
 
 def _methods(path: str, settings: dict[str, Any]) -> list[Tool[..., Any]]:
