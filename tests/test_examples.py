@@ -234,3 +234,11 @@ def test_an_example_without_its_target_prints_its_usage(run, server, name):
     with pytest.raises(SystemExit, match=f"Usage: python examples/{name}.py"):
         run(name)
     assert server.requests == []
+
+
+def test_clean_csv_rejects_a_wrong_program_then_runs_frozen(run, server):
+    digits = "re.sub(r'[^0-9.{}]', '', text) or None"
+    wrong, right = (method("amount(self, text)", "return " + digits.format(s)) for s in ("", "-"))
+    lines = run("clean_csv", programs=(code for code in (wrong, right)))
+    assert lines[:2] == ["6 rows, 2 model requests", "6 rows, 0 model requests"]
+    assert lines[-1] == "total 3539.26"

@@ -41,6 +41,8 @@ class Agent:
     _declaration: ClassVar[Declaration] = Declaration()
 
     def __init__(self, role: str | None = None, **settings: Any) -> None:
+        if "_core" in vars(self):
+            return  # A child, or the subject of an example, whose settings are already decided.
         declaration = self._declaration
         role = declaration.role if role is None else role
         core = Core(self, role, Settings.resolve(settings), declaration)
@@ -68,7 +70,10 @@ class Agent:
         """A child, by role or by class. It inherits the settings, and its usage counts here too."""
         kind = role if isinstance(role, type) and issubclass(role, Agent) else Agent
         name: Any = role if kind is Agent else kind._declaration.role
-        return self._core.spawn(kind, name, self._core.settings.for_child(settings)).agent
+        child = self._core.spawn(kind, name, self._core.settings.for_child(settings))
+        if not child.initialise():
+            raise UsageError(f"{kind.__name__} needs arguments, so it cannot be delegated to.")
+        return child.agent
 
     @property
     def runtime_context(self) -> MutableMapping[str, Any]:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+import random
 import threading
 import time
 from collections.abc import Iterator
@@ -26,6 +27,11 @@ current: ContextVar[Call | None] = ContextVar("recurgent_call", default=None)
 cancellation: ContextVar[threading.Event | None] = ContextVar("recurgent_cancel", default=None)
 
 
+_ids = random.Random()
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(after_in_child=_ids.seed)
+
+
 class Cancelled(BaseException):
     """Nobody wants this call's result any more. No program may catch it."""
 
@@ -44,6 +50,9 @@ class Call:
     """
 
     # What most calls never change.
+    caller: Call | None = None
+    depth = 0
+    trial: Trial | None = None
     deadline: float | None = None
     attempt = 0
     #: How many items it answered, if it is a batch of `recurgent.map`.
@@ -64,7 +73,7 @@ class Call:
 
     def __init__(self, core: Core, method: str | None = None, meter: Meter | None = None) -> None:
         self.core, self.method = core, method
-        self.id = os.urandom(8).hex()
+        self.id = _ids.getrandbits(64).to_bytes(8).hex()
         self.parent = parent = current.get()
         self.writes: dict[Core, dict[str, Any]] = {}
         self.turns: list[Turn] = []
@@ -74,9 +83,6 @@ class Call:
         self.keys_read: set[str] = set()
         budget = core.settings.budget
         if parent is None:
-            self.caller: Call | None = None
-            self.depth = 0
-            self.trial: Trial | None = None
             self.meters: tuple[Meter, ...] = (meter or Meter(budget),)
             self._cancelled = cancellation.get()
             return

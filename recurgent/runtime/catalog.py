@@ -30,7 +30,7 @@ class Listing:
 
     @property
     def path(self) -> str:
-        return self.shelf.folder.where(self.shelf.file(self.kept.entry.slot))
+        return self.shelf.folder.where(self.kept.file)
 
 
 @dataclass(frozen=True)

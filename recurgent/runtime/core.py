@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import functools
+import inspect
 import itertools
 from collections import deque
 from collections.abc import Mapping
@@ -92,7 +93,15 @@ class Core:
         if shelf is None:
             key = Key(self.role, method, *shape, self.contract(method).text)
             shelf = self._shelves[method, shape] = self.store.shelf(key)
+            shelf.kept()  # A new agent sees the store as it is now.
         return shelf
+
+    def detach(self, shelf: Shelf) -> Shelf:
+        """From now on this agent uses a copy of `shelf`, in memory."""
+        copy = Shelf(shelf.folder, shelf.stem, shelf.key)
+        copy.move_to_memory()
+        self._shelves[shelf.key.method, (shelf.key.positional, shelf.key.keywords)] = copy
+        return copy
 
     def is_method(self, name: str) -> bool:
         declaration = self.declaration
@@ -105,11 +114,21 @@ class Core:
         object.__setattr__(agent, "_core", core)
         return core
 
+    def initialise(self) -> bool:
+        """Run the class's own `__init__`, if it can do without arguments."""
+        initialiser = type(self.agent).__init__
+        try:
+            inspect.signature(initialiser).bind(self.agent)
+        except TypeError:
+            return False
+        initialiser(self.agent)
+        return True
+
     def twin(self, state: Mapping[str, Any]) -> Core:
         """A fresh agent like this one, with `state` on top of the declared defaults."""
         twin = self.spawn(type(self.agent), self.role, self.settings)
         vars(twin.agent).update({**vars(self.agent), "_core": twin})
-        twin.codec, twin.contracts = self.codec, self.contracts
+        twin.codec, twin.contracts, twin._shelves = self.codec, self.contracts, self._shelves
         twin.state.update(state)
         return twin
 

@@ -71,7 +71,9 @@ def run_doctests(core: Core, shelf: Shelf, program: Program) -> list[Example]:
     if declared is None or ">>>" not in declared.doc:
         return []
     with _trial(core, shelf, program) as trial:
-        failure = doctests.first_failure(declared, core.twin({}).agent)
+        fresh = core.twin({})
+        fresh.initialise()
+        failure = doctests.first_failure(declared, fresh.agent)
     if failure:
         raise Disagreement(failure, crashed=False)
     return trial.calls

@@ -138,8 +138,9 @@ def _failure(task: Task, program: Program, fault: dict[str, Any], session: Sessi
     place = f" at line {line}, `{cut(lines[line - 1].strip(), 200)}`" if line else ""
     error = ExecutionError(f"{task.core.label}.{task.method} raised {name}{place}: {message}")
     error.exception, error.__cause__ = name, original
-    # A missing file or a 404 is the world's doing; another program would meet it too.
-    return error if fault["from_outside"] else Fault(error, program.code)
+    # A missing file, a 404 or the size of a result would stop any other program too.
+    is_final = fault["from_outside"] or name == FrameTooLarge.__name__
+    return error if is_final else Fault(error, program.code)
 
 
 def _crashed(task: Task, program: Program) -> Fault:

@@ -64,9 +64,8 @@ def teach(
         raise UsageError(
             f"An example may take {TAUGHT_LIMIT:,} characters, and hold no agent and no key."
         )
-    if core.settings.frozen:
-        task.shelf.move_to_memory()
-    task.shelf.teach(example)
+    # A frozen agent never writes to the store.
+    (core.detach(task.shelf) if core.settings.frozen else task.shelf).teach(example)
 
 
 def _if_storable(core: Core, key: str, value: Any) -> dict[str, Any]:

@@ -9,6 +9,7 @@ from typing import Any
 
 from ..errors import RecurgentError
 from ..notices import notice_once
+from ..storage import fast_json
 from ..storage.journal import journal_at
 from .call import Call
 from .previews import brief, cut
@@ -19,7 +20,7 @@ _CODE_LIMIT = 20_000
 _PROMPT_LIMIT = 50_000
 _NO_USAGE = '"model_calls":0,"input_tokens":0,"output_tokens":0,"usd":0'
 
-_dumps = json.JSONEncoder(check_circular=False, separators=(",", ":")).encode
+_dumps = fast_json.encoder(ensure_ascii=True)
 
 
 def write(
@@ -29,7 +30,9 @@ def write(
     path = call.core.settings.log
     assert path
     try:
-        journal_at(path).append(call.core.redact(_line(call, summary, failure, seconds)).encode())
+        journal_at(str(path)).append(
+            call.core.redact(_line(call, summary, failure, seconds)).encode()
+        )
     except Exception as error:
         notice_once(f"calls are not being logged to {path}: {error}")
 
@@ -41,13 +44,13 @@ def _line(
     core, program, root = call.core, call.program, call
     while root.caller:
         root = root.caller
-    now = time.time()
+    second, nanoseconds = divmod(time.time_ns(), 10**9)
     parent_id = f'"{call.caller.id}"' if call.caller else "null"
     program_id = f'"{program.id}"' if program else "null"
     is_usual = not (call.attempt or call.account or call.batch or failure or core.settings.debug)
     rest = f'"code":null,{_NO_USAGE}' if is_usual else _dumps(_details(call, failure))[1:-1]
     return (
-        f'{{"timestamp":"{_second(int(now))}.{int(now % 1 * 1e6):06}Z",'
+        f'{{"timestamp":"{_second(second)}.{nanoseconds // 1000:06}Z",'
         f"{_identity(core.role, core.model)},{_dumps(summary)[1:-1]},"
         f'"outcome_status":"{"error" if failure else "ok"}","duration_ms":{seconds * 1e3:.3f},'
         f'"generation_attempt":{call.attempt},"program_id":{program_id},"trace_id":"{root.id}",'

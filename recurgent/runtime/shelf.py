@@ -31,6 +31,7 @@ CALLS_KEPT = 24
 PINNED_LIMIT = 32
 # Past this many successful calls a process stops looking for new ones to keep.
 _CALLS_WATCHED = 200
+_TRUSTED_SECONDS = 0.1
 
 Content = TypeVar("Content")
 
@@ -39,6 +40,8 @@ Content = TypeVar("Content")
 class Kept:
     program: Program
     entry: Entry
+    file: str
+    stamp: Hashable
     needs: list[str]
     only_for: dict[str, str]
     is_verified: bool
@@ -59,10 +62,19 @@ class Shelf:
         self._kept: list[Kept] = []
         self._stamps: list[tuple[str, Hashable]] = [("", "never read")]
         self.damaged: list[str] = []
+        self._trusted_until = 0.0
         self._lock = threading.RLock()
+
+    def recently_kept(self) -> list[Kept]:
+        """The same, but another process's additions may go unnoticed for a moment."""
+        return self._kept if time.monotonic() < self._trusted_until else self.kept()
+
+    def is_current(self, kept: Kept) -> bool:
+        return self.folder.stamp(kept.file) == kept.stamp
 
     def kept(self) -> list[Kept]:
         """As the files are now, the most particular program first."""
+        self._trusted_until = time.monotonic() + _TRUSTED_SECONDS
         for name, stamp in self._stamps:
             if self.folder.stamp(name) != stamp:
                 with self._lock:
@@ -171,7 +183,7 @@ class Shelf:
         self.record = self._read(self._record_file, Record) or self._blank()
         for entry in self.record.programs:
             stamps.append((self.file(entry.slot), self.folder.stamp(self.file(entry.slot))))
-            if kept := self._read_program(entry):
+            if kept := self._read_program(entry, *stamps[-1]):
                 found.append(kept)
         found.sort(key=lambda kept: (-len(kept.only_for), -len(kept.needs)))
         self._kept, self._stamps = found, stamps
@@ -188,20 +200,21 @@ class Shelf:
             self._report(name, error)
             return None
 
-    def _read_program(self, entry: Entry) -> Kept | None:
+    def _read_program(self, entry: Entry, file: str, stamp: Hashable) -> Kept | None:
         try:
-            code = self.folder.read(self.file(entry.slot))
+            code = self.folder.read(file)
             if code is None:
                 return None
             program = programs.check(code, self.key.method)
             ignored = {*map(str, program.ignored((self.key.positional, self.key.keywords)))}
         except (OSError, ValueError, InvalidCodeError) as error:
-            self._report(self.file(entry.slot), error)
+            self._report(file, error)
             return None
         # An edit by hand may have dropped what the model's version relied on.
         needs = [key for key in entry.current.needs if key in program.state_read]
         only_for = {slot: pin for slot, pin in entry.current.only_for.items() if slot in ignored}
-        return Kept(program, entry, needs, only_for, entry.verified == self._verification(program))
+        is_verified = entry.verified == self._verification(program)
+        return Kept(program, entry, file, stamp, needs, only_for, is_verified)
 
     def _report(self, name: str, error: Exception) -> None:
         self.damaged.append(name)

@@ -24,7 +24,7 @@ class Task:
         self.contract = self.core.contract(self.method)
         self.args, self.kwargs = args, kwargs = self.contract.bind(args, kwargs)
         self.packed: tuple[list[Tree], dict[str, Tree]] = (
-            [self._pack(index, value) for index, value in enumerate(args)],
+            [*map(self._pack, range(len(args)), args)],
             {name: self._pack(name, value) for name, value in kwargs.items()} if kwargs else {},
         )
         self.shape = len(args), tuple(sorted(kwargs)) if kwargs else ()
@@ -32,7 +32,11 @@ class Task:
 
     def find(self) -> Kept | None:
         """The stored program that serves this agent's state and these arguments."""
-        for kept in self.shelf.kept():
+        kept = self._choose(self.shelf.recently_kept())
+        return kept if kept and self.shelf.is_current(kept) else self._choose(self.shelf.kept())
+
+    def _choose(self, candidates: list[Kept]) -> Kept | None:
+        for kept in candidates:
             for key in kept.needs:
                 if self.call.peek(self.core, key) is ABSENT:
                     break

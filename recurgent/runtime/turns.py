@@ -33,9 +33,9 @@ class Turn:
         self.optional = optional
 
     def take(self, call: Call) -> None:
+        if self.holders[-1:] == [call]:
+            return
         with guard:
-            if self.holders and self.holders[-1] is call:
-                return
             if self.holders and not self._wait(call):
                 return
             if call not in self.holders:

@@ -27,7 +27,9 @@ class Guard:
     def __init__(self, guest: Guest, grants: Grants, libraries: list[str]) -> None:
         self._guest, self._grants, self._libraries = guest, grants, libraries
         self._has_written = False
+        self._folder, self._has_moved = "/", False
         self._checks: dict[str, Any] = {
+            "os.chdir": self._move,
             "open": self._open,
             "os.listdir": self._read,
             "os.scandir": self._read,
@@ -57,8 +59,14 @@ class Guard:
 
     def _begin(self, job: dict[str, Any]) -> None:
         self._has_written = False
-        with contextlib.suppress(OSError):
-            os.chdir(job["cwd"])
+        if self._has_moved or "cwd" in job:
+            self._folder = job.get("cwd", self._folder)
+            with contextlib.suppress(OSError):
+                os.chdir(self._folder)
+            self._has_moved = False
+
+    def _move(self, _path: Any) -> None:
+        self._has_moved = True
 
     def _audit(self, event: str, arguments: tuple[Any, ...]) -> None:
         if event in self._checks:

@@ -93,6 +93,7 @@ class Guest:
         self.before_run: Callable[[dict[str, Any]], None] = lambda job: None
         self.output = Output()
         self._isolated = isolated
+        self._scene = Scene(self.link)
         self._programs: dict[str, Compiled] = {}
         self._namespace = self._shared_names()
 
@@ -103,15 +104,16 @@ class Guest:
                 # A fresh context, so that one call's decimal precision is not the next one's.
                 report = contextvars.Context().run(self._run, channel.receive())
                 try:
-                    channel.send(["done", report])
+                    channel.send(report)
                 except (FrameTooLarge, MemoryError) as error:
-                    channel.send(["done", {"results": [], "fault": _describe(error)}])
+                    channel.send({"results": [], "fault": _describe(error)})
         except (ChannelClosed, Stopped):
             channel.close()
 
     def _run(self, job: dict[str, Any]) -> dict[str, Any]:
         self.denial, self.read_files, self.link.reached_out = None, False, False
-        self._scene = scene = Scene(self.link)
+        scene = self._scene
+        scene.clear()
         results: list[Any] = []
         report: dict[str, Any] = {"results": results}
         try:
@@ -143,8 +145,9 @@ class Guest:
             self._self._state.load(key, found)
         # Before the arguments, which may be instances of classes that the program defines.
         method = self._load(self._programs[job["program"]])
-        args = scene.unpack(job["args"])
-        kwargs = {name: scene.unpack(tree) for name, tree in job["kwargs"].items()}
+        args, kwargs = [*map(scene.unpack, job["args"])], job["kwargs"]
+        for name, tree in kwargs.items():
+            kwargs[name] = scene.unpack(tree)
         if "items" not in job:
             results.append(self._pack_result(method(*args, **kwargs)))
             return
@@ -178,7 +181,8 @@ class Guest:
     def _load(self, program: Compiled) -> Callable[..., Any]:
         """The program as a callable. Its module runs anew, so no call sees another's globals."""
         agent = self._self
-        namespace = {**self._scene.classes.known, **self._namespace, "context": agent._state}
+        namespace = self._scene.classes.known | self._namespace
+        namespace["context"] = agent._state
         for name in self._lent:
             namespace[name] = functools.partial(self._scene.borrow, name)
 
@@ -203,7 +207,7 @@ class Guest:
         self._scene.classes.defined = namespace
         exec(program.code, namespace)
         for name in program.methods:
-            if not hasattr(builtins, name):
+            if name not in vars(builtins):
                 namespace.setdefault(name, namespace[_METHOD_PREFIX + name])
         is_method = program.entry in program.methods
         entry: Callable[..., Any] = (

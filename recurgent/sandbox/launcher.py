@@ -21,9 +21,6 @@ from ..notices import notice_once
 from .channel import Channel
 from .grants import Grants, is_under
 
-#: How often a waiting host looks at the deadline.
-TICK_SECONDS = 0.05
-
 _BOOTSTRAP = """
 import sys
 sys.path.insert(0, sys.argv[1])
@@ -52,8 +49,8 @@ class Profile(NamedTuple):
 
 class Worker:
     def __init__(self, connection: socket.socket, kill: Callable[[], None]) -> None:
-        connection.settimeout(TICK_SECONDS)
-        self.channel = Channel(connection)
+        self.channel = Channel.of_host(connection)
+        self.working_directory = ""
         self.programs: set[str] = set()
         self.wall = "none"
         self._kill = kill
@@ -68,7 +65,7 @@ def start(profile: Profile) -> Worker:
         return _start_thread()
     if os.name != "posix":
         raise _no_lock_down(f"there is no lock-down for {sys.platform}")
-    instructions = {"grants": profile.grants, "memory_mb": profile.memory_mb}
+    instructions: dict[str, Any] = {"grants": tuple(profile.grants), "memory_mb": profile.memory_mb}
     instructions |= _locate_packages(profile.grants.imports)
     worker = _template.spawn()
     try:
@@ -81,6 +78,13 @@ def start(profile: Profile) -> Worker:
         raise
     worker.wall = greeting["wall"]
     return worker
+
+
+def _pair() -> tuple[socket.socket, socket.socket]:
+    pair = socket.socketpair()
+    for end in pair:
+        end.setblocking(True)  # Whatever `socket.setdefaulttimeout` says.
+    return pair
 
 
 def _no_lock_down(reason: str) -> UsageError:
@@ -118,8 +122,9 @@ def _start_thread() -> Worker:
         'sandbox="inline" gives no isolation: programs run in this process with all its rights, '
         "and grants and the memory cap do not hold."
     )
-    ours, theirs = socket.socketpair()
-    thread = threading.Thread(target=Guest(Channel(theirs), isolated=False).serve, daemon=True)
+    ours, theirs = _pair()
+    guest = Guest(Channel.of_worker(theirs), isolated=False)
+    thread = threading.Thread(target=guest.serve, daemon=True)
     thread.start()
 
     def interrupt() -> None:
@@ -138,7 +143,7 @@ class _Template:
         self._running: tuple[subprocess.Popen[bytes], socket.socket] | None = None
 
     def spawn(self) -> Worker:
-        ours, theirs = socket.socketpair()
+        ours, theirs = _pair()
         with theirs, self._lock:
             for _ in range(2):
                 self._running = running = self._running or self._start()
@@ -181,7 +186,7 @@ class _Template:
         return int.from_bytes(answer)
 
     def _start(self) -> tuple[subprocess.Popen[bytes], socket.socket]:
-        ours, theirs = socket.socketpair()
+        ours, theirs = _pair()
         source_root = str(Path(__file__).resolve().parents[2])
         python = [sys.executable, "-SsPB", "-X", "utf8"]
         with theirs:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import base64
+import json
 import re
 import socket
 import time
@@ -22,7 +23,8 @@ _FRAMING = frozenset({"host", "content-length", "transfer-encoding", "connection
 def resolve(grants: Grants, function: str, host: str, *rest: Any) -> Any:
     if function not in _LOOK_UPS or not grants.allows_host(str(host), None):
         raise denied(f"look up {host}", "hosts", address(str(host), None))
-    return getattr(socket, function)(host, *rest)
+    # As plain data: the answer holds enums.
+    return json.loads(json.dumps(getattr(socket, function)(host, *rest)))
 
 
 def prepare(

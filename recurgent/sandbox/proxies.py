@@ -23,6 +23,13 @@ class Scene(Codec):
         self.agents: dict[int, AgentProxy] = {}
         self.lock = threading.RLock()
 
+    def clear(self) -> None:
+        """For the next run."""
+        self.agents = {}
+        if self.classes.known:
+            Codec.__init__(self)
+        self.classes.defined = {}
+
     def pack_other(self, value: Any) -> Tree:
         if isinstance(value, AgentProxy):
             return tagged("agent", [value._state.agent, value._role])
@@ -44,8 +51,12 @@ class Scene(Codec):
 
     def changes(self) -> list[Any]:
         """What the host has not been told yet, as `[agent, {key: value}, [deleted key]]`."""
-        changes = [proxy._state.take_changes() for proxy in list(self.agents.values())]
-        return [change for change in changes if change[1] or change[2]]
+        changes = []
+        for proxy in list(self.agents.values()):
+            state = proxy._state
+            if state.may_have_changed() and any((change := state.take_changes())[1:]):
+                changes.append(change)
+        return changes
 
     def call(self, agent: int, method: str, args: Any, kwargs: Any) -> Any:
         """Call a method on the host. It sees this program's changes, and the program sees its."""
@@ -92,12 +103,15 @@ class State(MutableMapping[str, Any]):
             (old.extend if isinstance(old, list) else old.update)(new)
             self._values[key] = old
 
+    def may_have_changed(self) -> bool:
+        return bool(self._assigned or self._baselines)
+
     def is_touched(self) -> bool:
         return bool(self._values)
 
     def take_changes(self) -> list[Any]:
         changed, deleted = {}, []
-        for key in [*self._assigned, *self._baselines.keys() - self._assigned]:
+        for key in self._assigned | self._baselines:
             if self._values[key] is _ABSENT:
                 deleted.append(key)
                 self._note_baseline(key, None)
@@ -113,7 +127,7 @@ class State(MutableMapping[str, Any]):
         return [self.agent, changed, deleted]
 
     def _note_baseline(self, key: str, tree: Tree) -> str | None:
-        if isinstance(tree, list | dict):
+        if type(tree) in (list, dict):
             # As text, because 1, 1.0 and True are equal as values.
             self._baselines[key] = dumps(tree)
             return self._baselines[key]
@@ -193,7 +207,7 @@ class AgentProxy:
         return scene.unpack(scene.link.reach_out("delegate", self._state.agent, *packed))
 
     def __getattr__(self, name: str) -> Any:
-        if name.startswith("__"):
+        if name[:2] == "__":
             raise AttributeError(name)
         try:
             return self._state[name]

@@ -81,21 +81,22 @@ class Session:
         if source.id not in worker.programs:
             job["source"] = source[1:]
             worker.programs.add(source.id)
-        if self._profile.isolated:
-            job["cwd"] = _working_directory()
+        if (folder := _working_directory()) != worker.working_directory:
+            job["cwd"] = worker.working_directory = folder
         channel = worker.channel
         channel.waiting = self._check
         self._host.begin()
         channel.send(job)
         while True:
-            match channel.receive():
-                case ["done", dict(report)]:
-                    # The last reply can reach the worker before its thread has signed off.
-                    for thread in tuple(self._pending):
-                        thread.join(0.1)
-                    if self._fatal:
-                        raise self._fatal
-                    return report
+            message = channel.receive()
+            if type(message) is dict:
+                # The last reply can reach the worker before its thread has signed off.
+                for thread in tuple(self._pending):
+                    thread.join(0.1)
+                if self._fatal:
+                    raise self._fatal
+                return message
+            match message:
                 case ["request", int(number), bool(parallel), str(operation), list(parameters)]:
                     self._check()
                     request = worker, number, operation, parameters
@@ -154,5 +155,5 @@ def _portable(error: Exception) -> list[Any]:
     kind = next(cls for cls in type(error).__mro__ if cls.__module__ in ("builtins", "socket"))
     # An SSL error's number is not an errno, and would be rebuilt as a PermissionError.
     if isinstance(error, OSError) and error.errno and kind is type(error):
-        return ["python", kind.__name__, [error.errno, error.strerror]]
+        return ["python", kind.__name__, [int(error.errno), error.strerror]]
     return ["python", kind.__name__, [str(error)]]

@@ -69,7 +69,7 @@ def _hide_environment() -> None:
 def _work(descriptor: int, libraries: list[str]) -> None:
     try:
         os.dup2(0, 2)
-        channel = Channel(socket.socket(fileno=descriptor))
+        channel = Channel.of_worker(socket.socket(fileno=descriptor))
         profile = channel.receive()
         grants = Grants(*map(tuple, profile["grants"]))
         libraries = [*libraries, *profile["package_paths"]]

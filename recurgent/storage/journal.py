@@ -20,8 +20,8 @@ ROTATED_FILES = 3
 class Journal:
     """Each line is one write to a file opened for appending, so processes do not interleave."""
 
-    def __init__(self, path: Path) -> None:
-        self._path, self._name = path, str(path)
+    def __init__(self, name: str) -> None:
+        self._path, self._name = Path(name), name
         self._lock = threading.Lock()
         self._descriptor, self._inode = -1, -1
 

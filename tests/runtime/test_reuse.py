@@ -182,7 +182,7 @@ def test_a_damaged_file_is_reported_and_set_aside(scripted, home, capsys, patter
     agent.double(1)
     [file] = home.glob(f"programs/*/{pattern}")
     file.write_bytes(damage)
-    assert agent.double(2) == Agent("helper", frozen=True).double(2) == 4
+    assert agent.delegate("helper").double(2) == Agent("helper", frozen=True).double(2) == 4
     assert f"{file} is damaged" in capsys.readouterr().err
     assert [aside.read_bytes() for aside in home.rglob("*.damaged-*")] == [damage]
 
@@ -193,7 +193,7 @@ def test_a_store_from_a_newer_version_is_refused_untouched(scripted, home):
     [file] = home.glob("programs/*/*-????????.json")
     file.write_text('{"format": 2}')
     with pytest.raises(recurgent.UsageError, match="Upgrade"):
-        agent.double(1)
+        agent.delegate("helper").double(1)
     assert file.read_text() == '{"format": 2}'
 
 
@@ -213,6 +213,8 @@ def test_frozen_writes_nothing_and_says_what_is_missing(scripted, home):
     recurgent.teach(frozen.remember(n=1).get, (2,), returns=3)
     assert frozen.get(5) == 6
     assert {file: file.read_bytes() for file in home.glob("programs/*/*")} == before
+    recurgent.teach(Agent("helper").remember(n=1).get, (7,), returns=8)
+    assert {file: file.read_bytes() for file in home.glob("programs/*/*")} != before
 
 
 def test_processes_that_share_a_store_and_a_log_corrupt_neither(home, log_lines):

@@ -319,3 +319,19 @@ def test_a_typed_agent_can_be_a_child(scripted):
     parent, _ = scripted(SLUG)
     assert parent.delegate(Shop).slug("A B") == "a-b"
     assert recurgent.usage(parent).model_calls == 1
+
+
+def test_a_class_of_its_own_init_is_set_up_for_examples_and_as_a_child(scripted):
+    class Scaler(Agent):
+        def __init__(self, **settings):
+            super().__init__(**settings)
+            self.factor = 3
+
+        def scale(self, x: int) -> int:
+            """
+            >>> scale(2)
+            6
+            """
+
+    parent, _ = scripted("def scale(self, x): return self.factor * x")
+    assert parent.delegate(Scaler).scale(5) == 15
