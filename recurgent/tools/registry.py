@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING, Any, Generic, NamedTuple, ParamSpec, TypeVar
 from pydantic import BaseModel, TypeAdapter
 from pydantic_core import from_json
 
-from ..errors import UsageError
+from ..errors import RecurgentError, UsageError
 from . import formats
 from .arguments import Parameters
 from .errors import ToolError, as_tool_error
@@ -89,7 +89,15 @@ class Tool(Generic[P, R]):
         from ..runtime.lending import Lent
 
         def call(*args: Any, **kwargs: Any) -> dict[str, Any]:
-            return self.call(self._named(args, kwargs))
+            try:
+                return self.call(self._named(args, kwargs))
+            except ToolError as error:
+                if error.code in ("INVALID_PARAMETER", "MISSING_REQUIRED"):
+                    # The program's own fault, for which it is repaired.
+                    raise UsageError(f"{self.name} was called wrongly: {error}") from error
+                # The runtime tells a spent budget or a denial by its class.
+                cause = error.__cause__
+                raise (cause if isinstance(cause, RecurgentError) else error) from None
 
         call.__signature__ = self._signature  # type: ignore[attr-defined]
         return [

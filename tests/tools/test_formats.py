@@ -38,7 +38,9 @@ def echo(report: Report) -> Report:
 TAGS = st.lists(st.sampled_from(["", "a"]), max_size=7)
 NODES = st.recursive(
     st.builds(Leaf, text=st.sampled_from(["", "a"]), tags=TAGS),
-    lambda inner: st.builds(Node, timing=st.just(0), tags=TAGS, children=st.lists(inner, max_size=2)),
+    lambda inner: st.builds(
+        Node, timing=st.just(0), tags=TAGS, children=st.lists(inner, max_size=2)
+    ),
     max_leaves=3,
 )
 THOUGHT = {
