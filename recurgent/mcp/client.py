@@ -58,7 +58,7 @@ class McpServer:
         env: Mapping[str, str] | None = None,
         timeout: float = 60,
     ) -> None:
-        self._target = target if isinstance(target, str) else [*map(os.fspath, target)]
+        self._target = target if isinstance(target, str) else [str(word) for word in target]
         self._token, self._env, self._timeout = token and token.strip(), dict(env or {}), timeout
         self._require_valid()
         secrets = [value for name, value in self._env.items() if _SECRET_NAME.search(name)]
