@@ -22,7 +22,7 @@ def notice(message: str) -> None:
 
     # A private logger: the application's own structlog configuration is not ours to touch.
     logger = structlog.wrap_logger(
-        structlog.PrintLogger(sys.stderr), [_render], wrapper_class=structlog.BoundLogger
+        structlog.WriteLogger(sys.stderr), [_render], wrapper_class=structlog.BoundLogger
     )
     logger.info(message)
 

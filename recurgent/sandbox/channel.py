@@ -21,9 +21,9 @@ TICK_SECONDS = 0.05
 _HEADER = 4
 _READ_SIZE = 65536
 # Waking a sleeping process takes as long as a small program runs, so each end first looks out
-# for a quick answer. After a miss it sleeps at once for a while.
+# for a quick answer. After a miss, as on a busy machine, it sleeps at once for ever more waits.
 _SPIN_SECONDS = 0.0002 if os.name == "posix" and (os.cpu_count() or 1) > 1 else 0
-_SLEEPS_AFTER_MISS = 8
+_MOST_SLEEPS = 500
 
 dumps = fast_json.encoder(ensure_ascii=False)
 _loads = json.JSONDecoder().raw_decode
@@ -60,7 +60,7 @@ class Channel:
         self._connection, self._encode, self._decode = connection, encode, decode
         self._unread = b""
         self._sending = threading.Lock()
-        self._sleeps_due = 0
+        self._sleeps_due = self._backoff = 0
         self.waiting: Callable[[], None] = lambda: None
 
     @classmethod
@@ -120,16 +120,19 @@ class Channel:
             self._sleeps_due -= 1
             return b""
         give_up = time.perf_counter() + _SPIN_SECONDS
-        while time.perf_counter() < give_up:
+        while True:
             os.sched_yield()
+            if time.perf_counter() > give_up:
+                self._sleeps_due = self._backoff = min(4 * self._backoff + 1, _MOST_SLEEPS)
+                return b""
             try:
-                return self._connection.recv(_READ_SIZE, socket.MSG_DONTWAIT)
+                data = self._connection.recv(_READ_SIZE, socket.MSG_DONTWAIT)
             except BlockingIOError:
                 continue
-            except OSError:
-                break
-        self._sleeps_due = _SLEEPS_AFTER_MISS
-        return b""
+            except OSError as error:
+                raise ChannelClosed from error
+            self._backoff -= self._backoff // 8 + bool(self._backoff)
+            return data
 
     def _read_until(self, start: bytes, size: int) -> bytes:
         if size > _HEADER + FRAME_LIMIT:

@@ -102,7 +102,7 @@ def _fields_with_dataclasses(model: Any) -> dict[str, Any]:
 
     config = pydantic.ConfigDict(arbitrary_types_allowed=True, revalidate_instances="always")
     return {
-        field.name: pydantic.TypeAdapter(types.GenericAlias(list, field.annotation), config=config)
+        field.name: pydantic.TypeAdapter(_NAMED["list"][field.annotation], config=config)
         for field in fields_of(model)
         if has_dataclass(field.annotation)
     }

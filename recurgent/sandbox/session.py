@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextvars
 import os
 import sys
 import threading
@@ -137,7 +138,7 @@ class Session:
         while len(pending := tuple(self._pending)) >= PARALLEL_LIMIT:
             pending[0].join(0.01)
             self._check()
-        thread = threading.Thread(target=answer, daemon=True)
+        thread = threading.Thread(target=contextvars.copy_context().run, args=[answer], daemon=True)
         self._pending.add(thread)
         thread.start()
 
