@@ -9,7 +9,7 @@ import time
 from typing import Any
 
 _QUIET_SECONDS, _SECONDS_BETWEEN_LINES = 1, 5
-_CONTROLS = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
+_CONTROLS = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
 
 
 def inert(text: str) -> str:

@@ -14,7 +14,6 @@ import typer
 from ..errors import UsageError
 from ..notices import inert, notice
 from . import options
-from .programs import _store
 
 if TYPE_CHECKING:
     from ..runtime.log_reading import Entries
@@ -91,7 +90,7 @@ def show(
     from . import log_views
 
     with _reading(file) as log:
-        log_views.trees(log_trees.tree(log, id, _store(store)))
+        log_views.trees(log_trees.tree(log, id, options.store_at(store)))
 
 
 @app.command()
@@ -143,7 +142,7 @@ def html(
     with _reading(file, role, method, status, trace, since, until) as log:
         if output.resolve() in [path.resolve() for path in log.paths]:
             raise UsageError(f"{output} is the log itself. Choose another --output.")
-        page = log_page.render(log_trees.latest(log, last, _store(store))).encode()
+        page = log_page.render(log_trees.latest(log, last, options.store_at(store))).encode()
     if str(output) == "-":
         sys.stdout.buffer.write(page)
         return

@@ -14,6 +14,7 @@ from ..errors import UsageError
 
 if TYPE_CHECKING:
     from ..runtime.agent import Agent
+    from ..runtime.store import Store as Programs
 
 
 def _grant(flag: str, metavar: str, what: str) -> Any:
@@ -69,3 +70,13 @@ def agent_class(path: str) -> type[Agent]:
     if not (isinstance(kind, type) and issubclass(kind, Agent)):
         raise UsageError(f"{path} is not a subclass of Agent.")
     return kind
+
+
+def store_at(folder: str | None) -> Programs:
+    from ..runtime.store import Store as Programs
+    from ..settings import Settings
+
+    path = Settings.resolve(given(store=folder)).store
+    if folder and not (path and path.is_dir()):
+        raise UsageError(f"There is no store at {path}.")
+    return Programs.at(path)

@@ -15,7 +15,6 @@ from . import options, terminal
 
 if TYPE_CHECKING:
     from ..runtime.catalog import Listing
-    from ..runtime.store import Store
 
 app = typer.Typer(help="List, review, check and undo the stored programs.", no_args_is_help=True)
 
@@ -43,7 +42,7 @@ def list_programs(role: AnyRole = None, store: options.Store = None) -> None:
     if rows:
         terminal.table(["program", "id", "version", "notes"], rows)
     else:
-        print(f"No programs are stored in {_store(store).folder.where('')}")
+        print(f"No programs are stored in {options.store_at(store).folder.where('')}")
 
 
 @app.command()
@@ -85,7 +84,7 @@ def forget(role: Role, method: AnyMethod = None, store: options.Store = None) ->
     """Delete programs, with their versions, taught examples and recorded calls."""
     from ..runtime import catalog
 
-    for shelf in catalog.shelves(_store(store), role, method):
+    for shelf in catalog.shelves(options.store_at(store), role, method):
         title = f"{catalog.label(shelf)}.{shelf.key.method}"
         shelf.forget()
         print(inert(f"Forgot {title}"))
@@ -110,13 +109,13 @@ def check(
     settings = options.given(store=store, read=read, write=write, hosts=hosts, imports=imports)
     runs = [catalog.check_class(options.agent_class(path), settings) for path in agent or ()]
     passed = failed = 0
-    for run in runs or [catalog.check_store(_store(store), role, settings)]:
+    for run in runs or [catalog.check_store(options.store_at(store), role, settings)]:
         for verdict in run:
             print(
                 inert(f"{'ok  ' if verdict.passed else 'FAIL'}  {verdict.title}: {verdict.detail}")
             )
             passed, failed = passed + verdict.passed, failed + (not verdict.passed)
-    print(f"{passed} ok, {failed} failing, in {_store(store).folder.where('')}")
+    print(f"{passed} ok, {failed} failing, in {options.store_at(store).folder.where('')}")
     raise typer.Exit(bool(failed))
 
 
@@ -132,7 +131,7 @@ def export(
     if options.is_class_path(role):
         source = exporting.export(options.agent_class(role)(**options.given(store=store)))
     else:
-        source = exporting.export_stored(_store(store), role)
+        source = exporting.export_stored(options.store_at(store), role)
     if output is None:
         sys.stdout.write(inert(source) if sys.stdout.isatty() else source)
         return
@@ -142,22 +141,12 @@ def export(
         raise UsageError(f"{output} cannot be written: {error.strerror}.") from None
 
 
-def _store(folder: str | None) -> Store:
-    from ..runtime.store import Store
-    from ..settings import Settings
-
-    path = Settings.resolve(options.given(store=folder)).store
-    if folder and not (path and path.is_dir()):
-        raise UsageError(f"There is no store at {path}.")
-    return Store.at(path)
-
-
 def _find(
     folder: str | None, role: str | None, method: str | None = None, id: str | None = None
 ) -> list[Listing]:
     from ..runtime import catalog
 
-    found = catalog.listings(catalog.shelves(_store(folder), role, method))
+    found = catalog.listings(catalog.shelves(options.store_at(folder), role, method))
     chosen = [listing for listing in found if listing.kept.program.id.startswith(id or "")]
     if id and not chosen:
         raise UsageError(f"No program has the id {id}. See `recurgent programs list`.")

@@ -46,9 +46,8 @@ def server_of(tools: Catalog, settings: Mapping[str, Any]) -> Server[Any]:
         situation = context.Context(settings, tools, _Reporter(request))
 
         def work() -> types.CallToolResult:
-            from ..runtime.call import (
-                cancellation,
-            )  # Not before a call needs it: it slows the start.
+            # Not before a call needs it: it slows the start.
+            from ..runtime.call import cancellation
 
             context.current.set(situation)
             cancellation.set(cancelled)
