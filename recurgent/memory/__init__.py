@@ -1,0 +1,1 @@
+"""What outlasts a process: notes and conversations."""

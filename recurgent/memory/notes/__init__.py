@@ -1,0 +1,1 @@
+"""A folder of Markdown files as a knowledge graph."""

@@ -1,0 +1,156 @@
+"""A project is a name and a folder of notes. This is the list of them, and which is the default."""
+
+from __future__ import annotations
+
+import functools
+import hashlib
+import os
+from contextlib import AbstractContextManager
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Literal
+
+import platformdirs
+from pydantic import BaseModel
+
+from ...errors import UsageError
+from ...settings import home
+from ...storage import files
+from ...tools import ToolError
+from .locking import folder_locked
+
+MAIN, PERSONAL = "main", "personal"
+NAME_LIMIT = 200
+_LIST_LIMIT = 4 * 2**20
+
+_served: str | None = None
+
+
+@dataclass(frozen=True)
+class Project:
+    name: str
+    root: Path
+    #: A private folder for derived databases. It belongs to `root`, under whatever name.
+    cache: Path
+    workspace: str = PERSONAL
+
+    def locked(self) -> AbstractContextManager[None]:
+        """Exclude every other writer to the folder, in any process. A thread may nest it."""
+        return folder_locked(self.root, self.cache / "write.lock")
+
+
+class _Entry(BaseModel):
+    path: str
+    workspace: str = PERSONAL
+
+
+class _List(BaseModel):
+    version: Literal[1] = 1
+    projects: dict[str, _Entry] = {}
+    #: By the value of RECURGENT_NOTES, so that a choice made elsewhere does not override it.
+    defaults: dict[str, str] = {}
+
+
+def serve(name: str | None) -> None:
+    """Make `name` this process's default, as `--project` does. It need not exist yet."""
+    global _served
+    _served = name
+
+
+def resolve(project: str | None = None) -> Project:
+    """The project of that name, in any case, or else the default."""
+    name = project or default_name()
+    if found := find(name):
+        return found
+    raise ToolError(
+        "PROJECT_NOT_FOUND",
+        f"No project is named `{name[:NAME_LIMIT]}`. There are: "
+        f"{', '.join(each.name for each in listed())}.",
+        related_tools=["list_memory_projects", "create_memory_project"],
+    )
+
+
+def find(name: str) -> Project | None:
+    return next((each for each in listed() if _key(each.name) == _key(name)), None)
+
+
+def default_name() -> str:
+    return _served or _read().defaults.get(_chosen_folder(), MAIN)
+
+
+def listed() -> list[Project]:
+    entries, chosen = _read().projects, _chosen_folder()
+    if chosen or MAIN not in entries:
+        main = _Entry(path=chosen or str(data_folder() / "notes"))
+        entries = {MAIN: main} | {name: each for name, each in entries.items() if name != MAIN}
+    cache = home(platformdirs.user_cache_path)
+    return [_project(name, each.path, each.workspace, cache) for name, each in entries.items()]
+
+
+def add(
+    name: str, folder: Path, workspace: str | None = None, default: bool = False
+) -> tuple[Project, bool]:
+    """List any folder as a project. A name in use keeps its folder. Also says if it is new."""
+    name = name.strip()
+    if not (name and name.isprintable() and len(name) <= NAME_LIMIT) or {"/", ":"} & set(name):
+        raise UsageError(f"A project's name is 1 to {NAME_LIMIT} characters, without / or :.")
+    with files.locked(data_folder() / "projects.lock"):
+        known, taken = _read().model_copy(deep=True), find(name)
+        # The built-in `main` gives way for as long as it has never been used.
+        if taken and taken.name == MAIN and not (_chosen_folder() or taken.root.exists()):
+            name, taken = MAIN, None
+        if not taken:
+            root = folder.expanduser().resolve()
+            try:
+                root.mkdir(parents=True, exist_ok=True)
+            except OSError as error:
+                raise UsageError(f"{root} cannot be a folder: {error.strerror}.") from error
+            known.projects[name] = _Entry(path=str(root), workspace=workspace or PERSONAL)
+        if default:
+            known.defaults[_chosen_folder()] = taken.name if taken else name
+        files.write_atomically(_list_path(), known.model_dump_json(indent=2).encode(), 0o600)
+    return resolve(name), not taken
+
+
+def data_folder() -> Path:
+    return home(platformdirs.user_data_path)
+
+
+def _list_path() -> Path:
+    return data_folder() / "projects.json"
+
+
+def _chosen_folder() -> str:
+    chosen = os.environ.get("RECURGENT_NOTES", "")
+    return chosen and os.path.abspath(os.path.expanduser(chosen))
+
+
+def _key(name: str) -> str:
+    return name.strip().casefold().replace(" ", "-").replace("_", "-")
+
+
+@functools.lru_cache(maxsize=1024)
+def _project(name: str, path: str, workspace: str, cache: Path) -> Project:
+    root = Path(path).resolve()
+    digest = hashlib.sha256(os.fsencode(root)).hexdigest()[:16]
+    return Project(name, root, cache / "indexes" / digest, workspace)
+
+
+def _read() -> _List:
+    path = _list_path()
+    try:
+        status = path.stat()
+    except FileNotFoundError:
+        return _List()
+    return _parsed(path, (status.st_ino, status.st_mtime_ns, status.st_size))
+
+
+@functools.lru_cache(maxsize=4)
+def _parsed(path: Path, _stamp: object) -> _List:
+    try:
+        return _List.model_validate_json(files.read_text(path, _LIST_LIMIT))
+    except (ValueError, OSError) as error:
+        raise UsageError(
+            f"{path} is damaged, or comes from a newer Recurgent. Upgrade, repair it or move it "
+            "away; it holds only the names and folders of projects."
+        ) from error
