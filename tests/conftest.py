@@ -21,9 +21,10 @@ hypothesis.settings.load_profile("seeded")
 def home(tmp_path, monkeypatch):
     """Each test has a home and a working directory of its own, and none of the user's keys."""
     for name in list(os.environ):
-        if name.startswith(("RECURGENT_", "ANTHROPIC_", "OPENAI_")):
+        if name.startswith(("RECURGENT_", "ANTHROPIC_", "OPENAI_", "VOYAGE_")):
             monkeypatch.delenv(name)
     monkeypatch.setenv("RECURGENT_HOME", str(tmp_path / "home"))
+    monkeypatch.setenv("RECURGENT_EMBEDDINGS", "off")
     (tmp_path / "cwd").mkdir()
     monkeypatch.chdir(tmp_path / "cwd")
     return tmp_path / "home"

@@ -1,0 +1,128 @@
+"""An index of documents, in tables of its owner's database."""
+
+from __future__ import annotations
+
+import sqlite3
+from collections.abc import Sequence
+from typing import Any, Literal, NamedTuple
+
+from ..storage.database import Database
+from .queries import Query
+from .words import TOKENIZER, fold, spaced, storable
+
+Mode = Literal["text", "vector", "hybrid", "best"]
+
+#: How much of a document is searched by meaning. All of it is searched by words.
+MEANING_LIMIT = 16_000
+
+
+class Hit(NamedTuple):
+    id: int
+    #: From 0 to 1, higher is better. Comparable within one search only.
+    score: float
+
+
+class Among(NamedTuple):
+    """A SELECT of the ids that may be found, with the values of its `?` marks."""
+
+    sql: str
+    values: Sequence[Any] = ()
+
+
+class TextIndex:
+    """Documents have an integer id and text fields, each named here with its weight."""
+
+    def __init__(self, name: str, /, **weights: float) -> None:
+        self._name, self._weights = name, weights
+        #: For the owner's migrations.
+        self.schema = f"""
+            ;CREATE VIRTUAL TABLE {name} USING fts5({", ".join(weights)}, tokenize="{TOKENIZER}");
+            CREATE TABLE {name}_meaning (id INTEGER PRIMARY KEY, stamp INTEGER, text TEXT);
+            CREATE INDEX {name}_stamps ON {name}_meaning (stamp);
+        """
+
+    def put(
+        self, connection: sqlite3.Connection, id: int, /, meaning: str | None = None, **fields: str
+    ) -> None:
+        """Add or replace a document. `meaning` is what a model reads, if not all its fields."""
+        texts = [fields.pop(field, "") for field in self._weights]
+        if fields:
+            raise TypeError(f"{self._name} has no field {', '.join(fields)}")
+        connection.execute(
+            f"INSERT OR REPLACE INTO {self._name} (rowid, {', '.join(self._weights)}) "
+            f"VALUES (?{', ?' * len(texts)})",
+            (id, *(spaced(fold(text)) for text in texts)),
+        )
+        meaning = "\n".join(filter(None, texts)) if meaning is None else meaning
+        connection.execute(
+            f"INSERT OR REPLACE INTO {self._name}_meaning VALUES (?, random(), ?)",
+            (id, storable(meaning[:MEANING_LIMIT])),
+        )
+
+    def remove(self, connection: sqlite3.Connection, id: int) -> None:
+        connection.execute(f"DELETE FROM {self._name} WHERE rowid = ?", (id,))
+        connection.execute(f"DELETE FROM {self._name}_meaning WHERE id = ?", (id,))
+
+    def search(
+        self,
+        database: Database,
+        query: str,
+        limit: int,
+        *,
+        among: Among | None = None,
+        mode: Mode = "best",
+        narrow: bool = False,
+        field: str | None = None,
+        min_similarity: float | None = None,
+    ) -> list[Hit]:
+        """The best documents first.
+
+        Any word of the query may match; in a `narrow` search every word must, unless that finds
+        nothing. With a `field`, only its words are searched. `best` is hybrid where a model is at
+        hand and text elsewhere; `vector` and `hybrid` then fall back to text with a notice.
+        What is found by meaning alone has a cosine of at least `min_similarity`.
+        """
+        parsed = Query(query, lambda expression: self._occurs(database, expression))
+        return self._by_words(database, self._expressions(parsed, narrow, field), limit, among)
+
+    def count(
+        self,
+        database: Database,
+        query: str,
+        *,
+        among: Among | None = None,
+        narrow: bool = False,
+        field: str | None = None,
+    ) -> int:
+        """How many documents a text search would find without a limit."""
+        parsed = Query(query, lambda expression: self._occurs(database, expression))
+        for expression in self._expressions(parsed, narrow, field):
+            matching, values = self._matching(expression, among)
+            if found := database.query(f"SELECT count(*) {matching}", values)[0][0]:
+                return int(found)
+        return 0
+
+    def _expressions(self, query: Query, narrow: bool, field: str | None) -> list[str]:
+        return [f"{field}: ({each})" if field else each for each in query.expressions(narrow)]
+
+    def _occurs(self, database: Database, expression: str) -> bool:
+        matching, values = self._matching(expression, None)
+        return bool(database.query(f"SELECT 1 {matching} LIMIT 1", values))
+
+    def _matching(self, expression: str, among: Among | None) -> tuple[str, list[Any]]:
+        sql = f"FROM {self._name} WHERE {self._name} MATCH ?"
+        if among is None:
+            return sql, [expression]
+        # Without the plus, SQLite runs the whole match once for each id.
+        return f"{sql} AND +rowid IN ({among.sql})", [expression, *among.values]
+
+    def _by_words(
+        self, database: Database, expressions: list[str], limit: int, among: Among | None
+    ) -> list[Hit]:
+        score = f"bm25({self._name}, {', '.join(map(str, self._weights.values()))})"
+        for expression in expressions:
+            matching, values = self._matching(expression, among)
+            sql = f"SELECT rowid, {score} {matching} ORDER BY 2, 1 LIMIT ?"
+            if rows := database.query(sql, [*values, limit]):
+                return [Hit(id, score / rows[0][1]) for id, score in rows]
+        return []
