@@ -13,7 +13,7 @@ from .core import Core
 from .previews import brief
 from .shelf import Kept
 from .spending import Meter
-from .task import Task
+from .task import Outdated, Task
 from .turns import Deadlock
 
 _DEADLOCK_RETRIES = 100
@@ -80,10 +80,12 @@ def answer_call(call: Call, args: tuple[Any, ...], kwargs: dict[str, Any]) -> An
     failed: Kept | None = None
     has_turn = False
     while True:
-        kept = task.find()
+        kept = task.find() if failed else task.find_quickly()
         if kept and not (failed and failed.program.id == kept.program.id):
             try:
                 return _reuse(task, kept)
+            except Outdated:
+                continue
             except Fault as fault:
                 if call.core.settings.frozen:
                     raise fault.error from fault.error.__cause__
@@ -103,11 +105,13 @@ def _reuse(task: Task, kept: Kept) -> Any:
     if unrepaired and task.shelf in unrepaired:
         question, fault = unrepaired[task.shelf]
         if (question, fault.code) == (records.pin(task.packed), kept.program.code):
+            task.confirm()
             del unrepaired[task.shelf]
             raise fault
     if not kept.is_verified:
         examples.verify_kept(task, kept)
     value, tree = execution.run(task, kept.program)
+    kept.is_warm = True
     if kept.calls_to_watch:
         examples.remember(task, kept, tree)
     return value

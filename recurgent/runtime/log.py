@@ -12,6 +12,7 @@ from ..notices import notice_once
 from ..storage import fast_json
 from ..storage.journal import journal_at
 from .call import Call
+from .core import Core
 from .previews import brief, cut
 
 FORMAT = 1
@@ -35,6 +36,12 @@ def write(
         )
     except Exception as error:
         notice_once(f"calls are not being logged to {path}: {error}")
+
+
+def get_ready(core: Core) -> None:
+    """Do now what `write` would otherwise do first."""
+    if core.settings.log:
+        journal_at(str(core.settings.log)).look_ahead()
 
 
 def _line(

@@ -73,6 +73,9 @@ class _Host:
     def begin(self) -> None:
         self._deadline = time.monotonic() + self._job.timeout
 
+    def meanwhile(self) -> None:
+        pass
+
     def check(self) -> None:
         if time.monotonic() > self._deadline:
             raise ProgramTimeoutError(f"It was stopped after {self._job.timeout:g} seconds.")

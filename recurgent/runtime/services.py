@@ -11,7 +11,7 @@ from ..sandbox import classes
 from ..sandbox.grants import denied
 from ..sandbox.wire import Tree, WireError
 from ..settings import Settings
-from . import judging, outlines
+from . import judging, log, outlines
 from .call import ABSENT, current
 from .core import Core
 from .declaration import RESERVED
@@ -64,6 +64,11 @@ class Services:
 
     def begin(self) -> None:
         self._call.deadline = time.monotonic() + self._task.core.settings.timeout
+
+    def meanwhile(self) -> None:
+        # Each look at a file costs a tenth of a warm call, so they are made while the host waits.
+        self._task.confirm()
+        log.get_ready(self._task.core)
 
     def check(self) -> None:
         self._call.check()
@@ -206,6 +211,7 @@ class Services:
 def _own_tools(parent: Core, names: Any) -> list[Any]:
     """A program hands tools to a child by their names, and only those that it has itself."""
     functions = parent.loans.functions
+    names = [names] if isinstance(names, str) else names
     for name in names:
         if name not in functions:
             raise denied("give a child more than it has itself", "tools", str(name))

@@ -45,6 +45,8 @@ class Kept:
     needs: list[str]
     only_for: dict[str, str]
     is_verified: bool
+    #: Whether it has served a call in this process.
+    is_warm: bool = False
     calls_to_watch: int = _CALLS_WATCHED
     questions_seen: set[str] = dataclasses.field(default_factory=set)
 
@@ -66,7 +68,7 @@ class Shelf:
         self._lock = threading.RLock()
 
     def recently_kept(self) -> list[Kept]:
-        """The same, but another process's additions may go unnoticed for a moment."""
+        """The same, but a change to the files may go unnoticed for a moment."""
         return self._kept if time.monotonic() < self._trusted_until else self.kept()
 
     def is_current(self, kept: Kept) -> bool:

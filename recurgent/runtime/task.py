@@ -13,8 +13,12 @@ from .shelf import Kept
 NAME_LIMIT = 200
 
 
+class Outdated(Exception):
+    """The file of the program that was started has changed."""
+
+
 class Task:
-    __slots__ = ("args", "call", "contract", "core", "kwargs", "method", "packed", "shape", "shelf")
+    _unconfirmed: Kept | None = None
 
     def __init__(self, call: Call, args: tuple[Any, ...], kwargs: dict[str, Any]) -> None:
         assert call.method is not None
@@ -32,8 +36,19 @@ class Task:
 
     def find(self) -> Kept | None:
         """The stored program that serves this agent's state and these arguments."""
+        return self._choose(self.shelf.kept())
+
+    def find_quickly(self) -> Kept | None:
+        """The same, but a program in frequent use is taken on trust until `confirm`."""
         kept = self._choose(self.shelf.recently_kept())
-        return kept if kept and self.shelf.is_current(kept) else self._choose(self.shelf.kept())
+        self._unconfirmed = kept if kept and kept.is_warm else None
+        return self._unconfirmed or self.find()
+
+    def confirm(self) -> None:
+        kept, self._unconfirmed = self._unconfirmed, None
+        if kept and not self.shelf.is_current(kept):
+            kept.is_warm = False
+            raise Outdated
 
     def _choose(self, candidates: list[Kept]) -> Kept | None:
         for kept in candidates:

@@ -38,6 +38,9 @@ class Host(Protocol):
     def begin(self) -> None:
         """A worker is ready, so the program's time starts now."""
 
+    def meanwhile(self) -> None:
+        """The program is running, and can have no effect before this returns."""
+
     def check(self) -> None:
         """Raise if the program may not go on."""
 
@@ -88,6 +91,7 @@ class Session:
         channel.waiting = self._check
         self._host.begin()
         channel.send(job)
+        self._host.meanwhile()
         while True:
             message = channel.receive()
             if type(message) is dict:

@@ -16,6 +16,8 @@ from .files import locked
 ROTATE_BYTES = 64 * 2**20
 ROTATED_FILES = 3
 
+_TRUSTED_SECONDS = 0.001
+
 
 class Journal:
     """Each line is one write to a file opened for appending, so processes do not interleave."""
@@ -24,19 +26,28 @@ class Journal:
         self._path, self._name = Path(name), name
         self._lock = threading.Lock()
         self._descriptor, self._inode = -1, -1
+        self._trusted_until = 0.0
+
+    def look_ahead(self) -> None:
+        """Spare an `append` that follows at once its look at the file."""
+        self._trusted_until = time.monotonic() + _TRUSTED_SECONDS if self._is_current() else 0.0
 
     def append(self, line: bytes) -> None:
         with self._lock:
-            try:
-                status = os.stat(self._name)
-                stale = status.st_ino != self._inode or status.st_size > ROTATE_BYTES
-            except FileNotFoundError:
-                stale = True
-            if stale:
+            if time.monotonic() > self._trusted_until and not self._is_current():
                 self._reopen()
+            self._trusted_until = 0.0
             if os.write(self._descriptor, line) < len(line):
                 self._inode = -1
                 raise OSError("the disk is full")
+
+    def _is_current(self) -> bool:
+        """Whether the open file still has the name, and still has room."""
+        try:
+            status = os.stat(self._name)
+        except OSError:
+            return False
+        return status.st_ino == self._inode and status.st_size <= ROTATE_BYTES
 
     def _reopen(self) -> None:
         self._path.parent.mkdir(parents=True, exist_ok=True)
