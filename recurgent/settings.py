@@ -25,7 +25,8 @@ PROVIDERS = ("anthropic", "openai", "local")
 
 # A folder that was merely cloned must not be able to widen the sandbox or redirect prompts.
 _NOT_FROM_WORKING_DIRECTORY = (*GRANTS, "sandbox", "base_url", "api_key")
-_KEYWORD_ONLY = ("purpose", "deliverable")
+_CONTRACT = ("purpose", "deliverable")
+_KEYWORD_ONLY = (*_CONTRACT, "notes", "capture")
 _HOST = re.compile(r"(?:[\w.-]+|\[[0-9a-f:.]+\])(?::\d{1,5})?")
 
 
@@ -84,7 +85,13 @@ class Settings:
     tools: tuple[Any, ...] = ()
     purpose: str | None = None
     deliverable: Any = None
+    notes: bool | str = False
+    capture: bool = False
     sandbox: str = "process"
+
+    def __post_init__(self) -> None:
+        if self.capture and not self.notes:
+            raise UsageError("`capture` writes to notes, so it needs notes=True or a project.")
 
     @classmethod
     def resolve(cls, keywords: Mapping[str, Any]) -> Settings:
@@ -96,8 +103,10 @@ class Settings:
         given = _parse_all(keywords, "")
         # A key belongs to the server that it was given for.
         moved = given.get("base_url", self.base_url) != self.base_url
-        dropped = dict.fromkeys((*_KEYWORD_ONLY, "api_key") if moved else _KEYWORD_ONLY)
+        dropped = dict.fromkeys((*_CONTRACT, "api_key") if moved else _CONTRACT)
         changes: dict[str, Any] = {**dropped, **given}
+        if given.get("notes") is False:
+            changes.setdefault("capture", False)
         return dataclasses.replace(self, **changes)
 
 
@@ -292,5 +301,7 @@ _PARSERS: dict[str, tuple[Callable[[Any], Any], str]] = {
     "tools": (_tools, "a list of functions, MCP servers, or names of Recurgent's tools"),
     "purpose": (_text, "text"),
     "deliverable": (lambda value: value, "a JSON Schema or a type"),
+    "notes": (lambda v: v if isinstance(v, bool) else _text(v), "True, False or a project's name"),
+    "capture": _SWITCH,
     "sandbox": (_sandbox, '"process" or "inline"'),
 }

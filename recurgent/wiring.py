@@ -6,7 +6,8 @@ import importlib
 from collections.abc import Iterable
 from dataclasses import dataclass
 
-from .runtime.lending import Lender, Lent
+from .runtime.lending import Lender, Lent, Memory
+from .settings import Settings
 from .tools.groups import Catalog
 
 
@@ -16,6 +17,13 @@ def lender_named(text: str) -> Lender:
         server: Lender = importlib.import_module("recurgent.mcp.client").McpServer(text)
         return server
     return _Tools(Catalog([text]))
+
+
+def memories_for(settings: Settings) -> Iterable[Memory]:
+    if settings.notes:
+        from .memory.agent_memory import AgentNotes
+
+        yield AgentNotes(settings)
 
 
 @dataclass(frozen=True)

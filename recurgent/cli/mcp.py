@@ -25,6 +25,9 @@ def mcp(
         str | None,
         typer.Option(metavar="MODULE:CLASS", help="Offer a typed agent's methods instead."),
     ] = None,
+    project: Annotated[
+        str | None, typer.Option(metavar="NAME", help="The project of notes to use by default.")
+    ] = None,
     transport: Annotated[
         Literal["stdio", "http", "streamable-http"],
         typer.Option(metavar="stdio|http", case_sensitive=False, help="How clients connect."),
@@ -50,6 +53,10 @@ def mcp(
     settings = options.checked(
         model=model, budget=budget, store=store, frozen=frozen, verbose=verbose, **grants
     )
+    if project:
+        from ..memory.notes import projects
+
+        projects.serve(project)
     chosen = ",".join(tools or ()).replace(",", " ").split()
     catalog = Catalog(chosen, _methods(agent, settings)) if agent else Catalog(chosen or None)
     server = server_of(catalog, settings)

@@ -1,4 +1,4 @@
-"""Tools as an MCP server. Each call runs in a thread, so that a slow one holds up no other."""
+"""The registry as an MCP server. Each call runs in a thread, so a slow one holds up no other."""
 
 from __future__ import annotations
 
@@ -9,19 +9,22 @@ import math
 import sys
 import threading
 import time
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from importlib.metadata import version
-from typing import Any
+from typing import Any, TypeVar
 
 import anyio.to_thread
 import mcp_types as types
 from mcp.server.context import ServerRequestContext
 from mcp.server.lowlevel import Server
 from mcp.server.stdio import stdio_server
+from mcp.shared.exceptions import MCPError
 from pydantic_core import to_json
 
 from ..tools import ToolError, context, formats
 from ..tools.groups import Catalog, find
+
+Value = TypeVar("Value")
 
 _CALLS_AT_ONCE = 256
 _SECONDS_BETWEEN_REPORTS = 0.1
@@ -39,24 +42,17 @@ def server_of(tools: Catalog, settings: Mapping[str, Any]) -> Server[Any]:
     async def list_tools(_request: object, _params: object) -> types.ListToolsResult:
         return types.ListToolsResult(tools=listing())
 
-    async def call_tool(
-        request: ServerRequestContext[Any], params: types.CallToolRequestParams
-    ) -> types.CallToolResult:
+    async def in_thread(request: ServerRequestContext[Any], job: Callable[[], Value]) -> Value:
         cancelled = threading.Event()
         situation = context.Context(settings, tools, _Reporter(request))
 
-        def work() -> types.CallToolResult:
+        def work() -> Value:
             # Not before a call needs it: it slows the start.
             from ..runtime.call import cancellation
 
             context.current.set(situation)
             cancellation.set(cancelled)
-            try:
-                data, text = find(tools, params.name).reply(params.arguments or {}, level)
-            except ToolError as error:
-                # Not as structured content, which clients hold against the output schema.
-                return types.CallToolResult(content=[_text(error.to_dict())], is_error=True)
-            return types.CallToolResult(content=[_text(text or data)], structured_content=data)
+            return job()
 
         try:
             return await anyio.to_thread.run_sync(work, abandon_on_cancel=True, limiter=threads)
@@ -64,11 +60,58 @@ def server_of(tools: Catalog, settings: Mapping[str, Any]) -> Server[Any]:
             cancelled.set()
             raise
 
+    async def call_tool(
+        request: ServerRequestContext[Any], params: types.CallToolRequestParams
+    ) -> types.CallToolResult:
+        try:
+            data, text = await in_thread(
+                request, lambda: find(tools, params.name).reply(params.arguments or {}, level)
+            )
+        except ToolError as error:
+            # Not as structured content, which clients hold against the output schema.
+            return types.CallToolResult(content=[_text(error.to_dict())], is_error=True)
+        return types.CallToolResult(content=[_text(text or data)], structured_content=data)
+
+    async def render(
+        request: ServerRequestContext[Any], kind: str, name: str, arguments: Mapping[str, str]
+    ) -> str:
+        try:
+            return await in_thread(request, lambda: tools.text(kind, name).render(arguments))
+        except ToolError as error:
+            code = types.INTERNAL_ERROR if error.code == "INTERNAL_ERROR" else types.INVALID_PARAMS
+            raise MCPError(code, error.message, error.to_dict()) from None
+
+    async def list_prompts(_request: object, _params: object) -> types.ListPromptsResult:
+        return types.ListPromptsResult(prompts=[*map(_prompt, tools.listed("prompts").values())])
+
+    async def get_prompt(
+        request: ServerRequestContext[Any], params: types.GetPromptRequestParams
+    ) -> types.GetPromptResult:
+        text = await render(request, "prompts", params.name, params.arguments or {})
+        message = types.PromptMessage(role="user", content=_text(text))
+        return types.GetPromptResult(messages=[message])
+
+    async def list_resources(_request: object, _params: object) -> types.ListResourcesResult:
+        entries = tools.listed("resources").values()
+        return types.ListResourcesResult(resources=[*map(_resource, entries)])
+
+    async def read_resource(
+        request: ServerRequestContext[Any], params: types.ReadResourceRequestParams
+    ) -> types.ReadResourceResult:
+        text = await render(request, "resources", params.uri, {})
+        mime_type = tools.listed("resources")[params.uri]["mime_type"]
+        content = types.TextResourceContents(uri=params.uri, text=text, mime_type=mime_type)
+        return types.ReadResourceResult(contents=[content])
+
     return Server(
         "recurgent",
         version=version("recurgent"),
         on_list_tools=list_tools,
         on_call_tool=call_tool,
+        on_list_prompts=list_prompts,
+        on_get_prompt=get_prompt,
+        on_list_resources=list_resources,
+        on_read_resource=read_resource,
         # Without it, the SDK lists every tool at each call over HTTP.
         get_tool_input_schema=lambda name: tools.entries.get(name, {}).get("input_schema"),
     )
@@ -94,6 +137,28 @@ def _listed(entry: dict[str, Any]) -> types.Tool:
         input_schema=schema | {"properties": properties},
         output_schema=entry["output_schema"],
         annotations=types.ToolAnnotations(read_only_hint=entry["read_only"]),
+    )
+
+
+def _prompt(entry: dict[str, Any]) -> types.Prompt:
+    schema = entry["input_schema"]
+    arguments = [
+        types.PromptArgument(
+            name=name,
+            description=field.get("description"),
+            required=name in schema.get("required", ()),
+        )
+        for name, field in schema["properties"].items()
+    ]
+    return types.Prompt(name=entry["name"], description=entry["description"], arguments=arguments)
+
+
+def _resource(entry: dict[str, Any]) -> types.Resource:
+    return types.Resource(
+        uri=entry["name"],
+        name=entry["name"].rpartition("/")[2],
+        description=entry["description"],
+        mime_type=entry["mime_type"],
     )
 
 

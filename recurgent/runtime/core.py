@@ -20,7 +20,7 @@ from ..settings import Settings
 from ..storage.redaction import Redactor
 from .call import current
 from .contract import Contract, Shape
-from .lending import Loans
+from .lending import Loans, memories_for
 from .shelf import Key, Shelf
 from .spending import Account
 from .store import Store
@@ -66,6 +66,7 @@ class Core:
         self.grants = Grants(settings.read, settings.write, settings.hosts, settings.imports)
         isolated = settings.sandbox == "process"
         self.profile = Profile(role, self.grants, settings.max_memory_mb, isolated)
+        self.memories = memories_for(settings)
         self.contracts: dict[str, Contract] = {}
         #: Faults that could not be repaired on the spot, because the program had had effects.
         self.unrepaired: dict[Shelf, tuple[str, Fault]] = {}
@@ -76,7 +77,7 @@ class Core:
 
     @functools.cached_property
     def loans(self) -> Loans:
-        return Loans(self.settings)
+        return Loans(self.settings, self.memories)
 
     def contract(self, method: str) -> Contract:
         if method not in self.contracts:

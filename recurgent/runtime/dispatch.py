@@ -7,7 +7,7 @@ from collections.abc import Callable
 from typing import Any
 
 from ..errors import ExecutionError, FrozenError
-from . import examples, execution, judging, log, records, writing
+from . import examples, execution, judging, lending, log, records, writing
 from .call import Call, Fault
 from .core import Core
 from .previews import brief
@@ -152,3 +152,5 @@ def _conclude(
         core.recent_calls.append(summary)
     if core.settings.log:
         log.write(call, summary, failure, seconds)
+    if core.memories:
+        lending.conclude(call, lending.Ended(args, kwargs, value, failure))

@@ -39,7 +39,7 @@ def _answer(
     call.note_outside()
     rejected: tuple[str, str] | None = None
     for attempt in range(1, call.core.settings.max_attempts + 1):
-        request = prompts.for_answer(call.core, question, expected.schema, rejected, attempt - 1)
+        request = prompts.for_answer(call, question, expected.schema, rejected, attempt - 1)
         reply = models.complete(call, request)
         try:
             return also(_read(reply, expected)), attempt

@@ -1,4 +1,4 @@
-"""Functions that the host lends to programs: the `tools` grant, whichever floor they come from."""
+"""What agents borrow from the floors above: the functions of the `tools` grant, and memory."""
 
 from __future__ import annotations
 
@@ -10,12 +10,13 @@ import time
 from collections.abc import Awaitable, Callable, Iterable
 from contextvars import copy_context
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any, Protocol, TypeVar
+from typing import TYPE_CHECKING, Any, NamedTuple, Protocol, TypeVar
 
 from ..errors import UsageError
+from ..notices import notice_once
 from ..settings import Settings
 from . import outlines
-from .call import current
+from .call import Call, current
 from .previews import cut
 from .program import PROVIDED, function_name
 
@@ -32,6 +33,36 @@ class Lender(Protocol):
     """What an agent borrows from a higher floor: a registry tool, or an MCP server."""
 
     def lend(self) -> Iterable[Lent]: ...
+
+
+class Memory(Lender, Protocol):
+    """A lender that also has a say before a model is asked, and after a call."""
+
+    def briefing(self, call: Call) -> str:
+        """What the model should know first, or nothing."""
+
+    def after(self, call: Call, ended: Ended) -> None:
+        """Told of each call but an example's, once it has been committed or has failed."""
+
+
+class Ended(NamedTuple):
+    args: tuple[Any, ...]
+    kwargs: dict[str, Any]
+    value: Any
+    failure: BaseException | None
+
+
+def memories_for(settings: Settings) -> tuple[Memory, ...]:
+    return tuple(_wiring().memories_for(settings)) if settings.notes else ()
+
+
+def conclude(call: Call, ended: Ended) -> None:
+    """The call is over, so a memory that fails must not make it seem to have failed."""
+    for memory in call.core.memories:
+        try:
+            memory.after(call, ended)
+        except Exception as error:
+            notice_once(call.core.redact(f"a call was not remembered: {error}"))
 
 
 @dataclass(frozen=True)
@@ -60,13 +91,16 @@ class Lent:
 
 
 class Loans:
-    def __init__(self, settings: Settings) -> None:
+    def __init__(self, settings: Settings, memories: Iterable[Memory]) -> None:
         self.functions: dict[str, Lent] = {}
         for grant in settings.tools:
             for lent in _lender(grant).lend():
                 if lent.name in self.functions or lent.name in PROVIDED:
                     raise UsageError(f"`tools` needs another name for `{lent.name}`: it is taken.")
                 self.functions[lent.name] = lent
+        for memory in memories:
+            for lent in memory.lend():
+                self.functions.setdefault(lent.name, lent)
 
     def outline(self) -> str:
         """For a prompt."""
@@ -80,10 +114,14 @@ class Loans:
         )
 
 
+def _wiring() -> Any:
+    # By name, because it stands above the runtime.
+    return importlib.import_module("recurgent.wiring")
+
+
 def _lender(grant: Any) -> Lender:
     if isinstance(grant, str):
-        # By name, because it stands above the runtime.
-        grant = importlib.import_module("recurgent.wiring").lender_named(grant)
+        grant = _wiring().lender_named(grant)
     if hasattr(type(grant), "lend"):
         lender: Lender = grant
         return lender

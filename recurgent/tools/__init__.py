@@ -8,8 +8,9 @@ from . import context
 from .errors import ToolError
 from .groups import find
 from .registry import Tool, tool
+from .texts import prompt, resource
 
-__all__ = ["Tool", "ToolError", "call", "context", "tool"]
+__all__ = ["Tool", "ToolError", "call", "context", "prompt", "resource", "tool"]
 
 
 def call(name: str, arguments: dict[str, Any] | None = None) -> dict[str, Any]:

@@ -31,7 +31,14 @@ class Parameters:
         config = ConfigDict(extra="forbid", validate_by_name=True, allow_inf_nan=False)
         self._adapter: TypeAdapter[Any] = TypeAdapter(with_config(config)(shape))
         self.schema: dict[str, Any] = schema_of(self._adapter, "validation")
-        if any(_has_alias(parameter.annotation) for parameter in signature.parameters.values()):
+        shown = zip(self.schema["properties"], signature.parameters.values(), strict=True)
+        #: The other names of each field that has any.
+        self.spellings = {
+            name: [other for other in dict.fromkeys([*aliases, parameter.name]) if other != name]
+            for name, parameter in shown
+            if (aliases := _aliases(parameter.annotation))
+        }
+        if self.spellings:
             # The schema shows one spelling, and a client must not refuse the other.
             del self.schema["additionalProperties"]
 
@@ -71,8 +78,10 @@ class Parameters:
         return refusal
 
 
-def _has_alias(annotation: Any) -> bool:
-    return any(getattr(part, "validation_alias", None) for part in get_args(annotation))
+def _aliases(annotation: Any) -> list[str]:
+    found = (getattr(part, "validation_alias", None) for part in get_args(annotation))
+    names = (name for alias in found for name in getattr(alias, "choices", [alias]))
+    return [name for name in names if isinstance(name, str)]
 
 
 def _without(value: Any, paths: set[tuple[int | str, ...]]) -> Any:

@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from ..storage.files import write_atomically
-from .groups import GROUPS, MANIFESTS, defined_in, manifest
+from .groups import GROUPS, MANIFESTS, defined_in, manifest, manifest_file
 from .registry import entry_of
 
 REFERENCE = Path(__file__).parents[2] / "docs" / "tools.md"
@@ -35,7 +35,12 @@ _LIMITS = {
 
 
 def manifest_text(group: str) -> str:
-    return json.dumps([entry_of(tool) for tool in defined_in(group).values()], indent=1) + "\n"
+    contents = {
+        "tools": [entry_of(tool) for tool in dict.fromkeys(defined_in(group, "tools"))],
+        "prompts": [text.entry() for text in defined_in(group, "prompts")],
+        "resources": [text.entry() for text in defined_in(group, "resources")],
+    }
+    return json.dumps(contents, indent=1) + "\n"
 
 
 def reference_text() -> str:
@@ -46,7 +51,15 @@ def reference_text() -> str:
     for group in GROUPS:
         parts.append(f"\n## {group}")
         parts += [f"\n{block}" for entry in manifest(group) for block in _section(entry)]
+        for kind in ("prompts", "resources"):
+            if rows := [*map(_text_row, manifest(group, kind))]:
+                parts += [f"\n| {kind.title()} | Arguments | Notes |", "|---|---|---|", *rows]
     return "\n".join(parts) + "\n"
+
+
+def _text_row(entry: dict[str, Any]) -> str:
+    arguments = ", ".join(f"`{name}`" for name in entry["input_schema"]["properties"])
+    return f"| `{entry['name']}` | {arguments} | {' '.join(entry['description'].split())} |"
 
 
 def _section(entry: dict[str, Any]) -> Iterator[str]:
@@ -90,7 +103,7 @@ def main(groups: list[str]) -> None:
         sys.exit(f"No group is named {unknown.pop()}. The groups are {', '.join(GROUPS)}.")
     for group in groups or GROUPS:
         write_atomically(MANIFESTS / f"{group}.json", manifest_text(group).encode())
-    manifest.cache_clear()
+    manifest_file.cache_clear()
     write_atomically(REFERENCE, reference_text().encode())
 
 

@@ -12,28 +12,40 @@ from typing import Any
 from ..errors import UsageError
 from .errors import ToolError, as_tool_error, nearest
 from .registry import Tool, entry_of
+from .texts import Text
 
+#: A group may have several modules, apart by spaces, which load in order as far as needed.
 #: After a change here or to a tool, run `make tools`.
 GROUPS = {
     "agents": "recurgent.tools.agents",
     "formats": "recurgent.tools.format_response",
 }
+KINDS = ("tools", "prompts", "resources")
 MANIFESTS = Path(__file__).with_name("manifests")
 
 
-def defined_in(group: str) -> dict[str, Tool[..., Any]]:
-    members = vars(importlib.import_module(GROUPS[group])).values()
-    return {member.name: member for member in members if isinstance(member, Tool)}
+def defined_in(group: str, kind: str) -> Iterator[Any]:
+    """The group's members of one of the `KINDS`."""
+    for module in GROUPS[group].split():
+        for member in [*vars(importlib.import_module(module)).values()]:
+            if isinstance(member, Tool | Text) and getattr(member, "kind", "tools") == kind:
+                yield member
+
+
+def manifest(group: str, kind: str = "tools") -> list[dict[str, Any]]:
+    return manifest_file(group)[kind]
 
 
 @functools.cache
-def manifest(group: str) -> list[dict[str, Any]]:
-    entries: list[dict[str, Any]] = json.loads((MANIFESTS / f"{group}.json").read_bytes())
-    return entries
+def manifest_file(group: str) -> dict[str, list[dict[str, Any]]]:
+    return dict(json.loads((MANIFESTS / f"{group}.json").read_bytes()))
 
 
 class Catalog(Mapping[str, Tool[..., Any]]):
-    """The tools that `chosen` names, singly or by group, or else all; and any `others`."""
+    """The tools that `chosen` names, singly or by group, or else all; and any `others`.
+
+    Prompts and resources are chosen in the same way.
+    """
 
     def __init__(
         self, chosen: Iterable[str] | None = None, others: Iterable[Tool[..., Any]] = ()
@@ -42,7 +54,7 @@ class Catalog(Mapping[str, Tool[..., Any]]):
         self._others = {tool.name: tool for tool in others}
         self._loaded = dict(self._others)
         if self._chosen:
-            known = [*GROUPS, *Catalog()]
+            known = [*GROUPS, *(name for kind in KINDS for name in Catalog().listed(kind))]
             for name in sorted(self._chosen.difference(known)):
                 guess = "".join(f" Did you mean `{near}`?" for near in nearest(name, known)[:1])
                 raise UsageError(
@@ -53,19 +65,32 @@ class Catalog(Mapping[str, Tool[..., Any]]):
     @functools.cached_property
     def entries(self) -> dict[str, dict[str, Any]]:
         """What a listing says of each tool."""
-        registered = {
+        return self.listed("tools") | {name: entry_of(tool) for name, tool in self._others.items()}
+
+    def listed(self, kind: str) -> dict[str, dict[str, Any]]:
+        return {
             entry["name"]: entry | {"group": group}
             for group in GROUPS
-            for entry in manifest(group)
+            for entry in manifest(group, kind)
             if self._chosen is None or {group, entry["name"]} & self._chosen
         }
-        return registered | {name: entry_of(tool) for name, tool in self._others.items()}
+
+    def text(self, kind: str, name: str) -> Text:
+        """One of the "prompts" or "resources"."""
+        offered = self.listed(kind)
+        if name not in offered:
+            raise ToolError(
+                "NOT_FOUND",
+                f"`{name[:100]}` is not among the {kind}: {', '.join(offered) or 'there are none'}.",
+            )
+        found: Text = _load(offered[name], kind)
+        return found
 
     def __getitem__(self, name: str) -> Tool[..., Any]:
         if name not in self._loaded:
             for listed, entry in self.entries.items():
                 if name == listed or name in entry["aliases"]:
-                    self._loaded[name] = defined_in(entry["group"])[listed]
+                    self._loaded[name] = _load(entry, "tools")
         return self._loaded[name]
 
     def __iter__(self) -> Iterator[str]:
@@ -73,6 +98,13 @@ class Catalog(Mapping[str, Tool[..., Any]]):
 
     def __len__(self) -> int:
         return len(self.entries)
+
+
+def _load(entry: dict[str, Any], kind: str) -> Any:
+    for member in defined_in(entry["group"], kind):
+        if member.name == entry["name"]:
+            return member
+    raise KeyError(entry["name"])
 
 
 def find(tools: Mapping[str, Tool[..., Any]], name: str) -> Tool[..., Any]:

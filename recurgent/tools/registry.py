@@ -73,6 +73,10 @@ class Tool(Generic[P, R]):
     def input_schema(self) -> dict[str, Any]:
         return self._parameters.schema
 
+    @property
+    def spellings(self) -> dict[str, list[str]]:
+        return self._parameters.spellings
+
     @functools.cached_property
     def output_schema(self) -> dict[str, Any]:
         return dict(schema_of(TypeAdapter(self._signature.return_annotation), "serialization"))
@@ -204,5 +208,5 @@ def tool(
 
 def entry_of(tool: Tool[..., Any]) -> dict[str, Any]:
     """All that a listing needs."""
-    fields = ("name", "aliases", "description", "read_only", "safe", "example")
+    fields = ("name", "aliases", "description", "read_only", "safe", "example", "spellings")
     return {name: getattr(tool, name) for name in (*fields, "input_schema", "output_schema")}

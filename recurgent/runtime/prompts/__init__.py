@@ -43,6 +43,7 @@ def for_program(task: Task, small: bool) -> Request:
     parts = [
         *map(outlines.definition, classes_of(task)),
         core.loans.outline(),
+        *_briefings(task.call),
         _outline(task, small),
     ]
     if not small:
@@ -64,15 +65,16 @@ def for_program(task: Task, small: bool) -> Request:
 
 
 def for_answer(
-    core: Core, question: str, schema: Any, rejected: tuple[str, str] | None, sample: int
+    call: Call, question: str, schema: Any, rejected: tuple[str, str] | None, sample: int
 ) -> Request:
+    core = call.core
     purpose = core.settings.purpose
     system = [f"Your role: {core.role}", purpose and f"Your purpose: {purpose}"]
     retry = rejected and f"Your last reply was {rejected[0]}\nThat is not valid: {rejected[1]}"
     return Request(
         model=core.model,
         system=_join(system),
-        prompt=core.redact(_join([question, retry])),
+        prompt=core.redact(_join([*_briefings(call), question, retry])),
         schema=schema,
         sample=sample,
         seconds=core.settings.request_timeout,
@@ -102,6 +104,10 @@ def classes_of(task: Task) -> list[Any]:
             values += itertools.islice(value.values() if isinstance(value, dict) else value, 3)
     declared = task.core.declaration.field_types.values()
     return outlines.classes_in([*task.contract.classes, *declared, *map(type, values)])
+
+
+def _briefings(call: Call) -> list[str]:
+    return [memory.briefing(call) for memory in call.core.memories]
 
 
 def _outline(task: Task, small: bool) -> str:
