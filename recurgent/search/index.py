@@ -2,11 +2,17 @@
 
 from __future__ import annotations
 
+import heapq
+import math
 import sqlite3
 from collections.abc import Sequence
 from typing import Any, Literal, NamedTuple
 
+from ..errors import ProviderError
+from ..notices import notice_once
 from ..storage.database import Database
+from . import choices
+from .excerpts import excerpt
 from .queries import Query
 from .words import TOKENIZER, fold, spaced, storable
 
@@ -14,6 +20,12 @@ Mode = Literal["text", "vector", "hybrid", "best"]
 
 #: How much of a document is searched by meaning. All of it is searched by words.
 MEANING_LIMIT = 16_000
+
+_SHARE_OF_MEANING = 0.5
+_LEAST_SIMILARITY = 0.25
+_RERANKED, _RERANKED_LENGTH = 30, 1500
+# Clients give up on a call after a minute or so.
+_PATIENCE_SECONDS = 20
 
 
 class Hit(NamedTuple):
@@ -83,7 +95,22 @@ class TextIndex:
         What is found by meaning alone has a cosine of at least `min_similarity`.
         """
         parsed = Query(query, lambda expression: self._occurs(database, expression))
-        return self._by_words(database, self._expressions(parsed, narrow, field), limit, among)
+        if limit < 1 or not (expressions := self._expressions(parsed, narrow, field)):
+            return []
+        query, reranks = storable(query), mode != "text" and choices.reranks()
+        depth = max(limit, _RERANKED) if reranks else limit
+        cosines = {}
+        if mode in ("vector", "hybrid") or (mode == "best" and not field and choices.embeds()):
+            cosines = self._by_meaning(database, query, among, patient=mode != "best")
+        if cosines:
+            words = [] if mode == "vector" else self._by_words(database, expressions, -1, among)
+            floor = _LEAST_SIMILARITY if min_similarity is None else min_similarity
+            if parsed.strict and mode != "vector":
+                floor = math.inf
+            hits = _blended(dict(words), cosines, floor, depth)
+        else:
+            hits = self._by_words(database, expressions, depth, among)
+        return (self._reranked(database, query, hits) if reranks and hits else hits)[:limit]
 
     def count(
         self,
@@ -126,3 +153,54 @@ class TextIndex:
             if rows := database.query(sql, [*values, limit]):
                 return [Hit(id, score / rows[0][1]) for id, score in rows]
         return []
+
+    def _by_meaning(
+        self, database: Database, query: str, among: Among | None, patient: bool
+    ) -> dict[int, float]:
+        try:
+            model = choices.embedder()
+            from .meaning import similarities
+
+            allowed = {row[0] for row in database.query(*among)} if among else None
+            patience = math.inf if patient else _PATIENCE_SECONDS
+            return similarities(database, f"{self._name}_meaning", model, query, allowed, patience)
+        except ProviderError as error:
+            notice_once(f"{error} Searching by words alone.")
+            return {}
+
+    def _reranked(self, database: Database, query: str, hits: list[Hit]) -> list[Hit]:
+        """The first hits are judged again, and stay ahead of the rest."""
+        first, rest = hits[:_RERANKED], hits[_RERANKED:]
+        sql = f"SELECT text FROM {self._name}_meaning WHERE id = ?"
+        texts = ["".join(text for [text] in database.query(sql, [hit.id])) for hit in first]
+        try:
+            relevance = choices.reranker().relevance(
+                query, [excerpt(text, query, _RERANKED_LENGTH) or "-" for text in texts]
+            )
+        except ProviderError as error:
+            notice_once(f"{error} Searching without a reranker.")
+            return hits
+        judged = [
+            Hit(hit.id, (hit.score + min(max(score, 0), 1)) / 2)
+            for hit, score in zip(first, relevance, strict=True)
+        ]
+        judged.sort(key=lambda hit: -hit.score)
+        return judged + [Hit(hit.id, hit.score / 2) for hit in rest]
+
+
+def _blended(
+    words: dict[int, float], cosines: dict[int, float], floor: float, limit: int
+) -> list[Hit]:
+    """Scores are blended, not ranks: ranks forget by how much the best match leads."""
+    if not words:
+        scores = {id: min(max(cosine, 0), 1) for id, cosine in cosines.items() if cosine >= floor}
+    else:
+        # Models differ in what they score unrelated text, so the scale begins at the least alike.
+        low, high = min(cosines.values()), max(cosines.values())
+        scores = {id: (1 - _SHARE_OF_MEANING) * score for id, score in words.items()}
+        for id, cosine in cosines.items():
+            if cosine >= floor or id in words:
+                likeness = (cosine - low) / (high - low) if high > low else 1
+                scores[id] = scores.get(id, 0) + _SHARE_OF_MEANING * likeness
+    best = heapq.nsmallest(limit, scores, key=lambda id: (-scores[id], id))
+    return [Hit(id, scores[id]) for id in best]

@@ -1,0 +1,81 @@
+"""Which models a search may use. Nothing heavy is imported unless one is chosen."""
+
+from __future__ import annotations
+
+import functools
+import importlib.util
+import os
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, Protocol
+
+from ..errors import ProviderError
+
+if TYPE_CHECKING:
+    import numpy as np
+    from numpy.typing import NDArray
+
+    Vectors = NDArray[np.float32]
+
+DEFAULT_MODEL = "Xenova/all-MiniLM-L6-v2"
+_OFF = ("off", "none", "false", "no", "0")
+
+
+class Embedder(Protocol):
+    #: Vectors are comparable where this is equal.
+    identity: str
+    batch_size: int
+
+    def embed(self, texts: Sequence[str], are_queries: bool) -> Vectors: ...
+
+
+class Reranker(Protocol):
+    def relevance(self, query: str, texts: Sequence[str]) -> list[float]:
+        """From 0 to 1 for each text."""
+
+
+def setting(name: str) -> str:
+    return os.environ.get(name, "").strip()
+
+
+def embeds() -> bool:
+    """Whether embeddings are asked for: by name, or by installing the extra."""
+    chosen = setting("RECURGENT_EMBEDDINGS")
+    return chosen.lower() not in _OFF if chosen else _has_extra()
+
+
+def reranks() -> bool:
+    return setting("RECURGENT_RERANKER").lower() not in ("", *_OFF)
+
+
+def embedder() -> Embedder:
+    from . import hosted, local
+
+    if not embeds() and setting("RECURGENT_EMBEDDINGS"):
+        raise ProviderError("RECURGENT_EMBEDDINGS is off.")
+    _require_extra()
+    name = setting("RECURGENT_EMBEDDINGS") or DEFAULT_MODEL
+    service, _, model = name.partition(":")
+    if service in hosted.SERVICES:
+        return hosted.Embedder(service, model)
+    return local.embedder(name)
+
+
+def reranker() -> Reranker:
+    from . import hosted, local
+
+    name = setting("RECURGENT_RERANKER")
+    service, _, model = name.partition(":")
+    if service == "voyage":
+        return hosted.Reranker(model)
+    _require_extra()
+    return local.reranker(name)
+
+
+@functools.cache
+def _has_extra() -> bool:
+    return importlib.util.find_spec("fastembed") is not None
+
+
+def _require_extra() -> None:
+    if not _has_extra():
+        raise ProviderError("Models for search need `pip install 'recurgent[embeddings]'`.")
