@@ -19,6 +19,8 @@ from .texts import Text
 GROUPS = {
     "agents": "recurgent.tools.agents",
     "formats": "recurgent.tools.format_response",
+    "conversations": "recurgent.memory.conversations",
+    "embeddings": "recurgent.search.multimodal",
 }
 KINDS = ("tools", "prompts", "resources")
 MANIFESTS = Path(__file__).with_name("manifests")
@@ -79,10 +81,8 @@ class Catalog(Mapping[str, Tool[..., Any]]):
         """One of the "prompts" or "resources"."""
         offered = self.listed(kind)
         if name not in offered:
-            raise ToolError(
-                "NOT_FOUND",
-                f"`{name[:100]}` is not among the {kind}: {', '.join(offered) or 'there are none'}.",
-            )
+            names = ", ".join(offered) or "there are none"
+            raise ToolError("NOT_FOUND", f"`{name[:100]}` is not among the {kind}: {names}.")
         found: Text = _load(offered[name], kind)
         return found
 

@@ -1,0 +1,142 @@
+"""The `conversations` group."""
+
+from __future__ import annotations
+
+import datetime as dt
+import os
+from contextlib import suppress
+from typing import Annotated, Any, Literal
+
+from pydantic import BaseModel, BeforeValidator, ConfigDict, Field
+
+from ..search import QUERY_LIMIT
+from ..search.words import storable
+from ..storage.redaction import redact_secrets
+from ..tools import tool
+from . import conversations_index
+from .conversations_markdown import Said
+from .notes import projects
+
+TURN_LIMIT, TURNS_LIMIT, NAME_LIMIT, RESULT_LIMIT = 1_000_000, 10_000, 200, 1000
+
+_SPELLED_DAYS = ("%d %B %Y", "%B %d %Y", "%d %b %Y", "%b %d %Y")
+_SPELLED_TIMES = ("{}", "{} %H:%M", "{} %I:%M %p", "%H:%M {}", "%I:%M %p {}")
+
+_Project = Annotated[str | None, Field(description="A notes project. If left out, the default.")]
+
+
+class Turn(BaseModel):
+    model_config = ConfigDict(coerce_numbers_to_str=True)
+
+    speaker: str = Field(pattern=r"\S", max_length=NAME_LIMIT)
+    text: str = Field(max_length=TURN_LIMIT)
+    id: str | None = Field(None, max_length=NAME_LIMIT, description="Made up if left out.")
+
+
+class Captured(BaseModel):
+    file_path: str = Field(description="Of the daily note, in the project.")
+    ids: list[str]
+    redacted: int = Field(description="How many turns held a secret.")
+
+
+class FoundTurn(BaseModel):
+    id: str
+    speaker: str
+    text: str
+    at: str
+    file_path: str
+    score: float = Field(description="From 0 to 1. Comparable within one search only.")
+
+
+class FoundTurns(BaseModel):
+    results: list[FoundTurn]
+
+
+def _moment(given: Any) -> Any:
+    """ISO 8601, or a date that spells its month. Anything else is for pydantic to judge."""
+    if isinstance(given, str):
+        words = [word for word in given[:100].replace(",", " ").split() if word not in ("on", "at")]
+        with suppress(ValueError):
+            return dt.datetime.fromisoformat(given.strip())
+        for form in (time.format(day) for time in _SPELLED_TIMES for day in _SPELLED_DAYS):
+            with suppress(ValueError):
+                return dt.datetime.strptime(" ".join(words), form)
+        raise ValueError("Give a date, with or without a time, such as 2031-03-09T14:05")
+    return given
+
+
+@tool(
+    "capture_conversation",
+    related=["search_conversations"],
+    example={"turns": [{"speaker": "User", "text": "The kiln fires on Fridays."}]},
+)
+def capture_conversation(
+    turns: Annotated[list[Turn], Field(min_length=1, max_length=TURNS_LIMIT)],
+    at: Annotated[
+        dt.datetime | None,
+        BeforeValidator(_moment),
+        Field(description="When it took place, such as 2031-03-09T14:05. If left out, now."),
+    ] = None,
+    project: _Project = None,
+) -> Captured:
+    """Append turns of a conversation to the note of their day. Keys, tokens and passwords are
+    redacted before anything is written.
+    """
+    texts = [
+        storable(turn.text).replace("\r\n", "\n").replace("\r", "\n").strip() for turn in turns
+    ]
+    kept = [
+        Said(
+            redact_secrets(turn.id or os.urandom(6).hex()),
+            " ".join(redact_secrets(turn.speaker).split()),
+            redact_secrets(text),
+        )
+        for turn, text in zip(turns, texts, strict=True)
+    ]
+    path = conversations_index.append(projects.resolve(project), at or dt.datetime.now(), kept)
+    return Captured(
+        file_path=path,
+        ids=[turn.id for turn in kept],
+        redacted=sum(turn.text != text for turn, text in zip(kept, texts, strict=True)),
+    )
+
+
+@tool(
+    "search_conversations",
+    read_only=True,
+    related=["capture_conversation"],
+    example={"query": "When does the kiln fire?"},
+)
+def search_conversations(
+    query: Annotated[
+        str,
+        Field(
+            pattern=r"\S",
+            max_length=QUERY_LIMIT,
+            description="A question or a few words. Naming a speaker or a date helps.",
+        ),
+    ],
+    limit: Annotated[int, Field(ge=1, le=RESULT_LIMIT)] = 10,
+    search_type: Annotated[
+        Literal["text", "vector", "hybrid"] | None,
+        Field(description="If left out, hybrid where a model is at hand, and otherwise text."),
+    ] = None,
+    project: _Project = None,
+) -> FoundTurns:
+    """Find single turns of captured conversations, best first."""
+    found = conversations_index.search(
+        projects.resolve(project), query, limit, search_type or "best"
+    )
+    return FoundTurns(
+        results=[
+            FoundTurn(
+                id=row["id"],
+                speaker=row["speaker"],
+                text=row["text"],
+                at=row["at"],
+                file_path=row["path"],
+                score=round(score, 4),
+            )
+            for row, score in found
+        ]
+    )

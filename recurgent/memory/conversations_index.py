@@ -1,0 +1,187 @@
+"""The daily notes of a project, and the index of turns that is derived from them."""
+
+from __future__ import annotations
+
+import datetime as dt
+import functools
+import hashlib
+import os
+import re
+import sqlite3
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from pathlib import Path
+
+from ..errors import UsageError
+from ..notices import Progress, notice_once
+from ..search import Mode, TextIndex
+from ..search.words import fold, parts, spaced
+from ..storage import files
+from ..storage.database import Database
+from . import conversations_markdown as markdown
+from .conversations_markdown import Said
+from .notes.projects import Project
+
+FOLDER = "conversations"
+DAY_LIMIT = 32 * 2**20
+
+_DAILY_NOTE = re.compile(r"conversations-(\d{4}-\d\d-\d\d)\.md", re.IGNORECASE)
+_MONTHS = "January February March April May June July August September October November December"
+# Turns further apart than this belong to different conversations.
+_PAUSE = dt.timedelta(minutes=30)
+_CONTEXT_LENGTH = 1000
+_CANDIDATES = 200
+_OTHER_SPEAKERS = 0.7
+
+# An answer seldom repeats the words of its question, so a turn is also known by those around it.
+_INDEX = TextIndex("turns_text", said=1, day=1, before=0.5, after=0.3, around=0.2)
+_SCHEMA = """
+    CREATE TABLE days (path TEXT PRIMARY KEY, stamp TEXT NOT NULL);
+    CREATE TABLE turns (
+        number INTEGER PRIMARY KEY, path TEXT, digest BLOB, id TEXT, speaker TEXT, text TEXT, at TEXT
+    );
+    CREATE INDEX turns_by_path ON turns (path);
+"""
+
+
+def append(project: Project, at: dt.datetime, turns: Sequence[Said]) -> str:
+    """Add to the note of that day. Returns its path in the project."""
+    day = at.date()
+    with project.locked():
+        existing = sorted(name for name, date, _ in _daily_notes(project.root) if date == day)
+        name = existing[-1] if existing else f"{FOLDER}/conversations-{day}.md"
+        path = project.root / name
+        try:
+            if not path.resolve().is_relative_to(project.root) or path.is_symlink():
+                raise ValueError("it is behind a link")
+            saved, mode = b"", 0o666
+            if existing:
+                _read(path)
+                saved, mode = path.read_bytes(), path.stat().st_mode & 0o777
+            data = markdown.appended(
+                saved or markdown.heading(day).encode(), markdown.block(f"{at:%H:%M}", turns)
+            )
+            if len(data) > DAY_LIMIT:
+                raise ValueError(f"it would be larger than {DAY_LIMIT:,} bytes")
+            files.write_atomically(path, data, mode)
+        except (OSError, ValueError) as error:
+            raise UsageError(f"Nothing was added to {path}: {error}. Move it away.") from error
+    return name
+
+
+def search(project: Project, query: str, limit: int, mode: Mode) -> list[tuple[sqlite3.Row, float]]:
+    """Rows with `id`, `speaker`, `text`, `at` and `path`, and their scores, best first."""
+    database = _database(project.cache / "conversations.db")
+    _update(database, project.root)
+    hits = _INDEX.search(database, query, max(limit, _CANDIDATES), mode=mode)
+    numbers = ", ".join(str(hit.id) for hit in hits)
+    rows = {
+        row[0]: row for row in database.query(f"SELECT * FROM turns WHERE number IN ({numbers})")
+    }
+    # A speaker's name is in too many turns for BM25 to give it weight.
+    asked = _words(query)
+    named = {name for name in {row["speaker"] for row in rows.values()} if _words(name) in asked}
+    found = [
+        (row, hit.score * (_OTHER_SPEAKERS if named and row["speaker"] not in named else 1))
+        for hit in hits
+        if (row := rows.get(hit.id))
+    ]
+    return sorted(found, key=lambda each: -each[1])[:limit]
+
+
+def _words(text: str) -> str:
+    return f" {' '.join(parts(spaced(fold(text))))} "
+
+
+@functools.lru_cache(maxsize=16)
+def _database(path: Path) -> Database:
+    return Database(path, [_SCHEMA + _INDEX.schema], derived=True)
+
+
+def _daily_notes(root: Path) -> Iterator[tuple[str, dt.date, os.DirEntry[str]]]:
+    """In the folder of conversations, and at the top, where the plugin also leaves them."""
+    for prefix in ("", f"{FOLDER}/"):
+        folder = root / prefix
+        if folder.is_dir() and folder.resolve().is_relative_to(root):
+            for entry in [*os.scandir(folder)]:
+                named = _DAILY_NOTE.fullmatch(entry.name)
+                if named and entry.is_file(follow_symlinks=False):
+                    with suppress(ValueError):  # No such day.
+                        yield prefix + entry.name, dt.date.fromisoformat(named[1]), entry
+
+
+def _read(path: Path) -> str:
+    note = files.read_text(path, DAY_LIMIT)
+    if markdown.format_of(note) > markdown.FORMAT:
+        raise ValueError("it comes from a newer Recurgent")
+    return note
+
+
+def _update(database: Database, root: Path) -> None:
+    if not _changes(database, root):
+        return
+    with database.writing() as connection:
+        changes = _changes(database, root)  # Another process may have been first.
+        with Progress("indexing conversations", len(changes)) as progress:
+            for done, (name, change) in enumerate(sorted(changes.items())):
+                progress.update(done)
+                connection.execute("DELETE FROM days WHERE path = ?", [name])
+                if change is None:
+                    _index(connection, name, dt.date.min, [])
+                    continue
+                day, stamp = change
+                connection.execute("INSERT INTO days VALUES (?, ?)", [name, stamp])
+                try:
+                    turns = markdown.turns_in(_read(root / name), day)
+                except (OSError, ValueError) as error:
+                    notice_once(f"{root / name} is left out of searches: {error}")
+                    turns = []
+                _index(connection, name, day, turns)
+
+
+def _changes(database: Database, root: Path) -> dict[str, tuple[dt.date, str] | None]:
+    """The day and stamp of each note that is new or changed, and None for each that is gone."""
+    known = {path: stamp for path, stamp in database.query("SELECT * FROM days")}
+    present = {}
+    for name, day, entry in _daily_notes(root):
+        with suppress(FileNotFoundError):
+            status = entry.stat()
+            stamp = status.st_ino, status.st_size, status.st_mtime_ns, status.st_ctime_ns
+            present[name] = day, str(stamp)
+    changed = {name: each for name, each in present.items() if known.get(name) != each[1]}
+    return {**dict.fromkeys(known.keys() - present.keys()), **changed}
+
+
+def _index(connection: sqlite3.Connection, name: str, day: dt.date, turns: list[Said]) -> None:
+    """Turns that are as they were, among the same neighbours, are left alone."""
+    rows = connection.execute("SELECT digest, number FROM turns WHERE path = ?", [name])
+    stale = {digest: number for digest, number in rows}
+    date = f"{day.day} {_MONTHS.split()[day.month - 1]} {day.year} {day}"
+    for place, (turn, context) in enumerate(_in_context(turns)):
+        digest = hashlib.sha256(repr((place, turn, context)).encode()).digest()[:16]
+        if stale.pop(digest, None):
+            continue
+        at = f"{day}T{turn.time}" if turn.time else str(day)
+        [[number]] = connection.execute(
+            "INSERT INTO turns VALUES (NULL, ?, ?, ?, ?, ?, ?) RETURNING number",
+            [name, digest, turn.id, turn.speaker, turn.text, at],
+        )
+        said = f"{turn.speaker}: {turn.text}"
+        _INDEX.put(connection, number, meaning=said, said=said, day=date, **context)
+    for number in stale.values():
+        connection.execute("DELETE FROM turns WHERE number = ?", [number])
+        _INDEX.remove(connection, number)
+
+
+def _in_context(turns: list[Said]) -> Iterator[tuple[Said, dict[str, str]]]:
+    times = [dt.datetime.fromisoformat(f"2000-01-01T{turn.time or '00:00'}") for turn in turns]
+
+    def near(place: int, *steps: int) -> str:
+        return "\n".join(
+            turns[other].text[:_CONTEXT_LENGTH]
+            for other in (place + step for step in steps)
+            if 0 <= other < len(turns) and abs(times[other] - times[place]) <= _PAUSE
+        )
+
+    for at, turn in enumerate(turns):
+        yield turn, {"before": near(at, -1), "after": near(at, 1), "around": near(at, -2, 2)}
