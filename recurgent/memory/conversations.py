@@ -10,12 +10,12 @@ from typing import Annotated, Any, Literal
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field
 
 from ..search import QUERY_LIMIT
-from ..search.words import storable
 from ..storage.redaction import redact_secrets
 from ..tools import tool
 from . import conversations_index
 from .conversations_markdown import Said
 from .notes import projects
+from .notes.saved import clean
 
 TURN_LIMIT, TURNS_LIMIT, NAME_LIMIT, RESULT_LIMIT = 1_000_000, 10_000, 200, 1000
 
@@ -82,9 +82,7 @@ def capture_conversation(
     """Append turns of a conversation to the note of their day. Keys, tokens and passwords are
     redacted before anything is written.
     """
-    texts = [
-        storable(turn.text).replace("\r\n", "\n").replace("\r", "\n").strip() for turn in turns
-    ]
+    texts = [clean(turn.text).strip() for turn in turns]
     kept = [
         Said(
             redact_secrets(turn.id or os.urandom(6).hex()),

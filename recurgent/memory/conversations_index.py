@@ -20,10 +20,11 @@ from ..storage import files
 from ..storage.database import Database
 from . import conversations_markdown as markdown
 from .conversations_markdown import Said
+from .notes.folder import NOTE_LIMIT
 from .notes.projects import Project
+from .notes.saved import Saved, Splice
 
 FOLDER = "conversations"
-DAY_LIMIT = 32 * 2**20
 
 _DAILY_NOTE = re.compile(r"conversations-(\d{4}-\d\d-\d\d)\.md", re.IGNORECASE)
 _MONTHS = "January February March April May June July August September October November December"
@@ -31,14 +32,15 @@ _MONTHS = "January February March April May June July August September October N
 _PAUSE = dt.timedelta(minutes=30)
 _CONTEXT_LENGTH = 1000
 _CANDIDATES = 200
-_OTHER_SPEAKERS = 0.7
+_OTHER_SPEAKERS, _SHARE_OF_DAY = 0.7, 0.2
 
 # An answer seldom repeats the words of its question, so a turn is also known by those around it.
-_INDEX = TextIndex("turns_text", said=1, day=1, before=0.5, after=0.3, around=0.2)
+_INDEX = TextIndex("turns_text", said=1, day=2, before=0.6, after=0.35, around=0.25)
 _SCHEMA = """
     CREATE TABLE days (path TEXT PRIMARY KEY, stamp TEXT NOT NULL);
     CREATE TABLE turns (
-        number INTEGER PRIMARY KEY, path TEXT, digest BLOB, id TEXT, speaker TEXT, text TEXT, at TEXT
+        number INTEGER PRIMARY KEY, path TEXT, digest BLOB,
+        id TEXT, speaker TEXT, text TEXT, at TEXT
     );
     CREATE INDEX turns_by_path ON turns (path);
 """
@@ -54,15 +56,19 @@ def append(project: Project, at: dt.datetime, turns: Sequence[Said]) -> str:
         try:
             if not path.resolve().is_relative_to(project.root) or path.is_symlink():
                 raise ValueError("it is behind a link")
-            saved, mode = b"", 0o666
+            saved, mode = Saved(), 0o666
             if existing:
-                _read(path)
-                saved, mode = path.read_bytes(), path.stat().st_mode & 0o777
-            data = markdown.appended(
-                saved or markdown.heading(day).encode(), markdown.block(f"{at:%H:%M}", turns)
-            )
-            if len(data) > DAY_LIMIT:
-                raise ValueError(f"it would be larger than {DAY_LIMIT:,} bytes")
+                saved, mode = _read(path), path.stat().st_mode & 0o777
+            addition = "" if saved.text else markdown.heading(day)
+            if saved.text and not saved.text.endswith("\n"):
+                addition = "\n"
+            addition += markdown.block(f"{at:%H:%M}", turns)
+            data = bytes(saved.spliced([Splice(len(saved.text), len(saved.text), addition)]))
+            if len(data) > NOTE_LIMIT:
+                raise UsageError(
+                    f"Nothing was added: {path} would be larger than {NOTE_LIMIT // 2**20} MiB. "
+                    "Capture less, or into another project."
+                )
             files.write_atomically(path, data, mode)
         except (OSError, ValueError) as error:
             raise UsageError(f"Nothing was added to {path}: {error}. Move it away.") from error
@@ -78,15 +84,18 @@ def search(project: Project, query: str, limit: int, mode: Mode) -> list[tuple[s
     rows = {
         row[0]: row for row in database.query(f"SELECT * FROM turns WHERE number IN ({numbers})")
     }
+    found = [(rows[hit.id], hit.score) for hit in hits if hit.id in rows]
     # A speaker's name is in too many turns for BM25 to give it weight.
     asked = _words(query)
-    named = {name for name in {row["speaker"] for row in rows.values()} if _words(name) in asked}
-    found = [
-        (row, hit.score * (_OTHER_SPEAKERS if named and row["speaker"] not in named else 1))
-        for hit in hits
-        if (row := rows.get(hit.id))
-    ]
-    return sorted(found, key=lambda each: -each[1])[:limit]
+    named = {name for name in {row["speaker"] for row, _ in found} if _words(name) in asked}
+    # A day on which the subject came up is likely to hold more about it.
+    best_of_day = {row["path"]: score for row, score in reversed(found)}
+
+    def weighed(row: sqlite3.Row, score: float) -> tuple[sqlite3.Row, float]:
+        score += _SHARE_OF_DAY * (best_of_day[row["path"]] - score)
+        return row, score * (_OTHER_SPEAKERS if named and row["speaker"] not in named else 1)
+
+    return sorted((weighed(*each) for each in found), key=lambda each: -each[1])[:limit]
 
 
 def _words(text: str) -> str:
@@ -110,9 +119,11 @@ def _daily_notes(root: Path) -> Iterator[tuple[str, dt.date, os.DirEntry[str]]]:
                         yield prefix + entry.name, dt.date.fromisoformat(named[1]), entry
 
 
-def _read(path: Path) -> str:
-    note = files.read_text(path, DAY_LIMIT)
-    if markdown.format_of(note) > markdown.FORMAT:
+def _read(path: Path) -> Saved:
+    if path.stat().st_size > NOTE_LIMIT:
+        raise ValueError(f"it is larger than {NOTE_LIMIT // 2**20} MiB")
+    note = Saved.of(path.read_bytes())
+    if markdown.format_of(note.text) > markdown.FORMAT:
         raise ValueError("it comes from a newer Recurgent")
     return note
 
@@ -132,7 +143,7 @@ def _update(database: Database, root: Path) -> None:
                 day, stamp = change
                 connection.execute("INSERT INTO days VALUES (?, ?)", [name, stamp])
                 try:
-                    turns = markdown.turns_in(_read(root / name), day)
+                    turns = markdown.turns_in(_read(root / name).text, day)
                 except (OSError, ValueError) as error:
                     notice_once(f"{root / name} is left out of searches: {error}")
                     turns = []
@@ -141,7 +152,7 @@ def _update(database: Database, root: Path) -> None:
 
 def _changes(database: Database, root: Path) -> dict[str, tuple[dt.date, str] | None]:
     """The day and stamp of each note that is new or changed, and None for each that is gone."""
-    known = {path: stamp for path, stamp in database.query("SELECT * FROM days")}
+    known = {row["path"]: row["stamp"] for row in database.query("SELECT * FROM days")}
     present = {}
     for name, day, entry in _daily_notes(root):
         with suppress(FileNotFoundError):
@@ -155,7 +166,7 @@ def _changes(database: Database, root: Path) -> dict[str, tuple[dt.date, str] | 
 def _index(connection: sqlite3.Connection, name: str, day: dt.date, turns: list[Said]) -> None:
     """Turns that are as they were, among the same neighbours, are left alone."""
     rows = connection.execute("SELECT digest, number FROM turns WHERE path = ?", [name])
-    stale = {digest: number for digest, number in rows}
+    stale = dict(rows.fetchall())
     date = f"{day.day} {_MONTHS.split()[day.month - 1]} {day.year} {day}"
     for place, (turn, context) in enumerate(_in_context(turns)):
         digest = hashlib.sha256(repr((place, turn, context)).encode()).digest()[:16]

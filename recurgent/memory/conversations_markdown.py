@@ -2,14 +2,11 @@
 
 from __future__ import annotations
 
-import codecs
 import datetime as dt
 import re
 from collections.abc import Iterable
 from typing import NamedTuple
 from urllib.parse import quote, unquote
-
-from ..storage.files import decode
 
 FORMAT = 1
 
@@ -18,8 +15,6 @@ _FORMAT = re.compile(r"^conversation_format: *(\d{1,9})", re.MULTILINE)
 _TIME = re.compile(r"### ([01]?\d|2[0-3]):([0-5]\d)")
 _SPEAKER = re.compile(r"\*\*(.{1,1000}?):\*\*(?: *<!-- id: (\S+) -->)?")
 _RULE = "---"
-# The marks of UTF-32 begin with those of UTF-16.
-_WIDE_ENCODINGS = ("utf-32-le", "utf-32-be", "utf-16-le", "utf-16-be")
 
 
 class Said(NamedTuple):
@@ -69,23 +64,6 @@ def turns_in(note: str, day: dt.date) -> list[Said]:
         Said(unquote(label[2] or "") or f"{day}#{place}", label[1], _text(body), time)
         for place, (label, time, body) in enumerate(found, 1)
     ]
-
-
-def appended(saved: bytes, addition: str) -> bytes:
-    """`saved` untouched, then `addition` in the same encoding and with the same line endings."""
-    text = decode(saved)
-    addition = addition if text.endswith(("\n", "\r")) else f"\n{addition}"
-    if ending := re.search(r"\r\n?|\n", text):
-        addition = addition.replace("\n", ending[0])
-    for encoding in ("utf-8", *_WIDE_ENCODINGS, "cp1252"):
-        mark = "\ufeff".encode(encoding, "ignore")
-        if saved.removeprefix(mark) == text.encode(encoding, "replace"):
-            try:
-                return saved + addition.encode(encoding)
-            except UnicodeEncodeError:
-                break
-    # Windows-1252 cannot hold what was said. The mark tells the editor of the change.
-    return codecs.BOM_UTF8 + (text + addition).encode()
 
 
 def _is_mark(line: str) -> bool:

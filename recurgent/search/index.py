@@ -5,13 +5,13 @@ from __future__ import annotations
 import heapq
 import math
 import sqlite3
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from typing import Any, Literal, NamedTuple
 
 from ..errors import ProviderError
 from ..notices import notice_once
 from ..storage.database import Database
-from . import choices
+from . import choices, prominence
 from .excerpts import excerpt
 from .queries import Query
 from .words import TOKENIZER, fold, spaced, storable
@@ -21,6 +21,7 @@ Mode = Literal["text", "vector", "hybrid", "best"]
 #: How much of a document is searched by meaning. All of it is searched by words.
 MEANING_LIMIT = 16_000
 
+_CROWD, _SHORTLIST, _NEWEST = 1000, 700, 200
 _SHARE_OF_MEANING = 0.5
 _LEAST_SIMILARITY = 0.25
 _RERANKED, _RERANKED_LENGTH = 30, 1500
@@ -49,6 +50,9 @@ class TextIndex:
         #: For the owner's migrations.
         self.schema = f"""
             ;CREATE VIRTUAL TABLE {name} USING fts5({", ".join(weights)}, tokenize="{TOKENIZER}");
+            CREATE VIRTUAL TABLE {name}_prominent USING fts5(
+                {", ".join(prominence.TIERS)}, tokenize="{TOKENIZER}", columnsize=0
+            );
             CREATE TABLE {name}_meaning (id INTEGER PRIMARY KEY, stamp INTEGER, text TEXT);
             CREATE INDEX {name}_stamps ON {name}_meaning (stamp);
         """
@@ -60,11 +64,10 @@ class TextIndex:
         texts = [fields.pop(field, "") for field in self._weights]
         if fields:
             raise TypeError(f"{self._name} has no field {', '.join(fields)}")
-        connection.execute(
-            f"INSERT OR REPLACE INTO {self._name} (rowid, {', '.join(self._weights)}) "
-            f"VALUES (?{', ?' * len(texts)})",
-            (id, *(spaced(fold(text)) for text in texts)),
-        )
+        folded = [spaced(fold(text)) for text in texts]
+        _replace(connection, self._name, self._weights, id, folded)
+        tiers = prominence.by_tier(folded, self._weights.values())
+        _replace(connection, f"{self._name}_prominent", prominence.TIERS, id, tiers)
         meaning = "\n".join(filter(None, texts)) if meaning is None else meaning
         connection.execute(
             f"INSERT OR REPLACE INTO {self._name}_meaning VALUES (?, random(), ?)",
@@ -72,8 +75,8 @@ class TextIndex:
         )
 
     def remove(self, connection: sqlite3.Connection, id: int) -> None:
-        connection.execute(f"DELETE FROM {self._name} WHERE rowid = ?", (id,))
-        connection.execute(f"DELETE FROM {self._name}_meaning WHERE id = ?", (id,))
+        for table in ("", "_prominent", "_meaning"):
+            connection.execute(f"DELETE FROM {self._name}{table} WHERE rowid = ?", (id,))
 
     def search(
         self,
@@ -103,13 +106,15 @@ class TextIndex:
         if mode in ("vector", "hybrid") or (mode == "best" and not field and choices.embeds()):
             cosines = self._by_meaning(database, query, among, patient=mode != "best")
         if cosines:
-            words = [] if mode == "vector" else self._by_words(database, expressions, -1, among)
+            words = (
+                [] if mode == "vector" else self._by_words(database, parsed, expressions, -1, among)
+            )
             floor = _LEAST_SIMILARITY if min_similarity is None else min_similarity
             if parsed.strict and mode != "vector":
                 floor = math.inf
             hits = _blended(dict(words), cosines, floor, depth)
         else:
-            hits = self._by_words(database, expressions, depth, among)
+            hits = self._by_words(database, parsed, expressions, depth, among)
         return (self._reranked(database, query, hits) if reranks and hits else hits)[:limit]
 
     def count(
@@ -136,23 +141,48 @@ class TextIndex:
         matching, values = self._matching(expression, None)
         return bool(database.query(f"SELECT 1 {matching} LIMIT 1", values))
 
-    def _matching(self, expression: str, among: Among | None) -> tuple[str, list[Any]]:
-        sql = f"FROM {self._name} WHERE {self._name} MATCH ?"
+    def _matching(
+        self, expression: str, among: Among | None, table: str = ""
+    ) -> tuple[str, list[Any]]:
+        sql = f"FROM {self._name}{table} WHERE {self._name}{table} MATCH ?"
         if among is None:
             return sql, [expression]
         # Without the plus, SQLite runs the whole match once for each id.
         return f"{sql} AND +rowid IN ({among.sql})", [expression, *among.values]
 
     def _by_words(
-        self, database: Database, expressions: list[str], limit: int, among: Among | None
+        self,
+        database: Database,
+        query: Query,
+        expressions: list[str],
+        limit: int,
+        among: Among | None,
     ) -> list[Hit]:
         score = f"bm25({self._name}, {', '.join(map(str, self._weights.values()))})"
         for expression in expressions:
             matching, values = self._matching(expression, among)
+            if 0 < limit <= _NEWEST and expression == query.every_word:
+                matching += self._shortlist(database, query, among)
             sql = f"SELECT rowid, {score} {matching} ORDER BY 2, 1 LIMIT ?"
             if rows := database.query(sql, [*values, limit]):
                 return [Hit(id, score / rows[0][1]) for id, score in rows]
         return []
+
+    def _shortlist(self, database: Database, query: Query, among: Among | None) -> str:
+        """Of a crowd of matches, those that dwell on a word and the newest, as a condition."""
+
+        def newest(expression: str, table: str, count: int, skip: int = 0) -> list[int]:
+            matching, values = self._matching(expression, among, table)
+            sql = f"SELECT rowid {matching} ORDER BY rowid DESC LIMIT {count} OFFSET {skip}"
+            return [id for [id] in database.query(sql, values)]
+
+        if not newest(query.every_word, "", 1, skip=_CROWD):
+            return ""
+        ids = newest(query.every_word, "", _NEWEST)
+        for tier in reversed(prominence.TIERS):
+            if room := _SHORTLIST - len(ids):
+                ids += newest(f"{tier}: {query.any_word}", "_prominent", room)
+        return f" AND +rowid IN ({', '.join(map(str, ids))})"
 
     def _by_meaning(
         self, database: Database, query: str, among: Among | None, patient: bool
@@ -186,6 +216,16 @@ class TextIndex:
         ]
         judged.sort(key=lambda hit: -hit.score)
         return judged + [Hit(hit.id, hit.score / 2) for hit in rest]
+
+
+def _replace(
+    connection: sqlite3.Connection, table: str, columns: Iterable[str], id: int, texts: list[str]
+) -> None:
+    connection.execute(
+        f"INSERT OR REPLACE INTO {table} (rowid, {', '.join(columns)}) "
+        f"VALUES (?{', ?' * len(texts)})",
+        (id, *texts),
+    )
 
 
 def _blended(

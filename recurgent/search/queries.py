@@ -34,7 +34,12 @@ class Query:
         self._pieces = pieces if logical else []
         terms = terms or [piece for piece in pieces if piece in _OPERATORS]
         telling = [term for term in terms if _is_exact(term) or _bare(term) not in STOP_WORDS]
-        self._terms = [*dict.fromkeys(telling or terms)]
+        self._terms = (
+            {} if logical else {t: self._exact(t) for t in dict.fromkeys(telling or terms)}
+        )
+        #: Expressions for a query without operators.
+        self.every_word = _joined("AND", [*self._terms.values()])
+        self.any_word = _joined("OR", [*self._terms.values()])
         #: Whether it says exactly what must match, so that nothing else may be found.
         self.strict = logical or any(map(_is_quoted, terms))
 
@@ -44,13 +49,12 @@ class Query:
             return [found] if (found := self._either(self._pieces[::-1], 0)) else []
         if not self._terms:
             return []
-        exact = {term: self._exact(term) for term in self._terms}
+        exact = self._terms
         loose = [each for term in exact for each in (exact[term], *_fragments(term))]
         some = _joined("OR", [*dict.fromkeys(loose)])
         if phrases := [exact[term] for term in exact if _is_quoted(term)]:
             some = _joined("AND", [*phrases, some])
-        every = _joined("AND", [*exact.values()])
-        return [*dict.fromkeys([every, some] if narrow else [some])]
+        return [*dict.fromkeys([self.every_word, some] if narrow else [some])]
 
     def _exact(self, term: str) -> str:
         if _is_exact(term):

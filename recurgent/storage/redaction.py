@@ -72,7 +72,7 @@ def _secret_patterns() -> list[re.Pattern[str]]:
         rf"\b[Bb]earer +{unlike_a_word}([\w.~+/=-]{{8,}})",
         rf"{name}[\"']? {{0,8}}(?::|=|=>|:=| is) {{0,8}}([\"'`])((?:(?!\1).){{1,4096}})\1",
         rf"{name}(?:=| = (?=\S{{6}}){unlike_a_word})(?!=)((?:{value})+)",
-        rf"(?:[A-Z]_[A-Z]{{0,10}}(?:KEY|TOKEN|SECRET)|(?i:{password}))\**: {{0,8}}((?:{value}){{4,}})",
+        rf"(?:_(?:KEY|TOKEN|SECRET)|(?i:{password}))\**: {{0,8}}((?:{value}){{4,}})",
         rf"{name}(?:[\"'*]{{0,2}}:\**| is:?|) {{1,8}}{unlike_a_word}((?:{value}){{6,}})",
     )
     return [re.compile(pattern, re.ASCII) for pattern in patterns]
