@@ -1,57 +1,52 @@
-"""Cleans the amounts in a messy CSV with a typed, example-checked method, then again frozen.
-
-python examples/clean_csv.py [FILE]
-"""
+"""Cleans the quantities in a messy CSV with a typed, example-checked method, then again frozen.
+Usage: python examples/clean_csv.py [FILE]"""
 
 import csv
 import io
 import sys
-from decimal import Decimal
 from pathlib import Path
 
 import recurgent
 from recurgent import Agent
 
 SAMPLE = """\
-item,amount
-Rent,"$1,200.00"
-Coffee, 3.5
-Internet,$45
-Stamps,
-Refund,-$19.99
-Desk,"2,310.75 USD"
+item,quantity
+Bolts,"1,200 pcs"
+Hinges, 35
+Washers,x480
+Brackets,
+Screws,approx. 2 500
+Anchors,qty: 64
 """
 
 
-class Bookkeeper(Agent):
-    """Cleans up a ledger that was typed by hand."""
+class Storekeeper(Agent):
+    """Cleans up a stock list that was typed by hand."""
 
-    def amount(self, text: str) -> Decimal | None:
-        """Keep only the digits, the point and the minus sign. None if nothing is left.
+    def quantity(self, text: str) -> int:
+        """Join all the digits in the text into one number.
 
-        >>> amount("$1,250.50")
-        Decimal('1250.50')
-        >>> amount(" -7 USD")
-        Decimal('-7')
-        >>> amount("n/a") is None
-        True
+        >>> quantity("3,500 pcs")
+        3500
+        >>> quantity("qty: 1 024")
+        1024
         """
         raise NotImplementedError
 
 
 def clean(rows, **settings):
-    bookkeeper = Bookkeeper(**settings)
-    amounts = recurgent.map(bookkeeper.amount, [row["amount"] for row in rows])
-    print(f"{len(rows)} rows, {recurgent.usage(bookkeeper).model_calls} model requests")
-    return amounts
+    keeper = Storekeeper(**settings)
+    quantities = recurgent.map(keeper.quantity, [row["quantity"] for row in rows])
+    print(f"{len(rows)} rows, {recurgent.usage(keeper).model_calls} model requests")
+    return quantities
 
 
 text = Path(sys.argv[1]).read_text(encoding="utf-8-sig") if sys.argv[1:] else SAMPLE
-rows = list(csv.DictReader(io.StringIO(text)))
+rows = [row for row in csv.DictReader(io.StringIO(text)) if (row["quantity"] or "").strip()]
 
 clean(rows, max_attempts=8)  # In development: the program is written, checked and stored.
-amounts = clean(rows, frozen=True)  # In production: no model and no key.
+quantities = clean(rows, frozen=True)  # In production: no model and no key.
 
-for row, amount in zip(rows, amounts, strict=True):
-    print(f"{row['item']:<10} {row['amount']!r:>16} -> {amount}")
-print("total", sum(filter(None, amounts)))
+for row, quantity in zip(rows, quantities, strict=True):
+    print(f"{row['item']:<10} {row['quantity']!r:>16} -> {quantity}")
+print("total", sum(quantities))

@@ -236,9 +236,9 @@ def test_an_example_without_its_target_prints_its_usage(run, server, name):
     assert server.requests == []
 
 
-def test_clean_csv_rejects_a_wrong_program_then_runs_frozen(run, server):
-    digits = "re.sub(r'[^0-9.{}]', '', text) or None"
-    wrong, right = (method("amount(self, text)", "return " + digits.format(s)) for s in ("", "-"))
-    lines = run("clean_csv", programs=(code for code in (wrong, right)))
-    assert lines[:2] == ["6 rows, 2 model requests", "6 rows, 0 model requests"]
-    assert lines[-1] == "total 3539.26"
+def test_clean_csv_rejects_a_wrong_program_then_runs_frozen(run):
+    wrong = method("quantity(self, text)", "return re.search('[0-9]+', text)[0]")
+    right = method("quantity(self, text)", "return re.sub('[^0-9]', '', text)")
+    lines = run("clean_csv", programs=iter([wrong, right]))
+    assert lines[:2] == ["5 rows, 2 model requests", "5 rows, 0 model requests"]
+    assert lines[-1] == "total 4279"
