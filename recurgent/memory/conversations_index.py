@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import datetime as dt
-import functools
 import hashlib
 import os
 import re
@@ -15,6 +14,7 @@ from pathlib import Path
 from ..errors import UsageError
 from ..notices import Progress, notice_once
 from ..search import Mode, TextIndex
+from ..search.derived import using
 from ..search.words import fold, parts, spaced
 from ..storage import files
 from ..storage.database import Database
@@ -77,8 +77,17 @@ def append(project: Project, at: dt.datetime, turns: Sequence[Said]) -> str:
 
 def search(project: Project, query: str, limit: int, mode: Mode) -> list[tuple[sqlite3.Row, float]]:
     """Rows with `id`, `speaker`, `text`, `at` and `path`, and their scores, best first."""
-    database = _database(project.cache / "conversations.db")
-    _update(database, project.root)
+
+    def work(database: Database) -> list[tuple[sqlite3.Row, float]]:
+        _update(database, project.root)
+        return _ranked(database, query, limit, mode)
+
+    return using(project.cache / "conversations.db", _SCHEMA + _INDEX.schema, work)
+
+
+def _ranked(
+    database: Database, query: str, limit: int, mode: Mode
+) -> list[tuple[sqlite3.Row, float]]:
     hits = _INDEX.search(database, query, max(limit, _CANDIDATES), mode=mode)
     numbers = ", ".join(str(hit.id) for hit in hits)
     rows = {
@@ -100,11 +109,6 @@ def search(project: Project, query: str, limit: int, mode: Mode) -> list[tuple[s
 
 def _words(text: str) -> str:
     return f" {' '.join(parts(spaced(fold(text))))} "
-
-
-@functools.lru_cache(maxsize=16)
-def _database(path: Path) -> Database:
-    return Database(path, [_SCHEMA + _INDEX.schema], derived=True)
 
 
 def _daily_notes(root: Path) -> Iterator[tuple[str, dt.date, os.DirEntry[str]]]:

@@ -2,12 +2,10 @@
 
 from __future__ import annotations
 
-import functools
 import hashlib
 import sqlite3
 import time
 from collections.abc import Sequence
-from pathlib import Path
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -17,6 +15,7 @@ from ..errors import UsageError
 from ..settings import home
 from ..storage.database import Database
 from .choices import Embedder, setting
+from .derived import using
 
 if TYPE_CHECKING:
     from .choices import Vectors
@@ -31,7 +30,13 @@ _SCHEMA = """
 
 def embedded(model: Embedder, texts: Sequence[str], are_queries: bool = False) -> Vectors:
     """A vector of length one for each of at most a batch of `texts`."""
-    database = _database(home(platformdirs.user_cache_path) / "embeddings.db")
+    path = home(platformdirs.user_cache_path) / "embeddings.db"
+    return using(path, _SCHEMA, lambda database: _embedded(database, model, texts, are_queries))
+
+
+def _embedded(
+    database: Database, model: Embedder, texts: Sequence[str], are_queries: bool
+) -> Vectors:
     prefix, now, room = f"{model.identity}\0{are_queries}\0", time.time(), _room()
     keys = [hashlib.sha256((prefix + text).encode()).digest()[:16] for text in texts]
     marks = ", ".join("?" * len(keys))
@@ -67,8 +72,3 @@ def _room() -> float:
     if not chosen.isdecimal():
         raise UsageError(f"RECURGENT_EMBEDDINGS_CACHE_MB is a whole number, not {chosen!r}.")
     return int(chosen) * 2**20
-
-
-@functools.lru_cache(maxsize=4)
-def _database(path: Path) -> Database:
-    return Database(path, [_SCHEMA], derived=True)

@@ -16,7 +16,7 @@ _OPERATORS = ("AND", "OR", "NOT")
 _RUN = re.compile(f"([{UNSPACED}]+)")
 # FTS5's parser has a stack of 100, and its trees a depth of 256.
 _DEEPEST, _MOST_PIECES = 8, 200
-_SHORTEST_PREFIX = 3
+_SHORTEST_PREFIX, _LONGEST_PHRASE = 3, 64
 
 
 class Query:
@@ -123,7 +123,7 @@ def _fragments(term: str) -> list[str]:
 
 
 def _phrase(folded: str) -> str:
-    return '"' + " ".join(parts(spaced(folded))) + '"'
+    return '"' + " ".join(parts(spaced(folded))[:_LONGEST_PHRASE]) + '"'
 
 
 def _joined(operator: str, operands: list[str]) -> str:

@@ -1,3 +1,5 @@
+import contextlib
+import sqlite3
 import subprocess
 import sys
 
@@ -81,6 +83,20 @@ def test_the_plugins_notes_are_read_and_continued_as_they_were_saved(note, encod
     assert note.read_bytes().startswith(saved)
     assert note.read_bytes().decode(encoding).endswith("Crème brûlée\r\n\r\n---\r\n")
     assert found("creme")[0] == "Crème brûlée"
+
+
+@pytest.mark.parametrize("harm", ["deleted", "damaged"])
+def test_the_index_rebuilds_itself(harm):
+    capture("walrus")
+    assert found("walrus") == ["walrus"]
+    index = projects.resolve().cache / "conversations.db"
+    if harm == "deleted":
+        index.unlink()
+    else:
+        with contextlib.closing(sqlite3.connect(index)) as connection, connection:
+            connection.execute("UPDATE turns_text_data SET block = x'ffffffffffff' WHERE id = 10")
+    assert found("walrus") == ["walrus"]
+    assert index.exists()
 
 
 def test_a_newer_format_is_left_untouched(note):
