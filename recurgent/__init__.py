@@ -19,6 +19,7 @@ if TYPE_CHECKING:
     from .errors import Refused as Refused
     from .errors import UsageError as UsageError
     from .mcp.client import McpServer as McpServer
+    from .memory.librarian import Librarian as Librarian
     from .runtime.agent import Agent as Agent
     from .runtime.agent import Outcome as Outcome
     from .runtime.awaitable import aio as aio
@@ -40,6 +41,7 @@ _HOMES = {
         "FrozenError InvalidCodeError ProgramTimeoutError ProviderError RecurgentError Refused "
         "UsageError",
         "mcp.client": "McpServer",
+        "memory.librarian": "Librarian",
         "runtime.agent": "Agent Outcome",
         "runtime.awaitable": "aio",
         "runtime.mapping": "map",

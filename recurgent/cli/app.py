@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import typer
 
-from . import agents, doctor, log, mcp, programs, run_agent, tool
+from . import agents, doctor, log, mcp, notes, programs, run_agent, tool
 
 app = typer.Typer(
     help="Objects whose methods a model writes once, a sandbox runs, and a store keeps.",
@@ -22,6 +22,7 @@ app.command(rich_help_panel=_USE)(agents.repl)
 app.command(rich_help_panel=_USE)(run_agent.run_agent)
 app.command(rich_help_panel=_USE)(mcp.mcp)
 app.command(rich_help_panel=_USE)(tool.tool)
+app.add_typer(notes.app, name="notes", rich_help_panel="Remember")
 app.add_typer(programs.app, name="programs", rich_help_panel=_SHIP)
 app.command(rich_help_panel=_SHIP)(programs.export)
 app.add_typer(log.app, name="log", rich_help_panel=_INSPECT)

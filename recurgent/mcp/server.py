@@ -106,6 +106,7 @@ def server_of(tools: Catalog, settings: Mapping[str, Any]) -> Server[Any]:
     return Server(
         "recurgent",
         version=version("recurgent"),
+        instructions=tools.advice() or None,
         on_list_tools=list_tools,
         on_call_tool=call_tool,
         on_list_prompts=list_prompts,

@@ -1,0 +1,178 @@
+"""Groups of tools as subcommands, made from their manifests when one is asked for."""
+
+from __future__ import annotations
+
+import contextlib
+import inspect
+import json
+import re
+import sys
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from typing import Annotated, Any, ClassVar
+
+import typer
+from typer.core import TyperGroup
+
+from ..notices import inert
+from . import tool
+
+View = Callable[[dict[str, Any]], str]
+
+
+class ToolCommands(TyperGroup):
+    """A subcommand for each tool and prompt of `groups`, beside those that were written."""
+
+    groups: ClassVar[tuple[str, ...]] = ()
+    #: A shorter name for a tool's command. The tool's own name works too.
+    short_names: ClassVar[Mapping[str, str]] = {}
+    #: Further spellings of a field's option.
+    flags: ClassVar[Mapping[str, str]] = {}
+    #: How a person is shown the reply of a tool that has no text of its own.
+    views: ClassVar[Mapping[str, View]] = {}
+
+    def list_commands(self, ctx: Any) -> list[str]:
+        return [*self._generated(), *self.commands]
+
+    def get_command(self, ctx: Any, cmd_name: str) -> Any:
+        if cmd_name in self.commands:
+            return self.commands[cmd_name]
+        for name, command in self._generated().items():
+            if _dashed(cmd_name) in (name, _dashed(command.entry["name"])):
+                return command.build(name, self.flags)
+        return None
+
+    def _generated(self) -> dict[str, _Command]:
+        from ..tools.groups import manifest
+
+        found: dict[str, _Command] = {}
+        for kind in ("tools", "prompts"):
+            for entry in (entry for group in self.groups for entry in manifest(group, kind)):
+                name = self.short_names.get(entry["name"], _dashed(entry["name"]))
+                found.setdefault(name, _Command(kind, entry, self.views.get(entry["name"])))
+        return found
+
+
+@dataclass(frozen=True)
+class _Command:
+    """Each field is an option. The required ones, or else the first, may also come in order."""
+
+    kind: str
+    entry: dict[str, Any]
+    view: View | None
+
+    @property
+    def fields(self) -> dict[str, Any]:
+        return dict(self.entry["input_schema"]["properties"])
+
+    @property
+    def positional(self) -> list[str]:
+        return list(self.entry["input_schema"].get("required") or [*self.fields][:1])
+
+    def build(self, name: str, flags: Mapping[str, str]) -> Any:
+        usage = " ".join(field.upper() for field in self.positional)
+        words = typer.Argument(metavar=usage, hidden=not usage, help="Or by their options.")
+        as_json = typer.Option("--json", help="Print the whole reply.", hidden=self.kind != "tools")
+        parameters = {
+            "words": Annotated[list[str] | None, words],
+            **{f"field_{n}": self._option(field, flags) for n, field in enumerate(self.fields)},
+            "as_json": Annotated[bool | None, as_json],
+        }
+
+        def run(words: list[str] | None, as_json: bool | None, **values: Any) -> None:
+            given = {field: values[f"field_{n}"] for n, field in enumerate(self.fields)}
+            self._run(words or [], given, bool(as_json))
+
+        keyword = inspect.Parameter.KEYWORD_ONLY
+        run.__annotations__ = parameters
+        run.__signature__ = inspect.Signature(  # type: ignore[attr-defined]
+            [
+                inspect.Parameter(n, keyword, default=None, annotation=a)
+                for n, a in parameters.items()
+            ]
+        )
+        app = typer.Typer(add_completion=False, rich_markup_mode="markdown")
+        about = self.entry["description"]
+        app.command(name, help=about, short_help=tool.first_sentence(about))(run)
+        return typer.main.get_command(app)
+
+    def _option(self, name: str, flags: Mapping[str, str]) -> Any:
+        field, kinds = self.fields[name], _kinds(self.fields[name])
+        others = self.entry["spellings"].get(name, []) if self.kind == "tools" else []
+        spellings = [*dict.fromkeys(map(_dashed, [name, *others, flags.get(name, name)]))]
+        default = field.get("default")
+        about = {
+            "help": field.get("description"),
+            "show_default": str(default) if default else False,
+        }
+        if kinds == {"boolean"}:
+            switches = [f"--{each}/--no-{each}" if default else f"--{each}" for each in spellings]
+            return Annotated[bool | None, typer.Option(*switches, **about)]
+        choices = [str(c) for each in field.get("anyOf", [field]) for c in each.get("enum", ())]
+        metavar = "|".join(choices) or " | ".join(sorted({_METAVARS.get(k, "JSON") for k in kinds}))
+        option = typer.Option(*(f"--{each}" for each in spellings), metavar=metavar, **about)
+        return Annotated[list[str] | None, option]
+
+    def _arguments(self, words: list[str], given: dict[str, Any]) -> dict[str, Any]:
+        from ..tools import ToolError
+
+        given = {name: value for name, value in given.items() if value not in (None, [], ())}
+        unfilled = [name for name in self.positional if name not in given]
+        if len(words) > len(unfilled):
+            # Unquoted words are one text, but for a tool that might then change the wrong thing.
+            if not (len(unfilled) == 1 and self.entry.get("read_only", True)):
+                message = f"{words[len(unfilled)]!r} is one argument too many. Quote text."
+                raise ToolError("INVALID_PARAMETER", message)
+            words = [" ".join(words)]
+        given |= {name: [word] for name, word in zip(unfilled, words, strict=False)}
+        return {name: _value(self.fields[name], value) for name, value in given.items()}
+
+    def _run(self, words: list[str], given: dict[str, Any], as_json: bool) -> None:
+        from ..tools import ToolError
+        from ..tools.groups import find
+        from ..tools.registry import Reply
+
+        name = self.entry["name"]
+        try:
+            arguments = self._arguments(words, given)
+            with tool.serving(name, {}) as catalog:
+                if self.kind == "tools":
+                    reply = find(catalog, name).reply(arguments)
+                else:
+                    reply = Reply({}, catalog.text(self.kind, name).render(arguments))
+        except ToolError as error:
+            said = "\n".join([f"recurgent: {error}", *error.recovery_suggestions])
+            print(tool.shown(error.to_dict()) if as_json else inert(said), file=sys.stderr)
+            raise typer.Exit(1) from None
+        failed, text = reply.data.get("error"), reply.text
+        if self.view and not failed:
+            text = self.view(reply.data)
+        is_text = text is not None and not (as_json and reply.data)
+        print(inert(str(text).removesuffix("\n")) if is_text else tool.shown(reply.data))
+        if failed:
+            raise typer.Exit(1)
+
+
+_METAVARS = {"string": "TEXT", "integer": "N", "number": "NUMBER", "array": "LIST"}
+
+
+def _value(field: dict[str, Any], given: bool | list[str]) -> Any:
+    """Text stays text where the field takes it; the tool itself reads numbers."""
+    if isinstance(given, bool):
+        return given
+    kinds, texts = _kinds(field), [tool.piped() if text == "-" else text for text in given]
+    if kinds & {"array", "object"} and len(texts) == 1 and texts[0].lstrip()[:1] in ("[", "{"):
+        if "string" not in kinds:
+            return tool.parsed_json(texts[0])
+        with contextlib.suppress(ValueError, RecursionError):
+            return json.loads(texts[0])
+    is_list = "array" in kinds and (len(texts) > 1 or "string" not in kinds)
+    return texts if is_list else texts[-1]
+
+
+def _kinds(field: dict[str, Any]) -> set[str]:
+    return {each.get("type", "object") for each in field.get("anyOf", [field])} - {"null"}
+
+
+def _dashed(name: str) -> str:
+    return re.sub(r"(?<=[a-z])(?=[A-Z])|[_.]", "-", name).lower()

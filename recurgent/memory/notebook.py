@@ -1,0 +1,46 @@
+"""One project's notes, as the Librarian and `remember` use them."""
+
+from __future__ import annotations
+
+import itertools
+from dataclasses import dataclass
+
+from .librarian import Passage
+from .notes import projects
+from .notes.tools import read_note, search_notes, write_note
+
+MEMORIES = "agent/memories"
+_TITLE_LENGTH = 60
+
+
+@dataclass(frozen=True)
+class Notebook:
+    project: str
+
+    @classmethod
+    def of(cls, project: str | bool | None) -> Notebook:
+        """Of the project with that name, or else of the one that is the default now."""
+        return cls(projects.resolve(project if isinstance(project, str) else None).name)
+
+    def search(self, query: str, limit: int) -> list[Passage]:
+        found = search_notes(query, page_size=limit, project=self.project).results
+        return [Passage(reference=note.permalink, title=note.title) for note in found]
+
+    def read(self, passage: Passage) -> str:
+        note = read_note(passage.reference, project=self.project)
+        # A read takes near misses, and another note must not be cited in this one's name.
+        return (note.permalink == passage.reference and note.content) or ""
+
+    def remember(self, text: str) -> str:
+        """Gives the note's path. It never overwrites one."""
+        text = text.strip()
+        words = " ".join(text[: 10 * _TITLE_LENGTH].split())[:_TITLE_LENGTH].strip()
+        title = words if any(map(str.isalnum, words)) else "Memory"
+        for number in itertools.count(1):
+            numbered = title if number == 1 else f"{title} ({number})"
+            note = write_note(numbered, text, MEMORIES, project=self.project)
+            if not note.error:
+                break
+            if self.read(Passage(reference=note.permalink, title=note.title)).strip() == text:
+                break
+        return note.file_path

@@ -1,0 +1,88 @@
+"""`remember` and `recall`, in the `notes` group."""
+
+from __future__ import annotations
+
+from typing import Annotated
+
+from pydantic import AliasChoices, BaseModel, Field
+
+from ..tools import context, prompt, tool
+from .librarian import QUESTION_LIMIT, Citation, Librarian
+from .notebook import Notebook
+from .notes import tools
+from .notes.parameters import ProjectName
+from .notes.results import Found
+
+_PREVIEW = 200
+_Query = Annotated[
+    str,
+    Field(
+        pattern=r"\S",
+        max_length=QUESTION_LIMIT,
+        validation_alias=AliasChoices("query", "question"),
+        description="A question or a few words.",
+    ),
+]
+
+
+class Recalled(BaseModel):
+    results: list[Found]
+    answer: str | None = Field(description="Only if it was asked for.")
+    citations: list[Citation] = Field(description="Empty if memory holds no answer.")
+    trace_id: str | None = Field(None, description="For read-log, and `recurgent log show`.")
+
+    def as_text(self) -> str:
+        if self.answer is None:
+            lines = [
+                f"{rank}. {hit.title} ({hit.score:.0%}) memory://{hit.permalink}\n"
+                f"   {' '.join(hit.content.split())[:_PREVIEW]}"
+                for rank, hit in enumerate(self.results, 1)
+            ]
+            return "\n".join(lines) or "No note matches."
+        cited = (
+            f'- {each.title} (memory://{each.reference}): "{" ".join(each.quote.split())}"'
+            for each in self.citations
+        )
+        return "\n".join([self.answer, "", *cited]).strip()
+
+
+@tool(
+    "recall",
+    read_only=True,
+    related=["search_notes", "read_note"],
+    example={"query": "When does the kiln fire?"},
+)
+def recall(
+    query: _Query,
+    answer: Annotated[
+        bool, Field(description="Also have a model read the notes and answer, with citations.")
+    ] = False,
+    limit: Annotated[int, Field(ge=1, le=100, description="How many notes to list.")] = 5,
+    project: ProjectName = None,
+) -> Recalled:
+    """List the notes that best match a question. With `answer`, a librarian agent also has them
+    read, and answers from them with checked quotations, or says that they hold no answer.
+    """
+    notebook = Notebook.of(project)
+    results = tools.search_notes(query, page_size=limit, project=notebook.project).results
+    if not answer:
+        return Recalled(results=results, answer=None, citations=[], trace_id=None)
+    found = Librarian(source=notebook, **context.settings()).answer(query)
+    return Recalled(
+        results=results, answer=found.text, citations=found.citations, trace_id=found.trace_id
+    )
+
+
+@prompt("recall")
+def recall_prompt(query: _Query, project: ProjectName = None) -> str:
+    """Bring the notes that best match into the conversation."""
+    return f"From my notes, on: {query}\n\n{recall(query, project=project).as_text()}"
+
+
+@prompt("remember")
+def remember(
+    text: Annotated[str, Field(pattern=r"\S", description="What to keep.")],
+    project: ProjectName = None,
+) -> str:
+    """Keep a text as a note in agent/memories."""
+    return f"Remembered in {Notebook.of(project).remember(text)}:\n\n{text.strip()}"

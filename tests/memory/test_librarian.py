@@ -1,0 +1,103 @@
+import json
+import re
+import threading
+
+import pytest
+
+import recurgent
+from recurgent import Budget, BudgetExceededError, Librarian, UsageError
+from recurgent.memory.librarian import NO_ANSWER, Passage
+from recurgent.testing import ScriptedProvider
+
+PAGES = {
+    "kiln": "The kiln is electric.\nIt fires to **cone six**.",
+    "glaze": "The glaze is celadon.",
+    "rent": "Rent is due on the third.",
+}
+
+
+class Pages:
+    def __init__(self, pages=PAGES):
+        self.pages, self.reads = pages, []
+
+    def search(self, query, limit):
+        return [Passage(reference=name, title=name.title()) for name in self.pages if name in query]
+
+    def read(self, passage):
+        self.reads.append(passage.reference)
+        return self.pages[passage.reference]
+
+
+def given(request):
+    return json.loads(re.search("The input, as JSON: (.*)", request.user_prompt)[1])
+
+
+def last_line(request):
+    return given(request)["text"].splitlines()[-1].replace("*", "")
+
+
+def librarian(source=None, quote=last_line, used=(1, 2), **settings):
+    draft = json.dumps({"answer": "Cone six, in celadon.", "used": used})
+    provider = ScriptedProvider({"searches": '["kiln", "glaze"]', "quote": quote, "compose": draft})
+    return Librarian(source=source or Pages(), provider=provider, **settings), provider
+
+
+def test_an_answer_cites_what_was_read_and_each_passage_is_read_once():
+    source = Pages()
+    answer = librarian(source)[0].answer("How is the kiln fired?")
+    assert answer.text == "Cone six, in celadon."
+    assert [(each.reference, each.quote) for each in answer.citations] == [
+        ("glaze", "The glaze is celadon."),
+        ("kiln", "It fires to cone six."),
+    ]
+    assert sorted(source.reads) == ["glaze", "kiln"]
+
+
+def test_researchers_work_side_by_side_in_one_logged_tree(log_lines):
+    both = threading.Barrier(2, timeout=60)
+
+    def quote(request):
+        both.wait()
+        return last_line(request)
+
+    agent, _ = librarian(quote=quote)
+    answer = agent.answer("How is it fired?")
+    assert {line["trace_id"] for line in log_lines()} == {answer.trace_id}
+    depths = {line["method"]: line["depth"] for line in log_lines()}
+    assert depths == {"answer": 0, "searches": 1, "search": 1, "read": 2, "quote": 3, "compose": 1}
+    assert recurgent.usage(agent).model_calls == 4
+
+
+def test_one_budget_holds_for_all_of_them():
+    agent, provider = librarian(budget=Budget(model_calls=2))
+    with pytest.raises(BudgetExceededError):
+        agent.answer("How is it fired?")
+    assert len(provider.requests) <= 2
+
+
+@pytest.mark.parametrize("quote", ["NONE", "It fires to cone ten.", "...", "ires to con"])
+def test_words_that_are_not_in_a_passage_are_no_evidence(quote):
+    agent, provider = librarian(quote=quote)
+    answer = agent.answer("How is it fired?")
+    assert (answer.text, answer.citations) == (NO_ANSWER, [])
+    assert "compose" not in [request.method for request in provider.requests]
+
+
+@pytest.mark.parametrize("used", [[], [0], [-1, 3]])
+def test_an_answer_that_rests_on_nothing_is_withheld(used):
+    assert librarian(used=used)[0].answer("How is it fired?").text == NO_ANSWER
+
+
+def test_a_long_passage_is_read_where_it_meets_the_question():
+    text = "Swept the floor.\n" * 5000 + "The kiln reached cone six.\n" + "Swept again.\n" * 5000
+    agent, provider = librarian(Pages({"kiln": text}), quote="The kiln reached cone six.")
+    assert agent.answer("Which cone was reached?").citations
+    assert max(len(request.user_prompt) for request in provider.requests) < 20_000
+
+
+@pytest.mark.parametrize("question", ["", " ", None, "why " * 1000])
+def test_a_bad_question_costs_no_request(question):
+    agent, provider = librarian()
+    with pytest.raises(UsageError, match="question"):
+        agent.answer(question)
+    assert not provider.requests
