@@ -29,6 +29,10 @@ Budget = Annotated[
     typer.Option(metavar="JSON", help='Limits for each call, such as {"model_calls": 5}.'),
 ]
 Store = Annotated[str | None, typer.Option(metavar="FOLDER", help="The folder of kept programs.")]
+Root = Annotated[
+    str | None,
+    typer.Option(metavar="FOLDER", help="The codebase's memory folder, if not ./.recurgent."),
+]
 Frozen = Annotated[bool, typer.Option("--frozen", help="Run only stored programs.")]
 Verbose = Annotated[bool, typer.Option("--verbose", help="Print each program before it runs.")]
 Read = Annotated[list[str] | None, _grant("--read", "PATH", "read a file or folder")]

@@ -20,6 +20,8 @@ class Context:
     settings: Mapping[str, Any] = field(default_factory=dict)
     tools: Mapping[str, Tool[..., Any]] = field(default_factory=Catalog)
     report: Callable[[float, float | None, str | None], None] | None = None
+    #: The codebase's memory folder, if one was chosen.
+    root: str | None = None
 
 
 current: ContextVar[Context | None] = ContextVar("recurgent_tool_context", default=None)

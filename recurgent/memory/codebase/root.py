@@ -1,0 +1,83 @@
+"""A project's memory folder. Editor hooks load this, so it imports very little."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
+from pathlib import Path
+
+from ...errors import UsageError
+
+#: In order of preference. A new folder gets the first.
+NAMES = (".recurgent", ".thoth")
+
+_held: ContextVar[tuple[Path, ...]] = ContextVar("recurgent_held_roots", default=())
+
+
+class Root:
+    """The paths within one memory folder, which need not exist yet."""
+
+    def __init__(self, path: str | Path) -> None:
+        self.path = Path(os.path.abspath(os.path.expanduser(path)))
+        self.config = self.path / "config.toml"
+        self.facts = self.path / "MEMORY.md"
+        self.lessons = self.path / "LESSONS.md"
+        self.pending_facts = self.path / "MEMORY.pending.md"
+        self.pending_lessons = self.path / "LESSONS.pending.md"
+        self.quarantine = self.path / "LESSONS.quarantined.md"
+        self.history = self.path / "memory-history.jsonl"
+        self.episodes = self.path / "episodes.db"
+        self.skills = self.path / "skills"
+        self.domain = self.path / "domain"
+        #: What can be computed again, under a name that Thoth does not use.
+        self.cache = self.path / "recurgent-cache"
+
+    @classmethod
+    def find(cls, chosen: str | Path | None = None, project: str | Path = ".") -> Root:
+        """The `chosen` folder, or the one that the environment names, or the project's own."""
+        if named := chosen or os.environ.get("RECURGENT_ROOT") or os.environ.get("THOTH_ROOT"):
+            return cls(Path(project, os.path.expanduser(named)))
+        folders = [Path(project, name) for name in NAMES]
+        return cls(next((folder for folder in folders if folder.is_dir()), folders[0]))
+
+    @classmethod
+    def current(cls) -> Root:
+        """For a tool: the folder that its server or command was given, or else the usual one."""
+        from ...tools import context
+
+        caller = context.current.get()
+        return cls.find(caller.root if caller else None)
+
+    def create(self) -> None:
+        """Make the folder if it is missing."""
+        ignore = self.cache / ".gitignore"
+        if not ignore.exists():
+            try:
+                self.cache.mkdir(parents=True, exist_ok=True)
+                ignore.write_text("*\n")
+            except OSError as error:
+                raise UsageError(
+                    f"{self.path} cannot be a memory folder: {error.strerror}. "
+                    "Choose another with --root or RECURGENT_ROOT."
+                ) from error
+
+    @contextmanager
+    def locked(self) -> Iterator[None]:
+        """Hold this from reading a file of the folder to rewriting it. It may be nested."""
+        from ...storage.files import locked
+
+        if self.path in _held.get():
+            yield
+            return
+        self.create()
+        with locked(self.cache / "write.lock"):
+            before = _held.set((*_held.get(), self.path))
+            try:
+                yield
+            finally:
+                _held.reset(before)
+
+    def __repr__(self) -> str:
+        return f"Root({str(self.path)!r})"

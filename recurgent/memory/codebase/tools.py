@@ -1,0 +1,1 @@
+"""The `thoth` group, gathered from the modules that define it."""
