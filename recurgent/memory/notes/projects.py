@@ -74,6 +74,14 @@ def find(name: str) -> Project | None:
     return next((each for each in listed() if _key(each.name) == _key(name)), None)
 
 
+def in_use(name: str) -> Project | None:
+    """The built-in `main` gives its name up for as long as it holds nothing."""
+    found = find(name)
+    if found and found.name == MAIN and not (_chosen_folder() or MAIN in _read().projects):
+        return found if any(found.root.glob("*")) else None
+    return found
+
+
 def default_name() -> str:
     return _served or _read().defaults.get(_chosen_folder(), MAIN)
 
@@ -95,10 +103,8 @@ def add(
     if not (name and name.isprintable() and len(name) <= NAME_LIMIT) or {"/", ":"} & set(name):
         raise UsageError(f"A project's name is 1 to {NAME_LIMIT} characters, without / or :.")
     with files.locked(data_folder() / "projects.lock"):
-        known, taken = _read().model_copy(deep=True), find(name)
-        # The built-in `main` gives way for as long as it has never been used.
-        if taken and taken.name == MAIN and not (_chosen_folder() or taken.root.exists()):
-            name, taken = MAIN, None
+        known, taken = _read().model_copy(deep=True), in_use(name)
+        name = MAIN if _key(name) == MAIN else name
         if not taken:
             root = folder.expanduser().resolve()
             try:

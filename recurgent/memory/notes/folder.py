@@ -1,0 +1,157 @@
+"""A project's files. Every path goes through here, and none leads out."""
+
+from __future__ import annotations
+
+import functools
+import os
+import re
+import stat
+from collections.abc import Callable
+from contextlib import suppress
+from pathlib import Path
+from typing import NamedTuple
+
+from ...errors import UsageError
+from ...storage import files
+from ...tools import ToolError
+
+NOTE_LIMIT = 8 * 2**20
+SKIPPED = frozenset({"node_modules", "venv", "env", "build", "dist", "__pycache__"})
+
+_UNUSABLE = re.compile("[\x00-\x1f\ud800-\udfff]")
+# Neither through a link, nor waiting on a pipe that was given a note's name.
+_CAREFULLY = getattr(os, "O_NOFOLLOW", 0) | getattr(os, "O_NONBLOCK", 0)
+
+Stamp = tuple[int, int, int]
+
+
+class File(NamedTuple):
+    data: bytes
+    status: os.stat_result
+
+
+def stamp_of(status: os.stat_result) -> Stamp:
+    # The change time too, for editors and sync tools that put the modification time back.
+    return status.st_mtime_ns, status.st_ctime_ns, status.st_size
+
+
+def refuse_if_large(size: int) -> None:
+    if size > NOTE_LIMIT:
+        raise UsageError(f"A note may have {NOTE_LIMIT // 2**20} MiB at most. Split it.")
+
+
+class Folder:
+    """Paths are relative, with forward slashes."""
+
+    def __init__(self, root: Path) -> None:
+        self.root = root
+
+    def scan(self) -> dict[str, Stamp]:
+        """Every note. Links are not followed: what they lead to is either outside or met anyway."""
+        found, waiting, ignored = {}, [""], self._ignored()
+        while waiting:
+            prefix = waiting.pop()
+            with suppress(OSError), os.scandir(self.root / prefix) as entries:
+                for entry in entries:
+                    name = entry.name
+                    if name[0] == "." or _UNUSABLE.search(name):
+                        continue
+                    path = prefix + name
+                    try:
+                        if name[-3:].lower() == ".md" and entry.is_file(follow_symlinks=False):
+                            if not ignored(path):
+                                found[path] = stamp_of(entry.stat(follow_symlinks=False))
+                        elif entry.is_dir(follow_symlinks=False):
+                            waiting += (
+                                [] if name in SKIPPED or ignored(f"{path}/") else [f"{path}/"]
+                            )
+                    except OSError:
+                        continue  # It went away just now.
+        return found
+
+    def checked(self, path: str) -> str:
+        """The true spelling of a path from a caller, if a note there would be in the project."""
+        given = path.replace("\\", "/")
+        if _UNUSABLE.search(given) or any(len(part.encode()) > 255 for part in given.split("/")):
+            raise UsageError(f"{path[:100]!r} cannot be the name of a file.")
+        real = Path(os.path.realpath(self.root / given))
+        if re.match("/|~/|[A-Za-z]:/", given) or not real.is_relative_to(self.root):
+            raise ToolError(
+                "PATH_OUTSIDE_PROJECT",
+                f"{path[:200]!r} leads out of the project. Give a path within it, as `ideas/new`.",
+            )
+        inside = real.relative_to(self.root).as_posix()
+        if inside != "." and self.skips(inside):
+            raise UsageError(
+                f"Notes at {path[:200]!r} would never be found: names that start with a dot, "
+                f"{', '.join(sorted(SKIPPED))} and what .gitignore lists are skipped."
+            )
+        return inside
+
+    def skips(self, path: str) -> bool:
+        hidden = any(part[0] == "." or part in SKIPPED for part in path.split("/"))
+        return hidden or self._ignored()(path)
+
+    def read(self, path: str) -> File | None:
+        """None unless it is a plain file, reached by no link. Raises OSError and UsageError."""
+        whole = os.path.join(self.root, os.path.normpath(path))
+        if os.path.realpath(whole) != whole:
+            return None
+        try:
+            with open(
+                whole, "rb", opener=lambda name, how: os.open(name, how | _CAREFULLY)
+            ) as file:
+                status = os.fstat(file.fileno())
+                refuse_if_large(status.st_size)
+                return File(file.read(), status) if stat.S_ISREG(status.st_mode) else None
+        except (FileNotFoundError, NotADirectoryError, IsADirectoryError):
+            return None
+
+    def write(self, path: str, data: bytes, old: File | None) -> None:
+        """In place of `old`, whose permissions it takes, or else as a new file."""
+        refuse_if_large(len(data))
+        whole = self.root / path
+        # Editors do not take the lock.
+        now = stamp_of(whole.lstat()) if os.path.lexists(whole) else None
+        if now != (old and stamp_of(old.status)):
+            raise ToolError("NOTE_CHANGED", f"Something else is at {path} now. Read it again.")
+        mode = stat.S_IMODE(old.status.st_mode) if old else 0o666
+        if not mode & 0o222:
+            raise ToolError("NOTE_READ_ONLY", f"{path} is read-only. Make it writable first.")
+        files.write_atomically(whole, data, mode)
+        if old:
+            with suppress(OSError):  # Not every file system has modes and owners.
+                whole.chmod(mode)
+                if hasattr(os, "chown"):
+                    os.chown(whole, old.status.st_uid, old.status.st_gid)
+
+    def occupied(self, path: str, source: str) -> bool:
+        """Where case does not count, `source` is found under its new spelling too."""
+        there = self.root / path
+        respelled = path.casefold() == source.casefold() and there.exists()
+        return not there.samefile(self.root / source) if respelled else os.path.lexists(there)
+
+    def prune(self, directory: str) -> None:
+        """Remove it, and the folders in it, as far as they are empty."""
+        for each, _, _ in os.walk(self.root / directory, topdown=False):
+            with suppress(OSError):
+                os.rmdir(each)
+
+    def _ignored(self) -> Callable[[str], bool]:
+        with suppress(OSError, UsageError):
+            if file := self.read(".gitignore"):
+                return _matcher(file.data)
+        return _matcher(b"")
+
+
+@functools.lru_cache(maxsize=16)
+def _matcher(gitignore: bytes) -> Callable[[str], bool]:
+    if not gitignore:
+        return lambda path: False
+    from pathspec import GitIgnoreSpec
+
+    sound = []
+    for line in gitignore.decode("utf-8-sig", "replace").splitlines():
+        with suppress(ValueError, re.error):  # Git, too, passes over a pattern it cannot read.
+            sound += GitIgnoreSpec.from_lines([line]).patterns
+    return functools.lru_cache(maxsize=2**17)(GitIgnoreSpec(sound).match_file)

@@ -1,0 +1,154 @@
+"""`memory://` URLs, and the walk along relations from what they name."""
+
+from __future__ import annotations
+
+import fnmatch
+import hashlib
+import re
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from ...errors import UsageError
+from . import names, times
+from .index import Index
+from .lookup import linked, open_note, prefix_of
+from .results import Kind, Observed, Primary, Related, Surroundings
+from .tables import Item, Note
+from .writing import named
+
+CONTENT_LIMIT = 4000
+_ITEM_NAME_LIMIT = 200
+
+
+class Entry(NamedTuple):
+    """A note, or an observation or relation in it."""
+
+    note: Note
+    item: Item | None = None
+
+    @property
+    def kind(self) -> Kind:
+        if self.item is None:
+            return "entity"
+        return "relation" if self.item.kind == "relation" else "observation"
+
+    @property
+    def permalink(self) -> str:
+        if self.item is None:
+            return self.note.permalink
+        label, text = self.item.label, self.item.text
+        if len(text) > _ITEM_NAME_LIMIT:
+            text = f"{text[:_ITEM_NAME_LIMIT]}-{hashlib.sha256(text.encode()).hexdigest()[:12]}"
+        middle = "observations/" if self.kind == "observation" else ""
+        return f"{self.note.permalink}/{middle}{names.slug(f'{label}/{text}')}"
+
+    def named(self) -> dict[str, str]:
+        return named(self.note) | {"permalink": self.permalink}
+
+
+def entries_at(index: Index, path: str, since: float | None = None) -> list[Entry]:
+    """What the path of a URL names: a note, or else whatever it matches as a pattern or folder."""
+    if not path or re.search('//|[<>"|?]', path):
+        raise UsageError(
+            f'`{path[:200]}` is not a memory URL. It cannot be empty or hold //, <, >, ", | or ?. '
+            "Write one such as memory://specs/search or memory://specs/*."
+        )
+    if "*" not in path and (opened := open_note(index, path, exact=False)):
+        return [Entry(opened.note)]
+    prefix = prefix_of(index)
+    slugged = "*".join(map(names.slug, re.split(r"\*+", path))).lstrip("/").removeprefix(prefix)
+    found = _notes_like(index, slugged if "*" in path else f"{slugged.rstrip('/')}/*", prefix)
+    entries = [Entry(note) for note in found] or [*_items_like(index, slugged, prefix)]
+    return [entry for entry in entries if since is None or entry.note.modified >= since]
+
+
+def surroundings(
+    index: Index, entry: Entry, depth: int, limit: int, since: float | None
+) -> Surroundings:
+    note, item = entry
+    sql = "SELECT substr(body, 1, ?) FROM contents WHERE note = ?"
+    body = "".join(text for [text] in index.query(sql, [CONTENT_LIMIT, note.id]))
+    observed = [] if item else index.items("note = ? AND kind = 'observation' ORDER BY id", note.id)
+    return Surroundings(
+        primary_result=Primary(
+            **entry.named(),
+            type=entry.kind,
+            content=item.text if item else body,
+            created_at=times.iso(note.created),
+        ),
+        observations=[
+            Observed(
+                category=each.label,
+                content=each.text,
+                tags=each.tags.split(),
+                context=each.context,
+                permalink=Entry(note, each).permalink,
+            )
+            for each in observed
+        ],
+        related_results=[*_walk(index, entry, depth, limit, since)],
+    )
+
+
+def _notes_like(index: Index, pattern: str, prefix: str) -> list[Note]:
+    """By permalink, and by path too, since a note that has moved keeps its permalink."""
+    sql = "permalink GLOB ? OR permalink GLOB ? OR place GLOB ? ORDER BY permalink"
+    return index.notes(sql, pattern, prefix + pattern, pattern)
+
+
+def _items_like(index: Index, pattern: str, prefix: str) -> Iterator[Entry]:
+    # The note's permalink comes first, so it either begins the pattern or is cut by a star.
+    fixed, star, _ = pattern.partition("*")
+    for note in index.notes("1 ORDER BY permalink"):
+        start = f"{note.permalink.removeprefix(prefix)}/"
+        if fixed.startswith(start) or (star and start.startswith(fixed)):
+            for item in index.items("note = ? ORDER BY id", note.id):
+                if fnmatch.fnmatchcase(Entry(note, item).permalink.removeprefix(prefix), pattern):
+                    yield Entry(note, item)
+
+
+def _walk(
+    index: Index, start: Entry, depth: int, limit: int, since: float | None
+) -> Iterator[Related]:
+    """Nearest first: at most `limit` notes or missing targets, each after its relations."""
+    seen: set[int | str] = {start.note.id}
+    followed: set[int] = set()
+    frontier = [start]
+    for _ in range(depth):
+        reached = []
+        for entry in frontier:
+            for source, item, target in _links(index, entry):
+                other = target if source.id == entry.note.id else source
+                identity = other.id if other else item.text
+                if item.id in followed or (since and other and other.modified < since):
+                    continue
+                if identity not in seen and len(seen) > limit:
+                    return
+                followed.add(item.id)
+                yield Related(
+                    **Entry(source, item).named(),
+                    type="relation",
+                    relation_type=item.label,
+                    from_entity=source.title,
+                    to_entity=target.title if target else item.text,
+                    to_permalink=target.permalink if target else None,
+                    context=item.context,
+                )
+                if other and identity not in seen:
+                    yield Related(**named(other), type="entity")
+                    reached.append(Entry(other))
+                seen.add(identity)
+        frontier = reached
+
+
+def _links(index: Index, entry: Entry) -> Iterator[tuple[Note, Item, Note | None]]:
+    """Those that go out, then those that come in."""
+    note, only = entry
+    for item in [only] if only else index.items("note = ? ORDER BY id", note.id):
+        if item.kind == "relation":
+            yield note, item, linked(index, item.text, note)
+    keys = "(SELECT key FROM names WHERE note = ?1)"
+    for item in [] if only else index.items(f"key IN {keys} OR page_key IN {keys}", note.id):
+        for source in index.notes("id = ?", item.note):
+            if (target := linked(index, item.text, source)) and target.id == note.id:
+                yield source, item, note

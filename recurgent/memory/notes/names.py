@@ -1,0 +1,73 @@
+"""Permalinks, file names, and the ways of writing a note's name."""
+
+from __future__ import annotations
+
+import functools
+import re
+
+from ...errors import UsageError
+from .saved import clean
+
+_FILE_NAME_BYTES = 240
+_HAN = "\u3000-\u303f\u3400-\u4dbf\u4e00-\u9fff"
+_FOREIGN = re.compile(f"[^\x00-\x7f{_HAN}]+")
+_WORD_BREAK = re.compile(
+    f"(?<=[a-z0-9])(?=[A-Z])|(?<=[{_HAN}])(?=[A-Za-z0-9])|(?<=[A-Za-z0-9])(?=[{_HAN}])"
+)
+_SEPARATORS = re.compile(f"[^a-z0-9/.{_HAN}]+")
+_HAS_HAN, _FULL_WIDTH = re.compile(f"[{_HAN}]"), re.compile("[\uff00-\uffef]")
+
+
+@functools.lru_cache(maxsize=4096)
+def slug(name: str) -> str:
+    """`specs/myAPI_v2.md` gives `specs/my-api-v2`."""
+    name = stem(clean(name))
+    if not name.isascii():
+        from anyascii import anyascii
+
+        name = _FULL_WIDTH.sub("", name) if _HAS_HAN.search(name) else name
+        name = _FOREIGN.sub(lambda run: anyascii(run[0]), name)
+    name = _SEPARATORS.sub("-", _WORD_BREAK.sub("-", name).lower().replace("'", ""))
+    return "/".join(segment.strip("-") for segment in name.split("/"))
+
+
+def key(name: str) -> str:
+    """Equal for all spellings of a name, and for some others: it only narrows a search."""
+    return slug(name.rpartition("/")[2]).replace("-", "")
+
+
+def plain(name: str) -> str:
+    """Blind to case and to the kind of gap between words, but `C++` is still not `C#`."""
+    return re.sub(r"[\s_-]+", "-", stem(clean(name)).casefold())
+
+
+def stem(path: str) -> str:
+    return path[:-3] if path[-3:].lower() == ".md" else path
+
+
+def bare(identifier: str) -> str:
+    """Without `memory://`, `[[ ]]` and `|alias`."""
+    name = clean(identifier).strip()
+    if name.startswith("[[") and name.endswith("]]"):
+        name = name[2:-2]
+    return name.partition("|")[0].strip().removeprefix("memory://")
+
+
+def page_of(target: str) -> str:
+    """A link's target without its `#heading`."""
+    page, _, heading = target.partition("#")
+    return page.strip() if heading else target
+
+
+def snake(kind: str) -> str:
+    """How types compare: `MeetingNote` is `meeting_note`."""
+    return re.sub(r"[\s_-]+|(?<=[a-z0-9])(?=[A-Z])", "_", kind.strip()).casefold()
+
+
+def file_name(title: str) -> str:
+    name = re.sub(r'[-/\\<>:"|?*\x00-\x1f\x7f]+', "-", stem(title)).strip(".- ")
+    # A title may be longer than a file system allows. The front matter holds all of it.
+    name = name.encode()[:_FILE_NAME_BYTES].decode(errors="ignore")
+    if not name:
+        raise UsageError(f"The title {title[:100]!r} has nothing that a file could be named by.")
+    return f"{name}.md"

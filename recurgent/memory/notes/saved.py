@@ -1,0 +1,108 @@
+"""A note's text as it was saved: it reads like a clean one, and an edit keeps every other byte."""
+
+from __future__ import annotations
+
+import bisect
+import codecs
+import dataclasses
+import functools
+import re
+import unicodedata
+from collections.abc import Iterable
+from typing import NamedTuple
+
+from ...errors import UsageError
+
+_MARKS = {
+    codecs.BOM_UTF32_LE: "utf-32-le",
+    codecs.BOM_UTF32_BE: "utf-32-be",
+    codecs.BOM_UTF16_LE: "utf-16-le",
+    codecs.BOM_UTF16_BE: "utf-16-be",
+    codecs.BOM_UTF8: "utf-8",
+}
+_UNDECODED = re.compile("[\ud800-\udfff]")
+_DECODED = re.compile("[\x80-\ud7ff\ue000-\U0010ffff]")
+_NEWLINE = re.compile("\r\n?|\n")
+
+
+class Splice(NamedTuple):
+    """Put `text` in place of the clean text from `start` up to `end`."""
+
+    start: int
+    end: int
+    text: str
+
+
+def clean(text: str) -> str:
+    """With plain newlines and composed accents, and without what is no character."""
+    text = text.replace("\0", "").replace("\r\n", "\n").replace("\r", "\n")
+    return text if text.isascii() else unicodedata.normalize("NFC", _UNDECODED.sub("\ufffd", text))
+
+
+@dataclasses.dataclass(frozen=True)
+class Saved:
+    raw: str = ""
+    encoding: str = "utf-8"
+    mark: bytes = b""
+
+    @classmethod
+    def of(cls, data: bytes) -> Saved:
+        """Any bytes will do, and `bytes()` gives them back."""
+        mark = next((mark for mark in _MARKS if data.startswith(mark)), b"")
+        encoding = _MARKS.get(mark) or _unmarked_encoding(data)
+        try:
+            return cls(data[len(mark) :].decode(encoding, _errors(encoding)), encoding, mark)
+        except UnicodeDecodeError:
+            return cls(data.decode("utf-8", "surrogateescape"))
+
+    @functools.cached_property
+    def text(self) -> str:
+        return clean(self.raw)
+
+    def spliced(self, splices: Iterable[Splice]) -> Saved:
+        """`splices` are in order. Their text takes the file's own kind of newline."""
+        newline = found[0] if (found := _NEWLINE.search(self.raw)) else "\n"
+        pieces, raw_at, clean_at = [], 0, 0
+        for start, end, text in splices:
+            raw_start = self._advance(raw_at, start - clean_at)
+            pieces += [self.raw[raw_at:raw_start], text.replace("\n", newline)]
+            raw_at, clean_at = self._advance(raw_start, end - start), end
+        return dataclasses.replace(self, raw="".join([*pieces, self.raw[raw_at:]]))
+
+    def __bytes__(self) -> bytes:
+        try:
+            data = self.mark + self.raw.encode(self.encoding, _errors(self.encoding))
+            if Saved.of(data).text == self.text:
+                return data
+        except UnicodeEncodeError:
+            pass
+        if _UNDECODED.search(self.raw):
+            raise UsageError("The note's encoding is unknown. Save it as UTF-8, then edit it.")
+        return self.raw.encode()  # The old encoding cannot hold the new text.
+
+    def _advance(self, start: int, length: int) -> int:
+        """Where the raw text from `start` has given `length` clean characters."""
+        if self.raw == self.text:
+            return start + length
+
+        def given(end: int) -> int:
+            return len(clean(self.raw[start:end]))
+
+        reach = length + 1
+        while start + reach < len(self.raw) and given(start + reach) <= length:
+            reach *= 2
+        ends = range(start, min(start + reach, len(self.raw)) + 1)
+        return ends[bisect.bisect_right(ends, length, key=given) - 1]
+
+
+def _unmarked_encoding(data: bytes) -> str:
+    if data[:2].count(0) == 1 and len(data) % 2 == 0:
+        return "utf-16-be" if data[0] == 0 else "utf-16-le"
+    text = data.decode("utf-8", "surrogateescape")
+    strays = 0 if text.isascii() else len(_UNDECODED.findall(text))
+    # A stray byte among sound UTF-8 is damage, not another encoding.
+    return "cp1252" if strays and strays > len(_DECODED.findall(text)) else "utf-8"
+
+
+def _errors(encoding: str) -> str:
+    return "surrogateescape" if encoding in ("utf-8", "cp1252") else "surrogatepass"
