@@ -9,7 +9,7 @@ import stat
 from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from ...errors import UsageError
 from ...storage import files
@@ -150,7 +150,7 @@ def _matcher(gitignore: bytes) -> Callable[[str], bool]:
         return lambda path: False
     from pathspec import GitIgnoreSpec
 
-    sound = []
+    sound: list[Any] = []
     for line in gitignore.decode("utf-8-sig", "replace").splitlines():
         with suppress(ValueError, re.error):  # Git, too, passes over a pattern it cannot read.
             sound += GitIgnoreSpec.from_lines([line]).patterns

@@ -58,7 +58,6 @@ class Index:
         self._path = project.cache / "notes.db"
         self._database = Database(self._path, [tables.SCHEMA], derived=True)
         self._inode: int | None = None
-        self._scanned: dict[str, Stamp] | None = None
         self._scanned_at = self._used_at = -float("inf")
         self._watcher: threading.Thread | None = None
 
@@ -66,7 +65,7 @@ class Index:
         self._used_at = time.monotonic()
         if self._inode != _inode(self._path):
             self._reopen()
-        if self._scanned is None or time.monotonic() - self._scanned_at > STALE_SECONDS:
+        if time.monotonic() - self._scanned_at > STALE_SECONDS:
             self.sync()
         if not (self._watcher and self._watcher.is_alive()):
             self._watcher = threading.Thread(target=self._watch, name="notes", daemon=True)
@@ -115,7 +114,7 @@ class Index:
                 # Another connection may still be using the log of the deleted file.
                 for ending in ("-wal", "-shm"):
                     Path(f"{self._path}{ending}").unlink(missing_ok=True)
-            self._scanned = None
+            self._scanned_at = -float("inf")
             self._database = Database(self._path, [tables.SCHEMA], derived=True)
             with contextlib.suppress(UsageError):  # `ask` meets it again, and can mend it.
                 self._database.query("SELECT 1")
@@ -123,19 +122,18 @@ class Index:
 
     def _sync(self, database: Database) -> None:
         started, found = time.monotonic(), self.folder.scan()
-        if found != self._scanned:
-            known = {row[0]: row[1:] for row in database.query("SELECT * FROM files")}
-            # What is gone comes first, so that its permalinks are free for what has moved.
-            paths = [*known.keys() - found.keys()]
-            paths += sorted(path for path, stamp in found.items() if known.get(path) != stamp)
-            with Progress(f"indexing {self.project.name}", len(paths)) as progress:
-                for done in range(0, len(paths), _BATCH):
-                    if len(paths) > _BATCH:
-                        context.progress(done, len(paths), "indexing notes")
-                    self._refresh(database, paths[done : done + _BATCH], (), found)
-                    progress.update(min(done + _BATCH, len(paths)))
+        known = {row[0]: row[1:] for row in database.query("SELECT * FROM files")}
+        # What is gone comes first, so that its permalinks are free for what has moved.
+        paths = [*known.keys() - found.keys()]
+        paths += sorted(path for path, stamp in found.items() if known.get(path) != stamp)
+        with Progress(f"indexing {self.project.name}", len(paths)) as progress:
+            for done in range(0, len(paths), _BATCH):
+                if len(paths) > _BATCH:
+                    context.progress(done, len(paths), "indexing notes")
+                self._refresh(database, paths[done : done + _BATCH], (), found)
+                progress.update(min(done + _BATCH, len(paths)))
         if database is self._database:
-            self._scanned, self._scanned_at = found, started
+            self._scanned_at = started
 
     def _refresh(
         self,
@@ -146,8 +144,6 @@ class Index:
     ) -> None:
         # A power cut may cost the last changes, which the next look at the files makes good.
         database.query("PRAGMA synchronous = NORMAL")
-        if found is None and self._scanned is not None:
-            self._scanned = {}  # The index no longer stands for the last scan.
         with self.project.locked(), database.writing() as connection:
             for old, new in zip(moved_from, paths, strict=False):
                 tables.rename(connection, old, new)

@@ -19,7 +19,9 @@ class MaybeNamed(BaseModel):
     title: str | None = None
     permalink: str | None = None
     file_path: str | None = None
-    error: str | None = Field(None, description="A code, if the note was not found or not changed.")
+    error: str | None = Field(
+        default=None, description="A code, if the note was not found or not changed."
+    )
 
 
 class Found(Named):
@@ -42,13 +44,15 @@ class Read(MaybeNamed):
     content: str | None = None
     frontmatter: dict[str, Any] | None = None
     checksum: str | None = None
-    related_results: list[Named] = Field([], description="If not found: what a search finds.")
+    related_results: list[Named] = Field(
+        default=[], description="If not found: what a search finds."
+    )
 
 
 class Written(Named):
     checksum: str
     action: Literal["created", "updated", "conflict"]
-    error: str | None = Field(None, description="NOTE_ALREADY_EXISTS, for a conflict.")
+    error: str | None = Field(default=None, description="NOTE_ALREADY_EXISTS, for a conflict.")
 
 
 class Edited(Named):
@@ -86,9 +90,11 @@ class Observed(BaseModel):
 class Related(Named):
     type: Kind
     relation_type: str | None = None
-    from_entity: str | None = Field(None, description="A title.")
-    to_entity: str | None = Field(None, description="A title, or the link's text if unresolved.")
-    to_permalink: str | None = Field(None, description="Null while no note has that name.")
+    from_entity: str | None = Field(default=None, description="A title.")
+    to_entity: str | None = Field(
+        default=None, description="A title, or the link's text if unresolved."
+    )
+    to_permalink: str | None = Field(default=None, description="Null while no note has that name.")
     context: str | None = None
 
 

@@ -129,7 +129,8 @@ class Search:
             text, metadata = item.text, {label: item.label, "tags": item.tags.split()}
         else:
             sql = "SELECT metadata, substr(body, 1, ?) FROM contents WHERE note = ?"
-            [(stored, text)] = self.index.query(sql, [_EXCERPT_WITHIN, note.id]) or [("{}", "")]
+            rows = self.index.query(sql, [_EXCERPT_WITHIN, note.id])
+            stored, text = rows[0] if rows else ("{}", "")
             metadata = json.loads(stored)
         return Found(
             **entry.named(),
