@@ -107,6 +107,20 @@ class Index:
         paths = [*paths]
         self.ask(lambda database: self._refresh(database, paths, moved_from))
 
+    def prepare_items(self) -> None:
+        """Before a search among observations and relations."""
+
+        def prepare(database: Database) -> None:
+            [[waiting]] = database.query("SELECT count(*) FROM items WHERE NOT searchable")
+            with Progress("indexing observations and relations", waiting) as progress:
+                for done in range(0, waiting, _BATCH):
+                    if done:
+                        context.progress(done, waiting, "indexing observations and relations")
+                    with database.writing() as connection:
+                        progress.update(done + tables.make_searchable(connection, _BATCH))
+
+        self.ask(prepare)
+
     def _reopen(self) -> None:
         with self.project.locked():
             self._path.parent.mkdir(0o700, parents=True, exist_ok=True)

@@ -96,6 +96,8 @@ class Search:
         return {row[0]: 1.0 for row in rows}, total
 
     def _ranked(self, of_items: bool, limit: int) -> tuple[dict[int, float], int]:
+        if of_items:
+            self.index.prepare_items()
         words = ITEMS if of_items else NOTES
         options: dict[str, Any] = {
             "among": self._among(of_items) if of_items or self.conditions else None,

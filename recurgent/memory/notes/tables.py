@@ -34,8 +34,10 @@ SCHEMA = f"""
     CREATE INDEX fields_by_note ON fields (note);
     CREATE TABLE items (
         id INTEGER PRIMARY KEY, note INTEGER,
-        kind TEXT, label TEXT, text TEXT, context TEXT, tags TEXT, key TEXT, page_key TEXT
+        kind TEXT, label TEXT, text TEXT, context TEXT, tags TEXT, key TEXT, page_key TEXT,
+        searchable INTEGER
     );
+    CREATE INDEX items_waiting ON items (id) WHERE NOT searchable;
     CREATE INDEX items_by_note ON items (note);
     CREATE INDEX items_by_key ON items (key) WHERE key IS NOT NULL;
     CREATE INDEX items_by_page_key ON items (page_key) WHERE page_key IS NOT NULL
@@ -70,6 +72,7 @@ class Item(NamedTuple):
     key: str | None
     #: For a link to a heading, the key of the note that holds it.
     page_key: str | None
+    searchable: bool
 
 
 def put(connection: sqlite3.Connection, path: str, file: File) -> None:
@@ -132,6 +135,16 @@ def rename(connection: sqlite3.Connection, path: str, new_path: str) -> None:
     connection.execute("UPDATE notes SET path = ? WHERE path = ?", (new_path, path))
 
 
+def make_searchable(connection: sqlite3.Connection, limit: int) -> int:
+    """Items' words wait for the first search among them: they would double the indexing."""
+    rows = connection.execute("SELECT * FROM items WHERE NOT searchable LIMIT ?", (limit,))
+    items = [Item(*row) for row in rows]
+    for item in items:
+        ITEMS.put(connection, item.id, text=f"{item.label} {item.text} {item.context or ''}")
+        connection.execute("UPDATE items SET searchable = 1 WHERE id = ?", (item.id,))
+    return len(items)
+
+
 def candidates(permalink: str) -> Iterator[str]:
     """`permalink`, and then what stands in for it when it is taken."""
     permalink = permalink if permalink.strip("/") else f"{permalink}note"
@@ -192,11 +205,11 @@ def _set_items(connection: sqlite3.Connection, note: int, items: list[tuple[Any,
     """Those at the start that are unchanged stay, so that appending to a long note is cheap."""
     old = connection.execute("SELECT * FROM items WHERE note = ? ORDER BY id", (note,)).fetchall()
     kept = 0
-    while kept < min(len(old), len(items)) and old[kept][2:] == items[kept]:
+    while kept < min(len(old), len(items)) and old[kept][2:-1] == items[kept]:
         kept += 1
     for row in old[kept:]:
         connection.execute("DELETE FROM items WHERE id = ?", (row[0],))
         ITEMS.remove(connection, row[0])
-    for item in items[kept:]:
-        added = connection.execute("INSERT INTO items VALUES (NULL,?,?,?,?,?,?,?,?)", (note, *item))
-        ITEMS.put(connection, added.lastrowid or 0, text=" ".join(filter(None, item[1:4])))
+    connection.executemany(
+        "INSERT INTO items VALUES (NULL,?,?,?,?,?,?,?,?,0)", [(note, *it) for it in items[kept:]]
+    )

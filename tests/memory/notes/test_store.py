@@ -182,3 +182,11 @@ def test_front_matter_reads_as_it_was_set(values):
 def test_any_text_can_be_parsed(text):
     assert isinstance(frontmatter.parse(f"---\n{text}\n---\n").values, dict)
     assert all(link.target for link in markdown.graph_of(text)[1])
+
+
+def test_observations_are_searched_by_category_as_they_change(save):
+    save("a.md", "- [temp] cone six\n- [glaze] cone five\n")
+    for old, new in (("six", "ten"), ("ten", "two")):
+        notes.edit_note("a", "find_replace", new, find_text=old)
+        found = notes.search_notes("cone", categories=["Temp"]).results
+        assert [(it.type, it.content) for it in found] == [("observation", f"cone {new}")]
