@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import typer
 
-from . import agents, doctor, log, mcp, notes, programs, run_agent, tool
+from . import agents, codebase, doctor, log, mcp, notes, programs, run_agent, tool
 
 app = typer.Typer(
     help="Objects whose methods a model writes once, a sandbox runs, and a store keeps.",
@@ -14,6 +14,7 @@ app = typer.Typer(
 )
 
 _USE, _SHIP, _INSPECT = "Use agents", "Review and ship programs", "Inspect"
+_CODEBASE = "Remember a codebase"
 
 app.command(rich_help_panel=_USE)(agents.demo)
 # Unknown options pass, so that -3 is an argument.
@@ -23,6 +24,9 @@ app.command(rich_help_panel=_USE)(run_agent.run_agent)
 app.command(rich_help_panel=_USE)(mcp.mcp)
 app.command(rich_help_panel=_USE)(tool.tool)
 app.add_typer(notes.app, name="notes", rich_help_panel="Remember")
+for command in (codebase.init, codebase.index, codebase.watch, codebase.query):
+    app.command(rich_help_panel=_CODEBASE)(command)
+app.command("eval", rich_help_panel=_CODEBASE)(codebase.evaluate)
 app.add_typer(programs.app, name="programs", rich_help_panel=_SHIP)
 app.command(rich_help_panel=_SHIP)(programs.export)
 app.add_typer(log.app, name="log", rich_help_panel=_INSPECT)

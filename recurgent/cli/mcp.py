@@ -28,6 +28,7 @@ def mcp(
     project: Annotated[
         str | None, typer.Option(metavar="NAME", help="The project of notes to use by default.")
     ] = None,
+    root: options.Root = None,
     transport: Annotated[
         Literal["stdio", "http", "streamable-http"],
         typer.Option(metavar="stdio|http", case_sensitive=False, help="How clients connect."),
@@ -59,7 +60,7 @@ def mcp(
         projects.serve(project)
     chosen = ",".join(tools or ()).replace(",", " ").split()
     catalog = Catalog(chosen, _methods(agent, settings)) if agent else Catalog(chosen or None)
-    server = server_of(catalog, settings)
+    server = server_of(catalog, settings, root)
     if transport == "stdio":
         serve_stdio(server)
     else:
@@ -74,6 +75,8 @@ def _methods(path: str, settings: dict[str, Any]) -> list[Tool[..., Any]]:
 
     with contextlib.redirect_stdout(sys.stderr):  # The module may print as it loads.
         kind = options.agent_class(path)
+        if not kind._declaration.name:
+            raise UsageError(f"{path} has no method to serve. Name a subclass that declares some.")
         try:
             inspect.signature(kind).bind(**settings)
         except TypeError as error:

@@ -31,7 +31,7 @@ _SECONDS_BETWEEN_REPORTS = 0.1
 _FORMAT_LEVEL = {"type": "string", "enum": formats.LEVELS, "description": "Shortens the reply."}
 
 
-def server_of(tools: Catalog, settings: Mapping[str, Any]) -> Server[Any]:
+def server_of(tools: Catalog, settings: Mapping[str, Any], root: str | None = None) -> Server[Any]:
     """`settings` are the Agent keywords for every agent that a tool makes."""
     level, threads = formats.default_level(), anyio.CapacityLimiter(_CALLS_AT_ONCE)
 
@@ -44,7 +44,7 @@ def server_of(tools: Catalog, settings: Mapping[str, Any]) -> Server[Any]:
 
     async def in_thread(request: ServerRequestContext[Any], job: Callable[[], Value]) -> Value:
         cancelled = threading.Event()
-        situation = context.Context(settings, tools, _Reporter(request))
+        situation = context.Context(settings, tools, _Reporter(request), root)
 
         def work() -> Value:
             # Not before a call needs it: it slows the start.

@@ -136,7 +136,10 @@ class Run:
         if not isinstance(record.input, dict):
             raise ToolError("INVALID_PARAMETER", "The input must be one well-formed JSON object.")
         # A tool's own progress would be mistaken for the run's, and go backwards.
-        token = context.current.set(context.Context(context.settings(), context.tools()))
+        caller = context.current.get() or context.Context(tools=context.tools())
+        token = context.current.set(
+            context.Context(caller.settings, caller.tools, root=caller.root)
+        )
         try:
             return tool.call(record.input)
         finally:

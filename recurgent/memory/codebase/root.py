@@ -20,7 +20,7 @@ class Root:
     """The paths within one memory folder, which need not exist yet."""
 
     def __init__(self, path: str | Path) -> None:
-        self.path = Path(os.path.abspath(os.path.expanduser(path)))
+        self.path = Path(os.path.realpath(os.path.expanduser(path)))
         self.config = self.path / "config.toml"
         self.facts = self.path / "MEMORY.md"
         self.lessons = self.path / "LESSONS.md"

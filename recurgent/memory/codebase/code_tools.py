@@ -1,0 +1,98 @@
+"""The tools that index a codebase and recall from its memory."""
+
+from __future__ import annotations
+
+import os
+import uuid
+from pathlib import Path
+from typing import Annotated
+
+from pydantic import BaseModel, Field
+
+from ...errors import DeniedError
+from ...sandbox.grants import is_under
+from ...search import QUERY_LIMIT
+from ...settings import Settings
+from ...tools import context, tool
+from . import index
+from .recall import Hit, recall
+from .root import Root
+from .walk import projects
+
+_SHOWN_LINES = 40
+
+
+class Recall(BaseModel):
+    chunks: list[Hit]
+    synthesized: str | None = Field(
+        None, description="A model's cited answer, if one was asked for."
+    )
+    correlation_id: str
+
+    def as_text(self) -> str:
+        nothing = "Nothing matches. Try other words, or thoth_index if the code is not indexed."
+        return "\n\n".join(filter(None, [self.synthesized, *map(_shown, self.chunks)])) or nothing
+
+
+def heading(hit: Hit) -> str:
+    kind = " ".join(filter(None, [hit.status, hit.source]))
+    return f"{hit.id} [{kind}] {hit.symbol or ''}".rstrip()
+
+
+def _shown(hit: Hit) -> str:
+    lines = hit.body.split("\n")
+    if len(lines) > _SHOWN_LINES:
+        lines[_SHOWN_LINES:] = [f"... {len(lines) - _SHOWN_LINES} more lines"]
+    # Indented, so that no text can pass for the heading of another hit.
+    shown = [heading(hit), *(f"    {line}" for line in lines)]
+    if hit.context and hit.context.callers:
+        shown.append(f"Called by: {', '.join(hit.context.callers)}")
+    return "\n".join(shown)
+
+
+@tool(
+    "thoth_recall", safe=True, related=["thoth_index"], example={"query": "how parcels are split"}
+)
+def thoth_recall(
+    query: Annotated[
+        str,
+        Field(pattern=r"\S", max_length=QUERY_LIMIT, description="A question, words or a symbol."),
+    ],
+    top_k: Annotated[int, Field(ge=1, le=64, description="How many hits.")] = 8,
+) -> Recall:
+    """Search this codebase's memory: its code, facts, lessons, skills, business rules and past
+    episodes. Each hit has its path and lines. Call it before changing code.
+    """
+    root = Root.current()
+    return Recall(chunks=recall(root, query, top_k), correlation_id=str(uuid.uuid4()))
+
+
+class Indexed(BaseModel):
+    path: str
+    files: int = Field(description="This and the next four count all that is indexed in the path.")
+    chunks: int
+    symbols: int
+    calls: int
+    imports: int
+    embedded: int = Field(0, description="Always 0: recall uses no embeddings.")
+    changed: int = Field(description="Files read this time.")
+    removed: int = Field(description="Files dropped this time.")
+
+    def as_text(self) -> str:
+        return index.SUMMARY.format(**dict(self))
+
+
+@tool("thoth_index", related=["thoth_recall"], example={"path": "."})
+def thoth_index(
+    path: Annotated[
+        str, Field(pattern=r"^[^\x00]*$", max_length=4096, description="A folder or file.")
+    ] = ".",
+) -> Indexed:
+    """Index the code and text under a path, for thoth_recall. Only changed files are read again."""
+    root = Root.current()
+    if context.current.get():
+        grants = Settings.resolve(context.settings())
+        allowed = (*map(os.path.realpath, projects(root)), *grants.read, *grants.write)
+        if not is_under(os.path.realpath(os.path.expanduser(path)), allowed):
+            raise DeniedError(f"{path} is outside the project. Grant it with --read.")
+    return Indexed(**index.update(root, Path(path), context.progress).counts())

@@ -1,0 +1,211 @@
+"""The index of code and of memory files, and keeping it up to date. All of it is derived."""
+
+from __future__ import annotations
+
+import contextlib
+import os
+import sqlite3
+from collections import Counter
+from collections.abc import Callable, Iterable, Sequence
+from pathlib import Path
+from typing import Any, NamedTuple, TypeVar
+
+from ...notices import notice_once
+from ...search import derived
+from ...search.words import TOKENIZER, storable
+from ...storage.database import Database
+from ...storage.files import read_text
+from ...storage.folders import FILE_LIMIT
+from . import sources
+from .chunks import Chunk, chunks_of
+from .identifiers import searchable
+from .languages import required, source_text
+from .root import Root
+from .walk import suffix_of, walk
+
+T = TypeVar("T")
+
+#: A chunk's id is its file's, shifted by this, plus its place in the file. No id is used twice.
+FILE_SHIFT = 24
+
+SUMMARY = (
+    "{path}: {files:,} files ({changed:,} read, {removed:,} removed), {chunks:,} chunks, "
+    "{symbols:,} symbols, {calls:,} calls, {imports:,} imports"
+)
+
+_BATCH_BYTES = 2**20
+_COUNTED = ("chunks", "symbols", "calls", "imports")
+_SCHEMA = f"""
+    CREATE TABLE files (
+        id INTEGER PRIMARY KEY AUTOINCREMENT, kind TEXT, path TEXT, stamp TEXT,
+        chunks INTEGER, symbols INTEGER, calls INTEGER, imports INTEGER, UNIQUE (kind, path)
+    );
+    CREATE TABLE chunks (
+        id INTEGER PRIMARY KEY, symbol TEXT, first INTEGER, last INTEGER, status TEXT, body TEXT
+    );
+    CREATE TABLE links (
+        chunk INTEGER, relation TEXT, name TEXT, PRIMARY KEY (chunk, relation, name)
+    ) WITHOUT ROWID;
+    CREATE INDEX links_by_name ON links (name, relation);
+    CREATE VIRTUAL TABLE words USING fts5(symbol, path, body, tokenize="{TOKENIZER}");
+"""
+
+
+class Update(NamedTuple):
+    """What one pass did. Its paths are absolute."""
+
+    path: str
+    changed: list[str]
+    removed: list[str]
+    #: The files, chunks, symbols, calls and imports that the index now holds under `path`.
+    totals: dict[str, int]
+
+    def counts(self) -> dict[str, Any]:
+        done = {"embedded": 0, "changed": len(self.changed), "removed": len(self.removed)}
+        return {"path": self.path, **self.totals, **done}
+
+    def __str__(self) -> str:
+        return SUMMARY.format(**self.counts())
+
+
+class _File(NamedTuple):
+    kind: str
+    key: str
+    stamp: str
+    chunks: list[Chunk]
+
+
+def using(root: Root, work: Callable[[Database], T]) -> T:
+    root.create()
+    return derived.using(root.cache / "index.db", _SCHEMA, work)
+
+
+def key_of(root: Root, path: str | Path) -> str:
+    """Paths beside the memory folder are kept relative, so that a project can be moved."""
+    return str(path).removeprefix(path_of(root, ""))
+
+
+def path_of(root: Root, key: str) -> str:
+    return os.path.join(os.path.dirname(root.path), key)
+
+
+def update(
+    root: Root, top: Path, progress: Callable[[int, int], None] = lambda done, total: None
+) -> Update:
+    """Read what has changed under `top`. What an interruption leaves is kept."""
+    required("tree_sitter")
+    top = Path(os.path.realpath(os.path.expanduser(top)))
+    found = {key_of(root, path): _stamp(status) for path, status in walk(root, top)}
+
+    def work(database: Database) -> Update:
+        known = {file["path"]: file["stamp"] for file in _files_under(database, root, top)}
+        removed = sorted(known.keys() - found.keys())
+        changed = [key for key, stamp in found.items() if known.get(key) != stamp]
+        _store(database, [], [("code", key) for key in removed])
+        batch, size = [], 0
+        for done, key in enumerate(changed, 1):
+            batch.append(file := _code_file(root, key, found[key]))
+            size += sum(len(chunk.body) for chunk in file.chunks)
+            if size > _BATCH_BYTES or done == len(changed):
+                _store(database, batch)
+                batch, size = [], 0
+            progress(done, len(changed))
+        files = _files_under(database, root, top)
+        return Update(
+            str(top),
+            [path_of(root, key) for key in changed],
+            [path_of(root, key) for key in removed],
+            {"files": len(files)} | {name: sum(file[name] for file in files) for name in _COUNTED},
+        )
+
+    return using(root, work)
+
+
+def refresh_memory(root: Root, database: Database, kinds: Iterable[sources.Files]) -> None:
+    """Read the memory files that have changed."""
+    # Every other kind sorts after `code`, and `!=` would read each row.
+    rows = database.query("SELECT kind, path, stamp FROM files WHERE kind > 'code'")
+    known = {(kind, key): stamp for kind, key, stamp in rows}
+    changed = []
+    for source in kinds:
+        for path in source.paths(root):
+            with contextlib.suppress(OSError):
+                key, stamp = key_of(root, path), _stamp(os.stat(path))
+                if known.pop((source.kind, key), None) != stamp and storable(key) == key:
+                    changed.append(_File(source.kind, key, stamp, _passages(source, path)))
+    _store(database, changed, [*known])
+
+
+def _stamp(status: os.stat_result) -> str:
+    return f"{status.st_ino} {status.st_size} {status.st_mtime_ns} {status.st_ctime_ns}"
+
+
+def _files_under(database: Database, root: Root, top: Path) -> list[sqlite3.Row]:
+    prefix = os.path.join(top, "")
+    rows = database.query("SELECT * FROM files WHERE kind = 'code'")
+    return [row for row in rows if f"{path_of(root, row['path'])}{os.sep}".startswith(prefix)]
+
+
+def _code_file(root: Root, key: str, stamp: str) -> _File:
+    path = Path(path_of(root, key))
+    try:
+        text = source_text(path.read_bytes())
+    except OSError as error:
+        notice_once(f"{path} is left out: {error.strerror}")
+        text = stamp = ""
+    return _File("code", key, stamp, chunks_of(text, suffix_of(key)))
+
+
+def _passages(source: sources.Files, path: Path) -> list[Chunk]:
+    try:
+        passages = source.passages(path, read_text(path, FILE_LIMIT)) if path.is_file() else ()
+        return [
+            Chunk(storable(title), span, storable(body), status=status)
+            for title, body, span, status in passages
+        ]
+    except (OSError, ValueError) as error:
+        notice_once(f"{path} is left out of recalls: {error}")
+        return []
+
+
+def _store(database: Database, files: list[_File], gone: Sequence[tuple[str, str]] = ()) -> None:
+    if files or gone:
+        with database.writing() as connection:
+            for kind, key in [*gone, *(file[:2] for file in files)]:
+                _remove(connection, kind, key)
+            for file in files:
+                _insert(connection, file)
+
+
+def _remove(connection: sqlite3.Connection, kind: str, key: str) -> None:
+    deleted = connection.execute(
+        "DELETE FROM files WHERE kind = ? AND path = ? RETURNING id", (kind, key)
+    )
+    for [file] in deleted.fetchall():
+        ids = file << FILE_SHIFT, (file + 1) << FILE_SHIFT
+        for table, column in (("chunks", "id"), ("links", "chunk"), ("words", "rowid")):
+            connection.execute(f"DELETE FROM {table} WHERE {column} >= ? AND {column} < ?", ids)
+
+
+def _insert(connection: sqlite3.Connection, file: _File) -> None:
+    relations = Counter(relation for chunk in file.chunks for relation, _ in chunk.links)
+    counts = len(file.chunks), relations["defines"], relations["calls"], relations["imports"]
+    added = connection.execute(
+        "INSERT INTO files VALUES (NULL, ?, ?, ?, ?, ?, ?, ?)", (*file[:3], *counts)
+    )
+    chunks = [*enumerate(file.chunks, (added.lastrowid or 0) << FILE_SHIFT)]
+    # A file's name and folder say what it is about. Those of a memory file do not.
+    place = " ".join(Path(file.key).with_suffix("").parts[-2:]) if file.kind == "code" else ""
+    place = searchable(place)
+    connection.executemany(
+        "INSERT INTO chunks VALUES (?, ?, ?, ?, ?, ?)",
+        [(id, chunk.symbol, *chunk.span, chunk.status, chunk.body) for id, chunk in chunks],
+    )
+    connection.executemany(
+        "INSERT INTO links VALUES (?, ?, ?)",
+        [(id, *link) for id, chunk in chunks for link in chunk.links],
+    )
+    connection.executemany(
+        "INSERT INTO words (rowid, symbol, path, body) VALUES (?, ?, ?, ?)",
+        [(id, searchable(chunk.symbol), place, searchable(chunk.body)) for id, chunk in chunks],
+    )

@@ -1,0 +1,99 @@
+"""Which files are indexed, how they are decoded, and what tree-sitter captures in them.
+
+A language's queries, in `queries/`, capture whole definitions as `@function`, `@type` or
+`@extension` (which adds to a type); comments and the like as `@preface`; and names as `@defines`,
+`@calls`, `@imports` or `@references`.
+"""
+
+from __future__ import annotations
+
+import contextlib
+import functools
+import importlib
+import io
+import re
+import tokenize
+from pathlib import Path
+from types import ModuleType
+from typing import TYPE_CHECKING, NamedTuple
+
+from ...errors import UsageError
+from ...storage.files import decode
+
+if TYPE_CHECKING:
+    from tree_sitter import Language, Node, Query
+
+
+class Grammar(NamedTuple):
+    package: str
+    function: str
+    queries: str
+
+
+GRAMMARS = {
+    suffix: grammar
+    for suffixes, grammar in {
+        ".py .pyi .pyw": Grammar("python", "language", "python"),
+        ".rs": Grammar("rust", "language", "rust"),
+        ".go": Grammar("go", "language", "go"),
+        ".js .jsx .mjs .cjs": Grammar("javascript", "language", "ecmascript javascript jsx"),
+        ".ts .mts .cts": Grammar("typescript", "language_typescript", "ecmascript typescript"),
+        ".tsx": Grammar("typescript", "language_tsx", "ecmascript typescript jsx"),
+    }.items()
+    for suffix in suffixes.split()
+}
+MARKDOWN = (".md", ".markdown", ".mdx")
+#: Searched by their words alone. Data and key files are left out on purpose.
+PLAIN = """
+    .txt .rst .adoc .toml .yaml .yml .sql .proto .graphql .tf .sh .bash .ps1 .html .css .scss .vue
+    .svelte .c .h .cc .cpp .hpp .cs .java .kt .scala .swift .m .rb .php .lua .ex .exs .dart .zig
+    """.split()  # noqa: SIM905
+SUFFIXES = frozenset([*GRAMMARS, *MARKDOWN, *PLAIN])
+
+# In Western text, letters outside ASCII come singly or in pairs.
+_OTHER_SCRIPT = re.compile(rb"[\x80-\xff]{4}|(?:[\x80-\xff].){4}")
+
+
+def required(module: str) -> ModuleType:
+    try:
+        return importlib.import_module(module)
+    except ImportError as error:
+        raise UsageError(
+            f"Indexing code needs {module}, from the `code` extra: pip install 'recurgent[code]'"
+        ) from error
+
+
+def source_text(data: bytes) -> str:
+    """Text with plain newlines, from any encoding. Empty if the data is not text."""
+    text = _decoded(data)
+    return "" if "\0" in text else text.replace("\r\n", "\n").replace("\r", "\n")
+
+
+def _decoded(data: bytes) -> str:
+    with contextlib.suppress(UnicodeError):
+        if 0 in data:
+            return decode(data)
+        return data.decode("utf-8-sig")
+    with contextlib.suppress(SyntaxError, UnicodeError, LookupError):
+        return data.decode(tokenize.detect_encoding(io.BytesIO(data).readline)[0])
+    if _OTHER_SCRIPT.search(data) and (
+        guess := required("charset_normalizer").from_bytes(data).best()
+    ):
+        return str(guess)
+    return data.decode("cp1252", "replace")
+
+
+def captures(grammar: Grammar, source: bytes) -> dict[str, list[Node]]:
+    language, query = _loaded(grammar)
+    from tree_sitter import Parser, QueryCursor
+
+    return QueryCursor(query).captures(Parser(language).parse(source).root_node)
+
+
+@functools.cache
+def _loaded(grammar: Grammar) -> tuple[Language, Query]:
+    tree_sitter, package = required("tree_sitter"), required(f"tree_sitter_{grammar.package}")
+    language = tree_sitter.Language(getattr(package, grammar.function)())
+    folder = Path(__file__).with_name("queries")
+    patterns = "".join((folder / f"{name}.scm").read_text() for name in grammar.queries.split())
+    return language, tree_sitter.Query(language, patterns)
