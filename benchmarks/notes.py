@@ -27,7 +27,9 @@ from pathlib import Path
 
 import psutil
 
-CALLS, VOCABULARY, GROWTH = 50, 5000, 10
+VOCABULARY, GROWTH = 5000, 10
+# Searches and reads go on for seconds, so that they meet a fair share of background work.
+LOOKUPS, WRITES = 500, 50
 TARGETS = {"indexing": 50, "search": 5, "read": 5, "write": 20}
 SEARCH_GROWTH_TARGET = 4
 # Linear, give or take the noise of one run.
@@ -154,10 +156,10 @@ def time_calls(server, corpus):
             times.append(time.perf_counter() - started)
         return statistics.median(times)
 
-    numbers = corpus.random.choices(range(corpus.count), k=CALLS)
-    notes = [{"title": f"New {n}", "content": corpus.body()} for n in range(CALLS)]
+    numbers = corpus.random.choices(range(corpus.count), k=LOOKUPS)
+    notes = [{"title": f"New {n}", "content": corpus.body()} for n in range(WRITES)]
     return {
-        "search": median(search, [corpus.query() for _ in range(CALLS)]),
+        "search": median(search, [corpus.query() for _ in range(LOOKUPS)]),
         "read": median(read, [f"Note {number}" for number in numbers]),
         "write": median(write, notes),
     }

@@ -161,9 +161,9 @@ def test_recall_needs_no_model(no_model):
 
 def test_recall_answers_with_citations(work):
     note = write("Kiln", "It is electric.\n\nIt fires on Fridays.", project="work")
-    draft = json.dumps({"answer": "On Fridays.", "used": [1]})
+    draft = json.dumps({"answer": "On Fridays.", "evidence": ["It fires on Fridays."]})
     provider = ScriptedProvider(
-        {"searches": "[]", "quote": "It fires on Fridays.", "compose": draft}
+        {"searches": "[]", "quote": '{"sentences": ["It fires on Fridays."]}', "compose": draft}
     )
     token = context.current.set(context.Context({"provider": provider}))
     try:
@@ -183,8 +183,8 @@ def test_the_manuals_examples_run(monkeypatch):
 
     replies = PROGRAMS | {
         "searches": '{"value": []}',
-        "quote": "The kiln fires on Fridays.",
-        "compose": '{"answer": "On Fridays.", "used": [1]}',
+        "quote": '{"sentences": ["The kiln fires on Fridays."]}',
+        "compose": '{"answer": "On Fridays.", "evidence": ["The kiln fires on Fridays."]}',
     }
     page, names = (Path(__file__).parents[2] / "docs" / "agent-memory.md").read_text(), {}
     with FakeModels() as server:

@@ -14,6 +14,7 @@ PAGES = {
     "glaze": "The glaze is celadon.",
     "rent": "Rent is due on the third.",
 }
+EVIDENCE = ["The glaze is celadon.", "It fires to cone six."]
 
 
 class Pages:
@@ -36,9 +37,14 @@ def last_line(request):
     return given(request)["text"].splitlines()[-1].replace("*", "")
 
 
-def librarian(source=None, quote=last_line, used=(1, 2), **settings):
-    draft = json.dumps({"answer": "Cone six, in celadon.", "used": used})
-    provider = ScriptedProvider({"searches": '["kiln", "glaze"]', "quote": quote, "compose": draft})
+def librarian(source=None, quote=last_line, evidence=EVIDENCE, **settings):
+    draft = json.dumps({"answer": "Cone six, in celadon.", "evidence": evidence})
+
+    def extract(request):
+        return json.dumps({"sentences": [quote(request) if callable(quote) else quote]})
+
+    replies = {"searches": '["kiln", "glaze"]', "quote": extract, "compose": draft}
+    provider = ScriptedProvider(replies)
     return Librarian(source=source or Pages(), provider=provider, **settings), provider
 
 
@@ -75,7 +81,7 @@ def test_one_budget_holds_for_all_of_them():
     assert len(provider.requests) <= 2
 
 
-@pytest.mark.parametrize("quote", ["NONE", "It fires to cone ten.", "...", "ires to con"])
+@pytest.mark.parametrize("quote", ["", "It fires to cone ten.", "...", "ires to con"])
 def test_words_that_are_not_in_a_passage_are_no_evidence(quote):
     agent, provider = librarian(quote=quote)
     answer = agent.answer("How is it fired?")
@@ -83,14 +89,15 @@ def test_words_that_are_not_in_a_passage_are_no_evidence(quote):
     assert "compose" not in [request.method for request in provider.requests]
 
 
-@pytest.mark.parametrize("used", [[], [0], [-1, 3]])
-def test_an_answer_that_rests_on_nothing_is_withheld(used):
-    assert librarian(used=used)[0].answer("How is it fired?").text == NO_ANSWER
+@pytest.mark.parametrize("evidence", [[], [""], ["Rent is due on the third."]])
+def test_an_answer_that_rests_on_nothing_is_withheld(evidence):
+    assert librarian(evidence=evidence)[0].answer("How is it fired?").text == NO_ANSWER
 
 
 def test_a_long_passage_is_read_where_it_meets_the_question():
     text = "Swept the floor.\n" * 5000 + "The kiln reached cone six.\n" + "Swept again.\n" * 5000
-    agent, provider = librarian(Pages({"kiln": text}), quote="The kiln reached cone six.")
+    said = "The kiln reached cone six."
+    agent, provider = librarian(Pages({"kiln": text}), quote=said, evidence=[said])
     assert agent.answer("Which cone was reached?").citations
     assert max(len(request.user_prompt) for request in provider.requests) < 20_000
 
