@@ -23,7 +23,8 @@ def definitions(database: Database, symbol: str, limit: int) -> list[int]:
         f"""SELECT chunk FROM links JOIN chunks ON chunks.id = chunk
         JOIN files ON files.id = chunk >> {FILE_SHIFT}
         WHERE name = ?1 AND relation = 'defines'
-        AND (?2 = '' OR instr('.' || symbol, '.' || ?2 || '.') OR instr('/' || path, '/' || ?2 || '.'))
+        AND (?2 = '' OR instr('.' || symbol, '.' || ?2 || '.')
+            OR instr('/' || path, '/' || ?2 || '.'))
         LIMIT ?3""",
         (name, owner.rpartition(".")[2], limit),
     )

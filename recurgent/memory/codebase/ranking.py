@@ -37,7 +37,7 @@ def ranked(database: Database, query: str) -> list[Ranked]:
     """The best first, with a score of 1."""
     words, names = _matches(database, query)
     rows = database.query(
-        f"""SELECT value, kind, path, iif(kind = 'code', NULL,
+        f"""SELECT value, kind, files.path, iif(kind = 'code', NULL,
             (SELECT status FROM chunks WHERE chunks.id = value))
         FROM json_each(?) JOIN files ON files.id = value >> {FILE_SHIFT}""",
         [json.dumps([*(words | names)])],
