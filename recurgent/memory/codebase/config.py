@@ -45,7 +45,7 @@ class Index(NamedTuple):
 class Config(NamedTuple):
     memory: Memory = Memory()
     discipline: Discipline = Discipline()
-    index: Index = Index()
+    index: Index = Index()  # type: ignore[assignment]
 
 
 CHOICES = {

@@ -7,6 +7,7 @@ import os
 import sqlite3
 from collections import Counter
 from collections.abc import Callable, Iterable, Sequence
+from itertools import count, repeat
 from pathlib import Path
 from typing import Any, NamedTuple, TypeVar
 
@@ -48,6 +49,7 @@ _SCHEMA = f"""
     ) WITHOUT ROWID;
     CREATE INDEX links_by_name ON links (name, relation);
     CREATE VIRTUAL TABLE words USING fts5(symbol, path, body, tokenize="{TOKENIZER}");
+    CREATE VIRTUAL TABLE file_words USING fts5(symbol, path, body, tokenize="{TOKENIZER}");
 """
 
 
@@ -182,6 +184,7 @@ def _remove(connection: sqlite3.Connection, kind: str, key: str) -> None:
         "DELETE FROM files WHERE kind = ? AND path = ? RETURNING id", (kind, key)
     )
     for [file] in deleted.fetchall():
+        connection.execute("DELETE FROM file_words WHERE rowid = ?", [file])
         ids = file << FILE_SHIFT, (file + 1) << FILE_SHIFT
         for table, column in (("chunks", "id"), ("links", "chunk"), ("words", "rowid")):
             connection.execute(f"DELETE FROM {table} WHERE {column} >= ? AND {column} < ?", ids)
@@ -193,7 +196,8 @@ def _insert(connection: sqlite3.Connection, file: _File) -> None:
     added = connection.execute(
         "INSERT INTO files VALUES (NULL, ?, ?, ?, ?, ?, ?, ?)", (*file[:3], *counts)
     )
-    chunks = [*enumerate(file.chunks, (added.lastrowid or 0) << FILE_SHIFT)]
+    first = (added.lastrowid or 0) << FILE_SHIFT
+    chunks = [*enumerate(file.chunks, first)]
     # A file's name and folder say what it is about. Those of a memory file do not.
     place = " ".join(Path(file.key).with_suffix("").parts[-2:]) if file.kind == "code" else ""
     place = searchable(place)
@@ -205,7 +209,14 @@ def _insert(connection: sqlite3.Connection, file: _File) -> None:
         "INSERT INTO links VALUES (?, ?, ?)",
         [(id, *link) for id, chunk in chunks for link in chunk.links],
     )
+    symbols = [searchable(chunk.symbol) for chunk in file.chunks]
+    bodies = [searchable(chunk.body) for chunk in file.chunks]
     connection.executemany(
-        "INSERT INTO words (rowid, symbol, path, body) VALUES (?, ?, ?, ?)",
-        [(id, searchable(chunk.symbol), place, searchable(chunk.body)) for id, chunk in chunks],
+        "INSERT INTO words (rowid, symbol, body, path) VALUES (?, ?, ?, ?)",
+        zip(count(first), symbols, bodies, repeat(place)),
     )
+    if file.kind == "code":
+        connection.execute(
+            "INSERT INTO file_words (rowid, symbol, body, path) VALUES (?, ?, ?, ?)",
+            (added.lastrowid, " ".join(symbols), " ".join(bodies), place),
+        )

@@ -15,9 +15,12 @@ from .index import FILE_SHIFT
 from .sources import Kind
 
 _CANDIDATES = 150
-_WEIGHTS = "4, 3, 1"
-_SHARE_OF_FILE, _FILE_DECAY = 0.3, 0.5
-_REPEAT = 0.8
+# Of the symbol, the path and the body. These and the next three were tuned on benchmarks/gold,
+# without its held-out file.
+_WEIGHTS = {"words": "3, 5, 1", "file_words": "0.5, 3, 0.1"}
+_OWN, _FELLOWS, _WHOLE_FILE = 0.4, 0.6, 0.5
+_FELLOW_DECAY = 0.5
+_REPEAT = 0.65
 _NAMED, _NEIGHBOUR = 1.0, 0.3
 # What somebody chose to write down counts for more than code that matches as well.
 _WRITTEN, _ACCEPTED = 1.3, 1.5
@@ -35,15 +38,17 @@ class Ranked(NamedTuple):
 
 def ranked(database: Database, query: str) -> list[Ranked]:
     """The best first, with a score of 1."""
-    words, names = _matches(database, query)
+    parsed = _parsed(database, query)
+    words = _by_words(database, "words", parsed)
+    names = {} if parsed.strict else _by_names(database, query)
     rows = database.query(
         f"""SELECT value, kind, files.path, iif(kind = 'code', NULL,
             (SELECT status FROM chunks WHERE chunks.id = value))
         FROM json_each(?) JOIN files ON files.id = value >> {FILE_SHIFT}""",
         [json.dumps([*(words | names)])],
     )
-    code = {chunk for chunk, kind, _, _ in rows if kind == "code"}
-    words |= _by_file({chunk: score for chunk, score in words.items() if chunk in code})
+    code = {chunk: words[chunk] for chunk, kind, _, _ in rows if kind == "code" and chunk in words}
+    words |= _with_files(code, _by_words(database, "file_words", parsed))
     found = []
     for chunk, kind, path, status in rows:
         weight = 1 if kind == "code" else _ACCEPTED if status == "accepted" else _WRITTEN
@@ -52,18 +57,14 @@ def ranked(database: Database, query: str) -> list[Ranked]:
     return [each._replace(score=each.score / found[0].score) for each in found]
 
 
-def _matches(database: Database, query: str) -> tuple[dict[int, float], dict[int, float]]:
-    """The chunks' scores by words, and by the symbols that the query names."""
-
+def _parsed(database: Database, query: str) -> Query:
     def occurs(expression: str) -> bool:
         return bool(database.query("SELECT 1 FROM words(?) LIMIT 1", [expression]))
 
     parsed = Query(query, occurs)
-    if parsed.strict:
-        return _by_words(database, parsed), {}
-    if parts := humps(query):
-        parsed = Query(f"{query} {parts.lower()}"[:QUERY_LIMIT], occurs)
-    return _by_words(database, parsed), _by_names(database, query)
+    if parsed.strict or not (parts := humps(query)):
+        return parsed
+    return Query(f"{query} {parts.lower()}"[:QUERY_LIMIT], occurs)
 
 
 def _by_names(database: Database, query: str) -> dict[int, float]:
@@ -76,29 +77,30 @@ def _by_names(database: Database, query: str) -> dict[int, float]:
     return dict.fromkeys(neighbours, _NEIGHBOUR) | dict.fromkeys(named, _NAMED)
 
 
-def _by_words(database: Database, query: Query) -> dict[int, float]:
+def _by_words(database: Database, table: str, query: Query) -> dict[int, float]:
     for expression in query.expressions(narrow=False):
         rows = database.query(
-            f"SELECT rowid, bm25(words, {_WEIGHTS}) FROM words(?) ORDER BY 2, 1 LIMIT ?",
+            f"SELECT rowid, bm25({table}, {_WEIGHTS[table]}) FROM {table}(?) ORDER BY 2, 1 LIMIT ?",
             (expression, _CANDIDATES),
         )
-        return {chunk: score / rows[0][1] for chunk, score in rows}
+        return {id: score / rows[0][1] for id, score in rows}
     return {}
 
 
-def _by_file(scores: dict[int, float]) -> dict[int, float]:
-    """A file with several matches is likelier to be the one, but should not fill the answer."""
-    files = defaultdict(list)
-    for chunk in scores:
-        files[chunk >> FILE_SHIFT].append(chunk)
+def _with_files(chunks: dict[int, float], files: dict[int, float]) -> dict[int, float]:
+    """A chunk gains from a file that matches as a whole, but no file should fill the answer."""
+    by_file = defaultdict(list)
+    for chunk in sorted(chunks, key=lambda chunk: (-chunks[chunk], chunk)):
+        by_file[chunk >> FILE_SHIFT].append(chunk)
     adjusted = {}
-    for chunks in files.values():
-        support = sum(scores[chunk] * _FILE_DECAY**n for n, chunk in enumerate(chunks))
-        for n, chunk in enumerate(chunks):
-            adjusted[chunk] = (
-                (1 - _SHARE_OF_FILE) * scores[chunk] + _SHARE_OF_FILE * support
-            ) * _REPEAT**n
-    return adjusted
+    for file, fellows in by_file.items():
+        shared = _FELLOWS * sum(chunks[each] * _FELLOW_DECAY**n for n, each in enumerate(fellows))
+        shared += _WHOLE_FILE * files.get(file, 0)
+        for n, chunk in enumerate(fellows):
+            adjusted[chunk] = (_OWN * chunks[chunk] + shared) * _REPEAT**n
+    # Back to the scale that code shares with the other kinds.
+    scale = max(chunks.values(), default=1) / max(adjusted.values(), default=1)
+    return {chunk: score * scale for chunk, score in adjusted.items()}
 
 
 def _symbols(query: str) -> list[str]:

@@ -37,8 +37,10 @@ class Hit(BaseModel):
     body: str
     score: float = Field(description="From 0 to 1. Compares hits within one recall only.")
     source: sources.Kind
-    status: Literal["accepted", "proposed"] | None = Field(None, description="Of a rule.")
-    context: Context | None = Field(None, description="Of code: neighbours, matched by name.")
+    status: Literal["accepted", "proposed"] | None = Field(default=None, description="Of a rule.")
+    context: Context | None = Field(
+        default=None, description="Of code: neighbours, matched by name."
+    )
 
 
 def recall(root: Root, query: str, limit: int) -> list[Hit]:

@@ -7,7 +7,7 @@ import os
 import re
 from collections.abc import Iterable, Iterator
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from pathspec import GitIgnoreSpec
 
@@ -117,7 +117,7 @@ def _rules_in(folder: str, names: set[str]) -> list[_Rules]:
 
 
 def _rules(folder: str, lines: Iterable[str]) -> list[_Rules]:
-    patterns = []
+    patterns: list[Any] = []
     for line in lines:
         with contextlib.suppress(ValueError, re.error):  # As in git, a bad line matches nothing.
             patterns += GitIgnoreSpec.from_lines([line]).patterns
