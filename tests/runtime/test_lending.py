@@ -46,7 +46,7 @@ def test_an_async_function_is_cancelled_at_the_deadline(scripted):
         finally:
             cancelled.set()
 
-    agent, _ = scripted("def go(self):\n    return forever()", tools=[forever], timeout=0.5)
+    agent, _ = scripted("def go(self):\n    return forever()", tools=[forever], timeout=3)
     with pytest.raises(ProgramTimeoutError):
         agent.go()
     assert cancelled.wait(30)
