@@ -19,6 +19,7 @@ if TYPE_CHECKING:
     from .errors import Refused as Refused
     from .errors import UsageError as UsageError
     from .mcp.client import McpServer as McpServer
+    from .memory.codebase.curator import Curator as Curator
     from .memory.librarian import Librarian as Librarian
     from .runtime.agent import Agent as Agent
     from .runtime.agent import Outcome as Outcome
@@ -41,6 +42,7 @@ _HOMES = {
         "FrozenError InvalidCodeError ProgramTimeoutError ProviderError RecurgentError Refused "
         "UsageError",
         "mcp.client": "McpServer",
+        "memory.codebase.curator": "Curator",
         "memory.librarian": "Librarian",
         "runtime.agent": "Agent Outcome",
         "runtime.awaitable": "aio",

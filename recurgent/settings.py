@@ -26,7 +26,7 @@ PROVIDERS = ("anthropic", "openai", "local")
 # A folder that was merely cloned must not be able to widen the sandbox or redirect prompts.
 _NOT_FROM_WORKING_DIRECTORY = (*GRANTS, "sandbox", "base_url", "api_key")
 _CONTRACT = ("purpose", "deliverable")
-_KEYWORD_ONLY = (*_CONTRACT, "notes", "capture")
+_KEYWORD_ONLY = (*_CONTRACT, "notes", "capture", "lessons")
 _HOST = re.compile(r"(?:[\w.-]+|\[[0-9a-f:.]+\])(?::\d{1,5})?")
 
 
@@ -87,6 +87,7 @@ class Settings:
     deliverable: Any = None
     notes: bool | str = False
     capture: bool = False
+    lessons: bool = False
     sandbox: str = "process"
 
     def __post_init__(self) -> None:
@@ -303,5 +304,6 @@ _PARSERS: dict[str, tuple[Callable[[Any], Any], str]] = {
     "deliverable": (lambda value: value, "a JSON Schema or a type"),
     "notes": (lambda v: v if isinstance(v, bool) else _text(v), "True, False or a project's name"),
     "capture": _SWITCH,
+    "lessons": _SWITCH,
     "sandbox": (_sandbox, '"process" or "inline"'),
 }

@@ -24,6 +24,10 @@ def memories_for(settings: Settings) -> Iterable[Memory]:
         from .memory.agent_memory import AgentNotes
 
         yield AgentNotes(settings)
+    if settings.lessons:
+        from .memory.codebase.agent_lessons import AgentLessons
+
+        yield AgentLessons()
 
 
 @dataclass(frozen=True)

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import typer
 
-from . import agents, codebase, doctor, log, mcp, notes, programs, run_agent, tool
+from . import agents, codebase, doctor, log, mcp, memory, notes, programs, run_agent, skills, tool
 
 app = typer.Typer(
     help="Objects whose methods a model writes once, a sandbox runs, and a store keeps.",
@@ -27,6 +27,8 @@ app.add_typer(notes.app, name="notes", rich_help_panel="Remember")
 for command in (codebase.init, codebase.index, codebase.watch, codebase.query):
     app.command(rich_help_panel=_CODEBASE)(command)
 app.command("eval", rich_help_panel=_CODEBASE)(codebase.evaluate)
+app.add_typer(memory.app, name="memory", rich_help_panel=_CODEBASE)
+app.add_typer(skills.app, name="skills", rich_help_panel=_CODEBASE)
 app.add_typer(programs.app, name="programs", rich_help_panel=_SHIP)
 app.command(rich_help_panel=_SHIP)(programs.export)
 app.add_typer(log.app, name="log", rich_help_panel=_INSPECT)

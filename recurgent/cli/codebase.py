@@ -60,6 +60,8 @@ def watch(path: Tree = Path(), root: options.Root = None) -> None:
 def query(
     text: Annotated[list[str], typer.Argument(help="A question, words or a symbol.")],
     top_k: TopK = 8,
+    answer: Annotated[bool, typer.Option("--answer", help="Add a model's cited answer.")] = False,
+    model: options.Model = None,
     root: options.Root = None,
     as_json: Json = False,
 ) -> None:
@@ -67,12 +69,14 @@ def query(
     from ..memory.codebase.code_tools import heading, thoth_recall
     from ..tools import context
 
-    context.current.set(context.Context(root=str(_existing(root).path)))
-    found = thoth_recall(" ".join(text), top_k)
+    context.current.set(context.Context(options.given(model=model), root=str(_existing(root).path)))
+    found = thoth_recall(" ".join(text), top_k, answer)
     if as_json:
         print(json.dumps(found.model_dump()))
     else:
         hits = [f"{heading(hit)}\n    {hit.preview}" for hit in found.chunks]
+        if found.synthesized:
+            print(inert(found.synthesized), end="\n\n")
         print(inert("\n".join(hits)) or "Nothing matches.")
 
 

@@ -116,7 +116,7 @@ class Librarian(Agent):
         found = self._research(question)
         if found:
             # Without a briefing, which it could answer from but not cite.
-            writer: Writer = self.delegate(Writer, notes=False)
+            writer: Writer = self.delegate(Writer, notes=False, lessons=False)
             draft = writer.compose([{"title": c.title, "text": c.quote} for c in found], question)
             # By its words and not by number: a small model copies well, but miscounts.
             backed = (_citation(each, each.quote, draft.evidence) for each in found)
@@ -131,7 +131,7 @@ class Librarian(Agent):
         queries = [*dict.fromkeys(filter(None, planned))][:_SEARCHES]
         inquiry, pool = _Inquiry(self._source, question), ThreadPoolExecutor(len(queries))
         try:
-            researchers = [self.delegate(Researcher, notes=False) for _ in queries]
+            researchers = [self.delegate(Researcher, notes=False, lessons=False) for _ in queries]
             jobs = [
                 pool.submit(copy_context().run, inquiry.pursue, researcher, query)
                 for researcher, query in zip(researchers, queries, strict=True)

@@ -53,7 +53,7 @@ class Ended(NamedTuple):
 
 
 def memories_for(settings: Settings) -> tuple[Memory, ...]:
-    return tuple(_wiring().memories_for(settings)) if settings.notes else ()
+    return tuple(_wiring().memories_for(settings)) if settings.notes or settings.lessons else ()
 
 
 def conclude(call: Call, ended: Ended) -> None:

@@ -227,7 +227,7 @@ def _require_narrower(child: Core, parent: Core) -> None:
     for name, limit in vars(ours.budget).items():
         if limit > getattr(parent.settings.budget, name):
             raise denied(f"give a child a larger budget of `{name}`")
-    for name in ("notes", "capture"):
+    for name in ("notes", "capture", "lessons"):
         if getattr(ours, name) not in (False, getattr(parent.settings, name)):
             raise denied(f"set `{name}` for a child to anything but False")
     if parent.settings.frozen and not ours.frozen:

@@ -23,7 +23,8 @@ GROUPS = {
     "recurgent.memory.notes.memory_tools recurgent.memory.notes.schemas_tools "
     "recurgent.memory.recall",
     "conversations": "recurgent.memory.conversations",
-    "thoth": "recurgent.memory.codebase.tools",
+    "thoth": "recurgent.memory.codebase.tools recurgent.memory.codebase.memory_tools "
+    "recurgent.memory.codebase.skill_tools recurgent.memory.codebase.episode_tools",
     "embeddings": "recurgent.search.multimodal",
 }
 #: What a client's model is told, if any of the group's tools is on offer.

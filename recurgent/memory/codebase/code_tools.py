@@ -14,7 +14,7 @@ from ...sandbox.grants import is_under
 from ...search import QUERY_LIMIT
 from ...settings import Settings
 from ...tools import context, tool
-from . import index
+from . import episode_source, index
 from .recall import Hit, recall
 from .root import Root
 from .walk import projects
@@ -59,12 +59,19 @@ def thoth_recall(
         Field(pattern=r"\S", max_length=QUERY_LIMIT, description="A question, words or a symbol."),
     ],
     top_k: Annotated[int, Field(ge=1, le=64, description="How many hits.")] = 8,
+    synthesize: Annotated[bool, Field(description="Also ask a model for a cited answer.")] = False,
 ) -> Recall:
     """Search this codebase's memory: its code, facts, lessons, skills, business rules and past
     episodes. Each hit has its path and lines. Call it before changing code.
     """
     root = Root.current()
-    return Recall(chunks=recall(root, query, top_k), correlation_id=str(uuid.uuid4()))
+    found = Recall(chunks=recall(root, query, top_k), correlation_id=str(uuid.uuid4()))
+    if synthesize:
+        from .answers import cited_answer
+
+        found.synthesized = cited_answer(root, query, **context.settings())
+    episode_source.record(root, found.correlation_id, query, found.chunks, synthesize)
+    return found
 
 
 class Indexed(BaseModel):

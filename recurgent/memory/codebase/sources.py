@@ -21,7 +21,10 @@ Kind = Literal["code", "episode", "skill", "fact", "lesson", "domain"]
 
 #: Each is `module:NAME`, within this package.
 SOURCES: tuple[str, ...] = (
-    # "skills:SKILLS",
+    "reflective:FACTS",
+    "reflective:LESSONS",
+    "skills:SKILLS",
+    "episode_source:EPISODES",
 )
 
 

@@ -1,0 +1,53 @@
+"""`recurgent skills ...`."""
+
+from __future__ import annotations
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from ..notices import inert
+from . import options
+from .codebase import Json
+from .memory import folder, run_tool
+
+app = typer.Typer(help="List, propose and accept this codebase's skills.", no_args_is_help=True)
+
+Replace = Annotated[bool, typer.Option("--replace", help="Set aside a skill of the same slug.")]
+
+
+@app.command("list")
+def list_skills(root: options.Root = None, as_json: Json = False) -> None:
+    """List the skills, drafts too."""
+    run_tool("thoth_skills_list", root, as_json)
+
+
+@app.command()
+def propose(
+    slug: str, file: Annotated[Path, typer.Argument(help="A SKILL.md.")], root: options.Root = None
+) -> None:
+    """Make a draft of a file."""
+    from ..memory.codebase import skills
+
+    print(inert(f"Drafted {skills.propose(folder(root), slug, skills.read(file), actor='user')}"))
+
+
+@app.command()
+def accept(slug: str, replace: Replace = False, root: options.Root = None) -> None:
+    """Make a skill of a draft, so that it is recalled."""
+    from ..memory.codebase import skills
+
+    print(inert(f"Accepted {skills.accept(folder(root), slug, replace)}"))
+
+
+@app.command()
+def install(
+    path: Annotated[Path, typer.Argument(help="A folder that holds a SKILL.md.")],
+    replace: Replace = False,
+    root: options.Root = None,
+) -> None:
+    """Copy a skill into this codebase's memory."""
+    from ..memory.codebase import skills
+
+    print(inert(f"Installed {skills.install(folder(root), path, replace)}"))

@@ -1,0 +1,49 @@
+"""Episodes in a recall, and a recall as an episode."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Sequence
+from typing import TYPE_CHECKING
+
+from ...errors import UsageError
+from ...notices import notice_once
+from ...search.queries import Query
+from ...search.words import STOP_WORDS, fold, parts
+from . import episodes
+from .root import Root
+from .sources import Passage, Searched
+
+if TYPE_CHECKING:
+    from .recall import Hit
+
+_CANDIDATES, _STEM = 100, 4
+
+
+def _search(root: Root, query: str, limit: int) -> Iterable[Passage]:
+    """Ranked by the query's words and then by age. BM25 would shift with each recall recorded."""
+    stems = {word[:_STEM] for word in parts(fold(query)) if word not in STOP_WORDS}
+    try:
+        expressions = Query(query, lambda _: True).expressions(narrow=True)
+        found = [e for each in expressions for e in episodes.matching(root, each, _CANDIDATES)]
+    except UsageError as error:
+        notice_once(f"episodes are left out of recalls: {error}")
+        return []
+    newest = {episode.text: episode for episode in sorted(found)}
+    # The payload's keys match too, so only what an episode says is counted.
+    held = {e: sum(stem in fold(text) for stem in stems) for text, e in newest.items()}
+    best = sorted((e for e in held if held[e]), key=lambda e: (-held[e], -e.id))[:limit]
+    return [Passage("", episode.text, (episode.id, episode.id)) for episode in best]
+
+
+EPISODES = Searched("episode", lambda root: root.episodes, _search)
+
+
+def record(root: Root, id: str, query: str, hits: Sequence[Hit], synthesized: bool) -> None:
+    """A log that cannot be written does not cost the caller the hits."""
+    try:
+        episodes.append(root, "query_issued", id=id, text=query)
+        ids = [hit.id for hit in hits]
+        episodes.append(root, "answer_returned", id=id, chunk_ids=ids, synthesized=synthesized)
+        episodes.touch(root, [hit.line for hit in hits if hit.source == "episode"])
+    except (UsageError, OSError) as error:
+        notice_once(f"a recall was not recorded: {error}")
