@@ -18,7 +18,7 @@ RELATIONS = ("defines", "calls", "imports", "references")
 #: In bytes. Anything longer is cut between lines.
 CHUNK_LIMIT = 6000
 
-_NAME_LIMIT, _DEEPEST = 200, 16
+_NAME_LIMIT, _LEAD_LIMIT, _DEEPEST = 200, 200, 16
 _WORD = re.compile(rb"[\w\x80-\xff]")
 _BREAKS = (b"\n\n", b"\n", b" ")
 
@@ -69,13 +69,12 @@ class _Source:
 
     def _windows(self, start: int, end: int) -> Iterator[tuple[int, int]]:
         while word := _WORD.search(self.data, start, end):
-            start = max(start, self.line_start(word.start()))
+            start = max(start, self.line_start(word.start()), word.start() - _LEAD_LIMIT)
             stop = min(end, start + CHUNK_LIMIT)
             if stop < end:
                 breaks = (self.data.rfind(mark, start + CHUNK_LIMIT // 2, stop) for mark in _BREAKS)
                 stop = next((at + 1 for at in breaks if at > 0), stop)
-            if stop > word.start():
-                yield start, stop
+            yield start, stop
             start = stop
 
 
@@ -100,8 +99,9 @@ def _code(source: _Source, captured: dict[str, list[Node]]) -> list[Chunk]:
         links[bisect_right(starts, offset)].add(("defines", name))
     for relation in RELATIONS:
         for node in captured.get(relation, ()):
-            name = source.text(node).strip("\"'`")
-            links[bisect_right(starts, node.start_byte)].add((relation, name))
+            start, end = node.byte_range
+            name = source.data[start:end][:_NAME_LIMIT].strip(b"\"'`").decode(errors="ignore")
+            links[bisect_right(starts, start)].add((relation, name))
     return [*chunks.values()]
 
 
@@ -152,7 +152,7 @@ def _prefaces(source: _Source, nodes: list[Node]) -> dict[int, int]:
     for node in nodes:
         first = source.line_start(node.start_byte)
         if (
-            node.start_byte - first < _NAME_LIMIT
+            node.start_byte - first < _LEAD_LIMIT
             and not source.data[first : node.start_byte].strip()
         ):
             above[source.line_starts[source.line(node.end_byte - 1)]] = first

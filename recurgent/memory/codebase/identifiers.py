@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import functools
 import re
+from itertools import filterfalse
 
 from ...search.words import fold, spaced
 
@@ -19,7 +20,7 @@ def searchable(text: str) -> str:
 def humps(text: str) -> str:
     """The parts of each word in camel case."""
     words = text.encode(errors="replace").translate(_ONLY_WORDS).split()
-    return " ".join(filter(None, map(_parts, [word for word in words if not word.islower()])))
+    return " ".join(filter(None, map(_parts, filterfalse(bytes.islower, words))))
 
 
 @functools.lru_cache(maxsize=2**14)

@@ -34,7 +34,8 @@ SUMMARY = (
     "{symbols:,} symbols, {calls:,} calls, {imports:,} imports"
 )
 
-_BATCH_BYTES = 2**20
+_BATCH_BYTES = 4 * 2**20
+_CACHE_KIB = 32 * 2**10
 _COUNTED = ("chunks", "symbols", "calls", "imports")
 _SCHEMA = f"""
     CREATE TABLE files (
@@ -50,6 +51,9 @@ _SCHEMA = f"""
     CREATE INDEX links_by_name ON links (name, relation);
     CREATE VIRTUAL TABLE words USING fts5(symbol, path, body, tokenize="{TOKENIZER}");
     CREATE VIRTUAL TABLE file_words USING fts5(symbol, path, body, tokenize="{TOKENIZER}");
+    -- A batch then makes one segment, and not several to be merged.
+    INSERT INTO words (words, rank) VALUES ('hashsize', {4 * _BATCH_BYTES});
+    INSERT INTO file_words (file_words, rank) VALUES ('hashsize', {4 * _BATCH_BYTES});
 """
 
 
@@ -172,6 +176,9 @@ def _passages(source: sources.Files, path: Path) -> list[Chunk]:
 
 def _store(database: Database, files: list[_File], gone: Sequence[tuple[str, str]] = ()) -> None:
     if files or gone:
+        # A power cut may cost the last batch, which is then read again.
+        database.query("PRAGMA synchronous = NORMAL")
+        database.query(f"PRAGMA cache_size = -{_CACHE_KIB}")
         with database.writing() as connection:
             for kind, key in [*gone, *(file[:2] for file in files)]:
                 _remove(connection, kind, key)

@@ -50,6 +50,8 @@ PLAIN = """
     """.split()  # noqa: SIM905
 SUFFIXES = frozenset([*GRAMMARS, *MARKDOWN, *PLAIN])
 
+# Queries take quadratic time in the depth of a tree, which generated code can make enormous.
+_DEEPEST = 256
 # In Western text, letters outside ASCII come singly or in pairs.
 _OTHER_SCRIPT = re.compile(rb"[\x80-\xff]{4}|(?:[\x80-\xff].){4}")
 
@@ -87,7 +89,9 @@ def captures(grammar: Grammar, source: bytes) -> dict[str, list[Node]]:
     language, query = _loaded(grammar)
     from tree_sitter import Parser, QueryCursor
 
-    return QueryCursor(query).captures(Parser(language).parse(source).root_node)
+    cursor = QueryCursor(query)
+    cursor.set_max_start_depth(_DEEPEST)
+    return cursor.captures(Parser(language).parse(source).root_node)
 
 
 @functools.cache

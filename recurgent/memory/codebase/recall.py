@@ -38,9 +38,7 @@ class Hit(BaseModel):
     score: float = Field(description="From 0 to 1. Compares hits within one recall only.")
     source: sources.Kind
     status: Literal["accepted", "proposed"] | None = Field(default=None, description="Of a rule.")
-    context: Context | None = Field(
-        default=None, description="Of code: neighbours, matched by name."
-    )
+    context: Context | None = Field(default=None, description="Of code: neighbours, by name.")
 
 
 def recall(root: Root, query: str, limit: int) -> list[Hit]:
