@@ -5,10 +5,17 @@ from __future__ import annotations
 import sys
 
 from ..errors import RecurgentError
-from ..notices import inert
 
 
 def main() -> None:
+    # An editor waits for its hooks at every edit, so they are answered before the rest loads.
+    match sys.argv[1:]:
+        case ["gate" as name] | ["hook", name] if not name.startswith("-"):
+            from ..memory.codebase.claude_code.hooks import run
+
+            run(name)
+            return
+
     from .app import app
 
     try:
@@ -19,5 +26,7 @@ def main() -> None:
 
 
 def describe(error: RecurgentError) -> str:
+    from ..notices import inert
+
     lines = [f"recurgent: {error.error_type}: {error}", *getattr(error, "__notes__", ())]
     return inert("\n".join(lines))

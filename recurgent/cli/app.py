@@ -4,7 +4,21 @@ from __future__ import annotations
 
 import typer
 
-from . import agents, codebase, doctor, log, mcp, memory, notes, programs, run_agent, skills, tool
+from . import (
+    agents,
+    claude_code,
+    codebase,
+    doctor,
+    domain,
+    log,
+    mcp,
+    memory,
+    notes,
+    programs,
+    run_agent,
+    skills,
+    tool,
+)
 
 app = typer.Typer(
     help="Objects whose methods a model writes once, a sandbox runs, and a store keeps.",
@@ -29,6 +43,10 @@ for command in (codebase.init, codebase.index, codebase.watch, codebase.query):
 app.command("eval", rich_help_panel=_CODEBASE)(codebase.evaluate)
 app.add_typer(memory.app, name="memory", rich_help_panel=_CODEBASE)
 app.add_typer(skills.app, name="skills", rich_help_panel=_CODEBASE)
+app.add_typer(domain.app, name="domain", rich_help_panel=_CODEBASE)
+for wiring in (claude_code.setup, claude_code.install, claude_code.uninstall, claude_code.gate):
+    app.command(rich_help_panel=_CODEBASE)(wiring)
+app.command(hidden=True)(claude_code.hook)
 app.add_typer(programs.app, name="programs", rich_help_panel=_SHIP)
 app.command(rich_help_panel=_SHIP)(programs.export)
 app.add_typer(log.app, name="log", rich_help_panel=_INSPECT)

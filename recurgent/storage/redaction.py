@@ -10,6 +10,7 @@ MASK = "[redacted]"
 
 _KEY_VARIABLES = ("ANTHROPIC_API_KEY", "ANTHROPIC_AUTH_TOKEN", "OPENAI_API_KEY", "HF_TOKEN")
 _OTHER_KEY_VARIABLES = ("VOYAGE_API_KEY", "COHERE_API_KEY", "RECURGENT_EMBEDDINGS_KEY")
+_SERVICE_VARIABLES = ("NOTION_TOKEN", "ASANA_TOKEN")
 _KEY_SHAPE = re.compile(r"(?:(?<![A-Za-z0-9])|(?<=\\[nrt]))sk-[A-Za-z0-9_-]{16,}")
 # Local servers take placeholders such as "x" or "none", which are also parts of ordinary text.
 _SHORTEST_KEY = 8
@@ -30,7 +31,7 @@ class Redactor:
 
 def redact_secrets(text: str) -> str:
     """For free text that is kept, such as a conversation. Far more thorough than a `Redactor`."""
-    text = Redactor(*map(os.environ.get, _OTHER_KEY_VARIABLES))(text)
+    text = Redactor(*map(os.environ.get, _OTHER_KEY_VARIABLES + _SERVICE_VARIABLES))(text)
     for pattern in _secret_patterns():
         text = pattern.sub(_masked, text)
     return text
@@ -49,7 +50,7 @@ def _secret_patterns() -> list[re.Pattern[str]]:
         r"gh[pousr]_\w{20,}",
         r"github_pat_\w{20,}",
         r"(?:glpat|xox[a-z]|xapp|GOCSPX)-[\w-]{10,}",
-        r"(?:hf|npm|gsk|whsec|dop_v1|[sr]k_live|[sr]k_test)_[A-Za-z0-9]{16,}",
+        r"(?:hf|npm|ntn|gsk|whsec|dop_v1|[sr]k_live|[sr]k_test)_[A-Za-z0-9]{16,}",
         r"(?:pa|xai|pplx|pypi)-(?=[\w-]{0,40}[A-Z0-9])[\w-]{32,}",
         r"(?:AKIA|ASIA)[A-Z0-9]{16}\b",
         r"(?:AIza|ya29\.)[\w-]{30,}",

@@ -93,6 +93,8 @@ def append(root: Root, kind: str, **fields: Any) -> int:
             event[name] = event_id = str(fields.get(name) or uuid.uuid4())
         else:
             event[name] = _cleaned(fields.get(name))
+    if summary := fields.get("summary"):  # Thoth passes over a field that it does not know.
+        event["summary"] = _cleaned(summary)
     # Year, day of the year, time of day and offset: the one form that every build of Thoth reads.
     utc = time.gmtime(now // 10**9)
     at = [utc.tm_year, utc.tm_yday, utc.tm_hour, utc.tm_min, utc.tm_sec, now % 10**9, 0, 0, 0]

@@ -25,6 +25,7 @@ SOURCES: tuple[str, ...] = (
     "reflective:LESSONS",
     "skills:SKILLS",
     "episode_source:EPISODES",
+    "domain.passages:RULES",
 )
 
 

@@ -1,0 +1,77 @@
+"""`recurgent domain`."""
+
+from __future__ import annotations
+
+import dataclasses
+import json
+from datetime import datetime
+from pathlib import Path
+from typing import Annotated, Literal
+
+import typer
+
+from ..errors import UsageError
+from ..notices import Progress, inert
+from . import options
+from .codebase import Json
+
+app = typer.Typer(help="Business rules, from where they are written.", no_args_is_help=True)
+
+
+@app.command()
+def sync(
+    source: Annotated[
+        Literal["file", "notion", "asana", "notebooklm"],
+        typer.Option(metavar="file|notion|asana", case_sensitive=False, help="The kind of place."),
+    ] = "file",
+    place: Annotated[
+        str,
+        typer.Option(
+            "--from",
+            "--project-id",
+            metavar="PLACE",
+            help="A folder or file, a Notion database, or an Asana project.",
+        ),
+    ] = "",
+    context: Annotated[
+        str,
+        typer.Option(metavar="NAME", help="For files that name none. Reads *.md and *.txt too."),
+    ] = "",
+    since: Annotated[
+        str, typer.Option(metavar="TIME", help="Only what changed from this date or time on.")
+    ] = "",
+    max_items: Annotated[int, typer.Option(min=1, help="The most rules to take.")] = 500,
+    root: options.Root = None,
+    as_json: Json = False,
+) -> None:
+    """Copy rules into this codebase's memory, as proposals. The exit status is 1 if any fails."""
+    from ..memory.codebase.domain import asana, files, notion, sync
+    from ..memory.codebase.root import Root
+
+    if source == "notebooklm":
+        raise UsageError(
+            "Export NotebookLM's notes as Markdown or text, and then give "
+            "--source file --from FOLDER --context NAME."
+        )
+    if not place:
+        raise UsageError("Say where the rules are, with --from.")
+    if context and source != "file":
+        raise UsageError("--context is for files. Give each record a Thoth.Context field instead.")
+    start = _moment(since) if since else None
+    if source == "file":
+        records = files.rules(Path(place).expanduser(), context.strip())
+    else:
+        records = notion.rules(place, start) if source == "notion" else asana.rules(place)
+    with Progress("Syncing", None) as progress:
+        report = sync.sync(Root.find(root), source, records, start, max_items, progress.update)
+    print(json.dumps(dataclasses.asdict(report)) if as_json else inert(str(report)))
+    raise typer.Exit(int(bool(report.errors)))
+
+
+def _moment(text: str) -> datetime:
+    from ..memory.codebase.domain.rules import in_utc
+
+    try:
+        return in_utc(datetime.fromisoformat(text.strip().upper()))
+    except ValueError:
+        raise UsageError("Write --since as 2026-03-02 or 2026-03-02T09:00:00Z.") from None

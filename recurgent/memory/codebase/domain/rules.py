@@ -1,0 +1,82 @@
+"""A business rule, as any source delivers it."""
+
+from __future__ import annotations
+
+import re
+from datetime import UTC, datetime
+from typing import Annotated, NamedTuple
+
+from pydantic import AfterValidator, BaseModel, Field, ValidationError, field_validator
+
+from ....storage.redaction import MASK, redact_secrets
+
+KINDS = ("invariant", "workflow", "glossary", "policy")
+BODY_LIMIT = 1_000_000
+
+_SHORT_TOKEN = re.compile(r"(?<![\w-])(?:sk-|gh[pso]_)[\w-]{10,}")
+# Not a row of years, and not part of a link or a longer number: Asana's ids have 16 digits too.
+_CARD = re.compile(
+    r"(?<![\w/])(?<!\w-)(?<!\d\.)(?!(?:(?:19|20)\d\d\b[ -]?){4})"
+    r"\d{4}(?:[ \u00a0-]?\d{4}){3}(?!-?\w)"
+)
+
+
+def in_utc(moment: datetime) -> datetime:
+    """A time without a zone is taken to be in UTC."""
+    try:
+        return moment.astimezone(UTC) if moment.tzinfo else moment.replace(tzinfo=UTC)
+    except OverflowError:
+        raise ValueError("the year is out of range") from None
+
+
+Moment = Annotated[datetime, AfterValidator(in_utc)]
+
+
+class Rule(BaseModel, coerce_numbers_to_str=True):
+    id: str = Field(pattern=r"\S", max_length=1000)
+    source_uri: str = Field("", max_length=10_000)
+    context: str = Field("", max_length=1000)
+    kind: str = "policy"
+    title: str = Field(max_length=10_000)
+    body: str = Field("", max_length=BODY_LIMIT)
+    updated_at: Moment = Field(default_factory=lambda: datetime.now(UTC))
+    tags: list[Annotated[str, Field(max_length=1000)]] = Field([], max_length=1000)
+
+    @field_validator("kind")
+    @classmethod
+    def _known_kind(cls, kind: str) -> str:
+        return word if (word := kind.strip().lower()) in KINDS else "policy"
+
+    @field_validator("context")
+    @classmethod
+    def _trimmed(cls, context: str) -> str:
+        return context.strip()
+
+    def digest(self) -> str:
+        from blake3 import blake3
+
+        content = "\n".join([self.title, self.body, self.kind])
+        return f"blake3:{blake3(content.encode()).hexdigest()}"
+
+    def holds_secret(self) -> bool:
+        prose = "\n".join([self.title, self.body, self.context, *self.tags])
+        whole = "\n".join([self.id, self.source_uri, prose])
+        return without_secrets(whole) != whole or bool(_CARD.search(prose))
+
+
+class Problem(NamedTuple):
+    """Why one record gave no rule. The others are synced all the same."""
+
+    record: str
+    reason: str
+
+    @classmethod
+    def of(cls, record: str, error: Exception) -> Problem:
+        if isinstance(error, ValidationError):  # Its own text quotes the input.
+            faults = (f"{'.'.join(map(str, f['loc']))}: {f['msg']}" for f in error.errors()[:5])
+            return cls(record, "; ".join(faults))
+        return cls(record, getattr(error, "strerror", None) or str(error))
+
+
+def without_secrets(text: str) -> str:
+    return _SHORT_TOKEN.sub(MASK, redact_secrets(text))

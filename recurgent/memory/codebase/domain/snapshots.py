@@ -1,0 +1,179 @@
+"""Synced rules on disk, in Thoth's format: `domain/<context>/_remote/<source>/<id>.md`."""
+
+from __future__ import annotations
+
+import contextlib
+import hashlib
+import json
+import os
+import re
+import tomllib
+import unicodedata
+from collections.abc import Iterator
+from datetime import UTC, datetime
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, Literal, NamedTuple
+
+from ....storage.files import read_text, write_atomically
+from ..root import Root
+
+if TYPE_CHECKING:
+    from .rules import Rule
+
+#: Thoth's own files name no version, and are of this one.
+_VERSION = 1
+_FILE_LIMIT = 8 * 2**20
+_NAME_BYTES = 200
+_FRONT_MATTER = re.compile(r"\s*\+\+\+[ \t]*\n(.*?)^\+\+\+[ \t]*$", re.DOTALL | re.MULTILINE)
+_UNSAFE = re.compile(r'[/\\:*?"<>|\x00-\x1f\x7f-\x9f]|\A\.|[. ]\Z')
+_DEVICE = re.compile(r"\A(?=(?:con|prn|aux|nul|com\d|lpt\d)(?:\.|\Z))", re.IGNORECASE)
+
+Change = Literal["created", "updated", "unchanged"]
+
+
+class Snapshot(NamedTuple):
+    fields: dict[str, Any]
+    #: All that follows the closing `+++`.
+    text: str
+
+    @classmethod
+    def parse(cls, text: str) -> Snapshot | None:
+        """None for a file without front matter. Raises ValueError."""
+        if not (match := _FRONT_MATTER.match(text)):
+            if text.lstrip().startswith("+++"):
+                raise ValueError("its front matter has no closing +++")
+            return None
+        try:
+            fields = {key.lower(): value for key, value in tomllib.loads(match[1]).items()}
+        except RecursionError:
+            raise ValueError("its front matter is nested too deeply") from None
+        if fields.get("version", _VERSION) != _VERSION:
+            raise ValueError("it is in a newer format. Upgrade Recurgent")
+        return cls(fields, text[match.end() :])
+
+    @property
+    def status(self) -> str:
+        return str(self.fields.get("status", "proposed")).strip().lower()
+
+    def render(self) -> str:
+        lines = [f"{_key(key)} = {_value(value)}" for key, value in self.fields.items()]
+        return "\n".join(["+++", *lines, "+++"]) + self.text
+
+
+def markdown_files(root: Root) -> Iterator[Path]:
+    for folder, _, names in os.walk(root.domain):
+        for name in sorted(names):
+            if name.lower().endswith(".md") and not name.startswith("."):
+                yield Path(folder, name)
+
+
+class Shelf:
+    """The snapshots of one source. They are known by the id within, wherever they lie."""
+
+    def __init__(self, root: Root, source: str) -> None:
+        self._root, self._source = root, source
+        self._paths: dict[str, Path] = {}
+        # By folded path, as some file systems ignore case.
+        self._owners: dict[str, str] = {}
+        for path in markdown_files(root):
+            if path.parent.parts[-2:] == ("_remote", source):
+                with contextlib.suppress(OSError, ValueError):  # Reported if its rule comes up.
+                    self._register(str(_read(path).fields.get("id", path.stem)), path)
+
+    def put(self, rule: Rule) -> Change:
+        """Raises ValueError or OSError, and then has changed nothing."""
+        with self._root.locked():
+            known = self._paths.get(rule.id) or self._place(rule)
+            old = _read(known) if known.exists() else None
+            new = self._snapshot(rule, old)
+            if new == old:
+                return "unchanged"
+            moves = old and old.fields.get("context") != rule.context
+            path = self._place(rule) if moves else known
+            if path != known and path.exists() and not path.samefile(known):
+                raise ValueError(f"{path} is in the way. Move or delete it")
+            for each in (known, path):
+                if not each.parent.resolve().is_relative_to(self._root.domain.resolve()):
+                    raise ValueError(f"a link leads {each.parent} out of the domain folder")
+            write_atomically(path, new.render().encode())
+            if old and not path.samefile(known):
+                known.unlink()
+        self._register(rule.id, path)
+        return "updated" if old else "created"
+
+    def _snapshot(self, rule: Rule, old: Snapshot | None) -> Snapshot:
+        content = {"source_hash": rule.digest(), "context": rule.context}
+        if old and content.items() <= old.fields.items():
+            # What was reviewed still stands, so the status and any edits by hand do too.
+            if old.fields.get("tags", []) == rule.tags:
+                return old
+            return old._replace(fields=old.fields | {"tags": rule.tags})
+        fields = {
+            "id": rule.id,
+            "source": self._source,
+            "source_uri": rule.source_uri,
+            **content,
+            "kind": rule.kind,
+            "status": "proposed",
+            "last_synced": _timestamp(datetime.now(UTC)),
+            "remote_updated_at": _timestamp(rule.updated_at),
+            "tags": rule.tags,
+            "version": _VERSION,
+        }
+        title = " ".join(rule.title.split()) or "Untitled"
+        text = f"\n\n# {title}\n\n{rule.body}".rstrip() + "\n"
+        return Snapshot((old.fields if old else {}) | fields, text)
+
+    def _place(self, rule: Rule) -> Path:
+        folder = self._root.domain / _name(rule.context) / "_remote" / self._source
+        path = folder / f"{_name(rule.id)}.md"
+        if self._owners.get(_folded(path), rule.id) == rule.id:
+            return path
+        return path.with_stem(f"{path.stem}-{_tag(rule.id)}")
+
+    def _register(self, id: str, path: Path) -> None:
+        self._paths[id], self._owners[_folded(path)] = path, id
+
+
+def _read(path: Path) -> Snapshot:
+    try:
+        if snapshot := Snapshot.parse(read_text(path, _FILE_LIMIT)):
+            return snapshot
+        raise ValueError("it has no front matter")
+    except ValueError as error:
+        raise ValueError(f"{path} is left as it is: {error}") from error
+
+
+def _name(text: str) -> str:
+    """One harmless part of a path, on any system."""
+    name = _DEVICE.sub("_", _UNSAFE.sub("_", text))
+    if len(name.encode()) <= _NAME_BYTES:
+        return name
+    return f"{name.encode()[:_NAME_BYTES].decode(errors='ignore')}-{_tag(text)}"
+
+
+def _tag(text: str) -> str:
+    return hashlib.sha256(text.encode()).hexdigest()[:12]
+
+
+def _folded(path: Path) -> str:
+    return unicodedata.normalize("NFC", str(path)).casefold()
+
+
+def _timestamp(moment: datetime) -> str:
+    return moment.isoformat(timespec="seconds").replace("+00:00", "Z")
+
+
+def _key(key: str) -> str:
+    return key if re.fullmatch(r"[\w-]+", key, re.ASCII) else _value(key)
+
+
+def _value(value: Any) -> str:
+    """As TOML 1.0, on one line, so that no value can close the front matter."""
+    if isinstance(value, list):
+        return f"[{', '.join(map(_value, value))}]"
+    if isinstance(value, dict):
+        return "{" + ", ".join(f"{_key(k)} = {_value(v)}" for k, v in value.items()) + "}"
+    if isinstance(value, str | bool):
+        return json.dumps(value, ensure_ascii=False).replace("\x7f", "\\u007f")
+    return str(value)
