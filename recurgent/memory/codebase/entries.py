@@ -76,7 +76,9 @@ def _is_structure(line: str) -> bool:
 
 def _fenced(lines: list[str]) -> set[int]:
     """The lines of code blocks. A fence that is never closed opens none."""
-    fences = [(n, *found.groups()) for n, line in enumerate(lines) if (found := _FENCE.match(line))]
+    fences = [
+        (n, found[1], found[2]) for n, line in enumerate(lines) if (found := _FENCE.match(line))
+    ]
     longest: dict[str, int] = {}
     closable = set()
     for n, marks, rest in reversed(fences):

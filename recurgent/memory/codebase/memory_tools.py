@@ -205,7 +205,7 @@ class Forgotten(BaseModel):
     episodes_ttl: int
     episodes_cap: int
     episodes_decayed: int
-    lessons_dropped: int = Field(0, description="Always 0: a bad lesson is quarantined.")
+    lessons_dropped: int = Field(default=0, description="Always 0: a bad lesson is quarantined.")
     lessons_quarantined: int
 
     def as_text(self) -> str:
