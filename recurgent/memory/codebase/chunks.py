@@ -19,6 +19,7 @@ RELATIONS = ("defines", "calls", "imports", "references")
 CHUNK_LIMIT = 6000
 
 _NAME_LIMIT, _LEAD_LIMIT, _DEEPEST = 200, 200, 16
+_KNOWING = ("defines", "references")
 _WORD = re.compile(rb"[\w\x80-\xff]")
 _BREAKS = (b"\n\n", b"\n", b" ")
 
@@ -102,6 +103,11 @@ def _code(source: _Source, captured: dict[str, list[Node]]) -> list[Chunk]:
             start, end = node.byte_range
             name = source.data[start:end][:_NAME_LIMIT].strip(b"\"'`").decode(errors="ignore")
             links[bisect_right(starts, start)].add((relation, name))
+    known = {name.encode() for each in links for relation, name in each if relation in _KNOWING}
+    for node in captured.get("mentions", ()):
+        start, end = node.byte_range
+        if (mention := source.data[start:end]) in known:
+            links[bisect_right(starts, start)].add(("references", mention.decode()))
     return [*chunks.values()]
 
 

@@ -50,7 +50,10 @@ _SCHEMA = f"""
     ) WITHOUT ROWID;
     CREATE INDEX links_by_name ON links (name, relation);
     CREATE VIRTUAL TABLE words USING fts5(symbol, path, body, tokenize="{TOKENIZER}");
-    CREATE VIRTUAL TABLE file_words USING fts5(symbol, path, body, tokenize="{TOKENIZER}");
+    -- It keeps no text. To remove a file from it, the text is put together again from `words`.
+    CREATE VIRTUAL TABLE file_words USING fts5(
+        symbol, path, body, tokenize="{TOKENIZER}", content=''
+    );
     -- A batch then makes one segment, and not several to be merged.
     INSERT INTO words (words, rank) VALUES ('hashsize', {4 * _BATCH_BYTES});
     INSERT INTO file_words (file_words, rank) VALUES ('hashsize', {4 * _BATCH_BYTES});
@@ -191,8 +194,15 @@ def _remove(connection: sqlite3.Connection, kind: str, key: str) -> None:
         "DELETE FROM files WHERE kind = ? AND path = ? RETURNING id", (kind, key)
     )
     for [file] in deleted.fetchall():
-        connection.execute("DELETE FROM file_words WHERE rowid = ?", [file])
         ids = file << FILE_SHIFT, (file + 1) << FILE_SHIFT
+        sql = "SELECT symbol, body, path FROM words WHERE rowid >= ? AND rowid < ? ORDER BY rowid"
+        if kind == "code" and (rows := connection.execute(sql, ids).fetchall()):
+            symbols, bodies, places = zip(*rows, strict=True)
+            connection.execute(
+                "INSERT INTO file_words (file_words, rowid, symbol, body, path) "
+                "VALUES ('delete', ?, ?, ?, ?)",
+                (file, " ".join(symbols), " ".join(bodies), places[0]),
+            )
         for table, column in (("chunks", "id"), ("links", "chunk"), ("words", "rowid")):
             connection.execute(f"DELETE FROM {table} WHERE {column} >= ? AND {column} < ?", ids)
 
@@ -222,7 +232,7 @@ def _insert(connection: sqlite3.Connection, file: _File) -> None:
         "INSERT INTO words (rowid, symbol, body, path) VALUES (?, ?, ?, ?)",
         zip(count(first), symbols, bodies, repeat(place)),
     )
-    if file.kind == "code":
+    if file.kind == "code" and file.chunks:
         connection.execute(
             "INSERT INTO file_words (rowid, symbol, body, path) VALUES (?, ?, ?, ?)",
             (added.lastrowid, " ".join(symbols), " ".join(bodies), place),

@@ -2,7 +2,8 @@
 
 A language's queries, in `queries/`, capture whole definitions as `@function`, `@type` or
 `@extension` (which adds to a type); comments and the like as `@preface`; and names as `@defines`,
-`@calls`, `@imports` or `@references`.
+`@calls`, `@imports` or `@references`. A name in `@mentions` is a reference only if its file
+defines or refers to it, since most are local variables.
 """
 
 from __future__ import annotations

@@ -225,3 +225,21 @@ def test_chunks_of_any_text_lose_no_letter_and_lie_where_they_say(pieces, suffix
 @given(st.binary(max_size=40))
 def test_any_bytes_decode(data):
     assert not {"\0", "\r"} & set(source_text(data))
+
+
+def test_an_updated_index_ranks_as_a_new_one_does():
+    write({f"{n}.py": f"def fire{n}():\n    'kiln {'clay ' * n}'" for n in range(9)})
+    index()
+    write({"1.py": "kiln = glaze", "2.py": "", "3.py": "def glaze(): kiln(clay)"})
+    os.remove("4.py")
+    index()
+    updated = [(hit["id"], hit["score"]) for hit in code("kiln clay glaze")]
+    shutil.rmtree(".recurgent/recurgent-cache")
+    index()
+    assert [(hit["id"], hit["score"]) for hit in code("kiln clay glaze")] == updated
+
+
+def test_a_function_passed_on_is_a_reference_and_a_local_variable_is_not():
+    write({"a.py": "def fire(): pass\ndef plan(): later(fire)", "b.py": "def f(fire): g(fire)"})
+    index()
+    assert code("fire")[0]["context"]["referenced_by"] == ["plan"]

@@ -9,8 +9,9 @@
 (import_from_statement module_name: (_) @imports)
 (import_from_statement name: [(dotted_name) @references (aliased_import name: (_) @references)])
 
-(argument_list (identifier) @references)
-(class_definition superclasses: (argument_list (attribute attribute: (_) @references)))
+(argument_list (identifier) @mentions)
+(class_definition
+  superclasses: (argument_list [(identifier) @references (attribute attribute: (_) @references)]))
 (decorator [(identifier) @references (attribute attribute: (_) @references)])
 (type [(identifier) @references (attribute attribute: (_) @references)])
 (type (binary_operator (identifier) @references))
