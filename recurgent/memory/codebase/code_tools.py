@@ -25,7 +25,7 @@ _SHOWN_LINES = 40
 class Recall(BaseModel):
     chunks: list[Hit]
     synthesized: str | None = Field(
-        None, description="A model's cited answer, if one was asked for."
+        default=None, description="A model's cited answer, if one was asked for."
     )
     correlation_id: str
 
