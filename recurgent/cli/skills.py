@@ -43,11 +43,13 @@ def accept(slug: str, replace: Replace = False, root: options.Root = None) -> No
 
 @app.command()
 def install(
-    path: Annotated[Path, typer.Argument(help="A folder that holds a SKILL.md.")],
+    path: Annotated[Path | None, typer.Argument(help="A folder that holds a SKILL.md.")] = None,
     replace: Replace = False,
     root: options.Root = None,
 ) -> None:
-    """Copy a skill into this codebase's memory."""
+    """Copy a skill, or else those that come with Recurgent, into this codebase's memory."""
     from ..memory.codebase import skills
+    from ..memory.codebase.claude_code.installation import PLUGIN
 
-    print(inert(f"Installed {skills.install(folder(root), path, replace)}"))
+    for source in [path] if path else sorted((PLUGIN / "skills").iterdir()):
+        print(inert(f"Installed {skills.install(folder(root), source, replace)}"))

@@ -84,7 +84,10 @@ def last_at(root: Root, kind: str) -> float | None:
 
 
 def append(root: Root, kind: str, **fields: Any) -> int:
-    """Record an event without its secrets, and give its row's id. A missing UUID is made up."""
+    """Record an event without its secrets, and give its row's id. A missing UUID is made up.
+
+    An event of any kind may also have a `summary`.
+    """
     import uuid
 
     now, event, event_id = time.time_ns(), {"kind": kind}, ""
@@ -118,7 +121,8 @@ def recent(root: Root, limit: int) -> list[Episode]:
 def matching(root: Root, expression: str, limit: int) -> list[Episode]:
     """The newest events, other than recalls, whose payload matches an FTS5 expression."""
     source = "episodes_fts(?) JOIN episodes ON id = episodes_fts.rowid ORDER BY 1 DESC"
-    return _select(root, source, limit, f"kind:(outcome OR file OR nudge) AND payload:{expression}")
+    kinds = "outcome_observed OR file_changed OR file_deleted OR nudge_invoked"
+    return _select(root, source, limit, f"kind:({kinds}) AND payload:{expression}")
 
 
 def touch(root: Root, ids: list[int]) -> None:

@@ -104,6 +104,14 @@ def test_forgetting_goes_by_age_then_number_then_decay(root):
     assert sql(root, "SELECT id FROM episodes") == [(4,), (5,)]
 
 
+def test_a_summary_is_recalled_without_its_secrets(root):
+    episodes.append(
+        root, "file_changed", summary="fixed the kiln with KEY=sk-" + "a1" * 12, path="a.py"
+    )
+    [hit] = hits("kiln")
+    assert hit["body"] == "file_changed: path=a.py; summary=fixed the kiln with KEY=[redacted]"
+
+
 def test_an_event_needs_its_fields(root):
     with pytest.raises(ToolError, match="needs `path`"):
         append("file_changed")

@@ -94,6 +94,7 @@ def test_the_curator_has_children_propose_from_new_episodes(root, mode, log_line
         ("dry-pots", True),
     ]
     assert all("a wet pot cracked" in request.user_prompt for request in provider.requests)
+    assert all("maxItems" in json.dumps(request.tool_schema) for request in provider.requests)
     assert len({line["trace_id"] for line in log_lines()[-4:]}) == 1
     assert call("thoth_skills_list")["skills"][0]["description"] == "How: slowly"
     call("thoth_memory_reject", {"kind": "fact", "index": 0})

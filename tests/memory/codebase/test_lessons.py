@@ -214,6 +214,8 @@ def test_installing_a_skill_copies_no_links(root, tmp_path):
     run("skills", "install", str(source))
     assert [path.name for path in (root.skills / "glaze").iterdir()] == ["SKILL.md"]
     assert recalled("dip") == [("skill", "glaze")]
+    run("skills", "install")
+    assert "memory-discipline: " in run("skills", "list")
 
 
 def test_an_mcp_client_gets_structured_content_resources_and_prompts(root):
