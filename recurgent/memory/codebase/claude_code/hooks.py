@@ -143,11 +143,13 @@ def _edits(root: Root, event: Event) -> Path:
 
 def _quoted(path: Path, room: int) -> str:
     """The newest whole entries of a file that fit in `room`."""
-    _, *entries = ("\n" + read_text(path, _FILE_LIMIT) if path.is_file() else "").split("\n### ")
+    from ..entries import parse
+
+    entries = parse(read_text(path, _FILE_LIMIT)) if path.is_file() else []
     heading, kept = f"\n\nFrom {path.name}:", []
     room -= _length(heading + _MORE)
     for entry in reversed(entries):
-        quoted = f"\n### {entry.strip()}".replace("\n", "\n> ")
+        quoted = f"\n### {entry.text}".replace("\n", "\n> ")
         if _length(quoted) <= room:
             room -= _length(quoted)
             kept.append(quoted)

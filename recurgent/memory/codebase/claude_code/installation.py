@@ -91,7 +91,8 @@ class Installation:
                 original = receipt.originals.get(path)
                 installed = documents.added(documents.parse(original), ours, "recurgent")
                 is_untouched = after == documents.removed(installed, ours)
-                plan[path] = original if is_untouched else documents.render(after, data)
+                can_restore = is_untouched and not (original is None and path.is_symlink())
+                plan[path] = original if can_restore else documents.render(after, data)
             edited = self._edited_skills(receipt)
             plan |= {path: None for path in self._skills if path not in edited}
             done = _carry_out(plan, edited)
@@ -107,7 +108,11 @@ class Installation:
             path
             for path, skill in self._skills.items()
             if (data := _read(path))
-            and data.replace(b"\r\n", b"\n") not in (skill, receipt.skills.get(path))
+            and (
+                path.is_symlink()
+                or path.parent.is_symlink()
+                or data.replace(b"\r\n", b"\n") not in (skill, receipt.skills.get(path))
+            )
         ]
 
     @contextlib.contextmanager
@@ -166,4 +171,4 @@ def _carry_out(plan: _Plan, edited: list[Path]) -> list[str]:
         else:
             write_atomically(target, data, 0o600 if path.name == ".claude.json" else 0o666)
         done.append(f"{'removed' if data is None else 'wrote'} {path}")
-    return done + [f"kept {path}, which is not as it was shipped" for path in edited]
+    return done + [f"kept {path}, as it is your own" for path in edited]

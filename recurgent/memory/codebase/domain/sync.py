@@ -37,7 +37,8 @@ def sync(
     progress: Callable[[int], None],
 ) -> Report:
     """Each rule is written as it arrives, so a failure halfway loses none of those before it."""
-    report, shelf, seen = Report(source), Shelf(root, source), set()
+    report, shelf = Report(source), Shelf(root, source)
+    seen: set[str] = set()
 
     def fail(record: str, reason: str) -> None:
         report.errors.append(_shown(f"{record}: {reason}"))
