@@ -61,10 +61,10 @@ class Installation:
         name = hashlib.sha256(os.fsencode(servers)).hexdigest()[:16]
         self._receipt = home(platformdirs.user_state_path) / "installs" / f"{name}.json"
 
-    def install(self, skills_only: bool = False) -> list[str]:
+    def install(self) -> list[str]:
         plan: _Plan = {}
         with self._opened() as receipt:
-            for path, ours in () if skills_only else self._entries.items():
+            for path, ours in self._entries.items():
                 with _refusing(path):
                     before = documents.parse(data := _read(path))
                     after = documents.added(before, ours, _program(self._scope))
