@@ -69,8 +69,12 @@ def query(
     from ..memory.codebase.code_tools import heading, thoth_recall
     from ..tools import context
 
-    context.current.set(context.Context(options.given(model=model), root=str(_existing(root).path)))
-    found = thoth_recall(" ".join(text), top_k, answer)
+    caller = context.Context(options.given(model=model), root=str(_existing(root).path))
+    token = context.current.set(caller)
+    try:
+        found = thoth_recall(" ".join(text), top_k, answer)
+    finally:
+        context.current.reset(token)
     if as_json:
         print(json.dumps(found.model_dump()))
     else:
