@@ -146,15 +146,15 @@ def _quoted(path: Path, room: int) -> str:
     from ..entries import parse
 
     entries = parse(read_text(path, _FILE_LIMIT)) if path.is_file() else []
-    heading, kept = f"\n\nFrom {path.name}:", []
-    room -= _length(heading + _MORE)
-    for entry in reversed(entries):
-        quoted = f"\n### {entry.text}".replace("\n", "\n> ")
-        if _length(quoted) <= room:
-            room -= _length(quoted)
-            kept.append(quoted)
-    more = _MORE if len(kept) < len(entries) else ""
-    return heading + "".join(reversed(kept)) + more if entries else ""
+    quotes = [f"\n### {entry.text}".replace("\n", "\n> ") for entry in entries]
+    heading = f"\n\nFrom {path.name}:" if entries else ""
+    if _length(whole := heading + "".join(quotes)) <= room:
+        return whole
+    kept, room = _MORE, room - _length(heading + _MORE)
+    for quote in reversed(quotes):
+        if _length(quote) <= room:
+            kept, room = quote + kept, room - _length(quote)
+    return heading + kept
 
 
 def _length(text: str) -> int:
