@@ -36,3 +36,10 @@ def test_examples_run(page, monkeypatch):
         for block in blocks:
             exec(block, {"__name__": "example"})
     assert server.requests
+
+
+def test_the_reasoning_examples_need_no_model(no_model):
+    blocks = re.findall(r"```python\n(.*?)```", (ROOT / "docs/reasoning.md").read_text(), re.DOTALL)
+    for block in blocks:
+        exec(block, {})
+    assert blocks

@@ -26,6 +26,11 @@ GROUPS = {
     "thoth": "recurgent.memory.codebase.tools recurgent.memory.codebase.memory_tools "
     "recurgent.memory.codebase.skill_tools recurgent.memory.codebase.episode_tools",
     "embeddings": "recurgent.search.multimodal",
+    "logic": "recurgent.reasoning.tools.logic",
+    "probability": "recurgent.reasoning.tools.probability",
+    "causes": "recurgent.reasoning.tools.causes",
+    "decisions": "recurgent.reasoning.tools.decisions",
+    "calibration": "recurgent.reasoning.tools.calibration",
 }
 #: What a client's model is told, if any of the group's tools is on offer.
 ADVICE = {

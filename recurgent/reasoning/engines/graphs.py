@@ -1,0 +1,87 @@
+"""What follows from a causal graph's arrows alone."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Mapping
+from typing import Literal
+
+import networkx as nx
+
+from ...errors import UsageError
+
+VARIABLE_LIMIT, LINK_LIMIT = 200, 1000
+
+Sign = Literal["positive", "negative", "dependency"]
+
+
+class Graph:
+    def __init__(self, variables: Iterable[str], links: Mapping[tuple[str, str], Sign]) -> None:
+        self.links = dict(links)
+        self._arrows: nx.DiGraph[str] = nx.DiGraph()
+        self._arrows.add_nodes_from(variables)
+        self._arrows.add_edges_from(links)
+        self.variables = [*self._arrows]
+        if not 0 < len(self.variables) <= VARIABLE_LIMIT or len(links) > LINK_LIMIT:
+            raise UsageError(
+                f"A graph has 1 to {VARIABLE_LIMIT} variables, and {LINK_LIMIT:,} links at most."
+            )
+        if not nx.is_directed_acyclic_graph(self._arrows):
+            cycle = [edge[0] for edge in nx.find_cycle(self._arrows)]
+            raise UsageError(
+                f"The graph has a cycle: {' → '.join([*cycle, cycle[0]])}. To model feedback, "
+                "give each moment its own variable, such as `price today` and `price tomorrow`."
+            )
+        #: Causes before their effects.
+        self.order = [*nx.topological_sort(self._arrows)]
+
+    def ancestors(self, variables: Iterable[str]) -> set[str]:
+        """With the variables themselves."""
+        return {each for one in variables for each in (one, *nx.ancestors(self._arrows, one))}
+
+    def distances(self, cause: str) -> dict[str, int]:
+        """How many links away each of its effects is."""
+        lengths = nx.single_source_shortest_path_length(self._arrows, cause)
+        return {variable: length for variable, length in lengths.items() if length}
+
+    def directions(self, pushes: Mapping[str, int]) -> dict[str, int]:
+        """For variables pushed up (1), down (-1) or just changed (0): the same of each effect.
+
+        It is 0 wherever paths disagree, or a link has no sign.
+        """
+        moved = dict(pushes)
+        for effect in self.order:
+            causes = [cause for cause in self._arrows.predecessors(effect) if cause in moved]
+            if causes and effect not in pushes:
+                signs = {moved[cause] * _SIGNS[self.links[cause, effect]] for cause in causes}
+                moved[effect] = signs.pop() if len(signs) == 1 else 0
+        return {variable: sign for variable, sign in moved.items() if variable not in pushes}
+
+    def confounders(self, cause: str, effect: str) -> list[str]:
+        """Common causes, each of which reaches either one without passing through the other."""
+
+        def reaching(target: str, avoiding: str) -> set[str]:
+            return set(nx.ancestors(nx.restricted_view(self._arrows, [avoiding], []), target))
+
+        return sorted(reaching(cause, effect) & reaching(effect, cause))
+
+    def adjustment_set(self, cause: str, effect: str) -> list[str] | None:
+        """A minimal set that closes every back door. None if `effect` causes `cause` directly."""
+        back_doors = self._arrows.copy()
+        back_doors.remove_edges_from([*self._arrows.out_edges(cause)])
+        allowed = {*self.variables} - {cause, effect, *self.distances(cause)}
+        found = nx.find_minimal_d_separator(back_doors, {cause}, {effect}, restricted=allowed)
+        return None if found is None else sorted(found)
+
+    def mermaid(self) -> str:
+        ids = {name: f"v{number}" for number, name in enumerate(self.variables, 1)}
+        lines = [f'{ids[name]}["{_escaped(name)}"]' for name in self.variables]
+        lines += [f"{ids[a]} -->{_LABELS[sign]} {ids[b]}" for (a, b), sign in self.links.items()]
+        return "\n    ".join(["flowchart LR", *lines])
+
+
+_SIGNS = {"positive": 1, "negative": -1, "dependency": 0}
+_LABELS = {"positive": '|"up"|', "negative": '|"down"|', "dependency": ""}
+
+
+def _escaped(text: str) -> str:
+    return "".join(c if c.isalnum() or c in " _" else f"#{ord(c)};" for c in text)

@@ -1,0 +1,1 @@
+"""The engines as tools, one group to a module."""

@@ -1,0 +1,223 @@
+"""The `calibration` group."""
+
+from __future__ import annotations
+
+import json
+import math
+from collections import defaultdict
+from typing import Annotated, Any, Literal
+
+from pydantic import AfterValidator, BaseModel, Field
+
+from ...tools import ToolError, tool
+from ..engines import calibration
+from ..engines.calibration import BUCKETS, Group
+from ..records import database, now
+from .fields import Id, Probability, Success
+
+METADATA_LIMIT = 100_000
+
+
+def _small(metadata: dict[str, Any]) -> dict[str, Any]:
+    if len(json.dumps(metadata, default=str)) > METADATA_LIMIT:
+        raise ValueError(f"It may take {METADATA_LIMIT:,} characters as JSON")
+    return metadata
+
+
+Metadata = Annotated[dict[str, Any], AfterValidator(_small)]
+Source = Literal["validation", "verification", "user_feedback"]
+
+
+class Prediction(BaseModel):
+    thought_id: str
+    confidence: float
+    mode: str
+    metadata: dict[str, Any]
+    timestamp: str
+
+
+class Outcome(BaseModel):
+    thought_id: str
+    was_correct: bool
+    actual_confidence: float
+    source: Source
+    metadata: dict[str, Any]
+    timestamp: str
+
+
+class Predicted(BaseModel):
+    success: bool
+    message: str
+    prediction: Prediction
+
+
+class Settled(BaseModel):
+    success: bool
+    message: str
+    outcome: Outcome
+
+
+@tool(
+    "record-prediction",
+    related=["record-outcome"],
+    example={"thought_id": "rain-friday", "confidence": 0.7, "mode": "linear"},
+)
+def record_prediction(
+    thought_id: Annotated[Id, Field(description="Any name for what is predicted.")],
+    confidence: Probability,
+    mode: Annotated[Id, Field(description="The report groups by it.")],
+    metadata: Metadata | None = None,
+) -> Predicted:
+    """Record how sure a prediction is. It can be revised until its outcome is recorded."""
+    prediction = Prediction(
+        thought_id=thought_id,
+        confidence=confidence,
+        mode=mode,
+        metadata=metadata or {},
+        timestamp=now(),
+    )
+    sql = """INSERT INTO predictions VALUES (?1, ?2, ?3, ?4, NULL, NULL) ON CONFLICT DO UPDATE
+        SET confidence = ?2, mode = ?3, prediction = ?4 WHERE outcome IS NULL"""
+    with database().writing() as connection:
+        row = thought_id, confidence, mode, prediction.model_dump_json()
+        if not connection.execute(sql, row).rowcount:
+            raise ToolError("ALREADY_EXISTS", f"{thought_id!r} has an outcome. Use a new id.")
+    return Predicted(success=True, message="The prediction is recorded.", prediction=prediction)
+
+
+@tool("record-outcome", related=["record-prediction", "get-calibration-report"])
+def record_outcome(
+    thought_id: Id,
+    was_correct: bool,
+    actual_confidence: Annotated[Probability, Field(description="Kept, but not scored.")],
+    source: Source,
+    metadata: Metadata | None = None,
+) -> Settled:
+    """Record whether a prediction came true. A later outcome replaces an earlier one."""
+    outcome = Outcome(
+        thought_id=thought_id,
+        was_correct=was_correct,
+        actual_confidence=actual_confidence,
+        source=source,
+        metadata=metadata or {},
+        timestamp=now(),
+    )
+    sql = "UPDATE predictions SET was_correct = ?, outcome = ? WHERE thought_id = ?"
+    with database().writing() as connection:
+        row = was_correct, outcome.model_dump_json(), thought_id
+        if not connection.execute(sql, row).rowcount:
+            raise ToolError("THOUGHT_NOT_FOUND", f"No prediction is recorded for {thought_id!r}.")
+    return Settled(success=True, message="The outcome is recorded.", outcome=outcome)
+
+
+Gap = Annotated[float | None, Field(description="Mean confidence less accuracy; null if empty.")]
+
+
+class Bucket(BaseModel):
+    min_confidence: float
+    max_confidence: float
+    count: int
+    correct_count: int
+    accuracy: float | None
+    calibration: Gap
+
+
+class Mode(BaseModel):
+    mode: str
+    prediction_count: int
+    outcome_count: int
+    accuracy: float | None
+    calibration: Gap
+
+
+class Bias(BaseModel):
+    type: Literal["none", "overconfident", "underconfident"]
+    magnitude: float
+    description: str
+
+
+class Report(BaseModel):
+    total_predictions: int
+    total_outcomes: int
+    buckets: list[Bucket]
+    overall_accuracy: float | None
+    brier_score: float | None = Field(description="The mean squared error; 0 is perfect.")
+    calibration: float | None = Field(description="The expected calibration error; 0 is perfect.")
+    bias: Bias = Field(description="Named only beyond what chance would explain.")
+    by_mode: dict[str, Mode]
+    recommendations: list[str]
+    generated_at: str
+
+
+class Reported(Success):
+    report: Report
+
+
+@tool("get-calibration-report", read_only=True, related=["record-prediction"], example={})
+def get_calibration_report() -> Reported:
+    """Compare recorded confidence with outcomes: Brier score, calibration error and bias."""
+    rows = database().query("SELECT mode, confidence, was_correct FROM predictions")
+    by_mode = defaultdict(list)
+    for mode, confidence, was_correct in rows:
+        by_mode[mode].append((confidence, was_correct))
+    settled = {mode: [r for r in results if r[1] is not None] for mode, results in by_mode.items()}
+    results = [result for each in settled.values() for result in each]
+    measured = calibration.measure(results) if results else None
+    groups = measured.buckets if measured else [calibration.group([])] * BUCKETS
+    biases = {mode: _bias(each) for mode, each in settled.items()}
+    return Reported(
+        report=Report(
+            total_predictions=len(rows),
+            total_outcomes=len(results),
+            buckets=[_bucket(at, group) for at, group in enumerate(groups)],
+            overall_accuracy=calibration.group(results).accuracy,
+            brier_score=measured.brier_score if measured else None,
+            calibration=measured.calibration_error if measured else None,
+            bias=_bias(results),
+            by_mode={mode: _mode(mode, len(by_mode[mode]), each) for mode, each in settled.items()},
+            recommendations=[
+                f"In the mode {mode}, be {'less' if bias.type == 'overconfident' else 'more'} "
+                f"sure, by about {bias.magnitude:.2f}."
+                for mode, bias in biases.items()
+                if bias.type != "none"
+            ],
+            generated_at=now(),
+        )
+    )
+
+
+def _bucket(at: int, group: Group) -> Bucket:
+    return Bucket(
+        min_confidence=at / BUCKETS,
+        max_confidence=(at + 1) / BUCKETS,
+        count=group.count,
+        correct_count=group.correct,
+        accuracy=group.accuracy,
+        calibration=group.gap,
+    )
+
+
+def _mode(mode: str, predictions: int, results: list[tuple[float, bool]]) -> Mode:
+    group = calibration.group(results)
+    return Mode(
+        mode=mode,
+        prediction_count=predictions,
+        outcome_count=group.count,
+        accuracy=group.accuracy,
+        calibration=group.gap,
+    )
+
+
+def _bias(results: list[tuple[float, bool]]) -> Bias:
+    group = calibration.group(results)
+    if group.gap is None:
+        return Bias(type="none", magnitude=0, description="No outcome is recorded.")
+    # The standard error of the accuracy, were each confidence exactly right.
+    chance = math.sqrt(sum(p * (1 - p) for p, _ in results)) / group.count
+    kind: Any = "overconfident" if group.gap > 0 else "underconfident"
+    return Bias(
+        type=kind if abs(group.gap) > 2 * chance + 1e-9 else "none",
+        magnitude=abs(group.gap),
+        description=f"Mean confidence {group.confidence:.2f}, accuracy {group.accuracy:.2f}; "
+        f"chance explains a gap of up to {2 * chance:.2f}.",
+    )
