@@ -209,7 +209,13 @@ class _BoundDeclaredMethod(Method):
     """Carries the declaration's docstring, for `help`."""
 
     def __call__(self, /, *args: Any, **kwargs: Any) -> Any:
-        if self.__self__._declaration.methods[self.__name__].is_async and not current.get():
+        declared = self.__self__._declaration.methods.get(self.__name__)
+        if declared is None:
+            raise UsageError(
+                f"{self.__self__._core.label} overrides `{self.__name__}`, so the model does not "
+                "write it. To wrap a declared method, give the wrapper another name."
+            )
+        if declared.is_async and not current.get():
             from .awaitable import in_thread
 
             return in_thread(functools.partial(super().__call__, *args, **kwargs))
@@ -220,10 +226,16 @@ class _DeclaredMethod:
     def __init__(self, declared: Declared) -> None:
         self.declared = declared
 
+        @functools.wraps(declared.function)
+        def unbound(agent: Agent, /, *args: Any, **kwargs: Any) -> Any:
+            return self.__get__(agent)(*args, **kwargs)
+
+        self._unbound = unbound
+
     def __get__(self, agent: Agent | None, _owner: type | None = None) -> Any:
         function = self.declared.function
         if agent is None:
-            return function
+            return self._unbound
         method = _BoundDeclaredMethod(agent, self.declared.name)
         method.__doc__ = function.__doc__
         return method

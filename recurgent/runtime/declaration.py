@@ -116,6 +116,11 @@ class Declaration:
             members |= earlier.own_defaults
         for name, member in members.items():
             if not name.startswith("_"):
+                if is_agent and _is_wrapped_stub(member):
+                    raise UsageError(
+                        f"{kind.__name__}.{name} has no body, but the model writes only plain "
+                        "methods. Declare one, and call it from the decorated one."
+                    )
                 self._add_member(name, getattr(member, "declared", member))
         own_defaults = {name: members[name] for name in self.fields.keys() & members.keys()}
         if own_defaults and not is_agent:
@@ -187,6 +192,20 @@ def _hints(owner: Any, scope: dict[str, Any], only: str | None = None) -> dict[s
             f"An annotation of {owner.__qualname__} cannot be resolved: {error}. "
             "Import that name at run time, not only under TYPE_CHECKING."
         ) from None
+
+
+def _is_wrapped_stub(member: Any) -> bool:
+    """Whether a decorator would be skipped, or an empty body would quietly answer None."""
+    if isinstance(member, property | functools.cached_property):
+        inner = member.fget if isinstance(member, property) else member.func
+    else:
+        inner = inspect.getattr_static(member, "__wrapped__", None) and member.__wrapped__
+    if not (inspect.isfunction(inner) and inspect.isfunction(inspect.unwrap(inner))):
+        return False
+    is_left_to_subclasses = getattr(member, "__isabstractmethod__", False) or (
+        "NotImplementedError" in inner.__code__.co_names and not inspect.isfunction(member)
+    )
+    return _is_stub(inner) and not is_left_to_subclasses
 
 
 def _is_stub(function: Any) -> bool:

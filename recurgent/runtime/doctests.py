@@ -54,6 +54,8 @@ def first_failure(declared: Declared, agent: Any) -> str | None:
             got = f"{type(error).__name__}: {error}"
         else:
             got = output.getvalue() + ("" if value is None else f"{value!r}\n")
+            if value is not None:
+                names["_"] = value
             if not example.exc_msg and _is_wanted(example, value, got):
                 continue
         want = (example.exc_msg or example.want).strip() or "no error, and not False"
@@ -62,12 +64,22 @@ def first_failure(declared: Declared, agent: Any) -> str | None:
 
 
 def _evaluate(source: str, names: dict[str, Any]) -> Any:
-    try:
-        expression = compile(source, "<example>", "eval")
-    except SyntaxError:
-        exec(source, names)
-        return None
-    return eval(expression, names)
+    tree = _WithoutAwait().visit(ast.parse(source))
+    match tree.body:
+        case [ast.Expr(expression)]:
+            return eval(compile(ast.Expression(expression), "<example>", "eval"), names)
+    exec(compile(tree, "<example>", "exec"), names)
+    return None
+
+
+class _WithoutAwait(ast.NodeTransformer):
+    """Within an example, as within a program, even an `async def` method gives its value."""
+
+    def visit_Await(self, node: ast.Await) -> Any:
+        return self.visit(node.value)
+
+    def visit_AsyncFunctionDef(self, node: ast.AsyncFunctionDef) -> Any:
+        return node
 
 
 def _is_expected(example: Any, error: Exception) -> bool:
@@ -85,7 +97,9 @@ def _is_wanted(example: Any, value: Any, got: str) -> bool:
     flags = doctest.NORMALIZE_WHITESPACE if not isinstance(value, str) else 0
     flags |= doctest.DONT_ACCEPT_TRUE_FOR_1
     flags |= sum(flag for flag, on in example.options.items() if on and not flag & flags)
-    if doctest.OutputChecker().check_output(example.want, got, flags):
+    # A dataclass that was defined in a function puts that function's name in its repr.
+    texts = got, got if isinstance(value, str) else re.sub(r"\b(?:\w+\.)+<locals>\.", "", got)
+    if any(doctest.OutputChecker().check_output(example.want, text, flags) for text in texts):
         return True
     # Quotes, the order of a set and the last bits of a float are not what an example is about.
     with contextlib.suppress(ValueError, SyntaxError, TypeError):

@@ -4,7 +4,8 @@ from __future__ import annotations
 
 import functools
 import json
-from typing import Any
+from collections.abc import Generator, Iterable, Iterator
+from typing import Any, Self, get_args, get_origin
 
 from ..errors import UsageError
 from .previews import preview
@@ -79,6 +80,11 @@ def jsonable(value: Any) -> Any:
 def _adapter(annotation: Any, trust_instances: bool) -> Any:
     import pydantic
 
+    if annotation is Self:
+        annotation = Any
+    elif (get_origin(annotation) or annotation) in (Iterator, Generator):
+        # What a program yields crosses as a list, of which pydantic makes an iterator again.
+        annotation = Iterable[(*get_args(annotation), Any)[0]]  # type: ignore[misc]
     config = pydantic.ConfigDict(
         arbitrary_types_allowed=True,
         revalidate_instances="never" if trust_instances else "always",

@@ -1,10 +1,13 @@
+import abc
 import ast
+import asyncio
 import dataclasses
 import enum
 import subprocess
 import sys
 from decimal import Decimal
 from pathlib import Path
+from typing import Generic, NewType, TypeVar
 
 import pytest
 
@@ -13,6 +16,8 @@ from recurgent import Agent
 from recurgent.testing import ScriptedProvider
 
 RATE = Decimal("0.5")
+T = TypeVar("T")
+Sku = NewType("Sku", int)
 
 
 class Kind(enum.Enum):
@@ -141,3 +146,40 @@ def test_a_role_stays_text_and_a_pinned_program_is_left_out(scripted, capsys):
     agent.f(1)
     assert run_without_recurgent(recurgent.export(agent), "print(hasattr(Role3, 'f'))") == "False"
     assert "left out" in capsys.readouterr().err
+
+
+def test_the_class_does_not_hide_an_import_of_the_same_name(scripted):
+    code = (
+        "from collections import Counter\ndef top(self, text): return max(Counter(text).values())"
+    )
+    counter, _ = scripted(code, role="counter")
+    counter.top("aab")
+    assert run_without_recurgent(recurgent.export(counter), "print(Counter().top('ccc'))") == "3"
+
+
+def test_an_exported_remember_returns_the_object(scripted):
+    helper, _ = scripted("def keep(self, x): return self.remember(kept=x).kept")
+    helper.keep(1)
+    assert run_without_recurgent(recurgent.export(helper), "print(Helper().keep(2))") == "2"
+
+
+def test_an_export_keeps_async_special_methods_and_type_variables():
+    class Stock(Agent, abc.ABC, Generic[T]):
+        async def pair(self, sku: Sku, label: T) -> tuple[Sku, T]: ...
+
+        def __len__(self):
+            return len(self.runtime_context)
+
+    stock = Stock(provider=ScriptedProvider("def pair(self, sku, label): return sku, label"))
+    asyncio.run(stock.pair(1, "a"))
+    script = "import asyncio; print(asyncio.run(Stock().pair('2', 'b')), len(Stock(a=1)))"
+    assert run_without_recurgent(recurgent.export(stock), script) == "(2, 'b') 1"
+
+
+def test_an_export_warns_of_a_method_that_needs_its_base_class(capsys):
+    class Sale(Till):
+        def discount(self):
+            return super().discount() / 2
+
+    recurgent.export(Sale())
+    assert "Sale.discount uses super()" in capsys.readouterr().err

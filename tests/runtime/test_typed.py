@@ -5,13 +5,15 @@ import copy
 import dataclasses
 import datetime
 import enum
+import functools
 import inspect
 import pickle
 import subprocess
 import sys
+from collections.abc import Iterator
 from decimal import Decimal
 from pathlib import Path
-from typing import ClassVar
+from typing import ClassVar, Self
 
 import pydantic
 import pytest
@@ -335,3 +337,78 @@ def test_a_class_of_its_own_init_is_set_up_for_examples_and_as_a_child(scripted)
 
     parent, _ = scripted("def scale(self, x): return self.factor * x")
     assert parent.delegate(Scaler).scale(5) == 15
+
+
+def test_a_declared_method_can_be_called_through_its_class():
+    class Doubler(Agent):
+        def double(self, x: int) -> int: ...
+
+    class Wrapper(Doubler):
+        def double(self, x):
+            return super().double(x) + 1
+
+    provider = ScriptedProvider("def double(self, x): return 2 * x")
+    assert Doubler.double(Doubler(provider=provider), 4) == 8
+    with pytest.raises(UsageError, match="overrides `double`"):
+        Wrapper(provider=provider).double(4)
+
+
+def passed_through(function):
+    return functools.wraps(function)(lambda *args: function(*args))
+
+
+@pytest.mark.parametrize(
+    "decorator",
+    [
+        staticmethod,
+        classmethod,
+        property,
+        functools.cached_property,
+        functools.cache,
+        passed_through,
+    ],
+)
+def test_a_decorated_method_without_a_body_is_refused(decorator):
+    with pytest.raises(UsageError, match="only plain methods"):
+
+        class Oracle(Agent):
+            @decorator
+            def answer(self) -> int: ...
+
+
+def test_a_method_may_return_an_iterator_or_self():
+    class Tally(Agent):
+        total: int = 0
+
+        def upto(self, end: int) -> Iterator[int]: ...
+
+        def add(self, amount: int) -> Self: ...
+
+    provider = ScriptedProvider(
+        "def upto(self, end): yield from range(end)",
+        "def add(self, amount):\n    self.total += amount\n    return self",
+    )
+    tally = Tally(provider=provider)
+    assert [[*tally.upto(end)] for end in (2, 3, 2)] == [[0, 1], [0, 1, 2], [0, 1]]
+    assert tally.add(2).add(3).total == 5
+
+
+def test_examples_may_await_use_the_last_value_and_show_a_local_class():
+    @dataclasses.dataclass
+    class Point:
+        x: int
+
+    class Mover(Agent):
+        async def step(self, point: Point) -> Point:
+            """
+            >>> await step(Point(1))
+            Point(x=2)
+            >>> step(_)
+            Point(x=3)
+            """
+
+    provider = ScriptedProvider(
+        "def step(self, point): return Point(point.x * 2)",
+        "def step(self, point): return Point(point.x + 1)",
+    )
+    assert asyncio.run(Mover(provider=provider).step(Point(5))) == Point(6)

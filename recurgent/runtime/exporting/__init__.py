@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import inspect
+import re
 import textwrap
 from collections import defaultdict
 from typing import Any
@@ -37,6 +39,12 @@ def _remembered(method):
         return result
 
     return call"""
+#: What `Agent` gives its subclasses, for the classes that use it.
+_INHERITED = {
+    "remember": "def remember(self, /, **state):\n    vars(self).update(state)\n    return self",
+    "runtime_context": "@property\ndef runtime_context(self):\n    return vars(self)",
+}
+_NOT_COPIED = {"_declaration", "_abc_impl", "_is_protocol", "__init__", "__init_subclass__"}
 
 
 def export(agent: Agent) -> str:
@@ -46,17 +54,24 @@ def export(agent: Agent) -> str:
     found = catalog.listings(catalog.current_shelves(core))
     # Of the programs for one kind of call, the last that fits the state is the one that wins.
     found.sort(key=lambda each: (state.keys() >= {*each.kept.needs}, len(each.kept.needs)))
-    body = _class_body(core.label, found)
+    title = declaration.name or class_name(core.role)
+    body = _class_body(title, core.label, found)
+    called = {name for each in found for name in each.kept.program.source.called_on_self}
     for name, declared in declaration.methods.items():
         if name not in body.methods:
             body.methods[name] = _unwritten(core, name, declared)
+        if declared.is_async and name in called:
+            notice(f"{core.label}.{name} is exported without `async`, because a program calls it")
+        elif declared.is_async:
+            body.methods[name] = re.sub(r"(?m)^def ", "async def ", body.methods[name], count=1)
     for name, member in {**declaration.on_host, **declaration.computed, **_private(core)}.items():
         body.methods[name] = definitions.member_source(name, member)
+        if "super()" in body.methods[name]:
+            notice(f"{core.label}.{name} uses super(), but the exported class has no base: mend it")
     initial = declaration.fresh_state() if declaration.name else state
     scope = definitions.scope_of(core, found, state)
-    name = declaration.name or class_name(core.role)
     literals = {key: outlines.literal(value) for key, value in initial.items()}
-    return core.redact(_module(name, core.role, body, literals, scope, []))
+    return core.redact(_module(title, core.role, body, literals, scope, []))
 
 
 def export_stored(store: Store, role: str) -> str:
@@ -78,24 +93,25 @@ def export_stored(store: Store, role: str) -> str:
             f"Export it as MODULE:{owner['name']}."
         )
     classes = [text for each in shelves for text in each.record.contract.get("classes", ())]
+    title = owner.get("name") or class_name(latest.key.role)
     return _module(
-        owner.get("name") or class_name(latest.key.role),
+        title,
         latest.key.role,
-        _class_body(catalog.label(latest), found),
+        _class_body(title, catalog.label(latest), found),
         owner.get("defaults", {}),
         {},
         [*dict.fromkeys(classes)],
     )
 
 
-def _class_body(label: str, found: list[Listing]) -> ClassBody:
+def _class_body(title: str, label: str, found: list[Listing]) -> ClassBody:
     by_method: dict[str, dict[Any, Listing]] = defaultdict(dict)
     for each in found:
         if not each.kept.only_for:
             by_method[each.shelf.key.method][each.shelf.key[2:4]] = each
     for method in {each.shelf.key.method for each in found} - by_method.keys():
         notice(f"{label}.{method} is left out: its program ignores an argument")
-    body = ClassBody({function_name(method) for method in by_method})
+    body = ClassBody(title, {function_name(method) for method in by_method})
     for method, by_shape in sorted(by_method.items()):
         header = next(iter(by_shape.values())).shelf.record.contract.get("header")
         body.add(function_name(method), {k: v.kept.program for k, v in by_shape.items()}, header)
@@ -116,15 +132,25 @@ def _unwritten(core: Core, name: str, declared: Any) -> str:
 
 
 def _private(core: Core) -> dict[str, Any]:
-    """The class's own helpers, which its real methods may call."""
+    """The class's own helpers and special methods, which its real methods may call."""
     return {
         name: member
         for kind in reversed(type(core.agent).__mro__)
         if kind not in Agent.__mro__
         for name, member in vars(kind).items()
-        if name.startswith("_") and not name.startswith("__")
-        if name != "_declaration"
+        if name.startswith("_") and name not in _NOT_COPIED
+        if not name.startswith("__") or _is_written_in(kind, member)
     }
+
+
+def _is_written_in(kind: type, member: Any) -> bool:
+    """As against one that Python or a decorator supplied."""
+    return (
+        inspect.isfunction(member)
+        and member.__qualname__.startswith(f"{kind.__qualname__}.")
+        and not inspect.unwrap(member).__code__.co_filename.startswith("<")
+        and not member.__name__.startswith("__annotate")
+    )
 
 
 def _module(
@@ -135,7 +161,8 @@ def _module(
     scope: dict[str, Any],
     classes: list[str],
 ) -> str:
-    methods = body.methods
+    written = "\n".join(body.methods.values())
+    methods = body.methods | {k: v for k, v in _INHERITED.items() if f"self.{k}" in written}
     if remembers := any("self._calls" in text for text in methods.values()):
         state = state | {"_calls": "[]"}
         methods = {k: f"@_remembered\n{v}" if k in body.public else v for k, v in methods.items()}

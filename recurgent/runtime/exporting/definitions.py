@@ -7,7 +7,7 @@ import graphlib
 import inspect
 import sys
 import textwrap
-from typing import Any
+from typing import Any, NewType, TypeVar
 
 from ...errors import UsageError
 from .. import outlines
@@ -47,6 +47,12 @@ def source(name: str, value: Any) -> tuple[str, bool]:
         return f"from {module} import {attribute}" + (
             "" if attribute == name else f" as {name}"
         ), True
+    if isinstance(value, TypeVar):
+        terms = [repr(name), *map(outlines.annotation, value.__constraints__)]
+        terms += [f"bound={outlines.annotation(value.__bound__)}"] if value.__bound__ else []
+        return f"{name} = TypeVar({', '.join(terms)})", False
+    if isinstance(value, NewType):
+        return f"{name} = NewType({name!r}, {outlines.annotation(value.__supertype__)})", False
     if inspect.isclass(value) or inspect.isfunction(value):
         try:
             return _source(value), False

@@ -16,12 +16,13 @@ _CONVERTING = "@validate_call(validate_return=True)"
 
 
 class ClassBody:
-    def __init__(self, public: set[str]) -> None:
+    def __init__(self, name: str, public: set[str]) -> None:
         self.public = public
         self.imports: list[str] = []
         self.helpers: list[str] = []
         self.methods: dict[str, str] = {}
-        self._meanings: dict[str, str] = {}
+        # A program's own `Counter` must stay inside its method if the class has that name.
+        self._meanings = {name: "the exported class"}
 
     def add(self, name: str, by_shape: dict[Shape, Program], header: str | None) -> None:
         programs = [*{program.id: program for program in by_shape.values()}.values()]
@@ -128,7 +129,6 @@ class _Rewriter(ast.NodeTransformer):
             return self.generic_visit(node)
         plain = {
             "runtime_context": "vars(self)",
-            "remember": "vars(self).update",
             "delegate": "Agent.for_",
         }
         if node.attr in plain:
