@@ -15,6 +15,7 @@ from ..tools import tool
 from . import conversations_index
 from .conversations_markdown import Said
 from .notes import projects
+from .notes.parameters import OutputFormat
 from .notes.saved import clean
 
 TURN_LIMIT, TURNS_LIMIT, NAME_LIMIT, RESULT_LIMIT = 1_000_000, 10_000, 200, 1000
@@ -78,6 +79,7 @@ def capture_conversation(
         Field(description="When it took place, such as 2031-03-09T14:05. If left out, now."),
     ] = None,
     project: _Project = None,
+    output_format: OutputFormat = "text",
 ) -> Captured:
     """Append turns of a conversation to the note of their day. Keys, tokens and passwords are
     redacted before anything is written.
@@ -120,6 +122,7 @@ def search_conversations(
         Field(description="If left out, hybrid where a model is at hand, and otherwise text."),
     ] = None,
     project: _Project = None,
+    output_format: OutputFormat = "text",
 ) -> FoundTurns:
     """Find single turns of captured conversations, best first."""
     found = conversations_index.search(

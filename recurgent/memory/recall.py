@@ -10,7 +10,7 @@ from ..tools import context, prompt, tool
 from .librarian import QUESTION_LIMIT, Citation, Librarian
 from .notebook import Notebook
 from .notes import tools
-from .notes.parameters import ProjectName
+from .notes.parameters import OutputFormat, ProjectName
 from .notes.results import Found
 
 _PREVIEW = 200
@@ -59,6 +59,7 @@ def recall(
     ] = False,
     limit: Annotated[int, Field(ge=1, le=100, description="How many notes to list.")] = 5,
     project: ProjectName = None,
+    output_format: OutputFormat = "text",
 ) -> Recalled:
     """List the notes that best match a question. With `answer`, a librarian agent also has them
     read, and answers from them with checked quotations, or says that they hold no answer.

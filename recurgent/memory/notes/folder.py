@@ -6,6 +6,7 @@ import functools
 import os
 import re
 import stat
+import time
 from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
@@ -21,8 +22,19 @@ SKIPPED = frozenset({"node_modules", "venv", "env", "build", "dist", "__pycache_
 _UNUSABLE = re.compile("[\x00-\x1f\ud800-\udfff]")
 # Neither through a link, nor waiting on a pipe that was given a note's name.
 _CAREFULLY = getattr(os, "O_NOFOLLOW", 0) | getattr(os, "O_NONBLOCK", 0)
+# What `write_atomically` leaves if it is killed. A young one may be in use under another lock.
+_PARTIAL, _ABANDONED_SECONDS = re.compile(r"\.[0-9a-f]{16}\.partial"), 60
+_ENTRIES_BETWEEN_PAUSES = 100
 
 Stamp = tuple[int, int, int]
+
+
+class Scan(NamedTuple):
+    #: By the monotonic clock.
+    started: float
+    notes: dict[str, Stamp]
+    #: The unfinished files of writers that were killed.
+    leftovers: list[str]
 
 
 class File(NamedTuple):
@@ -46,28 +58,36 @@ class Folder:
     def __init__(self, root: Path) -> None:
         self.root = root
 
-    def scan(self) -> dict[str, Stamp]:
+    def scan(self, pause: Callable[[], None] = lambda: None) -> Scan:
         """Every note. Links are not followed: what they lead to is either outside or met anyway."""
-        found, waiting, ignored = {}, [""], self._ignored()
+        scan, waiting, ignored, seen = Scan(time.monotonic(), {}, []), [""], self._ignored(), 0
         while waiting:
             prefix = waiting.pop()
             with suppress(OSError), os.scandir(self.root / prefix) as entries:
                 for entry in entries:
+                    if not (seen := seen + 1) % _ENTRIES_BETWEEN_PAUSES:
+                        pause()
                     name = entry.name
-                    if name[0] == "." or _UNUSABLE.search(name):
-                        continue
                     path = prefix + name
                     try:
-                        if name[-3:].lower() == ".md" and entry.is_file(follow_symlinks=False):
+                        if name[0] == "." or _UNUSABLE.search(name):
+                            if _is_leftover(entry):
+                                scan.leftovers.append(path)
+                        elif name[-3:].lower() == ".md" and entry.is_file(follow_symlinks=False):
                             if not ignored(path):
-                                found[path] = stamp_of(entry.stat(follow_symlinks=False))
+                                scan.notes[path] = stamp_of(entry.stat(follow_symlinks=False))
                         elif entry.is_dir(follow_symlinks=False):
                             waiting += (
                                 [] if name in SKIPPED or ignored(f"{path}/") else [f"{path}/"]
                             )
                     except OSError:
                         continue  # It went away just now.
-        return found
+        return scan
+
+    def discard(self, leftovers: list[str]) -> None:
+        for path in leftovers:
+            with suppress(OSError):  # The folder may be read-only.
+                (self.root / path).unlink()
 
     def checked(self, path: str) -> str:
         """The true spelling of a path from a caller, if a note there would be in the project."""
@@ -142,6 +162,12 @@ class Folder:
             if file := self.read(".gitignore"):
                 return _matcher(file.data)
         return _matcher(b"")
+
+
+def _is_leftover(entry: os.DirEntry[str]) -> bool:
+    if not (_PARTIAL.fullmatch(entry.name) and entry.is_file(follow_symlinks=False)):
+        return False
+    return time.time() - entry.stat().st_mtime > _ABANDONED_SECONDS
 
 
 @functools.lru_cache(maxsize=16)

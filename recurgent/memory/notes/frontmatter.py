@@ -19,6 +19,8 @@ DEPTH_LIMIT, VALUE_LIMIT = 32, 100_000
 _BLOCK = re.compile(r"(?:[ \t]*\n)*+---[ \t]*\n(.*?)^---[ \t]*(?:\n|\Z)", re.DOTALL | re.MULTILINE)
 _KEY_LINE = re.compile(r"^[\w-]+:(?: |$)", re.MULTILINE)
 _NUMBER = re.compile(r"-?(?:0|[1-9][0-9]{0,17})(\.[0-9]+)?")
+# A template's `{{date}}`, which to YAML is a mapping whose key is a mapping.
+_PLACEHOLDER = re.compile(r"\{\{[^{}]*\}\}")
 _WORDS = {
     spelling: value
     for word, value in {"true": True, "false": False, "null": None, "~": None, "": None}.items()
@@ -143,6 +145,7 @@ class _Reader:
 
     def __init__(self, source: str) -> None:
         self.places: dict[str, _Place] = {}
+        self._lines = source.splitlines()
         self._events: Iterator[Any] = yaml.parse(source, _Loader)
         self._anchors: dict[str, tuple[Any, int]] = {}
         self._count = 0
@@ -173,6 +176,9 @@ class _Reader:
             value = [self._value(item, depth + 1) for item in self._members()]
         else:
             value = dict(self._pair(key, depth) for key in self._members())
+            start = event.start_mark
+            if depth and (slot := _PLACEHOLDER.match(self._lines[start.line], start.column)):
+                value = slot[0]
         if event.anchor:
             # By length as well as by count, or a few aliases of a long text would fill memory.
             self._anchors[event.anchor] = value, self._count - before + len(str(value)) // 10

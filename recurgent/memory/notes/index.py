@@ -9,15 +9,15 @@ import sqlite3
 import threading
 import time
 from collections.abc import Callable, Iterable, Sequence
-from pathlib import Path
 from typing import Any, TypeVar
 
 from ...errors import UsageError
-from ...notices import Progress, notice, notice_once
+from ...notices import Progress, notice_once
+from ...search import derived
 from ...storage.database import Database
 from ...tools import context
 from . import tables
-from .folder import Folder, Stamp, stamp_of
+from .folder import Folder, Scan, Stamp, stamp_of
 from .projects import Project
 from .tables import Item, Note
 
@@ -28,10 +28,12 @@ STALE_SECONDS = 1.9
 _POLL_SECONDS, _IDLE_SECONDS = 1, 120
 # Other writers get a turn between batches, and an interrupted indexing resumes.
 _BATCH = 500
-_DAMAGE = (sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB, sqlite3.SQLITE_ERROR)
+# A call is taken to last this long. The watcher stands back meanwhile, a pause at a time, but only
+# for so much of its look that this still ends before the last one is stale.
+_CALL_SECONDS, _PAUSE_SECONDS, _PATIENCE_SECONDS = 0.05, 0.005, 0.5
 
 # A fork waits for the watchers, so that the child inherits no lock that one of them holds.
-_watching = threading.RLock()
+_watching = threading.Condition()
 if hasattr(os, "register_at_fork"):
     os.register_at_fork(
         before=_watching.acquire,
@@ -56,15 +58,13 @@ class Index:
     def __init__(self, project: Project) -> None:
         self.project, self.folder = project, Folder(project.root)
         self._path = project.cache / "notes.db"
-        self._database = Database(self._path, [tables.SCHEMA], derived=True)
-        self._inode: int | None = None
+        # The database that was last brought into step. Any other is new, and may be empty.
+        self._filled: Database | None = None
         self._scanned_at = self._used_at = -float("inf")
         self._watcher: threading.Thread | None = None
 
     def freshen(self) -> None:
         self._used_at = time.monotonic()
-        if self._inode != _inode(self._path):
-            self._reopen()
         if time.monotonic() - self._scanned_at > STALE_SECONDS:
             self.sync()
         if not (self._watcher and self._watcher.is_alive()):
@@ -73,21 +73,13 @@ class Index:
 
     def ask(self, question: Callable[[Database], T]) -> T:
         """An index that turns out to be damaged is rebuilt, and asked again."""
-        database = self._database
-        try:
+
+        def answer(database: Database) -> T:
+            if database is not self._filled:
+                self._sync(database, self.folder.scan())
             return question(database)
-        except (UsageError, sqlite3.DatabaseError) as error:
-            cause = error if isinstance(error, sqlite3.DatabaseError) else error.__cause__
-            if getattr(cause, "sqlite_errorcode", 0) & 0xFF not in _DAMAGE:
-                raise
-        with self.project.locked():
-            if database is self._database:
-                notice(f"{self._path} is damaged, and is being rebuilt")
-                database.close()
-                self._path.unlink(missing_ok=True)
-                self._reopen()
-            self._sync(self._database)
-        return question(self._database)
+
+        return self._using(answer)
 
     def query(self, sql: str, values: Sequence[Any] = ()) -> list[sqlite3.Row]:
         return self.ask(lambda database: database.query(sql, values))
@@ -100,7 +92,7 @@ class Index:
 
     def sync(self) -> None:
         """Look at every file."""
-        self.ask(self._sync)
+        self._using(lambda database: self._sync(database, self.folder.scan()))
 
     def refresh(self, paths: Iterable[str], moved_from: Sequence[str] = ()) -> None:
         """Look at these files alone. `moved_from` are their former paths."""
@@ -121,21 +113,12 @@ class Index:
 
         self.ask(prepare)
 
-    def _reopen(self) -> None:
-        with self.project.locked():
-            self._path.parent.mkdir(0o700, parents=True, exist_ok=True)
-            if not self._path.exists():
-                # Another connection may still be using the log of the deleted file.
-                for ending in ("-wal", "-shm"):
-                    Path(f"{self._path}{ending}").unlink(missing_ok=True)
-            self._scanned_at = -float("inf")
-            self._database = Database(self._path, [tables.SCHEMA], derived=True)
-            with contextlib.suppress(UsageError):  # `ask` meets it again, and can mend it.
-                self._database.query("SELECT 1")
-            self._inode = _inode(self._path)
+    def _using(self, work: Callable[[Database], T]) -> T:
+        return derived.using(self._path, tables.SCHEMA, work)
 
-    def _sync(self, database: Database) -> None:
-        started, found = time.monotonic(), self.folder.scan()
+    def _sync(self, database: Database, scan: Scan) -> bool:
+        """Whether anything had changed."""
+        found = scan.notes
         known = {row[0]: row[1:] for row in database.query("SELECT * FROM files")}
         # What is gone comes first, so that its permalinks are free for what has moved.
         paths = [*known.keys() - found.keys()]
@@ -146,8 +129,11 @@ class Index:
                     context.progress(done, len(paths), "indexing notes")
                 self._refresh(database, paths[done : done + _BATCH], (), found)
                 progress.update(min(done + _BATCH, len(paths)))
-        if database is self._database:
-            self._scanned_at = started
+        if scan.leftovers:
+            with self.project.locked():  # No writer is at work on one now.
+                self.folder.discard(scan.leftovers)
+        self._filled, self._scanned_at = database, max(self._scanned_at, scan.started)
+        return bool(paths)
 
     def _refresh(
         self,
@@ -181,17 +167,30 @@ class Index:
 
     def _watch(self) -> None:
         """Keeps the look at the folder off the path of calls, for as long as calls come."""
+        settled: object = None
+
+        def follow(scan: Scan, database: Database) -> None:
+            nonlocal settled
+            # With the folder as it was, and no write by anybody else, there is nothing to compare.
+            [[version]] = database.query("PRAGMA data_version")
+            state = database, version, scan.notes, scan.leftovers
+            if state == settled:
+                self._scanned_at = max(self._scanned_at, scan.started)
+            else:
+                settled = None if self._sync(database, scan) else state
+
+        def give_way() -> None:
+            now = time.monotonic()
+            if now - self._used_at < _CALL_SECONDS and now - started < _PATIENCE_SECONDS:
+                _watching.wait(_PAUSE_SECONDS)  # Other watchers, and a fork, may go meanwhile.
+
+        started = time.monotonic()
         while time.monotonic() - self._used_at < _IDLE_SECONDS:
-            time.sleep(_POLL_SECONDS)
-            if self._inode != _inode(self._path) or not self.project.root.is_dir():
-                return
+            time.sleep(max(started + _POLL_SECONDS - time.monotonic(), _POLL_SECONDS / 4))
+            started = time.monotonic()
             # The next call meets the same fault, and has somebody to tell.
             with _watching, contextlib.suppress(Exception):
-                self.sync()
-
-
-def _inode(path: Path) -> int:
-    try:
-        return path.stat().st_ino
-    except OSError:
-        return -1
+                scan = self.folder.scan(give_way)
+                if not (self._path.exists() and self.project.root.is_dir()):
+                    return
+                self._using(functools.partial(follow, scan))

@@ -8,7 +8,7 @@ from pydantic import Field
 
 from ...errors import UsageError
 from ...tools import tool
-from . import frontmatter, graph, projects, times, writing
+from . import frontmatter, graph, names, projects, times, writing
 from .edits import Edit, Operation
 from .filters import Conditions
 from .index import index_of
@@ -108,7 +108,8 @@ def read_note(
 ) -> Read:
     """Read a note. If there is none of that name, `error` says so and similar ones are listed."""
     index, name = locate(identifier, project, reading=True)
-    if not (opened := open_note(index, name, exact=False)):
+    attempts = (open_note(index, it, False) for it in dict.fromkeys([name, names.page_of(name)]))
+    if not (opened := next(filter(None, attempts), None)):
         similar, _ = Search(index, name, search_type="text").best(5) if name else ([], 0)
         related = [Named(**entry.named()) for entry, _ in similar]
         return Read(error=writing.NOT_FOUND, related_results=related)

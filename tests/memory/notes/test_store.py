@@ -2,6 +2,7 @@
 
 import asyncio
 import os
+import shutil
 import subprocess
 import sys
 import time
@@ -11,7 +12,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import mcp
-from recurgent import RecurgentError
+from recurgent import RecurgentError, tools
 from recurgent.memory import notes
 from recurgent.memory.notes import frontmatter, markdown, projects
 from recurgent.memory.notes.saved import Saved, Splice
@@ -100,6 +101,65 @@ def test_an_index_that_is_damaged_in_use_is_rebuilt(save):
     path.unlink()
     path.write_bytes(b"no database" * 1000)
     assert notes.search_notes("seal").total == 1
+
+
+def test_a_cache_folder_that_is_deleted_in_use_is_made_again(save):
+    save("a.md", "walrus")
+    notes.edit_note("conversations-2031-03-09", "append", "### 14:05\n\n**User:**\nseal\n")
+    cache = projects.resolve().cache
+    for _ in range(2):
+        assert tools.call("search_conversations", {"query": "seal"})["results"]
+        assert notes.search_notes("walrus").total == 1
+        shutil.rmtree(cache)
+    assert notes.write_note("b", "walrus").action == "created"
+    assert notes.search_notes("walrus").total == 2
+    assert os.name == "nt" or not cache.stat().st_mode & 0o077
+
+
+def test_the_watcher_sees_a_note_come_and_go_between_two_looks(save):
+    root = save("a.md", "seal").parent
+    for number in range(250):
+        save(f"more/{number}.md", "")
+    assert notes.search_notes("seal").total == 1
+    time.sleep(1.3)
+    notes.write_note("Brief", "walrus")
+    (root / "Brief.md").unlink()
+    until = time.monotonic() + 2
+    while time.monotonic() < until:
+        notes.read_note("a")
+        time.sleep(0.02)
+    assert notes.search_notes("walrus").total == 0
+
+
+def test_only_what_a_killed_writer_left_is_cleared_away(save):
+    left, young = (save(f"deep/.{digit * 16}.partial", "half") for digit in "0a")
+    foreign = save(".download.partial", "half")
+    for file in (left, foreign):
+        os.utime(file, (0, time.time() - 120))
+    assert notes.search_notes("half").total == 0
+    assert (left.exists(), young.exists(), foreign.exists()) == (False, True, True)
+
+
+def test_a_template_s_placeholders_stay_text(save):
+    save("Daily.md", "---\ntitle: {{title}}\né: [é, {{date:YYYY-MM}}]\nb: {c: {d: 1}}\n---\n")
+    notes.edit_note("Daily", "append", "text", metadata={"new": 1})
+    values = {"title": "{{title}}", "é": ["é", "{{date:YYYY-MM}}"], "b": {"c": {"d": 1}}, "new": 1}
+    assert notes.read_note("Daily").frontmatter == values
+
+
+def test_a_link_to_a_heading_reads_its_note_but_changes_none(save):
+    save("C.md", "# Top")
+    save("C# tips.md", "sharp")
+    assert notes.read_note("[[C#Top|there]]").file_path == "C.md"
+    assert notes.read_note("C# tips").content == "sharp"
+    assert not notes.delete_note("C#Top").deleted
+
+
+def test_a_client_may_send_output_format_with_every_call(save):
+    always = {"output_format": "json"}
+    tools.call("capture_conversation", {"turns": [{"speaker": "A", "text": "walrus"}]} | always)
+    for name in ("search_conversations", "recall"):
+        assert len(tools.call(name, {"query": "walrus"} | always)["results"]) == 1
 
 
 def test_no_path_or_link_leads_out(save, tmp_path):
