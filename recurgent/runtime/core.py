@@ -154,7 +154,10 @@ class _HostCodec(Codec):
             call.agents[core.number] = core
             return tagged("agent", [core.number, core.role])
         if type(value).__name__ == "ValidatorIterator":  # What pydantic makes of an Iterable.
-            return self.pack(list(value))
+            try:
+                return self.pack(list(value))
+            except ValueError as error:
+                raise WireError(str(error)) from None
         return super().pack_other(value)
 
     def unpack_agent(self, reference: Tree) -> Agent:

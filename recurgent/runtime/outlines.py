@@ -30,6 +30,8 @@ def annotation(kind: Any) -> str:
 
 def literal(value: Any) -> str:
     """Source for a constant, or `...` for a value that has none."""
+    if isinstance(value, enum.Flag) and value.name not in type(value).__members__:
+        return f"{type(value).__name__}({value.value})"
     if isinstance(value, enum.Enum):
         return preview(value)
     if isinstance(value, set) and value:
@@ -42,7 +44,7 @@ def literal(value: Any) -> str:
     return text
 
 
-class _Verbatim(str):
+class Verbatim(str):
     def __repr__(self) -> str:
         return str(self)
 
@@ -51,7 +53,7 @@ def signature(declared: inspect.Signature) -> str:
     """`(self, x: int = 0) -> int`"""
 
     def spelled(value: Any, spell: Any) -> Any:
-        return value if value is declared.empty else _Verbatim(spell(value))
+        return value if value is declared.empty else Verbatim(spell(value))
 
     parameters = [
         parameter.replace(

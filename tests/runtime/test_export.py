@@ -2,12 +2,14 @@ import abc
 import ast
 import asyncio
 import dataclasses
+import datetime
 import enum
 import subprocess
 import sys
+from collections.abc import Iterator
 from decimal import Decimal
 from pathlib import Path
-from typing import Generic, NewType, TypeVar
+from typing import Generic, NewType, Self, TypeVar
 
 import pytest
 
@@ -183,3 +185,61 @@ def test_an_export_warns_of_a_method_that_needs_its_base_class(capsys):
 
     recurgent.export(Sale())
     assert "Sale.discount uses super()" in capsys.readouterr().err
+
+
+@pytest.mark.parametrize(
+    "code",
+    [
+        "import datetime\ndef due(self, at): return at + self.grace + datetime.timedelta(1)",
+        "from datetime import datetime, timedelta\n"
+        "def due(self, at): return datetime.combine(at + self.grace + timedelta(1), at.time())",
+    ],
+)
+def test_an_export_tells_the_datetime_class_from_its_module(code):
+    class Diary(Agent):
+        grace: datetime.timedelta = datetime.timedelta(days=1)
+
+        def due(self, at: datetime.datetime) -> datetime.datetime: ...
+
+    diary = Diary(provider=ScriptedProvider(code))
+    diary.due("2020-01-01T00:00")
+    script = "print(Diary().due('2021-01-01T09:00'))"
+    assert run_without_recurgent(recurgent.export(diary), script) == "2021-01-03 09:00:00"
+
+
+def test_an_export_keeps_enums_in_collections_flags_iterators_and_self():
+    class Access(enum.Flag):
+        READ = 1
+        WRITE = 2
+
+    class Door(Agent):
+        kinds: list[Kind] = [Kind.FOOD]  # noqa: RUF012
+
+        def allow(self, access: Access = Access.READ | Access.WRITE) -> Self: ...
+
+        def upto(self, end: int) -> Iterator[int]: ...
+
+    provider = ScriptedProvider(
+        "def allow(self, access): return self.remember(level=access.value)",
+        "def upto(self, end): yield from range(end)",
+    )
+    door = Door(provider=provider)
+    door.allow().upto(1)
+    script = "door = Door().allow(); print(door.level, door.kinds[0].value, *door.upto(2))"
+    assert run_without_recurgent(recurgent.export(door), script) == "3 food 0 1"
+
+
+@dataclasses.dataclass
+class Node:
+    children: list["Node"]
+
+
+def test_a_recursive_class_is_exported_from_the_store():
+    class Forest(Agent):
+        def width(self, node: Node) -> int: ...
+
+    provider = ScriptedProvider("def width(self, node): return len(node.children)")
+    Forest(provider=provider).width(Node([]))
+    command = [sys.executable, "-c", "from recurgent.cli import main; main()", "export", "Forest"]
+    source = subprocess.check_output(command, text=True)
+    assert run_without_recurgent(source, "print(Forest().width(Node([Node([])])))") == "1"

@@ -10,7 +10,7 @@ import inspect
 import pickle
 import subprocess
 import sys
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from decimal import Decimal
 from pathlib import Path
 from typing import ClassVar, Self
@@ -412,3 +412,11 @@ def test_examples_may_await_use_the_last_value_and_show_a_local_class():
         "def step(self, point): return Point(point.x + 1)",
     )
     assert asyncio.run(Mover(provider=provider).step(Point(5))) == Point(6)
+
+
+def test_a_bad_item_in_an_iterable_argument_is_a_usage_error():
+    class Adder(Agent):
+        def total(self, numbers: Iterable[int]) -> int: ...
+
+    with pytest.raises(UsageError, match="valid integer"):
+        Adder(provider=ScriptedProvider()).total([1, "x"])

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import datetime
 import inspect
 import re
 import textwrap
@@ -18,7 +19,7 @@ from ..functions import core_of
 from ..program import class_name, function_name, undefined_names
 from ..store import Store
 from . import definitions
-from .methods import ClassBody, indent
+from .methods import ClassBody, indent, with_plain_dates
 
 _STATE_LIMIT = 5000
 
@@ -70,7 +71,7 @@ def export(agent: Agent) -> str:
             notice(f"{core.label}.{name} uses super(), but the exported class has no base: mend it")
     initial = declaration.fresh_state() if declaration.name else state
     scope = definitions.scope_of(core, found, state)
-    literals = {key: outlines.literal(value) for key, value in initial.items()}
+    literals = {key: definitions.state_source(value) for key, value in initial.items()}
     return core.redact(_module(title, core.role, body, literals, scope, []))
 
 
@@ -100,7 +101,7 @@ def export_stored(store: Store, role: str) -> str:
         _class_body(title, catalog.label(latest), found),
         owner.get("defaults", {}),
         {},
-        [*dict.fromkeys(classes)],
+        [*map(with_plain_dates, dict.fromkeys(classes))],
     )
 
 
@@ -119,7 +120,7 @@ def _class_body(title: str, label: str, found: list[Listing]) -> ClassBody:
 
 
 def _unwritten(core: Core, name: str, declared: Any) -> str:
-    header = core.contract(name).header
+    header = with_plain_dates(core.contract(name).header or "")
     if not declared.is_judge:
         notice(f"{core.label}.{name} has no program yet; call it once, then export again")
         return f"{header}\n    raise NotImplementedError"
@@ -169,7 +170,9 @@ def _module(
     members = [outlines.docstring(role, ""), _initialiser(state), *methods.values()]
     parts = [*classes, *body.helpers, *([_REMEMBERED] * remembers)]
     parts.append(f"class {name}:\n" + "\n\n".join(map(indent, members)))
-    imports = set(body.imports)
+    imports, scope = set(body.imports), scope | {"dt": datetime}
+    if any(map(_mentions_itself, classes)):
+        imports.add("from __future__ import annotations")
 
     def missing() -> frozenset[str]:
         return undefined_names("\n".join([*imports, *parts]))
@@ -197,12 +200,17 @@ def _module(
     return "\n\n".join(filter(None, [title, "\n".join(ordered)])) + f"\n\n\n{code}\n"
 
 
+def _mentions_itself(definition: str) -> bool:
+    return bool(re.search(r"(?s)class (\w+)\b.*\b\1\b", definition))
+
+
 def _initialiser(state: dict[str, str]) -> str:
     lines = ["def __init__(self, **state):"]
     for key, text in state.items():
         if text == "..." or len(text) > _STATE_LIMIT:
             lines.append(f"# {key!r} cannot be written out: pass it as a keyword.")
         else:
+            text = with_plain_dates(text)
             plain = key == function_name(key)
             lines.append(f"self.{key} = {text}" if plain else f"vars(self)[{key!r}] = {text}")
     return "\n    ".join([*lines, "vars(self).update(state)"])

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import ast
+import enum
 import graphlib
 import inspect
 import sys
@@ -23,13 +24,35 @@ def scope_of(core: Core, found: list[Listing], state: dict[str, Any]) -> dict[st
     for kind in reversed(type(core.agent).__mro__):
         if kind not in Agent.__mro__:
             scope |= scope_around(kind)
-    annotations = [*core.declaration.field_types.values(), *map(type, state.values())]
+    annotations = [*core.declaration.field_types.values(), *map(type, _within(state))]
     annotations += [*core.codec.classes.known.values()]
     for method in {*core.declaration.methods, *(each.shelf.key.method for each in found)}:
         annotations += core.contract(method).classes
     scope |= core.declaration.scope
     scope |= {kind.__name__: kind for kind in outlines.classes_in(annotations)}
     return {name: value for name, value in scope.items() if name not in PROVIDED}
+
+
+def _within(state: dict[str, Any]) -> list[Any]:
+    """The values, and the items of those that are collections."""
+    found = [*state.values()]
+    for value in state.values():
+        if type(value) in (list, tuple, dict):
+            found += [*value, *value.values()] if isinstance(value, dict) else value
+    return found
+
+
+def state_source(value: Any) -> str:
+    """As `outlines.literal`, which gives up on a collection that holds members of an enum."""
+
+    def spelled(item: Any) -> Any:
+        return outlines.Verbatim(outlines.literal(item)) if isinstance(item, enum.Enum) else item
+
+    if type(value) is dict:
+        value = {spelled(key): spelled(item) for key, item in value.items()}
+    elif type(value) in (list, tuple):
+        value = type(value)(map(spelled, value))
+    return outlines.literal(value)
 
 
 def scope_around(definition: Any) -> dict[str, Any]:

@@ -12,7 +12,8 @@ from ..program import Function, Program, takes_self, undefined_names
 from .definitions import bound_names
 
 _PLAIN_TYPES = {"str", "int", "float", "bool", "bytes", "list", "dict", "Any", "Literal"}
-_CONVERTING = "@validate_call(validate_return=True)"
+#: pydantic's decorator cannot check a result of these types.
+_UNCHECKED_RESULTS = {"Self", "Iterator", "Generator"}
 
 
 class ClassBody:
@@ -25,6 +26,7 @@ class ClassBody:
         self._meanings = {name: "the exported class"}
 
     def add(self, name: str, by_shape: dict[Shape, Program], header: str | None) -> None:
+        header = header and with_plain_dates(header)
         programs = [*{program.id: program for program in by_shape.values()}.values()]
         declared = ast.parse(f"{header}\n    ...").body[0] if header else None
         if len(programs) == 1 and (declared is None or _same_parameters(declared, programs[0])):
@@ -39,7 +41,8 @@ class ClassBody:
                 self._add_program(targets[program.id], program, None)
         if declared and _needs_conversion(declared):
             self.imports.append("from pydantic import validate_call")
-            self.methods[name] = f"{_CONVERTING}\n{self.methods[name]}"
+            options = "(validate_return=True)" if _checked_result(declared) else ""
+            self.methods[name] = f"@validate_call{options}\n{self.methods[name]}"
 
     def _add_program(self, name: str, program: Program, header: str | None) -> None:
         entry = program.function
@@ -144,6 +147,23 @@ class _Rewriter(ast.NodeTransformer):
         return self.generic_visit(node)
 
 
+def with_plain_dates(outline: str) -> str:
+    """`datetime` is a class in our annotations and a module in a repr: spell both through `dt`."""
+    tree = ast.parse(outline if outline[-1] != ":" else f"{outline} ...")
+    modules = {id(node.value) for node in ast.walk(tree) if isinstance(node, ast.Attribute)}
+    fields = {id(node.target) for node in ast.walk(tree) if isinstance(node, ast.AnnAssign)}
+    names = [
+        node
+        for node in ast.walk(tree)
+        if isinstance(node, ast.Name) and node.id == "datetime" and id(node) not in fields
+    ]
+    lines = outline.encode().split(b"\n")
+    for node in sorted(names, key=lambda node: -node.col_offset):
+        line, spelling = lines[node.lineno - 1], b"dt" if id(node) in modules else b"dt.datetime"
+        lines[node.lineno - 1] = line[: node.col_offset] + spelling + line[node.end_col_offset :]
+    return b"\n".join(lines).decode()
+
+
 def indent(code: str) -> str:
     """One level deeper, but for the lines inside string literals other than docstrings."""
     tree = ast.parse(code)
@@ -223,11 +243,16 @@ def _same_parameters(declared: ast.stmt, program: Program) -> bool:
 def _needs_conversion(declared: Any) -> bool:
     """Whether its annotations may have turned what was passed or returned into something else."""
     annotations = [
-        declared.returns,
+        _checked_result(declared),
         *(getattr(n, "annotation", None) for n in ast.walk(declared.args)),
     ]
     nodes = [node for annotation in annotations if annotation for node in ast.walk(annotation)]
     return any(isinstance(node, ast.Name) and node.id not in _PLAIN_TYPES for node in nodes)
+
+
+def _checked_result(declared: Any) -> Any:
+    names = {getattr(node, "id", None) for node in ast.walk(declared.returns or ast.Pass())}
+    return None if names & _UNCHECKED_RESULTS else declared.returns
 
 
 def _is_self_contained(node: ast.stmt) -> bool:
