@@ -2,9 +2,12 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Callable
+from contextvars import ContextVar
 from typing import Annotated, Any, Literal, TypeVar
 
+import inflection
 from pydantic import AfterValidator, BaseModel, Field
 
 from ..errors import UsageError
@@ -24,14 +27,31 @@ def consult(kind: type[Judge], task: str, subject: Any, work: Callable[[Judge], 
     return value
 
 
-def _formula(text: str) -> str:
+#: The words that the formula being written may take its names from.
+_vocabulary: ContextVar[str] = ContextVar("recurgent_vocabulary")
+
+
+def _faithful(text: str) -> str:
+    """A formula about other things would still get a confident verdict."""
     from .engines import formulas, logic
 
     try:
-        logic.require_well_formed(formulas.parse(text))
+        logic.require_well_formed(formula := formulas.parse(text))
     except UsageError as error:
         raise ValueError(str(error)) from None
+    bound = {node.name for node in formula.walk() if node.kind in ("∀", "∃")}
+    for name in sorted({node.name for node in formula.walk() if node.kind == "name"} - bound):
+        if not (name[0].isdigit() or _stems(name) & _stems(_vocabulary.get())):
+            raise ValueError(f"the sentence does not mention `{name}`; use its own words")
     return text
+
+
+def _stems(text: str) -> set[str]:
+    words = re.findall(r"[^\W_]+", inflection.underscore(text))
+    # Scripts without spaces are compared by character.
+    return {inflection.singularize(word)[:3] for word in words} | {
+        *re.findall("[\u2e80-\ud7ff]", text)
+    }
 
 
 Name = Annotated[str, Field(min_length=1, max_length=200)]
@@ -55,19 +75,25 @@ class Study(BaseModel):
 
 
 class Translated(BaseModel):
-    formula: Annotated[str, AfterValidator(_formula)]
+    formula: Annotated[str, AfterValidator(_faithful)]
 
 
 class Formalizer(Agent):
     """Translates prose into formal terms, adding nothing and leaving nothing out."""
 
+    def translate(self, names_so_far: list[str], sentence: str) -> str:
+        token = _vocabulary.set(" ".join([sentence, *names_so_far]))
+        try:
+            return self.formula(names_so_far, sentence).formula
+        finally:
+            _vocabulary.reset(token)
+
     @judge
     def formula(self, names_so_far: list[str], sentence: str) -> Translated:
-        """Write the sentence as one first-order formula. Reuse the names so far where they fit.
-        Use forall, exists, not, and, or, ->, and comparisons. Examples:
-        "Birds sing" is `forall x (Bird(x) -> Sings(x))`.
-        "Pluto does not sing" is `not Sings(pluto)`.
-        "The width is at most 5" is `width <= 5`.
+        """Write the sentence alone as one first-order formula, with forall, exists, not, and, or,
+        -> and comparisons. Name things by its own words, spelled as in the names so far.
+        For "Birds sing", reply {"formula": "forall x (Bird(x) -> Sings(x))"}.
+        For "Pluto sings", reply {"formula": "Sings(pluto)"}.
         """
         raise NotImplementedError
 

@@ -4,10 +4,10 @@ import os
 import subprocess
 import sys
 
+import mcp
 import pytest
 from typer.testing import CliRunner
 
-import mcp
 from recurgent.cli.app import app
 from recurgent.tools import context, groups
 

@@ -2,11 +2,11 @@ import asyncio
 import sys
 from typing import Annotated
 
+import mcp
 import pytest
 from mcp.shared.exceptions import MCPError
 from pydantic import Field
 
-import mcp
 from recurgent.mcp.server import server_of
 from recurgent.tools import generate, groups, prompt, resource
 

@@ -8,12 +8,12 @@ import sys
 from pathlib import Path
 
 import httpx2
+import mcp
 import pytest
 from anyio.from_thread import start_blocking_portal
 from mcp.client.streamable_http import streamable_http_client
 from pydantic import BaseModel
 
-import mcp
 from recurgent.mcp.server import server_of
 from recurgent.tools import groups, tool
 

@@ -118,11 +118,12 @@ def test_check_syntax_shows_each_reading_or_issue():
 
 
 def test_prose_is_translated_with_a_retry_shown_and_decided_by_the_engine(judged, log_lines):
-    replies = ["forall x (Dog(x) ->", "forall x (Dog(x) -> Barks(x))", "Barks(rex)"]
+    replies = ["forall x (Dog(x) ->", "forall x (Dog(x) -> Barks(x))", "Sings(rex)", "Barks(rex)"]
     provider = judged(*(json.dumps({"formula": reply}) for reply in replies))
     reply = prove(["Dogs bark", "Rex is a dog"], "Rex barks")
     assert reply["verdict"] == "proved"
     assert [each["by_model"] for each in reply["formalization"]] == [True, False, True]
+    assert "does not mention `Sings`" in provider.requests[3].user_prompt
     assert "Barks(_)" in provider.requests[2].user_prompt
     assert len({line["trace_id"] for line in log_lines()}) == 1
 

@@ -266,8 +266,8 @@ def _translate(prose: list[str], known: list[Node], declared: Sequence[str]) -> 
             names = {
                 f"{n.name}({', '.join('_' * len(n.parts))})" if n.parts else n.name for n in used
             }
-            translated = formalizer.formula(sorted({*declared, *names}), sentence)
-            found.append(formulas.parse(translated.formula))
+            translated = formalizer.translate(sorted({*declared, *names}), sentence)
+            found.append(formulas.parse(translated))
         return found
 
     return consult(Formalizer, "formalize", prose, work)

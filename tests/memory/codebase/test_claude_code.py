@@ -8,13 +8,13 @@ import sys
 from contextlib import closing
 from pathlib import Path
 
+import mcp
 import pytest
 import yaml
 from hypothesis import given
 from hypothesis import strategies as st
 from typer.testing import CliRunner
 
-import mcp
 from recurgent import UsageError
 from recurgent.cli import main
 from recurgent.cli.app import app

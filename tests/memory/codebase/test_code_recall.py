@@ -8,11 +8,11 @@ import sys
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
+import mcp
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-import mcp
 from recurgent import UsageError, tools
 from recurgent.memory.codebase import config, sources
 from recurgent.memory.codebase.root import Root

@@ -4,12 +4,12 @@ import os
 import subprocess
 import sys
 
+import mcp
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from typer.testing import CliRunner
 
-import mcp
 from recurgent import UsageError
 from recurgent.cli.app import app
 from recurgent.memory.codebase import entries

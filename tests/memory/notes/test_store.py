@@ -7,11 +7,11 @@ import subprocess
 import sys
 import time
 
+import mcp
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-import mcp
 from recurgent import RecurgentError, tools
 from recurgent.memory import notes
 from recurgent.memory.notes import frontmatter, markdown, projects
