@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import io
 import sys
 
 from ..errors import RecurgentError
@@ -18,6 +19,8 @@ def main() -> None:
 
     from .app import app
 
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")  # A terminal may know only ASCII.
     try:
         app(prog_name="recurgent")
     except RecurgentError as error:

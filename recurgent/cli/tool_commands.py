@@ -19,6 +19,9 @@ from . import tool
 
 View = Callable[[dict[str, Any]], str]
 
+#: Hides text from the option parser. No real argument can hold it.
+_TEXT = "\0"
+
 
 class ToolCommands(TyperGroup):
     """A subcommand for each tool and prompt of `groups`, beside those that were written."""
@@ -41,6 +44,12 @@ class ToolCommands(TyperGroup):
             if _dashed(cmd_name) in (name, _dashed(command.entry["name"])):
                 return command.build(name, self.flags)
         return None
+
+    def resolve_command(self, ctx: Any, args: list[str]) -> Any:
+        # Markdown often begins with a dash, and no option's name holds a space.
+        marked = [_TEXT + arg if re.match(r"-[^=\s]*\s", arg) else arg for arg in args]
+        is_generated = bool(args) and args[0] not in self.commands
+        return super().resolve_command(ctx, marked if is_generated else args)
 
     def _generated(self) -> dict[str, _Command]:
         from ..tools.groups import manifest
@@ -160,7 +169,8 @@ def _value(field: dict[str, Any], given: bool | list[str]) -> Any:
     """Text stays text where the field takes it; the tool itself reads numbers."""
     if isinstance(given, bool):
         return given
-    kinds, texts = _kinds(field), [tool.piped() if text == "-" else text for text in given]
+    kinds = _kinds(field)
+    texts = [tool.piped() if text == "-" else text.replace(_TEXT, "") for text in given]
     if kinds & {"array", "object"} and len(texts) == 1 and texts[0].lstrip()[:1] in ("[", "{"):
         if "string" not in kinds:
             return tool.parsed_json(texts[0])
