@@ -78,4 +78,4 @@ def _has_extra() -> bool:
 
 def _require_extra() -> None:
     if not _has_extra():
-        raise ProviderError("Models for search need `pip install 'recurgent[embeddings]'`.")
+        raise ProviderError("Models for search need `pip install '.[embeddings]'`.")

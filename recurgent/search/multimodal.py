@@ -107,7 +107,7 @@ def _described(data: bytes) -> ImageInfo:
     try:
         from PIL import Image
     except ImportError:
-        raise UsageError("Images need `pip install 'recurgent[embeddings]'`.") from None
+        raise UsageError("Images need `pip install '.[embeddings]'`.") from None
     try:
         with Image.open(io.BytesIO(data), formats=_FORMATS) as image:
             # A camera's JPEG with a second picture inside goes by another name.

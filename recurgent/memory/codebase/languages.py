@@ -62,7 +62,7 @@ def required(module: str) -> ModuleType:
         return importlib.import_module(module)
     except ImportError as error:
         raise UsageError(
-            f"Indexing code needs {module}, from the `code` extra: pip install 'recurgent[code]'"
+            f"Indexing code needs {module}, from the `code` extra: pip install '.[code]'"
         ) from error
 
 
