@@ -3,22 +3,19 @@
 from __future__ import annotations
 
 import functools
-from collections.abc import Callable, Sequence
-from concurrent.futures import ThreadPoolExecutor
-from contextvars import copy_context
-from typing import Any, Protocol, TypeVar
+from collections.abc import Sequence
+from typing import Any, Protocol
 
 from pydantic import BaseModel, Field
 
 from ..errors import UsageError
-from ..runtime import dispatch, models
+from ..runtime import models
 from ..runtime.agent import Agent
 from ..runtime.call import Call
 from ..runtime.declaration import judge
+from ..runtime.hosting import logged, side_by_side, trace_of
 from ..search import excerpt
 from ..search.words import fold, parts, spaced
-
-Value = TypeVar("Value")
 
 QUESTION_LIMIT = 2000
 NO_ANSWER = "Memory holds no answer to that."
@@ -109,10 +106,10 @@ class Librarian(Agent):
         """What memory says, with citations. It is one call tree, under one budget."""
         if not (isinstance(question, str) and question.strip() and len(question) <= QUESTION_LIMIT):
             raise UsageError(f"A question is text of 1 to {QUESTION_LIMIT:,} characters.")
-        return _logged(self, "answer", lambda call: self._answer(call, question), question)
+        return logged(self, "answer", question, lambda call: self._answer(call, question))
 
     def _answer(self, call: Call, question: str) -> Answer:
-        trace_id = [each.id for each in call.lineage() if each.method][-1]
+        trace_id = trace_of(call)
         found = self._research(question)
         if found:
             # Without a briefing, which it could answer from but not cite.
@@ -129,16 +126,12 @@ class Librarian(Agent):
         # The question itself is always searched for, so a poor plan loses nothing.
         planned = [query.strip()[:QUESTION_LIMIT] for query in [question, *self.searches(question)]]
         queries = [*dict.fromkeys(filter(None, planned))][:_SEARCHES]
-        inquiry, pool = _Inquiry(self._source, question), ThreadPoolExecutor(len(queries))
-        try:
-            researchers = [self.delegate(Researcher, notes=False, lessons=False) for _ in queries]
-            jobs = [
-                pool.submit(copy_context().run, inquiry.pursue, researcher, query)
-                for researcher, query in zip(researchers, queries, strict=True)
-            ]
-            found = [citation for job in jobs for citation in job.result()]
-        finally:
-            pool.shutdown(wait=False)  # If this call fails, the researchers' calls are cancelled.
+        inquiry = _Inquiry(self._source, question)
+
+        def pursue(query: str) -> list[Citation]:
+            return inquiry.pursue(self.delegate(Researcher, notes=False, lessons=False), query)
+
+        found = [citation for each in side_by_side(pursue, queries) for citation in each]
         return sorted(found, key=lambda citation: citation.reference)
 
 
@@ -153,13 +146,13 @@ class _Inquiry:
         def search(_call: Call) -> list[Citation]:
             hits = self._source.search(query, _READS_EACH)[:_READS_EACH]
             found = (
-                _logged(researcher, "read", functools.partial(self._read, hit), hit.reference)
+                logged(researcher, "read", hit.reference, functools.partial(self._read, hit))
                 for hit in hits
                 if self._readers.setdefault(hit.reference, claim := object()) is claim
             )
             return [citation for citation in found if citation]
 
-        return _logged(researcher, "search", search, query)
+        return logged(researcher, "search", query, search)
 
     def _read(self, passage: Passage, call: Call) -> Citation | None:
         room = _SMALL_MODEL_ROOM if models.is_small(call.core) else _ROOM
@@ -181,11 +174,3 @@ def _citation(passage: Passage, text: str, sentences: list[str]) -> Citation | N
 
 def _words(text: str) -> str:
     return f" {' '.join(parts(spaced(fold(text))))} "
-
-
-def _logged(agent: Agent, method: str, work: Callable[[Call], Value], argument: str) -> Value:
-    """Host code as a call of the agent's, so that it has its place in the log and the budget."""
-    value: Value = dispatch.invoke(
-        agent._core, method, (argument,), {}, answer=lambda call, *_: work(call)
-    )
-    return value

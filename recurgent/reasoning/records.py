@@ -5,6 +5,7 @@ from __future__ import annotations
 import datetime
 import functools
 import os
+import re
 import sqlite3
 from collections.abc import Callable
 from contextlib import closing
@@ -24,10 +25,12 @@ Body = TypeVar("Body", bound=BaseModel)
 _MIGRATIONS = [
     """CREATE TABLE records (
         kind TEXT NOT NULL,
-        number INTEGER NOT NULL,
+        id TEXT NOT NULL,
+        number INTEGER,
         body TEXT NOT NULL,
-        PRIMARY KEY (kind, number)
+        PRIMARY KEY (kind, id)
     );
+    CREATE INDEX record_numbers ON records (kind, number);
     CREATE TABLE predictions (
         thought_id TEXT PRIMARY KEY,
         confidence REAL NOT NULL,
@@ -74,38 +77,48 @@ def now() -> str:
 
 
 class Records(Generic[Body]):
-    """Models of one kind, with ids such as `belief-3`."""
+    """Models of one kind, by id: a number's, such as `belief-3`, or one that the caller chose."""
 
     def __init__(self, kind: str, model: type[Body], missing: str) -> None:
-        self._kind, self._model, self._missing = kind, model, missing
+        self.kind, self.model, self._missing = kind, model, missing
 
     def add(self, make: Callable[[str], Body]) -> Body:
         """`make` is given the new id."""
         with database().writing() as connection:
             sql = "SELECT coalesce(max(number), 0) + 1 FROM records WHERE kind = ?"
-            [number] = connection.execute(sql, [self._kind]).fetchone()
-            body = make(f"{self._kind}-{number}")
-            row = self._kind, number, body.model_dump_json(by_alias=True)
-            connection.execute("INSERT INTO records VALUES (?, ?, ?)", row)
+            id = f"{self.kind}-{connection.execute(sql, [self.kind]).fetchone()[0]}"
+            return self.put(id, make(id))
+
+    def put(self, id: str, body: Body) -> Body:
+        """Add or replace."""
+        numbered = re.fullmatch(rf"{self.kind}-([0-9]{{1,15}})", id)
+        row = self.kind, id, numbered and numbered[1], body.model_dump_json(by_alias=True)
+        with database().writing() as connection:
+            connection.execute(
+                "INSERT INTO records VALUES (?, ?, ?, ?4) ON CONFLICT DO UPDATE SET body = ?4", row
+            )
         return body
+
+    def find(self, id: str) -> Body | None:
+        return next(iter(self._select("AND id = ?", id)), None)
 
     def get(self, id: str) -> Body:
-        sql = "SELECT body FROM records WHERE kind = ? AND number = ?"
-        for [body] in database().query(sql, self._key(id)):
-            return self._model.model_validate_json(body)
-        sql = (
-            "SELECT kind || '-' || number FROM records WHERE kind = ? ORDER BY number DESC LIMIT 5"
-        )
-        newest = [row[0] for row in database().query(sql, [self._kind])]
-        raise ToolError(self._missing, f"There is no {id!r}.", details={"newest": newest})
+        if body := self.find(id) or self.find(id.strip().lower()):
+            return body
+        sql = "SELECT id FROM records WHERE kind = ? ORDER BY rowid DESC LIMIT 5"
+        newest = [row[0] for row in database().query(sql, [self.kind])]
+        raise ToolError(self._missing, f"There is no {self.kind} {id!r}.", {"newest": newest})
+
+    def all(self) -> list[Body]:
+        """The oldest first."""
+        return self._select("ORDER BY rowid")
 
     def change(self, id: str, change: Callable[[Body], Body]) -> Body:
-        with database().writing() as connection:
+        with database().writing():
             body = change(self.get(id))
-            sql = "UPDATE records SET body = ? WHERE kind = ? AND number = ?"
-            connection.execute(sql, [body.model_dump_json(by_alias=True), *self._key(id)])
-        return body
+            return self.put(id if self.find(id) else id.strip().lower(), body)
 
-    def _key(self, id: str) -> list[str]:
-        kind, _, number = id.strip().lower().rpartition("-")
-        return [self._kind, number if kind == self._kind else ""]
+    def _select(self, clause: str, *values: str) -> list[Body]:
+        sql = f"SELECT body FROM records WHERE kind = ? {clause}"
+        rows = database().query(sql, [self.kind, *values])
+        return [self.model.model_validate_json(body) for [body] in rows]

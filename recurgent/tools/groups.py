@@ -14,23 +14,39 @@ from .errors import ToolError, as_tool_error, nearest
 from .registry import Tool, entry_of
 from .texts import Text
 
-#: A group may have several modules, apart by spaces, which load in order as far as needed.
-#: After a change here or to a tool, run `make tools`.
+
+def _modules(package: str, names: str) -> list[str]:
+    return [f"recurgent.{package}.{name}" for name in names.split()]
+
+
+_reasoning = functools.partial(_modules, "reasoning.tools")
+
+#: A group's modules load in order, as far as needed. After a change here or to a tool, run
+#: `make tools`.
 GROUPS = {
-    "agents": "recurgent.tools.agents",
-    "formats": "recurgent.tools.format_response",
-    "notes": "recurgent.memory.notes.tools recurgent.memory.notes.project_tools "
-    "recurgent.memory.notes.memory_tools recurgent.memory.notes.schemas_tools "
-    "recurgent.memory.recall",
-    "conversations": "recurgent.memory.conversations",
-    "thoth": "recurgent.memory.codebase.tools recurgent.memory.codebase.memory_tools "
-    "recurgent.memory.codebase.skill_tools recurgent.memory.codebase.episode_tools",
-    "embeddings": "recurgent.search.multimodal",
-    "logic": "recurgent.reasoning.tools.logic",
-    "probability": "recurgent.reasoning.tools.probability",
-    "causes": "recurgent.reasoning.tools.causes",
-    "decisions": "recurgent.reasoning.tools.decisions",
-    "calibration": "recurgent.reasoning.tools.calibration",
+    "agents": _modules("tools", "agents"),
+    "formats": _modules("tools", "format_response"),
+    "notes": _modules("memory.notes", "tools project_tools memory_tools schemas_tools")
+    + _modules("memory", "recall"),
+    "conversations": _modules("memory", "conversations"),
+    "thoth": _modules("memory.codebase", "tools memory_tools skill_tools episode_tools"),
+    "embeddings": _modules("search", "multimodal"),
+    "logic": _reasoning("logic"),
+    "probability": _reasoning("probability"),
+    "causes": _reasoning("causes"),
+    "decisions": _reasoning("decisions"),
+    "calibration": _reasoning("calibration"),
+    "thoughts": _reasoning("thoughts branches transfer"),
+    "modes": _reasoning("dual_process"),
+    "got": _reasoning("got"),
+    "critique": _reasoning("critique fallacies"),
+    "evidence": _reasoning("evidence claims research"),
+    "planning": _reasoning("decomposition perspectives timing"),
+    "synthesis": _reasoning("synthesis analogies arguments"),
+    "experience": _reasoning("sessions cases"),
+    "entities": _reasoning("entities"),
+    "workflows": _reasoning("workflows presets"),
+    "map-think-do": _reasoning("map_think_do thinking_prompts"),
 }
 #: What a client's model is told, if any of the group's tools is on offer.
 ADVICE = {
@@ -50,7 +66,7 @@ MANIFESTS = Path(__file__).with_name("manifests")
 
 def defined_in(group: str, kind: str) -> Iterator[Any]:
     """The group's members of one of the `KINDS`."""
-    for module in GROUPS[group].split():
+    for module in GROUPS[group]:
         for member in [*vars(importlib.import_module(module)).values()]:
             if isinstance(member, Tool | Text) and getattr(member, "kind", "tools") == kind:
                 yield member

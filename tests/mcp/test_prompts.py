@@ -26,7 +26,7 @@ def readme() -> str:
 @pytest.fixture
 def session(monkeypatch, tmp_path):
     monkeypatch.setitem(sys.modules, "desk_texts", sys.modules[__name__])
-    monkeypatch.setattr(groups, "GROUPS", {"desk": "desk_texts"})
+    monkeypatch.setattr(groups, "GROUPS", {"desk": ["desk_texts"]})
     monkeypatch.setattr(groups, "MANIFESTS", tmp_path)
     (tmp_path / "desk.json").write_text(generate.manifest_text("desk"))
 

@@ -11,7 +11,8 @@ from ...errors import UsageError
 from ...tools import context
 from ..engines.causes import Model
 from ..engines.graphs import Graph, Sign
-from ..judges import Formalizer, consult
+from ..judges import consult
+from ..judges.formalizer import Formalizer
 from ..records import Records, now
 from .fields import Name
 

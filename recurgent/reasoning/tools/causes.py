@@ -12,7 +12,8 @@ from ...errors import UsageError
 from ...tools import tool
 from ..engines.causes import Model
 from ..engines.graphs import VARIABLE_LIMIT, Graph, Sign
-from ..judges import Formalizer, Study, consult
+from ..judges import consult
+from ..judges.formalizer import Formalizer, Study
 from . import causal_graphs
 from .causal_graphs import GRAPHS, CausalGraph, Mechanism
 from .fields import Id, Name, Statement, Success, Text

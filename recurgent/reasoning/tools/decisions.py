@@ -11,7 +11,8 @@ from ...errors import UsageError
 from ...tools import context, tool
 from ..engines import decisions
 from ..engines.decisions import Flip
-from ..judges import Estimator, consult
+from ..judges import consult
+from ..judges.estimator import Estimator
 from ..records import Records, now
 from .fields import Name, Probability, Statement, Success, Text
 

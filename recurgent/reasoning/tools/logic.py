@@ -12,7 +12,8 @@ from ...tools import context, tool
 from ..engines import formulas, logic, statements
 from ..engines.formulas import Node
 from ..engines.translation import Domain
-from ..judges import Formalizer, consult
+from ..judges import consult
+from ..judges.formalizer import Formalizer
 from .fields import Name, Statement
 
 _HOW = "Formulas such as `forall x (Man(x) -> Mortal(x))`, or sentences."

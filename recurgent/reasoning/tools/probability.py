@@ -9,7 +9,8 @@ from pydantic import BaseModel, Field
 from ...errors import UsageError
 from ...tools import ToolError, context, tool
 from ..engines import probability
-from ..judges import Estimator, consult
+from ..judges import consult
+from ..judges.estimator import Estimator
 from ..records import Records, now
 from .fields import Id, Probability, Statement, Success, Text
 

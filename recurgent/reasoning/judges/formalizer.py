@@ -1,31 +1,17 @@
-"""The agents that read prose for the engines. They translate and estimate; the engines decide."""
+"""The agent that reads prose for the engines. It translates, and they decide."""
 
 from __future__ import annotations
 
 import re
-from collections.abc import Callable
 from contextvars import ContextVar
-from typing import Annotated, Any, Literal, TypeVar
+from typing import Annotated, Literal
 
 import inflection
 from pydantic import AfterValidator, BaseModel, Field
 
-from ..errors import UsageError
-from ..runtime import dispatch
-from ..runtime.agent import Agent
-from ..runtime.declaration import judge
-from ..tools import context
-
-Judge = TypeVar("Judge", bound=Agent)
-Value = TypeVar("Value")
-
-
-def consult(kind: type[Judge], task: str, subject: Any, work: Callable[[Judge], Value]) -> Value:
-    """Have a judge do some `work`, as one logged call under one budget, with the server's model."""
-    agent = kind(**context.settings())
-    value: Value = dispatch.invoke(agent._core, task, (subject,), {}, answer=lambda *_: work(agent))
-    return value
-
+from ...errors import UsageError
+from ...runtime.agent import Agent
+from ...runtime.declaration import judge
 
 #: The words that the formula being written may take its names from.
 _vocabulary: ContextVar[str] = ContextVar("recurgent_vocabulary")
@@ -33,7 +19,7 @@ _vocabulary: ContextVar[str] = ContextVar("recurgent_vocabulary")
 
 def _faithful(text: str) -> str:
     """A formula about other things would still get a confident verdict."""
-    from .engines import formulas, logic
+    from ..engines import formulas, logic
 
     try:
         logic.require_well_formed(formula := formulas.parse(text))
@@ -108,25 +94,5 @@ class Formalizer(Agent):
     def study(self, observation: str) -> Study:
         """Name the supposed cause and its effect as short noun phrases. Say whether the text states
         that the cause was assigned at random. List other things that could cause both.
-        """
-        raise NotImplementedError
-
-
-class Chance(BaseModel):
-    percent: int = Field(ge=1, le=99)
-
-
-class Estimator(Agent):
-    """Estimates chances soberly."""
-
-    @judge
-    def likelihood(self, suppose: str, observation: str) -> Chance:
-        """Suppose that the first is true. How likely is the observation then, in percent?"""
-        raise NotImplementedError
-
-    @judge
-    def survival(self, claim: str, assumption_that_fails: str) -> Chance:
-        """Suppose that the assumption turns out false. How likely is it, in percent, that the
-        claim still holds? Go by what the assumption means, not by its wording or length.
         """
         raise NotImplementedError

@@ -1,0 +1,1 @@
+"""Of the `map-think-do` group."""

@@ -1,0 +1,1 @@
+"""Of the `thoughts` group."""

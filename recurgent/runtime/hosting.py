@@ -1,0 +1,45 @@
+"""Host code that directs agents, and has its place in their call tree and under their budget."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterable
+from concurrent.futures import ThreadPoolExecutor, as_completed
+from contextvars import copy_context
+from typing import TYPE_CHECKING, Any, TypeVar
+
+from . import dispatch
+from .call import Call
+
+if TYPE_CHECKING:
+    from .agent import Agent
+
+Item = TypeVar("Item")
+Value = TypeVar("Value")
+
+_AT_ONCE = 10
+
+
+def logged(agent: Agent, method: str, subject: Any, work: Callable[[Call], Value]) -> Value:
+    """Do `work` as the call `agent.method(subject)`. The calls that it makes are its children."""
+    value: Value = dispatch.invoke(
+        agent._core, method, (subject,), {}, answer=lambda call, *_: work(call)
+    )
+    return value
+
+
+def trace_of(call: Call) -> str:
+    """What `recurgent log show` takes."""
+    return [each.id for each in call.lineage() if each.method][-1]
+
+
+def side_by_side(work: Callable[[Item], Value], items: Iterable[Item]) -> list[Value]:
+    """`work` on every item at once, within the current call. The results keep the items' order."""
+    pool = ThreadPoolExecutor(_AT_ONCE)
+    try:
+        jobs = [pool.submit(copy_context().run, work, item) for item in items]
+        for job in as_completed(jobs):
+            job.result()
+        return [job.result() for job in jobs]
+    finally:
+        # The first failure ends the current call, which cancels the calls still running.
+        pool.shutdown(wait=False, cancel_futures=True)
