@@ -1,4 +1,4 @@
-"""The reasoning database: beliefs, graphs, decisions and predictions."""
+"""The reasoning database: thoughts, predictions, and records such as beliefs and graphs."""
 
 from __future__ import annotations
 
@@ -16,11 +16,14 @@ import platformdirs
 from pydantic import BaseModel
 
 from ..errors import UsageError
+from ..search import TextIndex
 from ..settings import home
 from ..storage.database import MEMORY, Database
 from ..tools import ToolError
 
 Body = TypeVar("Body", bound=BaseModel)
+
+THOUGHT_INDEX = TextIndex("thought_text", content=1)
 
 _MIGRATIONS = [
     """CREATE TABLE records (
@@ -38,7 +41,43 @@ _MIGRATIONS = [
         prediction TEXT NOT NULL,
         was_correct INTEGER,
         outcome TEXT
-    )"""
+    );
+    CREATE TABLE thoughts (
+        number INTEGER PRIMARY KEY,
+        id TEXT NOT NULL UNIQUE,
+        branch_id TEXT,
+        body TEXT NOT NULL,
+        mode TEXT NOT NULL,
+        confidence REAL NOT NULL
+    );
+    CREATE INDEX thought_modes ON thoughts (mode);
+    CREATE INDEX thought_branches ON thoughts (branch_id);
+    CREATE TABLE branches (
+        id TEXT PRIMARY KEY,
+        parent_branch_id TEXT,
+        state TEXT NOT NULL,
+        created_at TEXT NOT NULL,
+        updated_at TEXT NOT NULL,
+        last_accessed_at TEXT NOT NULL,
+        -- The highest are the one last used and the active one.
+        visit INTEGER NOT NULL,
+        focus INTEGER NOT NULL DEFAULT 0,
+        -- Running totals, so that a long branch is as quick as a short one.
+        thought_count INTEGER NOT NULL DEFAULT 0,
+        insight_count INTEGER NOT NULL DEFAULT 0,
+        total_confidence REAL NOT NULL DEFAULT 0,
+        total_strength REAL NOT NULL DEFAULT 0
+    );
+    CREATE INDEX branch_visits ON branches (visit);
+    CREATE INDEX branch_focus ON branches (focus);
+    CREATE TABLE insights (id TEXT PRIMARY KEY, branch_id TEXT, body TEXT NOT NULL);
+    CREATE INDEX insight_branches ON insights (branch_id);
+    CREATE TABLE cross_refs (id TEXT PRIMARY KEY, branch_id TEXT, body TEXT NOT NULL);
+    CREATE INDEX cross_ref_branches ON cross_refs (branch_id);
+    CREATE TABLE checkpoints (id TEXT PRIMARY KEY, branch_id TEXT, body TEXT NOT NULL);
+    CREATE INDEX checkpoint_branches ON checkpoints (branch_id);
+    CREATE TABLE validations (id TEXT PRIMARY KEY, body TEXT NOT NULL)"""
+    + THOUGHT_INDEX.schema
 ]
 
 

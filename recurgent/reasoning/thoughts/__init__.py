@@ -1,0 +1,1 @@
+"""The thought store: thoughts, their branches and checkpoints. It needs no model."""
