@@ -165,12 +165,13 @@ class _Inquiry:
 
 def _citation(passage: Passage, text: str, sentences: list[str]) -> Citation | None:
     """With those of the sentences whose words stand in the text, in that order."""
-    whole, distinct = _words(text), dict.fromkeys(map(str.strip, sentences))
-    quote = "\n".join(each for each in distinct if _words(each).strip() and _words(each) in whole)
+    whole, distinct = wording(text), dict.fromkeys(map(str.strip, sentences))
+    quote = "\n".join(each for each in distinct if wording(each).strip() and wording(each) in whole)
     if not quote:
         return None
     return Citation(reference=passage.reference, title=passage.title, quote=quote)
 
 
-def _words(text: str) -> str:
+def wording(text: str) -> str:
+    """What a quotation must keep of a text: its words, whatever their case and punctuation."""
     return f" {' '.join(parts(spaced(fold(text))))} "

@@ -1,1 +1,95 @@
-"""Of the `synthesis` group."""
+"""Analogies, in the `synthesis` group."""
+
+from __future__ import annotations
+
+from pydantic import BaseModel
+
+from ...tools import tool
+from ..judges import consult
+from ..judges.analogist import Analogist
+from ..judges.answers import share
+from ..records import Records
+from .fields import Id, Rated, Remarks, Statement, Success, Text
+
+
+class Analogy(BaseModel):
+    id: str
+    source_domain: str
+    target_domain: str
+    mapping: dict[str, str]
+    insight: str
+    strength: Rated
+
+
+class Found(Success):
+    analogy: Analogy
+
+
+ANALOGIES = Records("analogy", Analogy, "ANALOGY_NOT_FOUND")
+
+
+@tool(
+    "find-analogy",
+    safe=True,
+    related=["apply-analogy"],
+    example={"source_domain": "Road traffic", "target_problem": "Our job queue clogs at noon."},
+)
+def find_analogy(
+    source_domain: Text, target_problem: Text, constraints: Remarks | None = None
+) -> Found:
+    """Map a familiar field onto a problem, say what that suggests, and keep the analogy."""
+    likeness = consult(
+        Analogist,
+        "compare",
+        target_problem,
+        lambda analogist: analogist.likeness(source_domain, target_problem, constraints or []),
+    )
+    return Found(
+        analogy=ANALOGIES.add(
+            lambda id: Analogy(
+                id=id,
+                source_domain=source_domain,
+                target_domain=target_problem,
+                mapping={each.in_source: each.in_target for each in likeness.counterparts},
+                insight=likeness.insight,
+                strength=share(likeness.strength),
+            )
+        )
+    )
+
+
+class Application(BaseModel):
+    analogy_id: str
+    source_domain: str
+    target_context: str
+    strength: Rated
+    transferred_insights: list[str]
+    recommended_adaptations: list[str]
+
+
+class Applied(Success):
+    result: Application
+
+
+@tool("apply-analogy", read_only=True, related=["find-analogy"])
+def apply_analogy(analogy_id: Id, target_context: Statement) -> Applied:
+    """Carry a kept analogy to a new context: what transfers, and what must change."""
+    analogy = ANALOGIES.get(analogy_id)
+    pairs = "; ".join(f"{source} is like {target}" for source, target in analogy.mapping.items())
+    told = f"{pairs}. {analogy.insight}"
+    transfer = consult(
+        Analogist,
+        "apply",
+        target_context,
+        lambda analogist: analogist.transfer(analogy.source_domain, told, target_context),
+    )
+    return Applied(
+        result=Application(
+            analogy_id=analogy.id,
+            source_domain=analogy.source_domain,
+            target_context=target_context,
+            strength=share(transfer.fit),
+            transferred_insights=transfer.lessons,
+            recommended_adaptations=transfer.adaptations,
+        )
+    )

@@ -15,3 +15,7 @@ Probability = Annotated[float, Field(ge=0, le=1)]
 
 class Success(BaseModel):
     status: Literal["success"] = "success"
+
+
+Rated = Annotated[float, Field(description="A model's rating from 0 to 1, not a measurement.")]
+Remarks = Annotated[list[Statement], Field(max_length=50)]
