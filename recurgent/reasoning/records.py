@@ -23,6 +23,8 @@ from ..tools import ToolError
 
 Body = TypeVar("Body", bound=BaseModel)
 
+#: The model of each kind of record whose module is loaded.
+MODELS: dict[str, type[BaseModel]] = {}
 THOUGHT_INDEX = TextIndex("thought_text", content=1)
 
 _MIGRATIONS = [
@@ -115,11 +117,24 @@ def now() -> str:
     return datetime.datetime.now(datetime.UTC).isoformat(timespec="seconds")
 
 
+def number_of(kind: str, id: str) -> int | None:
+    """None for an id that the caller chose."""
+    numbered = re.fullmatch(rf"{re.escape(kind)}-([0-9]{{1,15}})", id)
+    return int(numbered[1]) if numbered else None
+
+
+def put_record(kind: str, id: str, body: str) -> None:
+    sql = "INSERT INTO records VALUES (?, ?, ?, ?4) ON CONFLICT DO UPDATE SET body = ?4"
+    with database().writing() as connection:
+        connection.execute(sql, [kind, id, number_of(kind, id), body])
+
+
 class Records(Generic[Body]):
     """Models of one kind, by id: a number's, such as `belief-3`, or one that the caller chose."""
 
     def __init__(self, kind: str, model: type[Body], missing: str) -> None:
         self.kind, self.model, self._missing = kind, model, missing
+        MODELS[kind] = model
 
     def add(self, make: Callable[[str], Body]) -> Body:
         """`make` is given the new id."""
@@ -130,12 +145,7 @@ class Records(Generic[Body]):
 
     def put(self, id: str, body: Body) -> Body:
         """Add or replace."""
-        numbered = re.fullmatch(rf"{self.kind}-([0-9]{{1,15}})", id)
-        row = self.kind, id, numbered and numbered[1], body.model_dump_json(by_alias=True)
-        with database().writing() as connection:
-            connection.execute(
-                "INSERT INTO records VALUES (?, ?, ?, ?4) ON CONFLICT DO UPDATE SET body = ?4", row
-            )
+        put_record(self.kind, id, body.model_dump_json(by_alias=True))
         return body
 
     def find(self, id: str) -> Body | None:

@@ -35,14 +35,19 @@ def recent(limit: int, offset: int = 0) -> list[Branch]:
     return [*map(_branch, database().query(sql, [limit, offset]))]
 
 
+def every() -> list[Branch]:
+    """The one last used comes last."""
+    return recent(-1)[::-1]
+
+
 def count() -> int:
     return int(database().query("SELECT count(*) FROM branches")[0][0])
 
 
 def filled(branch: Branch, limit: int, offset: int = 0) -> Branch:
     """With its newest thoughts, insights and cross-references."""
-    tables = {"thoughts": THOUGHTS, "insights": INSIGHTS, "cross_refs": CROSS_REFS}
-    contents = {name: table.of_branch(branch.id, limit, offset) for name, table in tables.items()}
+    tables = THOUGHTS, INSIGHTS, CROSS_REFS
+    contents = {table.name: table.of_branch(branch.id, limit, offset) for table in tables}
     return branch.model_copy(update=contents)
 
 

@@ -42,7 +42,7 @@ class Insight(BaseModel):
     content: str
     context: list[str] = []
     parent_insights: list[str] = []
-    applicability_score: float = Field(0, description="The confidence of its thought.")
+    applicability_score: float = Field(default=0, description="The confidence of its thought.")
     supporting_evidence: dict[str, Any] = {}
     created_at: Time = Field(default_factory=now)
 
@@ -62,9 +62,10 @@ class Branch(BaseModel):
     parent_branch_id: Id | None = None
     state: State = "active"
     priority: float = Field(
-        0, description="Confidence, plus a tenth of the insights and cross-reference strengths."
+        default=0,
+        description="Confidence, plus a tenth of the insights and cross-reference strengths.",
     )
-    confidence: float = Field(0, description="The mean over its thoughts.")
+    confidence: float = Field(default=0, description="The mean over its thoughts.")
     thought_count: int = 0
     insight_count: int = 0
     thoughts: list[Thought] = []

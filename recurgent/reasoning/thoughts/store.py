@@ -2,12 +2,16 @@
 
 from __future__ import annotations
 
+import os
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
 from pydantic import BaseModel, Field
 
-from ...tools import ToolError
+from ...notices import notice
+from ...settings import Settings
+from ...storage.redaction import Redactor
+from ...tools import ToolError, context
 from ..records import database
 from ..tools.fields import Id, Probability
 from . import branches
@@ -69,6 +73,7 @@ def record(
     """
     from ..tools.calibration import record_prediction
 
+    is_debugging = _is_debugging()
     with database().writing():
         parent = get(parent_id) if parent_id else None
         forked_from = parent.branch_id if parent else None
@@ -93,13 +98,21 @@ def record(
             _join(Branch(id=branch_id, parent_branch_id=forked_from), thought, cross_refs)
         if predicts:
             record_prediction(thought.id, confidence, mode)
+    if is_debugging:
+        notice(Redactor()(f"{thought.id} ({mode}): {content}"))
     return thought
+
+
+def _is_debugging() -> bool:
+    """Only then may a thought's text reach stderr, which clients keep in their logs."""
+    asked = os.environ.get("DEBUG", "").strip().lower() == "true"
+    return asked or Settings.resolve(context.settings()).debug
 
 
 def _join(branch: Branch, thought: Thought, links: Sequence[Link]) -> None:
     if not branches.find(branch.id):
         branches.put(branch)
-    if not branches.active_id():
+    if thought.mode == "tree" and not branches.active_id():
         branches.focus(branch.id)
     if thought.key_points:
         insight = Insight(

@@ -1,1 +1,110 @@
-"""Of the `thoughts` group."""
+"""The `thoughts` group: moving the whole reasoning store."""
+
+from __future__ import annotations
+
+from contextlib import suppress
+from typing import Annotated, Literal
+
+from pydantic import BaseModel, Field
+
+from ...tools import ToolError, tool
+from ..records import database
+from ..thoughts import document, importing
+from .fields import Id
+
+
+class Exported(BaseModel):
+    export_data: str
+    size_bytes: int
+    thought_count: int
+    branch_count: int
+    export_version: str
+    compressed: bool
+
+
+@tool("export-session", related=["import-session"], example={"compress": True})
+def export_session(
+    session_id: Annotated[Id, Field(description="A label; it selects nothing.")] = "default",
+    include_decisions: bool = True,
+    include_causal_graphs: bool = True,
+    compress: Annotated[bool, Field(description="Gzip, in base64.")] = False,
+) -> Exported:
+    """Export the whole reasoning store as JSON: thoughts, branches, beliefs, graphs and all."""
+    wanted = {"decision": include_decisions, "causal-graph": include_causal_graphs}
+    contents = document.gather(session_id, {kind for kind in wanted if not wanted[kind]})
+    options = {
+        "include_decisions": include_decisions,
+        "include_causal_graphs": include_causal_graphs,
+        "include_checkpoints": True,
+        "include_beliefs": True,
+        "compress": compress,
+    }
+    text = document.write(contents, options)
+    return Exported(
+        export_data=text,
+        size_bytes=len(text.encode()),
+        thought_count=len(contents.thoughts),
+        branch_count=len(contents.branches),
+        export_version=contents.version,
+        compressed=compress,
+    )
+
+
+class Imported(BaseModel):
+    session_id: str
+    status: Literal["success", "validation_failed"]
+    imported_thoughts: int = 0
+    imported_branches: int = 0
+    imported_records: int = Field(default=0, description="Beliefs, decisions, graphs and so on.")
+    conflicts_resolved: int = Field(default=0, description="How many of its ids were in use.")
+    renamed: dict[str, str] = Field(
+        default={}, description="New ids, where the old named something else."
+    )
+    validation_errors: list[str] = []
+    validated_only: bool = False
+
+
+class _Rehearsal(Exception):
+    """Rolls the import back."""
+
+
+@tool(
+    "import-session",
+    related=["export-session"],
+    example={"export_data": '{"version": "1.0", "session_id": "default"}', "validate_only": True},
+)
+def import_session(
+    export_data: Annotated[str, Field(max_length=document.BYTES_LIMIT)],
+    merge_strategy: Annotated[
+        importing.Strategy,
+        Field(description="replace deletes all first; merge goes by id; append makes copies."),
+    ] = "merge",
+    validate_only: Annotated[bool, Field(description="Report, and change nothing.")] = False,
+    preserve_timestamps: bool = True,
+) -> Imported:
+    """Import what export-session gave, all or nothing."""
+    try:
+        contents = document.read(export_data)
+    except ToolError as error:
+        if not validate_only:
+            raise
+        return Imported(
+            session_id="",
+            status="validation_failed",
+            validation_errors=error.details,
+            validated_only=True,
+        )
+    with suppress(_Rehearsal), database().writing():
+        conflicts = importing.take(contents, merge_strategy, preserve_timestamps)
+        if validate_only:
+            raise _Rehearsal
+    return Imported(
+        session_id=contents.session_id,
+        status="success",
+        imported_thoughts=len(contents.thoughts),
+        imported_branches=len(contents.branches),
+        imported_records=len(contents.records),
+        conflicts_resolved=conflicts.count,
+        renamed=conflicts.renamed,
+        validated_only=validate_only,
+    )

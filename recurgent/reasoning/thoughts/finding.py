@@ -1,0 +1,122 @@
+"""Finding thoughts: by a query, by meaning, and by likeness to a new one."""
+
+from __future__ import annotations
+
+import heapq
+import itertools
+import json
+from collections.abc import Iterable
+from typing import Literal, NamedTuple
+
+from ...errors import ProviderError
+from ...notices import notice_once
+from ...search import Among, choices
+from ..records import THOUGHT_INDEX, database
+from .shapes import Thought
+from .wording import RELATED, overlap, telling
+
+_FEW = 200
+_PATIENCE_SECONDS = 20
+_WORDS_SAMPLED, _SAMPLE, _RAREST, _FOR_EACH_PAIR = 16, 8, 4, 3
+
+
+class Match(NamedTuple):
+    thought: Thought
+    similarity: float
+
+
+def search(query: str, mode: str | None, limit: int, offset: int) -> list[Thought]:
+    """The best first."""
+
+    def hits(count: int, among: Among | None = None) -> list[int]:
+        found = THOUGHT_INDEX.search(
+            database(), query, count, among=among, mode="text", narrow=True
+        )
+        return [hit.id for hit in found]
+
+    if not mode:
+        return [*_numbered(hits(offset + limit)[offset:]).values()]
+    # Listing a mode's thoughts takes time in step with the store, so few hits are sifted instead.
+    if len(numbers := hits(_FEW)) == _FEW:
+        numbers = hits(offset + limit, Among("SELECT number FROM thoughts WHERE mode = ?", [mode]))
+    thoughts = [thought for thought in _numbered(numbers).values() if thought.mode == mode]
+    return thoughts[offset : offset + limit]
+
+
+def similar(
+    query: str, limit: int, least: float
+) -> tuple[list[Match], Literal["meaning", "words"]]:
+    if choices.embeds():
+        try:
+            return _by_meaning(query, limit, least), "meaning"
+        except ProviderError as error:
+            notice_once(f"{error} Searching by words alone.")
+    wanted = telling(query).keys()
+    hits = THOUGHT_INDEX.search(database(), query, _FEW, mode="text")
+    matches = [
+        Match(thought, len(wanted & _words(thought)) / (len(wanted) or 1))
+        for thought in _numbered(hit.id for hit in hits).values()
+    ]
+    return _best(matches, limit, least), "words"
+
+
+def _by_meaning(query: str, limit: int, least: float) -> list[Match]:
+    # Not the index's scores, which compare hits within one search only.
+    from ...search.meaning import similarities
+
+    model = choices.embedder()
+    cosines = similarities(
+        database(), "thought_text_meaning", model, query, None, _PATIENCE_SECONDS
+    )
+    numbers = heapq.nlargest(limit, cosines, key=cosines.__getitem__)
+    if choices.reranks():
+        hits = THOUGHT_INDEX.search(database(), query, limit, mode="vector", min_similarity=least)
+        numbers = [hit.id for hit in hits]
+    found = _numbered(number for number in numbers if cosines.get(number, -1) >= least)
+    return [Match(thought, min(cosines[number], 1)) for number, thought in found.items()]
+
+
+def precedents(content: str, limit: int) -> list[Match]:
+    """Thoughts worded like `content`, among those that share its rarest words.
+
+    Ranking every match would take time in step with the store. This reads a few for each word.
+    """
+    words = telling(content)
+    longest = sorted(words.values(), key=len, reverse=True)[:_WORDS_SAMPLED]
+    samples = {word: sample for word in longest if (sample := _newest([word], _SAMPLE))}
+    # The further back that a word's last few uses reach, the rarer it is.
+    rarest = sorted(samples, key=lambda word: (len(samples[word]), samples[word][-1]))[:_RAREST]
+    numbers = [
+        number
+        for size in (_RAREST, 2, 1)
+        for together in itertools.combinations(rarest, size)
+        for number in _newest(together, _FOR_EACH_PAIR)
+    ]
+    matches = [
+        Match(thought, overlap(words.keys(), _words(thought)))
+        for thought in _numbered(numbers).values()
+    ]
+    return _best(matches, limit, RELATED)
+
+
+def _newest(words: Iterable[str], count: int) -> list[int]:
+    sql = "SELECT rowid FROM thought_text WHERE thought_text MATCH ? ORDER BY rowid DESC LIMIT ?"
+    expression = " AND ".join(f'"{word}"' for word in words)
+    return [number for [number] in database().query(sql, [expression, count])]
+
+
+def _numbered(numbers: Iterable[int]) -> dict[int, Thought]:
+    """In the order given."""
+    sql = """SELECT number, body FROM json_each(?) AS wanted
+        CROSS JOIN thoughts ON number = wanted.value ORDER BY wanted.key"""
+    rows = database().query(sql, [json.dumps([*dict.fromkeys(numbers)])])
+    return {number: Thought.model_validate_json(body) for number, body in rows}
+
+
+def _words(thought: Thought) -> set[str]:
+    return set(telling(" ".join([thought.content, *thought.key_points])))
+
+
+def _best(matches: list[Match], limit: int, least: float) -> list[Match]:
+    alike = (match for match in matches if match.similarity >= least)
+    return heapq.nlargest(limit, alike, key=lambda match: match.similarity)
