@@ -41,6 +41,9 @@ def mcp(
     store: options.Store = None,
     frozen: options.Frozen = False,
     verbose: options.Verbose = False,
+    debug: Annotated[
+        bool, typer.Option("--debug", help="Show thoughts on stderr, and log prompts.")
+    ] = False,
     read: options.Read = None,
     write: options.Write = None,
     hosts: options.Hosts = None,
@@ -52,7 +55,13 @@ def mcp(
 
     grants = options.given(read=read, write=write, hosts=hosts, imports=imports)
     settings = options.checked(
-        model=model, budget=budget, store=store, frozen=frozen, verbose=verbose, **grants
+        model=model,
+        budget=budget,
+        store=store,
+        frozen=frozen,
+        verbose=verbose,
+        debug=debug,
+        **grants,
     )
     if project:
         from ..memory.notes import projects

@@ -23,6 +23,7 @@ from pydantic_core import to_json
 
 from ..tools import ToolError, context, formats
 from ..tools.groups import Catalog, find
+from ..tools.texts import Text
 
 Value = TypeVar("Value")
 
@@ -72,11 +73,11 @@ def server_of(tools: Catalog, settings: Mapping[str, Any], root: str | None = No
             return types.CallToolResult(content=[_text(error.to_dict())], is_error=True)
         return types.CallToolResult(content=[_text(text or data)], structured_content=data)
 
-    async def render(
-        request: ServerRequestContext[Any], kind: str, name: str, arguments: Mapping[str, str]
-    ) -> str:
+    async def with_text(
+        request: ServerRequestContext[Any], kind: str, name: str, use: Callable[[Text], Value]
+    ) -> Value:
         try:
-            return await in_thread(request, lambda: tools.text(kind, name).render(arguments))
+            return await in_thread(request, lambda: use(tools.text(kind, name)))
         except ToolError as error:
             code = types.INTERNAL_ERROR if error.code == "INTERNAL_ERROR" else types.INVALID_PARAMS
             raise MCPError(code, error.message, error.to_dict()) from None
@@ -87,9 +88,21 @@ def server_of(tools: Catalog, settings: Mapping[str, Any], root: str | None = No
     async def get_prompt(
         request: ServerRequestContext[Any], params: types.GetPromptRequestParams
     ) -> types.GetPromptResult:
-        text = await render(request, "prompts", params.name, params.arguments or {})
+        given = params.arguments or {}
+        text = await with_text(request, "prompts", params.name, lambda it: it.render(given))
         message = types.PromptMessage(role="user", content=_text(text))
         return types.GetPromptResult(messages=[message])
+
+    async def complete(
+        request: ServerRequestContext[Any], params: types.CompleteRequestParams
+    ) -> types.CompleteResult:
+        values: list[str] = []
+        if isinstance(params.ref, types.PromptReference):
+            name, typed = params.argument.name, params.argument.value
+            values = await with_text(
+                request, "prompts", params.ref.name, lambda it: it.complete(name, typed)
+            )
+        return types.CompleteResult(completion=types.Completion(values=values))
 
     async def list_resources(_request: object, _params: object) -> types.ListResourcesResult:
         entries = tools.listed("resources").values()
@@ -98,7 +111,7 @@ def server_of(tools: Catalog, settings: Mapping[str, Any], root: str | None = No
     async def read_resource(
         request: ServerRequestContext[Any], params: types.ReadResourceRequestParams
     ) -> types.ReadResourceResult:
-        text = await render(request, "resources", params.uri, {})
+        text = await with_text(request, "resources", params.uri, lambda it: it.render({}))
         mime_type = tools.listed("resources")[params.uri]["mime_type"]
         content = types.TextResourceContents(uri=params.uri, text=text, mime_type=mime_type)
         return types.ReadResourceResult(contents=[content])
@@ -111,6 +124,7 @@ def server_of(tools: Catalog, settings: Mapping[str, Any], root: str | None = No
         on_call_tool=call_tool,
         on_list_prompts=list_prompts,
         on_get_prompt=get_prompt,
+        on_completion=complete,
         on_list_resources=list_resources,
         on_read_resource=read_resource,
         # Without it, the SDK lists every tool at each call over HTTP.

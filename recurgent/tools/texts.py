@@ -31,6 +31,10 @@ class Text:
                 raise
             raise error from cause
 
+    def complete(self, argument: str, typed: str) -> list[str]:
+        """Values to offer for an argument, of which the user has `typed` the start."""
+        return []
+
     def entry(self) -> dict[str, Any]:
         """All that a listing needs."""
         return {

@@ -1,9 +1,13 @@
 import asyncio
+import json
 import sys
 from typing import Annotated
 
+import hypothesis
 import mcp
+import mcp_types
 import pytest
+from hypothesis import strategies as st
 from mcp.shared.exceptions import MCPError
 from pydantic import Field
 
@@ -23,6 +27,23 @@ def readme() -> str:
     return "# Desk"
 
 
+def connected(use, chosen=None):
+    async def main():
+        async with mcp.Client(server_of(groups.Catalog(chosen), {})) as client:
+            try:
+                return await use(client)
+            except MCPError as error:
+                return error
+
+    return asyncio.run(main())
+
+
+@pytest.fixture(autouse=True)
+def user(tmp_path, monkeypatch):
+    monkeypatch.setenv("HOME", str(tmp_path / "user"))
+    return tmp_path / "user"
+
+
 @pytest.fixture
 def session(monkeypatch, tmp_path):
     monkeypatch.setitem(sys.modules, "desk_texts", sys.modules[__name__])
@@ -30,17 +51,7 @@ def session(monkeypatch, tmp_path):
     monkeypatch.setattr(groups, "MANIFESTS", tmp_path)
     (tmp_path / "desk.json").write_text(generate.manifest_text("desk"))
 
-    def session(use, chosen=None):
-        async def main():
-            async with mcp.Client(server_of(groups.Catalog(chosen), {})) as client:
-                try:
-                    return await use(client)
-                except MCPError as error:
-                    return error
-
-        return asyncio.run(main())
-
-    return session
+    return connected
 
 
 def test_listing_imports_nothing(session, monkeypatch):
@@ -73,3 +84,95 @@ def test_only_what_was_chosen_is_offered(session):
     assert not session(lambda client: client.list_resources(), ["greet"]).resources
     refusal = session(lambda client: client.read_resource("desk://files/README.md"), ["greet"])
     assert isinstance(refusal, MCPError)
+
+
+GLAZE = {
+    "name": "glaze",
+    "description": "Plan a glaze.",
+    "template": "Make {colour} in {working_directory}, as {unknown}.",
+    "arguments": [{"name": "colour", "description": "Which.", "required": True}],
+}
+
+
+def offered():
+    listing = connected(lambda client: client.list_prompts(), ["map-think-do"])
+    return {each.name: each for each in listing.prompts}
+
+
+def said(name, **arguments):
+    reply = connected(lambda client: client.get_prompt(name, arguments))
+    return reply.message if isinstance(reply, MCPError) else reply.messages[0].content.text
+
+
+def completed(name, argument, typed=""):
+    reference = mcp_types.PromptReference(type="ref/prompt", name=name)
+    reply = connected(lambda client: client.complete(reference, {"name": argument, "value": typed}))
+    return reply.completion.values
+
+
+def save(folder, name, contents, encoding="utf-8"):
+    (folder / name).parent.mkdir(parents=True, exist_ok=True)
+    (folder / name).write_text(json.dumps(contents), encoding)
+
+
+def test_each_thinking_prompt_holds_what_it_was_given():
+    prompts = offered()
+    assert len(prompts) == 5
+    for name, listed in prompts.items():
+        given = {each.name: f"<{each.name}>" for each in listed.arguments if each.required}
+        text = said(name, **given)
+        assert all(value in text for value in [*given.values(), "map-think-do"])
+        assert "{" not in text
+
+
+def test_a_thinking_prompt_names_its_mistakes():
+    assert "needs current_issues, goals" in said("refactoring-plan")
+    assert "`path` is unknown" in said("code-review", path="a.py")
+    assert "20,000" in said("code-review", code_path="x" * 20_001)
+
+
+def test_values_are_remembered_and_offered_but_for_secrets(home):
+    said("code-review", code_path="Kiln.py", working_directory="/src", requirements="token=a1b2c3")
+    again = said("code-review", code_path=" ")
+    assert "Kiln.py" in again
+    assert again.endswith("out of date: code_path.")
+    assert completed("code-review", "code_path", "ki") == ["Kiln.py"]
+    assert completed("code-review", "code_path", "x") == []
+    assert completed("bug-analysis", "working_directory") == ["/src"]
+    assert "a1b2c3" not in (home / "prompt_values.json").read_text()
+
+
+def test_a_damaged_file_of_values_is_left_alone(home, capsys):
+    save(home, "prompt_values.json", {"version": 2})
+    assert "a.py" in said("code-review", code_path="a.py")
+    assert (home / "prompt_values.json").read_text() == '{"version": 2}'
+    assert "cannot be read" in capsys.readouterr().err
+
+
+@pytest.mark.parametrize("folder", [".map-think-do", ".code-reasoning"])
+def test_the_files_of_the_map_think_do_server_are_read(user, folder):
+    save(user / folder, "prompts/Glaze.JSON", GLAZE, "utf-16")
+    save(user / folder, "prompt_values.json", {"global": {"working_directory": "/pots"}})
+    assert offered()["glaze"].description == "Plan a glaze."
+    assert said("glaze", colour="blue") == "Make blue in /pots, as {unknown}."
+
+
+def test_a_custom_prompt_replaces_a_built_in_one_and_bad_files_are_skipped(home, tmp_path, capsys):
+    save(home, "prompts/a.json", GLAZE | {"name": "code-review"})
+    save(home, "prompts/b.json", GLAZE | {"colour": 1})
+    save(tmp_path, "outside.json", GLAZE)
+    (home / "prompts/c.json").symlink_to(tmp_path / "outside.json")
+    assert "glaze" not in offered()
+    assert said("code-review", colour="red").startswith("Make red")
+    told = capsys.readouterr().err
+    assert "b.json is skipped: colour" in told
+    assert "c.json is skipped: it leads out" in told
+
+
+@hypothesis.settings(max_examples=30)
+@hypothesis.given(st.text())
+def test_a_value_stays_text(home, text):
+    save(home, "prompts/a.json", GLAZE)
+    arguments = {"colour": f"<{text}{{working_directory}}>", "working_directory": "/pots"}
+    filled = groups.Catalog(["glaze"]).text("prompts", "glaze").render(arguments)
+    assert filled == f"Make {arguments['colour']} in /pots, as {{unknown}}."
