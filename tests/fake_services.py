@@ -57,6 +57,7 @@ class Say:
     output_tokens: int = 20
     verbatim: bool = False
     calls: tuple = ()  # Of tools, each as (name, arguments). Text stands for arguments as written.
+    searches: tuple = ()  # Anthropic's own, each as the (url, title) found, or as an error code.
 
     def numbered_calls(self):
         for index, (name, given) in enumerate(self.calls):
@@ -173,18 +174,41 @@ def _message(say, text):
         for id, name, arguments in say.numbered_calls()
     ]
     stops["end"] = "tool_use" if calls else "end_turn"
+    searches, citations = _web_searches(say)
+    said = {"type": "text", "text": text} | ({"citations": citations} if citations else {})
     return {
         "type": "message",
         "role": "assistant",
-        "content": [*(thinking if say.thinking else []), {"type": "text", "text": text}, *calls],
+        "content": [*(thinking if say.thinking else []), *searches, said, *calls],
         "stop_reason": stops.get(say.stop, say.stop),
         "stop_details": {"type": "refusal", "explanation": text} if refused else None,
         "usage": {
             "input_tokens": say.input_tokens - say.cached_tokens,
             "cache_read_input_tokens": say.cached_tokens,
             "output_tokens": say.output_tokens,
+            "server_tool_use": {"web_search_requests": len(citations), "web_fetch_requests": 0},
         },
     }
+
+
+def _web_searches(say):
+    """The blocks of each search, and a citation of each page that was found."""
+    blocks, citations = [], []
+    for index, found in enumerate(say.searches):
+        id, result = (
+            f"search_{index}",
+            {"type": "web_search_tool_result_error", "error_code": found},
+        )
+        if not isinstance(found, str):
+            page = {"url": found[0], "title": found[1]}
+            result = [{"type": "web_search_result", "encrypted_content": "sealed", **page}]
+            place = {"type": "web_search_result_location", "encrypted_index": "sealed"}
+            citations.append({**place, **page, "cited_text": f"From {found[1]}"})
+        blocks += [
+            {"type": "server_tool_use", "id": id, "name": "web_search", "input": {"query": "q"}},
+            {"type": "web_search_tool_result", "tool_use_id": id, "content": result},
+        ]
+    return blocks, citations
 
 
 def _response(say, text):

@@ -7,11 +7,23 @@ from typing import Any
 
 import anthropic
 
-from .base import Provider, ProviderError, Reply, Request, ToolCall, explained, price
+from .base import (
+    Citation,
+    Provider,
+    ProviderError,
+    Reply,
+    Request,
+    Searching,
+    ToolCall,
+    explained,
+    price,
+)
 from .structured import Format
 
 # Thinking counts against it, so it is far above the length of a program.
 MAX_TOKENS = 16_000
+# The list price, which comes on top of the tokens.
+USD_PER_SEARCH = 0.01
 
 
 class AnthropicMessages(Provider):
@@ -37,6 +49,10 @@ class AnthropicMessages(Provider):
             {"name": tool.name, "description": tool.description, "input_schema": tool.schema}
             for tool in request.tools
         ]
+        if request.web_searches:
+            # Later versions search from within code execution.
+            search = {"type": "web_search_20250305", "name": "web_search"}
+            tools.append(search | {"max_uses": request.web_searches})
         service = f"The server at {self.client.base_url.netloc.decode()}"
         with explained(
             anthropic, service if self._third_party else "Anthropic", request, self._key
@@ -52,7 +68,7 @@ class AnthropicMessages(Provider):
                 output_config=output if form.strict else anthropic.omit,
                 timeout=request.seconds,
             )
-            return _reply(message, request.model, form, limit)
+            return _reply(message, request, form, limit)
 
 
 def _messages(request: Request) -> list[Any]:
@@ -68,26 +84,30 @@ def _messages(request: Request) -> list[Any]:
             for result in exchange.results
         ]
         messages.append({"role": "assistant", "content": [*exchange.reply.verbatim]})
-        messages.append({"role": "user", "content": results})
+        if results:
+            messages.append({"role": "user", "content": results})
     return messages
 
 
-def _reply(message: Any, model: str, form: Format, limit: int) -> Reply:
+def _reply(message: Any, request: Request, form: Format, limit: int) -> Reply:
     stop, usage = message.stop_reason, message.usage
     limits = {
         "max_tokens": f"the limit of {limit:,} output tokens (max_tokens)",
         "model_context_window_exceeded": "the limit of the model's context window",
     }
-    if stop not in ("end_turn", "stop_sequence", "tool_use", "refusal", *limits):
+    searching = _searching(message) if request.web_searches else Searching()
+    usable = ("end_turn", "stop_sequence", "tool_use", "refusal", *limits)
+    if stop not in usable and not searching.is_paused:
         raise ProviderError(f"Anthropic gave no usable reply: it stopped with {stop}.", True)
     reads, writes = usage.cache_read_input_tokens or 0, usage.cache_creation_input_tokens or 0
     input_tokens = usage.input_tokens + reads + writes
     explanation = getattr(message.stop_details, "explanation", None) or "it gave no reason"
+    usd = price(request.model, input_tokens, usage.output_tokens, reads, writes)
     return Reply(
         text=form.unwrap("".join(block.text for block in message.content if block.type == "text")),
         input_tokens=input_tokens,
         output_tokens=usage.output_tokens,
-        usd=price(model, input_tokens, usage.output_tokens, reads, writes),
+        usd=None if usd is None else usd + searching.searches * USD_PER_SEARCH,
         cut_at=limits.get(stop),
         refusal=explanation if stop == "refusal" else None,
         tool_calls=tuple(
@@ -96,4 +116,23 @@ def _reply(message: Any, model: str, form: Format, limit: int) -> Reply:
             if block.type == "tool_use"
         ),
         verbatim=tuple(block.to_dict(warnings=False) for block in message.content),
+        searching=searching,
+    )
+
+
+def _searching(message: Any) -> Searching:
+    blocks, used = message.content, message.usage.server_tool_use
+    results = [block.content for block in blocks if block.type == "web_search_tool_result"]
+    return Searching(
+        searches=used.web_search_requests if used else 0,
+        citations=tuple(
+            Citation(cited.url, cited.title or cited.url, cited.cited_text)
+            for block in blocks
+            if block.type == "text"
+            for cited in block.citations or ()
+            if cited.type == "web_search_result_location"
+        ),
+        # A search that fails is no failure of the request.
+        errors=tuple(result.error_code for result in results if not isinstance(result, list)),
+        is_paused=message.stop_reason == "pause_turn",
     )

@@ -55,6 +55,25 @@ class ToolResult:
 
 
 @dataclass(frozen=True)
+class Citation:
+    url: str
+    title: str
+    quote: str
+
+
+@dataclass(frozen=True)
+class Searching:
+    """What the service's own web search did for one reply."""
+
+    searches: int = 0
+    citations: tuple[Citation, ...] = ()
+    #: The codes of the searches that failed.
+    errors: tuple[str, ...] = ()
+    #: The reply is unfinished. It goes on when it is sent back as an Exchange with no results.
+    is_paused: bool = False
+
+
+@dataclass(frozen=True)
 class Exchange:
     """A reply that called tools, and what they gave."""
 
@@ -80,6 +99,8 @@ class Request:
     tools: tuple[ToolSpec, ...] = ()
     #: What has followed the prompt. Services reject a conversation whose earlier part changed.
     exchanges: tuple[Exchange, ...] = ()
+    #: How often the service may search the web for this reply. Only Anthropic's can.
+    web_searches: int = 0
 
     # Only providers that are `small` heed the rest.
 
@@ -114,6 +135,7 @@ class Reply:
     tool_calls: tuple[ToolCall, ...] = ()
     #: The reply in the service's own form, thinking included, to be sent back unchanged.
     verbatim: tuple[Any, ...] = ()
+    searching: Searching = Searching()
 
 
 class Provider(abc.ABC):

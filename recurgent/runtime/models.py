@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any
 
 import recurgent_providers as providers
 from recurgent_providers import Provider, Reply, Request
-from recurgent_providers.base import ToolsRefused
+from recurgent_providers.base import Exchange, ToolsRefused
 
 from ..errors import FrozenError, ProviderError, RecurgentError
 from ..notices import notice_once
@@ -42,6 +42,15 @@ def offer_tools(call: Call, request: Request) -> Reply | None:
         return _whole_reply(call, request)
     except ToolsRefused:
         return None
+
+
+def search_web(call: Call, request: Request) -> list[Reply]:
+    """The parts of a reply for which the service searches. Each pause costs a further request."""
+    parts = [_whole_reply(call, request)]
+    while parts[-1].searching.is_paused:
+        exchanges = tuple(Exchange(part, ()) for part in parts)
+        parts.append(_whole_reply(call, dataclasses.replace(request, exchanges=exchanges)))
+    return parts
 
 
 def _whole_reply(call: Call, request: Request) -> Reply:

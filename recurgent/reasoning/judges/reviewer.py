@@ -13,7 +13,7 @@ from .quotes import Quote, checked
 
 
 class Verdict(BaseModel):
-    reason: Sentence
+    analysis: Sentence
     flaw: Literal["none", "contradicts itself", "conclusion does not follow"]
     quote: Annotated[str, Field(max_length=600)]
 
@@ -23,16 +23,19 @@ class Verdict(BaseModel):
         return self
 
 
-class Clash(BaseModel):
-    first_quote: Quote
-    second_quote: Quote
-    reason: Sentence
-    both_can_be_true: bool
-    severity: Level
+class Pair(BaseModel):
+    statement: Quote
+    contradicted_by: Quote
 
 
-class Clashes(BaseModel):
-    pairs: list[Clash] = Field(max_length=10)
+class Suspects(BaseModel):
+    pairs: list[Pair] = Field(max_length=10)
+
+
+class Comparison(BaseModel):
+    explanation: Sentence
+    relation: Literal["unrelated", "compatible", "contradictory"]
+    importance: Level
 
 
 class Review(BaseModel):
@@ -49,15 +52,22 @@ class Reviewer(Agent):
 
     @judge
     def verdict(self, text: str) -> Verdict:
-        """Is the text logically sound? Give your reason in one sentence. A plain statement that
+        """Analyze in one sentence whether the text is logically sound. A plain statement that
         draws no conclusion has no flaw. If there is a flaw, copy the words that show it.
         """
         raise NotImplementedError
 
     @judge
-    def clashes(self, statements: list[str]) -> Clashes:
-        """Find pairs of statements that contradict each other, the gravest first. Copy the words
-        of each exactly, and explain in one sentence. If there are none, give none.
+    def suspects(self, statements: list[str]) -> Suspects:
+        """Find pairs of sentences that say opposite things about the same subject, the gravest
+        first. Copy both sentences exactly. If there are none, give none.
+        """
+        raise NotImplementedError
+
+    @judge
+    def comparison(self, first: str, second: str) -> Comparison:
+        """Explain in one sentence whether both statements can be true at once. Then say how they
+        are related.
         """
         raise NotImplementedError
 

@@ -7,13 +7,14 @@ from typing import Annotated
 
 from pydantic import BaseModel, Field
 
+from ...runtime.hosting import side_by_side
 from ...tools import ToolError, tool
 from ..engines import arguments, logic
 from ..engines.arguments import Line
 from ..judges import consult
 from ..judges.answers import Level, share
 from ..judges.quotes import holders, quoting
-from ..judges.reviewer import Reviewer
+from ..judges.reviewer import Comparison, Reviewer
 from ..records import now
 from ..thoughts import store
 from ..thoughts.shapes import new_id
@@ -40,8 +41,8 @@ def _latest(branch_id: str | None, mode: str | None = None) -> list[store.Though
 class Validity(BaseModel):
     is_valid: bool
     reason: str
-    quotes: list[str] = Field([], description="The words at fault.")
-    by_model: bool = Field(False, description="If not, the solver decided.")
+    quotes: list[str] = Field(default=[], description="The words at fault.")
+    by_model: bool = Field(default=False, description="If not, the solver decided.")
 
 
 @tool("validate", related=["think", "verify-thought"])
@@ -76,7 +77,7 @@ def _judged(text: str) -> Validity:
         verdict = consult(Reviewer, "validate", text, lambda reviewer: reviewer.verdict(text))
     is_valid = verdict.flaw == "none"
     quotes = [] if is_valid else [verdict.quote]
-    return Validity(is_valid=is_valid, reason=verdict.reason, quotes=quotes, by_model=True)
+    return Validity(is_valid=is_valid, reason=verdict.analysis, quotes=quotes, by_model=True)
 
 
 class Contradiction(BaseModel):
@@ -137,18 +138,26 @@ def _proved(formal: list[tuple[str, Line]]) -> tuple[list[Contradiction], bool]:
 
 
 def _noticed(texts: dict[str, str]) -> list[Contradiction]:
-    """In one request, as there are far more pairs than a budget has requests."""
-    statements = [*texts.values()]
-    with quoting(*statements):
-        answer = consult(Reviewer, "compare", [*texts], lambda judge: judge.clashes(statements))
-    found: dict[frozenset[str], Contradiction] = {}
-    for pair in answer.pairs:
-        quotes = [pair.first_quote, pair.second_quote]
-        if not pair.both_can_be_true and quotes[0] != quotes[1]:
-            ids = [holders(quote, texts)[0] for quote in quotes]
-            each = _between(ids, quotes, pair.reason, pair.severity, by_model=True)
-            found.setdefault(frozenset(quotes), each)
-    return [*found.values()]
+    """One request picks the pairs to look at, as there are far more than a budget has requests."""
+
+    def work(reviewer: Reviewer) -> list[tuple[list[str], Comparison]]:
+        with quoting(*texts.values()):
+            suspects = reviewer.suspects([*texts.values()]).pairs
+        quoted = ([each.statement, each.contradicted_by] for each in suspects)
+        pairs = [*{frozenset(pair): pair for pair in quoted if pair[0] != pair[1]}.values()]
+        return side_by_side(lambda p: (p, reviewer.delegate(Reviewer).comparison(*p)), pairs)
+
+    return [
+        _between(
+            [holders(quote, texts)[0] for quote in pair],
+            pair,
+            found.explanation,
+            found.importance,
+            by_model=True,
+        )
+        for pair, found in consult(Reviewer, "compare", [*texts], work)
+        if found.relation == "contradictory"
+    ]
 
 
 def _between(

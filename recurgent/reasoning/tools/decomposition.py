@@ -48,7 +48,7 @@ class Decomposed(Success):
     detected_domain: Domain
     domain_was_explicit: bool
     decomposition: Decomposition | None = None
-    reason: str | None = Field(None, description="This and the rest, only where it declines.")
+    reason: str | None = Field(default=None, description="This and the rest: if it declines.")
     approach: str | None = None
     suggested_tools: list[str] = Field(default_factory=list)
 

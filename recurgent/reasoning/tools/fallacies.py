@@ -1,4 +1,4 @@
-"""Fallacies, biases and blind spots, in the `critique` group."""
+"""Fallacies and biases, in the `critique` group."""
 
 from __future__ import annotations
 
@@ -19,9 +19,10 @@ from ..judges.quotes import holders, quoting
 from ..judges.skeptic import Skeptic, Slant
 from ..records import database
 from ..thoughts.shapes import new_id
+from .blind_spots import detect_blind_spots  # noqa: F401  (the group finds it here)
 from .calibration import record_prediction
 from .critique import chosen
-from .fields import Id, Name, Probability, Rated, Remarks, Success, Text
+from .fields import Id, Success, Text
 
 #: How many outcomes a kind of bias needs before its record counts.
 CALIBRATION_SAMPLE = 10
@@ -185,69 +186,17 @@ def _bias(slant: Slant, texts: dict[str, str]) -> Bias:
 
 def _fault(found: Bias | Fallacy) -> Fault:
     if isinstance(found, Bias):
-        kind = "bias", found.bias_type, "cognitive"
-        words = found.description, found.quote, found.mitigation
-    else:
-        kind = "fallacy", found.type, found.category  # type: ignore[assignment]
-        words = found.explanation, found.location, found.correction
-    values = zip(Fault.model_fields, (*kind, *words, found.confidence), strict=True)
-    return Fault.model_validate(dict(values))
-
-
-class BlindSpot(BaseModel):
-    type: kinds.GapType
-    description: str
-    severity: Rated
-    indicators: list[str] = Field(description="The words that it affects.")
-    suggestions: list[str]
-
-
-class BlindSpots(BaseModel):
-    blind_spots: list[BlindSpot] = Field(description="The gravest first.")
-    missing_considerations: list[str]
-    unchallenged_assumptions: list[str]
-    suggested_questions: list[str]
-    overall_risk: float = Field(description="A heuristic: the highest severity.")
-    risk_level: Literal["LOW", "MODERATE", "HIGH"]
-    analysis: str
-
-
-@tool("detect-blind-spots", read_only=True, example={"content": "One kiln will always be enough."})
-def detect_blind_spots(
-    content: Text,
-    domain: Name | None = None,
-    context: Annotated[str, Field(max_length=100_000)] = "",
-    assumptions: Remarks | None = None,
-    confidence: Annotated[Probability | None, Field(description="The author's.")] = None,
-) -> BlindSpots:
-    """Say what a piece of reasoning overlooks, and which questions would bring it to light."""
-    given = {
-        "domain": domain,
-        "context": context,
-        "assumptions": assumptions,
-        "author's confidence": confidence,
-    }
-    known: dict[str, object] = {k: v for k, v in given.items() if v not in (None, "", [])}
-    with quoting(content, context, *assumptions or ()):
-        found = consult(Skeptic, "examine", content, lambda s: s.blind_spots(known, content))
-    gaps = [*{gap.overlooked: gap for gap in found.blind_spots}.values()]
-    gaps.sort(key=lambda gap: -share(gap.severity))
-    risk = share(gaps[0].severity) if gaps else 0
-    return BlindSpots(
-        blind_spots=[
-            BlindSpot(
-                type=gap.kind,
-                description=gap.overlooked,
-                severity=share(gap.severity),
-                indicators=[gap.quote],
-                suggestions=[gap.remedy],
-            )
-            for gap in gaps
-        ],
-        missing_considerations=[gap.overlooked for gap in gaps],
-        unchallenged_assumptions=found.untested_assumptions,
-        suggested_questions=[gap.question_to_ask for gap in gaps],
-        overall_risk=risk,
-        risk_level="HIGH" if risk > 0.7 else "MODERATE" if risk > 0.4 else "LOW",
-        analysis=found.analysis,
+        return Fault(
+            type="bias",
+            name=found.bias_type,
+            category="cognitive",
+            location=found.quote,
+            **found.model_dump(include={"description", "mitigation", "confidence"}),
+        )
+    return Fault(
+        type="fallacy",
+        name=found.type,
+        description=found.explanation,
+        mitigation=found.correction,
+        **found.model_dump(include={"category", "location", "confidence"}),
     )

@@ -57,7 +57,8 @@ def analyze_perspectives(
             return Perspective(
                 id=f"perspective-{names.index(name) + 1}",
                 stakeholder=name,
-                **dict(view) | {"confidence": share(view.confidence)},
+                confidence=share(view.confidence),
+                **view.model_dump(exclude={"confidence"}),
             )
 
         # The conflicts are sought meanwhile, so that all of it takes one reply's time.
