@@ -6,7 +6,9 @@ import importlib
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
+    from . import reasoning as reasoning
     from . import testing as testing
+    from . import tools as tools
     from .errors import BudgetExceededError as BudgetExceededError
     from .errors import ContractViolationError as ContractViolationError
     from .errors import DeniedError as DeniedError
@@ -56,13 +58,15 @@ _HOMES = {
     for name in names.split()
 }
 
+_PACKAGES = ("reasoning", "testing", "tools")
+
 if not TYPE_CHECKING:
     # `map` stays out, so that a star import leaves the builtin alone.
     __all__ = sorted(_HOMES.keys() - {"map"})
 
     def __getattr__(name: str) -> Any:
-        if name == "testing":
-            return importlib.import_module(f"{__name__}.testing")
+        if name in _PACKAGES:
+            return importlib.import_module(f"{__name__}.{name}")
         if name not in _HOMES:
             raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
         value = globals()[name] = getattr(
@@ -71,4 +75,4 @@ if not TYPE_CHECKING:
         return value
 
     def __dir__() -> list[str]:
-        return sorted({*globals(), *_HOMES, "testing"})
+        return sorted({*globals(), *_HOMES, *_PACKAGES})

@@ -17,6 +17,7 @@ from . import (
     programs,
     run_agent,
     skills,
+    think,
     tool,
 )
 
@@ -35,6 +36,7 @@ app.command(rich_help_panel=_USE)(agents.demo)
 app.command(rich_help_panel=_USE, context_settings={"ignore_unknown_options": True})(agents.call)
 app.command(rich_help_panel=_USE)(agents.repl)
 app.command(rich_help_panel=_USE)(run_agent.run_agent)
+app.command(rich_help_panel=_USE)(think.think)
 app.command(rich_help_panel=_USE)(mcp.mcp)
 app.command(rich_help_panel=_USE)(tool.tool)
 app.add_typer(notes.app, name="notes", rich_help_panel="Remember")

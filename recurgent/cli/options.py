@@ -6,11 +6,14 @@ import importlib
 import os
 import re
 import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
 from ..errors import UsageError
+from ..notices import notice
 
 if TYPE_CHECKING:
     from ..runtime.agent import Agent
@@ -55,22 +58,38 @@ def checked(**settings: Any) -> dict[str, Any]:
     return {name: getattr(resolved, name) for name in chosen}
 
 
+@contextmanager
+def tool_context(settings: dict[str, Any]) -> Iterator[None]:
+    """Tools get these settings, and their progress goes to stderr."""
+    from ..tools import context
+
+    token = context.current.set(context.Context(settings, report=lambda _, __, s: notice(f"{s}")))
+    try:
+        yield
+    finally:
+        context.current.reset(token)
+
+
 def is_class_path(text: str) -> bool:
     return re.fullmatch(r"[\w.]+:\w+", text) is not None
 
 
-def agent_class(path: str) -> type[Agent]:
-    """The class that `module:Class` names. The working directory is searched too."""
-    from ..runtime.agent import Agent
-
+def imported(path: str) -> Any:
+    """What `module:name` names. The working directory is searched too."""
     if not is_class_path(path):
-        raise UsageError(f"{path!r} does not name a class as MODULE:CLASS does.")
+        raise UsageError(f"{path!r} does not name a class or function as MODULE:NAME does.")
     module, name = path.split(":")
     sys.path.insert(0, os.getcwd())
     try:
-        kind = getattr(importlib.import_module(module.removesuffix(".py")), name)
+        return getattr(importlib.import_module(module.removesuffix(".py")), name)
     except (ImportError, AttributeError) as error:
         raise UsageError(f"{path} cannot be loaded: {error}.") from None
+
+
+def agent_class(path: str) -> type[Agent]:
+    from ..runtime.agent import Agent
+
+    kind = imported(path)
     if not (isinstance(kind, type) and issubclass(kind, Agent)):
         raise UsageError(f"{path} is not a subclass of Agent.")
     return kind

@@ -8,7 +8,7 @@ from typing import Annotated
 import typer
 
 from ..errors import ExecutionError
-from ..notices import inert, notice
+from ..notices import inert
 from . import options
 
 
@@ -32,16 +32,13 @@ def run_agent(
     imports: options.Imports = None,
 ) -> None:
     """Have a model carry out a task with tools, and print its answer."""
-    from ..tools import ToolError, agents, context
+    from ..tools import ToolError, agents
 
     grants = options.given(read=read, write=write, hosts=hosts, imports=imports)
     settings = options.given(model=model, store=store, verbose=verbose) | grants
     names = [name.strip() for text in allow or () for name in text.split(",") if name.strip()]
-    token = context.current.set(context.Context(settings, report=lambda _, __, s: notice(f"{s}")))
-    try:
+    with options.tool_context(settings):
         report = agents.run_agent(task, max_iterations, names, stop_on_error=not keep_going)
-    finally:
-        context.current.reset(token)
     text = report.model_dump_json(indent=2) if as_json else report.final_answer
     if text:
         print(inert(text) if sys.stdout.isatty() else text)

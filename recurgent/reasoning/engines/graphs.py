@@ -8,6 +8,7 @@ from typing import Literal
 import networkx as nx
 
 from ...errors import UsageError
+from .mermaid import flowchart
 
 VARIABLE_LIMIT, LINK_LIMIT = 200, 1000
 
@@ -73,15 +74,9 @@ class Graph:
         return None if found is None else sorted(found)
 
     def mermaid(self) -> str:
-        ids = {name: f"v{number}" for number, name in enumerate(self.variables, 1)}
-        lines = [f'{ids[name]}["{_escaped(name)}"]' for name in self.variables]
-        lines += [f"{ids[a]} -->{_LABELS[sign]} {ids[b]}" for (a, b), sign in self.links.items()]
-        return "\n    ".join(["flowchart LR", *lines])
+        arrows = [(cause, effect, _LABELS[sign]) for (cause, effect), sign in self.links.items()]
+        return flowchart("LR", {name: name for name in self.variables}, arrows)
 
 
 _SIGNS = {"positive": 1, "negative": -1, "dependency": 0}
-_LABELS = {"positive": '|"up"|', "negative": '|"down"|', "dependency": ""}
-
-
-def _escaped(text: str) -> str:
-    return "".join(c if c.isalnum() or c in " _" else f"#{ord(c)};" for c in text)
+_LABELS = {"positive": "up", "negative": "down", "dependency": ""}

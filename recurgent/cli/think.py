@@ -1,0 +1,42 @@
+"""`recurgent think`."""
+
+from __future__ import annotations
+
+import sys
+from typing import Annotated
+
+import typer
+
+from ..errors import ContractViolationError
+from ..notices import inert
+from . import options
+
+
+def think(
+    problem: Annotated[str, typer.Argument(help="What to solve; - reads standard input.")],
+    mode: Annotated[
+        str, typer.Option(help="linear, tree, divergent, reflection, backtracking, graph or auto.")
+    ] = "auto",
+    check: Annotated[
+        str | None,
+        typer.Option(metavar="MODULE:FUNCTION", help="Your verifier, which is given each answer."),
+    ] = None,
+    as_json: Annotated[bool, typer.Option("--json", help="Print the whole solution.")] = False,
+    model: options.Model = None,
+    budget: options.Budget = None,
+) -> None:
+    """Reason about a problem in a mode, and show the tree of steps and the answer."""
+    from ..reasoning import solve
+
+    verifier = options.imported(check) if check else None
+    with options.tool_context(options.checked(model=model, budget=budget)):
+        solution = solve(sys.stdin.read() if problem == "-" else problem, mode, verifier)
+    if as_json:
+        print(solution.model_dump_json(indent=2))
+    else:
+        cost = f"{solution.mode} mode, {solution.model_calls} model requests"
+        print(inert(f"{solution.tree()}\n\n{cost}. See `recurgent log show {solution.trace_id}`."))
+    if solution.answer is None:
+        raise ContractViolationError(f"None of the answers passed {check}.")
+    if not as_json:
+        print(inert(f"\n{solution.answer}"))

@@ -1,0 +1,137 @@
+"""From a problem to a `Solution`: choose a mode and a model, and run the search."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+from ...errors import UsageError
+from ...runtime.agent import Agent
+from ...runtime.call import Call
+from ...runtime.hosting import logged, trace_of
+from ...tools import context
+from .choice import MODES, PURPOSES
+from .inquiry import Check, Inquiry, Passed
+from .roles import Intuition, Route
+from .solution import Solution, Step
+from .strategies import STRATEGIES
+
+PROBLEM_LIMIT = 200_000
+KINDS = ("code", "research", "quick")
+
+
+class Reasoner(Agent):
+    """Chooses the mode and the model for a problem."""
+
+    def __init__(
+        self, role: str | None = None, *, models: Mapping[str, str] | None = None, **settings: Any
+    ) -> None:
+        if unknown := {*(models or ())} - {*KINDS}:
+            raise UsageError(f"`models` takes {', '.join(KINDS)}, and not {unknown.pop()!r}.")
+        self._models: dict[str, str] = {}
+        # As with every setting, a keyword comes before the environment.
+        if not settings.get("model"):
+            self._models = {kind: name for kind in KINDS if (name := _env(f"GOT_MODEL_{kind}"))}
+            settings |= {"model": name} if (name := _env("GOT_MODEL")) else {}
+        self._models |= models or {}
+        super().__init__(role, **settings)
+
+    def assign(self, problem: str, mode: str = "linear") -> tuple[str, dict[str, str]]:
+        """The mode, and its agents' settings. A model is asked only if there is a choice."""
+        if mode != "auto" and not self._models:
+            return mode, {}
+        route: Route = self.delegate(Intuition).route(PURPOSES, problem)
+        model = self._models.get(route.kind)
+        return route.mode if mode == "auto" else mode, {"model": model} if model else {}
+
+
+def solve(
+    problem: str,
+    mode: str = "auto",
+    check: Check | None = None,
+    *,
+    models: Mapping[str, str] | None = None,
+    **settings: Any,
+) -> Solution:
+    """Run a mode to a conclusion, as one logged call under one budget.
+
+    `check(answer)` is the caller's verifier: an answer for which it is false, or raises, is never
+    returned. `models` names a model for each kind of task. The rest are an agent's settings.
+    """
+    if check is not None and not callable(check):
+        raise UsageError("`check` must be a function that takes an answer and says if it is right.")
+    return _Run(Reasoner(models=models, **context.settings() | settings), check).on(problem, mode)
+
+
+def develop(content: str, mode: str, key_points: Sequence[str], challenge: bool) -> Solution:
+    problem = "\n".join([content, *(f"- {point}" for point in key_points)])
+    run = _Run(Reasoner(**context.settings()), None, challenge, validation_threshold())
+    return run.on(problem, mode)
+
+
+def validation_threshold() -> float:
+    text = _env("AUTO_VALIDATION_THRESHOLD") or "0.5"
+    try:
+        if 0 <= float(text) <= 1:
+            return float(text)
+    except ValueError:
+        pass
+    raise UsageError(f"AUTO_VALIDATION_THRESHOLD must be a number from 0 to 1, not {text!r}.")
+
+
+class _Run:
+    def __init__(
+        self, reasoner: Reasoner, check: Check | None, challenge: bool = False, least: float = 0
+    ) -> None:
+        self._reasoner, self._check = reasoner, check
+        self._challenge, self._least_confidence = challenge, least
+
+    def on(self, problem: str, mode: str) -> Solution:
+        if not (isinstance(problem, str) and problem.strip() and len(problem) <= PROBLEM_LIMIT):
+            raise UsageError(f"A problem is text of 1 to {PROBLEM_LIMIT:,} characters.")
+        if (name := str(mode).strip().lower()) not in (*MODES, "auto"):
+            raise UsageError(f"The mode is auto or one of {', '.join(MODES)}, not {mode!r}.")
+        return logged(self._reasoner, "solve", problem, lambda call: self._run(call, problem, name))
+
+    def _run(self, call: Call, problem: str, mode: str) -> Solution:
+        mode, settings = self._reasoner.assign(problem, mode)
+        inquiry = Inquiry(
+            problem, self._check, self._reasoner.delegate(STRATEGIES[mode], **settings)
+        )
+        best = self._search(inquiry, None, self._challenge)
+        confidence = float(bool(best)) if self._check or not best else best.score or 0
+        is_weak = confidence < self._least_confidence
+        if is_weak and (again := self._search(inquiry, best, challenge=True)):
+            best, confidence = again, again.score or 0
+        return Solution(
+            answer=best.answer if best else None,
+            verified=bool(best) if self._check else None,
+            confidence=confidence,
+            mode=mode,
+            steps=inquiry.steps,
+            conclusion=best.id if best else None,
+            was_redone=is_weak,
+            trace_id=trace_of(call),
+            model_calls=self._reasoner._core.account.usage.model_calls,
+        )
+
+    def _search(self, inquiry: Inquiry, start: Step | None, challenge: bool) -> Step | None:
+        """The step with the answer, or None if the check let none pass."""
+
+        def search(_call: Call) -> Step | None:
+            try:
+                best: Step = inquiry.leader.search(
+                    inquiry, inquiry.rebel(start)[0] if challenge else start
+                )
+                if not best.finished:
+                    [best] = inquiry.attempt([best])
+            except Passed as passed:
+                return passed.step
+            return None if self._check else inquiry.rank([best])[0]
+
+        return logged(inquiry.leader, "search", inquiry.problem, search)
+
+
+def _env(name: str) -> str:
+    return os.environ.get(name.upper(), "").strip()

@@ -1,0 +1,117 @@
+"""`got-explore`: all the moves of a graph of thoughts, in one call."""
+
+from __future__ import annotations
+
+import os
+from typing import Annotated, Literal
+
+from pydantic import BaseModel, Field
+
+from ...runtime.hosting import side_by_side
+from ...tools import context, tool
+from ..modes.explorer import GRAPHS, Explorer, changing, exploring
+from ..modes.thought_graph import GraphConfig, Vertex
+from . import got
+from .fields import Id, Probability, Text
+
+Action = Literal["initialize", "generate", "score", "prune", "refine", "finalize"]
+
+_CONCLUSIONS = 3
+
+
+class ExploreConfig(BaseModel):
+    k: Annotated[int, Field(ge=1, le=10)] = 3
+    max_iterations: Annotated[int, Field(ge=1, le=10)] = 1
+    prune_threshold: Probability = 0.3
+    refine_top_n: Annotated[int, Field(ge=0, le=10)] = 1
+    score_all: bool = Field(default=False, description="Earlier vertices too, in each iteration.")
+    use_fast_scoring: bool = Field(
+        default=True, description="Take the proposer's own confidence, which costs no request."
+    )
+    skip_refine: bool = False
+    parallel_scoring: bool = True
+
+
+class Move(BaseModel):
+    step: int
+    action: Action
+    vertex_count: int
+    details: str
+
+
+class Explored(got.OfGraph):
+    problem: str
+    iterations: int
+    total_generated: int
+    total_pruned: int
+    total_refined: int
+    best_vertices: list[Vertex]
+    conclusions: list[Vertex]
+    exploration_path: list[Move]
+    mermaid: str
+
+
+@tool("got-explore", related=["got-get-state"])
+def got_explore(
+    initial_thought: Text,
+    problem: Text,
+    graph_id: Annotated[Id | None, Field(description="A new name, or one is made up.")] = None,
+    config: ExploreConfig | None = None,
+) -> Explored:
+    """Grow a graph of thoughts to its conclusions: generate, score, prune and refine, in rounds."""
+    graph_id, config = graph_id or f"graph-{os.urandom(4).hex()}", config or ExploreConfig()
+    got.got_initialize(
+        graph_id, initial_thought, GraphConfig(prune_threshold=config.prune_threshold)
+    )
+    path: list[Move] = []
+
+    def note(action: Action, count: int, details: str) -> None:
+        path.append(Move(step=len(path) + 1, action=action, vertex_count=count, details=details))
+        context.progress(len(path), None, details)
+
+    def score(explorer: Explorer, ids: list[str]) -> None:
+        rate = explorer.score_by_confidence if config.use_fast_scoring else explorer.score
+        for batch in [ids] if config.parallel_scoring else [[id] for id in ids]:
+            side_by_side(rate, batch)
+
+    def iterate(explorer: Explorer) -> None:
+        for _ in range(config.max_iterations):
+            graph = explorer.graph
+            sources = [v.id for v in graph.best() if v.depth < graph.config.max_depth]
+            if not (sources := sources[: min(config.k, graph.room // config.k)]):
+                return
+            new = [vertex.id for vertex in explorer.generate(sources, config.k)]
+            note("generate", len(new), f"Continued {', '.join(sources)}.")
+            score(explorer, rated := [*graph.vertices, *new] if config.score_all else new)
+            by = "their own confidence" if config.use_fast_scoring else "a scorer"
+            note("score", len(rated), f"Scored by {by}.")
+            with changing(graph.id) as graph:
+                pruned = graph.prune(config.prune_threshold)
+            note("prune", pruned, f"Removed what scored under {config.prune_threshold:g}.")
+            fit = [
+                v.id for v in graph.best() if graph.times_refined(v) < graph.config.max_refinements
+            ]
+            if not config.skip_refine and (top := fit[: min(config.refine_top_n, graph.room)]):
+                score(explorer, [vertex.id for vertex in side_by_side(explorer.refine, top)])
+                note("refine", len(top), f"Refined {', '.join(top)}.")
+
+    def total(action: Action) -> int:
+        return sum(move.vertex_count for move in path if move.action == action)
+
+    note("initialize", 1, f"Began the graph {graph_id}.")
+    exploring("explore", graph_id, problem, iterate)
+    best = GRAPHS.get(graph_id).best()
+    final = got.got_finalize(graph_id, [vertex.id for vertex in best[:_CONCLUSIONS]])
+    note("finalize", len(final.conclusions), f"Concluded with {', '.join(final.terminal_ids)}.")
+    return Explored(
+        graph_id=graph_id,
+        problem=problem,
+        iterations=sum(move.action == "generate" for move in path),
+        total_generated=total("generate"),
+        total_pruned=total("prune"),
+        total_refined=total("refine"),
+        best_vertices=best,
+        conclusions=final.conclusions,
+        exploration_path=path,
+        mermaid=GRAPHS.get(graph_id).mermaid(),
+    )
