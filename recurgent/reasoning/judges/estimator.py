@@ -1,11 +1,24 @@
-"""The agent that supplies the chances that a caller left out."""
+"""The agent that supplies the chances and scores that a caller left out."""
 
 from __future__ import annotations
 
-from pydantic import BaseModel, Field
+import json
+from typing import Any
 
+from pydantic import BaseModel, Field, create_model
+
+from ...runtime import judging
 from ...runtime.agent import Agent
 from ...runtime.declaration import judge
+from ...runtime.hosting import logged
+
+_SCORES = """Task: scores(question, option, criteria)
+
+Rate this one option, going by what the question says. For each criterion, give how much of it the
+option has, from 0 (none) to 100 (very much), whether or not that is good: a dear option has a high
+cost, and a safe one a low risk.
+
+The input, as JSON: """
 
 
 class Chance(BaseModel):
@@ -26,3 +39,16 @@ class Estimator(Agent):
         claim still holds? Go by what the assumption means, not by its wording or length.
         """
         raise NotImplementedError
+
+    def scores(
+        self, question: str, option: dict[str, Any], criteria: dict[str, str]
+    ) -> dict[str, float]:
+        """From 0 to 1 for each criterion. Not a declared judge, as they are its reply's fields."""
+        fields: dict[str, Any] = {
+            f"score_{at}": (int, Field(ge=0, le=100, alias=id)) for at, id in enumerate(criteria)
+        }
+        shape = create_model("Scores", **fields)
+        given = {"question": question, "option": option, "criteria": criteria}
+        asked = _SCORES + json.dumps(given, ensure_ascii=False)
+        reply = logged(self, "scores", option, lambda call: judging.ask(call, asked, shape))
+        return {id: percent / 100 for id, percent in reply.model_dump(by_alias=True).items()}

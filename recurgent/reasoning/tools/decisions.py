@@ -5,9 +5,10 @@ from __future__ import annotations
 import os
 from typing import Annotated, Any
 
-from pydantic import BaseModel, Field
+from pydantic import BaseModel, Field, model_validator
 
 from ...errors import UsageError
+from ...runtime.hosting import side_by_side
 from ...tools import context, tool
 from ..engines import decisions
 from ..engines.decisions import Flip
@@ -23,6 +24,11 @@ class Named(BaseModel):
     id: Annotated[str, Field(max_length=200)] = Field("", description="If left out, the name.")
     name: Annotated[str, Field(max_length=200)] = ""
     description: Remark = ""
+
+    @model_validator(mode="before")
+    @classmethod
+    def _from_a_name(cls, given: Any) -> Any:
+        return {"name": given} if isinstance(given, str) else given
 
     def model_post_init(self, _context: Any) -> None:
         self.id, self.name = self.id or self.name, self.name or self.id
@@ -54,6 +60,9 @@ class Decision(BaseModel):
     confidence: float = Field(
         description="A heuristic: how far one weight must move to change the winner; 1 if none can."
     )
+    estimated_by_model: dict[str, list[str]] = Field(
+        {}, description="By option, the criteria whose scores a model gave."
+    )
     created_at: str
 
 
@@ -81,6 +90,9 @@ def make_decision(
     question: Text,
     options: Annotated[list[Option], Field(min_length=1, max_length=20)],
     criteria: Annotated[list[Criterion], Field(min_length=1, max_length=10)],
+    estimate_scores: Annotated[
+        bool, Field(description="Have a model give the missing scores, from the question's text.")
+    ] = False,
 ) -> Decided:
     """Choose by weighted scores, and keep the decision. Reports ties, dominated options, and the
     change of weight that would flip the winner.
@@ -89,19 +101,21 @@ def make_decision(
         if len({each.id for each in group} - {""}) < len(group):
             raise UsageError("Each option and each criterion needs an `id` or name of its own.")
     ids = {each.name: each.id for each in criteria} | {each.id: each.id for each in criteria}
-    lower = {each.id for each in criteria if not each.maximize}
-    scores = {
-        option.id: {
-            ids.get(key, key): 1 - score if ids.get(key) in lower else score
-            for key, score in option.scores.items()
-        }
+    options = [
+        option.model_copy(update={"scores": {ids.get(c, c): s for c, s in option.scores.items()}})
         for option in options
-    }
-    choice = decisions.decide(scores, {each.id: each.weight for each in criteria})
+    ]
+    choice = _choose(options, criteria)  # It refuses bad input before any model is asked.
+    estimates = _estimates(question, options, criteria) if estimate_scores else {}
+    if estimates:
+        for option in options:
+            option.scores |= estimates.get(option.id, {})
+        choice = _choose(options, criteria)
     best, *others = sorted(choice.totals.values(), reverse=True)
     winners = [option.name for option in options if option.id in choice.winners]
     is_tie = len(winners) > 1
     verdict = f"A tie between {' and '.join(winners)}" if is_tie else f"Choose {winners[0]}"
+    caveat = " A model estimated the missing scores." if estimates else ""
     return Decided(
         decision=DECISIONS.add(
             lambda id: Decision(
@@ -111,17 +125,45 @@ def make_decision(
                     o.model_copy(update={"total_score": choice.totals[o.id]}) for o in options
                 ],
                 criteria=[c.model_copy(update={"weight": choice.weights[c.id]}) for c in criteria],
-                recommendation=f"{verdict}, with a total of {best:.3g}.",
+                recommendation=f"{verdict}, with a total of {best:.3g}.{caveat}",
                 winners=choice.winners,
                 is_tie=is_tie,
                 margin=0 if is_tie or not others else best - others[0],
                 dominated=choice.dominated,
                 flips=choice.flips,
                 confidence=0 if is_tie else min(map(_distance, choice.flips), default=1),
+                estimated_by_model={option: [*given] for option, given in estimates.items()},
                 created_at=now(),
             )
         )
     )
+
+
+def _choose(options: list[Option], criteria: list[Criterion]) -> decisions.Choice:
+    lower = {each.id for each in criteria if not each.maximize}
+    scores = {
+        option.id: {c: 1 - score if c in lower else score for c, score in option.scores.items()}
+        for option in options
+    }
+    return decisions.decide(scores, {each.id: each.weight for each in criteria})
+
+
+def _estimates(
+    question: str, options: list[Option], criteria: list[Criterion]
+) -> dict[str, dict[str, float]]:
+    """One request for each option that lacks a score."""
+
+    def estimate(estimator: Estimator, option: Option) -> dict[str, float]:
+        told = option.model_dump(include={"name", "description", "pros", "cons"})
+        wanted = {c.id: c.description or c.name for c in criteria if c.id not in option.scores}
+        return estimator.scores(question, {k: v for k, v in told.items() if v}, wanted)
+
+    def work(estimator: Estimator) -> dict[str, dict[str, float]]:
+        found = side_by_side(lambda option: estimate(estimator, option), lacking)
+        return {option.id: scores for option, scores in zip(lacking, found, strict=True)}
+
+    lacking = [option for option in options if len(option.scores) < len(criteria)]
+    return consult(Estimator, "estimate", question, work) if lacking else {}
 
 
 class Range(BaseModel):
