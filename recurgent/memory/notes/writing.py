@@ -6,7 +6,7 @@ import contextlib
 import hashlib
 import os
 import posixpath
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import Any
 
 from ...errors import UsageError
@@ -41,6 +41,7 @@ def write(
     note_type: str | None = None,
     overwrite: bool = False,
     expected_checksum: str | None = None,
+    stem: str | None = None,
 ) -> Written:
     title, content = clean(title).strip(), clean(content).removeprefix("\ufeff")
     given = frontmatter.parse(content)
@@ -54,7 +55,7 @@ def write(
     body = given.body(content)
     body += "" if body.endswith("\n") or not body else "\n"
     with _changing(index):
-        path = _as_spelled(index, _within(index, directory, names.file_name(title)))
+        path = _as_spelled(index, _within(index, directory, names.file_name(stem or title)))
         old = index.folder.read(path)
         if old and not (overwrite or expected_checksum):
             return Written(
@@ -102,6 +103,15 @@ def edit(
         f"Note not found: `{name[:200]}`. Nothing was changed.",
         recovery_suggestions=["Use the note's exact title, permalink or path."],
     )
+
+
+def revise(index: Index, note: Note, change: Callable[[Saved], Saved]) -> Note:
+    with _changing(index):
+        if not (file := index.folder.read(note.path)):
+            raise ToolError("NOTE_CHANGED", f"Something else has just removed {note.path}.")
+        if (data := bytes(change(Saved.of(file.data)))) != file.data:
+            index.folder.write(note.path, data, file)
+        return _indexed(index, note.path)
 
 
 def delete(index: Index, name: str, is_directory: bool) -> Deleted:
