@@ -1,0 +1,176 @@
+"""What a workflow is made of, and the order that its steps can take."""
+
+from __future__ import annotations
+
+import graphlib
+import operator
+from collections import Counter
+from collections.abc import Mapping
+from typing import Annotated, Any, Literal, Self
+
+from pydantic import BaseModel, Field, model_validator
+
+from ...errors import UsageError
+from ...tools import ToolError
+from ..tools.fields import Id, Name
+from . import references
+
+STEP_LIMIT, DEFINITION_LIMIT = 50, 1_000_000
+
+Remark = Annotated[str, Field(max_length=10_000)]
+
+_TYPES: dict[str, Any] = {
+    "string": str,
+    "number": int | float,
+    "boolean": bool,
+    "array": list,
+    "object": dict,
+}
+_ORDERS = {"gt": operator.gt, "gte": operator.ge, "lt": operator.lt, "lte": operator.le}
+
+
+class Condition(BaseModel):
+    type: Remark = Field("", description="Only a label.")
+    field: Name = Field(description="A dotted path.")
+    operator: Literal["gt", "gte", "lt", "lte", "eq", "ne", "contains", "not_contains"]
+    value: Any = None
+
+    def holds(self, scope: Mapping[str, Any]) -> bool:
+        """Never, if the field is missing or cannot be compared."""
+        wanted = references.fill(self.value, scope)
+        try:
+            found = references.look_up(self.field, scope)
+            if self.operator in _ORDERS:
+                return bool(_ORDERS[self.operator](found, wanted))
+            matches = found == wanted if self.operator in ("eq", "ne") else wanted in found
+        except (references.Missing, TypeError):
+            return False
+        return matches is (self.operator in ("eq", "contains"))
+
+
+class Transform(BaseModel):
+    type: Literal["extract_field", "map", "filter"]
+    config: dict[str, Any] = Field(description="`field`; old key to new key; or `fields` to keep.")
+
+    @model_validator(mode="after")
+    def _is_configured(self) -> Self:
+        names = {
+            "extract_field": [self.config.get("field")],
+            "map": [*self.config.values()],
+            "filter": self.config.get("fields"),
+        }[self.type]
+        if not (isinstance(names, list) and all(isinstance(name, str) for name in names)):
+            raise ValueError("extract_field needs a `field`, map new keys, and filter `fields`")
+        return self
+
+    def applied_to(self, reply: dict[str, Any]) -> Any:
+        if self.type == "extract_field":
+            return references.look_up(self.config["field"], reply)
+        if self.type == "filter":
+            return {key: value for key, value in reply.items() if key in self.config["fields"]}
+        kept = {key: value for key, value in reply.items() if key not in self.config}
+        return kept | {new: reply[old] for old, new in self.config.items() if old in reply}
+
+
+class Step(BaseModel):
+    id: Id
+    tool: Id
+    description: Remark = ""
+    input: dict[str, Any] = Field({}, description="May hold {{name.path}}: a result or an input.")
+    depends_on: list[Id] = Field([], max_length=STEP_LIMIT)
+    store_as: Annotated[str, Field(max_length=100)] = ""
+    condition: Condition | None = None
+    transform: Transform | None = None
+    optional: bool = Field(False, description="If it fails, the run goes on.")
+    always: bool = Field(False, description="It runs even after a failure.")
+    metadata: dict[str, Any] = {}
+
+    def names_read(self) -> set[str]:
+        test = self.condition
+        names = {*references.names_in([self.input, test and test.value])}
+        return names | {references.root_of(test.field)} if test else names
+
+
+class Input(BaseModel):
+    type: Literal["string", "number", "boolean", "array", "object"] = "string"
+    required: bool = False
+    default: Any = None
+    description: Remark = ""
+    max_items: int | None = None
+    max_length: int | None = Field(None, description="Of a text, or of each text in an array.")
+
+    def checked(self, name: str, value: Any) -> Any:
+        if value in (None, "", []):
+            if self.required:
+                raise ToolError("MISSING_REQUIRED", f"`input.{name}`: Required, and missing.")
+            return self.default
+        if self.type == "array" and isinstance(value, str):
+            value = [value]
+        if not isinstance(value, _TYPES[self.type]):
+            raise UsageError(f"`input.{name}` must be of the type {self.type}.")
+        items = value if isinstance(value, list) else [value]
+        if self.max_items and len(items) > self.max_items:
+            raise UsageError(f"`input.{name}` may have {self.max_items} items at most.")
+        if self.max_length and any(len(x) > self.max_length for x in items if isinstance(x, str)):
+            raise UsageError(f"A text in `input.{name}` may have {self.max_length:,} characters.")
+        return value
+
+
+class Workflow(BaseModel):
+    id: Id
+    name: Name
+    description: Remark = ""
+    type: Literal["sequential", "parallel", "conditional"]
+    steps: list[Step] = Field(min_length=1, max_length=STEP_LIMIT)
+    input_schema: dict[Id, Input] = Field({}, description="If given, inputs are checked by it.")
+    output: dict[str, Any] | None = Field(None, description="The final result, with references.")
+    metadata: dict[str, Any] = {}
+    created_at: Remark = ""
+
+    def checked_input(self, given: dict[str, Any]) -> dict[str, Any]:
+        if not (fields := self.input_schema):
+            return given
+        for name in sorted(given.keys() - fields.keys()):
+            raise UsageError(f"{self.id} takes no `{name[:100]}`. It takes: {', '.join(fields)}.")
+        return {name: field.checked(name, given.get(name)) for name, field in fields.items()}
+
+    def stages(self) -> list[list[Step]]:
+        """The steps, grouped into those that start together. Refuses what cannot be run."""
+        steps = {step.id: step for step in self.steps}
+        [(commonest, count)] = Counter(step.id for step in self.steps).most_common(1)
+        if count > 1:
+            raise UsageError(f"{count} steps have the id `{commonest}`. Give each its own.")
+        for step in self.steps:
+            for id in sorted(set(step.depends_on) - steps.keys()):
+                raise UsageError(f"`{step.id}` depends on `{id}`, which is no step's id.")
+        sorter = graphlib.TopologicalSorter(self._awaited())
+        try:
+            sorter.prepare()
+        except graphlib.CycleError as error:
+            order = " A sequential workflow runs in list order." * (self.type == "sequential")
+            cycle = " -> ".join(error.args[1])
+            raise UsageError(f"Steps wait for each other in a cycle: {cycle}.{order}") from None
+        stages = []
+        while ready := sorter.get_ready():
+            stages.append([step for step in self.steps if step.id in ready])
+            sorter.done(*ready)
+        return stages if self.type == "parallel" else [[step] for each in stages for step in each]
+
+    def _awaited(self) -> dict[str, set[str]]:
+        awaited = {}
+        for at, step in enumerate(self.steps):
+            read = step.names_read()
+            if self.type == "sequential":
+                before = self.steps[:at][-1:]
+            else:
+                by_id = read - self.input_schema.keys()
+                before = [it for it in self.steps if it.id in by_id or it.store_as in read]
+            awaited[step.id] = {it.id for it in before if it is not step} | {*step.depends_on}
+        return awaited
+
+
+Category = Literal["code", "architecture", "research", "testing", "documentation", "operations"]
+
+
+class Preset(Workflow):
+    category: Category

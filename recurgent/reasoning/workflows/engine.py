@@ -1,0 +1,159 @@
+"""A run of a workflow: one logged call under one budget, with a child call for each step."""
+
+from __future__ import annotations
+
+import dataclasses
+import os
+import time
+from contextvars import ContextVar, copy_context
+from typing import Any, Literal
+
+from pydantic import BaseModel, Field
+
+from ...errors import RecurgentError
+from ...runtime.agent import Agent
+from ...runtime.call import Call
+from ...runtime.hosting import logged, side_by_side, trace_of
+from ...tools import ToolError, context
+from ...tools.errors import as_tool_error
+from ...tools.groups import find
+from . import references
+from .definitions import Step, Workflow
+
+DEPTH_LIMIT = 3
+
+Status = Literal["success", "partial", "failed", "paused", "dry_run"]
+
+_depth: ContextVar[int] = ContextVar("recurgent_workflow_depth", default=0)
+
+
+class StepResult(BaseModel):
+    step_id: str
+    tool: str
+    status: Literal["pending", "success", "skipped", "failed"] = "pending"
+    description: str
+    input: Any = Field(default=None, description="In a dry run, as far as it is known.")
+    result: Any = None
+    error: dict[str, Any] | None = None
+
+
+class Run(BaseModel):
+    """All that is needed to go on, so that a paused run can be kept."""
+
+    id: str = Field(default_factory=lambda: f"run-{os.urandom(6).hex()}", pattern=r"^[\w-]+$")
+    workflow: Workflow
+    input: dict[str, Any]
+    steps: dict[str, StepResult]
+    status: Status = "paused"
+    error: str | None = None
+    seconds: float = 0
+    trace_id: str | None = None
+    final_result: Any = None
+
+    @classmethod
+    def of(cls, workflow: Workflow, given: dict[str, Any]) -> Run:
+        steps = {
+            step.id: StepResult(step_id=step.id, tool=step.tool, description=step.description)
+            for stage in workflow.stages()
+            for step in stage
+        }
+        return cls(workflow=workflow, input=workflow.checked_input(given), steps=steps)
+
+    def rehearse(self) -> None:
+        self.status = "dry_run"
+        for step in self._pending(self.workflow.steps):
+            unknown = {it.store_as for it in self._pending(self.workflow.steps) if it is not step}
+            known = {name: value for name, value in self._scope().items() if name not in unknown}
+            self.steps[step.id].input = references.fill(step.input, known)
+
+    def advance(self, one_step: bool) -> None:
+        """A step's failure is noted, not raised, so the results so far are not lost."""
+        if _depth.get() >= DEPTH_LIMIT:
+            raise ToolError("MAX_DEPTH_REACHED", f"Workflows may be nested {DEPTH_LIMIT} deep.")
+        agent, started = Agent("workflow", **context.settings()), time.perf_counter()
+        try:
+            logged(agent, self.workflow.id, self.input, lambda c: self._stages(agent, c, one_step))
+        except RecurgentError as error:
+            self.error = self.error or str(error)
+        self.seconds += time.perf_counter() - started
+        statuses = {step.status for step in self.steps.values()}
+        if self.error:
+            self.status = "failed"
+        elif "pending" not in statuses:
+            self.status = "partial" if "failed" in statuses else "success"
+
+    def stored(self) -> dict[str, Any]:
+        """The results that have a `store_as`. Of two with one name, the later counts."""
+        names = {step.id: step.store_as for step in self.workflow.steps}
+        return {names[id]: result for id, result in self.results().items() if names[id]}
+
+    def results(self) -> dict[str, Any]:
+        return {id: step.result for id, step in self.steps.items() if step.status == "success"}
+
+    def _stages(self, agent: Agent, call: Call, one_step: bool) -> Any:
+        self.trace_id = trace_of(call)
+        call.note_outside(effect=True)
+        for stage in self.workflow.stages():
+            while due := [it for it in self._pending(stage) if it.always or not self.error]:
+                self._together(agent, due[:1] if one_step else due)
+                if one_step and not self.error and self._pending(self.workflow.steps):
+                    return None
+        if self.error:
+            raise ToolError("STEP_FAILED", self.error)
+        output, last = self.workflow.output, [None, *self.results().values()][-1]
+        self.final_result = references.fill(output, self._scope()) if output else last
+        return self.final_result
+
+    def _together(self, agent: Agent, steps: list[Step]) -> None:
+        scope, label = self._scope(), ", ".join(step.id for step in steps)
+        self._announce(label)
+        if len(steps) == 1:  # In this thread, where an interrupt reaches it.
+            copy_context().run(self._take, agent, steps[0], scope)
+        else:
+            side_by_side(lambda step: self._take(agent, step, scope), steps)
+        if not self._pending(self.workflow.steps):
+            self._announce("done")
+
+    def _take(self, agent: Agent, step: Step, scope: dict[str, Any]) -> None:
+        """In a context of its own."""
+        record = self.steps[step.id]
+        # A tool's own progress would be mistaken for the run's, and go backwards.
+        caller = context.current.get() or context.Context(tools=context.tools())
+        context.current.set(dataclasses.replace(caller, report=None))
+        _depth.set(_depth.get() + 1)
+        try:
+            if step.condition and not step.condition.holds(scope):
+                record.status = "skipped"
+                return
+            arguments = references.fill(step.input, scope)
+            reply = logged(agent, step.tool, arguments, lambda _: _call(record, arguments))
+            record.result = step.transform.applied_to(reply) if step.transform else reply
+            record.status = "success"
+        except RecurgentError as cause:
+            error = as_tool_error(cause)
+            record.status, record.error = "failed", error.to_dict()
+            if not step.optional or error.code == "QUOTA_EXCEEDED":
+                self.error = self.error or f"The step `{step.id}` failed: {error}"
+
+    def _scope(self) -> dict[str, Any]:
+        """What references may name. A step that ended without a result is null."""
+        ended = [step for step in self.workflow.steps if self.steps[step.id].status != "pending"]
+        empty = dict.fromkeys(name for it in ended for name in (it.id, it.store_as) if name)
+        run = {"id": self.id, "status": "failed" if self.error else "partial"}
+        return {"run": run} | empty | self.results() | self.input | self.stored()
+
+    def _pending(self, steps: list[Step]) -> list[Step]:
+        return [step for step in steps if self.steps[step.id].status == "pending"]
+
+    def _announce(self, label: str) -> None:
+        total = len(self.steps)
+        context.progress(total - len(self._pending(self.workflow.steps)), total, label)
+
+
+def _call(record: StepResult, arguments: dict[str, Any]) -> dict[str, Any]:
+    record.result = reply = find(context.tools(), record.tool).call(arguments)
+    # So a workflow, a preset or an agent tells of its failure.
+    if reply.get("status") in ("failed", "error"):
+        error = reply.get("error") or f"{record.tool} reported a failure."
+        raise ToolError("STEP_FAILED", str(error))
+    return reply

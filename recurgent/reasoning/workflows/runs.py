@@ -1,0 +1,84 @@
+"""Starting a run, and keeping a paused one until it is resumed."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
+from typing import Annotated, Any
+
+import platformdirs
+from pydantic import Field
+
+from ...errors import UsageError
+from ...settings import home
+from ...tools import ToolError, context
+from ...tools.groups import find
+from ..records import Records, database
+from ..tools.fields import Id
+from .definitions import Step, Workflow
+from .engine import Run
+
+DryRun = Annotated[bool, Field(description="Only show the steps.")]
+StepByStep = Annotated[bool, Field(description="Pause after one step.")]
+RunId = Annotated[Id | None, Field(description="Resume this paused run.")]
+
+_PAUSED = Records("paused-run", Run, "RUN_NOT_FOUND")
+
+
+def require_tools(steps: Iterable[Step]) -> None:
+    for step in steps:
+        find(context.tools(), step.tool)
+
+
+def perform(
+    named: Callable[[str], Workflow],
+    id: str | None,
+    given: dict[str, Any] | None,
+    run_id: str | None,
+    dry_run: bool,
+    step_by_step: bool,
+) -> Run:
+    if not run_id:
+        if not id:
+            raise ToolError("MISSING_REQUIRED", "Give the id of what to run, or a `run_id`.")
+        return _carry_on(Run.of(named(id), given or {}), dry_run, step_by_step)
+    with _claimed(_PAUSED.get(run_id).id) as run:
+        if id not in (None, run.workflow.id):
+            raise UsageError(f"{run.id} is a run of `{run.workflow.id}`, not of `{id}`.")
+        if given and run.workflow.checked_input(given) != run.input:
+            raise UsageError(f"{run.id} began with another input. Leave `input` out.")
+        _carry_on(run, dry_run, step_by_step)
+        if run.status not in ("paused", "dry_run"):
+            with database().writing() as connection:
+                sql = "DELETE FROM records WHERE kind = ? AND id = ?"
+                connection.execute(sql, [_PAUSED.kind, run.id])
+    return run
+
+
+def _carry_on(run: Run, dry_run: bool, step_by_step: bool) -> Run:
+    require_tools(step for step in run.workflow.steps if not step.optional)
+    if dry_run:
+        run.rehearse()
+    else:
+        run.advance(step_by_step)
+    return _PAUSED.put(run.id, run) if run.status == "paused" else run
+
+
+@contextmanager
+def _claimed(id: str) -> Iterator[Run]:
+    """No two callers take the same step. The death of one frees the run."""
+    from filelock import FileLock, Timeout
+
+    path = home(platformdirs.user_state_path) / "runs" / f"{id}.lock"
+    path.parent.mkdir(parents=True, exist_ok=True)
+    lock = FileLock(path, timeout=0)
+    try:
+        lock.acquire()
+    except Timeout:
+        raise ToolError("WORKFLOW_ALREADY_RUNNING", f"{id} is taking a step. Wait.") from None
+    try:
+        yield _PAUSED.get(id)
+    finally:
+        lock.release()
+        if not _PAUSED.find(id):
+            path.unlink(missing_ok=True)
