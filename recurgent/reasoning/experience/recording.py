@@ -1,0 +1,132 @@
+"""Open sessions, and the tool calls that they see."""
+
+from __future__ import annotations
+
+import hashlib
+import time
+from collections.abc import Callable
+from contextlib import suppress
+from pathlib import Path
+from typing import Any
+
+from pydantic import BaseModel
+
+from ...errors import RecurgentError
+from ...notices import notice_once
+from ...tools import ToolError, registry
+from ..records import Records, database
+
+CALL_LIMIT = 1000
+#: A session that was forgotten must not record for ever.
+RECORDING_SECONDS = 24 * 3600
+
+_UNRECORDED = ("start-reasoning-session", "complete-reasoning-session")
+# Any other `mode` is a caller's own text, which is never recorded.
+_MODES = ("linear", "tree", "divergent", "reflection", "backtracking", "graph", "auto")
+
+
+class Problem(BaseModel):
+    description: str
+    context: str = ""
+    goals: list[str] = []
+
+
+class ToolCall(BaseModel):
+    tool: str
+    mode: str | None
+    success: bool
+    started: float
+    seconds: float
+
+
+class Session(BaseModel):
+    session_id: str
+    problem: Problem
+    domain: str
+    complexity: float | None
+    problem_type: str
+    tags: list[str]
+    metadata: dict[str, Any]
+    started: float
+    calls: list[ToolCall] = []
+    calls_omitted: int = 0
+
+    @property
+    def is_recording(self) -> bool:
+        return time.time() - self.started < RECORDING_SECONDS
+
+
+_OPEN = Records("open-session", Session, "SESSION_NOT_FOUND")
+
+
+def begin(session: Session) -> None:
+    id = session.session_id
+    with database().writing():
+        if (earlier := _OPEN.find(id)) and earlier.is_recording:
+            raise ToolError("SESSION_ALREADY_ACTIVE", f"{id!r} is open. Complete it first.")
+        _OPEN.put(id, session)
+        _mark(id).parent.mkdir(parents=True, exist_ok=True)
+        _mark(id).touch()
+    registry.watch(witness)
+
+
+def end(id: str) -> Session:
+    with database().writing() as connection:
+        session = _OPEN.get(id)
+        sql = "DELETE FROM records WHERE kind = ? AND id = ?"
+        connection.execute(sql, [_OPEN.kind, session.session_id])
+        _mark(session.session_id).unlink(missing_ok=True)
+    return session
+
+
+def witness(name: str, arguments: dict[str, Any], run: Callable[[], Any]) -> Any:
+    """Make a call, and note it in every session that was open from its start to its end."""
+    if not _any_open():
+        registry.watch(None)
+        if _any_open():  # One has begun in another thread just now.
+            registry.watch(witness)
+        return run()
+    if name in _UNRECORDED:
+        return run()
+    started, clock, result = time.time(), time.perf_counter(), None
+    try:
+        return (result := run())
+    finally:
+        modes = (getattr(result, "mode", None), arguments.get("mode"))
+        call = ToolCall(
+            tool=name,
+            mode=next((mode for mode in modes if mode in _MODES), None),
+            success=bool(result) and getattr(result, "status", None) not in ("failed", "error"),
+            started=started,
+            seconds=time.perf_counter() - clock,
+        )
+        try:
+            _note(call)
+        except RecurgentError as error:
+            notice_once(f"A tool call is missing from its reasoning session: {error}")
+
+
+def _note(call: ToolCall) -> None:
+    with database().writing():
+        for session in _OPEN.all():
+            if session.is_recording and session.started <= call.started:
+                if len(session.calls) < CALL_LIMIT:
+                    session.calls.append(call)
+                else:
+                    session.calls_omitted += 1
+                _OPEN.put(session.session_id, session)
+
+
+def _mark(id: str) -> Path:
+    """An empty file, by which other processes know to look at the database."""
+    name = hashlib.sha256(f"{database().path}\0{id}".encode(errors="replace")).hexdigest()[:32]
+    return Path(registry.session_marks(), name)
+
+
+def _any_open() -> bool:
+    for mark in Path(registry.session_marks()).glob("*"):
+        with suppress(OSError):  # Its session has just ended.
+            if time.time() - mark.stat().st_mtime < RECORDING_SECONDS:
+                return True
+            mark.unlink()
+    return False
