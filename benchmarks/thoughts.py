@@ -36,9 +36,9 @@ HELD = {
     "think, in the branch": lambda: ("think", {"content": words(), "branch_id": "long"}),
     "selective search": lambda: ("search", {"query": "zeolite"}),
     "selective search, by mode": lambda: ("search", {"query": "zeolite", "mode": "tree"}),
+    "a rare word and a common one": lambda: ("search", {"query": f"zeolite {WORDS[3]}"}),
 }
 SHOWN = {
-    "a rare word and a common one": lambda: ("search", {"query": f"zeolite {WORDS[3]}"}),
     "a common word": lambda: ("search", {"query": WORDS[3]}),
     "list-branches": lambda: ("list-branches", {}),
 }

@@ -133,7 +133,7 @@ def test_search_goes_by_words_and_key_points():
 
 
 def test_a_mode_is_found_behind_a_crowd_of_better_matches(monkeypatch):
-    monkeypatch.setattr("recurgent.reasoning.thoughts.finding._FEW", 3)
+    monkeypatch.setattr("recurgent.reasoning.thoughts.finding._HANDFUL", 3)
     for _ in range(4):
         think("kiln", mode="linear")
     think("a kiln among many other words", mode="graph")

@@ -11,11 +11,12 @@ from typing import Literal, NamedTuple
 from ...errors import ProviderError
 from ...notices import notice_once
 from ...search import Among, choices
+from ...search.queries import Query
 from ..records import THOUGHT_INDEX, database
 from .shapes import Thought
 from .wording import RELATED, overlap, telling
 
-_FEW = 200
+_HANDFUL, _CANDIDATES = 50, 200
 _PATIENCE_SECONDS = 20
 _WORDS_SAMPLED, _SAMPLE, _RAREST, _FOR_EACH_PAIR = 16, 8, 4, 3
 
@@ -27,20 +28,22 @@ class Match(NamedTuple):
 
 def search(query: str, mode: str | None, limit: int, offset: int) -> list[Thought]:
     """The best first."""
-
-    def hits(count: int, among: Among | None = None) -> list[int]:
-        found = THOUGHT_INDEX.search(
-            database(), query, count, among=among, mode="text", narrow=True
+    if not (thoughts := _handful(query)):
+        among = Among("SELECT number FROM thoughts WHERE mode = ?", [mode]) if mode else None
+        hits = THOUGHT_INDEX.search(
+            database(), query, offset + limit, among=among, mode="text", narrow=True
         )
-        return [hit.id for hit in found]
+        return [*_numbered(hit.id for hit in hits[offset:]).values()]
+    return [each for each in thoughts if mode in (None, each.mode)][offset : offset + limit]
 
-    if not mode:
-        return [*_numbered(hits(offset + limit)[offset:]).values()]
-    # Listing a mode's thoughts takes time in step with the store, so few hits are sifted instead.
-    if len(numbers := hits(_FEW)) == _FEW:
-        numbers = hits(offset + limit, Among("SELECT number FROM thoughts WHERE mode = ?", [mode]))
-    thoughts = [thought for thought in _numbered(numbers).values() if thought.mode == mode]
-    return thoughts[offset : offset + limit]
+
+def _handful(query: str) -> list[Thought]:
+    """All the matches, if they are few. BM25 would first count every use of a common word."""
+    expressions = Query(query, lambda each: bool(_newest(each, 1))).expressions(narrow=True)
+    if not expressions or len(numbers := _newest(expressions[0], _HANDFUL + 1)) > _HANDFUL:
+        return []
+    wanted = telling(query).keys()
+    return sorted(_numbered(numbers).values(), key=lambda each: -overlap(wanted, _words(each)))
 
 
 def similar(
@@ -52,7 +55,7 @@ def similar(
         except ProviderError as error:
             notice_once(f"{error} Searching by words alone.")
     wanted = telling(query).keys()
-    hits = THOUGHT_INDEX.search(database(), query, _FEW, mode="text")
+    hits = THOUGHT_INDEX.search(database(), query, _CANDIDATES, mode="text")
     matches = [
         Match(thought, len(wanted & _words(thought)) / (len(wanted) or 1))
         for thought in _numbered(hit.id for hit in hits).values()
@@ -83,14 +86,14 @@ def precedents(content: str, limit: int) -> list[Match]:
     """
     words = telling(content)
     longest = sorted(words.values(), key=len, reverse=True)[:_WORDS_SAMPLED]
-    samples = {word: sample for word in longest if (sample := _newest([word], _SAMPLE))}
+    samples = {word: sample for word in longest if (sample := _newest(_all_of([word]), _SAMPLE))}
     # The further back that a word's last few uses reach, the rarer it is.
     rarest = sorted(samples, key=lambda word: (len(samples[word]), samples[word][-1]))[:_RAREST]
     numbers = [
         number
         for size in (_RAREST, 2, 1)
         for together in itertools.combinations(rarest, size)
-        for number in _newest(together, _FOR_EACH_PAIR)
+        for number in _newest(_all_of(together), _FOR_EACH_PAIR)
     ]
     matches = [
         Match(thought, overlap(words.keys(), _words(thought)))
@@ -99,9 +102,12 @@ def precedents(content: str, limit: int) -> list[Match]:
     return _best(matches, limit, RELATED)
 
 
-def _newest(words: Iterable[str], count: int) -> list[int]:
+def _all_of(words: Iterable[str]) -> str:
+    return " AND ".join(f'"{word}"' for word in words)
+
+
+def _newest(expression: str, count: int) -> list[int]:
     sql = "SELECT rowid FROM thought_text WHERE thought_text MATCH ? ORDER BY rowid DESC LIMIT ?"
-    expression = " AND ".join(f'"{word}"' for word in words)
     return [number for [number] in database().query(sql, [expression, count])]
 
 
