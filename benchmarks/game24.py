@@ -12,6 +12,8 @@ import ast
 import dataclasses
 import operator
 import sys
+from collections import Counter
+from concurrent.futures import ThreadPoolExecutor
 from fractions import Fraction
 from pathlib import Path
 
@@ -19,8 +21,12 @@ import recurgent_providers as providers
 from recurgent import RecurgentError
 from recurgent.reasoning import solve
 from recurgent.reasoning.modes.roles import Proposer
+from recurgent_providers.embedded import Embedded
 
 MODEL = "local:HuggingFaceTB/SmolLM2-1.7B-Instruct"
+# Batches make better use of a processor than one reply at a time.
+AT_ONCE = 6
+EMBEDDED = Embedded(slots=AT_ONCE)
 OPERATORS = {
     ast.Add: operator.add,
     ast.Sub: operator.sub,
@@ -38,7 +44,7 @@ class Sampled(providers.Provider):
     def complete(self, request):
         self.requests += 1
         request = dataclasses.replace(request, sample=request.sample + self.sample)
-        reply = providers.load("local", None, None).complete(request)
+        reply = EMBEDDED.complete(request)
         self.tokens += reply.output_tokens
         return reply
 
@@ -66,38 +72,41 @@ def checker(numbers):
 
 def lone_try(problem, check, provider):
     try:
-        return check(Proposer(provider=provider, model=MODEL).step(problem, [], []).answer)
+        proposer = Proposer(provider=provider, model=MODEL, request_timeout=3600)
+        return check(proposer.step(problem, [], []).answer)
     except (RecurgentError, ValueError, SyntaxError, ZeroDivisionError):
         return False
 
 
+def play(numbers):
+    problem = (
+        f"Write an arithmetic expression that equals 24, using {', '.join(map(str, numbers))} "
+        "exactly once each, with + - * / and brackets. The answer is the expression."
+    )
+    check, tree, tries, tally = checker(numbers), Sampled(), [], Counter()
+    try:
+        solution = solve(problem, "tree", check, provider=tree, model=MODEL, request_timeout=3600)
+        tally["tree"], drawn = solution.verified, solution.tree()
+    except RecurgentError as error:
+        tally["tree's errors"], drawn = 1, error
+    while not tally["tries"] and sum(each.requests for each in tries) < tree.requests:
+        tries.append(Sampled(len(tries)))
+        tally["tries"] = lone_try(problem, check, tries[-1])
+    tally["single"] = tally["tries"] and len(tries) == 1
+    tally["tree's requests"], tally["tree's tokens"] = tree.requests, tree.tokens
+    tally["tries' tokens"] = sum(each.tokens for each in tries)
+    print(f"{drawn}\n{numbers}: {dict(tally)}", flush=True)
+    return tally
+
+
 def main(path):
     puzzles = [[*map(int, line.split())] for line in Path(path).read_text().splitlines() if line]
-    solved = {"tree": 0, "single": 0, "tries": 0}
-    for numbers in puzzles:
-        problem = (
-            f"Write an arithmetic expression that equals 24, using {', '.join(map(str, numbers))} "
-            "exactly once each, with + - * / and brackets. The answer is the expression."
-        )
-        check, tree, tries = checker(numbers), Sampled(), []
-        try:
-            solution = solve(problem, "tree", check, provider=tree, model=MODEL)
-            solved["tree"] += solution.verified
-            print(solution.tree())
-        except RecurgentError as error:
-            print(error)
-        while sum(each.requests for each in tries) < tree.requests:
-            tries.append(Sampled(len(tries)))
-            if lone_try(problem, check, tries[-1]):
-                solved["single"] += len(tries) == 1
-                solved["tries"] += 1
-                break
-        print(
-            f"{numbers}: {tree.requests} requests and {tree.tokens} tokens by the tree, "
-            f"{sum(each.tokens for each in tries)} tokens in {len(tries)} tries; so far {solved}",
-            flush=True,
-        )
-    print(f"Of {len(puzzles)} puzzles: {solved}")
+    Proposer(provider=Sampled(), model=MODEL).step("1 + 1?", [], [])  # It loads in one thread.
+    total = Counter()
+    with ThreadPoolExecutor(AT_ONCE) as pool:
+        for tally in pool.map(play, puzzles):
+            total.update(tally)
+    print(f"Of {len(puzzles)} puzzles: {dict(total)}")
 
 
 if __name__ == "__main__":

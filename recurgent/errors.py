@@ -87,6 +87,12 @@ class ProviderError(RecurgentError):
     error_type = "provider"
 
 
+def storage_error(error: OSError) -> UsageError:
+    """For a full disk, a missing permission and the like, wherever they are met."""
+    place = f"{error.filename}: " if error.filename else ""
+    return UsageError(f"{place}{error.strerror or error}. Correct that, and try again.")
+
+
 def error_class(error_type: str) -> type[RecurgentError]:
     """The class that stands for an `error_type`."""
     return {cls.error_type: cls for cls in reversed(RecurgentError.__subclasses__())}[error_type]

@@ -1,4 +1,4 @@
-"""What Recurgent tells a person. All of it goes to stderr, so stdout stays the caller's."""
+"""What Recurgent tells a person. All but results goes to stderr, so stdout stays the caller's."""
 
 from __future__ import annotations
 
@@ -15,6 +15,11 @@ _CONTROLS = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\u
 def inert(text: str) -> str:
     """`text` with every character that could steer a terminal spelled out."""
     return _CONTROLS.sub(lambda match: ascii(match[0])[1:-1], text)
+
+
+def show(text: str) -> None:
+    """Print a result: inert on a terminal, and as it is into a pipe."""
+    print(inert(text) if sys.stdout.isatty() else text)
 
 
 def notice(message: str) -> None:
@@ -39,7 +44,7 @@ def _render(_logger: object, _level: str, event: Any) -> str:
 class Progress:
     """Silent for quick work; then a bar on a terminal, and a line now and then anywhere else."""
 
-    def __init__(self, label: str, total: int | None) -> None:
+    def __init__(self, label: str, total: int | None = None) -> None:
         self._label, self._total = label, total
         self._due = time.monotonic() + _QUIET_SECONDS
         self._bar: Any = None
@@ -51,12 +56,13 @@ class Progress:
         if self._bar:
             self._bar.stop()
 
-    def update(self, done: int) -> None:
+    def update(self, done: int, total: int | None = None) -> None:
+        self._total = total or self._total
         if time.monotonic() < self._due:
             return
         if sys.stderr.isatty():
             self._bar = self._bar or self._start_bar()
-            self._bar.update(self._bar.task_ids[0], completed=done)
+            self._bar.update(self._bar.task_ids[0], completed=done, total=self._total)
         else:
             notice(f"{self._label}: {done:,}" + (f" of {self._total:,}" if self._total else ""))
             self._due = time.monotonic() + _SECONDS_BETWEEN_LINES

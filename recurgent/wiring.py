@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 import importlib
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
+from typing import Any
 
 from .runtime.lending import Lender, Lent, Memory
 from .settings import Settings
@@ -28,6 +29,12 @@ def memories_for(settings: Settings) -> Iterable[Memory]:
         from .memory.codebase.agent_lessons import AgentLessons
 
         yield AgentLessons()
+
+
+def witness(name: str, arguments: dict[str, Any], run: Callable[[], Any]) -> Any:
+    from .reasoning.experience import recording
+
+    return recording.witness(name, arguments, run)
 
 
 @dataclass(frozen=True)

@@ -27,8 +27,8 @@ _SOCKET_PATH_LIMIT = 100
 class Embedded(Provider):
     small = True
 
-    def __init__(self) -> None:
-        self._turn = threading.Lock()
+    def __init__(self, slots: int = 1) -> None:
+        self._slots, self._turn = slots, threading.Semaphore(slots)
         self._files: dict[str, Path] = {}
         self._servers: dict[Path, Any] = {}
         self._closing = False
@@ -87,15 +87,15 @@ class Embedded(Provider):
             address = os.path.join(folder, "model.sock")
             if os.name != "posix" or len(os.fsencode(address)) > _SOCKET_PATH_LIMIT:
                 address = "127.0.0.1"
-            self._servers[file] = start_server(file, address, secrets.token_hex())
+            self._servers[file] = start_server(file, address, secrets.token_hex(), self._slots)
         return self._servers[file]
 
     def _close(self) -> None:
         # Leaving while llama.cpp loads or computes would crash the interpreter.
         self._closing = True
-        if self._turn.acquire(timeout=30):
+        if all(self._turn.acquire(timeout=30) for _ in range(self._slots)):
             self._servers.clear()
-            self._turn.release()
+            self._turn.release(self._slots)
 
 
 def _obtain(model: str) -> Path:
@@ -121,13 +121,14 @@ def _failure(problem: dict[str, Any]) -> ProviderError:
     return ProviderError(f"The embedded model failed: {problem['message']}.")
 
 
-def start_server(file: Path, address: str, key: str) -> Any:
+def start_server(file: Path, address: str, key: str, slots: int = 1) -> Any:
+    """`slots` requests are answered at once, each with its share of the window."""
     import xllamacpp
 
     params = xllamacpp.CommonParams()
     params.model.path = str(file)
     params.hostnames, params.port, params.api_keys = [address], 0, [key]
-    params.n_ctx, params.n_parallel, params.cache_ram_mib = CONTEXT_TOKENS, 1, 1024
+    params.n_ctx, params.n_parallel, params.cache_ram_mib = CONTEXT_TOKENS, slots, 1024
     params.n_batch = _BATCH_TOKENS
     params.verbosity, params.warmup = 0, False
     cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()

@@ -5,7 +5,7 @@ from __future__ import annotations
 import io
 import sys
 
-from ..errors import RecurgentError
+from ..errors import RecurgentError, storage_error
 
 
 def main() -> None:
@@ -23,8 +23,9 @@ def main() -> None:
         sys.stdout.reconfigure(errors="backslashreplace")  # A terminal may know only ASCII.
     try:
         app(prog_name="recurgent")
-    except RecurgentError as error:
-        print(describe(error), file=sys.stderr)
+    except (RecurgentError, OSError) as error:
+        known = storage_error(error) if isinstance(error, OSError) else error
+        print(describe(known), file=sys.stderr)
         sys.exit(1)
 
 

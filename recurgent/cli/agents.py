@@ -13,7 +13,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 from ..errors import RecurgentError, UsageError
-from ..notices import inert
+from ..notices import show
 from . import describe, options
 
 if TYPE_CHECKING:
@@ -22,12 +22,13 @@ if TYPE_CHECKING:
 _ROLE_HELP = "A role such as `calculator`, or a typed agent as MODULE:CLASS."
 
 
-def demo(model: options.Model = None, verbose: options.Verbose = False) -> None:
+@options.with_settings("model", "verbose")
+def demo(*, settings: options.Chosen) -> None:
     """Run the calculator. The first run has a model write it; later runs need none."""
     from ..runtime.functions import usage
 
     started = time.monotonic()
-    calc = _agent("calculator", options.given(model=model, verbose=verbose))
+    calc = _agent("calculator", settings)
     print('>>> calc = Agent.for_("calculator")\n>>> calc.memory = 5\n>>> calc.add(3)', flush=True)
     calc.memory = 5
     calc.add(3)
@@ -39,6 +40,7 @@ def demo(model: options.Model = None, verbose: options.Verbose = False) -> None:
     )
 
 
+@options.with_settings()
 def call(
     role: Annotated[str, typer.Argument(help=_ROLE_HELP)],
     method: str,
@@ -49,14 +51,8 @@ def call(
     state: Annotated[
         list[str] | None, typer.Option(metavar="NAME=VALUE", help="State to start with.")
     ] = None,
-    model: options.Model = None,
-    store: options.Store = None,
-    frozen: options.Frozen = False,
-    verbose: options.Verbose = False,
-    read: options.Read = None,
-    write: options.Write = None,
-    hosts: options.Hosts = None,
-    imports: options.Imports = None,
+    *,
+    settings: options.Chosen,
 ) -> None:
     """Call one method and print its result: text as it is, anything else as JSON."""
     from ..runtime import dispatch
@@ -69,32 +65,21 @@ def call(
     stray, entries = _split(state or [])
     if stray:
         raise UsageError(f"--state takes NAME=VALUE, not {stray[0]!r}.")
-    grants = options.given(read=read, write=write, hosts=hosts, imports=imports)
-    settings = options.given(model=model, store=store, frozen=frozen, verbose=verbose)
-    agent = _agent(role, settings | grants).remember(**entries)
+    agent = _agent(role, settings).remember(**entries)
     if method in agent._declaration.on_host:
         result = getattr(agent, method)(*positional, **keywords)
     else:
         result = dispatch.invoke(agent._core, method, tuple(positional), keywords)
     text = result if isinstance(result, str) else json.dumps(jsonable(result), ensure_ascii=False)
-    print(inert(text) if sys.stdout.isatty() else text)
+    show(text)
 
 
+@options.with_settings()
 def repl(
-    role: Annotated[str | None, typer.Argument(help=_ROLE_HELP)] = None,
-    model: options.Model = None,
-    store: options.Store = None,
-    frozen: options.Frozen = False,
-    verbose: options.Verbose = False,
-    read: options.Read = None,
-    write: options.Write = None,
-    hosts: options.Hosts = None,
-    imports: options.Imports = None,
+    role: Annotated[str | None, typer.Argument(help=_ROLE_HELP)] = None, *, settings: options.Chosen
 ) -> None:
     """Open a Python prompt with `agent`, `Agent` and `recurgent` at hand."""
-    grants = options.given(read=read, write=write, hosts=hosts, imports=imports)
-    settings = options.given(model=model, store=store, frozen=frozen, verbose=verbose)
-    agent = _agent(role or "assistant", settings | grants)
+    agent = _agent(role or "assistant", settings)
     library = sys.modules["recurgent"]
     names = {"agent": agent, "Agent": library.Agent, "recurgent": library}
     with contextlib.suppress(ImportError):

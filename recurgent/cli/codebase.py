@@ -3,9 +3,7 @@
 from __future__ import annotations
 
 import contextlib
-import functools
 import json
-from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -21,7 +19,6 @@ if TYPE_CHECKING:
 
 Tree = Annotated[Path, typer.Argument(help="A folder or file.")]
 TopK = Annotated[int, typer.Option("--top-k", "-k", min=1, max=64, help="How many hits.")]
-Json = Annotated[bool, typer.Option("--json", help="Print the whole result.")]
 
 
 def init(root: options.Root = None) -> None:
@@ -34,7 +31,7 @@ def init(root: options.Root = None) -> None:
     print(inert(f"{folder.path}: " + (f"wrote {made}" if made else "nothing was missing")))
 
 
-def index(path: Tree = Path(), root: options.Root = None, as_json: Json = False) -> None:
+def index(path: Tree = Path(), root: options.Root = None, as_json: options.Json = False) -> None:
     """Index code and text for recall. Only changed files are read again."""
     from ..memory.codebase.root import Root
 
@@ -57,24 +54,21 @@ def watch(path: Tree = Path(), root: options.Root = None) -> None:
                 notice(str(error))
 
 
+@options.with_settings("model")
 def query(
     text: Annotated[list[str], typer.Argument(help="A question, words or a symbol.")],
     top_k: TopK = 8,
     answer: Annotated[bool, typer.Option("--answer", help="Add a model's cited answer.")] = False,
-    model: options.Model = None,
     root: options.Root = None,
-    as_json: Json = False,
+    as_json: options.Json = False,
+    *,
+    settings: options.Chosen,
 ) -> None:
     """Recall from this codebase's code, facts, lessons, skills, rules and episodes."""
     from ..memory.codebase.code_tools import heading, thoth_recall
-    from ..tools import context
 
-    caller = context.Context(options.given(model=model), root=str(_existing(root).path))
-    token = context.current.set(caller)
-    try:
+    with options.serving("query", settings, str(_existing(root).path)):
         found = thoth_recall(" ".join(text), top_k, answer)
-    finally:
-        context.current.reset(token)
     if as_json:
         print(json.dumps(found.model_dump()))
     else:
@@ -88,13 +82,13 @@ def evaluate(
     gold: Annotated[Path, typer.Option(metavar="FILE", help="Questions and what should be found.")],
     top_k: TopK = 8,
     root: options.Root = None,
-    as_json: Json = False,
+    as_json: options.Json = False,
 ) -> None:
     """Measure recall against a gold file. Without --json, a miss makes the exit status 1."""
     from ..memory.codebase import evaluation
 
-    with _progress("Asking") as progress:
-        report = evaluation.evaluate(_existing(root), gold, top_k, progress)
+    with Progress("Asking") as progress:
+        report = evaluation.evaluate(_existing(root), gold, top_k, progress.update)
     if as_json:
         print(json.dumps(report.model_dump()))
         return
@@ -118,16 +112,9 @@ def _existing(chosen: str | None) -> Root:
 def _indexed(root: Root, path: Path) -> Update:
     from ..memory.codebase.index import update
 
-    with _progress("Indexing") as progress:
-        return update(root, path, progress)
+    with Progress("Indexing") as progress:
+        return update(root, path, progress.update)
 
 
 def _show(summary: Update, as_json: bool = False) -> None:
     print(json.dumps(summary.counts()) if as_json else inert(str(summary)), flush=True)
-
-
-@contextlib.contextmanager
-def _progress(label: str) -> Iterator[Callable[[int, int], None]]:
-    with contextlib.ExitStack() as stack:
-        bar = functools.cache(lambda total: stack.enter_context(Progress(label, total)))
-        yield lambda done, total: bar(total).update(done)

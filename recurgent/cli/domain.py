@@ -13,7 +13,6 @@ import typer
 from ..errors import UsageError
 from ..notices import Progress, inert
 from . import options
-from .codebase import Json
 
 app = typer.Typer(help="Business rules, from where they are written.", no_args_is_help=True)
 
@@ -42,7 +41,7 @@ def sync(
     ] = "",
     max_items: Annotated[int, typer.Option(min=1, help="The most rules to take.")] = 500,
     root: options.Root = None,
-    as_json: Json = False,
+    as_json: options.Json = False,
 ) -> None:
     """Copy rules into this codebase's memory, as proposals. The exit status is 1 if any fails."""
     from ..memory.codebase.domain import asana, files, notion, sync

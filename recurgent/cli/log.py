@@ -34,7 +34,6 @@ Trace = Annotated[str | None, _filter("A trace's id, or its start.", "ID")]
 Since = Annotated[str | None, _filter("Such as 2h, 3d or 2026-03-01T14:30.", "TIME")]
 Until = Annotated[str | None, _filter("A time, as for --since.", "TIME")]
 File = Annotated[Path | None, typer.Option("--file", help="A log other than the usual one.")]
-Json = Annotated[bool, typer.Option("--json", help="Print JSON.")]
 
 
 @app.callback()
@@ -54,7 +53,7 @@ def calls(
     ] = None,
     everything: Annotated[bool, typer.Option("--all", help="Every call that matches.")] = False,
     follow: Annotated[bool, typer.Option("--follow", "-f", help="Wait for new calls.")] = False,
-    as_json: Json = False,
+    as_json: options.Json = False,
     file: File = None,
 ) -> None:
     """List the latest calls, or look closer with a subcommand."""
@@ -101,7 +100,7 @@ def stats(
     trace: Trace = None,
     since: Since = None,
     until: Until = None,
-    as_json: Json = False,
+    as_json: options.Json = False,
     file: File = None,
 ) -> None:
     """Print the calls, reuse rate, latency, tokens and cost."""

@@ -2,9 +2,7 @@
 
 from __future__ import annotations
 
-import io
 import json
-import sys
 import textwrap
 from collections.abc import Iterable
 from typing import Any
@@ -40,7 +38,7 @@ def json_lines(entries: Iterable[Entry], flush: bool) -> int:
 
 def table(entries: Iterable[Entry], flush: bool) -> int:
     """The columns are fixed, so each row prints as it comes. Says how many there were."""
-    screen, count = _console(), 0
+    screen, count = terminal.console(), 0
     is_terminal = screen.is_terminal
     for entry in entries:
         if not count:
@@ -68,7 +66,7 @@ def table(entries: Iterable[Entry], flush: bool) -> int:
 
 
 def trees(forest: Forest) -> None:
-    screen = _console()
+    screen = terminal.console()
     for nodes in forest.traces:
         first = nodes[0].entry
         ended = log_wording.local_time(first["timestamp"])
@@ -117,7 +115,7 @@ def _node(screen: Console, node: Node, printed: set[str]) -> None:
 
 
 def stats(report: dict[str, Any]) -> None:
-    screen, figures = _console(), log_stats.figures(report)
+    screen, figures = terminal.console(), log_stats.figures(report)
     unpriced = log_wording.counted(report["unpriced_calls"], "call")
     lines = {
         "calls": f"{figures['calls']}, of which {figures['errors']} failed",
@@ -150,10 +148,3 @@ def stats(report: dict[str, Any]) -> None:
 
 def _call(entry: Entry) -> str:
     return log_wording.name(entry["role"], entry["method"]) + log_wording.arguments(entry)
-
-
-def _console() -> Console:
-    # Any character may have been logged, whatever this terminal's encoding.
-    if isinstance(sys.stdout, io.TextIOWrapper):
-        sys.stdout.reconfigure(errors="backslashreplace")
-    return terminal.console()

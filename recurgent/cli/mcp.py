@@ -16,6 +16,7 @@ if TYPE_CHECKING:
     from ..tools import Tool
 
 
+@options.with_settings()
 def mcp(
     tools: Annotated[
         list[str] | None,
@@ -36,33 +37,13 @@ def mcp(
     port: Annotated[
         int, typer.Option(min=0, max=65535, help="For HTTP, on 127.0.0.1; 0 takes a free one.")
     ] = 8765,
-    model: options.Model = None,
-    budget: options.Budget = None,
-    store: options.Store = None,
-    frozen: options.Frozen = False,
-    verbose: options.Verbose = False,
-    debug: Annotated[
-        bool, typer.Option("--debug", help="Show thoughts on stderr, and log prompts.")
-    ] = False,
-    read: options.Read = None,
-    write: options.Write = None,
-    hosts: options.Hosts = None,
-    imports: options.Imports = None,
+    *,
+    settings: options.Chosen,
 ) -> None:
     """Serve the tools to an MCP client. No call can widen the grants or the budget given here."""
     from ..mcp.server import serve_stdio, server_of
     from ..tools.groups import Catalog
 
-    grants = options.given(read=read, write=write, hosts=hosts, imports=imports)
-    settings = options.checked(
-        model=model,
-        budget=budget,
-        store=store,
-        frozen=frozen,
-        verbose=verbose,
-        debug=debug,
-        **grants,
-    )
     if project:
         from ..memory.notes import projects
 

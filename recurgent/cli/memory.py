@@ -11,7 +11,6 @@ import typer
 from ..errors import UsageError
 from ..notices import inert
 from . import options
-from .codebase import Json
 
 if TYPE_CHECKING:
     from ..memory.codebase.entries import Entry
@@ -41,16 +40,13 @@ def run_tool(name: str, root: str | None, as_json: bool, **arguments: Any) -> No
     from ..tools import context
     from ..tools.groups import find
 
-    token = context.current.set(context.Context(root=root))
-    try:
+    with options.serving(name, {}, root):
         reply = find(context.tools(), name).reply(arguments)
-    finally:
-        context.current.reset(token)
     print(json.dumps(reply.data) if as_json else inert(reply.text or ""))
 
 
 @app.command()
-def show(root: options.Root = None, as_json: Json = False) -> None:
+def show(root: options.Root = None, as_json: options.Json = False) -> None:
     """Print the facts and the lessons."""
     run_tool("thoth_memory_show", root, as_json)
 
@@ -82,7 +78,7 @@ def lesson(
 
 
 @app.command()
-def pending(root: options.Root = None, as_json: Json = False) -> None:
+def pending(root: options.Root = None, as_json: options.Json = False) -> None:
     """List what waits for review."""
     run_tool("thoth_memory_pending", root, as_json)
 
@@ -135,30 +131,31 @@ def restore(number: Number, root: options.Root = None) -> None:
 def log(
     limit: Annotated[int | None, typer.Option(min=1, help="Only the last so many.")] = None,
     root: options.Root = None,
-    as_json: Json = False,
+    as_json: options.Json = False,
 ) -> None:
     """Print the audit trail, oldest first."""
     run_tool("thoth_memory_history", root, as_json, limit=limit)
 
 
 @app.command()
-def forget(root: options.Root = None, as_json: Json = False) -> None:
+def forget(root: options.Root = None, as_json: options.Json = False) -> None:
     """Delete expired and excess episodes, and quarantine the lessons that keep failing."""
     run_tool("thoth_memory_forget", root, as_json)
 
 
 @app.command()
+@options.with_settings("model", "budget")
 def nudge(
     again: Annotated[bool, typer.Option("--again", help="Also episodes that were read.")] = False,
-    model: options.Model = None,
-    budget: options.Budget = None,
     root: options.Root = None,
-    as_json: Json = False,
+    as_json: options.Json = False,
+    *,
+    settings: options.Chosen,
 ) -> None:
     """Have a model propose facts, lessons and skills from recent episodes."""
     from ..memory.codebase.curator import Curator
 
-    proposals = Curator(root=root, **options.given(model=model, budget=budget)).nudge(again)
+    proposals = Curator(root=root, **settings).nudge(again)
     if as_json:
         print(json.dumps([proposal.model_dump() for proposal in proposals]))
     else:

@@ -2,22 +2,27 @@
 
 from __future__ import annotations
 
+import functools
 import importlib
+import inspect
 import os
 import re
 import sys
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
 from ..errors import UsageError
-from ..notices import notice
+from ..notices import Progress, notice
 
 if TYPE_CHECKING:
     from ..runtime.agent import Agent
     from ..runtime.store import Store as Programs
+
+Command = Callable[..., None]
+Chosen = dict[str, Any]
 
 
 def _grant(flag: str, metavar: str, what: str) -> Any:
@@ -38,36 +43,79 @@ Root = Annotated[
 ]
 Frozen = Annotated[bool, typer.Option("--frozen", help="Run only stored programs.")]
 Verbose = Annotated[bool, typer.Option("--verbose", help="Print each program before it runs.")]
+Debug = Annotated[bool, typer.Option("--debug", help="Log prompts, and show thoughts on stderr.")]
+Json = Annotated[bool, typer.Option("--json", help="Print the whole result as JSON.")]
 Read = Annotated[list[str] | None, _grant("--read", "PATH", "read a file or folder")]
 Write = Annotated[list[str] | None, _grant("--write", "PATH", "write a file or folder")]
 Hosts = Annotated[list[str] | None, _grant("--hosts", "HOST[:PORT]", "reach a host")]
 Imports = Annotated[list[str] | None, _grant("--imports", "PACKAGE", "import a package")]
 
 
-def given(**settings: Any) -> dict[str, Any]:
-    """Those that were set, so that the environment and `recurgent.toml` decide the rest."""
-    return {name: value for name, value in settings.items() if value}
+_SETTINGS = {
+    "model": Model,
+    "budget": Budget,
+    "store": Store,
+    "frozen": Frozen,
+    "verbose": Verbose,
+    "debug": Debug,
+    "read": Read,
+    "write": Write,
+    "hosts": Hosts,
+    "imports": Imports,
+}
+GRANTS = ("read", "write", "hosts", "imports")
 
 
-def checked(**settings: Any) -> dict[str, Any]:
-    """Like `given`, but parsed now, for agents that are made later."""
+def with_settings(*names: str) -> Callable[[Command], Command]:
+    """Give a command an option for each of these agent settings, or for all.
+
+    Its `settings` parameter gets those that were set, parsed. The environment and
+    `recurgent.toml` decide the rest.
+    """
+    names = names or tuple(_SETTINGS)
+
+    def decorate(command: Command) -> Command:
+        @functools.wraps(command)
+        def run(**values: Any) -> None:
+            command(settings=parsed(**{name: values.pop(name) for name in names}), **values)
+
+        own = inspect.signature(command, eval_str=True).parameters.values()
+        keyword = inspect.Parameter.KEYWORD_ONLY
+        parameters = [each for each in own if each.name != "settings"] + [
+            inspect.Parameter(name, keyword, default=None, annotation=_SETTINGS[name])
+            for name in names
+        ]
+        run.__annotations__ = {each.name: each.annotation for each in parameters}
+        run.__signature__ = inspect.Signature(parameters)  # type: ignore[attr-defined]
+        return run
+
+    return decorate
+
+
+def parsed(**settings: Any) -> dict[str, Any]:
     from ..settings import Settings
 
-    chosen = given(**settings)
+    chosen = {name: value for name, value in settings.items() if value}
     resolved = Settings.resolve(chosen)
     return {name: getattr(resolved, name) for name in chosen}
 
 
 @contextmanager
-def tool_context(settings: dict[str, Any]) -> Iterator[None]:
-    """Tools get these settings, and their progress goes to stderr."""
+def serving(label: str, settings: dict[str, Any], root: str | None = None) -> Iterator[None]:
+    """Tools get these settings. Progress with a known end is a bar, and any other a line a step."""
     from ..tools import context
 
-    token = context.current.set(context.Context(settings, report=lambda _, __, s: notice(f"{s}")))
-    try:
+    def report(done: float, total: float | None, step: str | None) -> None:
+        if total:
+            progress.update(int(done), int(total))
+        elif step:
+            notice(step)
+
+    with (
+        Progress(label) as progress,
+        context.within(context.Context(settings, report=report, root=root)),
+    ):
         yield
-    finally:
-        context.current.reset(token)
 
 
 def is_class_path(text: str) -> bool:
@@ -95,11 +143,11 @@ def agent_class(path: str) -> type[Agent]:
     return kind
 
 
-def store_at(folder: str | None) -> Programs:
+def store_at(folder: str | os.PathLike[str] | None) -> Programs:
     from ..runtime.store import Store as Programs
     from ..settings import Settings
 
-    path = Settings.resolve(given(store=folder)).store
+    path = Settings.resolve({"store": folder or None}).store
     if folder and not (path and path.is_dir()):
         raise UsageError(f"There is no store at {path}.")
     return Programs.at(path)

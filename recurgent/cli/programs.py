@@ -91,31 +91,29 @@ def forget(role: Role, method: AnyMethod = None, store: options.Store = None) ->
 
 
 @app.command()
+@options.with_settings("store", *options.GRANTS)
 def check(
     role: AnyRole = None,
     agent: Annotated[
         list[str] | None,
         typer.Option(metavar="MODULE:CLASS", help="Check this class's docstrings as they are now."),
     ] = None,
-    store: options.Store = None,
-    read: options.Read = None,
-    write: options.Write = None,
-    hosts: options.Hosts = None,
-    imports: options.Imports = None,
+    *,
+    settings: options.Chosen,
 ) -> None:
     """Rerun all examples in the sandbox, with no model. Exits with 1 if any fails."""
     from ..runtime import catalog
 
-    settings = options.given(store=store, read=read, write=write, hosts=hosts, imports=imports)
+    store = options.store_at(settings.get("store"))
     runs = [catalog.check_class(options.agent_class(path), settings) for path in agent or ()]
     passed = failed = 0
-    for run in runs or [catalog.check_store(options.store_at(store), role, settings)]:
+    for run in runs or [catalog.check_store(store, role, settings)]:
         for verdict in run:
             print(
                 inert(f"{'ok  ' if verdict.passed else 'FAIL'}  {verdict.title}: {verdict.detail}")
             )
             passed, failed = passed + verdict.passed, failed + (not verdict.passed)
-    print(f"{passed} ok, {failed} failing, in {options.store_at(store).folder.where('')}")
+    print(f"{passed} ok, {failed} failing, in {store.folder.where('')}")
     raise typer.Exit(bool(failed))
 
 
@@ -129,7 +127,7 @@ def export(
     from ..storage.files import write_atomically
 
     if options.is_class_path(role):
-        source = exporting.export(options.agent_class(role)(**options.given(store=store)))
+        source = exporting.export(options.agent_class(role)(**options.parsed(store=store)))
     else:
         source = exporting.export_stored(options.store_at(store), role)
     if output is None:

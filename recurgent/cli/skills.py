@@ -9,7 +9,6 @@ import typer
 
 from ..notices import inert
 from . import options
-from .codebase import Json
 from .memory import folder, run_tool
 
 app = typer.Typer(help="List, propose and accept this codebase's skills.", no_args_is_help=True)
@@ -18,7 +17,7 @@ Replace = Annotated[bool, typer.Option("--replace", help="Set aside a skill of t
 
 
 @app.command("list")
-def list_skills(root: options.Root = None, as_json: Json = False) -> None:
+def list_skills(root: options.Root = None, as_json: options.Json = False) -> None:
     """List the skills, drafts too."""
     run_tool("thoth_skills_list", root, as_json)
 

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import sys
 from typing import Annotated
 
 import typer
@@ -10,8 +9,10 @@ import typer
 from ..errors import ContractViolationError
 from ..notices import inert
 from . import options
+from .tool import piped
 
 
+@options.with_settings("model", "budget", "debug")
 def think(
     problem: Annotated[str, typer.Argument(help="What to solve; - reads standard input.")],
     mode: Annotated[
@@ -21,16 +22,16 @@ def think(
         str | None,
         typer.Option(metavar="MODULE:FUNCTION", help="Your verifier, which is given each answer."),
     ] = None,
-    as_json: Annotated[bool, typer.Option("--json", help="Print the whole solution.")] = False,
-    model: options.Model = None,
-    budget: options.Budget = None,
+    as_json: options.Json = False,
+    *,
+    settings: options.Chosen,
 ) -> None:
     """Reason about a problem in a mode, and show the tree of steps and the answer."""
     from ..reasoning import solve
 
     verifier = options.imported(check) if check else None
-    with options.tool_context(options.checked(model=model, budget=budget)):
-        solution = solve(sys.stdin.read() if problem == "-" else problem, mode, verifier)
+    with options.serving("think", settings):
+        solution = solve(piped() if problem == "-" else problem, mode, verifier)
     if as_json:
         print(solution.model_dump_json(indent=2))
     else:

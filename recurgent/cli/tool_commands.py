@@ -15,7 +15,7 @@ import typer
 from typer.core import TyperGroup
 
 from ..notices import inert
-from . import tool
+from . import options, tool
 
 View = Callable[[dict[str, Any]], str]
 
@@ -138,17 +138,17 @@ class _Command:
 
     def _run(self, words: list[str], given: dict[str, Any], as_json: bool) -> None:
         from ..tools import ToolError
-        from ..tools.groups import find
+        from ..tools.groups import Catalog, find
         from ..tools.registry import Reply
 
         name = self.entry["name"]
         try:
             arguments = self._arguments(words, given)
-            with tool.serving(name, {}) as catalog:
+            with options.serving(name, {}):
                 if self.kind == "tools":
-                    reply = find(catalog, name).reply(arguments)
+                    reply = find(Catalog(), name).reply(arguments)
                 else:
-                    reply = Reply({}, catalog.text(self.kind, name).render(arguments))
+                    reply = Reply({}, Catalog().text(self.kind, name).render(arguments))
         except ToolError as error:
             said = "\n".join([f"recurgent: {error}", *error.recovery_suggestions])
             print(tool.shown(error.to_dict()) if as_json else inert(said), file=sys.stderr)

@@ -21,6 +21,7 @@ from ..runtime.previews import cut
 from ..runtime.program import function_name
 from ..runtime.validation import jsonable
 from ..storage.redaction import Redactor
+from ..tools.schemas import PYTHON_TYPES
 
 if TYPE_CHECKING:
     from mcp import Client
@@ -33,14 +34,6 @@ TOOL_LIMIT = 1000
 #: Seconds before each try.
 _PAUSES = (0, 0.1, 0.5)
 _SECRET_NAME = re.compile("KEY|TOKEN|SECRET|PASSW|CREDENTIAL", re.IGNORECASE)
-_TYPES = {
-    "string": str,
-    "integer": int,
-    "number": float,
-    "boolean": bool,
-    "array": list,
-    "object": dict,
-}
 
 
 class McpServer:
@@ -245,7 +238,7 @@ class _Function:
                 parameter,
                 inspect.Parameter.POSITIONAL_OR_KEYWORD,
                 default=empty if name in required else _said(fields[name], "default"),
-                annotation=_TYPES.get(str(_said(fields[name], "type")), empty),
+                annotation=PYTHON_TYPES.get(str(_said(fields[name], "type")), empty),
             )
             for parameter, name in self._fields.items()
         ]
@@ -276,7 +269,7 @@ def _said(schema: Any, word: str) -> Any:
 def _returns(schema: dict[str, Any] | None) -> str:
     fields = _said(schema, "properties") or {}
     if fields.keys() == {"result"}:
-        kind = _TYPES.get(str(_said(fields["result"], "type")))
+        kind = PYTHON_TYPES.get(str(_said(fields["result"], "type")))
         return f" -> {kind.__name__}" if kind else ""
     if fields:
         return f" -> {cut('dict with ' + ', '.join(fields), 300)!r}"

@@ -167,6 +167,10 @@ class Records(Generic[Body]):
             body = change(self.get(id))
             return self.put(id if self.find(id) else id.strip().lower(), body)
 
+    def remove(self, id: str) -> None:
+        with database().writing() as connection:
+            connection.execute("DELETE FROM records WHERE kind = ? AND id = ?", [self.kind, id])
+
     def _select(self, clause: str, *values: str) -> list[Body]:
         sql = f"SELECT body FROM records WHERE kind = ? {clause}"
         rows = database().query(sql, [self.kind, *values])

@@ -12,7 +12,7 @@ from typing import TypeVar
 from ..errors import UsageError
 from ..notices import notice
 from ..storage.database import Database
-from ..storage.files import locked
+from ..storage.locks import locked
 
 T = TypeVar("T")
 

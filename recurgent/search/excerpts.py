@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from .words import STOP_WORDS, fold, parts
+from .words import fold, telling
 
 _STEM = 5
 
@@ -11,7 +11,7 @@ def excerpt(text: str, query: str, length: int = 300) -> str:
     """At most `length` characters of `text`, from near the first line with most of the query."""
     if len(text) <= length:
         return text
-    stems = {word[:_STEM] for word in parts(fold(query)) if word not in STOP_WORDS}
+    stems = {word[:_STEM] for word in telling(query)}
     folded = fold(text)
     stems = {stem for stem in stems if stem in folded}
     lines = folded.split("\n")

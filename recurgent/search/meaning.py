@@ -11,7 +11,6 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from ..errors import ProviderError
-from ..notices import Progress
 from ..storage.database import Database
 from ..tools import context
 from .cache import embedded
@@ -93,7 +92,7 @@ class _Space:
         # A batch is padded to its longest text, so like goes with like.
         waiting = sorted({passage for each in texts.values() for passage in each}, key=len)
         done: dict[str, Vectors] = {}
-        with Progress("embedding passages", len(waiting)) as progress:
+        with context.tracking("embedding passages", len(waiting)) as progress:
             for start in range(0, len(waiting), model.batch_size):
                 if time.monotonic() > deadline:
                     raise ProviderError(
@@ -102,9 +101,7 @@ class _Space:
                     )
                 batch = waiting[start : start + model.batch_size]
                 done |= zip(batch, embedded(model, batch), strict=True)
-                progress.update(len(done))
-                if len(done) < len(waiting):
-                    context.progress(len(done), len(waiting), "embedding passages")
+                progress(len(done))
         for stamp, each in texts.items():
             self._vectors[stamp] = np.array([done[passage] for passage in each], np.float32)
 

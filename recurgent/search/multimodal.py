@@ -11,8 +11,6 @@ from typing import Annotated, Literal
 from pydantic import BaseModel, Field
 
 from ..errors import DeniedError, UsageError
-from ..sandbox.grants import is_under
-from ..settings import Settings
 from ..tools import ToolError, context, tool
 from .hosted import Endpoint
 
@@ -80,10 +78,8 @@ def embed_multimodal(
 def _read(name: str) -> bytes:
     try:
         path = os.path.realpath(os.path.expanduser(name))
-        if context.current.get():
-            grants = Settings.resolve(context.settings())
-            if not is_under(path, (*grants.read, *grants.write)):
-                raise DeniedError(f"No grant allows reading {name}.")
+        if not context.may_read(path):
+            raise DeniedError(f"No grant allows reading {name}.")
         if not Path(path).is_file():
             raise UsageError(f"{name} is not a file.")
         with open(path, "rb") as file:

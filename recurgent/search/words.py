@@ -67,3 +67,13 @@ def parts(folded: str) -> list[str]:
         for character in folded
     )
     return "".join(kept).split()
+
+
+def telling(text: str) -> list[str]:
+    """The folded words that are not stop words."""
+    return [word for word in parts(fold(text)) if word not in STOP_WORDS]
+
+
+def wording(text: str) -> str:
+    """What a quotation must keep of a text: its words, whatever their case and punctuation."""
+    return f" {' '.join(parts(spaced(fold(text))))} "

@@ -12,7 +12,7 @@ from typing import Any
 
 from ..errors import UsageError
 from ..notices import notice
-from .files import LOCK_SECONDS, locked
+from .locks import LOCK_SECONDS, locked
 
 MEMORY = ":memory:"
 

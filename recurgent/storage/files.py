@@ -4,18 +4,19 @@ from __future__ import annotations
 
 import codecs
 import os
-from collections.abc import Iterator
-from contextlib import contextmanager
+import stat
+from contextlib import suppress
 from pathlib import Path
 
-LOCK_SECONDS = 60
+Stamp = tuple[int, int, int]
 
-_BYTE_ORDER_MARKS = (
-    (codecs.BOM_UTF32_LE, "utf-32"),
-    (codecs.BOM_UTF32_BE, "utf-32"),
-    (codecs.BOM_UTF16_LE, "utf-16"),
-    (codecs.BOM_UTF16_BE, "utf-16"),
-)
+_MARKS = {
+    codecs.BOM_UTF32_LE: "utf-32-le",
+    codecs.BOM_UTF32_BE: "utf-32-be",
+    codecs.BOM_UTF16_LE: "utf-16-le",
+    codecs.BOM_UTF16_BE: "utf-16-be",
+    codecs.BOM_UTF8: "utf-8",
+}
 
 
 def read_text(path: Path, limit: int) -> str:
@@ -29,15 +30,22 @@ def read_text(path: Path, limit: int) -> str:
 
 def decode(data: bytes) -> str:
     """Text from UTF-8, UTF-16, UTF-32 or Windows-1252, with or without a byte order mark."""
-    for mark, encoding in _BYTE_ORDER_MARKS:
+    mark, encoding = encoding_of(data)
+    return data[len(mark) :].decode(encoding)
+
+
+def encoding_of(data: bytes) -> tuple[bytes, str]:
+    """The byte order mark, if any, and the encoding of what follows it."""
+    for mark, encoding in _MARKS.items():
         if data.startswith(mark):
-            return data.decode(encoding)
+            return mark, encoding
     if data[:2].count(0) == 1 and len(data) % 2 == 0:
-        return data.decode("utf-16-be" if data[0] == 0 else "utf-16-le")
+        return b"", "utf-16-be" if data[0] == 0 else "utf-16-le"
     try:
-        return data.decode("utf-8-sig")
+        data.decode()
     except UnicodeDecodeError:
-        return data.decode("cp1252")
+        return b"", "cp1252"
+    return b"", "utf-8"
 
 
 def write_atomically(path: Path, data: bytes, mode: int = 0o666) -> None:
@@ -53,11 +61,21 @@ def write_atomically(path: Path, data: bytes, mode: int = 0o666) -> None:
         partial.unlink(missing_ok=True)
 
 
-@contextmanager
-def locked(path: Path) -> Iterator[None]:
-    """Exclude other threads and processes that lock `path`. A holder's death frees the lock."""
-    from filelock import FileLock
+def rewrite(path: Path, data: bytes, mode: int = 0o666) -> None:
+    """Atomically, in a file of the user's: a link to it, its owner and its permissions stay."""
+    target = path.resolve()
+    try:
+        old = target.stat()
+    except FileNotFoundError:
+        write_atomically(target, data, mode)
+        return
+    write_atomically(target, data, stat.S_IMODE(old.st_mode))
+    with suppress(OSError):  # Not every file system has modes and owners.
+        target.chmod(stat.S_IMODE(old.st_mode))  # Whatever the umask.
+        if hasattr(os, "chown"):
+            os.chown(target, old.st_uid, old.st_gid)
 
-    path.parent.mkdir(parents=True, exist_ok=True)
-    with FileLock(path, timeout=LOCK_SECONDS, poll_interval=0.005):
-        yield
+
+def stamp_of(status: os.stat_result) -> Stamp:
+    """What differs once a file has changed, even if a sync tool puts its modification time back."""
+    return status.st_mtime_ns, status.st_ctime_ns, status.st_size

@@ -11,6 +11,7 @@ from pathlib import Path
 from typing import Any
 
 from . import files
+from .locks import locked
 
 FILE_LIMIT = 32 * 2**20
 
@@ -50,7 +51,7 @@ class DiskFolder:
         return sorted(path.relative_to(self.root).as_posix() for path in self.root.glob(pattern))
 
     def locked(self) -> AbstractContextManager[Any]:
-        return files.locked(self.root / ".lock")
+        return locked(self.root / ".lock")
 
 
 class MemoryFolder:

@@ -11,7 +11,7 @@ import threading
 import time
 from pathlib import Path
 
-from .files import locked
+from .locks import locked
 
 ROTATE_BYTES = 64 * 2**20
 ROTATED_FILES = 3

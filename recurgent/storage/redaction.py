@@ -47,7 +47,7 @@ def _masked(match: re.Match[str]) -> str:
 def _secret_patterns() -> list[re.Pattern[str]]:
     # Every repeat that can fail is bounded, or cannot begin twice in one run of characters.
     tokens = (
-        r"gh[pousr]_\w{20,}",
+        r"(?:sk-|gh[pousr]_)[\w-]{10,}",
         r"github_pat_\w{20,}",
         r"(?:glpat|xox[a-z]|xapp|GOCSPX)-[\w-]{10,}",
         r"(?:hf|npm|ntn|gsk|whsec|dop_v1|[sr]k_live|[sr]k_test)_[A-Za-z0-9]{16,}",

@@ -2,11 +2,13 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import AbstractContextManager, contextmanager
 from contextvars import ContextVar
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import TYPE_CHECKING, Any
 
+from ..notices import Progress
 from .groups import Catalog
 
 if TYPE_CHECKING:
@@ -38,6 +40,46 @@ def tools() -> Mapping[str, Tool[..., Any]]:
     """The tools on offer, by name."""
     context = current.get()
     return context.tools if context else _EVERY_TOOL
+
+
+def may_read(path: str, *also: str) -> bool:
+    """Whether a real path lies within the grants, or within one of the folders `also`."""
+    from ..sandbox.grants import is_under
+    from ..settings import Settings
+
+    if not current.get():
+        return True
+    grants = Settings.resolve(settings())
+    return is_under(path, (*also, *grants.read, *grants.write))
+
+
+@contextmanager
+def within(context: Context) -> Iterator[None]:
+    token = current.set(context)
+    try:
+        yield
+    finally:
+        current.reset(token)
+
+
+def silenced() -> AbstractContextManager[None]:
+    """For a tool called by another, whose progress would be mistaken for the caller's."""
+    return within(replace(current.get() or Context(tools=_EVERY_TOOL), report=None))
+
+
+@contextmanager
+def tracking(step: str, total: int) -> Iterator[Callable[[int], None]]:
+    """Progress of work that may be long: for the tool's caller, or else on stderr."""
+    context = current.get()
+    with Progress(step, total) as shown:
+
+        def update(done: int) -> None:
+            if 0 < done < total:
+                progress(done, total, step)
+            if not (context and context.report):
+                shown.update(done)
+
+        yield update
 
 
 def progress(done: float, total: float | None = None, step: str | None = None) -> None:

@@ -6,7 +6,7 @@ import difflib
 from collections.abc import Iterable
 from typing import Any
 
-from ..errors import RecurgentError
+from ..errors import RecurgentError, storage_error
 from ..storage.redaction import Redactor
 
 # Any other kind of error has its `error_type`, in capitals, for a code.
@@ -57,6 +57,8 @@ class ToolError(RecurgentError):
 def as_tool_error(error: BaseException) -> ToolError:
     if isinstance(error, ToolError):
         return error
+    if isinstance(error, OSError):
+        return ToolError("STORAGE_OPERATION", Redactor()(str(storage_error(error))))
     if not isinstance(error, RecurgentError):
         return ToolError("INTERNAL_ERROR", Redactor()(f"{type(error).__name__}: {error}"))
     kind = error.error_type

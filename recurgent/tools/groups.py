@@ -28,8 +28,8 @@ GROUPS = {
     "formats": _modules("tools", "format_response"),
     "notes": _modules("memory.notes", "tools project_tools memory_tools schemas_tools")
     + _modules("memory", "recall"),
-    "conversations": _modules("memory", "conversations"),
-    "thoth": _modules("memory.codebase", "tools memory_tools skill_tools episode_tools"),
+    "conversations": _modules("memory.conversations", "tools"),
+    "thoth": _modules("memory.codebase", "code_tools memory_tools skill_tools episode_tools"),
     "embeddings": _modules("search", "multimodal"),
     "logic": _reasoning("logic"),
     "probability": _reasoning("probability"),
@@ -39,7 +39,7 @@ GROUPS = {
     "thoughts": _reasoning("thoughts branches transfer"),
     "modes": _reasoning("dual_process"),
     "got": _reasoning("got exploration"),
-    "critique": _reasoning("critique fallacies"),
+    "critique": _reasoning("critique fallacies blind_spots"),
     "evidence": _reasoning("evidence claims research"),
     "planning": _reasoning("decomposition perspectives timing"),
     "synthesis": _reasoning("synthesis analogies arguments"),
@@ -70,6 +70,8 @@ def defined_in(group: str, kind: str) -> Iterator[Any]:
     """The group's members of one of the `KINDS`."""
     for module in GROUPS[group]:
         for member in [*vars(importlib.import_module(module)).values()]:
+            if isinstance(member, Tool) and member.__module__ != module:
+                continue  # It is only used there.
             if isinstance(member, Tool | Text) and getattr(member, "kind", "tools") == kind:
                 yield member
 

@@ -16,6 +16,7 @@ from ..errors import RecurgentError
 from ..runtime import dispatch
 from ..runtime.call import Call
 from ..runtime.core import Core
+from ..runtime.hosting import logged, trace_of
 from . import context
 from .errors import ToolError, as_tool_error
 from .groups import find
@@ -67,15 +68,12 @@ class Run:
         """The answer, or None if the iterations ran out first."""
         token = running.set(self)
         try:
-            answer: str | None = dispatch.invoke(
-                self.core, "run-agent", (task,), {}, answer=lambda call, *_: self._loop(call, task)
-            )
-            return answer
+            return logged(self.core.agent, "run-agent", task, lambda call: self._loop(call, task))
         finally:
             running.reset(token)
 
     def _loop(self, call: Call, task: str) -> str | None:
-        self.trace_id = [each.id for each in call.lineage() if each.method][-1]
+        self.trace_id = trace_of(call)
         call.note_outside(effect=True)
         conversation = Conversation(call, self._request(task))
         for index in range(self.rules.max_iterations):
@@ -135,15 +133,8 @@ class Run:
         tool = find(self.tools, record.name)
         if not isinstance(record.input, dict):
             raise ToolError("INVALID_PARAMETER", "The input must be one well-formed JSON object.")
-        # A tool's own progress would be mistaken for the run's, and go backwards.
-        caller = context.current.get() or context.Context(tools=context.tools())
-        token = context.current.set(
-            context.Context(caller.settings, caller.tools, root=caller.root)
-        )
-        try:
+        with context.silenced():
             return tool.call(record.input)
-        finally:
-            context.current.reset(token)
 
     def _announce(self, step: str) -> None:
         done = sum(1 + len(iteration.tool_calls) for iteration in self.iterations)

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import functools
-import importlib
 import inspect
 import os
 import re
@@ -17,7 +16,8 @@ from ..errors import RecurgentError, UsageError
 from . import formats
 from .arguments import Parameters
 from .errors import ToolError, as_tool_error
-from .schemas import schema_of
+from .schemas import PYTHON_TYPES, schema_of
+from .sessions import witnessed
 
 if TYPE_CHECKING:
     from ..runtime.lending import Lent
@@ -27,34 +27,6 @@ R = TypeVar("R", bound=BaseModel)
 
 # What the model APIs take, which is less than MCP does.
 _NAME = re.compile(r"[A-Za-z0-9_-]{1,64}")
-
-#: Given a tool's name, its arguments and the call itself, which it must make.
-Watcher = Callable[[str, dict[str, Any], Callable[[], Any]], Any]
-
-
-def watch(watcher: Watcher | None) -> None:
-    """Let `watcher` see every call by name from now on."""
-    global _watcher
-    _watcher = watcher
-
-
-def session_marks() -> str:
-    """A folder with a file for each open reasoning session. Found without loading the settings."""
-    state = os.path.join(os.environ.get("XDG_STATE_HOME") or "~/.local/state", "recurgent")
-    return os.path.expanduser(os.path.join(os.environ.get("RECURGENT_HOME") or state, "sessions"))
-
-
-def _first_call(name: str, arguments: dict[str, Any], run: Callable[[], Any]) -> Any:
-    """A process looks once for sessions that another left open. Later calls pay nothing."""
-    found = None
-    if any(marks for _, _, marks in os.walk(session_marks())):
-        found = importlib.import_module("recurgent.reasoning.experience.recording").witness
-    if _watcher is _first_call:
-        watch(found)
-    return found(name, arguments, run) if found else run()
-
-
-_watcher: Watcher | None = _first_call
 
 
 class Reply(NamedTuple):
@@ -151,10 +123,7 @@ class Tool(Generic[P, R]):
             if "format_level" in arguments and "format_level" not in self._signature.parameters:
                 arguments = dict(arguments)
                 level = formats.level_named(arguments.pop("format_level"), "format_level", level)
-            if watcher := _watcher:
-                result = watcher(self.name, arguments, functools.partial(self._run, arguments))
-            else:
-                result = self._run(arguments)
+            result = witnessed(self.name, arguments, functools.partial(self._run, arguments))
             # By way of text, so that what JSON cannot hold fails here and not in a transport.
             data = from_json(result.model_dump_json(by_alias=True))
             if level != "full":
@@ -189,7 +158,7 @@ class Tool(Generic[P, R]):
     def _stub(self) -> str:
         """The signature as a program sees it, in which a model is a dict."""
         parameters = [
-            parameter.replace(annotation=_PYTHON_TYPES.get(str(field.get("type")), parameter.empty))
+            parameter.replace(annotation=PYTHON_TYPES.get(str(field.get("type")), parameter.empty))
             for parameter, field in zip(
                 self._signature.parameters.values(),
                 self.input_schema["properties"].values(),
@@ -198,16 +167,6 @@ class Tool(Generic[P, R]):
         ]
         keys = ", ".join(self.output_schema.get("properties", ()))
         return f"{inspect.Signature(parameters)} -> {f'dict with {keys}'!r}"
-
-
-_PYTHON_TYPES = {
-    "string": str,
-    "integer": int,
-    "number": float,
-    "boolean": bool,
-    "array": list,
-    "object": dict,
-}
 
 
 def tool(

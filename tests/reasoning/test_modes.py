@@ -248,7 +248,7 @@ def test_the_command_shows_the_tree_and_the_answer(monkeypatch, tmp_path):
     from recurgent.cli.app import app
 
     (tmp_path / "cwd" / "verifiers.py").write_text("def second(a):\n    return a == 'a2'\n")
-    monkeypatch.setattr(options, "checked", lambda **_: {"provider": script()})
+    monkeypatch.setattr(options, "parsed", lambda **_: {"provider": script()})
     result = CliRunner().invoke(
         app, ["think", "p", "--mode", "tree", "--check", "verifiers:second"]
     )

@@ -1,6 +1,5 @@
 import json
 import pickle
-import sys
 from typing import Annotated
 
 import jsonschema
@@ -177,8 +176,7 @@ def test_a_misspelt_name_gets_the_nearest():
 
 
 def test_a_group_is_listed_from_its_manifest_and_an_alias_is_not(monkeypatch, tmp_path):
-    monkeypatch.setitem(sys.modules, "boxes", sys.modules[__name__])
-    monkeypatch.setattr(groups, "GROUPS", {"boxes": ["boxes"]})
+    monkeypatch.setattr(groups, "GROUPS", {"boxes": [__name__]})
     monkeypatch.setattr(groups, "MANIFESTS", tmp_path)
     (tmp_path / "boxes.json").write_text(generate.manifest_text("boxes"))
     catalog = groups.Catalog(["pack-box"])

@@ -9,6 +9,7 @@ from dataclasses import dataclass, field
 from itertools import accumulate
 from typing import TYPE_CHECKING
 
+from ..markdown import blocks
 from . import languages
 
 if TYPE_CHECKING:
@@ -80,9 +81,7 @@ class _Source:
 
 
 def _headings(source: _Source, text: str) -> list[tuple[int, str]]:
-    from markdown_it import MarkdownIt
-
-    tokens = MarkdownIt().disable("inline").parse(text)
+    tokens = blocks(text)
     return [
         (source.line_starts[token.map[0]], tokens[at + 1].content[:_NAME_LIMIT])
         for at, token in enumerate(tokens)

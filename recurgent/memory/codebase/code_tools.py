@@ -10,9 +10,7 @@ from typing import Annotated
 from pydantic import BaseModel, Field
 
 from ...errors import DeniedError
-from ...sandbox.grants import is_under
 from ...search import QUERY_LIMIT
-from ...settings import Settings
 from ...tools import context, tool
 from . import episode_source, index
 from .recall import Hit, recall
@@ -97,9 +95,7 @@ def thoth_index(
 ) -> Indexed:
     """Index the code and text under a path, for thoth_recall. Only changed files are read again."""
     root = Root.current()
-    if context.current.get():
-        grants = Settings.resolve(context.settings())
-        allowed = (*map(os.path.realpath, projects(root)), *grants.read, *grants.write)
-        if not is_under(os.path.realpath(os.path.expanduser(path)), allowed):
-            raise DeniedError(f"{path} is outside the project. Grant it with --read.")
+    own = map(os.path.realpath, projects(root))
+    if not context.may_read(os.path.realpath(os.path.expanduser(path)), *own):
+        raise DeniedError(f"{path} is outside the project. Grant it with --read.")
     return Indexed(**index.update(root, Path(path), context.progress).counts())

@@ -9,9 +9,10 @@ from typing import Annotated, Any, Literal
 from pydantic import BaseModel, Field
 
 from ...errors import UsageError
-from ...runtime import dispatch, models
+from ...runtime import models
 from ...runtime.agent import Agent
 from ...runtime.declaration import judge
+from ...runtime.hosting import logged
 from ...runtime.previews import cut
 from ...storage.files import write_atomically
 from . import config, episodes, history, reflective, skills
@@ -91,10 +92,7 @@ class Curator(Agent):
         """Read the episodes since the last nudge, or `again` the last ones, under one budget."""
         if not config.load(self._root).memory.enable_nudge:
             raise UsageError(f"`enable_nudge` is false in {self._root.config}.")
-        proposals: list[Proposal] = dispatch.invoke(
-            self._core, "nudge", (), {}, answer=lambda *_: self._nudge(again)
-        )
-        return proposals
+        return logged(self, "nudge", again, lambda _: self._nudge(again))
 
     def _nudge(self, again: bool) -> list[Proposal]:
         root, mark = self._root, self._root.cache / "curated"

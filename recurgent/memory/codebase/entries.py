@@ -2,14 +2,12 @@
 
 from __future__ import annotations
 
-import codecs
 import re
-import stat
 from pathlib import Path
 from typing import NamedTuple
 
 from ...errors import UsageError
-from ...storage.files import decode, write_atomically
+from ...storage.files import decode, encoding_of, rewrite
 
 FILE_LIMIT = 16 * 2**20
 
@@ -21,7 +19,6 @@ _REMARK = re.compile(
     r"|\s*<!--\s*(?:success|failure|(?:suggested_)?enforcement|block_message)\s*:.*-->\s*$"
 )
 _COUNT = re.compile(r"(success|failure)\s*:\s*(\d{1,18})\b")
-_ENCODINGS = ("utf-8", "utf-16-le", "utf-16-be", "utf-32-le", "utf-32-be", "cp1252")
 
 
 class Entry(NamedTuple):
@@ -180,26 +177,16 @@ class Document:
     def _write(self, data: bytes) -> None:
         if len(data) > FILE_LIMIT:
             raise UsageError(f"{self.path} would pass {FILE_LIMIT:,} bytes. Remove some entries.")
-        target = self.path.resolve()
-        if target.exists():
-            mode = stat.S_IMODE(target.stat().st_mode)
-            write_atomically(target, data, mode)
-            target.chmod(mode)  # The umask must not narrow it.
-        else:
-            write_atomically(target, data)
+        rewrite(self.path, data)
         self._saved = self.text, data
 
     def _encoded(self) -> bytes:
         """As the file was, unless that encoding cannot hold the new text."""
-        text, data = self._saved
-        for encoding in _ENCODINGS:
-            for mark in ("", "\ufeff"):
-                try:
-                    if codecs.encode(mark + text, encoding) == data:
-                        return codecs.encode(mark + self.text, encoding)
-                except UnicodeEncodeError:
-                    continue
-        return self.text.encode()
+        mark, encoding = encoding_of(self._saved[1])
+        try:
+            return mark + self.text.encode(encoding)
+        except UnicodeEncodeError:
+            return self.text.encode()
 
     def _put(self, start: int, end: int, lines: list[str]) -> None:
         if lines and start and not self._lines[start - 1].endswith(("\r", "\n")):

@@ -8,10 +8,10 @@ from typing import TYPE_CHECKING
 from ...errors import UsageError
 from ...notices import notice_once
 from ...search.queries import Query
-from ...search.words import STOP_WORDS, fold, parts
+from ...search.words import fold, telling
 from . import episodes
 from .root import Root
-from .sources import Passage, Searched
+from .sources import Passage
 
 if TYPE_CHECKING:
     from .recall import Hit
@@ -19,9 +19,9 @@ if TYPE_CHECKING:
 _CANDIDATES, _STEM = 100, 4
 
 
-def _search(root: Root, query: str, limit: int) -> Iterable[Passage]:
+def search(root: Root, query: str, limit: int) -> Iterable[Passage]:
     """Ranked by the query's words and then by age. BM25 would shift with each recall recorded."""
-    stems = {word[:_STEM] for word in parts(fold(query)) if word not in STOP_WORDS}
+    stems = {word[:_STEM] for word in telling(query)}
     try:
         expressions = Query(query, lambda _: True).expressions(narrow=True)
         found = [e for each in expressions for e in episodes.matching(root, each, _CANDIDATES)]
@@ -33,9 +33,6 @@ def _search(root: Root, query: str, limit: int) -> Iterable[Passage]:
     held = {e: sum(stem in fold(text) for stem in stems) for text, e in newest.items()}
     best = sorted((e for e in held if held[e]), key=lambda e: (-held[e], -e.id))[:limit]
     return [Passage("", episode.text, (episode.id, episode.id)) for episode in best]
-
-
-EPISODES = Searched("episode", lambda root: root.episodes, _search)
 
 
 def record(root: Root, id: str, query: str, hits: Sequence[Hit], synthesized: bool) -> None:

@@ -15,7 +15,7 @@ from ...notices import notice_once
 from ...search import derived
 from ...search.words import TOKENIZER, storable
 from ...storage.database import Database
-from ...storage.files import read_text
+from ...storage.files import read_text, stamp_of
 from ...storage.folders import FILE_LIMIT
 from . import sources
 from .chunks import Chunk, chunks_of
@@ -146,7 +146,7 @@ def refresh_memory(root: Root, database: Database, kinds: Iterable[sources.Files
 
 
 def _stamp(status: os.stat_result) -> str:
-    return f"{status.st_ino} {status.st_size} {status.st_mtime_ns} {status.st_ctime_ns}"
+    return str(stamp_of(status))
 
 
 def _files_under(database: Database, root: Root, top: Path) -> list[sqlite3.Row]:

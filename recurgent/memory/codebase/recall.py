@@ -8,11 +8,14 @@ from typing import Literal
 from pydantic import BaseModel, Field
 
 from ...search import excerpt
-from ...search.words import STOP_WORDS, fold, parts, storable
+from ...search.words import fold, storable, telling
 from ...storage.database import Database
-from . import graph, index, ranking, sources
+from . import episode_source, graph, index, ranking, sources
+from .domain.passages import RULES
 from .languages import GRAMMARS
+from .reflective import FACTS, LESSONS
 from .root import Root
+from .skills import SKILLS
 from .walk import suffix_of
 
 _PREVIEW = 200
@@ -43,19 +46,17 @@ class Hit(BaseModel):
 
 def recall(root: Root, query: str, limit: int) -> list[Hit]:
     """The best hits first. Nothing is recorded."""
-    query, kinds = storable(query), sources.registered()
+    query = storable(query)
 
     def work(database: Database) -> list[Hit]:
-        index.refresh_memory(root, database, (k for k in kinds if isinstance(k, sources.Files)))
+        index.refresh_memory(root, database, (FACTS, LESSONS, SKILLS, RULES))
         return _indexed(root, database, query, limit)
 
     hits = index.using(root, work)
     room = max(limit // 4, limit - len(hits))
     searched = [
-        _hit(kind.kind, str(kind.path(root)), passage, query, _coverage(passage, query))
-        for kind in kinds
-        if isinstance(kind, sources.Searched) and room
-        for passage in kind.search(root, query, room)
+        _hit("episode", str(root.episodes), passage, query, _coverage(passage, query))
+        for passage in (episode_source.search(root, query, room) if room else ())
     ]
     hits = sorted(hits + searched[:room], key=lambda hit: -hit.score)
     return _accepted_first(hits[:limit])
@@ -92,7 +93,7 @@ def _hit(kind: sources.Kind, path: str, passage: sources.Passage, query: str, sc
 
 
 def _coverage(passage: sources.Passage, query: str) -> float:
-    stems = {word[:_STEM] for word in parts(fold(query)) if word not in STOP_WORDS}
+    stems = {word[:_STEM] for word in telling(query)}
     text = fold(f"{passage.title} {passage.body}")
     return _BEST_SEARCHED * sum(stem in text for stem in stems) / max(len(stems), 1)
 

@@ -3,17 +3,13 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Iterator
-from contextlib import contextmanager
-from contextvars import ContextVar
+from contextlib import AbstractContextManager
 from pathlib import Path
 
 from ...errors import UsageError
 
 #: In order of preference. A new folder gets the first.
 NAMES = (".recurgent", ".thoth")
-
-_held: ContextVar[tuple[Path, ...]] = ContextVar("recurgent_held_roots", default=())
 
 
 class Root:
@@ -63,21 +59,12 @@ class Root:
                     "Choose another with --root or RECURGENT_ROOT."
                 ) from error
 
-    @contextmanager
-    def locked(self) -> Iterator[None]:
+    def locked(self) -> AbstractContextManager[None]:
         """Hold this from reading a file of the folder to rewriting it. It may be nested."""
-        from ...storage.files import locked
+        from ...storage.locks import locked
 
-        if self.path in _held.get():
-            yield
-            return
         self.create()
-        with locked(self.cache / "write.lock"):
-            before = _held.set((*_held.get(), self.path))
-            try:
-                yield
-            finally:
-                _held.reset(before)
+        return locked(self.cache / "write.lock")
 
     def __repr__(self) -> str:
         return f"Root({str(self.path)!r})"

@@ -1,6 +1,6 @@
-"""How the kinds of memory other than code take part in a recall.
+"""How the kinds of memory that are kept in files take part in a recall.
 
-Each is a module-level `Files` or `Searched`, and has a line in `SOURCES`:
+Each is a module-level `Files`, which `recall` lists:
 
     RULES = Files("domain", lambda root: root.domain.glob("**/*.md"), passages_of_rule_file)
 
@@ -10,7 +10,6 @@ knows, so an edit by hand or by another process counts at once.
 
 from __future__ import annotations
 
-import pkgutil
 from collections.abc import Callable, Iterable
 from pathlib import Path
 from typing import Literal, NamedTuple
@@ -18,15 +17,6 @@ from typing import Literal, NamedTuple
 from .root import Root
 
 Kind = Literal["code", "episode", "skill", "fact", "lesson", "domain"]
-
-#: Each is `module:NAME`, within this package.
-SOURCES: tuple[str, ...] = (
-    "reflective:FACTS",
-    "reflective:LESSONS",
-    "skills:SKILLS",
-    "episode_source:EPISODES",
-    "domain.passages:RULES",
-)
 
 
 class Passage(NamedTuple):
@@ -48,19 +38,3 @@ class Files(NamedTuple):
     paths: Callable[[Root], Iterable[Path]]
     #: From a changed file's path and text. On a ValueError, the file is left out with a notice.
     passages: Callable[[Path, str], Iterable[Passage]]
-
-
-class Searched(NamedTuple):
-    """Memory with a text index of its own. Its hits are scored by how much of the query they hold,
-    and fill at most a quarter of a recall that has enough others.
-    """
-
-    kind: Kind
-    path: Callable[[Root], Path]
-    #: The best passages for a query as it was typed, up to a limit. A recall should not find the
-    #: record of itself, or asking twice would give two answers.
-    search: Callable[[Root, str, int], Iterable[Passage]]
-
-
-def registered() -> list[Files | Searched]:
-    return [pkgutil.resolve_name(f"{__package__}.{name}") for name in SOURCES]

@@ -4,16 +4,16 @@ from __future__ import annotations
 
 import contextlib
 import os
-import re
 from collections.abc import Iterable, Iterator
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from pathspec import GitIgnoreSpec
 
 from ...errors import UsageError
 from ...notices import notice_once
 from ...storage.files import read_text
+from ..ignoring import spec_of
 from . import config
 from .languages import SUFFIXES
 from .root import NAMES, Root
@@ -117,11 +117,8 @@ def _rules_in(folder: str, names: set[str]) -> list[_Rules]:
 
 
 def _rules(folder: str, lines: Iterable[str]) -> list[_Rules]:
-    patterns: list[Any] = []
-    for line in lines:
-        with contextlib.suppress(ValueError, re.error):  # As in git, a bad line matches nothing.
-            patterns += GitIgnoreSpec.from_lines([line]).patterns
-    return [_Rules(os.path.join(folder, ""), GitIgnoreSpec(patterns))] if patterns else []
+    spec = spec_of(lines)
+    return [_Rules(os.path.join(folder, ""), spec)] if spec.patterns else []
 
 
 def _ignored(path: str, rules: list[_Rules]) -> bool:

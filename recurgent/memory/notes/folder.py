@@ -10,11 +10,12 @@ import time
 from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from ...errors import UsageError
-from ...storage import files
+from ...storage.files import Stamp, rewrite, stamp_of
 from ...tools import ToolError
+from .saved import Saved
 
 NOTE_LIMIT = 8 * 2**20
 SKIPPED = frozenset({"node_modules", "venv", "env", "build", "dist", "__pycache__"})
@@ -25,8 +26,6 @@ _CAREFULLY = getattr(os, "O_NOFOLLOW", 0) | getattr(os, "O_NONBLOCK", 0)
 # What `write_atomically` leaves if it is killed. A young one may be in use under another lock.
 _PARTIAL, _ABANDONED_SECONDS = re.compile(r"\.[0-9a-f]{16}\.partial"), 60
 _ENTRIES_BETWEEN_PAUSES = 100
-
-Stamp = tuple[int, int, int]
 
 
 class Scan(NamedTuple):
@@ -40,11 +39,6 @@ class Scan(NamedTuple):
 class File(NamedTuple):
     data: bytes
     status: os.stat_result
-
-
-def stamp_of(status: os.stat_result) -> Stamp:
-    # The change time too, for editors and sync tools that put the modification time back.
-    return status.st_mtime_ns, status.st_ctime_ns, status.st_size
 
 
 def refuse_if_large(size: int) -> None:
@@ -135,15 +129,9 @@ class Folder:
         now = stamp_of(whole.lstat()) if os.path.lexists(whole) else None
         if now != (old and stamp_of(old.status)):
             raise ToolError("NOTE_CHANGED", f"Something else is at {path} now. Read it again.")
-        mode = stat.S_IMODE(old.status.st_mode) if old else 0o666
-        if not mode & 0o222:
+        if old and not old.status.st_mode & 0o222:
             raise ToolError("NOTE_READ_ONLY", f"{path} is read-only. Make it writable first.")
-        files.write_atomically(whole, data, mode)
-        if old:
-            with suppress(OSError):  # Not every file system has modes and owners.
-                whole.chmod(mode)
-                if hasattr(os, "chown"):
-                    os.chown(whole, old.status.st_uid, old.status.st_gid)
+        rewrite(whole, data)
 
     def occupied(self, path: str, source: str) -> bool:
         """Where case does not count, `source` is found under its new spelling too."""
@@ -174,10 +162,7 @@ def _is_leftover(entry: os.DirEntry[str]) -> bool:
 def _matcher(gitignore: bytes) -> Callable[[str], bool]:
     if not gitignore:
         return lambda path: False
-    from pathspec import GitIgnoreSpec
+    from ..ignoring import spec_of
 
-    sound: list[Any] = []
-    for line in gitignore.decode("utf-8-sig", "replace").splitlines():
-        with suppress(ValueError, re.error):  # Git, too, passes over a pattern it cannot read.
-            sound += GitIgnoreSpec.from_lines([line]).patterns
-    return functools.lru_cache(maxsize=2**17)(GitIgnoreSpec(sound).match_file)
+    spec = spec_of(Saved.of(gitignore).text.split("\n"))
+    return functools.lru_cache(maxsize=2**17)(spec.match_file)

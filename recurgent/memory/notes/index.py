@@ -12,12 +12,13 @@ from collections.abc import Callable, Iterable, Sequence
 from typing import Any, TypeVar
 
 from ...errors import UsageError
-from ...notices import Progress, notice_once
+from ...notices import notice_once
 from ...search import derived
 from ...storage.database import Database
+from ...storage.files import Stamp, stamp_of
 from ...tools import context
 from . import tables
-from .folder import Folder, Scan, Stamp, stamp_of
+from .folder import Folder, Scan
 from .projects import Project
 from .tables import Item, Note
 
@@ -104,12 +105,11 @@ class Index:
 
         def prepare(database: Database) -> None:
             [[waiting]] = database.query("SELECT count(*) FROM items WHERE NOT searchable")
-            with Progress("indexing observations and relations", waiting) as progress:
+            with context.tracking("indexing observations and relations", waiting) as progress:
                 for done in range(0, waiting, _BATCH):
-                    if done:
-                        context.progress(done, waiting, "indexing observations and relations")
+                    progress(done)
                     with database.writing() as connection:
-                        progress.update(done + tables.make_searchable(connection, _BATCH))
+                        tables.make_searchable(connection, _BATCH)
 
         self.ask(prepare)
 
@@ -123,12 +123,10 @@ class Index:
         # What is gone comes first, so that its permalinks are free for what has moved.
         paths = [*known.keys() - found.keys()]
         paths += sorted(path for path, stamp in found.items() if known.get(path) != stamp)
-        with Progress(f"indexing {self.project.name}", len(paths)) as progress:
+        with context.tracking("indexing notes", len(paths)) as progress:
             for done in range(0, len(paths), _BATCH):
-                if len(paths) > _BATCH:
-                    context.progress(done, len(paths), "indexing notes")
+                progress(done)
                 self._refresh(database, paths[done : done + _BATCH], (), found)
-                progress.update(min(done + _BATCH, len(paths)))
         if scan.leftovers:
             with self.project.locked():  # No writer is at work on one now.
                 self.folder.discard(scan.leftovers)

@@ -6,9 +6,10 @@ import posixpath
 from collections.abc import Callable, Iterator
 from typing import NamedTuple
 
+from ...storage.files import stamp_of
 from ...tools import ToolError
 from . import names, projects
-from .folder import File, stamp_of
+from .folder import File
 from .index import Index, index_of
 from .saved import Saved, clean
 from .tables import Note

@@ -2,14 +2,12 @@
 
 from __future__ import annotations
 
-import functools
 import itertools
 import re
 from collections.abc import Iterator
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
 
-if TYPE_CHECKING:
-    from markdown_it import MarkdownIt
+from ..markdown import blocks
 
 LINKS_TO = "links_to"
 
@@ -50,7 +48,7 @@ class Heading(NamedTuple):
 def graph_of(body: str) -> tuple[list[Observation], list[Relation]]:
     observations: list[Observation] = []
     relations: dict[tuple[str, str], Relation] = {}
-    quoted, tokens = 0, _parser().parse(body) if "[" in body or "#" in body else []
+    quoted, tokens = 0, blocks(body) if "[" in body or "#" in body else []
     for at, token in enumerate(tokens):
         if token.type.startswith("blockquote"):
             quoted += token.nesting
@@ -67,22 +65,12 @@ def headings(text: str, start: int) -> list[Heading]:
     lines = text[start:].split("\n")
     offsets = [*itertools.accumulate((len(line) + 1 for line in lines), initial=start)]
     found = []
-    for token, inline in itertools.pairwise(_parser().parse(text[start:])):
+    for token, inline in itertools.pairwise(blocks(text[start:])):
         if token.type == "heading_open" and token.level == 0 and token.map:
             (first, last), level = token.map, int(token.tag[1])
             line = lines[first].strip() if last == first + 1 else f"{'#' * level} {inline.content}"
             found.append(Heading(level, line, offsets[first], min(offsets[last], len(text))))
     return found
-
-
-@functools.cache
-def _parser() -> MarkdownIt:
-    from markdown_it import MarkdownIt
-
-    # Blocks are all that is needed, and most of the time goes on what is inside them.
-    parser = MarkdownIt("commonmark").disable(["inline", "text_join", "reference"])
-    parser.parse("- warm\n")  # It compiles its rules on first use, which threads must not share.
-    return parser
 
 
 def _observation(text: str) -> Observation | None:

@@ -9,7 +9,7 @@ from typing import Annotated
 from pydantic import BaseModel, Field
 
 from ...errors import RecurgentError
-from ...search.words import STOP_WORDS, fold, parts
+from ...search.words import fold, parts, telling
 from ...tools import tool
 from . import projects
 from .index import Index, index_of
@@ -36,8 +36,7 @@ def memory_search(
 ) -> Markdown:
     """Search MEMORY.md, the notes and the active tasks at once."""
     index = index_of(projects.resolve(project))
-    words = parts(fold(query))
-    words = [word for word in words if word not in STOP_WORDS] or words
+    words = telling(query) or parts(fold(query))
     sections = {
         MEMORY_FILE: _memory_lines(index, words),
         "Knowledge Graph (memory/)": _notes(query, project),

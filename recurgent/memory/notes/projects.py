@@ -16,8 +16,8 @@ from pydantic import BaseModel
 from ...errors import UsageError
 from ...settings import home
 from ...storage import files
+from ...storage.locks import folder_locked, locked
 from ...tools import ToolError
-from .locking import folder_locked
 
 MAIN, PERSONAL = "main", "personal"
 NAME_LIMIT = 200
@@ -102,7 +102,7 @@ def add(
     name = name.strip()
     if not (name and name.isprintable() and len(name) <= NAME_LIMIT) or {"/", ":"} & set(name):
         raise UsageError(f"A project's name is 1 to {NAME_LIMIT} characters, without / or :.")
-    with files.locked(data_folder() / "projects.lock"):
+    with locked(data_folder() / "projects.lock"):
         known, taken = _read().model_copy(deep=True), in_use(name)
         name = MAIN if _key(name) == MAIN else name
         if not taken:
@@ -148,7 +148,7 @@ def _read() -> _List:
         status = path.stat()
     except FileNotFoundError:
         return _List()
-    return _parsed(path, (status.st_ino, status.st_mtime_ns, status.st_size))
+    return _parsed(path, files.stamp_of(status))
 
 
 @functools.lru_cache(maxsize=4)

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import bisect
-import codecs
 import dataclasses
 import functools
 import re
@@ -12,14 +11,8 @@ from collections.abc import Iterable
 from typing import NamedTuple
 
 from ...errors import UsageError
+from ...storage.files import encoding_of
 
-_MARKS = {
-    codecs.BOM_UTF32_LE: "utf-32-le",
-    codecs.BOM_UTF32_BE: "utf-32-be",
-    codecs.BOM_UTF16_LE: "utf-16-le",
-    codecs.BOM_UTF16_BE: "utf-16-be",
-    codecs.BOM_UTF8: "utf-8",
-}
 _UNDECODED = re.compile("[\ud800-\udfff]")
 _DECODED = re.compile("[\x80-\ud7ff\ue000-\U0010ffff]")
 _NEWLINE = re.compile("\r\n?|\n")
@@ -48,8 +41,9 @@ class Saved:
     @classmethod
     def of(cls, data: bytes) -> Saved:
         """Any bytes will do, and `bytes()` gives them back."""
-        mark = next((mark for mark in _MARKS if data.startswith(mark)), b"")
-        encoding = _MARKS.get(mark) or _unmarked_encoding(data)
+        mark, encoding = encoding_of(data)
+        if encoding == "cp1252" and _is_damaged_utf8(data):
+            encoding = "utf-8"
         try:
             return cls(data[len(mark) :].decode(encoding, _errors(encoding)), encoding, mark)
         except UnicodeDecodeError:
@@ -95,13 +89,10 @@ class Saved:
         return ends[bisect.bisect_right(ends, length, key=given) - 1]
 
 
-def _unmarked_encoding(data: bytes) -> str:
-    if data[:2].count(0) == 1 and len(data) % 2 == 0:
-        return "utf-16-be" if data[0] == 0 else "utf-16-le"
+def _is_damaged_utf8(data: bytes) -> bool:
+    """A stray byte among sound UTF-8 is damage, not another encoding."""
     text = data.decode("utf-8", "surrogateescape")
-    strays = 0 if text.isascii() else len(_UNDECODED.findall(text))
-    # A stray byte among sound UTF-8 is damage, not another encoding.
-    return "cp1252" if strays and strays > len(_DECODED.findall(text)) else "utf-8"
+    return len(_UNDECODED.findall(text)) <= len(_DECODED.findall(text))
 
 
 def _errors(encoding: str) -> str:

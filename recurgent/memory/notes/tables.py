@@ -9,9 +9,10 @@ from collections.abc import Iterator
 from typing import Any, NamedTuple
 
 from ...search import TextIndex
+from ...storage.files import stamp_of
 from . import frontmatter, markdown, names, times
 from .filters import fields_of
-from .folder import File, stamp_of
+from .folder import File
 from .saved import Saved, clean
 
 NOTES = TextIndex("note_words", title=5, about=2, body=1)
@@ -135,14 +136,13 @@ def rename(connection: sqlite3.Connection, path: str, new_path: str) -> None:
     connection.execute("UPDATE notes SET path = ? WHERE path = ?", (new_path, path))
 
 
-def make_searchable(connection: sqlite3.Connection, limit: int) -> int:
+def make_searchable(connection: sqlite3.Connection, limit: int) -> None:
     """Items' words wait for the first search among them: they would double the indexing."""
     rows = connection.execute("SELECT * FROM items WHERE NOT searchable LIMIT ?", (limit,))
     items = [Item(*row) for row in rows]
     for item in items:
         ITEMS.put(connection, item.id, text=f"{item.label} {item.text} {item.context or ''}")
         connection.execute("UPDATE items SET searchable = 1 WHERE id = ?", (item.id,))
-    return len(items)
 
 
 def candidates(permalink: str) -> Iterator[str]:

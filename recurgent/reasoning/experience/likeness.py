@@ -2,12 +2,10 @@
 
 from __future__ import annotations
 
-import sqlite3
-from contextlib import closing
-
 from ...errors import ProviderError
 from ...notices import notice_once
 from ...search import choices, words
+from ...search.scratch import stems
 
 #: Below this, two problems count as unrelated.
 SIMILAR = 0.3
@@ -17,7 +15,7 @@ _READ, _EMBEDDED = 10_000, 1000
 
 def similarities(wanted: str, texts: list[str]) -> list[float]:
     """From 0 to 1: by shared words, or by meaning where there is a model and that is higher."""
-    ours, *others = _stems([wanted, *texts])
+    ours, *others = stems([text[:_READ] for text in (wanted, *texts)])
     scores = [_overlap(ours, theirs) for theirs in others]
     if texts and choices.embeds():
         try:
@@ -36,22 +34,6 @@ def _overlap(ours: set[str], theirs: set[str]) -> float:
     """The share of each one's words that the other has, averaged."""
     shared = len(ours & theirs)
     return shared and (shared / len(ours) + shared / len(theirs)) / 2
-
-
-def _stems(texts: list[str]) -> list[set[str]]:
-    """As the search index would have them, less the stop words."""
-    parts = (words.parts(words.spaced(words.fold(text[:_READ]))) for text in texts)
-    kept = (" ".join(word for word in each if word not in words.STOP_WORDS) for each in parts)
-    stems: list[set[str]] = [set() for _ in texts]
-    with closing(sqlite3.connect(":memory:")) as connection:
-        connection.executescript(
-            f"""CREATE VIRTUAL TABLE texts USING fts5(text, tokenize="{words.TOKENIZER}");
-            CREATE VIRTUAL TABLE stems USING fts5vocab(texts, instance)"""
-        )
-        connection.executemany("INSERT INTO texts (rowid, text) VALUES (?, ?)", enumerate(kept))
-        for at, stem in connection.execute("SELECT doc, term FROM stems"):
-            stems[at].add(stem)
-    return stems
 
 
 def _cosines(wanted: str, texts: list[str]) -> list[float]:

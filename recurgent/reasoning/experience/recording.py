@@ -13,7 +13,8 @@ from pydantic import BaseModel
 
 from ...errors import RecurgentError
 from ...notices import notice_once
-from ...tools import ToolError, registry
+from ...tools import ToolError, sessions
+from ..modes.choice import MODES
 from ..records import Records, database
 
 CALL_LIMIT = 1000
@@ -21,8 +22,6 @@ CALL_LIMIT = 1000
 RECORDING_SECONDS = 24 * 3600
 
 _UNRECORDED = ("start-reasoning-session", "complete-reasoning-session")
-# Any other `mode` is a caller's own text, which is never recorded.
-_MODES = ("linear", "tree", "divergent", "reflection", "backtracking", "graph", "auto")
 
 
 class Problem(BaseModel):
@@ -67,26 +66,19 @@ def begin(session: Session) -> None:
         _OPEN.put(id, session)
         _mark(id).parent.mkdir(parents=True, exist_ok=True)
         _mark(id).touch()
-    registry.watch(witness)
 
 
 def end(id: str) -> Session:
-    with database().writing() as connection:
+    with database().writing():
         session = _OPEN.get(id)
-        sql = "DELETE FROM records WHERE kind = ? AND id = ?"
-        connection.execute(sql, [_OPEN.kind, session.session_id])
+        _OPEN.remove(session.session_id)
         _mark(session.session_id).unlink(missing_ok=True)
     return session
 
 
 def witness(name: str, arguments: dict[str, Any], run: Callable[[], Any]) -> Any:
     """Make a call, and note it in every session that was open from its start to its end."""
-    if not _any_open():
-        registry.watch(None)
-        if _any_open():  # One has begun in another thread just now.
-            registry.watch(witness)
-        return run()
-    if name in _UNRECORDED:
+    if name in _UNRECORDED or not _any_open():
         return run()
     started, clock, result = time.time(), time.perf_counter(), None
     try:
@@ -95,7 +87,8 @@ def witness(name: str, arguments: dict[str, Any], run: Callable[[], Any]) -> Any
         modes = (getattr(result, "mode", None), arguments.get("mode"))
         call = ToolCall(
             tool=name,
-            mode=next((mode for mode in modes if mode in _MODES), None),
+            # Any other `mode` is a caller's own text, which is never recorded.
+            mode=next((mode for mode in modes if mode in (*MODES, "auto")), None),
             success=bool(result) and getattr(result, "status", None) not in ("failed", "error"),
             started=started,
             seconds=time.perf_counter() - clock,
@@ -120,11 +113,11 @@ def _note(call: ToolCall) -> None:
 def _mark(id: str) -> Path:
     """An empty file, by which other processes know to look at the database."""
     name = hashlib.sha256(f"{database().path}\0{id}".encode(errors="replace")).hexdigest()[:32]
-    return Path(registry.session_marks(), name)
+    return sessions.marks() / name
 
 
 def _any_open() -> bool:
-    for mark in Path(registry.session_marks()).glob("*"):
+    for mark in sessions.marks().glob("*"):
         with suppress(OSError):  # Its session has just ended.
             if time.time() - mark.stat().st_mtime < RECORDING_SECONDS:
                 return True

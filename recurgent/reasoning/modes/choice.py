@@ -2,12 +2,7 @@
 
 from __future__ import annotations
 
-import functools
-import re
-
-from ...search import TextIndex
-from ...search.words import STOP_WORDS
-from ...storage.database import MEMORY, Database
+from ...search.scratch import ranks
 
 PURPOSES = {
     "linear": "Work through a calculation, derivation or explanation, step by step.",
@@ -19,7 +14,6 @@ PURPOSES = {
 }
 MODES = tuple(PURPOSES)
 
-_INDEX = TextIndex("purposes", purpose=1)
 _OPENING = 1000
 
 
@@ -31,18 +25,7 @@ def choose(
         return "divergent", "force_rebellion is set."
     if has_structure:
         return "tree", "It has a branch, cross-references or key points."
-    # Lower case and without quotes, so that nothing in it reads as an operator.
-    words = re.findall(r"\w+", content[:_OPENING].lower())
-    telling = " ".join(word for word in words if word not in STOP_WORDS)
-    for hit in _INDEX.search(_purposes(), telling, 1, mode="text"):
-        return MODES[hit.id], "A heuristic: it shares the most words with this mode's purpose."
+    if found := ranks(content[:_OPENING], [*PURPOSES.values()]):
+        mode = MODES[min(found, key=found.__getitem__)]
+        return mode, "A heuristic: it shares the most words with this mode's purpose."
     return "linear", "It shares no word with the purpose of any mode."
-
-
-@functools.cache
-def _purposes() -> Database:
-    database = Database(MEMORY, [_INDEX.schema])
-    with database.writing() as connection:
-        for number, purpose in enumerate(PURPOSES.values()):
-            _INDEX.put(connection, number, purpose=purpose)
-    return database

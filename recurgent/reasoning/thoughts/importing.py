@@ -7,7 +7,6 @@ from typing import Literal
 
 from pydantic_core import to_json
 
-from ...notices import Progress
 from ...tools import context
 from ..records import THOUGHT_INDEX, database, now, put_record
 from . import branches, renaming
@@ -85,15 +84,14 @@ def _take_thoughts(document: Document, conflicts: Conflicts) -> None:
         conflicts.count += bool(branches.find(branch.id))
         branches.put(branch)
     items = [(table, item) for table in TABLES for item in getattr(document, table.name)]
-    with Progress("importing", len(items)) as progress:
+    with context.tracking("importing", len(items)) as progress:
         for done, (table, item) in enumerate(items):
             stored = table.find(item.id)
             conflicts.count += bool(stored)
             if stored != item:
                 table.put(item)
             if done % _BETWEEN_REPORTS == 0:
-                progress.update(done)
-                context.progress(done, len(items), "importing")
+                progress(done)
     branches.recount()
     if document.active_branch_id and not branches.active_id():
         with database().writing() as connection:

@@ -12,7 +12,8 @@ from pydantic import BaseModel, ConfigDict, Field
 
 from ...notices import notice_once
 from ...settings import home
-from ...storage.files import locked, read_text, write_atomically
+from ...storage.files import read_text, write_atomically
+from ...storage.locks import locked
 from ...storage.redaction import redact_secrets
 from ...tools import ToolError
 from ...tools.texts import Text

@@ -50,8 +50,10 @@ def find_analogy(
                 id=id,
                 source_domain=source_domain,
                 target_domain=target_problem,
-                mapping={each.in_source: each.in_target for each in likeness.counterparts},
-                insight=likeness.insight,
+                mapping={
+                    each.thing_in_source: each.thing_in_target for each in likeness.counterparts
+                },
+                insight=f"{likeness.how_the_source_solves_it} {likeness.advice_for_target}",
                 strength=share(likeness.strength),
             )
         )
@@ -89,7 +91,7 @@ def apply_analogy(analogy_id: Id, target_context: Statement) -> Applied:
             source_domain=analogy.source_domain,
             target_context=target_context,
             strength=share(transfer.fit),
-            transferred_insights=transfer.lessons,
-            recommended_adaptations=transfer.adaptations,
+            transferred_insights=transfer.advice_for_new_context,
+            recommended_adaptations=transfer.changes_needed,
         )
     )

@@ -103,7 +103,7 @@ def _assembled(problem: str, template: list[dict[str, Any]], steps: list[Step]) 
         Subproblem(
             id=f"step-{number}",
             stage=stages[number]["stage"],
-            description=step.task,
+            description=step.how_to_do_it,
             complexity=step.complexity,
             priority="high" if 2 * count >= len(stages) else "medium" if count else "low",
         )

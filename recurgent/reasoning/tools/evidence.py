@@ -77,7 +77,7 @@ def assess_evidence(
             reliability=share(trust.grade),
             relevance=relevance,
             overall_score=round(share(trust.grade) * (relevance or 1), 4),
-            reasons=[each.reason for each in (trust, bearing) if each],
+            reasons=[each.explanation for each in (trust, bearing) if each],
             supports_claim=supports_claim,
             claim_id=claim_id,
             created_at=now(),

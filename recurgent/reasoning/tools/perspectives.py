@@ -51,7 +51,8 @@ def analyze_perspectives(
 
         def hear(name: str | None) -> Any:
             if name is None:
-                return mediator.delegate(Mediator).conflicts(situation, names).conflicts
+                disputes = mediator.delegate(Mediator).conflicts(situation, names).conflicts
+                return [*dict.fromkeys(map(str, disputes))]
             view = mediator.delegate(Stakeholder).view(situation, name)
             context.progress(next(heard), len(names), name)
             return Perspective(

@@ -91,7 +91,7 @@ def detect_emergent_patterns(inputs: Inputs) -> Patterns:
     with quoting(*texts.values()):
         answer = consult(Analyst, "connect", [*texts], lambda a: a.patterns([*texts.values()]))
     quoted = {
-        each.pattern: {id: quote for quote in each.quotes for id in holders(quote, texts)}
+        each.likely_connection: {id: quote for quote in each.quotes for id in holders(quote, texts)}
         for each in answer.patterns
     }
     found = {pattern: quotes for pattern, quotes in quoted.items() if len(quotes) > 1}
@@ -146,7 +146,7 @@ def generate_hypotheses(
             parsimony=_parsimony(each),
             prior_probability=share(each.plausibility) / total,
             assumptions=each.assumptions,
-            predictions=each.predictions,
+            predictions=each.tests_to_run,
         )
         for number, (idea, each) in enumerate(kept, 1)
     ]

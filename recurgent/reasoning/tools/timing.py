@@ -218,7 +218,7 @@ def analyze_decision_timing(situation: Text, causal_graph_id: Id) -> Scheduled:
                 windows.append((term, frame, "watch", arriving))
         return Schedule(
             graph_id=kept.id,
-            temporal_analysis=_temporal(forecaster, situation, "months"),
+            temporal_analysis=_temporal(forecaster, "\n".join([situation, *known]), "months"),
             time_sensitive_vars=[
                 lever
                 for lever in levers

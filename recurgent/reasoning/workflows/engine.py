@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import dataclasses
 import os
 import time
 from contextvars import ContextVar, copy_context
@@ -117,9 +116,6 @@ class Run(BaseModel):
     def _take(self, agent: Agent, step: Step, scope: dict[str, Any]) -> None:
         """In a context of its own."""
         record = self.steps[step.id]
-        # A tool's own progress would be mistaken for the run's, and go backwards.
-        caller = context.current.get() or context.Context(tools=context.tools())
-        context.current.set(dataclasses.replace(caller, report=None))
         _depth.set(_depth.get() + 1)
         try:
             if step.condition and not step.condition.holds(scope):
@@ -151,7 +147,8 @@ class Run(BaseModel):
 
 
 def _call(record: StepResult, arguments: dict[str, Any]) -> dict[str, Any]:
-    record.result = reply = find(context.tools(), record.tool).call(arguments)
+    with context.silenced():
+        record.result = reply = find(context.tools(), record.tool).call(arguments)
     # So a workflow, a preset or an agent tells of its failure.
     if reply.get("status") in ("failed", "error"):
         error = reply.get("error") or f"{record.tool} reported a failure."

@@ -11,9 +11,10 @@ from pydantic import Field
 
 from ...errors import UsageError
 from ...settings import home
+from ...storage.locks import attempted
 from ...tools import ToolError, context
 from ...tools.groups import find
-from ..records import Records, database
+from ..records import Records
 from ..tools.fields import Id
 from .definitions import Step, Workflow
 from .engine import Run
@@ -49,9 +50,7 @@ def perform(
             raise UsageError(f"{run.id} began with another input. Leave `input` out.")
         _carry_on(run, dry_run, step_by_step)
         if run.status not in ("paused", "dry_run"):
-            with database().writing() as connection:
-                sql = "DELETE FROM records WHERE kind = ? AND id = ?"
-                connection.execute(sql, [_PAUSED.kind, run.id])
+            _PAUSED.remove(run.id)
     return run
 
 
@@ -67,18 +66,10 @@ def _carry_on(run: Run, dry_run: bool, step_by_step: bool) -> Run:
 @contextmanager
 def _claimed(id: str) -> Iterator[Run]:
     """No two callers take the same step. The death of one frees the run."""
-    from filelock import FileLock, Timeout
-
     path = home(platformdirs.user_state_path) / "runs" / f"{id}.lock"
-    path.parent.mkdir(parents=True, exist_ok=True)
-    lock = FileLock(path, timeout=0)
-    try:
-        lock.acquire()
-    except Timeout:
-        raise ToolError("WORKFLOW_ALREADY_RUNNING", f"{id} is taking a step. Wait.") from None
-    try:
+    with attempted(path) as is_ours:
+        if not is_ours:
+            raise ToolError("WORKFLOW_ALREADY_RUNNING", f"{id} is taking a step. Wait.")
         yield _PAUSED.get(id)
-    finally:
-        lock.release()
-        if not _PAUSED.find(id):
-            path.unlink(missing_ok=True)
+    if not _PAUSED.find(id):
+        path.unlink(missing_ok=True)

@@ -194,7 +194,7 @@ def test_errors_name_the_way_out(monkeypatch):
     with pytest.raises(tools.ToolError, match="neither a folder nor a file"):
         index("missing")
     monkeypatch.setitem(sys.modules, "tree_sitter", None)
-    with pytest.raises(tools.ToolError, match=r"recurgent\[code\]"):
+    with pytest.raises(tools.ToolError, match=r"`code` extra"):
         index()
 
 

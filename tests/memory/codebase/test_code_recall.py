@@ -14,10 +14,11 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from recurgent import UsageError, tools
-from recurgent.memory.codebase import config, sources
+from recurgent.memory.codebase import config, episode_source
+from recurgent.memory.codebase import recall as recall_module
 from recurgent.memory.codebase.root import Root
 from recurgent.memory.codebase.scaffold import config_text
-from recurgent.memory.codebase.sources import Files, Passage, Searched
+from recurgent.memory.codebase.sources import Files, Passage
 
 RECURGENT = [sys.executable, "-m", "recurgent"]
 SAVED_AS = ["utf-8", "utf-8-sig", "utf-16", "cp1252"]
@@ -51,8 +52,8 @@ def rules(monkeypatch):
         return [Passage("", query, (n, n)) for n in range(limit)]
 
     path = Path("rules").absolute()
-    kinds = [Files("domain", lambda _: [path], passages), Searched("episode", lambda _: "log", log)]
-    monkeypatch.setattr(sources, "registered", lambda: kinds)
+    monkeypatch.setattr(recall_module, "RULES", Files("domain", lambda _: [path], passages))
+    monkeypatch.setattr(episode_source, "search", log)
     return path
 
 

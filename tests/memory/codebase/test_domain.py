@@ -1,6 +1,7 @@
 import json
 import time
 import tomllib
+import types
 from email.utils import formatdate
 from pathlib import Path
 from urllib.parse import parse_qsl, urlsplit
@@ -45,7 +46,8 @@ def no_real_service(monkeypatch):
 @pytest.fixture
 def pauses(monkeypatch):
     taken = []
-    monkeypatch.setattr(time, "sleep", taken.append)
+    clock = types.SimpleNamespace(sleep=taken.append, time=time.time)
+    monkeypatch.setattr("recurgent.memory.codebase.domain.service.time", clock)
     return taken
 
 

@@ -6,7 +6,6 @@ import contextlib
 import hashlib
 import os
 import shutil
-import stat
 import sys
 import sysconfig
 from collections.abc import Iterator
@@ -18,7 +17,8 @@ from pydantic import BaseModel
 
 from ....errors import UsageError
 from ....settings import home
-from ....storage.files import locked, write_atomically
+from ....storage.files import rewrite, write_atomically
+from ....storage.locks import locked
 from . import documents
 
 PLUGIN = Path(__file__).with_name("plugin")
@@ -161,14 +161,10 @@ def _carry_out(plan: _Plan, edited: list[Path]) -> list[str]:
     for path, data in plan.items():
         if data == _read(path):
             continue
-        target = path.resolve()  # Settings are often links into a repository of dotfiles.
+        # Settings are often links into a repository of dotfiles.
         if data is None:
-            target.unlink()
-        elif target.exists():
-            mode = stat.S_IMODE(target.stat().st_mode)
-            write_atomically(target, data, mode)
-            target.chmod(mode)  # Whatever the umask.
+            path.resolve().unlink()
         else:
-            write_atomically(target, data, 0o600 if path.name == ".claude.json" else 0o666)
+            rewrite(path, data, 0o600 if path.name == ".claude.json" else 0o666)
         done.append(f"{'removed' if data is None else 'wrote'} {path}")
     return done + [f"kept {path}, as it is your own" for path in edited]

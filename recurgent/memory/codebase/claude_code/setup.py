@@ -8,7 +8,7 @@ from typing import Any
 import tomlkit
 
 from ....errors import UsageError
-from ....storage.files import read_text, write_atomically
+from ....storage.files import read_text, rewrite
 from .. import config
 from ..root import Root
 from ..scaffold import initialize
@@ -32,7 +32,7 @@ def set_discipline(root: Root, answers: Mapping[str, object]) -> None:
             config.parse(text := document.as_string())
         except ValueError as error:
             raise UsageError(f"{root.config} is left as it is: {error}.") from error
-        write_atomically(root.config.resolve(), text.encode())
+        rewrite(root.config, text.encode())
 
 
 def _as_spelled(key: str, table: Mapping[str, object]) -> str:

@@ -8,6 +8,7 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Literal
 
+from ...markdown import blocks
 from ..sources import Files, Passage
 from .snapshots import Snapshot, markdown_files
 
@@ -26,12 +27,10 @@ def _passages(path: Path, text: str) -> Iterator[Passage]:
 
 def _written_by_hand(text: str, usual_status: str) -> Iterator[Passage]:
     """Each heading opens a rule, as does each list item right under a title or a status."""
-    from markdown_it import MarkdownIt
-
     lines = text.split("\n")
     headings: dict[int, str] = {}
     start, title, status = 0, "", usual_status
-    for token, following in itertools.pairwise(MarkdownIt().disable("inline").parse(text)):
+    for token, following in itertools.pairwise(blocks(text)):
         if not token.map:
             continue
         if token.type == "heading_open" and token.level == 0:

@@ -8,12 +8,11 @@ from typing import Annotated, NamedTuple
 
 from pydantic import AfterValidator, BaseModel, Field, ValidationError, field_validator
 
-from ....storage.redaction import MASK, redact_secrets
+from ....storage.redaction import redact_secrets
 
 KINDS = ("invariant", "workflow", "glossary", "policy")
 BODY_LIMIT = 1_000_000
 
-_SHORT_TOKEN = re.compile(r"(?<![\w-])(?:sk-|gh[pso]_)[\w-]{10,}")
 # Not a row of years, and not part of a link or a longer number: Asana's ids have 16 digits too.
 _CARD = re.compile(
     r"(?<![\w/])(?<!\w-)(?<!\d\.)(?!(?:(?:19|20)\d\d\b[ -]?){4})"
@@ -61,7 +60,7 @@ class Rule(BaseModel, coerce_numbers_to_str=True):
     def holds_secret(self) -> bool:
         prose = "\n".join([self.title, self.body, self.context, *self.tags])
         whole = "\n".join([self.id, self.source_uri, prose])
-        return without_secrets(whole) != whole or bool(_CARD.search(prose))
+        return redact_secrets(whole) != whole or bool(_CARD.search(prose))
 
 
 class Problem(NamedTuple):
@@ -76,7 +75,3 @@ class Problem(NamedTuple):
             faults = (f"{'.'.join(map(str, f['loc']))}: {f['msg']}" for f in error.errors()[:5])
             return cls(record, "; ".join(faults))
         return cls(record, getattr(error, "strerror", None) or str(error))
-
-
-def without_secrets(text: str) -> str:
-    return _SHORT_TOKEN.sub(MASK, redact_secrets(text))

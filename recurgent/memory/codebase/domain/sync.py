@@ -7,8 +7,9 @@ from dataclasses import dataclass, field
 from datetime import datetime
 
 from ....errors import ProviderError
+from ....storage.redaction import redact_secrets
 from ..root import Root
-from .rules import Problem, Rule, without_secrets
+from .rules import Problem, Rule
 from .snapshots import Shelf
 
 _OUTCOMES = ("created", "updated", "unchanged", "unmapped", "redacted")
@@ -77,4 +78,4 @@ def _keep(rule: Rule, shelf: Shelf, report: Report) -> str:
 
 
 def _shown(text: str) -> str:
-    return " ".join(without_secrets(text).split())
+    return " ".join(redact_secrets(text).split())

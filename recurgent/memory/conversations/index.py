@@ -11,18 +11,19 @@ from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from pathlib import Path
 
-from ..errors import UsageError
-from ..notices import Progress, notice_once
-from ..search import Mode, TextIndex
-from ..search.derived import using
-from ..search.words import fold, parts, spaced
-from ..storage import files
-from ..storage.database import Database
-from . import conversations_markdown as markdown
-from .conversations_markdown import Said
-from .notes.folder import NOTE_LIMIT
-from .notes.projects import Project
-from .notes.saved import Saved, Splice
+from ...errors import UsageError
+from ...notices import notice_once
+from ...search import Mode, TextIndex
+from ...search.derived import using
+from ...search.words import wording
+from ...storage import files
+from ...storage.database import Database
+from ...tools import context as caller
+from ..notes.folder import NOTE_LIMIT
+from ..notes.projects import Project
+from ..notes.saved import Saved, Splice
+from . import markdown
+from .markdown import Said
 
 FOLDER = "conversations"
 
@@ -56,9 +57,7 @@ def append(project: Project, at: dt.datetime, turns: Sequence[Said]) -> str:
         try:
             if not path.resolve().is_relative_to(project.root) or path.is_symlink():
                 raise ValueError("it is behind a link")
-            saved, mode = Saved(), 0o666
-            if existing:
-                saved, mode = _read(path), path.stat().st_mode & 0o777
+            saved = _read(path) if existing else Saved()
             addition = "" if saved.text else markdown.heading(day)
             if saved.text and not saved.text.endswith("\n"):
                 addition = "\n"
@@ -69,7 +68,7 @@ def append(project: Project, at: dt.datetime, turns: Sequence[Said]) -> str:
                     f"Nothing was added: {path} would be larger than {NOTE_LIMIT // 2**20} MiB. "
                     "Capture less, or into another project."
                 )
-            files.write_atomically(path, data, mode)
+            files.rewrite(path, data)
         except (OSError, ValueError) as error:
             raise UsageError(f"Nothing was added to {path}: {error}. Move it away.") from error
     return name
@@ -95,8 +94,8 @@ def _ranked(
     }
     found = [(rows[hit.id], hit.score) for hit in hits if hit.id in rows]
     # A speaker's name is in too many turns for BM25 to give it weight.
-    asked = _words(query)
-    named = {name for name in {row["speaker"] for row, _ in found} if _words(name) in asked}
+    asked = wording(query)
+    named = {name for name in {row["speaker"] for row, _ in found} if wording(name) in asked}
     # A day on which the subject came up is likely to hold more about it.
     best_of_day = {row["path"]: score for row, score in reversed(found)}
 
@@ -105,10 +104,6 @@ def _ranked(
         return row, score * (_OTHER_SPEAKERS if named and row["speaker"] not in named else 1)
 
     return sorted((weighed(*each) for each in found), key=lambda each: -each[1])[:limit]
-
-
-def _words(text: str) -> str:
-    return f" {' '.join(parts(spaced(fold(text))))} "
 
 
 def _daily_notes(root: Path) -> Iterator[tuple[str, dt.date, os.DirEntry[str]]]:
@@ -137,9 +132,9 @@ def _update(database: Database, root: Path) -> None:
         return
     with database.writing() as connection:
         changes = _changes(database, root)  # Another process may have been first.
-        with Progress("indexing conversations", len(changes)) as progress:
+        with caller.tracking("indexing conversations", len(changes)) as progress:
             for done, (name, change) in enumerate(sorted(changes.items())):
-                progress.update(done)
+                progress(done)
                 connection.execute("DELETE FROM days WHERE path = ?", [name])
                 if change is None:
                     _index(connection, name, dt.date.min, [])
@@ -160,9 +155,7 @@ def _changes(database: Database, root: Path) -> dict[str, tuple[dt.date, str] | 
     present = {}
     for name, day, entry in _daily_notes(root):
         with suppress(FileNotFoundError):
-            status = entry.stat()
-            stamp = status.st_ino, status.st_size, status.st_mtime_ns, status.st_ctime_ns
-            present[name] = day, str(stamp)
+            present[name] = day, str(files.stamp_of(entry.stat()))
     changed = {name: each for name, each in present.items() if known.get(name) != each[1]}
     return {**dict.fromkeys(known.keys() - present.keys()), **changed}
 

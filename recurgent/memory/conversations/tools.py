@@ -9,14 +9,14 @@ from typing import Annotated, Any, Literal
 
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field
 
-from ..search import QUERY_LIMIT
-from ..storage.redaction import redact_secrets
-from ..tools import tool
-from . import conversations_index
-from .conversations_markdown import Said
-from .notes import projects
-from .notes.parameters import OutputFormat
-from .notes.saved import clean
+from ...search import QUERY_LIMIT
+from ...storage.redaction import redact_secrets
+from ...tools import tool
+from ..notes import projects
+from ..notes.parameters import OutputFormat
+from ..notes.saved import clean
+from . import index
+from .markdown import Said
 
 TURN_LIMIT, TURNS_LIMIT, NAME_LIMIT, RESULT_LIMIT = 1_000_000, 10_000, 200, 1000
 
@@ -93,7 +93,7 @@ def capture_conversation(
         )
         for turn, text in zip(turns, texts, strict=True)
     ]
-    path = conversations_index.append(projects.resolve(project), at or dt.datetime.now(), kept)
+    path = index.append(projects.resolve(project), at or dt.datetime.now(), kept)
     return Captured(
         file_path=path,
         ids=[turn.id for turn in kept],
@@ -125,9 +125,7 @@ def search_conversations(
     output_format: OutputFormat = "text",
 ) -> FoundTurns:
     """Find single turns of captured conversations, best first."""
-    found = conversations_index.search(
-        projects.resolve(project), query, limit, search_type or "best"
-    )
+    found = index.search(projects.resolve(project), query, limit, search_type or "best")
     return FoundTurns(
         results=[
             FoundTurn(

@@ -1,4 +1,0 @@
-"""The `thoth` group, gathered from the modules that define it."""
-
-from .code_tools import thoth_index as thoth_index
-from .code_tools import thoth_recall as thoth_recall

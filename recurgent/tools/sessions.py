@@ -1,0 +1,28 @@
+"""How open reasoning sessions, in any process, get to see tool calls."""
+
+from __future__ import annotations
+
+import importlib
+import os
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any, TypeVar
+
+import platformdirs
+
+from ..settings import home
+
+Value = TypeVar("Value")
+
+
+def marks() -> Path:
+    """A folder with a file for each open session, so that a call need not open their database."""
+    return home(platformdirs.user_state_path) / "sessions"
+
+
+def witnessed(name: str, arguments: dict[str, Any], run: Callable[[], Value]) -> Value:
+    if not any(files for _, _, files in os.walk(marks())):
+        return run()
+    # By name, because it stands above the tools.
+    value: Value = importlib.import_module("recurgent.wiring").witness(name, arguments, run)
+    return value
