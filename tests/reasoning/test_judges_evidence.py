@@ -9,8 +9,8 @@ from recurgent.tools import call, context
 
 TRIAL = {"content": "Nine of ten tiles cracked.", "source": "Kiln log", "supports_claim": True}
 WEIGHTS = {
-    "reliability": reply(reason="Logged.", grade="very high"),
-    "relevance": reply(reason="Partly.", grade="medium"),
+    "reliability": reply(explanation="Logged.", grade="very high"),
+    "relevance": reply(explanation="Partly.", grade="medium"),
 }
 CONFIRMS, CONTRADICTS = "confirms the claim", "contradicts the claim"
 
@@ -25,7 +25,10 @@ def claims(*quotes, kind="factual"):
 
 
 def findings(*pairs):
-    return reply(findings=[{"quote": q, "reason": "Why", "bearing": b} for q, b in pairs])
+    return reply(
+        what_the_records_say="Much",
+        findings=[{"quote": q, "comparison": "So", "bearing": b} for q, b in pairs],
+    )
 
 
 def note(title, content):

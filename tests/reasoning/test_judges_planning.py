@@ -10,7 +10,7 @@ TIMING = reply(reason="It is quiet.", recommendation="Start in May.")
 
 
 def step(request):
-    return reply(task=f"Do: {given(request)['stage']}", complexity="low")
+    return reply(how_to_do_it=f"Do: {given(request)['stage']}", complexity="low")
 
 
 def view(request):
@@ -76,6 +76,8 @@ def test_a_problem_that_steps_would_not_help_is_declined_with_real_tools(judged,
 
 def test_each_stakeholder_is_a_child_and_all_are_heard_at_once(judged, log_lines):
     names, together = ["potters", "neighbours", "guards", "pupils", "owners"], threading.Barrier(5)
+    dispute = {"one_party": "potters", "wants": "more hours"}
+    dispute |= {"other_party": "neighbours", "wants_instead": "sleep"}
 
     def waiting(request):
         together.wait(timeout=30)
@@ -85,12 +87,12 @@ def test_each_stakeholder_is_a_child_and_all_are_heard_at_once(judged, log_lines
         {
             "stakeholders": reply(stakeholders=names),
             "view": waiting,
-            "conflicts": reply(conflicts=["Noise"]),
+            "conflicts": reply(conflicts=[dispute]),
         }
     )
     found = call("analyze-perspectives", SITUATION)
     assert [each["viewpoint"] for each in found["perspectives"]] == [f"As {n}" for n in names]
-    assert (found["count"], found["conflicts"]) == (5, ["Noise"])
+    assert (found["count"], found["conflicts"]) == (5, ["potters: more hours / neighbours: sleep"])
     *children, parent = log_lines()
     assert [line["parent_call_id"] for line in children] == [parent["call_id"]] * 7
 

@@ -24,8 +24,11 @@ def test_inputs_must_be_several_and_distinct(no_model):
 
 
 def test_a_pattern_must_draw_on_two_inputs(judged):
-    across = {"quotes": ["Tickets double", "We deploy"], "pattern": "Deploys cause tickets"}
-    within = {"quotes": ["Tickets double", "on Monday"], "pattern": "Mondays are busy"}
+    across = {
+        "quotes": ["Tickets double", "We deploy"],
+        "likely_connection": "Deploys cause tickets",
+    }
+    within = {"quotes": ["Tickets double", "on Monday"], "likely_connection": "Mondays are busy"}
     judged(reply(patterns=[within, across]))
     found = call("detect-emergent-patterns", {"inputs": INPUTS})
     assert found["patterns"] == ["Deploys cause tickets"]
@@ -37,7 +40,7 @@ def test_hypotheses_are_limited_filtered_and_ranked(judged):
 
     def workup(request):
         count, grade = ideas[given(request)["hypothesis"]]
-        lists = {"explains": ["memory grows"], "assumptions": ["If"] * count, "predictions": []}
+        lists = {"explains": ["memory grows"], "assumptions": ["If"] * count, "tests_to_run": []}
         return reply(plausibility=grade, **lists)
 
     judged({"explanations": reply(possible_causes=[*ideas]), "workup": workup})
@@ -53,10 +56,19 @@ def test_hypotheses_are_limited_filtered_and_ranked(judged):
 
 
 def test_an_analogy_is_kept_and_applied_later(judged):
-    pairs = [{"in_source": "cars", "in_target": "jobs"}]
+    pairs = [{"thing_in_source": "cars", "thing_in_target": "jobs"}]
     provider = judged(
-        reply(counterparts=pairs, insight="Meter them.", strength="high"),
-        reply(lessons=["Book slots"], adaptations=["Allow emergencies"], fit="medium"),
+        reply(
+            counterparts=pairs,
+            how_the_source_solves_it="Lights.",
+            advice_for_target="Meter.",
+            strength="high",
+        ),
+        reply(
+            advice_for_new_context=["Book slots"],
+            changes_needed=["Allow emergencies"],
+            fit="medium",
+        ),
     )
     found = call("find-analogy", {"source_domain": "Roads", "target_problem": "A queue"})["analogy"]
     assert found["mapping"] == {"cars": "jobs"}
@@ -77,7 +89,13 @@ def test_an_argument_is_taken_apart_and_answered_in_its_own_words(judged):
     premises = [premise(costs, buy), premise(cheap, costs), premise(buy, buy)]
     rest = {"unstated_assumptions": [], "weak_points": ["Prices move"], "kind": "inductive"}
     provider = judged(
-        reply(conclusion=buy, premises=premises, strength="medium", **rest),
+        reply(
+            what_the_author_urges="Gas",
+            conclusion=buy,
+            premises=premises,
+            strength="medium",
+            **rest,
+        ),
         reply(objections=[objection("Wood is free", "high")]),
         reply(objections=[objection(costs, "low"), objection(cheap, "high")]),
     )

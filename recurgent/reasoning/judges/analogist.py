@@ -10,19 +10,20 @@ from .answers import Grade, Phrase, Points, Sentence
 
 
 class Counterpart(BaseModel):
-    in_source: Phrase
-    in_target: Phrase
+    thing_in_source: Phrase
+    thing_in_target: Phrase
 
 
 class Likeness(BaseModel):
+    how_the_source_solves_it: Sentence
     counterparts: list[Counterpart] = Field(min_length=1, max_length=5)
-    insight: Sentence
+    advice_for_target: Sentence
     strength: Grade
 
 
 class Transfer(BaseModel):
-    lessons: Points
-    adaptations: Points
+    advice_for_new_context: Points
+    changes_needed: Points
     fit: Grade
 
 
@@ -31,14 +32,15 @@ class Analogist(Agent):
 
     @judge
     def likeness(self, source: str, target: str, constraints: list[str]) -> Likeness:
-        """Pair things in the source field with the things that play the same part in the target
-        problem, in a few words each. Say what this suggests for solving the problem.
+        """Say how people in the source field solve a problem like the target problem. Pair the
+        things that take part in that with their counterparts in the target, as short nouns. Then
+        advise how to solve the target problem in the same way.
         """
         raise NotImplementedError
 
     @judge
     def transfer(self, source: str, analogy: str, new_context: str) -> Transfer:
-        """Apply the analogy to the new context. In short sentences, say which lessons carry over
-        and what must be done differently there. Grade how well it fits.
+        """Use the analogy to advise on the new context, in that context's own terms. Say what to
+        do there, and what to change because it differs from the source. Grade how well it fits.
         """
         raise NotImplementedError

@@ -18,7 +18,7 @@ class Whole(BaseModel):
 
 class Pattern(BaseModel):
     quotes: list[Quote] = Field(min_length=2, max_length=3)
-    pattern: Sentence
+    likely_connection: Sentence
 
 
 class Patterns(BaseModel):
@@ -32,7 +32,7 @@ class Explanations(BaseModel):
 class Workup(BaseModel):
     explains: list[Quote] = Field(max_length=20)
     assumptions: list[Sentence] = Field(max_length=4)
-    predictions: Points
+    tests_to_run: Points
     plausibility: Grade
 
 
@@ -42,14 +42,14 @@ class Analyst(Agent):
     @judge
     def synthesis(self, topic: str, findings: list[dict[str, object]]) -> Whole:
         """Say in short sentences where the findings reinforce each other and where they conflict,
-        if they do. Then draw one conclusion from all of them.
+        if they do. Then conclude what they mean for the topic, when taken together.
         """
         raise NotImplementedError
 
     @judge
     def patterns(self, findings: list[str]) -> Patterns:
         """Find what shows only when the findings are read together. For each pattern, copy words
-        from at least two findings exactly, then state it in one sentence.
+        from at least two findings exactly, then say in your own words what connects them.
         """
         raise NotImplementedError
 
@@ -63,6 +63,6 @@ class Analyst(Agent):
     @judge
     def workup(self, observations: list[str], hypothesis: str) -> Workup:
         """Copy each observation that the hypothesis explains, exactly. Briefly list what it must
-        assume, and what else one would see if it were true. Grade how plausible it is.
+        assume, and new tests with the result that it predicts. Grade how plausible it is.
         """
         raise NotImplementedError

@@ -4,12 +4,14 @@ from __future__ import annotations
 
 from typing import Annotated, Literal, get_args
 
-from pydantic import Field
+from pydantic import AfterValidator, Field
 
 Phrase = Annotated[str, Field(min_length=1, max_length=200)]
 Sentence = Annotated[str, Field(min_length=1, max_length=600)]
 Paragraph = Annotated[str, Field(min_length=1, max_length=1500)]
-Points = Annotated[list[Sentence], Field(max_length=3)]
+Points = Annotated[
+    list[Sentence], Field(max_length=3), AfterValidator(lambda said: [*dict.fromkeys(said)])
+]
 
 #: Models choose among words more steadily than among numbers.
 Grade = Literal["very low", "low", "medium", "high", "very high"]

@@ -24,6 +24,7 @@ class Ground(BaseModel):
 
 
 class Anatomy(BaseModel):
+    what_the_author_urges: Sentence
     conclusion: Quote
     premises: list[Ground] = Field(max_length=8)
     unstated_assumptions: Points
@@ -49,8 +50,9 @@ class Debater(Agent):
 
     @judge
     def anatomy(self, argument: str) -> Anatomy:
-        """Copy the argument's main conclusion exactly. Copy each premise exactly, with the words
-        of the claim that it supports. Briefly list what it assumes unsaid, and its weak points.
+        """Say what the author wants the reader to accept in the end. Copy the words of that final
+        conclusion exactly. Copy each premise exactly, with the words of the claim that it supports.
+        Briefly list what the argument assumes unsaid, and its weak points.
         """
         raise NotImplementedError
 

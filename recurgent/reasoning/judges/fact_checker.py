@@ -15,7 +15,7 @@ ClaimType = Literal["factual", "opinion", "prediction", "definition", "causal", 
 
 
 class Weight(BaseModel):
-    reason: Sentence
+    explanation: Sentence
     grade: Grade
 
 
@@ -30,11 +30,12 @@ class Assertions(BaseModel):
 
 class Finding(BaseModel):
     quote: Quote
-    reason: Sentence
+    comparison: Sentence
     bearing: Literal["contradicts the claim", "confirms the claim", "neither"]
 
 
 class Findings(BaseModel):
+    what_the_records_say: Sentence
     findings: list[Finding] = Field(max_length=3)
 
 
@@ -43,15 +44,15 @@ class FactChecker(Agent):
 
     @judge
     def reliability(self, source: str, evidence: str) -> Weight:
-        """How reliable is this evidence, given its source and how it was gathered? Give your
-        reason in one sentence, then grade it.
+        """How reliable is this evidence, given its source and how it was gathered? Explain in one
+        sentence, then grade it.
         """
         raise NotImplementedError
 
     @judge
     def relevance(self, claim: str, evidence: str) -> Weight:
-        """How much does the evidence bear on the claim, for or against? Give your reason in one
-        sentence, then grade it.
+        """How much does the evidence bear on the claim, for or against? Explain in one sentence,
+        then grade it.
         """
         raise NotImplementedError
 
@@ -62,7 +63,8 @@ class FactChecker(Agent):
 
     @judge
     def findings(self, claim: str, records: list[str]) -> Findings:
-        """Copy each sentence of the records that is about the claim, exactly. Compare it with the
-        claim in one sentence. Go by the records alone. If none is about it, give none.
+        """Sum up what the records say on the claim's subject. Then copy each of their sentences on
+        that subject exactly, and compare it with the claim: does it agree or disagree? Go by the
+        records alone.
         """
         raise NotImplementedError

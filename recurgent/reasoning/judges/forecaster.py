@@ -63,8 +63,8 @@ class Forecaster(Agent):
 
     @judge
     def timing(self, situation: str, known: list[str]) -> Timing:
-        """When is the best time to act, given what is known? Give your reason in one sentence,
-        then say what to do and when.
+        """When is the best time to act, given what is known? As the reason, say which times would
+        be risky or too late. Then recommend what to do and when, avoiding those times.
         """
         raise NotImplementedError
 

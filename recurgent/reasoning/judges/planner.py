@@ -23,7 +23,7 @@ class Triage(BaseModel):
 
 
 class Step(BaseModel):
-    task: Sentence
+    how_to_do_it: Sentence
     complexity: Level
 
 
@@ -43,8 +43,8 @@ class Planner(Agent):
 
     @judge
     def step(self, problem: str, plan: list[str], stage: str) -> Step:
-        """Say in one sentence what to do at this one stage of the plan. Be specific to the
-        problem.
+        """Explain in one sentence how to carry out this one stage of the plan for this problem.
+        Name a concrete action, in new words.
         """
         raise NotImplementedError
 

@@ -107,14 +107,16 @@ class Skeptic(Agent):
     @judge
     def biases(self, text: str) -> Slants:
         """List each cognitive bias that the text shows, once. Copy the words that show it exactly,
-        and explain in one sentence. If it shows none, give none.
+        and explain in one sentence. As the remedy, advise the author what to do instead. Grade your
+        confidence that the bias is there. If the text shows none, give an empty list.
         """
         raise NotImplementedError
 
     @judge
     def fallacies(self, text: str) -> Missteps:
         """List each fallacy that the text commits, once. Copy the words that commit it exactly,
-        and explain in one sentence. If it commits none, give none.
+        and explain in one sentence. As the remedy, advise the author what to do instead. Grade your
+        confidence that it is that fallacy. If the text commits none, give an empty list.
         """
         raise NotImplementedError
 

@@ -13,8 +13,18 @@ class Parties(BaseModel):
     stakeholders: list[Phrase] = Field(min_length=1, max_length=5)
 
 
+class Dispute(BaseModel):
+    one_party: Phrase
+    wants: Phrase
+    other_party: Phrase
+    wants_instead: Phrase
+
+    def __str__(self) -> str:
+        return f"{self.one_party}: {self.wants} / {self.other_party}: {self.wants_instead}"
+
+
 class Disputes(BaseModel):
-    conflicts: Points
+    conflicts: list[Dispute] = Field(max_length=3)
 
 
 class View(BaseModel):
@@ -37,8 +47,8 @@ class Mediator(Agent):
 
     @judge
     def conflicts(self, situation: str, stakeholders: list[str]) -> Disputes:
-        """Where do these stakeholders want opposite things? Write one sentence for each conflict,
-        saying who wants what.
+        """Where do these stakeholders want opposite things? For each different conflict, name the
+        two parties, and the outcome that each of them hopes for.
         """
         raise NotImplementedError
 
@@ -48,7 +58,7 @@ class Stakeholder(Agent):
 
     @judge
     def view(self, situation: str, speaking_for: str) -> View:
-        """Say in one sentence how this party sees the situation. Briefly list what worries them,
-        what they want most and what limits them. Grade how sure you are of this.
+        """How would this party gain or lose by the situation? As the viewpoint, give their opinion
+        of it in one short sentence.
         """
         raise NotImplementedError
