@@ -24,7 +24,7 @@ _ROLE_HELP = "A role such as `calculator`, or a typed agent as MODULE:CLASS."
 
 @options.with_settings("model", "verbose")
 def demo(*, settings: options.Chosen) -> None:
-    """Run the calculator. The first run has a model write it; later runs need none."""
+    """Run the calculator, which a model writes the first time."""
     from ..runtime.functions import usage
 
     started = time.monotonic()
@@ -54,7 +54,10 @@ def call(
     *,
     settings: options.Chosen,
 ) -> None:
-    """Call one method and print its result: text as it is, anything else as JSON."""
+    """Call one method of an agent.
+
+    The result is printed as it is if it is text, and otherwise as JSON.
+    """
     from ..runtime import dispatch
     from ..runtime.validation import jsonable
 

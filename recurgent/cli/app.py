@@ -2,7 +2,10 @@
 
 from __future__ import annotations
 
+from typing import Annotated, Any
+
 import typer
+from typer.core import TyperGroup
 
 from . import (
     agents,
@@ -21,35 +24,74 @@ from . import (
     tool,
 )
 
+_PANELS: dict[str, dict[str, Any]] = {
+    "Use agents": {"demo": agents.demo, "call": agents.call, "repl": agents.repl},
+    "Review and ship programs": {"programs": programs.app, "export": programs.export},
+    "Reason and use tools": {
+        "think": think.think,
+        "run-agent": run_agent.run_agent,
+        "tool": tool.tool,
+        "mcp": mcp.mcp,
+    },
+    "Remember": {
+        "notes": notes.app,
+        "init": codebase.init,
+        "index": codebase.index,
+        "watch": codebase.watch,
+        "query": codebase.query,
+        "eval": codebase.evaluate,
+        "memory": memory.app,
+        "skills": skills.app,
+        "domain": domain.app,
+    },
+    "Give Claude Code a memory": {
+        "setup": claude_code.setup,
+        "install": claude_code.install,
+        "uninstall": claude_code.uninstall,
+        "gate": claude_code.gate,
+    },
+    "Inspect": {"log": log.app, "doctor": doctor.doctor},
+}
+
+
+class _InOrder(TyperGroup):
+    """Typer would list the commands that have subcommands last."""
+
+    def list_commands(self, ctx: Any) -> list[str]:
+        return [name for panel in _PANELS.values() for name in panel]
+
+
 app = typer.Typer(
-    help="Objects whose methods a model writes once, a sandbox runs, and a store keeps.",
-    no_args_is_help=True,
-    add_completion=False,
-    pretty_exceptions_enable=False,
+    cls=_InOrder, no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False
 )
 
-_USE, _SHIP, _INSPECT = "Use agents", "Review and ship programs", "Inspect"
-_CODEBASE = "Remember a codebase"
 
-app.command(rich_help_panel=_USE)(agents.demo)
-# Unknown options pass, so that -3 is an argument.
-app.command(rich_help_panel=_USE, context_settings={"ignore_unknown_options": True})(agents.call)
-app.command(rich_help_panel=_USE)(agents.repl)
-app.command(rich_help_panel=_USE)(run_agent.run_agent)
-app.command(rich_help_panel=_USE)(think.think)
-app.command(rich_help_panel=_USE)(mcp.mcp)
-app.command(rich_help_panel=_USE)(tool.tool)
-app.add_typer(notes.app, name="notes", rich_help_panel="Remember")
-for command in (codebase.init, codebase.index, codebase.watch, codebase.query):
-    app.command(rich_help_panel=_CODEBASE)(command)
-app.command("eval", rich_help_panel=_CODEBASE)(codebase.evaluate)
-app.add_typer(memory.app, name="memory", rich_help_panel=_CODEBASE)
-app.add_typer(skills.app, name="skills", rich_help_panel=_CODEBASE)
-app.add_typer(domain.app, name="domain", rich_help_panel=_CODEBASE)
-for wiring in (claude_code.setup, claude_code.install, claude_code.uninstall, claude_code.gate):
-    app.command(rich_help_panel=_CODEBASE)(wiring)
+def _show_version(is_wanted: bool) -> None:
+    if is_wanted:
+        from importlib.metadata import version
+
+        print(f"recurgent {version('recurgent')}")
+        raise typer.Exit
+
+
+@app.callback()
+def _recurgent(
+    _version: Annotated[
+        bool, typer.Option("--version", callback=_show_version, help="Show the version and exit.")
+    ] = False,
+) -> None:
+    """Objects whose methods a model writes once, a sandbox runs, and a store keeps.
+
+    Start with `recurgent demo`. `recurgent COMMAND --help` says more of each command.
+    """
+
+
+for title, panel in _PANELS.items():
+    for name, command in panel.items():
+        if isinstance(command, typer.Typer):
+            app.add_typer(command, name=name, rich_help_panel=title)
+        else:
+            # For `call`, unknown options pass, so that -3 is an argument.
+            options = {"ignore_unknown_options": command is agents.call}
+            app.command(name, rich_help_panel=title, context_settings=options)(command)
 app.command(hidden=True)(claude_code.hook)
-app.add_typer(programs.app, name="programs", rich_help_panel=_SHIP)
-app.command(rich_help_panel=_SHIP)(programs.export)
-app.add_typer(log.app, name="log", rich_help_panel=_INSPECT)
-app.command(rich_help_panel=_INSPECT)(doctor.doctor)

@@ -31,7 +31,7 @@ def setup(
     ] = False,
     root: options.Root = None,
 ) -> None:
-    """Choose how firmly this codebase's memory is enforced, and write its config.toml."""
+    """Choose how firmly this codebase's memory is enforced."""
     from ..memory.codebase import config
     from ..memory.codebase.claude_code.setup import set_discipline
     from ..memory.codebase.root import Root
@@ -66,7 +66,7 @@ def uninstall(scope: Scope = "project") -> None:
 
 
 def gate() -> None:
-    """Claude Code's PreToolUse hook. In strict mode it denies a change that follows no recall."""
+    """The hook that, in strict mode, denies a change made without a recall."""
     hook("gate")
 
 

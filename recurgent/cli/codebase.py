@@ -22,7 +22,10 @@ TopK = Annotated[int, typer.Option("--top-k", "-k", min=1, max=64, help="How man
 
 
 def init(root: options.Root = None) -> None:
-    """Make this codebase's memory folder. Files that exist are left as they are."""
+    """Make this codebase's memory folder.
+
+    Files that exist are left as they are.
+    """
     from ..memory.codebase.root import Root
     from ..memory.codebase.scaffold import initialize
 
@@ -32,7 +35,10 @@ def init(root: options.Root = None) -> None:
 
 
 def index(path: Tree = Path(), root: options.Root = None, as_json: options.Json = False) -> None:
-    """Index code and text for recall. Only changed files are read again."""
+    """Index this codebase for recall.
+
+    Only changed files are read again.
+    """
     from ..memory.codebase.root import Root
 
     _show(_indexed(Root.find(root), path), as_json)
@@ -64,7 +70,7 @@ def query(
     *,
     settings: options.Chosen,
 ) -> None:
-    """Recall from this codebase's code, facts, lessons, skills, rules and episodes."""
+    """Recall this codebase's code, facts, lessons, skills and rules."""
     from ..memory.codebase.code_tools import heading, thoth_recall
 
     with options.serving("query", settings, str(_existing(root).path)):
@@ -84,7 +90,10 @@ def evaluate(
     root: options.Root = None,
     as_json: options.Json = False,
 ) -> None:
-    """Measure recall against a gold file. Without --json, a miss makes the exit status 1."""
+    """Measure recall against a gold file.
+
+    Without --json, a miss makes the exit status 1.
+    """
     from ..memory.codebase import evaluation
 
     with Progress("Asking") as progress:

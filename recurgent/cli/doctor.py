@@ -8,7 +8,7 @@ from ..notices import inert
 
 
 def doctor() -> None:
-    """Show the provider, the strength of the sandbox and the paths. Asks no model."""
+    """Check the provider, the sandbox and the paths. Asks no model."""
     from ..runtime import health
 
     findings = health.examine()

@@ -14,7 +14,7 @@ from ..errors import UsageError
 from ..notices import Progress, inert
 from . import options
 
-app = typer.Typer(help="Business rules, from where they are written.", no_args_is_help=True)
+app = typer.Typer(help="Bring in business rules from files, Notion or Asana.", no_args_is_help=True)
 
 
 @app.command()

@@ -40,7 +40,10 @@ def mcp(
     *,
     settings: options.Chosen,
 ) -> None:
-    """Serve the tools to an MCP client. No call can widen the grants or the budget given here."""
+    """Serve the tools to an MCP client.
+
+    No call can widen the grants or the budget given here.
+    """
     from ..mcp.server import serve_stdio, server_of
     from ..tools.groups import Catalog
 

@@ -26,7 +26,7 @@ def think(
     *,
     settings: options.Chosen,
 ) -> None:
-    """Reason about a problem in a mode, and show the tree of steps and the answer."""
+    """Reason about a problem, and show the steps and the answer."""
     from ..reasoning import solve
 
     verifier = options.imported(check) if check else None

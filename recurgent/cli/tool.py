@@ -25,7 +25,10 @@ def tool(
     *,
     settings: options.Chosen,
 ) -> None:
-    """Call a tool and print its reply as JSON. An error goes to standard error, as JSON too."""
+    """Call one tool, or list them.
+
+    The reply is printed as JSON. An error goes to standard error, as JSON too.
+    """
     from ..tools import ToolError, context, formats
     from ..tools.groups import Catalog, find
 
