@@ -5,6 +5,7 @@ from __future__ import annotations
 import os
 import sqlite3
 import threading
+import zlib
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager, contextmanager, nullcontext, suppress
 from pathlib import Path
@@ -24,6 +25,7 @@ class Database:
 
     A `derived` database holds nothing that cannot be computed again, so one that turns out on
     opening to be damaged, or of another version, starts afresh. Any other is never discarded.
+    A derived one's version is a checksum of its SQL, so that no change to that can be forgotten.
     """
 
     def __init__(self, path: Path | str, migrations: Sequence[str], derived: bool = False) -> None:
@@ -105,20 +107,21 @@ class Database:
         )
         connection.row_factory = sqlite3.Row
         [version], wanted = connection.execute("PRAGMA user_version").fetchone(), self._migrations
-        if self._derived and version not in (0, len(wanted)):
+        latest = zlib.crc32("".join(wanted).encode()) >> 1 if self._derived else len(wanted)
+        if self._derived and version not in (0, latest):
             connection.close()
             return self._start_afresh()
-        if version > len(wanted):
+        if version > latest:
             raise UsageError(
-                f"{self.path} has format {version}, and this Recurgent reads up to {len(wanted)}. "
+                f"{self.path} has format {version}, and this Recurgent reads up to {latest}. "
                 "Upgrade Recurgent."
             )
         connection.execute("PRAGMA journal_mode = WAL").fetchall()
-        if version < len(wanted):
+        if version < latest:
             steps = "\n;".join(wanted[version:])
             try:
                 connection.executescript(
-                    f"BEGIN IMMEDIATE; {steps}\n; PRAGMA user_version = {len(wanted)}; COMMIT"
+                    f"BEGIN IMMEDIATE; {steps}\n; PRAGMA user_version = {latest}; COMMIT"
                 )
             finally:
                 connection.rollback()
