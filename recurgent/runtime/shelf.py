@@ -156,8 +156,8 @@ class Shelf:
                 return merged[: max(CALLS_KEPT, len(calls))]
             return merged[:CALLS_KEPT] + merged[CALLS_KEPT:][-CALLS_KEPT:]
 
-        # These only guard later repairs, so a store that is read-only simply goes without.
-        with contextlib.suppress(OSError), self._lock, self.folder.locked():
+        # These only guard later repairs, so a store that is read-only or newer goes without.
+        with contextlib.suppress(OSError, UsageError), self._lock, self.folder.locked():
             self._write_calls(kept.entry.slot, extended)
 
     def drop_calls(self, slot: int) -> None:
@@ -237,6 +237,7 @@ class Shelf:
             try:
                 stack.enter_context(self.folder.locked())
                 self._load()
+                self._read(self._calls_file, Calls)  # A newer one is refused before any change.
                 self._set_damage_aside()
             except OSError as error:
                 self.move_to_memory(error)

@@ -19,6 +19,7 @@ from .saved import Saved, Splice, clean
 from .tables import Note
 
 FOLDER = "entities"
+FORMAT = 1
 
 _OPENING, _CLOSING = "<!-- content -->", "<!-- /content -->"
 _CONTENT = re.compile(f"^{_OPENING}\n.*?^{_CLOSING}$", re.DOTALL | re.MULTILINE)
@@ -38,6 +39,7 @@ def store(index: Index, id: str, content: str, values: dict[str, Any]) -> tuple[
     block = f"{_OPENING}\n{_contained(content)}\n\n{_CLOSING}"
 
     def renew(saved: Saved) -> Saved:
+        _require_known_format(saved)
         if old := _CONTENT.search(saved.text):
             saved = saved.spliced([Splice(*old.span(), block)])
         else:
@@ -47,7 +49,7 @@ def store(index: Index, id: str, content: str, values: dict[str, Any]) -> tuple[
     with index.project.locked():
         if note := _entity(index, id):
             return writing.revise(index, note, renew), True
-        title, head = values["title"], {"entity_id": id} | values
+        title, head = values["title"], {"entity_id": id, "entity_format": FORMAT} | values
         stems = tables.candidates(re.sub(r"[\W_]+", " ", title).strip()[:50] or "entity")
         tries = (writing.write(index, title, block, FOLDER, head, stem=stem) for stem in stems)
         path = next(written.file_path for written in tries if not written.error)
@@ -63,6 +65,7 @@ def relate(
     earlier = re.compile(rf"^[-*+] .*\]\] \({re.escape(start)}.*$", re.MULTILINE)
 
     def add(saved: Saved) -> Saved:
+        _require_known_format(saved)
         if old := earlier.search(saved.text):
             return saved.spliced([Splice(*old.span(), line)])
         last = saved.text.rstrip("\n").rpartition("\n")[2]
@@ -87,6 +90,15 @@ def find(index: Index, id: str) -> Note:
     if opened := open_note(index, id, exact=True):
         return opened.note
     raise ToolError("ENTITY_NOT_FOUND", f"No entity or note is named {id!r}. Store it first.")
+
+
+def _require_known_format(saved: Saved) -> None:
+    version = frontmatter.spelled(frontmatter.parse(saved.text).values.get("entity_format"))
+    if version not in ("", str(FORMAT)):
+        raise UsageError(
+            f"That entity has format {version[:20]}, and this Recurgent reads up to {FORMAT}. "
+            "Upgrade Recurgent."
+        )
 
 
 def _entity(index: Index, id: str) -> Note | None:

@@ -120,7 +120,10 @@ def _read(path: Path) -> _Values | None:
     except (FileNotFoundError, NotADirectoryError):
         return _Values()
     except (OSError, ValueError):
-        notice_once(f"{path} cannot be read, so it is left alone. Mend it or delete it.")
+        notice_once(
+            f"{path} cannot be read, so it is left alone. It is damaged, or comes from a newer "
+            "Recurgent: mend it, delete it or upgrade."
+        )
         return None
 
 
