@@ -3,12 +3,13 @@
 import io
 import json
 import runpy
+import subprocess
 import sys
 from pathlib import Path
 
 import pytest
 
-from fake_services import Fail, FakeModels, send, serving
+from fake_services import Fail, FakeModels, Say, send, serving
 
 EXAMPLES = Path(__file__).parent.parent / "examples"
 
@@ -242,3 +243,48 @@ def test_clean_csv_rejects_a_wrong_program_then_runs_frozen(run):
     lines = run("clean_csv", programs=iter([wrong, right]))
     assert lines[:2] == ["5 rows, 2 model requests", "5 rows, 0 model requests"]
     assert lines[-1] == "total 4279"
+
+
+def one_story(*argv):
+    command = [sys.executable, EXAMPLES / "one_story.py", *argv]
+    return subprocess.run(command, capture_output=True, text=True)
+
+
+def test_one_story_is_one_trace_and_ends_in_a_note_of_its_own(home, tmp_path, monkeypatch):
+    monkeypatch.setenv("RECURGENT_NOTES", str(tmp_path / "real-notes"))
+    ran = one_story("story")
+    assert ran.returncode == 0 and "SCRIPTED" in ran.stdout, ran.stderr
+    lines = [json.loads(line) for line in Path("story/recurgent.jsonl").read_text().splitlines()]
+
+    def tree(parent):
+        children = [line for line in lines if line["parent_call_id"] == parent]
+        return [(f"{each['role']}.{each['method']}", tree(each["call_id"])) for each in children]
+
+    planning = [("planner.run-agent", [("planner.check-constraints", [])])]
+    steps = [("recall", []), ("delegate", planning), ("write_note", [])]
+    assert tree(None) == [
+        ("task runner.run-agent", [(f"task runner.{name}", below) for name, below in steps])
+    ]
+    [trace] = {line["trace_id"] for line in lines}
+    assert {line["outcome_status"] for line in lines} == {"ok"}
+    results = {line["method"]: line["result"] for line in lines}
+    assert "The kiln has 40 places" in results["recall"]["results"][0]["content"]
+    assert results["check-constraints"]["solution"] == {"bowls": 10, "mugs": 20}
+    shown = ran.stdout.partition(f"$ recurgent log show {trace}\n")[2]
+    assert all(line["call_id"][:8] in shown for line in lines)
+    assert "10 bowls and 20 mugs" in Path("story/notes/decisions/Friday firing.md").read_text()
+    assert not home.exists() and not (tmp_path / "real-notes").exists()
+
+
+def test_one_story_uses_the_model_that_the_user_has_chosen(server):
+    server.script(Say(calls=[("recall", {"query": "kiln"})]), "Ask the shop.")
+    ran = one_story()
+    assert ran.stdout.startswith("answer: Ask the shop."), ran.stderr
+    assert "The kiln has 40 places" in server.requests[-1].prompt
+
+
+def test_one_story_says_why_it_stops(server):
+    server.script(Fail(401))
+    for argv, reason in [((), "key"), ((".",), "Name a new folder")]:
+        ran = one_story(*argv)
+        assert ran.returncode == 1 and reason in ran.stderr and "Traceback" not in ran.stderr

@@ -22,7 +22,7 @@ _SOURCES = {
     "stored": "a stored program",
     "written": "a new program",
     "model": "a model",
-    "none": "nothing",
+    "none": "no program or model",
 }
 _ROW = "{:<19}  {:<8}  {:<6}  {:<7}  {:>8}  {}"
 _DEEPEST_INDENT = 12
