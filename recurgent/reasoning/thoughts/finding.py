@@ -64,10 +64,10 @@ def similar(
 
 
 def _by_meaning(query: str, limit: int, least: float) -> list[Match]:
-    # Not the index's scores, which compare hits within one search only.
+    model = choices.embedder()  # First, as it names the extra that the import needs.
     from ...search.meaning import similarities
 
-    model = choices.embedder()
+    # Not the index's scores, which compare hits within one search only.
     cosines = similarities(
         database(), "thought_text_meaning", model, query, None, _PATIENCE_SECONDS
     )
