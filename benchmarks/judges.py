@@ -161,7 +161,7 @@ def attempt(name):
 def speed():
     """With a scripted model that takes one second a reply."""
     names = ["owners", "cyclists", "drivers", "residents", "couriers"]
-    points = dict.fromkeys(("concerns", "priorities", "constraints", "conflicts"), ())
+    points = {"concerns": ["Noise"], "priorities": ["Trade"], "constraints": [], "conflicts": []}
     reply = json.dumps({"stakeholders": names, "viewpoint": "Wary", "confidence": "high", **points})
     provider = ScriptedProvider(*[lambda _request: time.sleep(1) or reply] * 13)
     context.current.set(context.Context({"provider": provider}))

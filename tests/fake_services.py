@@ -157,12 +157,15 @@ class FakeModels:
             error = {"type": "error", "error": {"type": "api_error", "message": reply.message}}
             send(handler, error, reply.status, {"retry-after-ms": 1})
         else:
-            say = Say(reply) if isinstance(reply, str) else reply
-            wants_code = [*(request.schema or {}).get("properties", ())] == ["code"]
-            wrap = wants_code and not say.verbatim and say.stop != "refusal"
-            text = json.dumps({"code": say.text}) if wrap else say.text
-            form = {"messages": _message, "responses": _response, "completions": _completion}
-            send(handler, {"id": "1", "model": body["model"], **form[request.api](say, text)})
+            send(handler, body_for(request, Say(reply) if isinstance(reply, str) else reply))
+
+
+def body_for(request, say):
+    wants_code = [*(request.schema or {}).get("properties", ())] == ["code"]
+    wrap = wants_code and not say.verbatim and say.stop != "refusal"
+    text = json.dumps({"code": say.text}) if wrap else say.text
+    form = {"messages": _message, "responses": _response, "completions": _completion}
+    return {"id": "1", "model": request.body["model"], **form[request.api](say, text)}
 
 
 def _message(say, text):

@@ -5,6 +5,7 @@ from __future__ import annotations
 import dataclasses
 import queue
 import threading
+import time
 from typing import TYPE_CHECKING, Any
 
 import recurgent_providers as providers
@@ -25,6 +26,8 @@ prohibitions: list[None] = []
 
 _MORE_ROOM = 2
 _LOOK_AGAIN_SECONDS = 0.05
+# What the SDKs may take. Their own time-out is for silence, so a reply that drips never trips it.
+_TRIES, _SECONDS_FOR_PAUSES = 3, 10
 
 
 def is_small(core: Core) -> bool:
@@ -131,6 +134,8 @@ def _await(call: Call, provider: Provider, request: Request, accounts: list[Acco
             outcome.put(error)
 
     threading.Thread(target=send, daemon=True).start()
+    is_remote = call.core.service not in ("local", "custom")
+    started, patience = time.monotonic(), _TRIES * request.seconds + _SECONDS_FOR_PAUSES
     try:
         while True:
             try:
@@ -138,6 +143,12 @@ def _await(call: Call, provider: Provider, request: Request, accounts: list[Acco
                 break
             except queue.Empty:
                 call.check()
+                if is_remote and time.monotonic() - started > patience:
+                    raise providers.ProviderError(
+                        f"{request.model} did not finish a reply within {patience:g} seconds. "
+                        "Try again, or raise `request_timeout`.",
+                        retriable=True,
+                    ) from None
     finally:
         abandoned.set()
     if isinstance(result, BaseException):

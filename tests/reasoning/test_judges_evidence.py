@@ -27,7 +27,7 @@ def claims(*quotes, kind="factual"):
 def findings(*pairs):
     return reply(
         what_the_records_say="Much",
-        findings=[{"quote": q, "comparison": "So", "bearing": b} for q, b in pairs],
+        findings=[{"quote": q, "differences_from_claim": "So", "bearing": b} for q, b in pairs],
     )
 
 

@@ -14,7 +14,7 @@ def step(request):
 
 
 def view(request):
-    lists = {"concerns": ["Noise"], "priorities": [], "constraints": []}
+    lists = {"concerns": ["Noise"], "priorities": ["Sleep"], "constraints": []}
     return reply(viewpoint=f"As {given(request)['speaking_for']}", confidence="high", **lists)
 
 

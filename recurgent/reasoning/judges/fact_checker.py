@@ -30,7 +30,7 @@ class Assertions(BaseModel):
 
 class Finding(BaseModel):
     quote: Quote
-    comparison: Sentence
+    differences_from_claim: Sentence
     bearing: Literal["contradicts the claim", "confirms the claim", "neither"]
 
 
@@ -64,7 +64,7 @@ class FactChecker(Agent):
     @judge
     def findings(self, claim: str, records: list[str]) -> Findings:
         """Sum up what the records say on the claim's subject. Then copy each of their sentences on
-        that subject exactly, and compare it with the claim: does it agree or disagree? Go by the
-        records alone.
+        that subject exactly, and say how it differs from the claim, if it does. A sentence confirms
+        the claim only if every detail agrees. Go by the records alone.
         """
         raise NotImplementedError

@@ -42,8 +42,8 @@ class Planner(Agent):
         raise NotImplementedError
 
     @judge
-    def step(self, problem: str, plan: list[str], stage: str) -> Step:
-        """Explain in one sentence how to carry out this one stage of the plan for this problem.
+    def step(self, problem: str, stage: str) -> Step:
+        """Explain in one sentence how to carry out this one stage of the work on this problem.
         Name a concrete action, in new words.
         """
         raise NotImplementedError

@@ -29,8 +29,8 @@ class Disputes(BaseModel):
 
 class View(BaseModel):
     viewpoint: Sentence
-    concerns: Points
-    priorities: Points
+    concerns: list[Sentence] = Field(min_length=1, max_length=3)
+    priorities: list[Sentence] = Field(min_length=1, max_length=3)
     constraints: Points
     confidence: Grade
 
@@ -59,6 +59,6 @@ class Stakeholder(Agent):
     @judge
     def view(self, situation: str, speaking_for: str) -> View:
         """How would this party gain or lose by the situation? As the viewpoint, give their opinion
-        of it in one short sentence.
+        of it in one short sentence. Then list their concerns, priorities and constraints.
         """
         raise NotImplementedError

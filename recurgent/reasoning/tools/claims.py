@@ -162,6 +162,7 @@ def _report(thought: store.Thought, claims: list[Claim], level: Depth) -> Verifi
     verified, false = statuses.count("verified"), statuses.count("false")
     unsettled = [each for each in claims if each.verification_status not in ("verified", "false")]
     unknowable = sum(each.claim_type in ("opinion", "prediction") for each in unsettled)
+    excess = thought.confidence - verified / total if claims else 0
     quarters: list[Any] = ["low", "moderate", "high", "critical", "critical"]
     return Verification(
         thought_id=thought.id,
@@ -170,7 +171,7 @@ def _report(thought: store.Thought, claims: list[Claim], level: Depth) -> Verifi
             overall=len(unsettled) / total,
             aleatory=unknowable / total,
             epistemic=(len(unsettled) - unknowable) / total,
-            confidence_mismatch=max(thought.confidence - verified / total, 0) if claims else 0,
+            confidence_mismatch=round(max(excess, 0), 4),
             type=quarters[4 * len(unsettled) // total],
         ),
         claims=claims,

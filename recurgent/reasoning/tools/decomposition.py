@@ -81,7 +81,7 @@ def decompose_problem(
     def planned(planner: Planner, chosen: Domain) -> Decomposed:
         template = _templates()["domains"][chosen]
         plan = [each["stage"] for each in template]
-        steps = side_by_side(lambda at: planner.delegate(Planner).step(problem, plan, at), plan)
+        steps = side_by_side(lambda at: planner.delegate(Planner).step(problem, at), plan)
         return Decomposed(
             can_decompose=True,
             problem_type="decomposable",
