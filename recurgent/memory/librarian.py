@@ -15,7 +15,7 @@ from ..runtime.call import Call
 from ..runtime.declaration import judge
 from ..runtime.hosting import logged, side_by_side, trace_of
 from ..search import excerpt
-from ..search.words import fold, parts, spaced
+from ..search.words import wording
 
 QUESTION_LIMIT = 2000
 NO_ANSWER = "Memory holds no answer to that."
@@ -170,8 +170,3 @@ def _citation(passage: Passage, text: str, sentences: list[str]) -> Citation | N
     if not quote:
         return None
     return Citation(reference=passage.reference, title=passage.title, quote=quote)
-
-
-def wording(text: str) -> str:
-    """What a quotation must keep of a text: its words, whatever their case and punctuation."""
-    return f" {' '.join(parts(spaced(fold(text))))} "

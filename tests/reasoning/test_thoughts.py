@@ -8,7 +8,6 @@ import pytest
 from hypothesis import strategies as st
 
 from fake_services import send, serving
-from recurgent.reasoning import modes
 from recurgent.reasoning.modes.solution import Solution, Step
 from recurgent.tools import ToolError, call
 
@@ -202,7 +201,7 @@ def test_developed_steps_are_recorded_beneath_the_thought(monkeypatch):
     ]
     facts = {"verified": None, "conclusion": 2, "trace_id": "t", "model_calls": 2}
     scripted = Solution(answer="the vent", confidence=0.7, mode="tree", steps=steps, **facts)
-    monkeypatch.setattr(modes, "develop", lambda *_, **__: scripted)
+    monkeypatch.setattr("recurgent.reasoning.modes.solving.develop", lambda *_, **__: scripted)
     reply = think("The glaze crazes", mode="tree", develop=True)
     second, first, root = call("history", {"branch_id": reply["branch_id"]})["thoughts"]
     assert (first["parent_id"], second["parent_id"]) == (root["id"], first["id"])

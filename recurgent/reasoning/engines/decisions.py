@@ -23,6 +23,10 @@ class Flip:
     new_weight: float
     new_winner: str
 
+    @property
+    def distance(self) -> float:
+        return abs(self.new_weight - self.weight)
+
 
 @dataclass(frozen=True)
 class Choice:

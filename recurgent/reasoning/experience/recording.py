@@ -7,14 +7,14 @@ import time
 from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
-from typing import Any
+from typing import Any, get_args
 
 from pydantic import BaseModel
 
 from ...errors import RecurgentError
 from ...notices import notice_once
 from ...tools import ToolError, sessions
-from ..modes.choice import MODES
+from ..fields import ThinkingMode
 from ..records import Records, database
 
 CALL_LIMIT = 1000
@@ -88,7 +88,7 @@ def witness(name: str, arguments: dict[str, Any], run: Callable[[], Any]) -> Any
         call = ToolCall(
             tool=name,
             # Any other `mode` is a caller's own text, which is never recorded.
-            mode=next((mode for mode in modes if mode in (*MODES, "auto")), None),
+            mode=next((mode for mode in modes if mode in (*get_args(ThinkingMode), "auto")), None),
             success=bool(result) and getattr(result, "status", None) not in ("failed", "error"),
             started=started,
             seconds=time.perf_counter() - clock,

@@ -12,7 +12,7 @@ from typing import Annotated
 
 from pydantic import AfterValidator, Field
 
-from ...memory.librarian import wording
+from ...search.words import wording
 from ...storage.redaction import redact_secrets
 
 #: The texts that the answer being written may quote.

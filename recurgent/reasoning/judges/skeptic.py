@@ -107,8 +107,7 @@ class Skeptic(Agent):
     @judge
     def biases(self, text: str) -> Slants:
         """List each cognitive bias that the text shows, once. Copy the words that show it exactly,
-        and explain in one sentence. As the remedy, advise the author what to do instead. Grade your
-        confidence that the bias is there. If the text shows none, give an empty list.
+        and explain in one sentence. If it shows none, give none.
         """
         raise NotImplementedError
 

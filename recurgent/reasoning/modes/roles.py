@@ -8,6 +8,7 @@ from pydantic import BaseModel, Field
 
 from ...runtime.agent import Agent
 from ...runtime.declaration import judge
+from ..fields import ThinkingMode
 
 WIDTH = 3
 
@@ -163,7 +164,7 @@ class Synthesizer(Agent):
 
 class Route(BaseModel):
     kind: Literal["code", "research", "quick", "other"]
-    mode: Literal["linear", "tree", "divergent", "reflection", "backtracking", "graph"]
+    mode: ThinkingMode
 
 
 class Glance(BaseModel):

@@ -65,6 +65,7 @@ def solve(
 
 
 def develop(content: str, mode: str, key_points: Sequence[str], challenge: bool) -> Solution:
+    """Carry a thought to a conclusion. A weak one is challenged and redone, once."""
     problem = "\n".join([content, *(f"- {point}" for point in key_points)])
     run = _Run(Reasoner(**context.settings()), None, challenge, validation_threshold())
     return run.on(problem, mode)

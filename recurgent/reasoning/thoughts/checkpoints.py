@@ -5,9 +5,10 @@ from __future__ import annotations
 from typing import Any, NamedTuple
 
 from ...tools import ToolError
+from ..fields import new_id
 from ..records import database
 from . import branches
-from .shapes import Branch, Checkpoint, new_id
+from .shapes import Branch, Checkpoint
 from .tables import CHECKPOINTS, CROSS_REFS, INSIGHTS, THOUGHTS, Table
 
 _CONTENTS: dict[str, Table[Any]] = {

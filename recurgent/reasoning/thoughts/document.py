@@ -17,9 +17,9 @@ from pydantic_core import from_json, to_json
 from ...storage.files import decode
 from ...tools import ToolError
 from ...tools.groups import GROUPS
+from ..fields import Id, Probability
+from ..predictions import Outcome, Prediction
 from ..records import MODELS, database, now
-from ..tools.calibration import Outcome, Prediction
-from ..tools.fields import Id, Probability
 from . import branches, layout
 from .shapes import Branch, Checkpoint, CrossRef, Insight, Thought, Validation
 from .tables import CHECKPOINTS, CROSS_REFS, INSIGHTS, THOUGHTS, VALIDATIONS, Table

@@ -8,9 +8,9 @@ from collections import defaultdict
 from collections.abc import Iterator
 from typing import Any
 
+from ..fields import new_id
 from ..records import number_of
 from .document import TABLES, Document, Forecast, Record
-from .shapes import new_id
 
 #: What a record is born with. Where these differ, it is another record under the same id.
 _BIRTHMARKS = ("created_at", "started", "statement", "problem")

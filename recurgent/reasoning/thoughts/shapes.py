@@ -2,22 +2,16 @@
 
 from __future__ import annotations
 
-import secrets
 from typing import Annotated, Any, Literal
 
 from pydantic import BaseModel, Field
 
+from ..fields import Id, Probability
 from ..records import now
-from ..tools.fields import Id, Probability
 
 State = Literal["active", "suspended", "completed", "dead_end"]
 Relation = Literal["complementary", "contradictory", "builds_upon", "alternative"]
 Time = Annotated[str, Field(max_length=50)]
-
-
-def new_id(kind: str) -> str:
-    """Random, so that what two machines made can be merged."""
-    return f"{kind}-{secrets.token_hex(8)}"
 
 
 class Thought(BaseModel):

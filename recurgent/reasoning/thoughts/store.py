@@ -12,10 +12,11 @@ from ...notices import notice
 from ...settings import Settings
 from ...storage.redaction import Redactor
 from ...tools import ToolError, context
+from ..fields import Id, Probability, new_id
+from ..predictions import predict, settle
 from ..records import database
-from ..tools.fields import Id, Probability
 from . import branches
-from .shapes import Branch, CrossRef, Insight, Relation, Thought, Validation, new_id
+from .shapes import Branch, CrossRef, Insight, Relation, Thought, Validation
 from .tables import CROSS_REFS, INSIGHTS, THOUGHTS, VALIDATIONS
 
 __all__ = ["Link", "Thought", "get", "record", "record_validation", "select"]
@@ -71,8 +72,6 @@ def record(
     A `branch_id` that is new begins a branch. Without one the thought joins its parent's branch;
     failing that, a tree thought or one with cross-references joins the active branch.
     """
-    from ..tools.calibration import record_prediction
-
     is_debugging = _is_debugging()
     with database().writing():
         parent = get(parent_id) if parent_id else None
@@ -97,7 +96,7 @@ def record(
         if branch_id:
             _join(Branch(id=branch_id, parent_branch_id=forked_from), thought, cross_refs)
         if predicts:
-            record_prediction(thought.id, confidence, mode)
+            predict(thought.id, confidence, mode)
     if is_debugging:
         notice(Redactor()(f"{thought.id} ({mode}): {content}"))
     return thought
@@ -133,12 +132,9 @@ def _join(branch: Branch, thought: Thought, links: Sequence[Link]) -> None:
 
 def record_validation(thought_id: str, is_valid: bool, reason: str) -> None:
     """Keep a verdict, and settle the thought's prediction with it if there is one."""
-    from ..tools.calibration import record_outcome
-
     with database().writing():
         id = get(thought_id).id
         VALIDATIONS.put(
             Validation(id=new_id("validation"), thought_id=id, is_valid=is_valid, reason=reason)
         )
-        if database().query("SELECT 1 FROM predictions WHERE thought_id = ?", [id]):
-            record_outcome(id, is_valid, float(is_valid), "validation")
+        settle(id, is_valid, float(is_valid), "validation")

@@ -5,11 +5,11 @@ from __future__ import annotations
 from pydantic import BaseModel
 
 from ...tools import tool
+from ..fields import Id, Rated, Statement, Statements, Success, Text
 from ..judges import consult
 from ..judges.analogist import Analogist
 from ..judges.answers import share
 from ..records import Records
-from .fields import Id, Rated, Remarks, Statement, Success, Text
 
 
 class Analogy(BaseModel):
@@ -35,7 +35,7 @@ ANALOGIES = Records("analogy", Analogy, "ANALOGY_NOT_FOUND")
     example={"source_domain": "Road traffic", "target_problem": "Our job queue clogs at noon."},
 )
 def find_analogy(
-    source_domain: Text, target_problem: Text, constraints: Remarks | None = None
+    source_domain: Text, target_problem: Text, constraints: Statements | None = None
 ) -> Found:
     """Map a familiar field onto a problem, say what that suggests, and keep the analogy."""
     likeness = consult(

@@ -5,12 +5,12 @@ from __future__ import annotations
 from pydantic import BaseModel, ConfigDict, Field
 
 from ...tools import tool
+from ..fields import Id, Rated, Success, Text
 from ..judges import consult
 from ..judges.answers import share
 from ..judges.debater import Anatomy, ArgumentType, Debater, PremiseType, Strategy
 from ..judges.quotes import quoting
 from ..records import Records
-from .fields import Id, Rated, Success, Text
 
 
 class Premise(BaseModel):

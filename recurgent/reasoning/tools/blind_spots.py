@@ -7,11 +7,11 @@ from typing import Annotated, Literal
 from pydantic import BaseModel, Field
 
 from ...tools import tool
+from ..fields import Name, Probability, Rated, Statements, Text
 from ..judges import consult
 from ..judges.answers import share
 from ..judges.quotes import quoting
 from ..judges.skeptic import GapType, Skeptic
-from .fields import Name, Probability, Rated, Remarks, Text
 
 
 class BlindSpot(BaseModel):
@@ -37,7 +37,7 @@ def detect_blind_spots(
     content: Text,
     domain: Name | None = None,
     context: Annotated[str, Field(max_length=100_000)] = "",
-    assumptions: Remarks | None = None,
+    assumptions: Statements | None = None,
     confidence: Annotated[Probability | None, Field(description="The author's.")] = None,
 ) -> BlindSpots:
     """Say what a piece of reasoning overlooks, and which questions would bring it to light."""

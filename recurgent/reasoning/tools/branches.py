@@ -8,10 +8,10 @@ from pydantic import BaseModel, ConfigDict, Field
 from pydantic.alias_generators import to_pascal
 
 from ...tools import tool
+from ..fields import Id, Name, Success
 from ..thoughts import branches, checkpoints
 from ..thoughts.shapes import Branch, Checkpoint, CrossRef, Insight, State, Thought
 from ..thoughts.tables import CHECKPOINTS
-from .fields import Id, Name, Success
 from .thoughts import Limit, Offset, OptionalId
 
 _RECENT, _GLIMPSE = 10, 5

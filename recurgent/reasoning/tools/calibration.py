@@ -2,47 +2,18 @@
 
 from __future__ import annotations
 
-import json
 import math
 from collections import defaultdict
 from typing import Annotated, Any, Literal
 
-from pydantic import AfterValidator, BaseModel, Field
+from pydantic import BaseModel, Field
 
 from ...tools import ToolError, tool
 from ..engines import calibration
 from ..engines.calibration import BUCKETS, Group
+from ..fields import Id, Metadata, Probability, Success
+from ..predictions import Outcome, Prediction, Source, predict, settle
 from ..records import database, now
-from .fields import Id, Probability, Success
-
-METADATA_LIMIT = 100_000
-
-
-def _small(metadata: dict[str, Any]) -> dict[str, Any]:
-    if len(json.dumps(metadata, default=str)) > METADATA_LIMIT:
-        raise ValueError(f"It may take {METADATA_LIMIT:,} characters as JSON")
-    return metadata
-
-
-Metadata = Annotated[dict[str, Any], AfterValidator(_small)]
-Source = Literal["validation", "verification", "user_feedback"]
-
-
-class Prediction(BaseModel):
-    thought_id: str
-    confidence: float
-    mode: str
-    metadata: dict[str, Any]
-    timestamp: str
-
-
-class Outcome(BaseModel):
-    thought_id: str
-    was_correct: bool
-    actual_confidence: float
-    source: Source
-    metadata: dict[str, Any]
-    timestamp: str
 
 
 class Predicted(BaseModel):
@@ -69,19 +40,7 @@ def record_prediction(
     metadata: Metadata | None = None,
 ) -> Predicted:
     """Record how sure a prediction is. It can be revised until its outcome is recorded."""
-    prediction = Prediction(
-        thought_id=thought_id,
-        confidence=confidence,
-        mode=mode,
-        metadata=metadata or {},
-        timestamp=now(),
-    )
-    sql = """INSERT INTO predictions VALUES (?1, ?2, ?3, ?4, NULL, NULL) ON CONFLICT DO UPDATE
-        SET confidence = ?2, mode = ?3, prediction = ?4 WHERE outcome IS NULL"""
-    with database().writing() as connection:
-        row = thought_id, confidence, mode, prediction.model_dump_json()
-        if not connection.execute(sql, row).rowcount:
-            raise ToolError("ALREADY_EXISTS", f"{thought_id!r} has an outcome. Use a new id.")
+    prediction = predict(thought_id, confidence, mode, metadata)
     return Predicted(success=True, message="The prediction is recorded.", prediction=prediction)
 
 
@@ -94,19 +53,8 @@ def record_outcome(
     metadata: Metadata | None = None,
 ) -> Settled:
     """Record whether a prediction came true. A later outcome replaces an earlier one."""
-    outcome = Outcome(
-        thought_id=thought_id,
-        was_correct=was_correct,
-        actual_confidence=actual_confidence,
-        source=source,
-        metadata=metadata or {},
-        timestamp=now(),
-    )
-    sql = "UPDATE predictions SET was_correct = ?, outcome = ? WHERE thought_id = ?"
-    with database().writing() as connection:
-        row = was_correct, outcome.model_dump_json(), thought_id
-        if not connection.execute(sql, row).rowcount:
-            raise ToolError("THOUGHT_NOT_FOUND", f"No prediction is recorded for {thought_id!r}.")
+    if not (outcome := settle(thought_id, was_correct, actual_confidence, source, metadata)):
+        raise ToolError("THOUGHT_NOT_FOUND", f"No prediction is recorded for {thought_id!r}.")
     return Settled(success=True, message="The outcome is recorded.", outcome=outcome)
 
 

@@ -12,8 +12,8 @@ from ..experience import cases
 from ..experience.cases import Adapter, Case, Solution, Strategy
 from ..experience.likeness import SIMILAR
 from ..experience.recording import Problem
+from ..fields import Probability, Text
 from ..judges import consult
-from .fields import Probability, Text
 from .sessions import Background, Label, Lines
 
 _CASES_ADAPTED = 3

@@ -11,10 +11,10 @@ from ...errors import UsageError
 from ...tools import context
 from ..engines.causes import Model
 from ..engines.graphs import Graph, Sign
+from ..fields import Name
 from ..judges import consult
 from ..judges.formalizer import Formalizer
 from ..records import Records, now
-from .fields import Name
 
 _VERBS: dict[str, Sign] = {
     **dict.fromkeys(("cause", "increase", "raise", "lead to", "leads to"), "positive"),

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import math
-import os
 from typing import Annotated, Any, Literal
 
 from pydantic import BaseModel, Field
@@ -12,11 +11,11 @@ from ...errors import UsageError
 from ...tools import tool
 from ..engines.causes import Model
 from ..engines.graphs import VARIABLE_LIMIT, Graph, Sign
+from ..fields import Id, Name, Statement, Success, Text, new_id
 from ..judges import consult
 from ..judges.formalizer import Formalizer, Study
 from . import causal_graphs
 from .causal_graphs import GRAPHS, CausalGraph, Mechanism
-from .fields import Id, Name, Statement, Success, Text
 
 Setting = bool | float | Annotated[str, Field(max_length=100)]
 
@@ -137,7 +136,7 @@ def simulate_intervention(
     moved = {name, *(effect.variable for effect in effects)}
     return Simulated(
         intervention=Intervention(
-            id=_new_id("intervention"),
+            id=new_id("intervention"),
             graph_id=kept.id,
             variable=name,
             intervention_type=intervention_type,
@@ -201,7 +200,7 @@ def generate_counterfactual(
             outcomes[name] = f"{expected[name]:.6g}"
     return Supposed(
         counterfactual=Counterfactual(
-            id=_new_id("counterfactual"),
+            id=new_id("counterfactual"),
             graph_id=kept.id,
             scenario=scenario,
             changes=changes,
@@ -304,7 +303,3 @@ def _number(name: str, setting: Setting) -> float:
     if not math.isfinite(number):
         raise UsageError(f"`{name}` takes a number, true or false, not {setting!r}.")
     return number
-
-
-def _new_id(kind: str) -> str:
-    return f"{kind}-{os.urandom(4).hex()}"

@@ -14,12 +14,12 @@ from ...runtime import models
 from ...runtime.hosting import side_by_side
 from ...search import excerpt
 from ...tools import ToolError, tool
+from ..fields import Id, Success
 from ..judges import consult
 from ..judges.fact_checker import Assertion, ClaimType, FactChecker
 from ..judges.quotes import holders, quoting
 from ..records import Records, now
 from ..thoughts import store
-from .fields import Id, Success
 
 Depth = Literal["fast", "deep", "hybrid"]
 

@@ -11,14 +11,13 @@ from ...runtime.hosting import side_by_side
 from ...tools import ToolError, tool
 from ..engines import arguments, logic
 from ..engines.arguments import Line
+from ..fields import Id, Rated, Success, new_id
 from ..judges import consult
 from ..judges.answers import Level, share
 from ..judges.quotes import holders, quoting
 from ..judges.reviewer import Comparison, Reviewer
 from ..records import now
 from ..thoughts import store
-from ..thoughts.shapes import new_id
-from .fields import Id, Rated, Success
 
 THOUGHT_LIMIT = 100
 

@@ -11,11 +11,10 @@ from pydantic import BaseModel, Field
 
 from ...runtime.hosting import side_by_side
 from ...tools import tool
+from ..fields import Success, Text, new_id
 from ..judges import consult
 from ..judges.answers import Level
 from ..judges.planner import Domain, Planner, ProblemType, Step
-from ..thoughts.shapes import new_id
-from .fields import Success, Text
 
 
 class Subproblem(BaseModel):

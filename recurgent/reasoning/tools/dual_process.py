@@ -8,15 +8,14 @@ from typing import Annotated, Any, Literal
 from pydantic import BaseModel, Field
 
 from ...tools import tool
+from ..fields import Id, Metadata, Text, ThinkingMode
 from ..judges import consult
 from ..modes.roles import Intuition
 from ..modes.solving import develop, validation_threshold
 from ..thoughts import store
-from .calibration import Metadata
-from .fields import Id, Text
 
 System = Literal["system1", "system2"]
-Mode = Literal["linear", "tree", "divergent", "reflection", "backtracking", "graph", "auto"]
+Mode = Literal[ThinkingMode, "auto"]
 
 _SIMPLE = 0.4
 

@@ -14,10 +14,7 @@ from ...memory.notes.searching import Search
 from ...memory.notes.tables import Note
 from ...search import QUERY_LIMIT, choices
 from ...tools import tool
-from .fields import Id, Name, Probability, Text
-
-Remark = Annotated[str, Field(max_length=10_000)]
-Metadata = Annotated[dict[str, Any] | None, Field(max_length=100)]
+from ..fields import Id, Metadata, Name, Probability, Remark, Text
 
 
 class Stored(BaseModel):
@@ -39,7 +36,7 @@ def store_entity(
     type: Literal["Concept", "Person", "Tool", "File", "Decision", "Strategy", "Problem"],
     content: Text,
     description: Remark | None = None,
-    metadata: Metadata = None,
+    metadata: Metadata | None = None,
     project: ProjectName = None,
 ) -> Stored:
     """Keep an entity as a note. Storing it again keeps its relationships and any added text."""
@@ -75,7 +72,7 @@ def create_relationship(
     strength: Probability,
     confidence: Probability,
     source: Remark = "",
-    metadata: Metadata = None,
+    metadata: Metadata | None = None,
     project: ProjectName = None,
 ) -> Related:
     """Link two entities or notes, by a relation written in the first."""

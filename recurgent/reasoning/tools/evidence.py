@@ -8,12 +8,12 @@ from typing import Annotated, Literal
 from pydantic import BaseModel, Field
 
 from ...tools import tool
+from ..fields import Id, Rated, Success, Text
 from ..judges import consult
 from ..judges.answers import share
 from ..judges.fact_checker import FactChecker
 from ..records import Records, database, now
 from ..thoughts.tables import THOUGHTS
-from .fields import Id, Rated, Success, Text
 from .probability import BELIEFS, Belief, probabilistic_reasoning
 
 Quality = Literal["strong", "moderate", "weak", "anecdotal"]

@@ -2,17 +2,16 @@
 
 from __future__ import annotations
 
-import os
 from typing import Annotated, Literal
 
 from pydantic import BaseModel, Field
 
 from ...runtime.hosting import side_by_side
 from ...tools import context, tool
+from ..fields import Id, Probability, Text, new_id
 from ..modes.explorer import GRAPHS, Explorer, changing, exploring
 from ..modes.thought_graph import GraphConfig, Vertex
 from . import got
-from .fields import Id, Probability, Text
 
 Action = Literal["initialize", "generate", "score", "prune", "refine", "finalize"]
 
@@ -59,7 +58,7 @@ def got_explore(
     config: ExploreConfig | None = None,
 ) -> Explored:
     """Grow a graph of thoughts to its conclusions: generate, score, prune and refine, in rounds."""
-    graph_id, config = graph_id or f"graph-{os.urandom(4).hex()}", config or ExploreConfig()
+    graph_id, config = graph_id or new_id("graph"), config or ExploreConfig()
     got.got_initialize(
         graph_id, initial_thought, GraphConfig(prune_threshold=config.prune_threshold)
     )

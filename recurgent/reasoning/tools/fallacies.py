@@ -12,17 +12,15 @@ from ...errors import UsageError
 from ...runtime.hosting import side_by_side
 from ...tools import ToolError, tool
 from ..engines import arguments
+from ..fields import Id, Success, Text, new_id
 from ..judges import consult
 from ..judges import skeptic as kinds
 from ..judges.answers import Level, share
 from ..judges.quotes import holders, quoting
 from ..judges.skeptic import Skeptic, Slant
+from ..predictions import predict
 from ..records import database
-from ..thoughts.shapes import new_id
-from .blind_spots import detect_blind_spots  # noqa: F401  (the group finds it here)
-from .calibration import record_prediction
 from .critique import chosen
-from .fields import Id, Success, Text
 
 #: How many outcomes a kind of bias needs before its record counts.
 CALIBRATION_SAMPLE = 10
@@ -170,7 +168,7 @@ def _bias(slant: Slant, texts: dict[str, str]) -> Bias:
     [(outcomes, rate)] = database().query(sql, [mode])
     rate = rate if outcomes >= CALIBRATION_SAMPLE else None
     confidence = round(share(slant.confidence) * (1 - (rate or 0)), 4)
-    record_prediction(id, confidence, mode)
+    predict(id, confidence, mode)
     return Bias(
         id=id,
         bias_type=slant.bias,

@@ -8,10 +8,10 @@ from pydantic import BaseModel, Field
 
 from ...errors import UsageError
 from ...tools import ToolError, tool
+from ..fields import Id, Probability, Text
 from ..modes.explorer import GRAPHS, Breakdown, changing, exploring
 from ..modes.thought_graph import Edge, GraphConfig, ThoughtGraph, Vertex
 from ..records import database, now
-from .fields import Id, Probability, Text
 
 Ids = Annotated[list[Id], Field(min_length=1, max_length=100)]
 

@@ -12,9 +12,9 @@ from ...tools import context, tool
 from ..engines import formulas, logic, statements
 from ..engines.formulas import Node
 from ..engines.translation import Domain
+from ..fields import Name, Statement
 from ..judges import consult
 from ..judges.formalizer import Formalizer
-from .fields import Name, Statement
 
 _HOW = "Formulas such as `forall x (Man(x) -> Mortal(x))`, or sentences."
 Premises = Annotated[list[Statement], Field(min_length=1, max_length=50, description=_HOW)]

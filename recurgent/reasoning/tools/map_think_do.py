@@ -7,10 +7,10 @@ from typing import Annotated, Any, Literal
 from pydantic import BaseModel, Field, StrictBool, StringConstraints
 
 from ...tools import ToolError, tool
+from ..fields import new_id
 from ..thoughts import chains, signals
 from ..thoughts.chains import LONGEST, Stage, Step
 from ..thoughts.ledger import Hypothesis, ledger
-from ..thoughts.shapes import new_id
 from ..thoughts.signals import Finding, Insight, Levels
 
 _THIS_PROCESS = new_id("chain")

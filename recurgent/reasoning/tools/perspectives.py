@@ -9,10 +9,10 @@ from pydantic import BaseModel, Field
 
 from ...runtime.hosting import side_by_side
 from ...tools import context, tool
+from ..fields import Name, Rated, Success, Text
 from ..judges import consult
 from ..judges.answers import share
 from ..judges.stakeholders import Mediator, Stakeholder
-from .fields import Name, Rated, Success, Text
 
 # With three attempts each, they still fit the default budget.
 STAKEHOLDER_LIMIT = 15

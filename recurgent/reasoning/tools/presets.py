@@ -7,11 +7,11 @@ from typing import Any, get_args
 from pydantic import BaseModel
 
 from ...tools import tool
+from ..fields import Id
 from ..workflows import library, runs
 from ..workflows.definitions import Category, Input
 from ..workflows.engine import Status, StepResult
 from ..workflows.runs import DryRun, RunId, StepByStep
-from .fields import Id
 
 
 class Summary(BaseModel):

@@ -9,10 +9,10 @@ from pydantic import BaseModel, Field
 from ...errors import UsageError
 from ...tools import ToolError, context, tool
 from ..engines import probability
+from ..fields import Id, Probability, Statement, Success, Text
 from ..judges import consult
 from ..judges.estimator import Estimator
 from ..records import Records, now
-from .fields import Id, Probability, Statement, Success, Text
 
 Value = TypeVar("Value")
 

@@ -12,10 +12,10 @@ from recurgent_providers import DEFAULT_MODELS, KEY_VARIABLES
 from ...errors import ProviderError, UsageError
 from ...runtime.hosting import logged
 from ...tools import context, tool
+from ..fields import Rated, Statement, Success, Text
 from ..judges.answers import share
 from ..judges.investigator import Investigator
 from ..judges.quotes import quoting
-from .fields import Rated, Statement, Success, Text
 
 _KEY = KEY_VARIABLES["anthropic"]
 

@@ -14,8 +14,8 @@ from ..experience.advice import Pattern, Recommendation
 from ..experience.recording import Problem, Session
 from ..experience.review import Review, review
 from ..experience.trajectories import TRAJECTORIES, Trajectory
+from ..fields import Id, Probability, Statement, Text
 from ..records import database
-from .fields import Id, Probability, Statement, Text
 
 Label = Annotated[str, Field(max_length=200)]
 Background = Annotated[str, Field(max_length=100_000)]

@@ -11,13 +11,11 @@ from ...errors import UsageError
 from ...runtime.hosting import side_by_side
 from ...tools import context as caller
 from ...tools import tool
+from ..fields import Id, Metadata, Name, Probability, Success, Text, new_id
 from ..judges import consult
 from ..judges.analyst import Analyst, Workup
 from ..judges.answers import share
 from ..judges.quotes import holders, quoting
-from ..thoughts.shapes import new_id
-from .calibration import Metadata
-from .fields import Id, Name, Probability, Success, Text
 from .probability import Observation
 
 HYPOTHESIS_LIMIT = 10

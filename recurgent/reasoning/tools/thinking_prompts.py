@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from ..thoughts.templates import Argument, Template
+from ..prompts.templates import Argument, Template
 
 _METHOD = (
     "Work through this with the map-think-do tool, one thought a call. Revise a thought that "

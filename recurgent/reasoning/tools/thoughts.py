@@ -11,17 +11,16 @@ from pydantic import BaseModel, BeforeValidator, Field
 from ...search import QUERY_LIMIT, excerpt
 from ...tools import ToolError, tool
 from ...tools.errors import as_tool_error
+from ..fields import Id, Probability, Success, Text, ThinkingMode
 from ..records import database
 from ..thoughts import branches, finding, store
 from ..thoughts.store import Link, Thought
 from ..thoughts.tables import INSIGHTS, VALIDATIONS
-from .fields import Id, Probability, Success, Text
 
 _PRECEDENTS = 3
-_Mode = Literal["linear", "tree", "divergent", "reflection", "backtracking", "graph"]
 # Clients send an empty string for a field that they mean to leave out.
 _ANY_CASE = BeforeValidator(lambda v: v.strip().lower() or None if isinstance(v, str) else v)
-Mode = Annotated[_Mode | None, _ANY_CASE]
+Mode = Annotated[ThinkingMode | None, _ANY_CASE]
 OptionalId = Annotated[Id | None, BeforeValidator(lambda value: None if value == "" else value)]
 Limit = Annotated[int, Field(ge=1, le=1000)]
 Offset = Annotated[int, Field(ge=0, le=10**9)]
@@ -64,7 +63,7 @@ class Recorded(Success):
 )
 def think(
     content: Text,
-    mode: Annotated[Literal[_Mode, "auto"] | None, _ANY_CASE] = "auto",
+    mode: Annotated[Literal[ThinkingMode, "auto"] | None, _ANY_CASE] = "auto",
     type: Annotated[str, Field(max_length=100)] = "",
     branch_id: Annotated[OptionalId, Field(description="A new name begins a branch.")] = None,
     parent_id: OptionalId = None,
@@ -142,7 +141,7 @@ def _already_kept(thought: Thought, undone: str) -> Iterator[None]:
 
 def _developed(thought: Thought) -> dict[str, Any]:
     """The solution, whose steps are recorded beneath `thought`."""
-    from ..modes import develop
+    from ..modes.solving import develop
 
     solution = develop(
         thought.content,

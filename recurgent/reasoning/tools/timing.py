@@ -8,14 +8,13 @@ from pydantic import BaseModel, Field
 
 from ...runtime.hosting import side_by_side
 from ...tools import tool
+from ..fields import Id, Name, Statements, Success, Text, new_id
 from ..judges import consult
 from ..judges.forecaster import Forecaster, Horizon
 from ..judges.quotes import quoting
 from ..records import now
-from ..thoughts.shapes import new_id
 from .causal_graphs import GRAPHS, CausalGraph
 from .causes import Effect, simulate_intervention
-from .fields import Id, Name, Remarks, Success, Text
 
 _TERMS = {"short_term": "days-weeks", "medium_term": "months", "long_term": "years"}
 _FRAMES = [*_TERMS.values()]
@@ -82,7 +81,7 @@ class Advised(Success):
 
 
 @tool("identify-optimal-timing", read_only=True, example=_EXAMPLE)
-def identify_optimal_timing(situation: Text, constraints: Remarks | None = None) -> Advised:
+def identify_optimal_timing(situation: Text, constraints: Statements | None = None) -> Advised:
     """Recommend when to act, within the constraints."""
     found = consult(Forecaster, "time", situation, lambda f: f.timing(situation, constraints or []))
     return Advised(**dict(found))

@@ -8,9 +8,9 @@ from typing import Annotated, Literal
 from pydantic import BaseModel, Field
 
 from ...tools import ToolError, tool
+from ..fields import Id
 from ..records import database
 from ..thoughts import document, importing
-from .fields import Id
 
 
 class Exported(BaseModel):

@@ -8,11 +8,11 @@ from typing import Any
 from pydantic import BaseModel, Field
 
 from ...tools import tool
+from ..fields import Id, Success
 from ..workflows import library, references, runs
 from ..workflows.definitions import Workflow
 from ..workflows.engine import Run, Status, StepResult
 from ..workflows.runs import DryRun, RunId, StepByStep
-from .fields import Id, Success
 
 # Where a tool's reply has the id of what it made.
 _MADE = {

@@ -13,12 +13,11 @@ from pydantic import BaseModel, Field, model_validator
 from ...errors import UsageError
 from ...tools import ToolError
 from ...tools.schemas import PYTHON_TYPES
-from ..tools.fields import Id, Name
+from ..fields import Id, Name, Remark
 from . import references
 
 STEP_LIMIT, DEFINITION_LIMIT = 50, 1_000_000
 
-Remark = Annotated[str, Field(max_length=10_000)]
 
 _TYPES = PYTHON_TYPES | {"number": int | float}
 _ORDERS = {"gt": operator.gt, "gte": operator.ge, "lt": operator.lt, "lte": operator.le}

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import os
 import time
 from contextvars import ContextVar, copy_context
 from typing import Any, Literal
@@ -16,6 +15,7 @@ from ...runtime.hosting import logged, side_by_side, trace_of
 from ...tools import ToolError, context
 from ...tools.errors import as_tool_error
 from ...tools.groups import find
+from ..fields import new_id
 from . import references
 from .definitions import Step, Workflow
 
@@ -39,7 +39,7 @@ class StepResult(BaseModel):
 class Run(BaseModel):
     """All that is needed to go on, so that a paused run can be kept."""
 
-    id: str = Field(default_factory=lambda: f"run-{os.urandom(6).hex()}", pattern=r"^[\w-]+$")
+    id: str = Field(default_factory=lambda: new_id("run"), pattern=r"^[\w-]+$")
     workflow: Workflow
     input: dict[str, Any]
     steps: dict[str, StepResult]

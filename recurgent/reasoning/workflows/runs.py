@@ -14,8 +14,8 @@ from ...settings import home
 from ...storage.locks import attempted
 from ...tools import ToolError, context
 from ...tools.groups import find
+from ..fields import Id
 from ..records import Records
-from ..tools.fields import Id
 from .definitions import Step, Workflow
 from .engine import Run
 
