@@ -53,6 +53,9 @@ def test_hypotheses_are_limited_filtered_and_ranked(judged):
     ]
     assert [each["prior_probability"] for each in found] == pytest.approx([0.7, 0.3])
     assert found[0]["observations"] == ["Memory grows daily."]
+    rivals = [each | {"likelihoods": [0.5, 0.5]} for each in found]
+    ranked = call("evaluate-hypotheses", {"observations": seen, "hypotheses": rivals})
+    assert ranked["best_hypothesis"]["description"] == "A leak"
 
 
 def test_an_analogy_is_kept_and_applied_later(judged):

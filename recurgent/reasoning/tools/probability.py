@@ -112,6 +112,10 @@ class Hypothesis(BaseModel):
         description="P(observation | hypothesis): a list in order, or by description. "
         "A model estimates those that are missing.",
     )
+    # So that what generate-hypotheses gives can be passed on as it is.
+    id: Id | None = Field(None, description="Not used; nor are the next two.")
+    parsimony: Probability | None = None
+    predictions: list[Statement] = Field([], max_length=100)
 
 
 class Ranked(BaseModel):
