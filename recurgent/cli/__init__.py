@@ -6,9 +6,14 @@ import io
 import sys
 
 from ..errors import RecurgentError, storage_error
+from .interrupts import run_interruptibly
 
 
 def main() -> None:
+    run_interruptibly(_run)
+
+
+def _run() -> None:
     # An editor waits for its hooks at every edit, so they are answered before the rest loads.
     match sys.argv[1:]:
         case ["gate" as name] | ["hook", name] if not name.startswith("-"):

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Annotated, Any, Literal
 import typer
 
 from ..errors import UsageError
-from . import options
+from . import interrupts, options
 
 if TYPE_CHECKING:
     from ..tools import Tool
@@ -55,6 +55,7 @@ def mcp(
     catalog = Catalog(chosen, _methods(agent, settings)) if agent else Catalog(chosen or None)
     server = server_of(catalog, settings, root)
     if transport == "stdio":
+        interrupts.die_on_interrupt()  # The thread that reads standard input cannot be stopped.
         serve_stdio(server)
     else:
         from ..mcp.http import serve_http

@@ -97,9 +97,7 @@ class Agent:
         if name.startswith("_") or hasattr(getattr(type(self), name, None), "__set__"):
             object.__setattr__(self, name, value)
         elif self._core.settings.smart_setters and current.get() is None:
-            with Call(self._core):
-                _change(self._core, {name: value})
-                dispatch.invoke(self._core, f"set_{name}", (value,), {})
+            Call(self._core).run(_set_smartly, name, value)
         else:
             _change(self._core, {name: value})
 
@@ -256,9 +254,11 @@ class _State(MutableMapping[str, Any]):
         _change(self._core, {key: value})
 
     def __delitem__(self, key: str) -> None:
-        with Call(self._core) as call:
+        def delete(call: Call) -> None:
             self[key]
             call.write(self._core, {key: ABSENT})
+
+        Call(self._core).run(delete)
 
     def __iter__(self) -> Iterator[str]:
         return iter(Call(self._core).snapshot(self._core))
@@ -275,5 +275,9 @@ def _change(core: Core, entries: dict[str, Any]) -> None:
         checked = {key: core.declaration.admit(key, value) for key, value in entries.items()}
     except ValueError as error:
         raise UsageError(f"{core.label}: {error}") from None
-    with Call(core) as call:
-        call.write(core, checked)
+    Call(core).run(Call.write, core, checked)
+
+
+def _set_smartly(call: Call, name: str, value: Any) -> None:
+    _change(call.core, {name: value})
+    dispatch.invoke(call.core, f"set_{name}", (value,), {})

@@ -116,13 +116,16 @@ class Batches:
     def _plan(self, batch: list[Any]) -> tuple[Kept, list[Tree]] | None:
         """The program for a batch, and its items packed as far as the first unfit one."""
         core, declared = self._core, self._core.declaration.methods.get(self._method)
-        with Call(core, self._method) as call:
+
+        def find(call: Call) -> Kept | None:
             try:
                 task = Task(call, (batch[0],), {})
             except UsageError:
                 return None
-            kept = task.find()
-        if kept is None or kept.only_for or not kept.is_verified or task.shelf in core.unrepaired:
+            return None if task.shelf in core.unrepaired else task.find()
+
+        kept = Call(core, self._method).run(find)
+        if kept is None or kept.only_for or not kept.is_verified:
             return None
         check = None
         if declared:

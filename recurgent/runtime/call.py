@@ -6,10 +6,10 @@ import os
 import random
 import threading
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, TypeVar
 
 from ..errors import ProgramTimeoutError, RecurgentError
 from .spending import Account, Meter
@@ -19,6 +19,8 @@ if TYPE_CHECKING:
     from .core import Core
     from .examples import Trial
     from .program import Program
+
+Value = TypeVar("Value")
 
 ABSENT: Any = object()
 
@@ -67,6 +69,7 @@ class Call:
     is_impure = False
     #: Set on the root once a budget is spent, in case host code swallows the error.
     stop: RecurgentError | None = None
+    _has_succeeded = False
     _epoch = 0
     _clock_stops = 0
     _stopped_at = 0.0
@@ -94,26 +97,47 @@ class Call:
         self._cancelled, self._parent_epoch = parent._cancelled, parent._epoch
 
     def __enter__(self) -> Call:
-        self._token = current.set(self)
+        current.set(self)
         return self
 
     def __exit__(self, kind: type[BaseException] | None, *_: object) -> None:
-        current.reset(self._token)
-        self.deadline, parent, committed = None, self.parent, False
+        self.deadline = None
         with guard:
             try:
                 if kind is None:
-                    if parent or self.stop or self._cancelled:
+                    if self.parent or self.stop or self._cancelled:
                         self.check()
-                    self._commit()
-                    committed = True
+                    self._has_succeeded = True
             finally:
-                self._epoch += 1
-                # Even a failed call's reads may have steered its parent.
-                if parent and parent.core is self.core:
-                    parent.keys_read |= self.keys_read
-                for turn in self.turns:
-                    turn.leave(self, parent if committed else None)
+                self._end()
+
+    def run(self, work: Callable[..., Value], *arguments: Any) -> Value:
+        """`work(self, *arguments)` within the call. An outermost call must be made this way.
+
+        Ctrl-C can strike a bare `with` as it begins or ends, which would leave the call open: its
+        agents locked, and every later call of the thread waiting for it to commit.
+        """
+        try:
+            with self:
+                return work(self, *arguments)
+        except BaseException:
+            with guard:
+                while (call := current.get()) and self in call.lineage():
+                    call._end()
+            raise
+
+    def _end(self) -> None:
+        """With `guard` held. If it is cut short, it can be done again."""
+        parent = self.parent
+        if self._has_succeeded:
+            self._commit()
+        self._epoch += 1
+        # Even a failed call's reads may have steered its parent.
+        if parent and parent.core is self.core:
+            parent.keys_read |= self.keys_read
+        for turn in self.turns:
+            turn.leave(self, parent if self._has_succeeded else None)
+        current.set(parent)
 
     def lineage(self) -> Iterator[Call]:
         """This call, then each ancestor."""
@@ -162,6 +186,7 @@ class Call:
                     core.state.pop(key, None)
                 else:
                     core.state[key] = value
+        self.writes = {}
 
     def note_outside(self, effect: bool = False) -> None:
         """The call has depended on, or with `effect` changed, something beyond its state."""

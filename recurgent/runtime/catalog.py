@@ -124,11 +124,14 @@ def _check(core: Core, listing: Listing) -> Verdict:
     shelf, program = listing.shelf, listing.kept.program
     is_stored = core.contract(shelf.key.method).is_stored
     recorded = [*shelf.record.taught, *(listing.kept.entry.examples if is_stored else ())]
+
+    def replay_all(_call: Call) -> int:
+        for example in recorded:
+            examples.replay(core, shelf, program, example, "example")
+        return len(recorded) + len(examples.run_doctests(core, shelf, program))
+
     try:
-        with Call(core, shelf.key.method):
-            for example in recorded:
-                examples.replay(core, shelf, program, example, "example")
-            count = len(recorded) + len(examples.run_doctests(core, shelf, program))
+        count = Call(core, shelf.key.method).run(replay_all)
     except (examples.Disagreement, RecurgentError) as failure:
         return Verdict(listing.title, False, str(failure))
     return Verdict(listing.title, True, f"{count} example{'' if count == 1 else 's'}")

@@ -16,6 +16,8 @@ from .spending import Meter
 from .task import Outdated, Task
 from .turns import Deadlock
 
+Answer = Callable[[Call, tuple[Any, ...], dict[str, Any]], Any]
+
 _DEADLOCK_RETRIES = 100
 
 
@@ -25,7 +27,7 @@ def invoke(
     args: tuple[Any, ...],
     kwargs: dict[str, Any],
     meter: Meter | None = None,
-    answer: Callable[[Call, tuple[Any, ...], dict[str, Any]], Any] | None = None,
+    answer: Answer | None = None,
 ) -> Any:
     """Answer a call in a transaction of its own, and log it whatever happens."""
     retries = 0
@@ -34,10 +36,7 @@ def invoke(
         value = None
         failure: BaseException | None = None
         try:
-            with call:
-                if call.parent:
-                    _admit(call)
-                value = (answer or answer_call)(call, args, kwargs)
+            value = call.run(_answer_admitted, answer or answer_call, args, kwargs)
             return value
         except Deadlock as deadlock:
             failure = deadlock
@@ -64,10 +63,14 @@ def _deadlocked(call: Call) -> ExecutionError:
     return error
 
 
-def _admit(call: Call) -> None:
-    with call.spending():
-        for meter in call.meters:
-            meter.admit(call.depth)
+def _answer_admitted(
+    call: Call, answer: Answer, args: tuple[Any, ...], kwargs: dict[str, Any]
+) -> Any:
+    if call.parent:
+        with call.spending():
+            for meter in call.meters:
+                meter.admit(call.depth)
+    return answer(call, args, kwargs)
 
 
 def answer_call(call: Call, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:

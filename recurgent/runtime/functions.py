@@ -52,7 +52,8 @@ def teach(
     declared = core.declaration.methods.get(name)
     if declared and declared.is_judge:
         raise UsageError(f"{name} is a judge and has no program. Put examples in its docstring.")
-    with Call(core, name) as call:
+
+    def describe(call: Call) -> tuple[Task, Example]:
         task = Task(call, tuple(args), dict(kwargs or {}))
         try:
             example = Example(*task.packed, core.codec.pack(task.contract.check(returns)))
@@ -60,6 +61,9 @@ def teach(
             raise UsageError(f"{name} could never return that: {error}") from None
         for key, value in sorted(call.snapshot(core).items()):
             example.state |= _if_storable(core, key, value)
+        return task, example
+
+    task, example = Call(core, name).run(describe)
     if not examples.is_storable(core, example, TAUGHT_LIMIT):
         raise UsageError(
             f"An example may take {TAUGHT_LIMIT:,} characters, and hold no agent and no key."

@@ -85,9 +85,10 @@ class _Shipments(Batches):
                 "so it runs here and not on the executor"
             )
             return None
-        with Call(self._core, self._method) as call:
-            task = Task(call, (batch[0],), {})
-            state = {key: call.read(self._core, key) for key in kept.program.state_read}
+        task = Call(self._core, self._method).run(Task, (batch[0],), {})
+        state = Call(self._core).run(
+            lambda call: {key: call.read(self._core, key) for key in kept.program.state_read}
+        )
         try:
             with outside_any_call():
                 packed = examples.packed_state(self._core, state)

@@ -47,8 +47,8 @@ class Turn:
         if call in self.holders:
             self.holders.remove(call)
         if heir and not self.optional and heir not in self.holders:
-            self.holders.append(heir)
             heir.turns.append(self)
+            self.holders.append(heir)
         if _waiting:
             _released.notify_all()
 

@@ -18,6 +18,13 @@ from .locks import LOCK_SECONDS, locked
 MEMORY = ":memory:"
 
 _DAMAGE = (sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB)
+_NO_ACCESS = (
+    sqlite3.SQLITE_BUSY,
+    sqlite3.SQLITE_CANTOPEN,
+    sqlite3.SQLITE_FULL,
+    sqlite3.SQLITE_IOERR,
+    sqlite3.SQLITE_READONLY,
+)
 
 
 class Database:
@@ -63,7 +70,7 @@ class Database:
             if code in _DAMAGE:
                 way_out = "Delete it" if self._derived else "Restore it, or move it away"
                 raise UsageError(f"{self.path} is damaged ({error}). {way_out}.") from error
-            if code in (sqlite3.SQLITE_BUSY, sqlite3.SQLITE_FULL, sqlite3.SQLITE_READONLY):
+            if code in _NO_ACCESS:
                 raise UsageError(f"{self.path} cannot be written: {error}.") from error
             raise
 
@@ -141,8 +148,11 @@ class _Connection(sqlite3.Connection):
 @contextmanager
 def _transaction(connection: sqlite3.Connection) -> Iterator[None]:
     nested = connection.in_transaction
-    connection.execute("SAVEPOINT nested" if nested else "BEGIN IMMEDIATE")
+    if nested:
+        connection.execute("SAVEPOINT nested")
     try:
+        if not nested:  # In here, because Ctrl-C during the wait is raised once the lock is ours.
+            connection.execute("BEGIN IMMEDIATE")
         yield
         connection.execute("RELEASE nested" if nested else "COMMIT")
     except BaseException:

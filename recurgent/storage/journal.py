@@ -88,9 +88,9 @@ class Journal:
                         os.replace(newer, older)
 
     def close(self) -> None:
-        if self._descriptor >= 0:
-            os.close(self._descriptor)
-            self._descriptor = -1
+        descriptor, self._descriptor, self._inode = self._descriptor, -1, -1
+        if descriptor >= 0:
+            os.close(descriptor)
 
     __del__ = close
 

@@ -7,6 +7,7 @@ import os
 import sys
 import threading
 import time
+import weakref
 from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, ExitStack, contextmanager
 from pathlib import Path
@@ -14,7 +15,7 @@ from pathlib import Path
 LOCK_SECONDS = 60
 
 _POLL_SECONDS = 0.003
-_held: set[tuple[int, int, Path]] = set()
+_held: set[tuple[int, int, str]] = set()
 
 
 def locked(path: Path) -> AbstractContextManager[None]:
@@ -23,11 +24,11 @@ def locked(path: Path) -> AbstractContextManager[None]:
 
 
 @contextmanager
-def attempted(path: Path) -> Iterator[bool]:
-    """Lock `path` only if nobody holds it, this thread included, and say whether that was so."""
+def attempted(path: Path, seconds: float = 0) -> Iterator[bool]:
+    """Lock `path` only if it comes free in time, even of this thread, and say whether it did."""
     with ExitStack() as stack:
         try:
-            _lock_file(path, 0, stack)
+            _lock_file(path, seconds, stack)
         except TimeoutError:
             yield False
         else:
@@ -41,7 +42,8 @@ def folder_locked(folder: Path, lock_file: Path) -> AbstractContextManager[None]
     """
 
     def take(stack: ExitStack) -> None:
-        if not _lock_folder(folder, stack):
+        folder.mkdir(parents=True, exist_ok=True)
+        if not _flock(folder, os.O_RDONLY, LOCK_SECONDS, stack):
             _lock_file(lock_file, LOCK_SECONDS, stack)
 
     return _holding(folder, take)
@@ -49,38 +51,51 @@ def folder_locked(folder: Path, lock_file: Path) -> AbstractContextManager[None]
 
 @contextmanager
 def _holding(path: Path, take: Callable[[ExitStack], None]) -> Iterator[None]:
-    holder = (os.getpid(), threading.get_ident(), path)
-    with ExitStack() as stack:
-        if holder not in _held:
-            take(stack)
-            stack.callback(_held.discard, holder)
-            _held.add(holder)
+    holder = (os.getpid(), threading.get_ident(), str(path))
+    if holder in _held:
         yield
+        return
+    with ExitStack() as stack:
+        take(stack)
+        try:
+            _held.add(holder)
+            yield
+        finally:
+            _held.discard(holder)
 
 
 def _lock_file(path: Path, seconds: float, stack: ExitStack) -> None:
+    path.parent.mkdir(parents=True, exist_ok=True)
+    flags = os.O_RDWR | os.O_CREAT | getattr(os, "O_NOFOLLOW", 0)
+    if _flock(path, flags, seconds, stack):
+        return
+    # Only where there is no `flock`, because Ctrl-C can leave this one locked.
     from filelock import FileLock, Timeout
 
-    path.parent.mkdir(parents=True, exist_ok=True)
     try:
         stack.enter_context(FileLock(path, timeout=seconds, poll_interval=_POLL_SECONDS))
     except Timeout:
         raise _busy(path, seconds) from None
 
 
-def _lock_folder(folder: Path, stack: ExitStack) -> bool:
-    folder.mkdir(parents=True, exist_ok=True)
+def _flock(path: Path, flags: int, seconds: float, stack: ExitStack) -> bool:
+    """False if the system, or the drive, has no such locks."""
     if sys.platform == "win32":
         return False
     import fcntl
 
-    descriptor = os.open(folder, os.O_RDONLY)
-    stack.callback(os.close, descriptor)
-    deadline = time.monotonic() + LOCK_SECONDS
-    while time.monotonic() < deadline:
+    descriptor = os.open(path, flags, 0o666)
+    # A finaliser, in case Ctrl-C keeps the stack from unwinding.
+    close = weakref.finalize(stack, os.close, descriptor)
+    close.atexit = False  # A daemon thread may still be writing.
+    stack.callback(close)
+    deadline = time.monotonic() + seconds
+    while True:
         try:
             fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
         except BlockingIOError:
+            if time.monotonic() >= deadline:
+                raise _busy(path, seconds) from None
             time.sleep(_POLL_SECONDS)
         except OSError:
             return False
@@ -88,7 +103,6 @@ def _lock_folder(folder: Path, stack: ExitStack) -> bool:
             # Closing alone would not free it if a forked child had inherited the descriptor.
             stack.callback(fcntl.flock, descriptor, fcntl.LOCK_UN)
             return True
-    raise _busy(folder, LOCK_SECONDS)
 
 
 def _busy(path: Path, seconds: float) -> TimeoutError:

@@ -25,6 +25,7 @@ from ..sandbox.grants import Grants
 from ..sandbox.wire import Codec, Tree, WireError, tagged
 from ..settings import Budget, home
 from ..storage.database import Database
+from ..storage.locks import attempted
 from . import context
 from .errors import ToolError
 
@@ -46,10 +47,11 @@ _LIMITS = ("timeout", "request_timeout", "max_memory_mb")
 def create(role: str, state: dict[str, Any], settings: dict[str, Any]) -> str:
     core = Agent(role, **settings).remember(**state)._core
     agent_id = f"agent-{os.urandom(8).hex()}"
-    with Call(core) as scope, _database().writing() as connection:
+    family = Call(core).run(_Family(core).dump)
+    with _database().writing() as connection:
         connection.execute(
             "INSERT INTO agents (id, role, family) VALUES (?, ?, ?)",
-            [agent_id, core.label, _Family(core).dump(scope)],
+            [agent_id, core.label, family],
         )
     return agent_id
 
@@ -66,16 +68,20 @@ def call(
         members = json.loads(before)
         core = Agent(members[0]["role"], **settings)._core
         _Family(core).load(members)
-        with Call(core) as scope:
-            value = scope.peek(core, method)
-            if value is ABSENT:
-                value = dispatch.invoke(core, method, tuple(args), kwargs)
-            elif args or kwargs:
-                raise UsageError(f"`{method}` is in the state: it can be read, but not called.")
-            answer, after = jsonable(value), _Family(core).dump(scope)
+        answer, after = Call(core).run(_perform, method, args, kwargs)
         with _database().writing() as connection:
             connection.execute("UPDATE agents SET family = ? WHERE id = ?", [after, agent_id])
     return answer
+
+
+def _perform(scope: Call, method: str, args: list[Any], kwargs: dict[str, Any]) -> tuple[Any, str]:
+    """The value, and the family as it is afterwards."""
+    value = scope.peek(scope.core, method)
+    if value is ABSENT:
+        value = dispatch.invoke(scope.core, method, tuple(args), kwargs)
+    elif args or kwargs:
+        raise UsageError(f"`{method}` is in the state: it can be read, but not called.")
+    return jsonable(value), _Family(scope.core).dump(scope)
 
 
 def _stored(agent_id: str) -> str:
@@ -102,27 +108,16 @@ def _database_at(path: Path) -> Database:
 @contextmanager
 def _exclusive(agent_id: str) -> Iterator[None]:
     """A call may wait minutes for a model, so it locks its own agent and not the database."""
-    from filelock import FileLock, Timeout
-
-    folder = _database().path.with_name("agent-locks")
-    folder.mkdir(exist_ok=True)
-    lock, started = FileLock(folder / agent_id), time.monotonic()
-    while not lock.is_locked:
-        try:
-            lock.acquire(timeout=0.2, poll_interval=0.005)
-        except Timeout:
-            waited = time.monotonic() - started
-            context.progress(waited, None, "waiting for another call to this agent")
-            if outer := current.get():
-                outer.check()
-            if waited > WAIT_SECONDS:
-                raise ToolError(
-                    "AGENT_BUSY", f"Another call has held {agent_id} for {WAIT_SECONDS} seconds."
-                ) from None
-    try:
-        yield
-    finally:
-        lock.release()
+    lock, started = _database().path.with_name("agent-locks") / agent_id, time.monotonic()
+    while (waited := time.monotonic() - started) < WAIT_SECONDS:
+        with attempted(lock, seconds=0.2) as is_ours:
+            if is_ours:
+                yield
+                return
+        context.progress(waited, None, "waiting for another call to this agent")
+        if outer := current.get():
+            outer.check()
+    raise ToolError("AGENT_BUSY", f"Another call has held {agent_id} for {WAIT_SECONDS} seconds.")
 
 
 class _Family(Codec):

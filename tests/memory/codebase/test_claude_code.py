@@ -2,6 +2,7 @@ import asyncio
 import io
 import json
 import os
+import signal
 import sqlite3
 import subprocess
 import sys
@@ -52,6 +53,7 @@ def hook(monkeypatch, capsys):
         data = json.dumps({"session_id": "../s1", **event}).encode() if stdin is None else stdin
         monkeypatch.setattr(sys, "stdin", io.TextIOWrapper(io.BytesIO(data)))
         monkeypatch.setattr(sys, "argv", ["recurgent", *args])
+        monkeypatch.setattr(signal, "getsignal", lambda _: signal.SIG_IGN)  # Ctrl-C stays pytest's.
         main()
         out, answer.stderr = capsys.readouterr()
         return json.loads(out) if out else None

@@ -1,0 +1,47 @@
+"""Ctrl-C ends a command without a traceback, wherever it strikes."""
+
+from __future__ import annotations
+
+import os
+import signal
+import sys
+from collections.abc import Callable
+from typing import Any
+
+_STATUS = 128 + signal.SIGINT
+
+
+def run_interruptibly(command: Callable[[], None]) -> None:
+    if signal.getsignal(signal.SIGINT) is not signal.default_int_handler:
+        return command()  # Such as a background job, which ignores it.
+    was_pressed, report = False, sys.unraisablehook
+
+    def interrupt(*_: object) -> None:
+        nonlocal was_pressed
+        was_pressed = True
+        raise KeyboardInterrupt
+
+    def unraisable(event: Any) -> None:
+        # In a finaliser, Python would print it and carry on.
+        if event.exc_type is KeyboardInterrupt:
+            os._exit(_STATUS)
+        report(event)
+
+    sys.unraisablehook = unraisable
+    try:
+        try:
+            signal.signal(signal.SIGINT, interrupt)
+            return command()
+        finally:
+            die_on_interrupt()  # Python has yet to wait for threads and run its exit handlers.
+    except (KeyboardInterrupt, Exception):
+        # An import that is cut short can raise something else in its place.
+        if not was_pressed:
+            raise
+    sys.exit(_STATUS)
+
+
+def die_on_interrupt() -> None:
+    """From now on there is no unwinding. Whatever is stored is made to survive that."""
+    if signal.getsignal(signal.SIGINT) is not signal.SIG_IGN:
+        signal.signal(signal.SIGINT, signal.SIG_DFL)
