@@ -5,6 +5,7 @@ from __future__ import annotations
 import errno
 import importlib.util
 import sys
+import time
 from typing import Any
 
 from ..errors import (
@@ -25,10 +26,14 @@ from .call import Fault
 from .previews import cut
 from .program import Program
 from .services import Services, UnusableState
+from .spending import Usage
 from .task import Task
 from .validation import Mismatch
 
 _WORKERS_TRIED = 3
+# A sound program must not be rewritten because something keeps killing workers, so more are
+# tried for as long as that costs little.
+_CHEAP_WORKERS_TRIED, _CHEAP_SECONDS = 12, 1
 _ALWAYS_IMPORTABLE = sys.stdlib_module_names | {"recurgent"}
 
 
@@ -55,8 +60,8 @@ def perform(
         _show(task, program)
     if program.varies:
         call.note_outside()
-    for _ in range(_WORKERS_TRIED):
-        services = Services(task)
+    for tried in range(1, _CHEAP_WORKERS_TRIED + 1):
+        services, usage = Services(task), call.meters[0].usage
         session = Session(core.profile, services)
         try:
             report = session.run(program.source, job | services.opening(program))
@@ -65,7 +70,7 @@ def perform(
             raise UsageError(f"The arguments of {task.method} are too large: {error}") from None
         except WorkerLost:
             # It may have been killed from outside, and a dead worker takes nothing with it.
-            if call.has_effects:
+            if call.has_effects or (tried >= _WORKERS_TRIED and _was_costly(task, usage)):
                 return [], _crashed(task, program)
             call.roll_back()
         finally:
@@ -88,6 +93,13 @@ def perform(
                 kind(f"The state cannot be changed so: {error}"), program.code
             )
     return results, failure
+
+
+def _was_costly(task: Task, usage_before: Usage) -> bool:
+    """Whether the run that has just been lost asked a model, or took long."""
+    call, timeout = task.call, task.core.settings.timeout
+    seconds = time.monotonic() + timeout - call.deadline if call.deadline else 0
+    return seconds > _CHEAP_SECONDS or call.meters[0].usage != usage_before
 
 
 def accept(task: Task, program: Program, tree: Tree) -> Any:

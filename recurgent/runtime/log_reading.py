@@ -164,7 +164,9 @@ class Entries:
         with contextlib.suppress(ValueError, RecursionError):
             try:
                 entry: Entry = _validator.validate_json(line)
-            except ValidationError:
+            except ValidationError as error:
+                if "recursion limit" in error.errors(include_input=False)[0]["msg"]:
+                    raise  # No line of ours is that deep, and no reply could carry it.
                 # The slower parser takes a lone surrogate, which any logged string may hold.
                 data = json.loads(line.removeprefix(codecs.BOM_UTF8).decode())
                 entry = _validator.validate_python(data)

@@ -145,7 +145,7 @@ class _Template:
     def spawn(self) -> Worker:
         ours, theirs = _pair()
         with theirs, self._lock:
-            for _ in range(2):
+            for _ in range(3):  # The first may only find that the template has died.
                 self._running = running = self._running or self._start()
                 if pid := self._order(0, [theirs.fileno()]):
                     return Worker(ours, lambda: self._kill(running, pid))  # noqa: B023

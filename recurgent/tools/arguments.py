@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import inspect
 from collections import defaultdict
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from typing import Annotated, Any, NotRequired, get_args
 
 from pydantic import ConfigDict, Field, TypeAdapter, ValidationError, with_config
@@ -13,6 +13,9 @@ from typing_extensions import TypedDict
 
 from .errors import ToolError, nearest
 from .schemas import schema_of
+
+#: Well within what pydantic can write and read back, with a result's own levels on top.
+NESTING_LIMIT = 64
 
 _PROBLEMS_SHOWN = 10
 _UNKNOWN = ("extra_forbidden", "unexpected_keyword_argument")
@@ -44,6 +47,7 @@ class Parameters:
 
     def check(self, arguments: Mapping[str, Any]) -> dict[str, Any]:
         """The function's keywords. A `null` where none is allowed counts as left out."""
+        _require_shallow(arguments)
         try:
             checked: dict[str, Any] = self._adapter.validate_python(arguments, extra="forbid")
         except ValidationError as error:
@@ -76,6 +80,21 @@ class Parameters:
         )
         refusal.error_type = "usage"
         return refusal
+
+
+def _require_shallow(arguments: Mapping[str, Any]) -> None:
+    level: Iterable[Any] = [arguments]
+    for _ in range(NESTING_LIMIT):
+        parts = (part for it in level for part in (it.values() if isinstance(it, Mapping) else it))
+        # By identity, so that a list that holds itself twice does not double at every level.
+        level = {id(it): it for it in parts if isinstance(it, dict | list | tuple)}.values()
+        if not level:
+            return
+    refusal = ToolError(
+        "INVALID_PARAMETER", f"The arguments are nested more than {NESTING_LIMIT} levels deep."
+    )
+    refusal.error_type = "usage"
+    raise refusal
 
 
 def _aliases(annotation: Any) -> list[str]:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import difflib
+import errno
 from collections.abc import Iterable
 from typing import Any
 
@@ -16,6 +17,7 @@ _CODES = {
     "budget_exceeded": "QUOTA_EXCEEDED",
     "execution": "EXECUTION_FAILED",
 }
+_DISK_TROUBLE = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG, errno.EROFS, errno.EIO)
 _WAYS_OUT = {
     "denied": "Only whoever starts the server can grant more, as with `recurgent mcp --read PATH`.",
     "budget_exceeded": "Ask for less, or have the server started with a larger --budget.",
@@ -62,14 +64,20 @@ def as_tool_error(error: BaseException) -> ToolError:
     if not isinstance(error, RecurgentError):
         return ToolError("INTERNAL_ERROR", Redactor()(f"{type(error).__name__}: {error}"))
     kind = error.error_type
+    is_storage = kind == "usage" and _blames_the_disk(error.__cause__)
     converted = ToolError(
-        _CODES.get(kind, kind.upper()),
+        "STORAGE_OPERATION" if is_storage else _CODES.get(kind, kind.upper()),
         str(error),
         details={"error_type": kind, "retriable": error.retriable},
         recovery_suggestions=[_WAYS_OUT[kind]] if kind in _WAYS_OUT else [],
     )
     converted.error_type, converted.retriable = kind, error.retriable
     return converted
+
+
+def _blames_the_disk(cause: BaseException | None) -> bool:
+    """Then no other arguments would help, so the caller must not be told to change them."""
+    return hasattr(cause, "sqlite_errorcode") or getattr(cause, "errno", None) in _DISK_TROUBLE
 
 
 def nearest(name: str, names: Iterable[str]) -> list[str]:

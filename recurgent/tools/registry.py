@@ -4,13 +4,14 @@ from __future__ import annotations
 
 import functools
 import inspect
+import json
 import os
 import re
 from collections.abc import Callable, Iterable
 from typing import TYPE_CHECKING, Any, Generic, NamedTuple, ParamSpec, TypeVar
 
 from pydantic import BaseModel, TypeAdapter
-from pydantic_core import from_json
+from pydantic_core import PydanticSerializationError, from_json, to_jsonable_python
 
 from ..errors import RecurgentError, UsageError
 from . import formats
@@ -124,8 +125,7 @@ class Tool(Generic[P, R]):
                 arguments = dict(arguments)
                 level = formats.level_named(arguments.pop("format_level"), "format_level", level)
             result = witnessed(self.name, arguments, functools.partial(self._run, arguments))
-            # By way of text, so that what JSON cannot hold fails here and not in a transport.
-            data = from_json(result.model_dump_json(by_alias=True))
+            data = _data_of(result)
             if level != "full":
                 data = formats.shorten(data, level, self.output_schema)
             return Reply(data, result.as_text() if hasattr(result, "as_text") else None)
@@ -167,6 +167,28 @@ class Tool(Generic[P, R]):
         ]
         keys = ", ".join(self.output_schema.get("properties", ()))
         return f"{inspect.Signature(parameters)} -> {f'dict with {keys}'!r}"
+
+
+def _data_of(result: BaseModel) -> Any:
+    """By way of text, so that what JSON cannot hold fails here and not in a transport."""
+    try:
+        return from_json(_json_of(result))
+    except ValueError as error:
+        if re.search("depth exceeded|recursion limit", str(error)):
+            said = "The call was made, but its result is nested too deeply to be sent."
+            raise ToolError("RESULT_TOO_DEEP", said) from error
+        raise
+
+
+def _json_of(result: BaseModel) -> str | bytes:
+    try:
+        return result.model_dump_json(by_alias=True)
+    except PydanticSerializationError as error:
+        if "surrogate" not in str(error):
+            raise
+    # Half a character, as a logged value or a file's name may hold, becomes a question mark.
+    data = result.model_dump(by_alias=True)
+    return json.dumps(data, ensure_ascii=False, default=to_jsonable_python).encode(errors="replace")
 
 
 def tool(

@@ -73,7 +73,8 @@ def write(
             head["permalink"] = _free_permalink(index, wanted)
             data = f"{frontmatter.block_of(head)}\n{body}".encode()
         index.folder.write(path, data, old)
-        note = _indexed(index, path)
+        with _saved():
+            note = _indexed(index, path)
     return Written(**named(note), checksum=checksum(data), action="updated" if old else "created")
 
 
@@ -90,7 +91,8 @@ def edit(
             data = bytes(saved.spliced(frontmatter.setting(saved.text, _without_own(metadata))))
             if data != opened.file.data:
                 index.folder.write(opened.note.path, data, opened.file)
-            fields = named(_indexed(index, opened.note.path)) | {"checksum": checksum(data)}
+            with _saved():
+                fields = named(_indexed(index, opened.note.path)) | {"checksum": checksum(data)}
             return Edited(**fields, operation=change.operation, fileCreated=False)
         if change.operation in ("append", "prepend") and not expected_checksum:
             directory, title = posixpath.split(name.removeprefix(prefix_of(index)))
@@ -111,7 +113,8 @@ def revise(index: Index, note: Note, change: Callable[[Saved], Saved]) -> Note:
             raise ToolError("NOTE_CHANGED", f"Something else has just removed {note.path}.")
         if (data := bytes(change(Saved.of(file.data)))) != file.data:
             index.folder.write(note.path, data, file)
-        return _indexed(index, note.path)
+        with _saved():
+            return _indexed(index, note.path)
 
 
 def delete(index: Index, name: str, is_directory: bool) -> Deleted:
@@ -119,7 +122,8 @@ def delete(index: Index, name: str, is_directory: bool) -> Deleted:
         notes = _chosen(index, name, is_directory)
         for note in notes:
             (index.folder.root / note.path).unlink(missing_ok=True)
-        index.refresh(note.path for note in notes)
+        with _saved():
+            index.refresh(note.path for note in notes)
         if is_directory and notes:
             index.folder.prune(index.folder.checked(name))
     if not notes:
@@ -153,7 +157,8 @@ def move(
             paths = [index.folder.checked(target + note.path[len(source) :]) for note in notes]
             (root / target).parent.mkdir(parents=True, exist_ok=True)
             os.rename(root / source, root / target)
-            index.refresh(paths, moved_from=[note.path for note in notes])
+            with _saved():
+                index.refresh(paths, moved_from=[note.path for note in notes])
         fields = {"file_path": target} if is_directory else named(_indexed(index, target))
     return moved.model_copy(update=fields | {"moved": True, "total_files": len(notes)})
 
@@ -167,6 +172,16 @@ def _changing(index: Index) -> Iterator[None]:
         raise ToolError(
             "WRITE_FAILED", f"{error.filename or index.folder.root}: {error.strerror}."
         ) from error
+
+
+@contextlib.contextmanager
+def _saved() -> Iterator[None]:
+    """For indexing what is on the disk already. A caller who tried again would append twice."""
+    try:
+        yield
+    except UsageError as error:
+        said = f"The change is saved, so do not repeat it. The index lags behind: {error}"
+        raise ToolError("SAVED_NOT_INDEXED", said) from error
 
 
 def _chosen(index: Index, name: str, is_directory: bool) -> list[Note]:

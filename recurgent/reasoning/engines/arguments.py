@@ -14,8 +14,8 @@ SENTENCE_LIMIT = 200
 
 # The full stop in `∀x. P(x)` ends nothing.
 _BREAK = re.compile(
-    r"(?<=[.!?。])(?<![∀∃]\w\.)(?<!(?:forall|exists) \w\.)\s+|\s*[;\n]\s*"
-    r"|,\s*(?=(?:therefore|thus|hence|so)\b)|\s+(?=[∴⊢])",
+    r"(?<=[.!?。])(?<![∀∃]\w\.)(?<!(?:forall|exists) \w\.)\s+|[;\n]"
+    r"|,\s*(?=(?:therefore|thus|hence|so)\b)|\s(?=[∴⊢])",
     re.IGNORECASE,
 )
 _CONCLUDING = re.compile(r"(?:(?:therefore|thus|hence|so)\b[,:]?|[∴⊢])\s*", re.IGNORECASE)
