@@ -1,7 +1,7 @@
 BIN := .venv/bin
 PIP := $(BIN)/python -m pip install --quiet --disable-pip-version-check
 
-.PHONY: setup demo test lint lock bench tools
+.PHONY: setup demo test lint lock bench stress tools
 
 setup: .venv/ready
 
@@ -20,6 +20,9 @@ lint: setup
 bench: setup
 	$(BIN)/uv pip install --quiet --python $(BIN)/python --group bench
 	$(BIN)/python benchmarks/speed.py
+
+stress: setup
+	$(BIN)/pytest -q --tb=short stress
 
 tools:
 	$(BIN)/python -m recurgent.tools.generate
