@@ -1,3 +1,4 @@
+import gc
 import json
 import os
 import random
@@ -31,6 +32,15 @@ def home(tmp_path, monkeypatch):
     (tmp_path / "user" / "work" / ".recurgent").mkdir(parents=True)
     monkeypatch.chdir(tmp_path / "user" / "work")
     return tmp_path / "home"
+
+
+@pytest.fixture
+def clean_heap():
+    """For timing: one collection of what earlier tests left would outweigh a small job."""
+    gc.collect()
+    gc.freeze()
+    yield
+    gc.unfreeze()
 
 
 @pytest.fixture

@@ -92,7 +92,7 @@ def cpu_seconds(parse, text):
 
 
 @pytest.mark.parametrize("name", PARSERS)
-def test_repeating_any_piece_costs_in_proportion(name, chance):
+def test_repeating_any_piece_costs_in_proportion(name, chance, clean_heap):
     """A pattern that backtracks shows on a long run of one piece, after a valid beginning."""
     parse, sample = PARSERS[name]
     shapes = [(at, size) for at in range(len(sample)) for size in (1, 2, 4, 8, 20)]

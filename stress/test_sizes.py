@@ -105,7 +105,7 @@ JOBS = {
 
 
 @pytest.mark.parametrize("name", JOBS)
-def test_ten_times_the_size_costs_in_proportion(name, figure):
+def test_ten_times_the_size_costs_in_proportion(name, figure, clean_heap):
     (usual, job), marks = JOBS[name], (f"mark{n}" for n in itertools.count())
 
     def cost(size):

@@ -57,7 +57,7 @@ def test_every_call_gives_a_result_or_a_structured_error(services, chance, figur
                 faults.setdefault(f"{tool.name}: {fault}", (str(outcome)[:200], arguments))
     idle = [name for name in catalog if not home.worked[name]]
     results = sum(map(len, home.worked.values()))
-    figure(f"{len(catalog) * rounds:,} calls, {results:,} results; only errors from {idle}")
+    figure(f"{len(catalog) * rounds:,} calls, {results:,} results; {len(idle)} tools gave none")
     shown = (
         f"{fault}\n    {why!a} {reprlib.repr(given)}" for fault, (why, given) in faults.items()
     )

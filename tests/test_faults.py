@@ -8,10 +8,10 @@ import time
 
 import pytest
 
-from fake_services import send, serving
+from fake_services import FakeModels, Say, send, serving
 from recurgent import Agent, ProviderError, tools, usage
 from recurgent.reasoning.engines.arguments import sentences
-from recurgent.runtime import models
+from recurgent.runtime import models, replies
 from recurgent.sandbox.pool import pool
 from recurgent.testing import ScriptedProvider
 from recurgent.tools import ToolError, context
@@ -65,6 +65,17 @@ def test_a_reply_that_drips_for_ever_is_given_up(monkeypatch):
     assert caught.value.retriable
 
 
+@pytest.mark.parametrize(
+    "fields", [{"input_tokens": 1e308}, {"output_tokens": -1}, {"calls": [(None, {})]}]
+)
+def test_a_reply_with_fields_of_the_wrong_kind_is_a_provider_error(fields, monkeypatch):
+    with FakeModels() as server:
+        server.script(Say("result = 1", **fields))
+        monkeypatch.setenv("ANTHROPIC_BASE_URL", server.url)
+        with pytest.raises(ProviderError, match="protocol"):
+            Agent("till", model="claude-sonnet-5-5", api_key="not-a-key").add(2)
+
+
 def test_a_database_that_cannot_grow_is_a_storage_error():
     tools.call("think", {"content": "First"})
     with files_limited_to(1000):
@@ -111,6 +122,12 @@ def test_a_log_line_too_deep_to_send_is_passed_over(scripted, home, log_lines):
         print(json.dumps(deep), file=log)
     page = tools.call("read-log")
     assert (len(page["entries"]), page["skipped_lines"]) == (1, 1)
+
+
+def test_a_reply_is_read_however_many_blank_lines_it_has():
+    blank = "\n" * 150_000
+    assert replies.code_in(f"Here:{blank}?\n```\nresult = 1\n```", "f") == "result = 1\n"
+    assert replies.json_in(f"```json{blank}[1]") == "[1]"
 
 
 def test_sentences_are_split_whatever_the_space_between():

@@ -137,6 +137,16 @@ class Reply:
     verbatim: tuple[Any, ...] = ()
     searching: Searching = Searching()
 
+    def __post_init__(self) -> None:
+        # The SDKs pass on whatever a server sends, whichever type they declare for it.
+        counts = (self.input_tokens, self.output_tokens, self.searching.searches)
+        if not all(isinstance(count, int) and 0 <= count < 2**32 for count in counts):
+            raise ValueError("its usage is not a count")
+        parts = (*self.tool_calls, *self.searching.citations)
+        texts = [self.text, *self.searching.errors, *(v for p in parts for v in vars(p).values())]
+        if not all(isinstance(text, str) for text in texts):
+            raise ValueError("its text, a tool call or a citation is malformed")
+
 
 class Provider(abc.ABC):
     #: Whether its models do better completing worked examples than following instructions.

@@ -14,6 +14,7 @@ from ..errors import InvalidCodeError
 from . import program
 
 _FENCE = re.compile(r"\s*(`{3,}|~{3,})\s*([\w+-]*)\s*")
+_JSON_BLOCK = re.compile(r"^```(?:json)?[ \t\r]*\n(.*?)\n```", re.DOTALL | re.MULTILINE | re.I)
 _CODE_START = re.compile(r"^(?:(?:async )?def |import |from \S+ import |@)", re.MULTILINE)
 _PROSE = re.compile(r"\n\n[A-Z][a-z]* [a-z`]")
 _TRIED_ENDS = 20
@@ -41,7 +42,7 @@ def code_in(reply: str, function: str) -> str:
     text = field_of(reply.removeprefix("\ufeff"), "code").replace("\r\n", "\n")
     if _parses(text):
         return _tidy(text)
-    start, fence = _CODE_START.search(text), re.search(r"^\s*(```|~~~)", text, re.MULTILINE)
+    start, fence = _CODE_START.search(text), re.search(r"^[ \t]*(```|~~~)", text, re.MULTILINE)
     if start and (not fence or start.start() < fence.start()):
         unfenced = text[start.start() :]
         prose = _PROSE.search(unfenced)
@@ -57,7 +58,7 @@ def code_in(reply: str, function: str) -> str:
 
 def json_in(reply: str) -> str:
     """The last fenced block, or else what lies between the outermost brackets."""
-    blocks = re.findall(r"^```(?:json)?\s*\n(.*?)\n```", reply, re.DOTALL | re.MULTILINE | re.I)
+    blocks = _JSON_BLOCK.findall(reply)
     opening = re.search(r"[\[{]", reply)
     if blocks or not opening:
         return str(blocks[-1]) if blocks else reply
