@@ -117,13 +117,13 @@ def test_bad_input_is_refused_before_a_model_is_asked(id, given, code, no_model)
 
 
 def test_debugging_goes_on_where_no_cause_is_stated(judged):
-    judged([fitting] * 50, {"links": '{"links": []}'})
+    judged([fitting] * 50)
     reply = call(
         "run-preset", {"preset_id": "debug-analysis", "input": {"problem": "It hangs a lot"}}
     )
     statuses = [step["status"] for step in reply["step_results"]]
-    assert statuses == ["success", "failed", "success", "skipped", "success"]
-    assert reply["status"] == "partial" and len(reply["final_result"]["hypotheses"]) == 5
+    assert statuses == ["success", "skipped", "success", "skipped", "success"]
+    assert reply["status"] == "success" and len(reply["final_result"]["hypotheses"]) == 5
 
 
 def test_a_preset_that_fails_closes_its_session_as_a_failure(judged):

@@ -84,7 +84,7 @@ class Explorer:
         graph = self.graph
         graph.admit("refined", [id])
         context.progress(0, 1, "refining")
-        idea = self._child(Proposer).improve(self._problem, graph.vertex(id).content)
+        idea = self._child(Proposer).improve(graph.vertex(id).content, self._problem)
         return self._add("refined", [([id], idea)])[0]
 
     def score(self, id: str) -> Breakdown:

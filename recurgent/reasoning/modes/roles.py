@@ -73,10 +73,11 @@ class Proposer(Agent):
         """
         raise NotImplementedError
 
+    # The draft comes first, since a small model tends to give back its first input.
     @judge
-    def improve(self, problem: str, thought: str) -> Idea:
-        """Rewrite the thought so that it is more exact and more useful for the problem.
-        Rate your confidence in it from 0 to 10.
+    def improve(self, draft: str, problem: str) -> Idea:
+        """Write a better version of the draft, in a few sentences: keep what it says, and make it
+        more exact. Rate your confidence in it from 0 to 10.
         """
         raise NotImplementedError
 
@@ -156,8 +157,8 @@ class Synthesizer(Agent):
 
     @judge
     def merge(self, problem: str, thoughts: list[str]) -> Idea:
-        """Merge the thoughts into one that helps with the problem, in a few sentences. Rate your
-        confidence in it from 0 to 10.
+        """Sum up what the thoughts say about the problem, in a few sentences. Do not repeat the
+        problem. Rate your confidence in the summary from 0 to 10.
         """
         raise NotImplementedError
 

@@ -12,11 +12,12 @@ steps:
     input: {session_id: "{{run.id}}", description: "{{problem}}", context: "{{context}}", domain: debugging}
   - id: causal_graph
     tool: build-causal-graph
-    description: Map the causes that are stated. There may be none.
+    description: Map the causes that the observations state.
     optional: true
+    condition: {field: observations.0, operator: ne, value: null}
     input:
       description: "{{problem}}"
-      observations: ["{{problem}}", "{{...observations}}"]
+      observations: "{{observations}}"
   - id: hypotheses
     tool: generate-hypotheses
     description: Propose explanations.

@@ -25,7 +25,7 @@ steps:
     description: Merge them with the topic.
     input:
       graph_id: "{{run.id}}"
-      vertex_ids: ["{{init_graph.root_id}}", "{{...generate.new_vertices.*.id}}"]
+      vertex_ids: ["{{...generate.new_vertices.*.id}}", "{{init_graph.root_id}}"]
       problem: *brief
   - id: refine
     tool: got-refine
