@@ -70,7 +70,8 @@ class Shared:
             assert set(found) >= set(heard[kind]), kind
             assert len(found) - len(heard[kind]) <= unacknowledged, kind
         for mark in heard["note"]:
-            assert mark in str(tools.call("search_notes", {"query": mark})["results"])
+            # One that was saved but not indexed is found at the next look at the folder.
+            wait_until(lambda mark=mark: tools.call("search_notes", {"query": mark})["results"])
         with context.within(context.Context(writer.settings())):
             for _, write in writer.writes("last", self.agent_id):
                 write()

@@ -2,6 +2,7 @@
 
 import contextlib
 import json
+import os
 import resource
 import sqlite3
 import time
@@ -12,6 +13,7 @@ from fake_services import FakeModels, Say, send, serving
 from recurgent import Agent, ProviderError, tools, usage
 from recurgent.reasoning.engines.arguments import sentences
 from recurgent.runtime import models, replies
+from recurgent.sandbox import launcher
 from recurgent.sandbox.pool import pool
 from recurgent.testing import ScriptedProvider
 from recurgent.tools import ToolError, context
@@ -105,6 +107,25 @@ def test_half_a_character_in_a_result_becomes_a_question_mark(scripted):
     agent, _ = scripted("def size(self, text):\n    return len(text)")
     agent.size("a\ud800")
     assert tools.call("read-log")["entries"][0]["args"] == ["a?"]
+
+
+def test_half_a_character_that_a_tool_cannot_take_is_refused():
+    error = refusal("format-response", {"response": "a\udfff", "level": "full"})
+    assert (error.code, "surrogate" in error.message) == ("INVALID_PARAMETER", True)
+
+
+def test_a_worker_whose_template_died_unheard_shares_no_line_with_the_next(scripted, monkeypatch):
+    order, lines = launcher._template._order, []
+
+    def lose_the_first_answer(pid, descriptors):
+        lines.extend(os.fstat(each).st_ino for each in descriptors)
+        answer = order(pid, descriptors)
+        return 0 if len(lines) == 1 else answer
+
+    monkeypatch.setattr(launcher._template, "_order", lose_the_first_answer)
+    agent, _ = scripted("result = 1", role="a role that has no idle worker", timeout=5)
+    assert agent.one() == 1
+    assert len(set(lines)) == len(lines) == 2
 
 
 def test_a_result_too_deep_to_send_is_a_structured_error():

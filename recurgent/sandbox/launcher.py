@@ -143,13 +143,14 @@ class _Template:
         self._running: tuple[subprocess.Popen[bytes], socket.socket] | None = None
 
     def spawn(self) -> Worker:
-        ours, theirs = _pair()
-        with theirs, self._lock:
-            for _ in range(3):  # The first may only find that the template has died.
+        for _ in range(3):  # The first may only find that the template has died.
+            # A line for each try: a template can die after forking a worker onto the last one.
+            ours, theirs = _pair()
+            with theirs, self._lock:
                 self._running = running = self._running or self._start()
                 if pid := self._order(0, [theirs.fileno()]):
                     return Worker(ours, lambda: self._kill(running, pid))  # noqa: B023
-        ours.close()
+            ours.close()
         raise ExecutionError("The sandbox did not start. `recurgent doctor` may tell why.")
 
     def shut_down(self) -> None:

@@ -61,6 +61,9 @@ def as_tool_error(error: BaseException) -> ToolError:
         return error
     if isinstance(error, OSError):
         return ToolError("STORAGE_OPERATION", Redactor()(str(storage_error(error))))
+    if isinstance(error, ValueError) and "surrogates not allowed" in str(error):
+        said = "A text holds half of a character (a lone surrogate). Remove it, and try again."
+        return ToolError("INVALID_PARAMETER", said)
     if not isinstance(error, RecurgentError):
         return ToolError("INTERNAL_ERROR", Redactor()(f"{type(error).__name__}: {error}"))
     kind = error.error_type
