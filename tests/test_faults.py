@@ -128,6 +128,11 @@ def test_a_worker_whose_template_died_unheard_shares_no_line_with_the_next(scrip
     assert len(set(lines)) == len(lines) == 2
 
 
+def test_an_error_that_quotes_half_a_character_can_be_sent():
+    sent = ToolError("NOT_FOUND", "a\udfff", [{"name": "a\udfff"}]).to_dict()
+    assert sent["message"] == sent["details"][0]["name"] == "a\\udfff"
+
+
 def test_a_result_too_deep_to_send_is_a_structured_error():
     code = "result = []\nfor _ in range(210):\n    result = [result]"
     with context.within(context.Context({"provider": ScriptedProvider(code)})):

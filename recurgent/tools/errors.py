@@ -48,12 +48,21 @@ class ToolError(RecurgentError):
     def to_dict(self) -> dict[str, Any]:
         return {
             "code": self.code,
-            "message": self.message,
-            "details": self.details,
-            "recovery_suggestions": self.recovery_suggestions,
+            "message": _sendable(self.message),
+            "details": _sendable(self.details),
+            "recovery_suggestions": _sendable(self.recovery_suggestions),
             "related_tools": self.related_tools,
             "example": self.example,
         }
+
+
+def _sendable(value: Any) -> Any:
+    """An error may quote a lone surrogate, which UTF-8 cannot hold until it is spelled out."""
+    if isinstance(value, dict):
+        return {_sendable(key): _sendable(item) for key, item in value.items()}
+    if isinstance(value, list):
+        return [*map(_sendable, value)]
+    return value.encode(errors="backslashreplace").decode() if isinstance(value, str) else value
 
 
 def as_tool_error(error: BaseException) -> ToolError:
