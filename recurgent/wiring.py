@@ -31,6 +31,12 @@ def memories_for(settings: Settings) -> Iterable[Memory]:
         yield AgentLessons()
 
 
+def ranks(query: str, texts: list[str]) -> dict[int, float]:
+    from .search import scratch
+
+    return scratch.ranks(query, texts)
+
+
 def witness(name: str, arguments: dict[str, Any], run: Callable[[], Any]) -> Any:
     from .reasoning.experience import recording
 

@@ -53,7 +53,7 @@ class Ended(NamedTuple):
 
 
 def memories_for(settings: Settings) -> tuple[Memory, ...]:
-    return tuple(_wiring().memories_for(settings)) if settings.notes or settings.lessons else ()
+    return tuple(wiring().memories_for(settings)) if settings.notes or settings.lessons else ()
 
 
 def conclude(call: Call, ended: Ended) -> None:
@@ -114,14 +114,14 @@ class Loans:
         )
 
 
-def _wiring() -> Any:
+def wiring() -> Any:
     # By name, because it stands above the runtime.
     return importlib.import_module("recurgent.wiring")
 
 
 def _lender(grant: Any) -> Lender:
     if isinstance(grant, str):
-        grant = _wiring().lender_named(grant)
+        grant = wiring().lender_named(grant)
     if hasattr(type(grant), "lend"):
         lender: Lender = grant
         return lender

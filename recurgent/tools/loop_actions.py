@@ -44,14 +44,16 @@ def compute(
 
 
 def _as_script(code: str) -> str:
-    """As in a notebook, the last line gives the value, even if it prints or assigns it."""
+    """As in a notebook, the last line gives the value, even if it prints, returns or assigns it."""
     tree = program.parse(code)
     sets_result = any(
         isinstance(node, ast.Name) and node.id == "result" and isinstance(node.ctx, ast.Store)
         for node in ast.walk(tree)
     )
     match tree.body[-1:]:
-        case [ast.Expr(ast.Call(ast.Name("print"), [value])) | ast.Expr(value)]:
+        case [
+            ast.Expr(ast.Call(ast.Name("print"), [value])) | ast.Expr(value) | ast.Return(value)
+        ] if value:
             if isinstance(value, ast.Call) and ast.unparse(value.func) == "print":
                 value = ast.List(value.args)
             tree.body[-1] = ast.parse(f"result = {ast.unparse(value)}").body[0]

@@ -22,10 +22,12 @@ from recurgent_providers.base import (
 from ..errors import ContractViolationError
 from ..runtime import models, replies
 from ..runtime.call import Call
+from ..runtime.lending import wiring
 from ..runtime.previews import cut
 
 _ANSWER = "final-answer"
 _RESULT_LIMIT, _SMALL_RESULT_LIMIT = 50_000, 1_500
+_SMALL_MENU = 8
 # llama.cpp spells a bound out as that many repetitions, and refuses large ones.
 _BOUNDS = ("maxLength", "maxItems")
 
@@ -63,8 +65,9 @@ class _Constrained:
 
     def __init__(self, call: Call, request: Request) -> None:
         self._call, self._is_small = call, models.is_small(call.core)
-        self._tools = {tool.name: tool for tool in request.tools}
-        menu = [f"- {tool.name}: {_first_sentence(tool.description)}" for tool in request.tools]
+        offered = _shortlist(request) if self._is_small else request.tools
+        self._tools = {tool.name: tool for tool in offered}
+        menu = [f"- {tool.name}: {_first_sentence(tool.description)}" for tool in offered]
         system = "\n".join([f"{request.system}\n\nThe tools:", *menu]) if menu else request.system
         self._request = dataclasses.replace(
             request, system=system, tools=(), schema_is_explained=True
@@ -137,6 +140,18 @@ class _Constrained:
         examples = (*request.examples, (prompt, reply))
         self._request = dataclasses.replace(request, examples=examples)
         return reply
+
+
+def _shortlist(request: Request) -> Sequence[ToolSpec]:
+    """A small model is lost in a long list, so it gets the tools worded most like the task."""
+    if len(request.tools) <= _SMALL_MENU:
+        return request.tools
+    described = [f"{tool.name} {tool.description}" for tool in request.tools]
+    ranks = wiring().ranks(request.prompt, described)
+    best = [request.tools[at] for at in sorted(ranks, key=ranks.get)[: _SMALL_MENU - 1]]
+    return [
+        tool for tool in request.tools if tool in best or tool.name == "compute"
+    ] or request.tools
 
 
 def _first_sentence(text: str) -> str:

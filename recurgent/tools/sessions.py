@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import importlib
 import os
 from collections.abc import Callable
 from pathlib import Path
@@ -23,6 +22,7 @@ def marks() -> Path:
 def witnessed(name: str, arguments: dict[str, Any], run: Callable[[], Value]) -> Value:
     if not any(files for _, _, files in os.walk(marks())):
         return run()
-    # By name, because it stands above the tools.
-    value: Value = importlib.import_module("recurgent.wiring").witness(name, arguments, run)
+    from ..runtime.lending import wiring
+
+    value: Value = wiring().witness(name, arguments, run)
     return value

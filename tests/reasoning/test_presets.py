@@ -75,13 +75,12 @@ def test_presets_are_listed_by_category_with_their_inputs():
 def test_a_review_follows_the_scores_that_the_model_gives(judged):
     def scores(request):
         is_approval = given_in(request)["option"]["name"] == "approve"
-        return json.dumps(
-            {"quality": 20, "risk": 90} if is_approval else {"quality": 80, "risk": 10}
-        )
+        quality, risk = ("low", "very high") if is_approval else ("high", "very low")
+        return json.dumps({"quality": quality, "risk": risk})
 
     judged([fitting] * 50, {"scores": scores})
     assert run("code-review")[2]["recommendation"] == (
-        "Choose request_changes, with a total of 0.84. A model estimated the missing scores."
+        "Choose request_changes, with a total of 0.78. A model estimated the missing scores."
     )
 
 
@@ -147,16 +146,16 @@ def test_make_decision_has_only_the_missing_scores_estimated_and_only_when_asked
     question = {
         "question": "Which kiln?",
         "options": [
-            {"id": "gas", "scores": {"heat": 0.5, "run cost": 0.5}},
+            {"id": "gas", "scores": {"heat": 0.3, "run cost": 0.5}},
             {"id": "wood", "scores": {"heat": 0.1}},
         ],
         "criteria": ["heat", {"id": "run cost", "maximize": False}],
     }
     assert call("make-decision", question)["decision"]["estimated_by_model"] == {}
     assert not provider.requests
-    provider = judged('{"run cost": 400}', '{"run cost": 0}')
+    provider = judged('{"run cost": 400}', '{"run cost": "very low"}')
     decision = call("make-decision", question | {"estimate_scores": True})["decision"]
-    assert decision["options"][1]["scores"] == {"heat": 0.1, "run cost": 0}
+    assert decision["options"][1]["scores"] == {"heat": 0.1, "run cost": 0.1}
     assert (decision["winners"], decision["estimated_by_model"]) == (
         ["wood"],
         {"wood": ["run cost"]},

@@ -146,6 +146,7 @@ def test_a_call_that_was_cut_short_is_never_made(api, run_on):
         ("if True:\n    result = 4", 4),
         ("print('sum', 4)", ["sum", 4]),
         ("double(2)", 4),
+        ("return 2 + 2", 4),
     ],
 )
 def test_compute_gives_the_last_value(run_on, code, value):
@@ -182,11 +183,13 @@ def test_a_custom_provider_sees_the_whole_conversation():
     assert "6 * 7" in last and '{"result": 42}' in last
 
 
-def test_a_small_model_is_asked_for_required_fields_only_and_whether_it_is_done():
+def test_a_small_model_gets_a_short_menu_and_required_fields_only():
     provider = ScriptedProvider('{"tool": "list-programs"}', '"yes"', "None yet.")
     provider.small = True
-    report = run({"provider": provider})
+    report = run({"provider": provider}, task="Which programs are stored?")
     assert (report["final_answer"], calls_of(report)[0]["input"]) == ("None yet.", {})
+    offered = provider.requests[0].tool_schema["properties"]["tool"]["enum"]
+    assert "compute" in offered and "prove" not in offered and len(offered) <= 9
 
 
 def test_cancellation_stops_the_run(run_on, server):

@@ -11,12 +11,12 @@ from ...runtime import judging
 from ...runtime.agent import Agent
 from ...runtime.declaration import judge
 from ...runtime.hosting import logged
+from .answers import Grade, share
 
 _SCORES = """Task: scores(question, option, criteria)
 
-Rate this one option, going by what the question says. For each criterion, give how much of it the
-option has, from 0 (none) to 100 (very much), whether or not that is good: a dear option has a high
-cost, and a safe one a low risk.
+Rate this one option, going by what the question says. For each criterion, grade how much of it the
+option has, whether or not that is good: a dear option has a high cost, and a safe one a low risk.
 
 The input, as JSON: """
 
@@ -45,10 +45,10 @@ class Estimator(Agent):
     ) -> dict[str, float]:
         """From 0 to 1 for each criterion. Not a declared judge, as they are its reply's fields."""
         fields: dict[str, Any] = {
-            f"score_{at}": (int, Field(ge=0, le=100, alias=id)) for at, id in enumerate(criteria)
+            f"score_{at}": (Grade, Field(alias=id)) for at, id in enumerate(criteria)
         }
         shape = create_model("Scores", **fields)
         given = {"question": question, "option": option, "criteria": criteria}
         asked = _SCORES + json.dumps(given, ensure_ascii=False)
         reply = logged(self, "scores", option, lambda call: judging.ask(call, asked, shape))
-        return {id: percent / 100 for id, percent in reply.model_dump(by_alias=True).items()}
+        return {id: share(grade) for id, grade in reply.model_dump(by_alias=True).items()}
