@@ -47,7 +47,7 @@ class TextIndex:
 
     def __init__(self, name: str, /, **weights: float) -> None:
         self._name, self._weights = name, weights
-        #: For the owner's migrations.
+        #: For the owner's migrations. reasoning.db is not derived: a change needs one there.
         self.schema = f"""
             ;CREATE VIRTUAL TABLE {name} USING fts5({", ".join(weights)}, tokenize="{TOKENIZER}");
             CREATE VIRTUAL TABLE {name}_prominent USING fts5(
