@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import ast
+import re
 from typing import Annotated, Any
 
 from pydantic import BaseModel, Field
@@ -45,15 +46,13 @@ def compute(
 
 def _as_script(code: str) -> str:
     """As in a notebook, the last line gives the value, even if it prints, returns or assigns it."""
-    tree = program.parse(code)
+    tree = program.parse(re.sub(r"(?m)^return +(?=.*\Z)", "", code.rstrip()))
     sets_result = any(
         isinstance(node, ast.Name) and node.id == "result" and isinstance(node.ctx, ast.Store)
         for node in ast.walk(tree)
     )
     match tree.body[-1:]:
-        case [
-            ast.Expr(ast.Call(ast.Name("print"), [value])) | ast.Expr(value) | ast.Return(value)
-        ] if value:
+        case [ast.Expr(ast.Call(ast.Name("print"), [value])) | ast.Expr(value)]:
             if isinstance(value, ast.Call) and ast.unparse(value.func) == "print":
                 value = ast.List(value.args)
             tree.body[-1] = ast.parse(f"result = {ast.unparse(value)}").body[0]

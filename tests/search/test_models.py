@@ -1,8 +1,10 @@
 """Hosted models are scripted on loopback. The one local model is real."""
 
 import base64
+import contextlib
 import io
 import json
+import sqlite3
 from types import SimpleNamespace
 
 import pytest
@@ -102,7 +104,8 @@ def test_only_what_is_new_is_embedded(service):
 def test_the_cache_is_bounded(service, monkeypatch, home):
     monkeypatch.setenv("RECURGENT_EMBEDDINGS_CACHE_MB", "1")
     assert ids(holding(["puppy", *(f"note {n}" for n in range(700))]), "dog") == [0]
-    [[kept]] = Database(home / "embeddings.db", [""]).query("SELECT count(*) FROM vectors")
+    with contextlib.closing(sqlite3.connect(home / "embeddings.db")) as cache:
+        [[kept]] = cache.execute("SELECT count(*) FROM vectors")
     assert 100 < kept < 512
 
 
