@@ -52,9 +52,9 @@ class Proposer(Agent):
 
     @judge
     def step(self, problem: str, steps_so_far: Steps, dead_ends: Steps) -> Proposal:
-        """Take one further step towards solving the problem, unlike any dead end. Give the step in
-        a sentence as `thought`, your best answer to the whole problem as `answer`, and whether the
-        problem is `finished`.
+        """Carry the solution of the problem further, unlike any dead end. As `thought`, do the work
+        in a few sentences, with its results, and do not merely plan it. Then give your best answer
+        to the whole problem as `answer`, and whether the problem is `finished`.
         """
         raise NotImplementedError
 
