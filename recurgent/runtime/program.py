@@ -16,6 +16,7 @@ from dataclasses import dataclass
 
 from ..errors import InvalidCodeError
 from ..sandbox import policy
+from ..sandbox.policy import takes_self
 from ..sandbox.session import Source
 from .contract import Shape
 
@@ -140,11 +141,6 @@ def undefined_names(code: str) -> frozenset[str]:
                 is_bound = symbol.is_assigned() or symbol.is_imported()
                 (bound if is_bound else used).add(symbol.get_name())
     return frozenset(used - bound)
-
-
-def takes_self(function: Function) -> bool:
-    positional = [*function.args.posonlyargs, *function.args.args]
-    return bool(positional) and positional[0].arg == "self"
 
 
 def _entry(tree: ast.Module, name: str) -> Function | None:

@@ -1,7 +1,9 @@
-"""Finds the code or the JSON in a model's reply, and supplies the imports that it forgot."""
+"""Finds the code or the JSON in a model's reply, and supplies what the model forgot."""
 
 from __future__ import annotations
 
+import ast
+import builtins
 import importlib
 import re
 import sys
@@ -11,6 +13,7 @@ from collections.abc import Collection
 from recurgent_providers.base import field_of
 
 from ..errors import InvalidCodeError
+from ..sandbox.policy import takes_self
 from . import program
 
 _FENCE = re.compile(r"\s*(`{3,}|~{3,})\s*([\w+-]*)\s*")
@@ -82,6 +85,33 @@ def with_imports(code: str, given: Collection[str]) -> str:
     if not lines or "__future__" in code:
         return code
     return "\n".join(lines) + ("\n" if code.startswith(("import ", "from ")) else "\n\n\n") + code
+
+
+def with_self(code: str, methods: Collection[str]) -> str:
+    """`code` with `self.` before each bare call of one of `methods`, as in a recursion."""
+    tree, lines = program.parse(code), code.encode().splitlines(keepends=True)
+    own = [n for n in tree.body if isinstance(n, program.Function) and takes_self(n)]
+    bare = {*methods, *(function.name for function in own)} - vars(builtins).keys()
+    # A name that means anything else, anywhere, is left alone.
+    for node in ast.walk(tree):
+        match node:
+            case ast.Name(name, ast.Store()) | ast.arg(name):
+                bare.discard(name)
+            case ast.alias(name, other):
+                bare.discard(other or name)
+            case ast.FunctionDef(name) | ast.AsyncFunctionDef(name) | ast.ClassDef(name):
+                bare -= set() if node in own else {name}
+    places = []
+    for node in (node for function in own for step in function.body for node in ast.walk(step)):
+        match node:
+            case ast.Call(_, [ast.Name("self"), *_]):
+                pass
+            case ast.Call(ast.Name(name) as callee) if name in bare:
+                places.append((callee.lineno - 1, callee.col_offset, name.encode()))
+    for row, column, spelling in sorted(places, reverse=True):
+        if lines[row].startswith(spelling, column):  # Python 3.11 can misplace one in an f-string.
+            lines[row] = lines[row][:column] + b"self." + lines[row][column:]
+    return b"".join(lines).decode()
 
 
 def imports_for(name: str, code: str) -> list[str]:

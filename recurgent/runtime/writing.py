@@ -57,6 +57,8 @@ def _draft(task: Task) -> Program:
         code = replies.code_in(reply, programs.function_name(task.method))
         given = {*task.core.loans.functions, *(kind.__name__ for kind in prompts.classes_of(task))}
         code = replies.with_imports(code, given)
+        declaration = task.core.declaration
+        code = replies.with_self(code, {*declaration.methods, *declaration.on_host} - given)
         program = programs.check(code, task.method)
         program.ignored(task.shape)
     except InvalidCodeError as error:

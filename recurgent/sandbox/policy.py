@@ -54,14 +54,16 @@ def violations(tree: ast.Module) -> list[str]:
         node.name if isinstance(node, ast.FunctionDef) else node.asname or node.name
         for node in ast.walk(tree)
         if isinstance(node, ast.FunctionDef | ast.alias)
-        if not _takes_self(node)
+        if not takes_self(node)
     }
     policy.visit(copy.deepcopy(tree))
     return list(dict.fromkeys(policy.errors))
 
 
-def _takes_self(node: ast.AST) -> bool:
-    return isinstance(node, ast.FunctionDef) and [arg.arg for arg in node.args.args[:1]] == ["self"]
+def takes_self(node: ast.AST) -> bool:
+    if not isinstance(node, ast.FunctionDef | ast.AsyncFunctionDef):
+        return False
+    return [first.arg for first in [*node.args.posonlyargs, *node.args.args][:1]] == ["self"]
 
 
 class _Policy(RestrictingNodeTransformer):

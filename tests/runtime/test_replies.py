@@ -4,8 +4,9 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from recurgent import InvalidCodeError
+from recurgent import Agent, InvalidCodeError
 from recurgent.runtime import program, replies
+from recurgent.testing import ScriptedProvider
 
 FINAL = 'def wrap(self, text):\n    return """\n```\n""" + text + "```"'
 
@@ -61,13 +62,38 @@ def test_forgotten_imports_are_supplied(scripted, expression, value):
     assert scripted(f"def get(self): return {expression}")[0].get() == value
 
 
+@pytest.mark.parametrize(
+    "body",
+    [
+        "return 1 if n < 2 else n * fact(n - 1)",
+        "return 1 if n < 2 else n * fact(self, n - 1)",
+        "return len('é') if n < 2 else fact(n - 1) * fact(1) * n",
+        "return 1 if n < 2 else n * int(f'{fact(n - 1)}')",
+        "from math import factorial as fact\n    return fact(n)",
+        "fact = lambda k: k * fact(k - 1) if k else 1\n    return fact(n)",
+        "def fact(k): return k * fact(k - 1) if k else 1\n    return fact(n)",
+    ],
+)
+def test_a_method_may_call_itself_by_its_bare_name(scripted, body):
+    assert scripted(f"def fact(self, n):\n    {body}", max_attempts=1)[0].fact(5) == 120
+
+
+def test_a_declared_method_may_be_called_bare_and_a_builtin_stays_itself():
+    class Till(Agent):
+        def tax(self, amount):
+            return amount // 10
+
+    provider = ScriptedProvider("def sum(self, prices): return sum(prices) + tax(sum(prices))")
+    assert Till(provider=provider, max_attempts=1).sum([40, 60]) == 110
+
+
 PIECES = ["```", "```python", "\n", "def f(self):", "    return 1", '"""', "result = 1", "{", "\0"]
 
 
 @given(st.lists(st.sampled_from(PIECES) | st.text(max_size=5)).map("".join))
 def test_any_reply_gives_a_program_or_invalid_code(reply):
     try:
-        code = replies.with_imports(replies.code_in(reply, "f"), ())
+        code = replies.with_imports(replies.with_self(replies.code_in(reply, "f"), ()), ())
         assert program.check(code, "f").code == code
     except InvalidCodeError as error:
         assert str(error)

@@ -7,8 +7,9 @@ import copy
 import re
 from typing import Any
 
+from ...sandbox.policy import takes_self
 from ..contract import Shape
-from ..program import Function, Program, takes_self, undefined_names
+from ..program import Function, Program, undefined_names
 from .definitions import bound_names
 
 _PLAIN_TYPES = {"str", "int", "float", "bool", "bytes", "list", "dict", "Any", "Literal"}
