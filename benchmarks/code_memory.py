@@ -6,7 +6,8 @@
 `speed` works on a copy of this Python's standard library, without its tests, and needs ripgrep.
 The bare indexer parses each file and inserts its text into FTS5. Recalls go to a running
 `recurgent mcp` over stdio, and ripgrep looks for any of the same words. Peers take turns, and
-medians are shown. `quality` asks a gold file's questions, and so does plain BM25 over functions.
+medians are shown. `quality` asks a gold file's questions by words, then with embeddings, and so
+does plain BM25 over functions.
 """
 
 import ast
@@ -150,8 +151,11 @@ def plain_bm25(tree, questions):
 
 def quality(scratch, tree, gold):
     root = Root(scratch / "memory")
-    print(index.update(root, tree), flush=True)
-    subprocess.run([*RECURGENT, "eval", "--gold", gold, "-k", str(TOP), "--root", root.path])
+    root.create()
+    for embeddings in ("false", "true"):
+        root.config.write_text(f"[index]\nembeddings = {embeddings}")
+        print(f"embeddings = {embeddings}: {timed(index.update, root, tree):.1f} s", flush=True)
+        subprocess.run([*RECURGENT, "eval", "--gold", gold, "-k", str(TOP), "--root", root.path])
     questions = evaluation.questions(gold)
     print(f"plain BM25 over functions: {plain_bm25(tree, questions)} of {len(questions)}")
 

@@ -63,6 +63,8 @@ class Progress:
         if sys.stderr.isatty():
             self._bar = self._bar or self._start_bar()
             self._bar.update(self._bar.task_ids[0], completed=done, total=self._total)
+            if done == self._total:
+                self._bar.stop()  # What follows may show a bar of its own.
         else:
             notice(f"{self._label}: {done:,}" + (f" of {self._total:,}" if self._total else ""))
             self._due = time.monotonic() + _SECONDS_BETWEEN_LINES

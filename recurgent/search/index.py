@@ -20,13 +20,14 @@ Mode = Literal["text", "vector", "hybrid", "best"]
 
 #: How much of a document is searched by meaning. All of it is searched by words.
 MEANING_LIMIT = 16_000
+#: The cosine below which texts are taken to be unrelated.
+LEAST_SIMILARITY = 0.25
+#: How long a search embeds what is new. Clients give up on a call after a minute or so.
+PATIENCE_SECONDS = 20
 
 _CROWD, _SHORTLIST, _NEWEST = 1000, 700, 200
 _SHARE_OF_MEANING = 0.5
-_LEAST_SIMILARITY = 0.25
 _RERANKED, _RERANKED_LENGTH = 30, 1500
-# Clients give up on a call after a minute or so.
-_PATIENCE_SECONDS = 20
 
 
 class Hit(NamedTuple):
@@ -109,7 +110,7 @@ class TextIndex:
             words = (
                 [] if mode == "vector" else self._by_words(database, parsed, expressions, -1, among)
             )
-            floor = _LEAST_SIMILARITY if min_similarity is None else min_similarity
+            floor = LEAST_SIMILARITY if min_similarity is None else min_similarity
             if parsed.strict and mode != "vector":
                 floor = math.inf
             hits = _blended(dict(words), cosines, floor, depth)
@@ -192,7 +193,7 @@ class TextIndex:
             from .meaning import similarities
 
             allowed = {row[0] for row in database.query(*among)} if among else None
-            patience = math.inf if patient else _PATIENCE_SECONDS
+            patience = math.inf if patient else PATIENCE_SECONDS
             return similarities(database, f"{self._name}_meaning", model, query, allowed, patience)
         except ProviderError as error:
             notice_once(f"{error} Searching by words alone.")

@@ -33,7 +33,21 @@ def similarities(
     allowed: Collection[int] | None,
     patience: float,
 ) -> dict[int, float]:
-    """The cosine of `query` and each document's nearest passage.
+    """The cosine of `query` and each document's nearest passage."""
+    ids, starts, matrix = caught_up(database, table, model, patience)
+    if not ids:
+        return {}
+    [wanted] = embedded(model, [query[:PASSAGE]], are_queries=True)
+    if len(wanted) != matrix.shape[1]:
+        raise ProviderError("The model's vectors changed in length. Delete embeddings.db.")
+    nearest = zip(ids, np.maximum.reduceat(matrix @ wanted, starts).tolist(), strict=True)
+    return {id: cosine for id, cosine in nearest if allowed is None or id in allowed}
+
+
+def caught_up(
+    database: Database, table: str, model: Embedder, patience: float
+) -> tuple[list[int], list[int], Vectors]:
+    """The documents' ids, and the row of the matrix at which each one's passages start.
 
     Raises ProviderError after `patience` seconds of embedding. What was done by then is kept.
     """
@@ -43,14 +57,7 @@ def similarities(
     space = spaces[table]
     with space.lock:
         space.update(database, table, model, time.monotonic() + patience)
-        ids, starts, matrix = space.ids, space.starts, space.matrix
-    if not ids:
-        return {}
-    [wanted] = embedded(model, [query[:PASSAGE]], are_queries=True)
-    if len(wanted) != matrix.shape[1]:
-        raise ProviderError("The model's vectors changed in length. Delete embeddings.db.")
-    nearest = zip(ids, np.maximum.reduceat(matrix @ wanted, starts).tolist(), strict=True)
-    return {id: cosine for id, cosine in nearest if allowed is None or id in allowed}
+        return space.ids, space.starts, space.matrix
 
 
 class _Space:
@@ -97,7 +104,7 @@ class _Space:
                 if time.monotonic() > deadline:
                     raise ProviderError(
                         f"{start:,} of {len(waiting):,} new passages are embedded so far; each "
-                        "search goes on with the rest, and a hybrid one waits for all."
+                        "search goes on with the rest."
                     )
                 batch = waiting[start : start + model.batch_size]
                 done |= zip(batch, embedded(model, batch), strict=True)

@@ -79,7 +79,9 @@ class Indexed(BaseModel):
     symbols: int
     calls: int
     imports: int
-    embedded: int = Field(0, description="Always 0: recall uses no embeddings.")
+    embedded: int = Field(
+        description="Chunks that recall finds by meaning: none unless configured."
+    )
     changed: int = Field(description="Files read this time.")
     removed: int = Field(description="Files dropped this time.")
 

@@ -40,6 +40,7 @@ class Index(NamedTuple):
     max_file_size: int = 2 * 2**20
     include_hidden: bool = False
     follow_symlinks: bool = False
+    embeddings: bool = False
 
 
 class Config(NamedTuple):

@@ -9,12 +9,18 @@ from itertools import filterfalse
 from ...search.words import fold, spaced
 
 _HUMP = re.compile("(?<=[a-z0-9])(?=[A-Z])|(?<=[A-Z])(?=[A-Z][a-z]{2})")
+_WORD = re.compile(r"[^\s!-/:-@[-`{-~]+")
 _ONLY_WORDS = bytes(code if bytes([code]).isalnum() else 32 for code in range(256))
 
 
 def searchable(text: str) -> str:
     """`text` as it is indexed. The tokenizer itself cuts at underscores."""
     return spaced(fold(f"{text} {humps(text)}"))
+
+
+def in_words(text: str) -> str:
+    """`get user name` for `getUserName()`, and so throughout."""
+    return " ".join(_WORD.findall(_HUMP.sub(" ", text))).lower()
 
 
 def humps(text: str) -> str:

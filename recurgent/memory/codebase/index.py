@@ -17,7 +17,7 @@ from ...search.words import TOKENIZER, storable
 from ...storage.database import Database
 from ...storage.files import read_text, stamp_of
 from ...storage.folders import FILE_LIMIT
-from . import sources
+from . import config, meaning, sources
 from .chunks import Chunk, chunks_of
 from .identifiers import searchable
 from .languages import required, source_text
@@ -37,6 +37,7 @@ SUMMARY = (
 _BATCH_BYTES = 4 * 2**20
 _CACHE_KIB = 32 * 2**10
 _COUNTED = ("chunks", "symbols", "calls", "imports")
+_CHUNK_COLUMNS = {"chunks": "id", "links": "chunk", "words": "rowid", "gists": "id"}
 _SCHEMA = f"""
     CREATE TABLE files (
         id INTEGER PRIMARY KEY AUTOINCREMENT, kind TEXT, path TEXT, stamp TEXT,
@@ -54,6 +55,7 @@ _SCHEMA = f"""
     CREATE VIRTUAL TABLE file_words USING fts5(
         symbol, path, body, tokenize="{TOKENIZER}", content=''
     );
+    {meaning.SCHEMA}
     -- A batch then makes one segment, and not several to be merged.
     INSERT INTO words (words, rank) VALUES ('hashsize', {4 * _BATCH_BYTES});
     INSERT INTO file_words (file_words, rank) VALUES ('hashsize', {4 * _BATCH_BYTES});
@@ -68,9 +70,11 @@ class Update(NamedTuple):
     removed: list[str]
     #: The files, chunks, symbols, calls and imports that the index now holds under `path`.
     totals: dict[str, int]
+    is_embedded: bool
 
     def counts(self) -> dict[str, Any]:
-        done = {"embedded": 0, "changed": len(self.changed), "removed": len(self.removed)}
+        embedded = self.totals["chunks"] if self.is_embedded else 0
+        done = {"embedded": embedded, "changed": len(self.changed), "removed": len(self.removed)}
         return {"path": self.path, **self.totals, **done}
 
     def __str__(self) -> str:
@@ -104,6 +108,7 @@ def update(
     """Read what has changed under `top`. What an interruption leaves is kept."""
     required("tree_sitter")
     top = Path(os.path.realpath(os.path.expanduser(top)))
+    embeds = config.load(root).index.embeddings
     found = {key_of(root, path): _stamp(status) for path, status in walk(root, top)}
 
     def work(database: Database) -> Update:
@@ -119,12 +124,15 @@ def update(
                 _store(database, batch)
                 batch, size = [], 0
             progress(done, len(changed))
+        if embeds:
+            meaning.embed(database)
         files = _files_under(database, root, top)
         return Update(
             str(top),
             [path_of(root, key) for key in changed],
             [path_of(root, key) for key in removed],
             {"files": len(files)} | {name: sum(file[name] for file in files) for name in _COUNTED},
+            embeds,
         )
 
     return using(root, work)
@@ -203,7 +211,7 @@ def _remove(connection: sqlite3.Connection, kind: str, key: str) -> None:
                 "VALUES ('delete', ?, ?, ?, ?)",
                 (file, " ".join(symbols), " ".join(bodies), places[0]),
             )
-        for table, column in (("chunks", "id"), ("links", "chunk"), ("words", "rowid")):
+        for table, column in _CHUNK_COLUMNS.items():
             connection.execute(f"DELETE FROM {table} WHERE {column} >= ? AND {column} < ?", ids)
 
 

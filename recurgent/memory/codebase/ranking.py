@@ -1,4 +1,4 @@
-"""Which chunks answer a query: by words, by the symbols that it names, and by their callers."""
+"""Which chunks answer a query: by words and meaning, by the symbols it names, and by callers."""
 
 from __future__ import annotations
 
@@ -9,18 +9,19 @@ from typing import NamedTuple
 
 from ...search.queries import QUERY_LIMIT, Query
 from ...storage.database import Database
-from . import graph
+from . import graph, meaning
 from .identifiers import humps
 from .index import FILE_SHIFT
 from .sources import Kind
 
 _CANDIDATES = 150
-# Of the symbol, the path and the body. These and the next three were tuned on benchmarks/gold,
-# without its held-out file.
+# Of the symbol, the path and the body. These and the next four were tuned on benchmarks/gold,
+# without its held-out files.
 _WEIGHTS = {"words": "3, 5, 1", "file_words": "0.5, 3, 0.1"}
-_OWN, _FELLOWS, _WHOLE_FILE = 0.4, 0.6, 0.5
+_OWN, _FELLOWS, _WHOLE_FILE = 0.4, 0.6, 1.0
 _FELLOW_DECAY = 0.5
 _REPEAT = 0.65
+_MEANING = 0.7
 _NAMED, _NEIGHBOUR = 1.0, 0.3
 # What somebody chose to write down counts for more than code that matches as well.
 _WRITTEN, _ACCEPTED = 1.3, 1.5
@@ -36,10 +37,15 @@ class Ranked(NamedTuple):
     kind: Kind
 
 
-def ranked(database: Database, query: str) -> list[Ranked]:
+def ranked(database: Database, query: str, by_meaning: bool) -> list[Ranked]:
     """The best first, with a score of 1."""
     parsed = _parsed(database, query)
     words = _by_words(database, "words", parsed)
+    if by_meaning and not parsed.strict and (near := meaning.nearest(database, query, _CANDIDATES)):
+        words = {
+            chunk: (1 - _MEANING) * words.get(chunk, 0) + _MEANING * near.get(chunk, 0)
+            for chunk in words | near
+        }
     names = {} if parsed.strict else _by_names(database, query)
     rows = database.query(
         f"""SELECT value, kind, files.path, iif(kind = 'code', NULL,

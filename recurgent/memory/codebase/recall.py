@@ -10,7 +10,7 @@ from pydantic import BaseModel, Field
 from ...search import excerpt
 from ...search.words import fold, storable, telling
 from ...storage.database import Database
-from . import episode_source, graph, index, ranking, sources
+from . import config, episode_source, graph, index, ranking, sources
 from .domain.passages import RULES
 from .languages import GRAMMARS
 from .reflective import FACTS, LESSONS
@@ -63,7 +63,7 @@ def recall(root: Root, query: str, limit: int) -> list[Hit]:
 
 
 def _indexed(root: Root, database: Database, query: str, limit: int) -> list[Hit]:
-    ranked = ranking.ranked(database, query)
+    ranked = ranking.ranked(database, query, config.load(root).index.embeddings)
     hits = []
     for score, key, id, kind in ranked[:limit]:
         sql = "SELECT symbol, body, first, last, status FROM chunks WHERE id = ?"

@@ -67,6 +67,42 @@ def test_accepted_rules_come_before_proposed_ones_that_match_better(project, rul
     assert recall("split parcel weight") == hits
 
 
+def by_meaning(monkeypatch, model):
+    monkeypatch.setenv("RECURGENT_EMBEDDINGS", model)
+    Path(".recurgent/config.toml").write_text("[index]\nembeddings = true")
+
+
+def files_found(query):
+    return [hit["path"] for hit in recall(query) if hit["source"] != "episode"]
+
+
+@pytest.mark.model
+def test_with_embeddings_a_question_need_share_no_word_with_the_code(project, monkeypatch):
+    question = "give a customer their money back"
+    monkeypatch.setenv("RECURGENT_EMBEDDINGS", "Xenova/all-MiniLM-L6-v2")
+    assert tools.call("thoth_index")["embedded"] == 0
+    assert files_found(question) == []
+    by_meaning(monkeypatch, "Xenova/all-MiniLM-L6-v2")
+    assert tools.call("thoth_index")["embedded"] == 2
+    assert files_found(question) == ["billing.py"]
+    assert files_found(f'"{question}"') == files_found("volcanic eruptions") == []
+
+    Path("billing.py").rename("payments.py")
+    tools.call("thoth_index")
+    assert files_found(question) == ["payments.py"]
+    Path(".recurgent/MEMORY.md").write_text("### Lava flows from the crater\n")
+    assert files_found("volcanic eruptions") == [".recurgent/MEMORY.md"]
+
+
+def test_without_its_model_indexing_says_so_and_recall_goes_by_words(project, monkeypatch, capsys):
+    by_meaning(monkeypatch, "off")
+    Path("labels.py").write_text("def label(): ...")
+    with pytest.raises(tools.ToolError, match="RECURGENT_EMBEDDINGS is off"):
+        tools.call("thoth_index")
+    assert files_found("label") == ["labels.py"]
+    assert "Recalling by words alone" in capsys.readouterr().err
+
+
 def test_memory_files_are_noticed_when_they_change_break_or_go(rules, capsys):
     def bodies():
         return [hit["body"] for hit in recall("kiln") if hit["source"] == "domain"]
