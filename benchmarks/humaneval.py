@@ -81,7 +81,7 @@ def first_arguments(task, preamble):
 
 
 def typed(tasks, options):
-    ours, greedy = collections.Counter(), collections.Counter()
+    ours, greedy = [], collections.Counter()
     for task in tasks[: options.tasks]:
         name, (solver, preamble) = task["entry_point"], declare(task)
         with tempfile.TemporaryDirectory() as folder:
@@ -104,11 +104,14 @@ def typed(tasks, options):
         verdict = (
             "refused" if not accepted else "right" if is_right(line["code"]) else "silently wrong"
         )
-        ours[verdict] += 1
+        ours.append((verdict, line["generation_attempt"]))
         greedy[peer := "right" if is_right(first) else "wrong"] += 1
         note = f"{line['model_calls']} requests, {line.get('error_message', '')[:150]!r}"
         print(f"  {task['task_id']}: {verdict}; greedy {peer}; {note}", flush=True)
-    print(f"Recurgent: {dict(ours)}\nOne greedy sample: {dict(greedy)}")
+    print(f"One greedy sample: {dict(greedy)}")
+    for most in range(1, options.attempts + 1):
+        verdicts = collections.Counter(v if attempt <= most else "refused" for v, attempt in ours)
+        print(f"Within {most} attempts: {dict(verdicts)}")
 
 
 def main():
@@ -117,7 +120,7 @@ def main():
     parser.add_argument("file")
     parser.add_argument("--model", default="local")
     parser.add_argument("--tasks", type=int, default=50)
-    parser.add_argument("--attempts", type=int)
+    parser.add_argument("--attempts", type=int, default=3)
     options = parser.parse_args()
     with gzip.open(options.file, "rt") as lines:
         tasks = [json.loads(line) for line in lines]

@@ -80,7 +80,7 @@ class Indexed(BaseModel):
     calls: int
     imports: int
     embedded: int = Field(
-        description="Chunks that recall finds by meaning: none unless configured."
+        description="Chunks found by meaning too: none unless configured."
     )
     changed: int = Field(description="Files read this time.")
     removed: int = Field(description="Files dropped this time.")
