@@ -123,6 +123,19 @@ def test_tree_follows_the_two_best_branches_and_scores_side_by_side():
     assert not [each for each in solution.steps if each.parents == [1]]
 
 
+def test_a_branch_that_repeats_a_step_is_not_scored_again():
+    provider = script(branches=reply(proposals=[step(name, finished=False) for name in "abb"]))
+    solution = solve("p", "tree", provider=provider)
+    assert [each.answer for each in solution.steps] == ["a", "b", "a", "a", "a"]
+
+
+def test_the_model_hears_that_a_guess_on_its_way_was_wrong():
+    provider = script(step=reply(**step("a", finished=False)))
+    solve("p", "linear", int, provider=provider)
+    [so_far] = given(provider.requests[1])["steps_so_far"]
+    assert "invalid literal" in so_far["answer_is_wrong"]
+
+
 def test_divergent_follows_each_heresy_and_the_ordinary_way():
     provider = script(conclude=reply(thought="t", answer="both"), promise=scores(both=9))
     solution = solve("p", "divergent", provider=provider)
@@ -157,6 +170,7 @@ def test_backtracking_gives_up_a_step_after_two_dead_ends():
 
 def test_graph_feeds_criticism_into_another_round():
     provider = script(
+        branches=[reply(proposals=[*map(step, names)]) for names in ("abc", "def")],
         conclude=[reply(thought="t", answer="first"), reply(thought="t", answer="second")],
         review=[reply(finding="thin", has_mistake=True), reply(finding="ok", has_mistake=False)],
     )

@@ -12,7 +12,7 @@ from ...runtime.agent import Agent
 from ...runtime.hosting import side_by_side
 from ...runtime.previews import cut
 from ...tools import context
-from .roles import Attempt, Critic, Proposer, Rebel, Scorer, Steps, Synthesizer
+from .roles import Attempt, Critic, Proposal, Proposer, Rebel, Scorer, Steps, Synthesizer
 from .solution import Step
 
 Child = TypeVar("Child", bound=Agent)
@@ -34,6 +34,8 @@ class Inquiry:
         #: The agent whose children do the work.
         self.leader = leader
         self.steps: list[Step] = []
+        #: What the check said of each answer that it rejected.
+        self._failures: dict[str | None, str] = {}
 
     def attempt(self, after: Sequence[Step | None]) -> list[Step]:
         """A whole solution from each of the starting points."""
@@ -43,19 +45,23 @@ class Inquiry:
         return [self._add("proposer", [at], each) for at, each in zip(after, attempts, strict=True)]
 
     def advance(self, after: Step | None, dead_ends: Sequence[Step] = ()) -> Step:
-        proposal = self._child(Proposer).step(self.problem, self._way_to(after), _shown(dead_ends))
+        proposal = self._child(Proposer).step(
+            self.problem, self._way_to(after), self._shown(dead_ends)
+        )
         return self._add("proposer", [after], proposal)
 
     def branch(self, after: Sequence[Step | None]) -> list[Step]:
-        """Several next steps from each of the starting points."""
+        """Several next steps from each of the starting points, without those already taken."""
         replies = side_by_side(
             lambda step: self._child(Proposer).branches(self.problem, self._way_to(step)), after
         )
-        return [
-            self._add("proposer", [step], proposal)
+        proposals = [
+            (step, proposal)
             for step, reply in zip(after, replies, strict=True)
-            for proposal in {(p.thought, p.answer): p for p in reply.proposals}.values()
+            for proposal in reply.proposals
         ]
+        added = [self._add("proposer", [step], p) for step, p in proposals if self._is_new(p)]
+        return added or [self._add("proposer", [proposals[0][0]], proposals[0][1])]
 
     def rebel(self, against: Step | None) -> list[Step]:
         reply = self._child(Rebel).overturn(self.problem, self._way_to(against))
@@ -65,7 +71,7 @@ class Inquiry:
         ]
 
     def synthesize(self, steps: Sequence[Step]) -> Step:
-        conclusion = self._child(Synthesizer).conclude(self.problem, _shown(steps))
+        conclusion = self._child(Synthesizer).conclude(self.problem, self._shown(steps))
         return self._add("synthesizer", steps, conclusion)
 
     def stands(self, step: Step) -> bool:
@@ -97,6 +103,10 @@ class Inquiry:
     def ends(self, step: Step) -> bool:
         return step.finished and not step.objection
 
+    def _is_new(self, proposal: Proposal) -> bool:
+        said = proposal.thought, proposal.answer.strip(), proposal.finished
+        return all((step.thought, step.answer, step.finished) != said for step in self.steps)
+
     def _child(self, kind: type[Child]) -> Child:
         child: Child = self.leader.delegate(kind)
         return child
@@ -106,7 +116,17 @@ class Inquiry:
         while step:
             way.append(step)
             step = self.steps[step.parents[0] - 1] if len(step.parents) == 1 else None
-        return _shown(reversed(way))
+        return self._shown(reversed(way))
+
+    def _shown(self, steps: Iterable[Step]) -> Steps:
+        shown = []
+        for step in steps:
+            shown.append(
+                step.model_dump(include={"thought", "answer", "objection"}, exclude_none=True)
+            )
+            if not step.objection and step.answer in self._failures:
+                shown[-1]["answer_is_wrong"] = self._failures[step.answer]
+        return shown
 
     def _add(self, by: str, parents: Iterable[Step | None], attempt: Attempt) -> Step:
         step = self._keep(by, parents, attempt.thought)
@@ -114,6 +134,7 @@ class Inquiry:
         if self._check:
             if not (failure := _failure(self._check, step.answer)):
                 raise Passed(step)
+            self._failures[step.answer] = failure
             # The answer of an unfinished step is only a guess, so the step itself may be sound.
             step.objection = failure if step.finished else None
         return step
@@ -123,11 +144,6 @@ class Inquiry:
         self.steps.append(step := Step(id=len(self.steps) + 1, parents=ids, by=by, thought=thought))
         context.progress(step.id, None, f"step {step.id}, by the {by}")
         return step
-
-
-def _shown(steps: Iterable[Step]) -> Steps:
-    fields = {"thought", "answer", "objection"}
-    return [step.model_dump(include=fields, exclude_none=True) for step in steps]
 
 
 def _failure(check: Check, answer: str) -> str | None:
