@@ -67,6 +67,14 @@ class Contract:
         line = f"def {self.method}{outlines.signature(self.declared.signature)}:"
         return f"{line}\n{outlines.docstring(self.declared.doc)}" if self.declared.doc else line
 
+    @functools.cached_property
+    def remarks(self) -> list[str]:
+        """They are not in `text`, or an upgrade of pydantic could orphan stored programs."""
+        places = dict(self.declared.expectations) if self.declared else {}
+        places |= {"the result": self._delivery} if self._delivery else {}
+        lines = (line for place, expected in places.items() for line in expected.remarks(place))
+        return [*dict.fromkeys(lines)]
+
     @property
     def deliverable_text(self) -> str | None:
         if isinstance(self.deliverable, dict):

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import functools
 import json
+import warnings
 from collections.abc import Generator, Iterable, Iterator
 from typing import Any, Self, get_args, get_origin
 
@@ -11,6 +12,10 @@ from ..errors import UsageError
 from .previews import preview
 
 _PROBLEMS_SHOWN = 4
+_REMARKS = (
+    *("description", "minimum", "exclusiveMinimum", "maximum", "exclusiveMaximum", "multipleOf"),
+    *("pattern", "minLength", "maxLength", "minItems", "maxItems"),
+)
 
 
 class Mismatch(ValueError):
@@ -35,6 +40,14 @@ class Expectation:
             return pydantic.TypeAdapter(self.spec).json_schema()
         except pydantic.PydanticUserError as error:
             raise UsageError(f"A model cannot give a {self.spec!r}: {error.message}") from None
+
+    def remarks(self, place: str) -> list[str]:
+        """The limits and descriptions that a type's name and fields do not show, a line each."""
+        try:
+            with warnings.catch_warnings(action="ignore"):
+                return [*_remarks(self.schema, place)] if self._adapter else []
+        except UsageError:
+            return []
 
     def check(self, value: Any) -> Any:
         """The value, converted where a type allows that. Raises Mismatch."""
@@ -109,6 +122,21 @@ def _schema_validator(schema: dict[str, Any]) -> Any:
         raise UsageError(f"{preview(schema)} is not a JSON Schema: {reason}") from None
     # An empty registry: the default one fetches a `$ref` from the network.
     return kind(schema, registry=referencing.Registry())
+
+
+def _remarks(schema: Any, place: str) -> Iterator[str]:
+    if not isinstance(schema, dict):
+        return
+    if said := {key: schema[key] for key in _REMARKS if key in schema}:
+        yield f"{place}: {json.dumps(said, ensure_ascii=False, default=str)}"
+    for name, part in schema.get("properties", {}).items():
+        yield from _remarks(part, f"{schema.get('title', place)}.{name}")
+    for name, part in schema.get("$defs", {}).items():
+        yield from _remarks(part, name)
+    for part in schema.get("anyOf", ()):
+        yield from _remarks(part, place)
+    for key in ("items", "additionalProperties"):
+        yield from _remarks(schema.get(key), f"each of {place}")
 
 
 def _mismatch(error: Exception, value: Any) -> Mismatch:

@@ -13,7 +13,7 @@ import sys
 from collections.abc import Iterable, Iterator
 from decimal import Decimal
 from pathlib import Path
-from typing import ClassVar, Self
+from typing import Annotated, ClassVar, Self
 
 import pydantic
 import pytest
@@ -420,3 +420,17 @@ def test_a_bad_item_in_an_iterable_argument_is_a_usage_error():
 
     with pytest.raises(UsageError, match="valid integer"):
         Adder(provider=ScriptedProvider()).total([1, "x"])
+
+
+def test_the_model_is_shown_limits_and_descriptions():
+    class Clerk(Agent):
+        def order(self, days: Annotated[int, pydantic.Field(description="from today")]) -> Order:
+            raise NotImplementedError
+
+    provider = ScriptedProvider(
+        "def order(self, days): return {'due': date(2026, 1, days), 'lines': []}"
+    )
+    assert Clerk(provider=provider).order(2).due.day == 2
+    prompt = provider.requests[0].user_prompt
+    assert 'days: {"description": "from today"}' in prompt
+    assert 'Order.count: {"exclusiveMinimum": 0}' in prompt

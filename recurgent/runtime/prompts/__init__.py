@@ -25,6 +25,7 @@ if TYPE_CHECKING:
 
 _STATE_ROOM = 1500
 _METHODS_ROOM = 1500
+_REMARKS_ROOM = 3000
 _FAILED_CODE_ROOM = 6000
 _EXAMPLES_SHOWN = 8
 _RECENT_CALLS_SHOWN = 3
@@ -186,6 +187,8 @@ def _promises(task: Task) -> list[str]:
     lines = [f"The object's purpose: {contract.purpose}"] if contract.purpose else []
     if contract.deliverable is not None:
         lines.append(f"The result must fit: {contract.deliverable_text}")
+    if contract.remarks:
+        lines += ["Limits and meanings:", cut("\n".join(contract.remarks), _REMARKS_ROOM)]
     for example in task.shelf.record.taught[-_EXAMPLES_SHOWN:]:
         kwargs = {name: unpack(tree) for name, tree in example.kwargs.items()}
         state = {key: unpack(found[0]) for key, found in example.state.items() if found}
