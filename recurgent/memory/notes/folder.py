@@ -15,7 +15,7 @@ from typing import NamedTuple
 from ...errors import UsageError
 from ...storage.files import Stamp, rewrite, stamp_of
 from ...tools import ToolError
-from .saved import Saved
+from .saved import Saved, clean
 
 NOTE_LIMIT = 8 * 2**20
 SKIPPED = frozenset({"node_modules", "venv", "env", "build", "dist", "__pycache__"})
@@ -44,6 +44,14 @@ class File(NamedTuple):
 def refuse_if_large(size: int) -> None:
     if size > NOTE_LIMIT:
         raise UsageError(f"A note may have {NOTE_LIMIT // 2**20} MiB at most. Split it.")
+
+
+def same_name(name: str, existing: list[str]) -> str:
+    """The one that macOS or Windows would take `name` for, or else `name`."""
+    if name in existing:
+        return name
+    wanted = clean(name).casefold()
+    return min((each for each in existing if clean(each).casefold() == wanted), default=name)
 
 
 class Folder:
@@ -101,6 +109,17 @@ class Folder:
                 f"{', '.join(sorted(SKIPPED))} and what .gitignore lists are skipped."
             )
         return inside
+
+    def placed(self, path: str) -> str:
+        """Checked, and in the folders that exist, which permalinks show only in lower case."""
+        *folders, name = (inside := self.checked(path)).split("/")
+        spelled = ""
+        for folder in folders:
+            with suppress(OSError), os.scandir(self.root / spelled) as entries:
+                existing = [entry.name for entry in entries if entry.is_dir(follow_symlinks=False)]
+                folder = same_name(folder, existing)
+            spelled += f"{folder}/"
+        return inside if spelled + name == inside else self.checked(spelled + name)
 
     def skips(self, path: str) -> bool:
         hidden = any(part[0] == "." or part in SKIPPED for part in path.split("/"))

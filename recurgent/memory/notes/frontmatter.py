@@ -118,6 +118,13 @@ def tags_of(value: Any) -> list[str]:
     return [*dict.fromkeys(filter(None, items))]
 
 
+def aliases_of(values: Mapping[str, Any]) -> list[str]:
+    """Obsidian's further names for a note. Older vaults have `alias`, and strings with commas."""
+    given = values.get("aliases") or values.get("alias")
+    items = given if isinstance(given, list) else spelled(given).split(",")
+    return [name for item in items if (name := " ".join(spelled(item).split()))]
+
+
 class _Dumper(yaml.SafeDumper):
     def ignore_aliases(self, data: Any) -> bool:
         return True

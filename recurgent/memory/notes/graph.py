@@ -97,14 +97,18 @@ def _notes_like(index: Index, pattern: str, prefix: str) -> list[Note]:
 
 
 def _items_like(index: Index, pattern: str, prefix: str) -> Iterator[Entry]:
-    # The note's permalink comes first, so it either begins the pattern or is cut by a star.
+    # The note's permalink or path comes first, so it begins the pattern or is cut by a star.
     fixed, star, _ = pattern.partition("*")
     for note in index.notes("1 ORDER BY permalink"):
-        start = f"{note.permalink.removeprefix(prefix)}/"
-        if fixed.startswith(start) or (star and start.startswith(fixed)):
-            for item in index.items("note = ? ORDER BY id", note.id):
-                if fnmatch.fnmatchcase(Entry(note, item).permalink.removeprefix(prefix), pattern):
-                    yield Entry(note, item)
+        starts = [
+            start
+            for start in (note.permalink.removeprefix(prefix), note.place)
+            if fixed.startswith(f"{start}/") or (star and start.startswith(fixed))
+        ]
+        for item in index.items("note = ? ORDER BY id", note.id) if starts else ():
+            rest = Entry(note, item).permalink.removeprefix(note.permalink)
+            if any(fnmatch.fnmatchcase(start + rest, pattern) for start in starts):
+                yield Entry(note, item)
 
 
 def _walk(
@@ -112,19 +116,21 @@ def _walk(
 ) -> Iterator[Related]:
     """Nearest first: at most `limit` notes or missing targets, each after its relations."""
     seen: set[int | str] = {start.note.id}
-    followed: set[int] = set()
+    followed: set[object] = set()
     frontier = [start]
     for _ in range(depth):
         reached = []
         for entry in frontier:
             for source, item, target in _links(index, entry):
                 other = target if source.id == entry.note.id else source
-                identity = other.id if other else item.text
-                if item.id in followed or (since and other and other.modified < since):
+                identity = other.id if other else names.page_of(item.text)
+                # Links by an alias, or to several headings of a note, are one relation.
+                relation = source.id, item.label, item.context, target.id if target else identity
+                if relation in followed or (since and other and other.modified < since):
                     continue
                 if identity not in seen and len(seen) > limit:
                     return
-                followed.add(item.id)
+                followed.add(relation)
                 yield Related(
                     **Entry(source, item).named(),
                     type="relation",

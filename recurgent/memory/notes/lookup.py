@@ -79,15 +79,9 @@ def linked(index: Index, target: str, source: Note) -> Note | None:
         return 1 if theirs.startswith(f"{folder}/") else 2, len(note.path)
 
     for name in dict.fromkeys(names.bare(each) for each in (target, names.page_of(target))):
-        if "/" in name:
-            beside = posixpath.normpath(posixpath.join(folder, name)).lstrip("/")
-            found = matching(index, beside, exact=True) or matching(index, name)
-        else:
-            # `[[plan]]` is the plan next door, before it is the permalink of the one at the root.
-            found = matching(index, name)
-            if folder and found and found[0].permalink == name:
-                found = matching(index, f"{folder}/{name}", exact=True) or found
-        if found:
+        # `[[plan]]` is the file next door, before it is any other note's title or permalink.
+        beside = posixpath.normpath(posixpath.join(folder, name)).lstrip("/")
+        if found := matching(index, beside, exact=True) or matching(index, name):
             return min(found, key=distance)
     return None
 
@@ -106,6 +100,8 @@ def _tests(name: str, prefix: str, exact: bool) -> Iterator[Callable[[Note], boo
     yield lambda note: short in (clean(note.path), names.stem(clean(note.path)))
     plain = {names.plain(name), names.plain(short)}
     yield lambda note: names.plain(note.path) in plain or names.plain(note.title) in plain
+    yield lambda note: names.plain(posixpath.basename(note.path)) in plain
+    yield lambda note: not plain.isdisjoint(map(names.plain, note.aliases.splitlines()))
     if not exact:
         slug = names.slug(name).strip("/").removeprefix(prefix)
         yield lambda note: slug in (note.permalink.removeprefix(prefix), note.place)

@@ -19,6 +19,12 @@ _CONTEXT = re.compile(r"\s\(([^()]*)\)\Z")
 _TAGS = re.compile(r"(?<!\S)#\S+")
 _CODE = re.compile(r"(?<!`)(`{1,8})(?!`).+?(?<!`)\1(?!`)", re.DOTALL)
 _LINK = re.compile(r"(?<!\\)\[\[([^\[\]\n]+)\]\]")
+# What Obsidian can embed, other than notes.
+_ATTACHMENT = re.compile(
+    r"\.(?:avif|bmp|gif|jpe?g|png|svg|webp|3gp|flac|m4a|mp3|ogg|wav|mkv|mov|mp4|ogv|webm"
+    r"|pdf|canvas|base)(?:#|\Z)",
+    re.IGNORECASE,
+)
 _TYPED = re.compile(
     r"""(?:"([^"]+)"|'([^']+)'|([^\s\[\]]+))\s+\[\[[^\[\]\n]+\]\](?:\s*\(([^\[\]]*)\))?"""
 )
@@ -100,6 +106,6 @@ def _relations(text: str, is_item: bool) -> Iterator[Relation]:
     for link in _LINK.findall(_CODE.sub("`", text)):
         # In a table, the bar before an alias is escaped.
         target = link.partition("|")[0].rstrip("\\").strip()
-        if target and not target.startswith("#"):
+        if target and not target.startswith("#") and (typed or not _ATTACHMENT.search(target)):
             kind = (typed[1] or typed[2] or typed[3]) if typed else LINKS_TO
             yield Relation(kind, target, typed[4] if typed else None)

@@ -46,17 +46,16 @@ def stem(path: str) -> str:
 
 
 def bare(identifier: str) -> str:
-    """Without `memory://`, `[[ ]]` and `|alias`."""
+    """Without `memory://`, `./`, `[[ ]]` and `|label`."""
     name = clean(identifier).strip()
     if name.startswith("[[") and name.endswith("]]"):
         name = name[2:-2]
-    return name.partition("|")[0].strip().removeprefix("memory://")
+    return name.partition("|")[0].strip().removeprefix("memory://").removeprefix("./")
 
 
 def page_of(target: str) -> str:
-    """A link's target without its `#heading`."""
-    page, _, heading = target.partition("#")
-    return page.strip() if heading else target
+    """A link's target without its `#heading`. `C# basics` and `Issue #12` have none."""
+    return heading[1] if (heading := re.match(r"([^#]*[^#\s])#\S", target)) else target
 
 
 def snake(kind: str) -> str:

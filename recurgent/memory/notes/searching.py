@@ -25,7 +25,10 @@ _MODES: dict[SearchType | None, Mode] = {
     "semantic": "vector",
     "hybrid": "hybrid",
 }
-_TAG = re.compile(r"(?:\bAND\s+)?(?<!\S)tag:(\S+)")
+_TAGS = re.compile(
+    r"(?:\bAND\s+)?(?P<negated>\bNOT\s+)?(?<!\S)(?P<bracket>\()?"
+    r"tag:(?P<tags>[^\s)]+(?:\s+OR\s+tag:[^\s)]+)*)(?(bracket)\)?)"
+)
 _EXCERPT, _EXCERPT_WITHIN = 500, 200_000
 
 _Scored = list[tuple[Entry, float]]
@@ -42,10 +45,17 @@ class Search:
     min_similarity: float | None = None
 
     def __post_init__(self) -> None:
-        query = clean(self.query)
-        for tags in _TAG.findall(query):
-            self.conditions.match({"tags": [*filter(None, tags.split(","))]})
-        self.query = _TAG.sub("", query).strip()
+        self.query = _TAGS.sub(self._filter_by, clean(self.query)).strip()
+
+    def _filter_by(self, term: re.Match[str]) -> str:
+        """`tag:a,b` wants both, and `tag:a OR tag:b` either."""
+        choices = re.split(r"\s+OR\s+tag:", term["tags"])
+        tags = [tag for choice in choices for tag in choice.split(",") if tag]
+        tagged = Conditions()
+        tagged.match({"tags": {"$in": tags} if choices[1:] else tags})
+        sql, values = tagged.among()
+        self.conditions.add(f"id {'NOT IN' if term['negated'] else 'IN'} ({sql})", *values)
+        return ""
 
     def page(self, number: int, size: int) -> SearchPage:
         entries, total = self.best(number * size)

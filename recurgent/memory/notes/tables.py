@@ -23,7 +23,8 @@ SCHEMA = f"""
     CREATE TABLE files (path TEXT PRIMARY KEY, modified, changed, size) WITHOUT ROWID;
     CREATE TABLE notes (
         id INTEGER PRIMARY KEY, path TEXT NOT NULL UNIQUE, permalink TEXT NOT NULL UNIQUE,
-        title TEXT, type TEXT, created REAL, modified REAL, declared TEXT, place TEXT
+        title TEXT, type TEXT, created REAL, modified REAL, declared TEXT, place TEXT,
+        aliases TEXT
     );
     CREATE INDEX notes_by_time ON notes (modified);
     CREATE INDEX notes_displaced ON notes (declared) WHERE declared != permalink;
@@ -58,6 +59,8 @@ class Note(NamedTuple):
     declared: str
     #: Its path as a slug.
     place: str
+    #: One a line.
+    aliases: str
 
 
 class Item(NamedTuple):
@@ -97,8 +100,9 @@ def put(connection: sqlite3.Connection, path: str, file: File) -> None:
         # An edit is activity, even if nobody brought `modified:` up to date.
         same = connection.execute("SELECT body = ? FROM contents WHERE note = ?", (body, old.id))
         modified = max(modified, old.modified if same.fetchone()[0] else saved_at)
-    row = (path, permalink, title, kind or "note", created, modified, declared, names.slug(path))
-    sql = "INSERT OR REPLACE INTO notes VALUES (?,?,?,?,?,?,?,?,?)"
+    place, aliases = names.slug(path), "\n".join(frontmatter.aliases_of(values))
+    row = (path, permalink, title, kind or "note", created, modified, declared, place, aliases)
+    sql = "INSERT OR REPLACE INTO notes VALUES (?,?,?,?,?,?,?,?,?,?)"
     note = Note(connection.execute(sql, (old and old.id, *row)).lastrowid or 0, *row)
     _name(connection, note)
     connection.execute(
@@ -108,8 +112,8 @@ def put(connection: sqlite3.Connection, path: str, file: File) -> None:
     connection.execute("DELETE FROM fields WHERE note = ?", (note.id,))
     connection.executemany("INSERT INTO fields VALUES (?,?,?,?)", [(note.id, *f) for f in fields])
     about = [value for key, value, _ in fields if key not in ("title", "type", "permalink")]
-    about_text = " ".join([names.stem(path), *about])
-    NOTES.put(connection, note.id, f"{title}\n{body}", title=title, about=about_text, body=body)
+    about_text, titles = " ".join([names.stem(path), *about]), f"{title}\n{aliases}".strip()
+    NOTES.put(connection, note.id, f"{titles}\n{body}", title=titles, about=about_text, body=body)
     _set_items(connection, note.id, [*_items_of(body)])
     connection.execute(
         "INSERT OR REPLACE INTO files VALUES (?, ?, ?, ?)", (path, *stamp_of(file.status))
@@ -181,7 +185,7 @@ def _set_permalink(connection: sqlite3.Connection, note: Note, permalink: str) -
 
 
 def _name(connection: sqlite3.Connection, note: Note) -> None:
-    keys = {names.key(name) for name in (note.title, note.permalink, note.path)}
+    keys = {*map(names.key, [note.title, note.permalink, note.path, *note.aliases.splitlines()])}
     connection.execute("DELETE FROM names WHERE note = ?", (note.id,))
     connection.executemany("INSERT INTO names VALUES (?, ?)", [(key, note.id) for key in keys])
 

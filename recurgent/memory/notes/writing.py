@@ -13,9 +13,9 @@ from ...errors import UsageError
 from ...tools import ToolError
 from . import frontmatter, names, tables
 from .edits import Edit
-from .folder import File
+from .folder import File, same_name
 from .index import Index
-from .lookup import open_note, prefix_of
+from .lookup import matching, open_note, prefix_of
 from .results import Deleted, Edited, Moved, Written
 from .saved import Saved, Splice, clean
 from .tables import Note
@@ -94,6 +94,10 @@ def edit(
             with _saved():
                 fields = named(_indexed(index, opened.note.path)) | {"checksum": checksum(data)}
             return Edited(**fields, operation=change.operation, fileCreated=False)
+        page = names.page_of(name)
+        if page != name and matching(index, page, exact=True):
+            said = f"`{name[:200]}` is a part of a note. Name the note alone, and give a `section`."
+            raise ToolError(NOT_FOUND, said)
         if change.operation in ("append", "prepend") and not expected_checksum:
             directory, title = posixpath.split(name.removeprefix(prefix_of(index)))
             written = write(index, names.stem(title), change.content, directory, metadata)
@@ -194,15 +198,14 @@ def _chosen(index: Index, name: str, is_directory: bool) -> list[Note]:
 
 
 def _within(index: Index, directory: str, name: str) -> str:
-    directory = clean(directory).strip()
-    return index.folder.checked(f"{directory}/{name}" if directory.strip("/") else name)
+    directory = clean(directory).strip().rstrip("/")
+    return index.folder.placed(f"{directory}/{name}" if directory else name)
 
 
 def _as_spelled(index: Index, path: str) -> str:
-    """The existing file's path, if it differs only in how accents or `.md` are written."""
-    wanted = names.stem(clean(path))
+    """The existing file's path, if it differs only in case or in how accents are written."""
     notes = index.notes("id IN (SELECT note FROM names WHERE key = ?)", names.key(path))
-    return next((note.path for note in notes if names.stem(clean(note.path)) == wanted), path)
+    return same_name(path, [note.path for note in notes])
 
 
 def _indexed(index: Index, path: str) -> Note:
