@@ -21,8 +21,7 @@ from .sources import Files, Passage
 
 FILE, SLUG_LIMIT = "SKILL.md", 64
 
-_DRAFT, _FILE_LIMIT, _FRONT_LIMIT = ".draft", 2**20, 20_000
-_FRONT = re.compile(r"\s*---[ \t]*\n(.*?)^---[ \t]*$", re.DOTALL | re.MULTILINE)
+_DRAFT, _FILE_LIMIT = ".draft", 2**20
 
 
 class Skill(BaseModel):
@@ -138,7 +137,8 @@ def read(file: Path) -> str:
     try:
         return read_text(file, _FILE_LIMIT)
     except (OSError, ValueError) as error:
-        raise UsageError(f"{file} cannot be read: {error}. Correct or move it.") from error
+        cause = getattr(error, "strerror", error)
+        raise UsageError(f"{file} cannot be read: {cause}. Correct that first.") from error
 
 
 def _skill(file: Path, text: str) -> Skill:
@@ -153,13 +153,14 @@ def _skill(file: Path, text: str) -> Skill:
 
 
 def _front_matter(text: str) -> dict[str, str]:
-    import yaml
+    from ..notes import frontmatter  # YAML is slow to load, and most recalls read no skill.
 
-    if not (found := _FRONT.match(text[:_FRONT_LIMIT])):
-        return {}
-    try:
-        fields = yaml.load(found[1], yaml.BaseLoader).items()
-    except (yaml.YAMLError, AttributeError, RecursionError):
+    values = (front := frontmatter.parse(text)).values
+    if front.broken:
         # Descriptions often hold a colon, which is not YAML, and other readers take them.
-        fields = re.findall(r"^([\w-]+):(.*)$", found[1], re.MULTILINE)
-    return {name.lower(): value.strip() for name, value in fields if isinstance(value, str)}
+        values = dict(re.findall(r"^([\w-]+):(.*)$", text[: front.stop], re.MULTILINE))
+    return {
+        name.lower(): frontmatter.spelled(value).strip()
+        for name, value in values.items()
+        if not isinstance(value, list | dict)
+    }

@@ -122,7 +122,7 @@ def _read(path: Path) -> Saved:
     if path.stat().st_size > NOTE_LIMIT:
         raise ValueError(f"it is larger than {NOTE_LIMIT // 2**20} MiB")
     note = Saved.of(path.read_bytes())
-    if markdown.format_of(note.text) > markdown.FORMAT:
+    if not markdown.is_known_format(note.text):
         raise ValueError("it comes from a newer Recurgent")
     return note
 

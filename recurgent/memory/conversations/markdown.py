@@ -8,10 +8,10 @@ from collections.abc import Iterable
 from typing import NamedTuple
 from urllib.parse import quote, unquote
 
+from ..notes import frontmatter
+
 FORMAT = 1
 
-_FRONT_MATTER = re.compile(r"---[ \t]*\n(?:.*?\n)??---[ \t]*(?:\n|\Z)", re.DOTALL)
-_FORMAT = re.compile(r"^conversation_format: *(\d{1,9})", re.MULTILINE)
 _TIME = re.compile(r"### ([01]?\d|2[0-3]):([0-5]\d)")
 _SPEAKER = re.compile(r"\*\*(.{1,1000}?):\*\*(?: *<!-- id: (\S+) -->)?")
 _RULE = "---"
@@ -32,9 +32,9 @@ def heading(day: dt.date) -> str:
     )
 
 
-def format_of(note: str) -> int:
-    front = _FRONT_MATTER.match(note)
-    return int(found[1]) if front and (found := _FORMAT.search(front[0])) else FORMAT
+def is_known_format(note: str) -> bool:
+    version = frontmatter.parse(note).values.get("conversation_format")
+    return frontmatter.spelled(version) in ("", str(FORMAT))
 
 
 def block(time: str, turns: Iterable[Said]) -> str:
@@ -49,8 +49,7 @@ def block(time: str, turns: Iterable[Said]) -> str:
 
 def turns_in(note: str, day: dt.date) -> list[Said]:
     """A turn that has no id of its own is known by its day and place."""
-    front = _FRONT_MATTER.match(note)
-    lines = note[front.end() if front else 0 :].split("\n")
+    lines = frontmatter.parse(note).body(note).split("\n")
     found: list[tuple[re.Match[str], str, list[str]]] = []
     time, body = "", list[str]()
     for line in lines:

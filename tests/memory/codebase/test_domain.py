@@ -2,6 +2,7 @@ import json
 import time
 import tomllib
 import types
+import unicodedata
 from email.utils import formatdate
 from pathlib import Path
 from urllib.parse import parse_qsl, urlsplit
@@ -410,3 +411,24 @@ def test_asana_is_paged_within_its_rate_limit(asana, pauses):
 def test_a_failing_service_costs_none_of_the_rules_before(asana, reply, reason, requests):
     said, asked = asana(FIRST_PAGE, reply, status=1)
     assert "created=1" in said and reason in said and len(asked) == requests
+
+
+@pytest.mark.parametrize("opening", ["title: Weights\n---\n", "tags: [a]\n---\n\n# Weights\n"])
+def test_an_exported_note_s_front_matter_is_no_part_of_its_rule(opening):
+    Path("export.md").write_text(f"---\n{opening}Under 30 kg.\n")
+    sync("--from", "export.md", "--context", "shipping")
+    text = SNAPSHOT.with_name("export.md").read_text()
+    assert text.endswith("+++\n\n# Weights\n\nUnder 30 kg.\n")
+
+
+def test_front_matter_above_rules_written_by_hand_is_no_rule():
+    text = "---\nowner: ops\n---\n- No cash refunds.\n"
+    [rule] = RULES.passages(Path("DOMAIN.md"), text)
+    assert (rule.body, rule.span) == ("- No cash refunds.", (4, 4))
+
+
+def test_a_rule_that_is_saved_with_decomposed_accents_is_unchanged():
+    write()
+    sync()
+    write(body=unicodedata.normalize("NFD", RULE["body"]))
+    assert "unchanged=1" in sync()

@@ -9,6 +9,8 @@ from pathlib import Path
 
 from ....errors import UsageError
 from ....storage.files import read_text
+from ...notes import frontmatter
+from ...notes.saved import clean
 from .rules import BODY_LIMIT, Problem, Rule
 
 _NOTES = (".md", ".markdown", ".txt")
@@ -35,12 +37,18 @@ def rules(place: Path, context: str = "") -> Iterator[Rule | Problem]:
 
 
 def _rule(path: Path, context: str) -> Rule:
-    text = read_text(path, 4 * BODY_LIMIT)
+    text = clean(read_text(path, 4 * BODY_LIMIT))
     if path.suffix.lower() == ".toml":
         fields = {key.lower(): value for key, value in tomllib.loads(text).items()}
-    elif title := _TITLE.match(text):
-        fields = {"title": title[1].strip(), "body": text[title.end() :].strip()}
     else:
-        fields = {"title": path.stem, "body": text.strip()}
+        fields = _note(text, path.stem)
     usual = {"id": path.stem, "source_uri": path.name, "updated_at": path.stat().st_mtime}
     return Rule.model_validate(usual | fields | {"context": fields.get("context") or context})
+
+
+def _note(text: str, name: str) -> dict[str, str]:
+    front = frontmatter.parse(text)
+    body = front.body(text)
+    if heading := _TITLE.match(body):
+        return {"title": heading[1].strip(), "body": body[heading.end() :].strip()}
+    return {"title": frontmatter.spelled(front.values.get("title")) or name, "body": body.strip()}

@@ -27,6 +27,10 @@ def _passages(path: Path, text: str) -> Iterator[Passage]:
 
 def _written_by_hand(text: str, usual_status: str) -> Iterator[Passage]:
     """Each heading opens a rule, as does each list item right under a title or a status."""
+    from ...notes import frontmatter  # YAML is slow to load, and most recalls read no rule.
+
+    end = frontmatter.parse(text).end
+    text = "\n" * text.count("\n", 0, end) + text[end:]
     lines = text.split("\n")
     headings: dict[int, str] = {}
     start, title, status = 0, "", usual_status
