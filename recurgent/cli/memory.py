@@ -112,7 +112,7 @@ def quarantined(root: options.Root = None) -> None:
     from ..memory.codebase.entries import Document
 
     texts = [
-        f"{n}: {it.title} ({it.successes} successes, {it.failures} failures)\n{it.body}"
+        f"{n}: {it.title} (successes: {it.successes}, failures: {it.failures})\n{it.body}"
         for n, it in enumerate(Document(folder(root).quarantine).entries())
     ]
     print(inert("\n".join(t.replace("\n", "\n    ") for t in texts)) or "Nothing is quarantined.")

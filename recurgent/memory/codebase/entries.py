@@ -12,7 +12,7 @@ from ...storage.files import decode, encoding_of, rewrite
 FILE_LIMIT = 16 * 2**20
 
 _LINE = re.compile(r"[^\r\n]*(?:\r\n|\r|\n)|[^\r\n]+")
-_HEADING = re.compile(r"#{1,3} ")
+_HEADING = re.compile(r"#{1,3}[ \t\xa0]")
 _FENCE = re.compile(r" {0,3}(`{3,}(?=[^`]*$)|~{3,})(.*)")
 _REMARK = re.compile(
     r"tags:|scope: *(?:on-demand|always) *$"
@@ -48,7 +48,7 @@ def parse(text: str) -> list[Entry]:
     return [
         _entry(lines, range(start, end), fenced)
         for start, end in zip(starts, [*starts[1:], len(lines)], strict=False)
-        if lines[start].startswith("### ") and lines[start][4:].strip()
+        if lines[start].startswith("###") and lines[start][4:].strip()
     ]
 
 

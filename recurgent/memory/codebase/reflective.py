@@ -86,8 +86,8 @@ def _remember(root: Root, kind: Kind, lines: list[str], stage: bool, actor: str 
     [new] = parsed
 
     def holds(document: Document) -> bool:
-        wanted = key(new.title), new.body, new.tags
-        return any((key(e.title), e.body, e.tags) == wanted for e in document.entries())
+        alike = _rivals(document, new)
+        return any(old.body == new.body and {*new.tags} <= {*old.tags} for old in alike)
 
     with root.locked():
         document = active(root, kind)

@@ -53,6 +53,9 @@ class Root:
             try:
                 self.cache.mkdir(parents=True, exist_ok=True)
                 ignore.write_text("*\n")
+                # Episodes quote queries and conversations, which `git add .` should not publish.
+                if not os.path.lexists(private := self.path / ".gitignore"):
+                    private.write_text(f"{self.episodes.name}*\n")
             except OSError as error:
                 raise UsageError(
                     f"{self.path} cannot be a memory folder: {error.strerror}. "

@@ -232,3 +232,24 @@ def test_an_mcp_client_gets_structured_content_resources_and_prompts(root):
     kept, lessons, prompt = asyncio.run(session())
     assert kept["path"] == str(Root("elsewhere").lessons) and kept["conflict"] is None
     assert lessons.endswith("### a\nb\n") and "fired it" in prompt
+
+
+def test_a_fact_that_is_repeated_without_its_tags_is_not_kept_twice(root):
+    thoth("remember_fact", text="Tokens expire", tags=["auth"])
+    thoth("remember_fact", text="Tokens expire")
+    assert root.facts.read_text().count("Tokens expire") == 1
+
+
+@pytest.mark.parametrize("gap", ["\t", "\xa0"])
+def test_any_gap_after_the_hashes_opens_an_entry(root, gap):
+    root.facts.write_text(f"###{gap}Tokens expire\n", "utf-8")
+    assert recalled("tokens") == [("fact", "Tokens expire")]
+
+
+def test_git_is_given_the_facts_but_not_the_episodes(root):
+    thoth("remember_fact", text="Tokens expire")
+    recalled("a private question")
+    subprocess.run(["git", "init", "-q"], check=True)
+    listing = ["git", "ls-files", "--others", "--exclude-standard", ".thoth"]
+    added = subprocess.check_output(listing, text=True)
+    assert "MEMORY.md" in added and "episodes" not in added
