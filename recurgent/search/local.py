@@ -104,13 +104,18 @@ def _listed(kind: Any, name: str) -> dict[str, Any] | None:
 
 
 def _fetch(name: str, known: dict[str, Any] | None) -> Path:
-    """The model's folder. fastembed's own download would sleep for 12 seconds when offline."""
-    if (folder := Path(name).expanduser()).is_dir():
-        return folder
+    weights = [known["model_file"], *known["additional_files"]] if known else [_WEIGHTS]
+    if not (folder := Path(name).expanduser()).is_dir():
+        folder = _download(known["sources"]["hf"] if known else name, weights)
+    if not (folder / weights[0]).exists():
+        raise FileNotFoundError(f"it has no {weights[0]}; name a model that was exported to ONNX")
+    return folder
+
+
+def _download(source: str, weights: list[str]) -> Path:
+    """fastembed's own download would sleep for 12 seconds when offline."""
     from huggingface_hub import snapshot_download
 
-    source = known["sources"]["hf"] if known else name
-    weights = [known["model_file"], *known["additional_files"]] if known else [_WEIGHTS]
     patterns = [*weights, "*config.json", "tokenizer.json", "special_tokens_map.json"]
     try:
         folder = Path(snapshot_download(source, allow_patterns=patterns, local_files_only=True))

@@ -72,6 +72,7 @@ def test_a_model_that_cannot_be_loaded_leaves_text_search(monkeypatch, tmp_path,
     assert ids(holding(), "puppy") == ids(holding(), "puppy", mode="vector") == [0]
     said = capsys.readouterr().err
     assert said.count("by words alone") == said.count("without a reranker") == 1
+    assert said.count("it has no onnx/model.onnx") == 2
 
 
 def test_modes(service):
