@@ -13,12 +13,17 @@ _PREVIEW = 200
 
 
 def _listing(notes: list[dict[str, Any]]) -> str:
-    lines = []
-    for note in notes:
-        lines.append(f"{note['title']}  ({note['permalink']})")
-        if preview := " ".join(note.get("content", "").split()):
-            lines.append(f"    {preview[:_PREVIEW]}")
-    return "\n".join(lines) or "No note matches."
+    found = (_entry(f"{it['title']}  ({it['permalink']})", it.get("content", "")) for it in notes)
+    return "\n".join(found) or "No note matches."
+
+
+def _turns(turns: list[dict[str, Any]]) -> str:
+    found = (_entry(f"{it['at']} {it['speaker']}  ({it['id']})", it["text"]) for it in turns)
+    return "\n".join(found) or "No turn matches."
+
+
+def _entry(heading: str, text: str) -> str:
+    return f"{heading}\n    {' '.join(text.split())[:_PREVIEW]}".rstrip()
 
 
 class _Commands(ToolCommands):
@@ -42,6 +47,13 @@ class _Commands(ToolCommands):
         "search_notes": lambda reply: _listing(reply["results"]),
         "search_by_metadata": lambda reply: _listing(reply["results"]),
         "recent_activity": lambda reply: _listing(reply["result"]),
+        "search_conversations": lambda reply: _turns(reply["results"]),
+        "write_note": lambda reply: f"{reply['action'].title()} {reply['file_path']}",
+        "edit_note": lambda reply: (
+            f"{'Created' if reply['fileCreated'] else 'Updated'} {reply['file_path']}"
+        ),
+        "move_note": lambda reply: f"Moved {reply['source']} to {reply['destination']}",
+        "delete_note": lambda reply: f"Deleted {reply['file_path']}",
     }
 
 

@@ -44,6 +44,16 @@ def test_fields_come_in_order_or_as_options_in_any_spelling(folder):
     assert "notes: 2" in notes("status")
 
 
+def test_changes_and_turns_are_told_in_words():
+    assert notes("write", "Kiln", "hot") == "Created Kiln.md\n"
+    assert notes("edit", "Kiln", "append", "dry") == "Updated Kiln.md\n"
+    assert notes("move", "Kiln", "--to", "old/") == "Moved Kiln.md to old/Kiln.md\n"
+    assert notes("delete", "Kiln") == "Deleted old/Kiln.md\n"
+    turns = '[{"speaker": "A", "text": "walrus", "id": "t1"}]'
+    notes("capture-conversation", turns, "--at", "2031-03-09T14:05")
+    assert notes("search-conversations", "walrus") == "2031-03-09T14:05 A  (t1)\n    walrus\n"
+
+
 def test_failures_say_why_and_exit_with_1():
     assert "Required" in notes("write", "Title", status=1)
     assert "not JSON" in notes("write", "a", "b", "--metadata", "{a", status=1)
