@@ -46,14 +46,16 @@ class Parameters:
             del self.schema["additionalProperties"]
 
     def check(self, arguments: Mapping[str, Any]) -> dict[str, Any]:
-        """The function's keywords. A `null` where none is allowed counts as left out."""
+        """The function's keywords. A `null` or `""` where none is allowed counts as left out."""
         _require_shallow(arguments)
         try:
             checked: dict[str, Any] = self._adapter.validate_python(arguments, extra="forbid")
         except ValidationError as error:
             problems = error.errors(include_url=False)
-            nulls = {p["loc"] for p in problems if p["input"] is None and p["type"] not in _UNKNOWN}
-            if nulls and (rest := _without(arguments, nulls)) != arguments:
+            blanks = {
+                p["loc"] for p in problems if _blank(p["input"]) and p["type"] not in _UNKNOWN
+            }
+            if blanks and (rest := _without(arguments, blanks)) != arguments:
                 return self.check(rest)
             raise self._refusal(problems) from None
         return checked
@@ -103,14 +105,18 @@ def _aliases(annotation: Any) -> list[str]:
     return [name for name in names if isinstance(name, str)]
 
 
+def _blank(value: Any) -> bool:
+    return value is None or (isinstance(value, str) and not value)
+
+
 def _without(value: Any, paths: set[tuple[int | str, ...]]) -> Any:
-    """`value` less the nulls that `paths` lead to. Lists keep theirs."""
+    """`value` less the blanks that `paths` lead to. Lists keep theirs."""
     below: defaultdict[int | str, set[tuple[int | str, ...]]] = defaultdict(set)
     for path in filter(None, paths):
         below[path[0]].add(path[1:])
     if below and isinstance(value, list):
         return [_without(item, below[index]) for index, item in enumerate(value)]
     if below and isinstance(value, Mapping):
-        kept = {key: item for key, item in value.items() if item is not None or not below[key]}
+        kept = {key: item for key, item in value.items() if not (_blank(item) and below[key])}
         return {key: _without(item, below[key]) for key, item in kept.items()}
     return value

@@ -108,7 +108,7 @@ class _Shortening:
         for schema in schemas:
             if self._schema and "$ref" in schema:
                 schema = self._schema["$defs"][schema["$ref"].rpartition("/")[2]]
-            found += [schema, *self._branches(schema.get("anyOf") or schema.get("oneOf") or [])]
+            found += [schema, *self._branches(schema.get("anyOf", []))]
         return found
 
 

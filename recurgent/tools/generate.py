@@ -11,6 +11,7 @@ from typing import Any
 from ..storage.files import write_atomically
 from .groups import GROUPS, MANIFESTS, defined_in, manifest, manifest_file
 from .registry import entry_of
+from .schemas import ANY_JSON
 
 REFERENCE = Path(__file__).parents[2] / "docs" / "tools.md"
 
@@ -89,7 +90,9 @@ def _rows(schema: dict[str, Any], prefix: str, is_input: bool) -> Iterator[str]:
 
 
 def _type(schema: dict[str, Any]) -> str:
-    if branches := schema.get("anyOf") or schema.get("oneOf"):
+    if schema.get("anyOf") == ANY_JSON:
+        return "any"
+    if branches := schema.get("anyOf"):
         return " or ".join(dict.fromkeys(map(_type, branches)))
     if "enum" in schema:
         return " / ".join(f"`{choice}`" for choice in schema["enum"])

@@ -1,7 +1,8 @@
-"""JSON Schemas as clients and models take them best: without references or titles."""
+"""JSON Schemas as clients and models take them best: without references or rare keywords."""
 
 from __future__ import annotations
 
+import re
 from typing import Any, Literal
 
 from pydantic import TypeAdapter
@@ -16,8 +17,13 @@ PYTHON_TYPES: dict[str, Any] = {
     "object": dict,
 }
 
-_MAPS_OF_SCHEMAS = ("properties", "patternProperties", "$defs")
-_HOLDERS_OF_SCHEMAS = ("items", "prefixItems", "additionalProperties", "anyOf", "oneOf", "allOf")
+_MAPS_OF_SCHEMAS = ("properties", "$defs")
+_HOLDERS_OF_SCHEMAS = ("items", "prefixItems", "additionalProperties", "anyOf", "allOf")
+_UNWANTED = ("title", "discriminator", "propertyNames")
+ANY_JSON = [
+    *({"type": kind} for kind in ("object", "string", "number", "boolean", "null")),
+    {"type": "array", "items": {}},
+]
 
 
 def schema_of(adapter: TypeAdapter[Any], mode: Literal["validation", "serialization"]) -> Any:
@@ -36,19 +42,37 @@ def schema_of(adapter: TypeAdapter[Any], mode: Literal["validation", "serializat
                 return node
             beside = {key: value for key, value in node.items() if key != "$ref"}
             return plain(definitions[name] | beside, (*within, name))
-        node = {key: value for key, value in node.items() if key not in ("title", "discriminator")}
+        node = _portable(node)
         if mode == "serialization" and node.get("additionalProperties") is False:
             del node["additionalProperties"]  # A shortened reply adds a note of what it left out.
         for key in node.keys() & _MAPS_OF_SCHEMAS:
             node[key] = {field: plain(part, within) for field, part in node[key].items()}
         for key in node.keys() & _HOLDERS_OF_SCHEMAS:
             node[key] = plain(node[key], within)
+        if mode == "validation" and node.keys() <= {"description", "default"}:
+            node["anyOf"] = ANY_JSON  # Told no type, a client may send JSON as a string.
         return node
 
     schema = plain(schema, ())
     if recursive:
         schema["$defs"] = {name: plain(part, (*definitions,)) for name, part in definitions.items()}
     return schema
+
+
+def _portable(given: dict[str, Any]) -> dict[str, Any]:
+    """Without what makes a model's server refuse a whole request. The tool still checks it."""
+    node = {key: value for key, value in given.items() if key not in _UNWANTED}
+    if "oneOf" in node:
+        node["anyOf"] = node.pop("oneOf")
+    for values in node.pop("patternProperties", {}).values():
+        node["additionalProperties"] = values
+    # llama.cpp takes a pattern only if it is anchored, and knows few escapes.
+    pattern = node.pop("pattern", "")
+    if re.fullmatch(r"\^[^\\]*\$", pattern):
+        node["pattern"] = pattern
+    elif pattern == r"\S":
+        node.setdefault("minLength", 1)
+    return node
 
 
 class _Unsorted(GenerateJsonSchema):

@@ -97,6 +97,12 @@ def test_null_in_an_optional_field_means_its_default():
     assert failure(pack.call, {"label": "a", "items": [None]})["code"] == "INVALID_PARAMETER"
 
 
+def test_an_empty_string_is_left_out_unless_the_field_takes_it():
+    arguments = {"label": "", "pageSize": "", "items": [{"name": "", "weight": ""}]}
+    assert pack.call(arguments) == {"label": "", "weight": 1}
+    assert tools.call("list-presets", {"category": ""})["count"] == 8
+
+
 @pytest.mark.parametrize("spelling", ["page_size", "pageSize"])
 def test_both_spellings_of_a_parameter_work_and_fit_the_schema(spelling):
     arguments = {"label": "a", "items": [{"name": "x"}] * 3, spelling: 2}
@@ -204,3 +210,17 @@ def test_the_tools_fit_the_limits_of_clients():
         jsonschema.Draft202012Validator.check_schema(entry["output_schema"])
         if entry["example"] is not None:
             jsonschema.validate(entry["example"], entry["input_schema"])
+
+
+def test_input_schemas_keep_to_what_the_servers_of_models_take():
+    waiting = [entry["input_schema"] for group in groups.GROUPS for entry in groups.manifest(group)]
+    while waiting:
+        schema = waiting.pop()
+        assert schema.keys() & {"type", "anyOf"}
+        assert not schema.keys() & {"oneOf", "patternProperties", "propertyNames", "$ref"}
+        assert schema.get("type") != "array" or "items" in schema
+        pattern = schema.get("pattern", "^$")
+        assert pattern[0] + pattern[-1] == "^$" and "\\" not in pattern
+        inner = [schema.get("items"), schema.get("additionalProperties"), *schema.get("anyOf", ())]
+        inner += schema.get("properties", {}).values()
+        waiting += [part for part in inner if part and part is not True]

@@ -12,7 +12,7 @@ from ..fields import Id, Name, Success
 from ..thoughts import branches, checkpoints
 from ..thoughts.shapes import Branch, Checkpoint, CrossRef, Insight, State, Thought
 from ..thoughts.tables import CHECKPOINTS
-from .thoughts import Limit, Offset, OptionalId
+from .thoughts import Limit, Offset
 
 _RECENT, _GLIMPSE = 10, 5
 
@@ -148,7 +148,7 @@ class Checkpoints(BaseModel):
 
 @tool("list-checkpoints", read_only=True, related=["restore-checkpoint"], example={})
 def list_checkpoints(
-    branch_id: OptionalId = None, limit: Limit = 100, offset: Offset = 0
+    branch_id: Id | None = None, limit: Limit = 100, offset: Offset = 0
 ) -> Checkpoints:
     """List checkpoints, the newest first."""
     clause = "WHERE ?1 IS NULL OR branch_id = ?1 ORDER BY rowid DESC LIMIT ? OFFSET ?"

@@ -156,7 +156,7 @@ class Counterfactual(BaseModel):
     scenario: str
     changes: dict[str, Setting]
     evidence: dict[str, float]
-    outcomes: dict[str, str] = Field(description="A value where it is certain, or a direction.")
+    outcomes: dict[str, str] = Field(description="The expected value, or else a direction.")
     expectations: dict[str, float] | None
 
 

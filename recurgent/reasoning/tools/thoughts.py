@@ -18,10 +18,8 @@ from ..thoughts.store import Link, Thought
 from ..thoughts.tables import INSIGHTS, VALIDATIONS
 
 _PRECEDENTS = 3
-# Clients send an empty string for a field that they mean to leave out.
-_ANY_CASE = BeforeValidator(lambda v: v.strip().lower() or None if isinstance(v, str) else v)
+_ANY_CASE = BeforeValidator(lambda v: v.strip().lower() if isinstance(v, str) else v)
 Mode = Annotated[ThinkingMode | None, _ANY_CASE]
-OptionalId = Annotated[Id | None, BeforeValidator(lambda value: None if value == "" else value)]
 Limit = Annotated[int, Field(ge=1, le=1000)]
 Offset = Annotated[int, Field(ge=0, le=10**9)]
 Query = Annotated[str, Field(pattern=r"\S", max_length=QUERY_LIMIT)]
@@ -65,8 +63,8 @@ def think(
     content: Text,
     mode: Annotated[Literal[ThinkingMode, "auto"] | None, _ANY_CASE] = "auto",
     type: Annotated[str, Field(max_length=100)] = "",
-    branch_id: Annotated[OptionalId, Field(description="A new name begins a branch.")] = None,
-    parent_id: OptionalId = None,
+    branch_id: Annotated[Id | None, Field(description="A new name begins a branch.")] = None,
+    parent_id: Id | None = None,
     confidence: Probability = 0.8,
     key_points: Annotated[
         list[Annotated[str, Field(max_length=1000)]] | None, Field(max_length=50)
@@ -173,7 +171,7 @@ class Thoughts(BaseModel):
 
 @tool("history", read_only=True, related=["search", "branch-history"], example={"limit": 10})
 def history(
-    mode: Mode = None, branch_id: OptionalId = None, limit: Limit = 100, offset: Offset = 0
+    mode: Mode = None, branch_id: Id | None = None, limit: Limit = 100, offset: Offset = 0
 ) -> Thoughts:
     """List recorded thoughts, the newest first."""
     found = store.select(mode=mode, branch_id=branch_id, limit=limit, offset=offset)
