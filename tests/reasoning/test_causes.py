@@ -3,6 +3,7 @@ import json
 import math
 import random
 
+import networkx as nx
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
@@ -10,6 +11,7 @@ from hypothesis import strategies as st
 from recurgent import UsageError, tools
 from recurgent.reasoning.engines.causes import Model
 from recurgent.reasoning.engines.equations import Equation
+from recurgent.reasoning.engines.graphs import Graph
 from recurgent.tools import ToolError
 
 pytestmark = pytest.mark.usefixtures("no_model")
@@ -100,12 +102,22 @@ def test_a_graph_is_kept_with_confounders_adjustment_sets_and_an_inert_drawing()
         ({"a": {"equation": "__import__('os')"}}, "may use only"),
         ({"a": {"equation": "9 ** 9 ** 9"}}, "has no value"),
         (["Coffee never causes cancer"], "forbid_model_requests"),
+        (["Price increases reduce demand"], "forbid_model_requests"),
+        (["Heat causes lower sales"], "forbid_model_requests"),
+        (["Smoking probably causes cancer"], "forbid_model_requests"),
+        ({"a": {"equation": "1 xor 0"}}, "It may use numbers"),
         (["Lack of sleep causes errors"], "forbid_model_requests"),
     ],
 )
 def test_what_is_not_a_causal_model_is_refused(given, message):
     with pytest.raises(ToolError, match=message):
         build(given)
+
+
+def test_articles_and_chains_of_arrows_join_up():
+    graph = build(["A -> rain -> the flood", "A flood causes mud AND the delay"])
+    assert [each["name"] for each in graph["variables"]] == ["A", "rain", "flood", "mud", "delay"]
+    assert len(graph["links"]) == 4
 
 
 def test_prose_is_read_by_a_model_and_the_engine_finds_the_confounder(judged):
@@ -174,6 +186,22 @@ def test_inference_agrees_with_enumerating_every_draw(chance, size):
     else:
         with pytest.raises(UsageError, match="impossible"):
             Model(model).counterfactual(evidence, do)
+
+
+@given(st.randoms(use_true_random=True))
+def test_confounders_and_adjustment_sets_agree_with_networkx_on_the_whole_graph(chance):
+    links = [pair for pair in itertools.combinations("abcdefg", 2) if chance.random() < 0.35]
+    graph, whole = Graph("abcdefg", dict.fromkeys(links, "positive")), nx.DiGraph(links)
+    for cause, effect in itertools.permutations(whole, 2):
+        common = nx.ancestors(whole.subgraph({*whole} - {effect}), cause)
+        common &= nx.ancestors(whole.subgraph({*whole} - {cause}), effect)
+        assert graph.confounders(cause, effect) == sorted(common)
+        back_doors = nx.restricted_view(whole, [], [*whole.out_edges(cause)])
+        found = graph.adjustment_set(cause, effect)
+        assert (found is None) == whole.has_edge(effect, cause)
+        if found is not None:
+            assert nx.is_minimal_d_separator(back_doors, cause, effect, {*found})
+            assert not nx.descendants(whole, cause) & {*found}
 
 
 def test_fifty_sparse_variables_are_answered_and_agree_with_sampling():

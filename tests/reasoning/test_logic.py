@@ -53,6 +53,11 @@ def constrain(*expressions, **domains):
             "proved",
         ),
         (["Organic(india) ∧ notable & iffy"], "notable", "proved"),
+        ([RAIN, "It is raining"], "The ground is wet", "proved"),
+        (["If it rains then Q", "not Q"], "It is not raining", "proved"),
+        (["It rains implies the ground is wet", "It rains"], "The ground is wet", "proved"),
+        (["x > .5", "x <> 1"], "max(abs(-x), 0) = x", "proved"),
+        (["min(x, y) > 3"], "y < 3", "refuted"),
         (["a = b", "P(a)"], "P(b)", "proved"),
         (["x > 2"], "x^2 > 4", "proved"),
         (["0 <= x <= 1e3", "x - 1 - 1 = 8 / 2 / 2"], "x in {4, 5}", "proved"),
@@ -62,6 +67,25 @@ def constrain(*expressions, **domains):
 def test_verdicts(premises, conclusion, verdict):
     reply = prove(premises, conclusion)
     assert (reply["verdict"], reply["is_provable"]) == (verdict, verdict == "proved")
+
+
+@pytest.mark.parametrize(
+    ("written", "meant"),
+    [
+        ("∀xP(x)", "∀x P(x)"),
+        ("∀x∃yLoves(x, y)", "∀x ∃y Loves(x, y)"),
+        ("(∀x)(∃y)[P(x) ⊃ Q(y)]", "∀x ∃y (P(x) → Q(y))"),
+        ("∀x, P(x) → Q", "∀x (P(x) → Q)"),
+        ("forall x, y, not R(x, y)", "∀x ∀y ¬R(x, y)"),
+        ("∀x, y(R(x, y))", "∀x ∀y R(x, y)"),
+        ("∀x, y (R(x, y))", "∀x ∀y R(x, y)"),
+        ("for all x, x * x >= 0", "∀x (x * x >= 0)"),
+        ("all x all y (man(x) -> -(p(y) | -q)).", "∀x ∀y (man(x) → ¬(p(y) ∨ ¬q))"),
+        (r"P /\ Q \/ R --> S <==> T", "((P ∧ Q) ∨ R → S) ↔ T"),
+    ],
+)
+def test_the_notations_of_textbooks_and_provers_read_alike(written, meant):
+    assert formulas.parse(written) == formulas.parse(meant)
 
 
 def test_a_proof_names_only_the_premises_that_it_needs_and_a_failure_gives_a_countermodel():
@@ -76,13 +100,14 @@ def test_a_proof_names_only_the_premises_that_it_needs_and_a_failure_gives_a_cou
     [
         ("P -> (Q", "never closed, at column 6:\nP -> (Q\n     ^"),
         ("P & & Q", "column 5"),
+        ("P ^ Q", "write `and` or `xor`"),
         ("2x > 1", "2 * x"),
         ("x + 1 & P", "true or false is needed"),
         ("¬" * 5000 + "P", "nested"),
         ("((x^20)^20)^20 > 1", "exponent"),
         ("__import__('os').system('true')", "not expected"),
     ],
-    ids=range(7),
+    ids=range(8),
 )
 def test_a_mistaken_formula_is_refused_with_its_place(text, message):
     with pytest.raises(ToolError) as caught:

@@ -74,7 +74,7 @@ def decide(scores: Mapping[str, Mapping[str, float]], weights: Mapping[str, floa
         if min(leads) > -_EQUAL and max(leads) > _EQUAL:
             dominated.setdefault(worse, []).append(better)
     found = (_flip(table, shares, totals, winners[0], c) for c in shares if len(winners) == 1)
-    flips = sorted(filter(None, found), key=lambda flip: abs(flip.new_weight - flip.weight))
+    flips = sorted(filter(None, found), key=lambda flip: flip.distance)
     return Choice(shares, totals, winners, dominated, flips)
 
 
@@ -112,4 +112,4 @@ def _flip(
         without = (totals[winner] - totals[rival] - weight * alone) / (1 - weight)
         if min(alone, without) < -_EQUAL:
             flips.append(Flip(criterion, weight, without / (without - alone), rival))
-    return min(flips, key=lambda flip: abs(flip.new_weight - weight), default=None)
+    return min(flips, key=lambda flip: flip.distance, default=None)

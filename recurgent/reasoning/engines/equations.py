@@ -35,6 +35,10 @@ _FUNCTIONS: dict[str, Any] = {
     **{function.__name__: function for function in (min, max, abs, round, int)},
     **{name: getattr(math, name) for name in ("sqrt", "exp", "log", "floor", "ceil")},
 }
+_ALLOWED = (
+    "numbers, names, + - * / // % **, comparisons, and, or, not, `a if c else b`, and "
+    + ", ".join(_FUNCTIONS)
+)
 _STRUCTURE = (ast.BinOp, ast.UnaryOp, ast.BoolOp, ast.Compare, ast.IfExp, ast.Name, ast.Load)
 
 
@@ -47,14 +51,11 @@ class Equation:
         self.text = text
         try:
             self._tree = ast.parse(text.strip(), mode="eval").body
-        except (SyntaxError, ValueError, RecursionError, MemoryError) as error:
-            raise UsageError(f"`{text}` is not an expression: {error}.") from None
+        except (SyntaxError, ValueError, RecursionError, MemoryError):
+            raise UsageError(f"`{text}` is not an expression. It may use {_ALLOWED}.") from None
         nodes = [*ast.walk(self._tree)]
         if not all(map(_is_allowed, nodes)):
-            raise UsageError(
-                f"`{text}` may use only numbers, names, + - * / // % **, comparisons, and, or, "
-                f"not, `a if c else b`, and {', '.join(_FUNCTIONS)}."
-            )
+            raise UsageError(f"`{text}` may use only {_ALLOWED}.")
         called = {id(node.func) for node in nodes if isinstance(node, ast.Call)}
         self.names = {n.id for n in nodes if isinstance(n, ast.Name) and id(n) not in called}
 

@@ -6,7 +6,7 @@ import functools
 import itertools
 import re
 import unicodedata
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from importlib import resources
 from typing import Any, NamedTuple
 
@@ -18,9 +18,10 @@ LENGTH_LIMIT = 10_000
 DEPTH_LIMIT = 100
 _POWER_LIMIT = 20
 
-NUMERAL = re.compile(r"[0-9]{1,100}(\.[0-9]{1,100})?([eE][-+]?[0-9]{1,2})?")
-_SYMBOLIC = re.compile(r"[∀∃¬∧∨⊕→↔⟶⟷⇒⇔∈≤≥≠<>=&|~]|\w\(|^\W*(forall|exists)\b")
-_SPELLINGS = {"==": "=", "≠": "!=", "≤": "<=", "≥": ">=", "−": "-", "×": "*"}
+NUMERAL = re.compile(r"(?=\.?[0-9])[0-9]{0,100}(\.[0-9]{1,100})?([eE][-+]?[0-9]{1,2})?")
+_SYMBOLIC = re.compile(r"[∀∃¬∧∨⊕→↔⟶⟷⇒⇔⊃≡∈≤≥≠<>=&|~^\\{]|\w\(|^\W*(forall|exists)\b")
+_SPELLINGS = {"==": "=", "<>": "!=", "≠": "!=", "≤": "<=", "≥": ">=", "−": "-", "×": "*"}
+_OVER_FORMULAS = ("¬", "∧", "∨", "⊕", "→", "↔", "∀", "∃", "()")
 
 
 class Node(NamedTuple):
@@ -38,7 +39,9 @@ class Node(NamedTuple):
             waiting += node.parts
 
     def __str__(self) -> str:
-        parts = [str(p) if p.kind in ("name", "¬", "()") else f"({p})" for p in self.parts]
+        parts = [
+            str(p) if p.kind in ("name", "¬", "()", "⊤", "⊥") else f"({p})" for p in self.parts
+        ]
         if self.kind == "name":
             return f"{self.name}({', '.join(map(str, self.parts))})" if parts else self.name
         if self.kind == "()":
@@ -70,7 +73,21 @@ def parse(text: str) -> Node:
         level = [part for node in level for part in node.parts]
     if level:
         raise UsageError(f"A formula may be nested {DEPTH_LIMIT} levels deep.")
-    return Node(*tree)
+    return rewritten(tree, _minus_as_not)
+
+
+def rewritten(formula: Node, change: Callable[[Node], Node]) -> Node:
+    """With `change` made to the formula and those within it, but not to their terms."""
+    formula = change(formula)
+    if formula.kind not in _OVER_FORMULAS:
+        return formula
+    return formula._replace(parts=tuple(rewritten(part, change) for part in formula.parts))
+
+
+def _minus_as_not(formula: Node) -> Node:
+    """Prover9 writes `-P`."""
+    is_negation = formula.kind == "-" and formula.parts[:-1] == (atom("0"),)
+    return Node("¬", formula.parts[1:]) if is_negation else formula
 
 
 def _syntax_error(text: str, error: lark.UnexpectedInput) -> UsageError:
@@ -124,7 +141,7 @@ class _Builder(lark.Transformer[lark.Token, Node]):
         return [*map(str, names)]
 
     def quantified(self, quantifier: str, variables: list[str], formula: Node) -> Node:
-        kind = "∀" if quantifier.lower() in ("∀", "forall") else "∃"
+        kind = "∃" if quantifier.lower() in ("∃", "exists") else "∀"
         for variable in reversed(variables):
             formula = Node(kind, (formula,), variable)
         return formula

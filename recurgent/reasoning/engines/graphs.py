@@ -34,10 +34,13 @@ class Graph:
             )
         #: Causes before their effects.
         self.order = [*nx.topological_sort(self._arrows)]
+        self._ancestry: dict[str, set[str]] = {}
+        for name in self.order:
+            self._ancestry[name] = {name} | self.ancestors(self._arrows.predecessors(name))
 
     def ancestors(self, variables: Iterable[str]) -> set[str]:
         """With the variables themselves."""
-        return {each for one in variables for each in (one, *nx.ancestors(self._arrows, one))}
+        return set().union(*(self._ancestry[name] for name in variables))
 
     def distances(self, cause: str) -> dict[str, int]:
         """How many links away each of its effects is."""
@@ -61,15 +64,27 @@ class Graph:
         """Common causes, each of which reaches either one without passing through the other."""
 
         def reaching(target: str, avoiding: str) -> set[str]:
-            return set(nx.ancestors(nx.restricted_view(self._arrows, [avoiding], []), target))
+            found: set[str] = set()
+            waiting = {*self._arrows.predecessors(target)} - {avoiding}
+            while waiting:
+                if avoiding in self._ancestry[name := waiting.pop()]:
+                    found.add(name)
+                    waiting |= {*self._arrows.predecessors(name)} - found - {avoiding}
+                else:
+                    found |= self._ancestry[name]
+            return found
 
         return sorted(reaching(cause, effect) & reaching(effect, cause))
 
     def adjustment_set(self, cause: str, effect: str) -> list[str] | None:
         """A minimal set that closes every back door. None if `effect` causes `cause` directly."""
-        back_doors = self._arrows.copy()
-        back_doors.remove_edges_from([*self._arrows.out_edges(cause)])
-        allowed = {*self.variables} - {cause, effect, *self.distances(cause)}
+        if effect not in self._ancestry[cause] and not self.confounders(cause, effect):
+            return []  # No back door is open, so the costly search can be spared.
+        past = self.ancestors([cause, effect])
+        back_doors: nx.DiGraph[str] = nx.DiGraph()
+        back_doors.add_nodes_from(name for name in self.variables if name in past)
+        back_doors.add_edges_from((a, b) for a, b in self.links if a != cause and b in past)
+        allowed = {name for name in past - {effect} if cause not in self._ancestry[name]}
         found = nx.find_minimal_d_separator(back_doors, {cause}, {effect}, restricted=allowed)
         return None if found is None else sorted(found)
 

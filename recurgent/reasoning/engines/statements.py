@@ -23,10 +23,10 @@ and or but if then unless until because when whenever while although except than
 whose where everyone everybody everything someone somebody something anyone anybody anything nobody
 nothing is are was were do does did a an of to in on at with without for from by may might can could
 must should would will cannot usually often sometimes always probably he she they them his her its
-their"""
+their implies"""
 _GRAMMAR = rf"""
 ?start: sentence | general
-?sentence: joined | _IF joined _THEN joined -> implies
+?sentence: joined | _IF joined _THEN joined -> implies | joined _IMPLIES joined -> implies
 ?joined: clause | clause (_AND clause)+ -> every | clause (_OR clause)+ -> either
 ?clause: words -> proposition
     | words _DOES_NOT words -> denial
@@ -44,6 +44,7 @@ _NOT: /not\b/
 _AND: /and\b/
 _OR: /or\b/
 _IF: /if\b/
+_IMPLIES: /implies\b/
 _THEN.2: /,? ?then\b|,/
 _DOES_NOT.2: /(does not|do not|doesn't|don't)\b/
 _IS.2: /(is|are)\b( an?\b)?/
@@ -65,15 +66,25 @@ def read(statements: Sequence[str]) -> list[Node | None]:
     # "It rains" is a proposition only if a conditional uses it: "dogs bark" says more.
     linked = {n.name for each in found if each and each.kind == "→" for n in each.walk()}
 
-    def is_sound(text: str, formula: Node | None) -> bool:
-        if formula is None or _is_formula(text):
-            return formula is not None
+    def as_linked(node: Node) -> Node:
+        """ "It is raining" says what "it rains" does."""
+        if node.parts != (atom("it"),) or not node.name.endswith("ing"):
+            return node
+        verb = f"it_{node.name.lower().removesuffix('ing')}"
+        return next((atom(it) for it in (verb, f"{verb}e", verb[:-1]) if it in linked), node)
+
+    def is_sound(text: str, formula: Node) -> bool:
+        if _is_formula(text):
+            return True
         nodes = [*formula.walk()]
         arguments = {id(part) for node in nodes if node.kind == "name" for part in node.parts}
         bare = (n for n in nodes if n.kind == "name" and not n.parts and id(n) not in arguments)
         return all(node.name in linked for node in bare)
 
-    return [f if is_sound(text, f) else None for text, f in zip(statements, found, strict=True)]
+    return [
+        formulas.rewritten(formula, as_linked) if formula and is_sound(text, formula) else None
+        for text, formula in zip(statements, found, strict=True)
+    ]
 
 
 def _read(text: str) -> Node | None:
@@ -90,7 +101,9 @@ def _read(text: str) -> Node | None:
         tree: Any = _parser().parse(sentence)
     except lark.UnexpectedInput:
         return None
-    return Node(*tree)
+    # The Q of "If it rains then Q" is that of a formula.
+    letters = {atom(name.lower()): atom(name) for name in re.findall(r"\b[A-Z]\d*\b", text)}
+    return formulas.rewritten(tree, lambda node: letters.get(node, node))
 
 
 def _is_formula(text: str) -> bool:

@@ -20,6 +20,11 @@ _FACTS_SHOWN = 200
 _DEGREE_LIMIT = 100
 _ARITHMETIC = {"+": operator.add, "-": operator.sub, "*": operator.mul, "/": operator.truediv}
 _ORDER = {"<": operator.lt, "<=": operator.le, ">": operator.gt, ">=": operator.ge}
+_FUNCTIONS: dict[tuple[str, int], Any] = {
+    ("abs", 1): lambda a: z3.If(a < 0, -a, a),
+    ("min", 2): lambda a, b: z3.If(a < b, a, b),
+    ("max", 2): lambda a, b: z3.If(a > b, a, b),
+}
 _CONNECTIVES = {"∧": z3.And, "∨": z3.Or, "¬": z3.Not, "→": z3.Implies, "⊕": z3.Xor}
 _CONNECTIVES["↔"] = operator.eq
 
@@ -120,10 +125,12 @@ class Translation:
             return bound[name] if name in bound else z3.RealVal(Fraction(name), self.context)
         if self._is_numeric and name[0].isdigit() and not is_formula:
             raise UsageError(f"`{name}` is not a number. For a product, write it as in `2 * x`.")
+        arguments = [self._term(part, bound) for part in node.parts]
+        if self._is_numeric and not is_formula and (name, arity) in _FUNCTIONS:
+            return _FUNCTIONS[name, arity](*arguments)
         if (name, arity, is_formula) not in self._symbols:
             sorts = [*[self._things] * arity, self._sort(name, is_formula)]
             self._symbols[name, arity, is_formula] = z3.Function(f"s{len(self._symbols)}", *sorts)
-        arguments = [self._term(part, bound) for part in node.parts]
         return self._symbols[name, arity, is_formula](*arguments)
 
     def _sort(self, name: str, is_formula: bool) -> Any:

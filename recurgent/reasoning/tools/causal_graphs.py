@@ -25,10 +25,13 @@ _VERBS: dict[str, Sign] = {
 _WORD = (
     r"(?!(?:not?|never|may|might|can|could|if|when|unless|but|because|which|that|or|and|is|are|by"
     r"|of|in|to|do|does|did|will|only|less|fewer|low|more|high|higher|lack|rarely|seldom|nothing"
-    r"|often|sometimes|also|both|directly|causes|increases|reduces)\b)\w[\w-]*"
+    r"|often|sometimes|also|both|always|(?:direct|probab|possib|like|usual|general|hard|bare|great"
+    r"|strong|slight|significant)ly|causes|increases|reduces)\b)\w[\w-]*"
 )
 _NAMES = rf"{_WORD}(?: {_WORD}){{0,3}}(?: and {_WORD}(?: {_WORD}){{0,3}})*"
-_PLAIN = re.compile(rf"({_NAMES}) ({'|'.join(_VERBS)})s? ({_NAMES})", re.IGNORECASE)
+_VERB = "|".join(_VERBS)
+# Of two verbs in a row, as in "price increases reduce demand", one is something else.
+_PLAIN = re.compile(rf"({_NAMES}) ({_VERB})s? (?!(?:{_VERB})s? )({_NAMES})", re.IGNORECASE)
 
 
 class Mechanism(BaseModel):
@@ -127,14 +130,19 @@ def from_observations(description: str, observations: list[str]) -> CausalGraph:
 
 def _plain_links(sentence: str) -> list[tuple[str, str, Sign]]:
     spaced = " ".join(re.sub("(->|→)", r" \1 ", sentence).split()).rstrip(".")
-    matches = [_PLAIN.fullmatch(clause.strip()) for clause in re.split("[,;]", spaced)]
+    unchained = re.sub(r"(?<=[>→] )([\w -]+?) (?=->|→)", r"\1; \1 ", spaced)
+    matches = [_PLAIN.fullmatch(clause.strip()) for clause in re.split("[,;]", unchained)]
     return [
         (cause, effect, _VERBS[match[2].lower()])
         for match in matches
         if match and all(matches)
-        for cause in match[1].split(" and ")
-        for effect in match[3].split(" and ")
+        for cause in _names(match[1])
+        for effect in _names(match[3])
     ]
+
+
+def _names(phrase: str) -> list[str]:
+    return [re.sub("(?i)^(the|an?) ", "", name) for name in re.split("(?i) and ", phrase)]
 
 
 def _model(model: dict[str, Mechanism]) -> Model:
