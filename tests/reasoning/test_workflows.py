@@ -139,6 +139,12 @@ def test_a_false_condition_skips_its_step(field, operator, value, runs):
     assert SEEN[-1] == (1 if runs else None)
 
 
+def test_conditional_steps_keep_their_order_where_they_can():
+    register(say("a", 1), say("b", 2, depends_on=["a"]), say("c", 3), type="conditional")
+    execute({})
+    assert SEEN == [1, 2, 3]
+
+
 @pytest.mark.parametrize(
     ("type", "config", "result"),
     [

@@ -144,11 +144,14 @@ class Workflow(BaseModel):
             order = " A sequential workflow runs in list order." * (self.type == "sequential")
             cycle = " -> ".join(error.args[1])
             raise UsageError(f"Steps wait for each other in a cycle: {cycle}.{order}") from None
-        stages = []
-        while ready := sorter.get_ready():
-            stages.append([step for step in self.steps if step.id in ready])
-            sorter.done(*ready)
-        return stages if self.type == "parallel" else [[step] for each in stages for step in each]
+        stages, ready = [], set[str]()
+        while ready := ready | {*sorter.get_ready()}:
+            stage = [step for step in self.steps if step.id in ready]
+            stages.append(stage if self.type == "parallel" else stage[:1])
+            started = {step.id for step in stages[-1]}
+            sorter.done(*started)
+            ready -= started
+        return stages
 
     def _awaited(self) -> dict[str, set[str]]:
         awaited = {}
