@@ -100,14 +100,15 @@ def witness(name: str, arguments: dict[str, Any], run: Callable[[], Any]) -> Any
 
 
 def _note(call: ToolCall) -> None:
-    with database().writing():
-        for session in _OPEN.all():
-            if session.is_recording and session.started <= call.started:
-                if len(session.calls) < CALL_LIMIT:
-                    session.calls.append(call)
-                else:
-                    session.calls_omitted += 1
-                _OPEN.put(session.session_id, session)
+    """In SQL, so that the calls so far are not made into objects and back at every new one."""
+    sql = """UPDATE records SET body = iif(
+            json_array_length(body, '$.calls') >= ?,
+            json_set(body, '$.calls_omitted', ifnull(json_extract(body, '$.calls_omitted'), 0) + 1),
+            json_insert(body, '$.calls[#]', json(?))
+        ) WHERE kind = ? AND json_extract(body, '$.started') BETWEEN ? AND ?"""
+    span = time.time() - RECORDING_SECONDS, call.started
+    with database().writing() as connection:
+        connection.execute(sql, [CALL_LIMIT, call.model_dump_json(), _OPEN.kind, *span])
 
 
 def _mark(id: str) -> Path:
