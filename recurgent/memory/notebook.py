@@ -7,6 +7,7 @@ from dataclasses import dataclass
 
 from .librarian import Passage
 from .notes import projects
+from .notes.saved import clean
 from .notes.tools import read_note, search_notes, write_note
 
 MEMORIES = "agent/memories"
@@ -33,7 +34,7 @@ class Notebook:
 
     def remember(self, text: str) -> str:
         """Gives the note's path. It never overwrites one."""
-        text = text.strip()
+        text = clean(text).strip()
         words = " ".join(text[: 10 * _TITLE_LENGTH].split())[:_TITLE_LENGTH].strip()
         title = words if any(map(str.isalnum, words)) else "Memory"
         for number in itertools.count(1):

@@ -75,6 +75,12 @@ def test_remember_loses_nothing_and_repeats_nothing(folder):
     assert notes("recall", "Monday").startswith("1. The kiln")
 
 
+def test_remember_repeats_nothing_that_has_windows_line_ends(folder):
+    for _ in range(2):
+        notes("remember", "Rent\r\nis due")
+    assert len([*(folder / "agent" / "memories").iterdir()]) == 1
+
+
 def test_other_commands_load_no_tools():
     code = (
         "import sys, recurgent.cli.app as a\ntry: a.app(['--help'])\nfinally: print(*sys.modules)"

@@ -11,6 +11,9 @@ if TYPE_CHECKING:
     from .project_tools import create_memory_project as create_memory_project
     from .project_tools import list_memory_projects as list_memory_projects
     from .project_tools import list_workspaces as list_workspaces
+    from .schemas_tools import schema_diff as schema_diff
+    from .schemas_tools import schema_infer as schema_infer
+    from .schemas_tools import schema_validate as schema_validate
     from .tools import build_context as build_context
     from .tools import delete_note as delete_note
     from .tools import edit_note as edit_note
@@ -27,8 +30,13 @@ _MODULES = {
     "move_note build_context recent_activity",
     "project_tools": "list_memory_projects create_memory_project list_workspaces",
     "memory_tools": "memory_search memory_get",
+    "schemas_tools": "schema_validate schema_infer schema_diff",
 }
 __all__ = [name for names in _MODULES.values() for name in names.split()]
+
+
+def __dir__() -> list[str]:
+    return __all__
 
 
 def __getattr__(name: str) -> Any:

@@ -8,6 +8,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Any, Literal
 
+from ...notices import notice_once
 from ...search import Among, Mode, excerpt
 from . import names, times
 from .filters import Conditions
@@ -59,6 +60,8 @@ class Search:
 
     def page(self, number: int, size: int) -> SearchPage:
         entries, total = self.best(number * size)
+        if self.query and not total and not (root := self.index.project.root).is_dir():
+            notice_once(f"there are no notes to search, as {root} is not a folder yet")
         shown = entries[(number - 1) * size :]
         return SearchPage(
             results=[self._found(entry, score) for entry, score in shown],

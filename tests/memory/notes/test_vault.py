@@ -4,6 +4,7 @@ import pytest
 
 from recurgent.memory import notes
 from recurgent.tools import ToolError
+from recurgent.tools.groups import Catalog
 
 
 def relations(url):
@@ -97,3 +98,15 @@ def test_relations_match_by_path_where_permalinks_begin_with_another_project(sav
     save("studio/Kiln.md", "---\npermalink: art/studio/kiln\n---\n- part_of [[Studio]]")
     for start in ("studio/kiln", "art/studio/kiln", "*/kiln"):
         assert relations(f"memory://{start}/part-of/*") == [("Kiln", "Studio")]
+
+
+def test_the_tools_are_functions_too(save):
+    assert {*dir(notes), "recall"} == {*Catalog(["notes"])}
+    save("Jug.md", "---\ntype: pot\n---\n- [clay] red")
+    assert notes.schema_infer("pot").suggested_required == ["clay"]
+
+
+def test_a_search_says_when_the_vault_is_not_there(save, monkeypatch, tmp_path, capsys):
+    monkeypatch.setenv("RECURGENT_NOTES", str(tmp_path / "mistyped"))
+    assert titles("kiln") == []
+    assert "mistyped is not a folder" in capsys.readouterr().err
