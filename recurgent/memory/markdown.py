@@ -15,6 +15,16 @@ def blocks(text: str) -> list[Token]:
     return _parser().parse(text)
 
 
+def past_front_matter(text: str) -> str:
+    """With empty lines in its place, or its closing fence would make a heading of it."""
+    if not text.startswith("---"):
+        return text
+    from .notes import frontmatter  # YAML is slow to load, and few documents have any.
+
+    end = frontmatter.parse(text).end
+    return "\n" * text.count("\n", 0, end) + text[end:]
+
+
 @functools.cache
 def _parser() -> MarkdownIt:
     from markdown_it import MarkdownIt

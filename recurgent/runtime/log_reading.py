@@ -6,15 +6,15 @@ import codecs
 import contextlib
 import itertools
 import json
-import re
 from collections.abc import Iterable, Iterator
-from datetime import UTC, datetime, timedelta
+from datetime import UTC, datetime
 from pathlib import Path
 from typing import Annotated, Any, Literal, NotRequired
 
 from pydantic import Field, TypeAdapter, ValidationError, with_config
 from typing_extensions import TypedDict
 
+from .. import times
 from ..errors import UsageError
 from ..notices import Progress
 from ..storage.journal import ROTATED_FILES
@@ -24,7 +24,6 @@ from .log import FORMAT
 #: One line of the log, as `contracts/log-entry.schema.json` describes it.
 Entry = dict[str, Any]
 
-_UNITS = {"s": "seconds", "m": "minutes", "h": "hours", "d": "days", "w": "weeks"}
 _OPENING = b'{"timestamp":"'
 
 _Id = Annotated[str, Field(pattern="^[0-9a-f]{16}$")]
@@ -198,13 +197,5 @@ def _reported(lines: Iterator[bytes], progress: Progress) -> Iterator[bytes]:
 
 def _stamp(time: str | datetime) -> str:
     """A time in the log's own spelling, which sorts as text."""
-    try:
-        if isinstance(time, str) and (age := re.fullmatch(r"(\d+\.?\d*) ?([smhdw])", time.lower())):
-            time = datetime.now(UTC) - timedelta(**{_UNITS[age[2]]: float(age[1])})
-        moment = datetime.fromisoformat(time.upper()) if isinstance(time, str) else time
-        return moment.astimezone(UTC).isoformat(timespec="microseconds").replace("+00:00", "Z")
-    except (ValueError, OverflowError, OSError):
-        raise UsageError(
-            f"{time!r} is not a time. Write a date such as 2026-03-01 or 2026-03-01T14:30, or an "
-            "age such as 90s, 15m, 2h, 3d or 1w."
-        ) from None
+    moment = datetime.fromtimestamp(times.moment(str(time)), UTC)
+    return moment.isoformat(timespec="microseconds").replace("+00:00", "Z")

@@ -79,6 +79,7 @@ def test_the_table_and_its_filters(planner, log_lines):
     assert listed("--status", "error") == listed("--status", "refused") == lines[4:]
     assert listed("--trace", lines[3]["trace_id"][:8]) == lines[2:4]
     assert listed("--since", lines[1]["timestamp"], "--until", lines[2]["timestamp"]) == lines[1:3]
+    assert listed("--since", "yesterday") == listed("--since", "99999 years") == lines
     assert (listed("--since", "1h"), listed("--until", "1h")) == (lines, [])
 
 
@@ -86,6 +87,7 @@ def test_the_table_and_its_filters(planner, log_lines):
     ("args", "message"),
     [
         (["--since", "soon"], "is not a time"),
+        (["--since", "500ms"], "is not a time"),
         (["--status", "fine"], "is not a status"),
         (["--file", "absent"], "no log at absent"),
         (["--file", "."], "not a regular file"),

@@ -9,7 +9,7 @@ from dataclasses import dataclass, field
 from itertools import accumulate
 from typing import TYPE_CHECKING
 
-from ..markdown import blocks
+from ..markdown import blocks, past_front_matter
 from . import languages
 
 if TYPE_CHECKING:
@@ -81,7 +81,7 @@ class _Source:
 
 
 def _headings(source: _Source, text: str) -> list[tuple[int, str]]:
-    tokens = blocks(text)
+    tokens = blocks(past_front_matter(text))
     return [
         (source.line_starts[token.map[0]], tokens[at + 1].content[:_NAME_LIMIT])
         for at, token in enumerate(tokens)

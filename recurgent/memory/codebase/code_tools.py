@@ -79,9 +79,7 @@ class Indexed(BaseModel):
     symbols: int
     calls: int
     imports: int
-    embedded: int = Field(
-        description="Chunks found by meaning too: none unless configured."
-    )
+    embedded: int = Field(description="Chunks found by meaning too: none unless configured.")
     changed: int = Field(description="Files read this time.")
     removed: int = Field(description="Files dropped this time.")
 

@@ -8,8 +8,9 @@ import re
 from collections.abc import Iterator
 from typing import NamedTuple
 
+from ... import times
 from ...errors import UsageError
-from . import names, times
+from . import names
 from .index import Index
 from .lookup import linked, open_note, prefix_of
 from .results import Kind, Observed, Primary, Related, Surroundings

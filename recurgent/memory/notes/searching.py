@@ -8,9 +8,10 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Any, Literal
 
+from ... import times
 from ...notices import notice_once
 from ...search import Among, Mode, excerpt
-from . import names, times
+from . import names
 from .filters import Conditions
 from .graph import Entry, entries_at
 from .index import Index

@@ -8,9 +8,10 @@ import sqlite3
 from collections.abc import Iterator
 from typing import Any, NamedTuple
 
+from ... import times
 from ...search import TextIndex
 from ...storage.files import stamp_of
-from . import frontmatter, markdown, names, times
+from . import frontmatter, markdown, names
 from .filters import fields_of
 from .folder import File
 from .saved import Saved, clean

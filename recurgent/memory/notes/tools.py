@@ -2,13 +2,15 @@
 
 from __future__ import annotations
 
+import time
 from typing import Annotated
 
 from pydantic import Field
 
+from ... import times
 from ...errors import UsageError
 from ...tools import tool
-from . import frontmatter, graph, names, projects, times, writing
+from . import frontmatter, graph, names, projects, writing
 from .edits import Edit, Operation
 from .filters import Conditions
 from .index import index_of
@@ -78,7 +80,7 @@ def search_notes(
     if note_types:
         conditions.match({"type": {"$in": note_types}})
     if after_date:
-        conditions.add("modified >= ?", times.since(after_date))
+        conditions.add("modified >= ?", times.moment(after_date))
     kinds = entity_types or ["observation" if categories else "entity"]
     index = index_of(projects.resolve(project))
     search = Search(index, query, conditions, search_type, kinds, categories or (), min_similarity)
@@ -235,7 +237,7 @@ def build_context(
     output_format: OutputFormat = "json",
 ) -> ContextPage:
     """Give notes with their observations, and what links to them or from them."""
-    since = times.timeframe(timeframe) if timeframe else None
+    since = _start_of(timeframe) if timeframe else None
     index, path = locate(url, project, reading=True)
     entries = graph.entries_at(index, path, since)
     results = [
@@ -270,7 +272,7 @@ def recent_activity(
 ) -> Activities:
     """List the notes that changed lately."""
     search = Search(index_of(projects.resolve(project)), kinds=type or ["entity"])
-    search.conditions.add("modified >= ?", times.timeframe(timeframe or "7d"))
+    search.conditions.add("modified >= ?", _start_of(timeframe or "7d"))
     latest, _ = search.best(page * page_size)
     return Activities(
         result=[
@@ -283,3 +285,8 @@ def recent_activity(
             for entry, _ in latest[(page - 1) * page_size :]
         ]
     )
+
+
+def _start_of(timeframe: str) -> float:
+    """At least a day ago, since a client's idea of today may be another time zone's."""
+    return min(times.moment(timeframe), time.time() - times.DAY)

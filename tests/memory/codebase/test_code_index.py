@@ -119,6 +119,12 @@ def test_markdown_is_cut_at_headings_but_not_within_fences():
     assert [(hit["symbol"], hit["span"]) for hit in code("cone")] == [("Firing", [5, 10])]
 
 
+def test_front_matter_is_searched_and_is_no_heading():
+    write({"a.md": "---\nowner: potter\n---\n# Kilns\n"})
+    index()
+    assert [(hit["symbol"], hit["span"]) for hit in code("potter")] == [(None, [2, 3])]
+
+
 def test_only_changes_are_read_and_what_is_gone_is_forgotten():
     write({"a.py": "kiln = 1", "b.py": "glaze = 1", "c.py": "clay = 1", "d/e.py": "slip = 1"})
     assert (index()["changed"], index()["changed"]) == (4, 0)

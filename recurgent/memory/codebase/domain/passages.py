@@ -8,7 +8,7 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Literal
 
-from ...markdown import blocks
+from ...markdown import blocks, past_front_matter
 from ..sources import Files, Passage
 from .snapshots import Snapshot, markdown_files
 
@@ -27,10 +27,7 @@ def _passages(path: Path, text: str) -> Iterator[Passage]:
 
 def _written_by_hand(text: str, usual_status: str) -> Iterator[Passage]:
     """Each heading opens a rule, as does each list item right under a title or a status."""
-    from ...notes import frontmatter  # YAML is slow to load, and most recalls read no rule.
-
-    end = frontmatter.parse(text).end
-    text = "\n" * text.count("\n", 0, end) + text[end:]
+    text = past_front_matter(text)
     lines = text.split("\n")
     headings: dict[int, str] = {}
     start, title, status = 0, "", usual_status

@@ -1,4 +1,4 @@
-"""Times as callers and notes write them."""
+"""Times as people write them."""
 
 from __future__ import annotations
 
@@ -6,7 +6,7 @@ import re
 import time
 from datetime import UTC, date, datetime, timedelta
 
-from ...errors import UsageError
+from .errors import UsageError
 
 DAY = 86_400
 _SECONDS = {
@@ -18,27 +18,27 @@ _SECONDS = {
     **dict.fromkeys(("mo", "month"), 30 * DAY),
     **dict.fromkeys(("y", "year"), 365 * DAY),
 }
-_AGE = re.compile(r"(?:last |past )?(\d{1,9}(?:\.\d+)?)? ?([a-z]+?)s?(?: ago)?")
+_AGE = re.compile(r"(?:last |past )?(\d{1,9}(?:\.\d+)?)? ?([a-z]+?)(?:(?<=[a-z]{2})s)?(?: ago)?")
+# What every platform can turn into a date.
+_EARLIEST, _LATEST = DAY, 1000 * 365 * DAY
 _DAYS_BACK = {"today": 0, "yesterday": 1}
 
 
-def since(text: str) -> float:
+def moment(text: str) -> float:
     """The moment that `24h`, `2 weeks`, `yesterday` or a date stands for."""
     words = text.strip().lower()
     if words in _DAYS_BACK:
         words = str(date.today() - timedelta(_DAYS_BACK[words]))
     if (age := _AGE.fullmatch(words)) and age[2] in _SECONDS:
-        return time.time() - float(age[1] or 1) * _SECONDS[age[2]]
-    if (moment := stated(words.upper())) is None:
+        seconds: float | None = time.time() - float(age[1] or 1) * _SECONDS[age[2]]
+    else:
+        seconds = stated(words.upper())
+    if seconds is None:
         raise UsageError(
-            f"{text[:100]!r} is not a time. Write 24h, 7d, 2 weeks, yesterday or 2026-03-01."
+            f"{text[:100]!r} is not a time. Write 24h, 7d, 2 weeks, yesterday, 2026-03-01 or "
+            "2026-03-01T14:30."
         )
-    return moment
-
-
-def timeframe(text: str) -> float:
-    """At least a day, since a client's idea of today may be another time zone's."""
-    return min(since(text), time.time() - DAY)
+    return min(max(seconds, _EARLIEST), _LATEST)
 
 
 def stated(value: object) -> float | None:
@@ -49,5 +49,5 @@ def stated(value: object) -> float | None:
         return None
 
 
-def iso(moment: float) -> str:
-    return datetime.fromtimestamp(moment, UTC).isoformat(timespec="seconds")
+def iso(seconds: float) -> str:
+    return datetime.fromtimestamp(seconds, UTC).isoformat(timespec="seconds")
