@@ -57,6 +57,8 @@ _UNSAID = re.compile(
     r"(^|\b(if|then|and|or) |, )(?!(all|no|some|the) )((?!(if|then|and|or) )[\w'-]+ )+are "
     r"|\bit is (not )?an? "
 )
+# In "All A are B", it is a name and no article.
+_LETTER_A = re.compile(r"\bA(?= (?:is|are|does|and|or|then|implies)\b|,|$)")
 _X = atom("x")
 
 
@@ -93,7 +95,8 @@ def _read(text: str) -> Node | None:
     except UsageError:
         if formulas.looks_symbolic(text) or len(text) > formulas.LENGTH_LIMIT:
             raise
-    sentence = " ".join(text.lower().replace("’", "'").split()).rstrip(".")
+    spaced = " ".join(text.replace("’", "'").split()).rstrip(".")
+    sentence = "A".join(piece.lower() for piece in _LETTER_A.split(spaced))
     sentence = re.sub(r"\b(is|are)n't\b", r"\1 not", sentence)
     if _UNSAID.search(sentence):
         return None
@@ -115,7 +118,8 @@ def _is_formula(text: str) -> bool:
 
 
 def _name(words: list[str]) -> str:
-    return "_".join(words[1:] if words[0] == "the" and words[1:] else words).replace("-", "_")
+    kept = words[1:] if words[0] == "the" and words[1:] else words
+    return "_".join(kept).replace("-", "_").lower()
 
 
 def _stem(words: list[str]) -> str:
