@@ -147,4 +147,5 @@ def stats(report: dict[str, Any]) -> None:
 
 
 def _call(entry: Entry) -> str:
-    return log_wording.name(entry["role"], entry["method"]) + log_wording.arguments(entry)
+    name = log_wording.name(log_wording.agent(entry), entry["method"])
+    return name + log_wording.arguments(entry)

@@ -58,7 +58,7 @@ def _line(
     rest = f'"code":null,{_NO_USAGE}' if is_usual else _dumps(_details(call, failure))[1:-1]
     return (
         f'{{"timestamp":"{_second(second)}.{nanoseconds // 1000:06}Z",'
-        f"{_identity(core.role, core.model)},{_dumps(summary)[1:-1]},"
+        f"{_identity(core.role, core.declaration.name, core.model)},{_dumps(summary)[1:-1]},"
         f'"outcome_status":"{"error" if failure else "ok"}","duration_ms":{seconds * 1e3:.3f},'
         f'"generation_attempt":{call.attempt},"program_id":{program_id},"trace_id":"{root.id}",'
         f'"call_id":"{call.id}","parent_call_id":{parent_id},"depth":{call.depth},{rest}}}\n'
@@ -103,6 +103,6 @@ def _second(epoch: int) -> str:
 
 
 @functools.lru_cache(maxsize=256)
-def _identity(role: str, model: str) -> str:
+def _identity(role: str, class_name: str, model: str) -> str:
     fields = {"format": FORMAT, "runtime": "python", "role": cut(role, 500), "model": model}
-    return _dumps(fields)[1:-1]
+    return _dumps(fields | {"class_name": class_name} if class_name else fields)[1:-1]

@@ -44,6 +44,7 @@ class _Line(TypedDict):
     format: Literal[1]
     runtime: str
     role: str
+    class_name: NotRequired[str]
     model: str
     method: str
     args: list[Any]
@@ -179,7 +180,7 @@ class Entries:
     def _passes(self, entry: Entry) -> bool:
         return bool(
             self._since <= entry["timestamp"] <= self._until
-            and (not self._role or entry["role"].casefold() == self._role)
+            and self._role in ("", entry["role"].casefold(), entry.get("class_name", "").casefold())
             and (not self._method or entry["method"].casefold() == self._method)
             and self._status in ("", entry["outcome_status"], entry.get("error_type"))
             and entry["trace_id"].startswith(self._trace)

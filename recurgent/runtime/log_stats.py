@@ -75,7 +75,7 @@ def summarize(entries: Iterable[Entry]) -> dict[str, Any]:
     """The totals, and under "methods" the same for each method, the busiest first."""
     groups: defaultdict[tuple[str, str], Totals] = defaultdict(Totals)
     for entry in entries:
-        key = entry["role"][:600], entry["method"][:600]
+        key = log_wording.agent(entry)[:600], entry["method"][:600]
         has_room = len(groups) < METHOD_LIMIT or key in groups
         groups[key if has_room else (OTHER_METHODS, "*")].add(entry)
     whole = Totals()

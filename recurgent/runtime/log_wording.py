@@ -29,8 +29,13 @@ def one_line(text: str, limit: int = 300) -> str:
     return printable(" ".join(cut(text, limit).split("\n")).replace("\t", " "))
 
 
-def name(role: str, method: str) -> str:
-    first_line = role.strip().partition("\n")[0]
+def agent(entry: Entry) -> str:
+    """A typed agent's role is its docstring, so its class is the better name."""
+    return str(entry.get("class_name") or entry["role"])
+
+
+def name(agent: str, method: str) -> str:
+    first_line = agent.strip().partition("\n")[0].removesuffix(".")
     shown = first_line if len(first_line) <= 40 else f"{first_line[:39]}…"
     return one_line(f"{shown}.{method}", 120)
 

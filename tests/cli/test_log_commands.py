@@ -243,3 +243,12 @@ def test_no_log_yet_is_not_an_error(browser):
     log("html")
     browser.open(Path("recurgent-log.html"))
     assert browser.each("main") == ["No calls to show."]
+
+
+def test_a_typed_agent_goes_by_its_class():
+    class Clerk(Agent):
+        """Prices trips."""
+
+    Clerk(provider=ScriptedProvider(PRICE)).price(2)
+    assert "Clerk.price(2)" in log("--role", "clerk").output
+    assert "Clerk.price" in log("stats", "--role", "prices trips.").output

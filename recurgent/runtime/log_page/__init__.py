@@ -62,7 +62,7 @@ def _call(node: Node, began: float, span: float, numbers: dict[str, int]) -> dic
     return {
         "id": entry["call_id"],
         "level": node.level,
-        "name": log_wording.name(entry["role"], entry["method"]),
+        "name": log_wording.name(log_wording.agent(entry), entry["method"]),
         "arguments": log_wording.arguments(entry),
         "source": log_wording.source(entry),
         "duration": log_wording.duration(entry["duration_ms"]),
