@@ -7,7 +7,7 @@ from typing import Annotated, Any
 import typer
 
 from ..notices import inert
-from .tool_commands import ToolCommands
+from .tool_commands import ToolCommands, View
 
 _PREVIEW = 200
 
@@ -26,6 +26,21 @@ def _entry(heading: str, text: str) -> str:
     return f"{heading}\n    {' '.join(text.split())[:_PREVIEW]}".rstrip()
 
 
+def _unless_failed(view: View) -> View:
+    def told(reply: dict[str, Any]) -> str:
+        match reply.get("error"):
+            case None:
+                return view(reply)
+            case "NOTE_ALREADY_EXISTS":
+                return f"{reply['file_path']} exists. Edit it, or give --overwrite."
+            case "DESTINATION_EXISTS":
+                return f"{reply['destination']} exists. Choose another destination."
+        like = ", ".join(note["permalink"] for note in reply.get("related_results", ()))
+        return f"There is no such note. {f'Try {like}' if like else 'Search for it'}."
+
+    return told
+
+
 class _Commands(ToolCommands):
     groups = ("notes", "conversations")
     short_names = {  # noqa: RUF012
@@ -42,18 +57,19 @@ class _Commands(ToolCommands):
         "list_workspaces": "workspaces",
     }
     flags = {"include_frontmatter": "raw"}  # noqa: RUF012
+    last_words = {"move_note": "destination_path"}  # noqa: RUF012
     views = {  # noqa: RUF012
-        "read_note": lambda reply: reply["content"],
+        "read_note": _unless_failed(lambda reply: reply["content"]),
         "search_notes": lambda reply: _listing(reply["results"]),
         "search_by_metadata": lambda reply: _listing(reply["results"]),
         "recent_activity": lambda reply: _listing(reply["result"]),
         "search_conversations": lambda reply: _turns(reply["results"]),
-        "write_note": lambda reply: f"{reply['action'].title()} {reply['file_path']}",
+        "write_note": _unless_failed(lambda it: f"{it['action'].title()} {it['file_path']}"),
         "edit_note": lambda reply: (
             f"{'Created' if reply['fileCreated'] else 'Updated'} {reply['file_path']}"
         ),
-        "move_note": lambda reply: f"Moved {reply['source']} to {reply['destination']}",
-        "delete_note": lambda reply: f"Deleted {reply['file_path']}",
+        "move_note": _unless_failed(lambda it: f"Moved {it['source']} to {it['destination']}"),
+        "delete_note": _unless_failed(lambda reply: f"Deleted {reply['file_path']}"),
     }
 
 

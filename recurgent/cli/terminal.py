@@ -23,7 +23,10 @@ def table(headings: Sequence[str], rows: Iterable[Sequence[str]]) -> None:
     grid = Table(*headings, box=None, pad_edge=False)
     for row in rows:
         grid.add_row(*(Text(inert(cell)) for cell in row))
-    console().print(grid)
+    screen = console()
+    with screen.capture() as drawn:
+        screen.print(grid)
+    print(*map(str.rstrip, drawn.get().splitlines()), sep="\n")
 
 
 def code(text: str, language: str = "python") -> None:

@@ -12,7 +12,7 @@ from dataclasses import dataclass
 from typing import Annotated, Any, ClassVar
 
 import typer
-from typer.core import TyperGroup
+from typer.core import TyperCommand, TyperGroup
 
 from ..notices import inert
 from . import options, tool
@@ -31,6 +31,8 @@ class ToolCommands(TyperGroup):
     short_names: ClassVar[Mapping[str, str]] = {}
     #: Further spellings of a field's option.
     flags: ClassVar[Mapping[str, str]] = {}
+    #: An optional field that may follow a tool's required ones without its option.
+    last_words: ClassVar[Mapping[str, str]] = {}
     #: How a person is shown the reply of a tool that has no text of its own.
     views: ClassVar[Mapping[str, View]] = {}
 
@@ -58,8 +60,17 @@ class ToolCommands(TyperGroup):
         for kind in ("tools", "prompts"):
             for entry in (entry for group in self.groups for entry in manifest(group, kind)):
                 name = self.short_names.get(entry["name"], _dashed(entry["name"]))
-                found.setdefault(name, _Command(kind, entry, self.views.get(entry["name"])))
+                view, last = self.views.get(entry["name"]), self.last_words.get(entry["name"])
+                found.setdefault(name, _Command(kind, entry, view, last))
         return found
+
+
+class _Uncrowded(TyperCommand):
+    def format_help(self, ctx: Any, formatter: Any) -> None:
+        """An option's further spellings go into its help, as Typer would cut a long row of them."""
+        for option in self.params:
+            del option.opts[1:], option.secondary_opts[1:]
+        super().format_help(ctx, formatter)
 
 
 @dataclass(frozen=True)
@@ -69,6 +80,7 @@ class _Command:
     kind: str
     entry: dict[str, Any]
     view: View | None
+    last_word: str | None
 
     @property
     def fields(self) -> dict[str, Any]:
@@ -76,7 +88,8 @@ class _Command:
 
     @property
     def positional(self) -> list[str]:
-        return list(self.entry["input_schema"].get("required") or [*self.fields][:1])
+        first = self.entry["input_schema"].get("required") or [*self.fields][:1]
+        return [*first, self.last_word] if self.last_word else [*first]
 
     def build(self, name: str, flags: Mapping[str, str]) -> Any:
         usage = " ".join(field.upper() for field in self.positional)
@@ -102,7 +115,7 @@ class _Command:
         )
         app = typer.Typer(add_completion=False, rich_markup_mode="markdown")
         about = self.entry["description"]
-        app.command(name, help=about, short_help=tool.first_sentence(about))(run)
+        app.command(name, cls=_Uncrowded, help=about, short_help=tool.first_sentence(about))(run)
         return typer.main.get_command(app)
 
     def _option(self, name: str, flags: Mapping[str, str]) -> Any:
@@ -110,15 +123,21 @@ class _Command:
         others = self.entry["spellings"].get(name, []) if self.kind == "tools" else []
         spellings = [*dict.fromkeys(map(_dashed, [name, *others, flags.get(name, name)]))]
         default = field.get("default")
-        about = {
-            "help": field.get("description"),
+        choices = [f"`{c}`" for each in field.get("anyOf", [field]) for c in each.get("enum", ())]
+        also = [f"`--{each}`" for each in spellings[1:]]
+        sentences = [
+            field.get("description"),
+            f"One of {', '.join(choices)}." if choices else None,
+            f"Also {', '.join(also)}." if also else None,
+        ]
+        about: dict[str, Any] = {
+            "help": " ".join(filter(None, sentences)),
             "show_default": str(default) if default else False,
         }
         if kinds == {"boolean"}:
             switches = [f"--{each}/--no-{each}" if default else f"--{each}" for each in spellings]
             return Annotated[bool | None, typer.Option(*switches, **about)]
-        choices = [str(c) for each in field.get("anyOf", [field]) for c in each.get("enum", ())]
-        metavar = "|".join(choices) or " | ".join(sorted({_METAVARS.get(k, "JSON") for k in kinds}))
+        metavar = " | ".join(sorted({_METAVARS.get(k, "JSON") for k in kinds}))
         option = typer.Option(*(f"--{each}" for each in spellings), metavar=metavar, **about)
         return Annotated[list[str] | None, option]
 
@@ -153,9 +172,11 @@ class _Command:
             said = "\n".join([f"recurgent: {error}", *error.recovery_suggestions])
             print(tool.shown(error.to_dict()) if as_json else inert(said), file=sys.stderr)
             raise typer.Exit(1) from None
-        failed, text = reply.data.get("error"), reply.text
-        if self.view and not failed:
-            text = self.view(reply.data)
+        failed = reply.data.get("error")
+        text = self.view(reply.data) if self.view else reply.text
+        if failed and text and not as_json:
+            print(inert(f"recurgent: {text}"), file=sys.stderr)
+            raise typer.Exit(1)
         is_text = text is not None and not (as_json and reply.data)
         print(inert(str(text).removesuffix("\n")) if is_text else tool.shown(reply.data))
         if failed:

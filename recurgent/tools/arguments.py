@@ -68,6 +68,8 @@ class Parameters:
             text = problem["msg"].removeprefix("Value error, ")
             if problem["type"] == "missing":
                 text = "Required, and missing"
+            elif problem.get("ctx", {}).get("pattern") == r"\S":
+                text = "Must not be blank"
             elif problem["type"] in _UNKNOWN:
                 text = "Unknown field"
                 advice += [f"For `{field}`, try `{near}`." for near in nearest(field, fields)[:1]]

@@ -102,3 +102,15 @@ def test_a_server_remembers_and_recalls_in_its_project(tmp_path):
 
     assert "due on the third" in asyncio.run(main()).messages[0].content.text
     assert len([*(tmp_path / "work").rglob("*.md")]) == 1
+
+
+def test_a_change_or_a_read_that_fails_is_told_in_words():
+    notes("write", "Kiln log", "Cone six.")
+    notes("write", "Glaze", "Blue.")
+    assert "Try kiln-log." in notes("read", "cone six", status=1)
+    assert "no such note" in notes("delete", "Nope", status=1)
+    assert "give --overwrite" in notes("write", "Glaze", "Red.", status=1)
+    assert "Glaze.md exists" in notes("move", "Kiln log", "Glaze.md", status=1)
+    assert "to archive/Glaze.md" in notes("move", "Glaze", "archive/")
+    assert json.loads(notes("read", "Nope", "--json", status=1))["error"] == "NOTE_NOT_FOUND"
+    assert "Must not be blank" in notes("search-conversations", " ", status=1)
