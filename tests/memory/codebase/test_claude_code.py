@@ -172,6 +172,14 @@ def test_a_stop_captures_the_edits_and_asks_once_for_reflection(hook):
     assert "[episode]" in run("query", "parcels")
 
 
+@pytest.mark.parametrize("name", ["plans/split.md", "projects/-shop/memory/MEMORY.md"])
+def test_claudes_own_plans_and_memory_are_no_edits_of_the_code(hook, user, name):
+    root, edit = memory(), {"file_path": str(user / ".claude" / name)}
+    for event in ("before-edit", "after-edit", "stop"):
+        assert hook("hook", event, tool_input=edit) is None
+    assert not episodes.recent(root, 9)
+
+
 def test_reflection_after_every_edit_replaces_that_at_the_stop(hook):
     memory('reflect_cadence = "every"')
     for _ in range(2):
