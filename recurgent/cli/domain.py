@@ -4,12 +4,13 @@ from __future__ import annotations
 
 import dataclasses
 import json
-from datetime import datetime
+from datetime import UTC, datetime
 from pathlib import Path
 from typing import Annotated, Literal
 
 import typer
 
+from .. import times
 from ..errors import UsageError
 from ..notices import Progress, inert
 from . import options
@@ -37,7 +38,7 @@ def sync(
         typer.Option(metavar="NAME", help="For files that name none. Reads *.md and *.txt too."),
     ] = "",
     since: Annotated[
-        str, typer.Option(metavar="TIME", help="Only what changed from this date or time on.")
+        str, typer.Option(metavar="TIME", help="Only what changed from then on: 7d, or a date.")
     ] = "",
     max_items: Annotated[int, typer.Option(min=1, help="The most rules to take.")] = 500,
     root: options.Root = None,
@@ -56,7 +57,7 @@ def sync(
         raise UsageError("Say where the rules are, with --from.")
     if context and source != "file":
         raise UsageError("--context is for files. Give each record a Thoth.Context field instead.")
-    start = _moment(since) if since else None
+    start = datetime.fromtimestamp(times.moment(since), UTC) if since else None
     if source == "file":
         records = files.rules(Path(place).expanduser(), context.strip())
     else:
@@ -65,12 +66,3 @@ def sync(
         report = sync.sync(Root.find(root), source, records, start, max_items, progress.update)
     print(json.dumps(dataclasses.asdict(report)) if as_json else inert(str(report)))
     raise typer.Exit(int(bool(report.errors)))
-
-
-def _moment(text: str) -> datetime:
-    from ..memory.codebase.domain.rules import in_utc
-
-    try:
-        return in_utc(datetime.fromisoformat(text.strip().upper()))
-    except ValueError:
-        raise UsageError("Write --since as 2026-03-02 or 2026-03-02T09:00:00Z.") from None

@@ -207,6 +207,7 @@ def test_since_and_max_items():
     write()
     write("b.toml", id="b", updated_at="2026-05-01T00:00:00Z")
     assert "created=1" in sync("--from", "specs", "--since", "2026-04-01")
+    assert "created=1 updated=0 unchanged=1" in sync("--from", "specs", "--since", "100 years")
     assert "Raise --max-items" in sync("--from", "specs", "--max-items", "1", status=1)
 
 
@@ -223,7 +224,7 @@ def test_exported_notes_go_in_under_a_context():
         (["--source", "notebooklm"], "--source file"),
         (["--from", "missing"], "Check --from"),
         (["--from", "."], "has no rules"),
-        (["--from", ".", "--since", "yesterday"], "2026-03-02"),
+        (["--from", ".", "--since", "lately"], "not a time"),
         (["--source", "notion", "--from", "../users"], "32 hexadecimal"),
         (["--source", "asana", "--from", "1/../2"], "the number"),
         (["--source", "asana", "--from", "1"], "Set ASANA_TOKEN"),
@@ -290,6 +291,8 @@ def page(id, context="shipping", **more):
 
 
 def test_notion_gives_pages_with_their_bodies(monkeypatch, pauses):
+    struck = {"plain_text": "$300 ", "annotations": {"strikethrough": True}}
+    linked = {"plain_text": "$500", "href": "https://example.com/cap"}
     lists = {
         "/data_sources/one/query": [page("a"), page("b", None), page("c", in_trash=True)],
         "/data_sources/two/query": [page("hidden"), page("d")],
@@ -299,9 +302,14 @@ def test_notion_gives_pages_with_their_bodies(monkeypatch, pauses):
             block("code", "x = 1", language="python"),
             block("child_page", id="unasked", title="Appendix"),
             block("table", id="table"),
+            block("unsupported", id="refused"),
+            block("paragraph") | {"paragraph": {"rich_text": [*rich("Cap: "), struck, linked]}},
         ],
         "/blocks/inner/children": [block("to_do", "twice", checked=True)],
-        "/blocks/table/children": [block("table_row", cells=[rich("kg"), rich("30")])],
+        "/blocks/table/children": [
+            block("table_row", cells=[rich("kg"), rich("a|b")]),
+            block("table_row", cells=[rich("30\nnet"), []]),
+        ],
         "/blocks/d/children": [],
     }
     asked = []
@@ -329,7 +337,9 @@ def test_notion_gives_pages_with_their_bodies(monkeypatch, pauses):
     with serving(respond) as url:
         monkeypatch.setenv("NOTION_BASE_URL", url)
         address = f"https://example.com/Rules-{DATABASE}?v={'f' * 32}"
-        said = sync("--source", "notion", "--from", address, "--since", "2026-01-01", status=1)
+        said = sync(
+            "--source", "notion", "--from", address, "--since", "2026-01-01T00:00Z", status=1
+        )
     assert "created=2 updated=0 unchanged=0 unmapped=1" in said
     assert "hidden: Notion answered 404" in said and "two: Notion cut the list short" in said
     assert pauses == [75]
@@ -341,7 +351,8 @@ def test_notion_gives_pages_with_their_bodies(monkeypatch, pauses):
     assert (fields(first)["kind"], fields(first)["tags"]) == ("workflow", ["ops"])
     assert first.read_text().endswith(
         "# Rule a\n\n## Steps\n\n- Weigh\n\n  - [x] twice\n\n```python\nx = 1\n```\n\n"
-        "Appendix\n\n| kg | 30 |\n"
+        "Appendix\n\n| kg | a\\|b |\n| --- | --- |\n| 30 net |  |\n\n"
+        "Cap: ~~$300~~ [$500](https://example.com/cap)\n"
     )
 
 

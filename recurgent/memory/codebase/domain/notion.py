@@ -28,6 +28,8 @@ _PREFIXES = {
     "callout": "> ",
 }
 _INDENTS = {"bulleted_list_item": "  ", "numbered_list_item": "   ", "to_do": "  "}
+# Subpages are not part of a rule, and Notion refuses to list what an unsupported block holds.
+_UNOPENED = ("child_page", "child_database", "unsupported")
 
 
 def rules(database: str, since: datetime | None = None) -> Iterator[Rule | Problem]:
@@ -74,7 +76,7 @@ def _rule(notion: Service, page: dict[str, Any]) -> Rule:
         source_uri=page.get("url") or "",
         context=context,
         kind=_word(properties.get("thoth.kind", {})),
-        title="".join(_plain(each.get("title")) for each in properties.values()),
+        title="".join(_marked(each.get("title")) for each in properties.values()),
         # A page that has not opted in is not even read.
         body=_body(notion, page["id"]) if context.strip() else "",
         updated_at=page["last_edited_time"],
@@ -92,9 +94,11 @@ def _body(notion: Service, parent: str, depth: int = 0) -> str:
         for block in batch["results"]:
             kind = block["type"]
             parts = [_markdown(kind, block.get(kind) or {})]
-            if block.get("has_children") and kind not in ("child_page", "child_database"):
+            if block.get("has_children") and kind not in _UNOPENED:
                 children = _body(notion, block["id"], depth + 1)
                 parts.append(textwrap.indent(children, _INDENTS.get(kind, "")))
+            if kind == "table_row" and not text:
+                parts[0] += "\n|" + " --- |" * len(block[kind]["cells"])
             if written := "\n\n".join(filter(None, parts)):
                 text += written + ("\n" if kind == "table_row" else "\n\n")
             if len(text) > BODY_LIMIT:
@@ -103,17 +107,18 @@ def _body(notion: Service, parent: str, depth: int = 0) -> str:
 
 
 def _markdown(kind: str, content: dict[str, Any]) -> str:
-    text = _plain(content.get("rich_text"))
     if kind == "code":
+        text = _plain(content.get("rich_text"))
         fence = "`" + max(["``", *re.findall("`+", text)], key=len)
         return f"{fence}{content.get('language', '')}\n{text}\n{fence}"
     if kind == "table_row":
-        return "| " + " | ".join(_plain(c).replace("|", r"\|") for c in content["cells"]) + " |"
-    if text:
+        cells = (_marked(cell).replace("|", r"\|").replace("\n", " ") for cell in content["cells"])
+        return f"| {' | '.join(cells)} |"
+    if text := _marked(content.get("rich_text")):
         return ("- [x] " if content.get("checked") else _PREFIXES.get(kind, "")) + text
     # Links to uploaded files are left out: they are signed, and differ at each request.
     others = [content.get(name) for name in ("title", "expression", "url")]
-    words = [_plain(content.get("caption")), *others]
+    words = [_marked(content.get("caption")), *others]
     return " ".join(word for word in words if word and isinstance(word, str))
 
 
@@ -123,6 +128,19 @@ def _next_cursor(batch: dict[str, Any]) -> str | None:
 
 def _word(value: dict[str, Any]) -> str:
     return (value.get("select") or {}).get("name") or _plain(value.get("rich_text"))
+
+
+def _marked(rich_text: list[dict[str, Any]] | None) -> str:
+    """With the marks that bear on what a rule says: what is struck out, and where a link leads."""
+    text = ""
+    for part in rich_text or ():
+        words = marked = part["plain_text"].strip()
+        if part.get("href") and part["href"] != words:
+            marked = f"[{marked}]({part['href']})"
+        if (part.get("annotations") or {}).get("strikethrough"):
+            marked = f"~~{marked}~~"
+        text += part["plain_text"].replace(words, marked, bool(words))
+    return text
 
 
 def _plain(rich_text: list[dict[str, Any]] | None) -> str:
