@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import functools
+import re
 from collections.abc import Sequence
 from typing import Any, Protocol
 
@@ -22,6 +23,8 @@ NO_ANSWER = "Memory holds no answer to that."
 
 _SEARCHES, _READS_EACH = 3, 3
 _ROOM, _SMALL_MODEL_ROOM = 12_000, 1200
+# What a reader of `[text](target)` or `[[target|text]]` does not see, and so may not copy.
+_LINK_TARGET = re.compile(r"\]\([^()\s]*\)|\[\[[^][|]*\|")
 
 
 class Passage(BaseModel):
@@ -126,7 +129,7 @@ class Librarian(Agent):
         # The question itself is always searched for, so a poor plan loses nothing.
         planned = [query.strip()[:QUESTION_LIMIT] for query in [question, *self.searches(question)]]
         queries = [*dict.fromkeys(filter(None, planned))][:_SEARCHES]
-        inquiry = _Inquiry(self._source, question)
+        inquiry = _Inquiry(self._source, question, queries)
 
         def pursue(query: str) -> list[Citation]:
             return inquiry.pursue(self.delegate(Researcher, notes=False, lessons=False), query)
@@ -138,8 +141,10 @@ class Librarian(Agent):
 class _Inquiry:
     """The researchers' work on one question. No passage is read twice."""
 
-    def __init__(self, source: Source, question: str) -> None:
+    def __init__(self, source: Source, question: str, queries: list[str]) -> None:
         self._source, self._question = source, question
+        # A passage may have been found by other words than the question's.
+        self._sought = " ".join(queries)
         self._readers: dict[str, object] = {}
 
     def pursue(self, researcher: Researcher, query: str) -> list[Citation]:
@@ -156,7 +161,7 @@ class _Inquiry:
 
     def _read(self, passage: Passage, call: Call) -> Citation | None:
         room = _SMALL_MODEL_ROOM if models.is_small(call.core) else _ROOM
-        text = call.core.redact(excerpt(self._source.read(passage), self._question, room))
+        text = call.core.redact(excerpt(self._source.read(passage), self._sought, room))
         if not text.strip():
             return None
         extract: Extract = call.core.agent.quote(passage.title, text, self._question)
@@ -165,7 +170,8 @@ class _Inquiry:
 
 def _citation(passage: Passage, text: str, sentences: list[str]) -> Citation | None:
     """With those of the sentences whose words stand in the text, in that order."""
-    whole, distinct = wording(text), dict.fromkeys(map(str.strip, sentences))
+    whole = f"{wording(text)}\n{wording(_LINK_TARGET.sub(' ', text))}"
+    distinct = dict.fromkeys(map(str.strip, sentences))
     quote = "\n".join(each for each in distinct if wording(each).strip() and wording(each) in whole)
     if not quote:
         return None

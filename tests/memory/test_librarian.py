@@ -89,16 +89,25 @@ def test_words_that_are_not_in_a_passage_are_no_evidence(quote):
     assert "compose" not in [request.method for request in provider.requests]
 
 
+@pytest.mark.parametrize("link", ["[the shop](https://example.com/a)", "[[Suppliers|the shop]]"])
+def test_a_quotation_may_keep_a_links_target_or_leave_it_out(link):
+    text = f"Ask {link} for a kiln."
+    for said in (text, "Ask the shop for a kiln."):
+        agent, _ = librarian(Pages({"kiln": text}), quote=said, evidence=[said])
+        assert [each.quote for each in agent.answer("Who sells one?").citations] == [said]
+
+
 @pytest.mark.parametrize("evidence", [[], [""], ["Rent is due on the third."]])
 def test_an_answer_that_rests_on_nothing_is_withheld(evidence):
     assert librarian(evidence=evidence)[0].answer("How is it fired?").text == NO_ANSWER
 
 
-def test_a_long_passage_is_read_where_it_meets_the_question():
+@pytest.mark.parametrize("question", ["Which cone was reached?", "How hot did it get?"])
+def test_a_long_passage_is_read_where_it_meets_the_question_or_a_search(question):
     text = "Swept the floor.\n" * 5000 + "The kiln reached cone six.\n" + "Swept again.\n" * 5000
     said = "The kiln reached cone six."
     agent, provider = librarian(Pages({"kiln": text}), quote=said, evidence=[said])
-    assert agent.answer("Which cone was reached?").citations
+    assert agent.answer(question).citations
     assert max(len(request.user_prompt) for request in provider.requests) < 20_000
 
 

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import json
+import re
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
@@ -23,6 +24,7 @@ _LESSONS_SHOWN = 20
 # In the schema, since a small model goes on listing for as long as it may.
 _FEW = Field(max_length=3)
 _ACTOR = "curator"
+_NUMBER = re.compile(r"^\d+[.)] +")
 
 
 class Lesson(BaseModel):
@@ -92,7 +94,7 @@ class Curator(Agent):
         """Read the episodes since the last nudge, or `again` the last ones, under one budget."""
         if not config.load(self._root).memory.enable_nudge:
             raise UsageError(f"`enable_nudge` is false in {self._root.config}.")
-        return logged(self, "nudge", again, lambda _: self._nudge(again))
+        return logged(self, "nudge", str(self._root.path), lambda _: self._nudge(again))
 
     def _nudge(self, again: bool) -> list[Proposal]:
         root, mark = self._root, self._root.cache / "curated"
@@ -152,7 +154,7 @@ def _keep_skill(root: Root, procedure: Procedure) -> Proposal | None:
     if not procedure.steps or slug in {skill.slug.lower() for skill in skills.listed(root)}:
         return None
     description = json.dumps(procedure.description, ensure_ascii=False)
-    steps = "".join(f"{n}. {step}\n" for n, step in enumerate(procedure.steps, 1))
+    steps = "".join(f"{n}. {_NUMBER.sub('', step)}\n" for n, step in enumerate(procedure.steps, 1))
     body = f"---\nname: {slug}\ndescription: {description}\n---\n\n{steps}"
     skills.propose(root, slug, body, actor=_ACTOR)
     return Proposal(kind="skill", title=slug, staged=True)

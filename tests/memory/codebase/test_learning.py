@@ -75,7 +75,7 @@ def curator():
     replies = {
         "facts": ["Kilns crack when wet.", " "],
         "lessons": [{"situation": "firing", "advice": "Dry it first."}],
-        "procedures": [{"name": "Dry Pots", "description": "How: slowly", "steps": ["Wait."]}],
+        "procedures": [{"name": "Dry Pots", "description": "How: slowly", "steps": ["1. Wait."]}],
     }
     provider = ScriptedProvider({name: json.dumps(it) for name, it in replies.items()})
     return Curator(provider=provider), provider
@@ -97,6 +97,7 @@ def test_the_curator_has_children_propose_from_new_episodes(root, mode, log_line
     assert all("maxItems" in json.dumps(request.tool_schema) for request in provider.requests)
     assert len({line["trace_id"] for line in log_lines()[-4:]}) == 1
     assert call("thoth_skills_list")["skills"][0]["description"] == "How: slowly"
+    assert (root.skills / "dry-pots.draft/SKILL.md").read_text().endswith("\n1. Wait.\n")
     call("thoth_memory_reject", {"kind": "fact", "index": 0})
     assert agent.nudge() == [] and len(provider.requests) == 3
     assert agent.nudge(again=True) == [] and len(provider.requests) == 6
