@@ -19,10 +19,10 @@ from . import terminal
 
 _COLORS = {"stored": "green", "written": "yellow", "model": "magenta", "none": "dim"}
 _SOURCES = {
-    "stored": "a stored program",
-    "written": "a new program",
-    "model": "a model",
-    "none": "no program or model",
+    "stored": ", from a stored program",
+    "written": ", from a new program",
+    "model": ", from a model",
+    "none": "",
 }
 _ROW = "{:<19}  {:<8}  {:<6}  {:<7}  {:>8}  {}"
 _DEEPEST_INDENT = 12
@@ -44,14 +44,16 @@ def table(entries: Iterable[Entry], flush: bool) -> int:
         if not count:
             screen.print(_ROW.format("ended", "id", "status", "source", "took", "call"), style="b")
         source = log_wording.source(entry)
+        # A child ends first, so a bare indent would hang it on the wrong call: the one above.
+        depth = min(entry["depth"], _DEEPEST_INDENT)
+        branch = "┌ ".rjust(2 * depth) if depth else ""
         row = _ROW.format(
             log_wording.local_time(entry["timestamp"]),
             entry["call_id"][:8],
             entry["outcome_status"],
             source,
             log_wording.duration(entry["duration_ms"]),
-            f"{'  ' * min(entry['depth'], _DEEPEST_INDENT)}{_call(entry)} -> "
-            + log_wording.outcome(entry),
+            f"{branch}{_call(entry)} -> {log_wording.outcome(entry)}",
         )
         if is_terminal:
             style = "red" if entry["outcome_status"] == "error" else ""
@@ -89,7 +91,7 @@ def _node(screen: Console, node: Node, printed: set[str]) -> None:
 
     source, took = log_wording.source(entry), log_wording.duration(entry["duration_ms"])
     color = "red" if entry["outcome_status"] == "error" else _COLORS[source]
-    facts = f"  {entry['call_id'][:8]}, {took}, from {_SOURCES[source]}"
+    facts = f"  {entry['call_id'][:8]}, {took}{_SOURCES[source]}"
     say(Text.assemble((_call(entry), f"bold {color}"), (facts, "dim")), "┌ ")
     if entry["model_calls"]:
         say(Text(log_wording.usage(entry), "dim"))

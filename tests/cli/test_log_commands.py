@@ -72,6 +72,7 @@ def test_the_table_and_its_filters(planner, log_lines):
     assert heading.split() == ["ended", "id", "status", "source", "took", "call"]
     assert [row.split()[4] for row in rows[:4]] == ["written", "written", "stored", "stored"]
     assert rows[3].endswith("planner.plan(2) -> 241") and "no rooms" in rows[4]
+    assert ["┌ clerk.price(" in row for row in rows] == [True, False, True, False, False]
     lines = log_lines()
     assert listed() == lines
     assert listed("-n", "2") == lines[3:]
