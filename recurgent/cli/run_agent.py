@@ -37,9 +37,14 @@ def run_agent(
         show(text)
     if report.status == "completed":
         return
-    error = ExecutionError(f"There was no answer after {report.iterations} iterations.")
+    error = ExecutionError(
+        f"There was no answer within --max-iterations ({report.iterations}; at most "
+        f"{agents.ITERATION_LIMIT})."
+    )
     failure = ToolError(**report.error) if report.error else error
     if report.error and isinstance(details := report.error["details"], dict):
         failure.error_type = details.get("error_type", failure.error_type)
+    if report.error and report.error_count and not keep_going:
+        failure.add_note("With --keep-going, the model is shown a tool's error and goes on.")
     failure.add_note(f"See `recurgent log show {report.trace.trace_id}`.")
     raise failure

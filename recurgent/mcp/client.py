@@ -21,7 +21,7 @@ from ..runtime.previews import cut
 from ..runtime.program import function_name
 from ..runtime.validation import jsonable
 from ..storage.redaction import Redactor
-from ..tools.schemas import PYTHON_TYPES
+from ..tools.annotations import annotation, said
 
 if TYPE_CHECKING:
     from mcp import Client
@@ -192,8 +192,8 @@ class McpServer:
         connection.close()
 
     def _failure(self, what: str, cause: object, warning: str = "") -> ExecutionError:
-        said = cut(self._redact(str(cause)), 2000).rstrip(".")
-        return ExecutionError(f"The MCP server {self._name} could not {what}: {said}.{warning}")
+        why = cut(self._redact(str(cause)), 2000).rstrip(".")
+        return ExecutionError(f"The MCP server {self._name} could not {what}: {why}.{warning}")
 
     def _value(self, name: str, result: CallToolResult) -> Any:
         texts = [part.text for part in result.content if part.type == "text"]
@@ -237,19 +237,28 @@ class _Function:
             inspect.Parameter(
                 parameter,
                 inspect.Parameter.POSITIONAL_OR_KEYWORD,
-                default=empty if name in required else _said(fields[name], "default"),
-                annotation=PYTHON_TYPES.get(str(_said(fields[name], "type")), empty),
+                default=empty if name in required else said(fields[name], "default"),
+                annotation=annotation(fields[name], tool.input_schema),
             )
             for parameter, name in self._fields.items()
         ]
         if tool.input_schema.get("additionalProperties") and "more" not in self._fields:
             parameters.append(inspect.Parameter("more", inspect.Parameter.VAR_KEYWORD))
-        self.__signature__ = inspect.Signature(parameters)
+        result = said(tool.output_schema, "properties")
+        is_wrapped = isinstance(result, dict) and result.keys() == {"result"}
+        returns = annotation(
+            result["result"] if is_wrapped else tool.output_schema, tool.output_schema
+        )
+        self.__signature__ = inspect.Signature(parameters, return_annotation=returns)
+        notes = {name: said(fields[field], "description") for name, field in self._fields.items()}
+        self._description = "\n".join(
+            [inspect.cleandoc(tool.description or "").strip()]
+            + [f"{name}: {note}" for name, note in notes.items() if note]
+        ).strip()
 
     def lent(self) -> Lent:
         redact, tool = self._server._redact, self._tool
-        signature = redact(f"{self.__signature__}{_returns(tool.output_schema)}")
-        description = redact(tool.description or "")
+        signature, description = redact(str(self.__signature__)), redact(self._description)
         return Lent(_identifier(tool.name), signature, description, self, self._read_only)
 
     def __call__(self, /, *args: Any, **kwargs: Any) -> Any:
@@ -260,17 +269,3 @@ class _Function:
 
 def _identifier(name: str) -> str:
     return f"{name}_" if keyword.iskeyword(name) else function_name(name)
-
-
-def _said(schema: Any, word: str) -> Any:
-    return schema.get(word) if isinstance(schema, dict) else None
-
-
-def _returns(schema: dict[str, Any] | None) -> str:
-    fields = _said(schema, "properties") or {}
-    if fields.keys() == {"result"}:
-        kind = PYTHON_TYPES.get(str(_said(fields["result"], "type")))
-        return f" -> {kind.__name__}" if kind else ""
-    if fields:
-        return f" -> {cut('dict with ' + ', '.join(fields), 300)!r}"
-    return " -> dict" if schema else ""

@@ -166,9 +166,11 @@ def find(tools: Mapping[str, Tool[..., Any]], name: str) -> Tool[..., Any]:
             return found
     except Exception as error:  # Its module failed to load.
         raise as_tool_error(error) from error
+    near = nearest(name, tools)
     raise ToolError(
         "TOOL_NOT_FOUND",
-        f"No tool on offer is named `{name[:100]}`.",
+        f"No tool on offer is named `{name[:100]}`."
+        + (f" Did you mean `{near[0]}`?" if near else ""),
         recovery_suggestions=["List the tools, and use one of their names."],
-        related_tools=nearest(name, tools),
+        related_tools=near,
     )

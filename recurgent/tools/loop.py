@@ -108,9 +108,9 @@ class Run:
         )
 
     def _use(self, call: Call, wanted: ToolCall, iteration: Iteration) -> ToolResult:
+        self._announce(wanted.name)
         record = Invocation(id=wanted.id, name=wanted.name, input=_parsed(wanted.arguments))
         iteration.tool_calls.append(record)
-        self._announce(wanted.name)
         try:
             record.output = dispatch.invoke(
                 self.core,

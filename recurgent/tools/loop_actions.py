@@ -19,6 +19,13 @@ from .registry import tool
 
 TASK_LIMIT = 200_000
 
+# What a program prints goes to standard error, where the model would never see it.
+_CAPTURING = """import functools as _functools, io as _io
+_printed, result = _io.StringIO(), None
+print = _functools.partial(print, file=_printed)
+{}
+result = _printed.getvalue() + ('' if result is None else repr(result))"""
+
 
 class Computed(BaseModel):
     result: Any
@@ -47,20 +54,25 @@ def compute(
 def _as_script(code: str) -> str:
     """As in a notebook, the last line gives the value, even if it prints, returns or assigns it."""
     tree = program.parse(re.sub(r"(?m)^return +(?=.*\Z)", "", code.rstrip()))
-    sets_result = any(
-        isinstance(node, ast.Name) and node.id == "result" and isinstance(node.ctx, ast.Store)
-        for node in ast.walk(tree)
-    )
+    names = [node for node in ast.walk(tree) if isinstance(node, ast.Name)]
+    sets_result = any(name.id == "result" and isinstance(name.ctx, ast.Store) for name in names)
+    prints = sum(name.id == "print" for name in names)
     match tree.body[-1:]:
-        case [ast.Expr(ast.Call(ast.Name("print"), [value])) | ast.Expr(value)]:
-            if isinstance(value, ast.Call) and ast.unparse(value.func) == "print":
-                value = ast.List(value.args)
-            tree.body[-1] = ast.parse(f"result = {ast.unparse(value)}").body[0]
-        case [ast.Assign([ast.Name(name)])] if not sets_result:
-            tree.body += ast.parse(f"result = {name}").body
-        case _ if not sets_result:
-            raise InvalidCodeError("The code must end in an expression, or set `result`.")
-    return ast.unparse(tree)
+        case [ast.Expr(ast.Call(ast.Name("print"), [ast.Starred()]))]:
+            pass
+        case [ast.Expr(ast.Call(ast.Name("print"), [value]))] if prints == 1:
+            tree.body[-1], prints = _as_result(value), 0
+        case [ast.Expr(value)]:
+            tree.body[-1] = _as_result(value)
+        case [ast.Assign([ast.Name() as value])] if not sets_result:
+            tree.body.append(_as_result(value))
+        case _ if not (sets_result or prints):
+            raise InvalidCodeError("The code must end in an expression, print, or set `result`.")
+    return _CAPTURING.format(ast.unparse(tree)) if prints else ast.unparse(tree)
+
+
+def _as_result(value: ast.expr) -> ast.stmt:
+    return ast.parse(f"result = {ast.unparse(value)}").body[0]
 
 
 @tool("delegate", safe=True)

@@ -15,9 +15,10 @@ from pydantic_core import PydanticSerializationError, from_json, to_jsonable_pyt
 
 from ..errors import RecurgentError, UsageError
 from . import formats
+from .annotations import annotation
 from .arguments import Parameters
 from .errors import ToolError, as_tool_error
-from .schemas import PYTHON_TYPES, schema_of
+from .schemas import schema_of
 from .sessions import witnessed
 
 if TYPE_CHECKING:
@@ -158,15 +159,14 @@ class Tool(Generic[P, R]):
     def _stub(self) -> str:
         """The signature as a program sees it, in which a model is a dict."""
         parameters = [
-            parameter.replace(annotation=PYTHON_TYPES.get(str(field.get("type")), parameter.empty))
+            parameter.replace(annotation=annotation(field, self.input_schema))
             for parameter, field in zip(
                 self._signature.parameters.values(),
                 self.input_schema["properties"].values(),
                 strict=True,
             )
         ]
-        keys = ", ".join(self.output_schema.get("properties", ()))
-        return f"{inspect.Signature(parameters)} -> {f'dict with {keys}'!r}"
+        return str(inspect.Signature(parameters, return_annotation=annotation(self.output_schema)))
 
 
 def _data_of(result: BaseModel) -> Any:

@@ -163,7 +163,8 @@ def test_a_program_calls_a_granted_tool(scripted, grant):
         "def few(self, xs): return format_response(xs, level='minimal')['formatted']", tools=[grant]
     )
     assert agent.few([1, 2, 3, 4]) == [1, 2, 3]
-    assert "def format_response(response, level: str = 'full')" in provider.requests[0].user_prompt
+    stub = "def format_response(response, level: Literal['full', 'compact', 'minimal'] = 'full')"
+    assert stub in provider.requests[0].user_prompt
 
 
 def test_a_program_that_calls_a_tool_wrongly_is_repaired(scripted):

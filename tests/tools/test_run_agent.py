@@ -144,12 +144,17 @@ def test_a_call_that_was_cut_short_is_never_made(api, run_on):
         ("print(math.isqrt(16))", 4),
         ("total = 2 + 2", 4),
         ("if True:\n    result = 4", 4),
-        ("print('sum', 4)", ["sum", 4]),
+        ("print('sum', 4)", "sum 4\n"),
+        ("print(*[1, 2])", "1 2\n"),
+        ("print('mean', 2)\nprint(3)", "mean 2\n3\n"),
+        ("for n in range(2):\n    print(n, end=';')", "0;1;"),
+        ("def main():\n    print({'a': 1})\nmain()", "{'a': 1}\n"),
+        ("print('so far')\ndouble(2)", "so far\n4"),
         ("double(2)", 4),
         ("return 2 + 2", 4),
     ],
 )
-def test_compute_gives_the_last_value(run_on, code, value):
+def test_compute_gives_what_was_printed_and_the_last_value(run_on, code, value):
     def double(number):
         return 2 * number
 
@@ -213,8 +218,10 @@ def test_the_command_prints_the_answer_or_fails(server):
             text=True,
         )
 
-    server.script(Say(calls=[MULTIPLY]), "42", Fail(401))
+    misspelt = Say(calls=[("comptue", {})])
+    server.script(Say(calls=[MULTIPLY]), "42", misspelt, Fail(401))
     assert command().stdout == "42\n"
+    assert "Did you mean `compute`?\nWith --keep-going" in command().stderr
     failed = command()
     assert (failed.returncode, failed.stdout) == (1, "")
     assert "recurgent: provider:" in failed.stderr
