@@ -18,6 +18,7 @@ from .turns import Turn, guard
 if TYPE_CHECKING:
     from .core import Core
     from .examples import Trial
+    from .originals import Original
     from .program import Program
 
 Value = TypeVar("Value")
@@ -63,6 +64,8 @@ class Call:
     prompt: tuple[str, str] | None = None
     failures: tuple[Fault, ...] = ()
     account: Account | None = None
+    #: The records that its program was sent with a mark, which is their place here.
+    originals: list[Original] | None = None
     #: Whether it has written a file, sent a request or run host code, so must not run again.
     has_effects = False
     #: Whether the same state and arguments might give another result.
@@ -70,6 +73,7 @@ class Call:
     #: Set on the root once a budget is spent, in case host code swallows the error.
     stop: RecurgentError | None = None
     _has_succeeded = False
+    _has_ended = False
     _epoch = 0
     _clock_stops = 0
     _stopped_at = 0.0
@@ -131,7 +135,7 @@ class Call:
         parent = self.parent
         if self._has_succeeded:
             self._commit()
-        self._epoch += 1
+        self._has_ended = True
         # Even a failed call's reads may have steered its parent.
         if parent and parent.core is self.core:
             parent.keys_read |= self.keys_read
@@ -203,7 +207,7 @@ class Call:
         for call in self.lineage():
             if call.stop:
                 raise call.stop
-            if call.parent and call.parent._epoch != call._parent_epoch:
+            if call._has_ended or (call.parent and call.parent._epoch != call._parent_epoch):
                 raise Cancelled
             if call.deadline and not call._clock_stops and time.monotonic() > call.deadline:
                 raise ProgramTimeoutError(

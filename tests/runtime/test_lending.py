@@ -1,4 +1,5 @@
 import asyncio
+import contextlib
 import pickle
 import threading
 
@@ -48,6 +49,31 @@ def test_an_async_function_is_cancelled_at_the_deadline(scripted):
 
     agent, _ = scripted("def go(self):\n    return forever()", tools=[forever], timeout=3)
     with pytest.raises(ProgramTimeoutError):
+        agent.go()
+    assert cancelled.wait(30)
+
+
+@pytest.mark.parametrize("ending", ["return 1", "return 1 / 0", "open('/forbidden', 'w')"])
+def test_an_async_function_does_not_outlive_its_call(scripted, ending):
+    started, cancelled = threading.Event(), threading.Event()
+
+    async def forever():
+        try:
+            started.set()
+            await asyncio.Event().wait()
+        finally:
+            cancelled.set()
+
+    def wait_for_it():
+        return started.wait(30)
+
+    agent, _ = scripted(
+        "def go(self):\n"
+        "    threading.Thread(target=forever, daemon=True).start()\n"
+        f"    wait_for_it()\n    {ending}",
+        tools=[forever, wait_for_it],
+    )
+    with contextlib.suppress(ExecutionError, DeniedError):
         agent.go()
     assert cancelled.wait(30)
 
