@@ -185,7 +185,7 @@ def _parse(name: str, value: Any, origin: str) -> Any:
     try:
         return parse(value)
     except (TypeError, ValueError, KeyError, OverflowError):
-        shown = "that" if name == "api_key" else repr(value)
+        shown = "the value given" if name == "api_key" and value else repr(value)
         raise UsageError(f"`{name}`{origin} must be {expected}, not {shown}.") from None
 
 

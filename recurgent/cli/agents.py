@@ -5,10 +5,14 @@ from __future__ import annotations
 import ast
 import code
 import contextlib
+import itertools
 import json
 import sys
 import time
-from typing import TYPE_CHECKING, Annotated, Any
+from collections.abc import Callable
+from decimal import Decimal
+from types import UnionType
+from typing import TYPE_CHECKING, Annotated, Any, Union, get_args, get_origin
 
 import typer
 
@@ -64,11 +68,11 @@ def call(
     for arg in args or ():
         if arg.startswith("--"):
             raise UsageError(f"There is no option {arg}. To pass it as text, write '\"{arg}\"'.")
-    positional, keywords = _split(args or [])
-    stray, entries = _split(state or [])
+    stray, entries = _split(state or [], _value)
     if stray:
         raise UsageError(f"--state takes NAME=VALUE, not {stray[0]!r}.")
     agent = _agent(role, settings).remember(**entries)
+    positional, keywords = _arguments(args or [], agent._declaration.methods.get(method))
     if method in agent._declaration.on_host:
         result = getattr(agent, method)(*positional, **keywords)
     else:
@@ -112,14 +116,29 @@ def _agent(role: str, settings: dict[str, Any]) -> Agent:
     return Agent.for_(role, **settings)
 
 
-def _split(words: list[str]) -> tuple[list[Any], dict[str, Any]]:
+def _arguments(words: list[str], declared: Any) -> tuple[list[Any], dict[str, Any]]:
+    """A number stays as it was typed where `str` or `Decimal` is declared: 007, 1.10."""
+    positional, keywords = _split(words, str)
+    parameters = declared.signature.parameters if declared else {}
+
+    def read(name: str | None, word: str) -> Any:
+        kind, value = getattr(parameters.get(name), "annotation", None), _value(word)
+        kinds = get_args(kind) if get_origin(kind) in (Union, UnionType, Annotated) else (kind,)
+        takes_text = int not in kinds and (str in kinds or Decimal in kinds)
+        return word if takes_text and isinstance(value, int | float) else value
+
+    names = itertools.chain(parameters, itertools.repeat(None))
+    return [*map(read, names, positional)], {k: read(k, word) for k, word in keywords.items()}
+
+
+def _split(words: list[str], read: Callable[[str], Any]) -> tuple[list[Any], dict[str, Any]]:
     positional, keywords = [], {}
     for word in words:
         name, equals, value = word.partition("=")
         if equals and name.isidentifier():
-            keywords[name] = _value(value)
+            keywords[name] = read(value)
         else:
-            positional.append(_value(word))
+            positional.append(read(word))
     return positional, keywords
 
 

@@ -5,7 +5,7 @@ from __future__ import annotations
 import contextlib
 import itertools
 from collections.abc import Callable, Iterator
-from typing import Any
+from typing import Any, NamedTuple
 
 from ..errors import ExecutionError, RecurgentError, UsageError
 from ..notices import Progress
@@ -14,6 +14,7 @@ from . import dispatch, examples, execution
 from .agent import Outcome, failed
 from .call import Call, Fault, current
 from .core import Core
+from .originals import Original
 from .previews import preview
 from .shelf import CALLS_KEPT, Kept
 from .spending import Meter
@@ -21,6 +22,14 @@ from .task import Task
 from .validation import Mismatch
 
 FIRST_BATCH, LARGEST_BATCH = 256, 8192
+
+
+class Plan(NamedTuple):
+    """The program for a batch, and its items packed as far as the first unfit one."""
+
+    kept: Kept
+    trees: list[Tree]
+    originals: list[Original] | None
 
 
 class Batches:
@@ -54,9 +63,10 @@ class Batches:
         if plan is None:
             self._run_alone(batch[0])
             return 1
-        kept, trees = plan
+        kept, trees, originals = plan
 
         def perform(task: Task) -> tuple[list[Any], Exception | None]:
+            task.call.originals = originals
             job = dict(zip(("args", "kwargs"), task.packed, strict=True))
             results, failure = execution.perform(task, kept.program, job | {"items": trees})
             values, failure = accept_all(task, kept, results, failure)
@@ -113,8 +123,7 @@ class Batches:
             self._run_alone(batch[len(values)])
         return len(values) + 1
 
-    def _plan(self, batch: list[Any]) -> tuple[Kept, list[Tree]] | None:
-        """The program for a batch, and its items packed as far as the first unfit one."""
+    def _plan(self, batch: list[Any]) -> Plan | None:
         core, declared = self._core, self._core.declaration.methods.get(self._method)
 
         def find(call: Call) -> Kept | None:
@@ -133,12 +142,18 @@ class Batches:
             if first.kind is first.VAR_POSITIONAL:
                 return None
             check = declared.expectations.get(first.name)
-        trees = []
-        # Outside a call, an agent among the items does not pack, and so goes the ordinary way.
-        with contextlib.suppress(Mismatch, WireError), outside_any_call():
-            for item in batch:
-                trees.append(core.codec.pack(check.check(item) if check else item))
-        return (kept, trees) if trees else None
+
+        def pack(scope: Call) -> Plan | None:
+            trees, scope.agents = [], {}
+            with contextlib.suppress(Mismatch, WireError):
+                for item in batch:
+                    tree = core.codec.pack(check.check(item) if check else item)
+                    if scope.agents:  # An item that holds an agent goes the ordinary way.
+                        break
+                    trees.append(tree)
+            return Plan(kept, trees, scope.originals) if trees else None
+
+        return Call(core).run(pack)
 
     def _invoke(self, argument: Any, answer: Any = None) -> Any:
         return dispatch.invoke(self._core, self._method, (argument,), {}, self._meter, answer)

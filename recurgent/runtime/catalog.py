@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from ..errors import RecurgentError, UsageError
-from . import examples
+from . import doctests, examples
 from .agent import Agent
 from .call import Call
 from .contract import Contract
@@ -31,6 +31,13 @@ class Listing:
     @property
     def path(self) -> str:
         return self.shelf.folder.where(self.kept.file)
+
+    @property
+    def needs_from_class(self) -> list[str]:
+        """The real methods, properties and constants that it uses, which no store holds."""
+        program = self.kept.program
+        used = {*program.source.called_on_self, *program.state_read}
+        return sorted(used & {*self.shelf.record.owner.get("on_host", ())})
 
 
 @dataclass(frozen=True)
@@ -77,10 +84,8 @@ def check_store(store: Store, role: str | None, settings: dict[str, Any]) -> Ite
         for name in shelf.damaged:
             yield Verdict(store.folder.where(name), False, "the file is damaged")
         for listing in listings([shelf]):
-            if needed := {*listing.kept.program.source.called_on_self} & {
-                *shelf.record.owner.get("on_host", ())
-            }:
-                detail = f"skipped: it calls {needed.pop()}(), so it needs --agent MODULE:CLASS"
+            if needed := listing.needs_from_class:
+                detail = f"skipped: it uses `{needed[0]}`, so it needs --agent MODULE:CLASS"
                 yield Verdict(listing.title, True, detail)
             else:
                 yield _check(_stand_in(store, shelf, settings), listing)
@@ -128,10 +133,15 @@ def _check(core: Core, listing: Listing) -> Verdict:
     def replay_all(_call: Call) -> int:
         for example in recorded:
             examples.replay(core, shelf, program, example, "example")
-        return len(recorded) + len(examples.run_doctests(core, shelf, program))
+        examples.run_doctests(core, shelf, program)
+        declared = core.declaration.methods.get(shelf.key.method)
+        return len(recorded) + (len(doctests.parse(declared)) if declared else 0)
 
     try:
         count = Call(core, shelf.key.method).run(replay_all)
     except (examples.Disagreement, RecurgentError) as failure:
         return Verdict(listing.title, False, str(failure))
-    return Verdict(listing.title, True, f"{count} example{'' if count == 1 else 's'}")
+    detail = f"{count} example{'' if count == 1 else 's'}"
+    if listing.kept.only_for:
+        detail += "; it ignores an argument, so it serves only the value that it was written for"
+    return Verdict(listing.title, True, detail)

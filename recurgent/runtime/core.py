@@ -21,10 +21,11 @@ from ..storage.redaction import Redactor
 from .call import current
 from .contract import Contract, Shape
 from .lending import Loans, memories_for
+from .originals import Original, runs_own_code
 from .shelf import Key, Shelf
 from .spending import Account
 from .store import Store
-from .turns import Turn
+from .turns import Turn, guard
 
 if TYPE_CHECKING:
     from .agent import Agent
@@ -145,6 +146,25 @@ def _choose_model(settings: Settings) -> tuple[str, str]:
 
 class _HostCodec(Codec):
     """Agents travel by number, and a number means something only to the call that sent it."""
+
+    def pack_record(self, record: Any) -> Tree:
+        tree, kind = Codec.pack_record(self, record), record.__class__
+        if runs_own_code(kind) and (call := current.get()):
+            with guard:
+                call.originals = call.originals or []
+                tree["mark"] = len(call.originals)
+                call.originals.append(Original(record, tree["v"]))
+        return tree
+
+    def unpack_record(self, tree: Tree) -> Any:
+        if "mark" in tree:
+            call = current.get()
+            if not (call and call.method):  # No program runs here, so it is a stored example's.
+                return self.classes.unpack_record(*tree["v"], is_valid=True)
+            for original in (call.originals or [])[tree["mark"] : tree["mark"] + 1]:
+                if (record := original.updated(tree["v"], self.unpack)) is not None:
+                    return record
+        return self.classes.unpack_record(*tree["v"])
 
     def pack_other(self, value: Any) -> Tree:
         if isinstance(value, Handle):

@@ -153,7 +153,12 @@ class Declaration:
 
     @functools.cached_property
     def _field_expectations(self) -> dict[str, Expectation]:
-        return {name: Expectation(kind) for name, kind in self.field_types.items()}
+        found = {}
+        for name, kind in self.field_types.items():
+            default: Any = self.defaults.get(name)
+            limits = default.metadata if _is_pydantic_field(default) else ()
+            found[name] = Expectation(typing.Annotated[kind, *limits] if limits else kind)
+        return found
 
     def admit(self, key: str, value: Any) -> Any:
         """The value as it may be put in the state under `key`. Raises ValueError."""
@@ -169,12 +174,16 @@ class Declaration:
             raise Mismatch(f"`{key}` does not fit its annotation: {mismatch}") from None
 
 
+def _is_pydantic_field(default: Any) -> bool:
+    return type(default).__name__ == "FieldInfo"
+
+
 def _initial(default: Any) -> Any:
     """Takes plain defaults, `dataclasses.field()` and `pydantic.Field()`."""
     if isinstance(default, dataclasses.Field):
         factory = default.default_factory
         return default.default if factory is dataclasses.MISSING else factory()
-    if type(default).__name__ == "FieldInfo":
+    if _is_pydantic_field(default):
         required = default.is_required()
         return dataclasses.MISSING if required else default.get_default(call_default_factory=True)
     return copy.deepcopy(default)

@@ -134,7 +134,7 @@ def _failure(task: Task, program: Program, fault: dict[str, Any], session: Sessi
     misuse = isinstance(original, UsageError) and not isinstance(original, UnusableState)
     if isinstance(original, RecurgentError) and not misuse:
         return original
-    if fault["error_type"] == "refused":
+    if fault["error_type"] == "refused" or name == Refused.__name__:  # It may define its own.
         return Refused(message)
     if name in task.contract.deliberate_exceptions:
         refusal = Refused(message)

@@ -12,15 +12,14 @@ from ..errors import ExecutionError, UsageError
 from ..notices import Progress, notice_once
 from ..sandbox.wire import WireError
 from . import examples, remote
-from .batches import FIRST_BATCH, LARGEST_BATCH, Batches, accept_all, outside_any_call
+from .batches import FIRST_BATCH, LARGEST_BATCH, Batches, Plan, accept_all, outside_any_call
 from .call import Call
 from .functions import method_of
-from .shelf import Kept
 from .task import Task
 
 SHIPMENTS_IN_FLIGHT = 64
 
-_Shipment = tuple[Kept, Future[remote.Report]]
+_Shipment = tuple[Plan, Future[remote.Report]]
 
 
 def map(method: Callable[..., Any], items: Iterable[Any], executor: Any = None) -> list[Any]:
@@ -78,7 +77,7 @@ class _Shipments(Batches):
         plan = self._plan(batch)
         if plan is None:
             return None
-        kept, trees = plan
+        kept, trees, _ = plan
         if remote.needs_home(kept.program, self._core.loans.functions):
             notice_once(
                 f"{self._core.label}.{self._method} asks a model, or calls tools or methods, "
@@ -106,9 +105,9 @@ class _Shipments(Batches):
             },
             trees,
         )
-        return kept, executor.submit(job.run)
+        return plan, executor.submit(job.run)
 
-    def _collect(self, batch: list[Any], kept: Kept, future: Future[remote.Report]) -> int:
+    def _collect(self, batch: list[Any], plan: Plan, future: Future[remote.Report]) -> int:
         try:
             report = future.result()
         except Exception as error:
@@ -124,9 +123,9 @@ class _Shipments(Batches):
             )
 
         def perform(task: Task) -> tuple[list[Any], Exception | None]:
-            task.call.program = kept.program
+            task.call.program, task.call.originals = plan.kept.program, plan.originals
             reported = None if report.failure is None else ExecutionError(report.failure)
-            values, failure = accept_all(task, kept, report.results, reported)
+            values, failure = accept_all(task, plan.kept, report.results, reported)
             task.call.has_effects = report.last_effect >= len(values)
             return values, failure
 

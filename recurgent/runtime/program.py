@@ -27,6 +27,11 @@ PROVIDED = frozenset(
 )
 SCRIPT_NAMES = frozenset({"self", "args", "kwargs", "result"})
 
+# Functions that call their first argument, and those that call their `key` or `target`.
+_CALL_FIRST = frozenset({"map", "filter", "starmap", "reduce", "partial", "submit", "to_thread"})
+_CALL_KEYWORD = frozenset(
+    {"sorted", "sort", "min", "max", "groupby", "nlargest", "nsmallest", "Thread"}
+)
 _VARYING_MODULES = frozenset({"random", "secrets", "time", "threading", "concurrent", "asyncio"})
 _VARYING_NAMES = frozenset(
     {"now", "utcnow", "today", "uuid1", "uuid4", "urandom", "getpid", "getcwd", "stat", "exists"}
@@ -47,6 +52,7 @@ class Program:
     #: None for a script.
     function: Function | None
     state_read: frozenset[str]
+    #: The packages that it cannot do without.
     imports: frozenset[str]
     #: Names that it uses and does not define, such as the caller's classes.
     free_names: frozenset[str]
@@ -113,8 +119,7 @@ def check(code: str, method: str) -> Program:
     function = _entry(tree, name)
     nodes = [*ast.walk(tree)]
     called = {*_called_on_self(nodes)}
-    imports = frozenset(_imports(nodes))
-    mentioned = {getattr(node, "attr", None) or getattr(node, "id", None) for node in nodes}
+    optional = {inner for node in _optional_steps(nodes) for inner in ast.walk(node)}
     identity = digest(f"{name}\n{code}")
     return Program(
         id=identity,
@@ -123,10 +128,15 @@ def check(code: str, method: str) -> Program:
         tree=tree,
         function=function,
         state_read=frozenset(_state_read(nodes)) - called,
-        imports=imports,
+        imports=frozenset(_imports([node for node in nodes if node not in optional])),
         free_names=undefined_names(code) - PROVIDED - (frozenset() if function else SCRIPT_NAMES),
-        varies=bool(imports & _VARYING_MODULES or mentioned & _VARYING_NAMES),
+        varies=varies(nodes),
     )
+
+
+def varies(nodes: list[ast.AST]) -> bool:
+    mentioned = {_last_name(node) for node in nodes}
+    return bool({*_imports(nodes)} & _VARYING_MODULES or mentioned & _VARYING_NAMES)
 
 
 def undefined_names(code: str) -> frozenset[str]:
@@ -164,6 +174,34 @@ def _called_on_self(nodes: list[ast.AST]) -> Iterator[str]:
         match node:
             case ast.Call(ast.Attribute(ast.Name("self"), name)):
                 yield name
+        match node:
+            case ast.Call(callee, [ast.Attribute(ast.Name("self"), name), *_]) if (
+                _last_name(callee) in _CALL_FIRST
+            ):
+                yield name
+            case ast.Call(callee, _, keywords) if _last_name(callee) in _CALL_KEYWORD:
+                for passed in keywords:
+                    match passed:
+                        case ast.keyword("key" | "target", ast.Attribute(ast.Name("self"), name)):
+                            yield name
+
+
+def _last_name(node: ast.AST) -> str | None:
+    return getattr(node, "attr", None) or getattr(node, "id", None)
+
+
+def _optional_steps(nodes: list[ast.AST]) -> Iterator[ast.stmt]:
+    """Those whose imports never run, or may fail."""
+    for node in nodes:
+        match node:
+            case ast.If(test, steps) if _last_name(test) == "TYPE_CHECKING":
+                yield from steps
+            case ast.Try(steps, handlers):
+                for handler in handlers:
+                    caught = {*map(_last_name, ast.walk(handler.type or handler))}
+                    goes_on = not any(isinstance(step, ast.Raise) for step in handler.body)
+                    if goes_on and caught & {"ImportError", "ModuleNotFoundError"}:
+                        yield from steps
 
 
 def _imports(nodes: list[ast.AST]) -> Iterator[str]:

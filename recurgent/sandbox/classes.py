@@ -108,6 +108,11 @@ def _fields_with_dataclasses(model: Any) -> dict[str, Any]:
     }
 
 
+def checked_field(model: Any, name: str, value: Any) -> Any:
+    adapter = _fields_with_dataclasses(model).get(name)
+    return adapter.validate_python([value])[0] if adapter else value
+
+
 def is_typed_dict(kind: Any) -> bool:
     return isinstance(kind, type) and issubclass(kind, dict) and hasattr(kind, "__required_keys__")
 
@@ -176,7 +181,13 @@ class Classes:
         return [name, family, packed]
 
     def unpack_record(
-        self, name: str, family: str, packed: dict[str, Tree], packed_extra: Tree = None
+        self,
+        name: str,
+        family: str,
+        packed: dict[str, Tree],
+        packed_extra: Tree = None,
+        *,
+        is_valid: bool = False,
     ) -> Any:
         values = {key: self._unpack(item) for key, item in packed.items()}
         extra = dict(self._unpack(packed_extra)) if packed_extra else {}
@@ -184,10 +195,12 @@ class Classes:
         if issubclass(kind, tuple):
             return kind(**values)
         if is_model(kind):
+            if is_valid:
+                return kind.model_construct(**extra | values)
             if getattr(kind, "__pydantic_root_model__", False):
                 return kind(values["root"])
             for key in _fields_with_dataclasses(kind).keys() & values.keys():
-                [values[key]] = _fields_with_dataclasses(kind)[key].validate_python([values[key]])
+                values[key] = checked_field(kind, key, values[key])
             return kind.model_validate(extra | values, by_name=True, by_alias=False)
         # As pickle does: a record that only passed through must not be initialised twice.
         record = object.__new__(kind)

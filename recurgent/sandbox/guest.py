@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import abc
 import ast
 import builtins
 import contextvars
@@ -16,6 +17,7 @@ from collections.abc import Callable
 from typing import Any, NamedTuple
 
 from ..errors import DeniedError, RecurgentError, Refused
+from . import top_level
 from .channel import Channel, ChannelClosed, FrameTooLarge
 from .link import Link
 from .proxies import AgentProxy, Method, Scene
@@ -34,6 +36,7 @@ class Compiled(NamedTuple):
     #: The functions that take `self`.
     methods: list[str]
     called_on_self: frozenset[str]
+    has_variables: bool
 
 
 def compile_program(source: str, entry: str | None, called_on_self: list[str]) -> Compiled:
@@ -55,7 +58,9 @@ def compile_program(source: str, entry: str | None, called_on_self: list[str]) -
             if not parameters.posonlyargs:
                 parameters.posonlyargs.append(parameters.args.pop(0))
     code = compile(tree, PROGRAM_FILE, "exec", dont_inherit=True)
-    return Compiled(code, entry, methods, frozenset(called_on_self))
+    return Compiled(
+        code, entry, methods, frozenset(called_on_self), bool(top_level.variables(tree))
+    )
 
 
 class Stopped(BaseException):
@@ -84,6 +89,10 @@ class Output(io.TextIOBase):
         return "".join(parts)
 
 
+class _Module:
+    """Unlike a real module's, its `__dict__` can be replaced."""
+
+
 class Guest:
     def __init__(self, channel: Channel, isolated: bool = True) -> None:
         self.link = Link(channel)
@@ -95,10 +104,14 @@ class Guest:
         self._isolated = isolated
         self._scene = Scene(self.link)
         self._programs: dict[str, Compiled] = {}
+        # dataclasses and typing find a class's globals through the name of its module.
+        self._module: Any = _Module()
+        self._module_name = "recurgent_program" + ("" if isolated else f"_{id(self)}")
         self._namespace = self._shared_names()
 
     def serve(self) -> None:
         channel = self.link.channel
+        sys.modules[self._module_name] = self._module
         try:
             while True:
                 # A fresh context, so that one call's decimal precision is not the next one's.
@@ -109,6 +122,8 @@ class Guest:
                     channel.send({"results": [], "fault": _describe(error)})
         except (ChannelClosed, Stopped):
             channel.close()
+        finally:
+            del sys.modules[self._module_name]
 
     def _run(self, job: dict[str, Any]) -> dict[str, Any]:
         self.denial, self.read_files, self.link.reached_out = None, False, False
@@ -144,7 +159,7 @@ class Guest:
         for key, found in job["state"].items():
             self._self._state.load(key, found)
         # Before the arguments, which may be instances of classes that the program defines.
-        method = self._load(self._programs[job["program"]])
+        method = self._load(program := self._programs[job["program"]])
         args, kwargs = [*map(scene.unpack, job["args"])], job["kwargs"]
         for name, tree in kwargs.items():
             kwargs[name] = scene.unpack(tree)
@@ -153,7 +168,11 @@ class Guest:
             return
         # Each item takes the place of the first argument.
         rest = args[1:]
-        each = (lambda item: method(item, *rest, **kwargs)) if rest or kwargs else method
+
+        def run_item(item: Any) -> Any:
+            return (self._load(program) if program.has_variables else method)(item, *rest, **kwargs)
+
+        each = run_item if rest or kwargs or program.has_variables else method
         self._perform_batch(each, scene.unpack(job["items"]), results)
 
     def _perform_batch(self, method: Callable[[Any], Any], items: Any, results: list[Any]) -> None:
@@ -197,14 +216,14 @@ class Guest:
 
         def run_script(*args: Any, **kwargs: Any) -> Any:
             own = dict(namespace, self=agent, args=list(args), kwargs=kwargs, result=None)
-            self._scene.classes.defined = own
+            self._scene.classes.defined = self._module.__dict__ = own
             exec(program.code, own)
             return own.get("result")
 
         object.__setattr__(agent, "_method_of_self", method_of_self)
         if program.entry is None:
             return run_script
-        self._scene.classes.defined = namespace
+        self._scene.classes.defined = self._module.__dict__ = namespace
         exec(program.code, namespace)
         for name in program.methods:
             if name not in vars(builtins):
@@ -216,9 +235,8 @@ class Guest:
         return entry
 
     def _shared_names(self) -> dict[str, Any]:
-        def delegate(role: str, **settings: Any) -> AgentProxy:
-            child: AgentProxy = self._self.delegate(role, **settings)
-            return child
+        def delegate(_kind: type, /, role: str, **settings: Any) -> Any:
+            return self._self.delegate(role, **settings)
 
         def ask(prompt: str, returns: Any = str) -> Any:
             scene = self._scene
@@ -230,9 +248,11 @@ class Guest:
         def import_module(name: str, *rest: Any, **options: Any) -> Any:
             return library if name == "recurgent" else __import__(name, *rest, **options)
 
-        delegate.for_ = delegate  # type: ignore[attr-defined]
+        # A class, for the sake of annotations and `isinstance`.
+        agent = abc.ABCMeta("Agent", (), {"__new__": delegate, "for_": classmethod(delegate)})
+        agent.register(AgentProxy)
         names = {
-            "Agent": delegate,
+            "Agent": agent,
             "Budget": dict,
             "Refused": Refused,
             "RecurgentError": RecurgentError,
@@ -243,9 +263,7 @@ class Guest:
         overrides: dict[str, Any] = {"__import__": import_module, "input": _no_input}
         if not self._isolated:
             overrides["print"] = self._print
-        # dataclasses looks a class's module up by name.
-        module = sys.modules.setdefault("recurgent_program", types.ModuleType("recurgent_program"))
-        return {**names, "__name__": module.__name__, "__builtins__": vars(builtins) | overrides}
+        return {**names, "__name__": self._module_name, "__builtins__": vars(builtins) | overrides}
 
     def _print(self, *values: Any, file: Any = None, **options: Any) -> None:
         """Inline, the standard streams are the host's and cannot be replaced."""

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import itertools
 import threading
 from collections.abc import Callable, Iterator, MutableMapping
 from typing import Any
@@ -12,6 +13,7 @@ from .link import Link
 from .wire import Codec, Tree, WireError, tagged
 
 _ABSENT: Any = object()
+_ENDLESS = (itertools.count, itertools.cycle)
 
 
 class Scene(Codec):
@@ -22,13 +24,28 @@ class Scene(Codec):
         self.link = link
         self.agents: dict[int, AgentProxy] = {}
         self.lock = threading.RLock()
+        # The records that the host wants to know again, by id, each with its mark.
+        self._marked: dict[int, tuple[Any, int]] = {}
 
     def clear(self) -> None:
         """For the next run."""
         self.agents = {}
         if self.classes.known:
             Codec.__init__(self)
+            self._marked = {}
         self.classes.defined = {}
+
+    def pack_record(self, record: Any) -> Tree:
+        tree = Codec.pack_record(self, record)
+        if id(record) in self._marked:
+            tree["mark"] = self._marked[id(record)][1]
+        return tree
+
+    def unpack_record(self, tree: Tree) -> Any:
+        record = self.classes.unpack_record(*tree["v"])
+        if "mark" in tree:
+            self._marked[id(record)] = record, tree["mark"]
+        return record
 
     def pack_other(self, value: Any) -> Tree:
         if isinstance(value, AgentProxy):
@@ -37,7 +54,11 @@ class Scene(Codec):
             return self.pack(dict(value))
         if isinstance(value, Handle):
             return self.pack(value())
-        if isinstance(value, Iterator) and not hasattr(value, "read"):
+        if (
+            isinstance(value, Iterator)
+            and not hasattr(value, "read")
+            and type(value) not in _ENDLESS
+        ):
             return self.pack(list(value))
         if isinstance(value, tuple):  # Such as `time.struct_time`.
             return self.pack(tuple(value))

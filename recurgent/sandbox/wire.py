@@ -8,14 +8,16 @@ from __future__ import annotations
 
 import base64
 import contextlib
+import copy
 import datetime as dt
 import enum
+import functools
 from collections import Counter, OrderedDict, defaultdict, deque
 from collections.abc import Callable, MappingView
 from decimal import Decimal
 from fractions import Fraction
 from pathlib import Path, PurePath
-from types import SimpleNamespace
+from types import CodeType, FunctionType, SimpleNamespace
 from typing import Any
 from uuid import UUID
 from zoneinfo import ZoneInfo
@@ -55,7 +57,13 @@ class Codec:
         except WireError:
             raise
         except Exception as error:
-            raise WireError(f"it cannot be rebuilt: {error}") from error
+            raise WireError(f"it cannot be rebuilt: {_reason(error)}") from error
+
+    def pack_record(self, record: Any) -> Tree:
+        return tagged("record", self.classes.pack_record(record))
+
+    def unpack_record(self, tree: Tree) -> Any:
+        return self.classes.unpack_record(*tree["v"])
 
     def pack_other(self, value: Any) -> Tree:
         """Each side extends this with its own idea of an agent."""
@@ -95,7 +103,7 @@ class Codec:
         if isinstance(value, enum.Enum):
             return tagged("enum", [self.classes.pack(type(value)), self._pack(value.value)])
         if classes.is_record(type(value)):
-            return tagged("record", self.classes.pack_record(value))
+            return self.pack_record(value)
         if classes.is_type(value):
             return tagged("type", self.classes.pack(value))
         if isinstance(value, MappingView):
@@ -123,7 +131,7 @@ class Codec:
             case "enum":
                 return self.classes.unpack_enum(payload[0])(self._unpack(payload[1]))
             case "record":
-                return self.classes.unpack_record(*payload)
+                return self.unpack_record(tree)
             case "type":
                 return self.classes.unpack(payload)
             case "agent":
@@ -133,6 +141,16 @@ class Codec:
 
 def tagged(tag: str, payload: Tree) -> Tree:
     return {"$": tag, "v": payload}
+
+
+def _reason(error: Any) -> str:
+    if type(error).__name__ != "ValidationError" or not hasattr(error, "title"):
+        return str(error)
+    return "; ".join(
+        f"{'.'.join(map(str, [error.title, *problem['loc']]))}: {problem['msg']} "
+        f"(got {problem['input']!r:.200})"
+        for problem in error.errors()[:4]
+    )
 
 
 def _pairs(mapping: Any) -> list[list[Any]]:
@@ -176,8 +194,33 @@ def _fraction(parts: list[int]) -> Fraction:
 
 
 _FACTORIES: dict[str, Any] = {
-    kind.__name__: kind for kind in (list, dict, set, int, float, str, Decimal, Counter)
+    kind.__name__: kind
+    for kind in (list, dict, set, tuple, bool, int, float, str, Decimal, Counter, deque)
 }
+
+
+def _factory(function: Any) -> Any:
+    """Its name, or for one such as `lambda: {"count": 0}` a list with the value that it gives."""
+
+    def is_constant(code: CodeType) -> bool:
+        inner = (each for each in code.co_consts if isinstance(each, CodeType))
+        return {*code.co_names} <= {*_FACTORIES, "defaultdict"} and all(map(is_constant, inner))
+
+    if type(function) is functools.partial and function.func is copy.deepcopy:
+        return [function()]
+    if type(function) is FunctionType and not (
+        function.__closure__ or function.__code__.co_argcount
+    ):
+        return [function()] if is_constant(function.__code__) else None
+    return getattr(function, "__name__", None)
+
+
+def _defaultdict(parts: list[Any]) -> Any:
+    factory, pairs = parts
+    if type(factory) is list:
+        return defaultdict(functools.partial(copy.deepcopy, factory[0]), pairs)
+    return defaultdict(_FACTORIES.get(factory), pairs)
+
 
 # tag: (type, its simpler form, the way back)
 _FORMS: dict[str, tuple[type, Callable[[Any], Any], Callable[[Any], Any]]] = {
@@ -189,8 +232,8 @@ _FORMS: dict[str, tuple[type, Callable[[Any], Any], Callable[[Any], Any]]] = {
     "counter": (Counter, _pairs, lambda pairs: Counter(dict(pairs))),
     "defaultdict": (
         defaultdict,
-        lambda value: [getattr(value.default_factory, "__name__", None), _pairs(value)],
-        lambda parts: defaultdict(_FACTORIES.get(parts[0]), parts[1]),
+        lambda value: [_factory(value.default_factory), _pairs(value)],
+        _defaultdict,
     ),
     "deque": (deque, lambda value: [list(value), value.maxlen], lambda parts: deque(*parts)),
     "namespace": (SimpleNamespace, vars, lambda fields: SimpleNamespace(**fields)),

@@ -2,11 +2,13 @@
 
 from __future__ import annotations
 
+import ast
 import datetime
 import inspect
 import re
 import textwrap
 from collections import defaultdict
+from collections.abc import Collection
 from typing import Any
 
 from ...errors import UsageError
@@ -18,8 +20,8 @@ from ..core import Core
 from ..functions import core_of
 from ..program import class_name, function_name, undefined_names
 from ..store import Store
-from . import definitions
-from .methods import ClassBody, indent, with_plain_dates
+from . import definitions, records
+from .methods import ClassBody, as_async, indent, with_plain_dates
 
 _STATE_LIMIT = 5000
 
@@ -56,21 +58,30 @@ def export(agent: Agent) -> str:
     # Of the programs for one kind of call, the last that fits the state is the one that wins.
     found.sort(key=lambda each: (state.keys() >= {*each.kept.needs}, len(each.kept.needs)))
     title = declaration.name or class_name(core.role)
-    body = _class_body(title, core.label, found)
     called = {name for each in found for name in each.kept.program.source.called_on_self}
+    awaited = {name for name, declared in declaration.methods.items() if declared.is_async}
+    for name in sorted(awaited & called):
+        notice(f"{core.label}.{name} is exported without `async`, because a program calls it")
+    awaited -= called
+    members = {**declaration.on_host, **declaration.computed, **_private(core)}
+    real = {name: definitions.member_source(name, member) for name, member in members.items()}
+    scope = definitions.scope_of(core, found, state)
+    # The names in the caller's own code are taken before any program's.
+    taken = {name for text in real.values() for name in undefined_names(text)} - real.keys()
+    taken |= {kind.__name__ for name in declaration.methods for kind in core.contract(name).classes}
+    callers = definitions.needed(taken, scope, [title])
+    body = _class_body(title, core.label, found, scope, callers, awaited)
     for name, declared in declaration.methods.items():
         if name not in body.methods:
-            body.methods[name] = _unwritten(core, name, declared)
-        if declared.is_async and name in called:
-            notice(f"{core.label}.{name} is exported without `async`, because a program calls it")
-        elif declared.is_async:
-            body.methods[name] = re.sub(r"(?m)^def ", "async def ", body.methods[name], count=1)
-    for name, member in {**declaration.on_host, **declaration.computed, **_private(core)}.items():
-        body.methods[name] = definitions.member_source(name, member)
-        if "super()" in body.methods[name]:
+            if not declared.is_judge and all(each.shelf.key.method != name for each in found):
+                notice(f"{core.label}.{name} has no program yet; call it once, then export again")
+            text = _unwritten(core, name, declared)
+            body.methods[name] = as_async(text) if name in awaited else text
+    for name, text in real.items():
+        body.methods[name] = text
+        if "super()" in text:
             notice(f"{core.label}.{name} uses super(), but the exported class has no base: mend it")
     initial = declaration.fresh_state() if declaration.name else state
-    scope = definitions.scope_of(core, found, state)
     literals = {key: definitions.state_source(value) for key, value in initial.items()}
     return core.redact(_module(title, core.role, body, literals, scope, []))
 
@@ -86,9 +97,7 @@ def export_stored(store: Store, role: str) -> str:
         if (each.key.role, each.key.contract) == (latest.key.role, contracts[each.key.method])
     ]
     owner, found = latest.record.owner, catalog.listings(shelves)
-    used = {name for each in found for name in each.kept.program.state_read}
-    used |= {name for each in found for name in each.kept.program.source.called_on_self}
-    if missing := sorted(used & {*owner.get("on_host", ())}):
+    if missing := sorted(name for each in found for name in each.needs_from_class):
         raise UsageError(
             f"Its programs use `{missing[0]}`, which only the class has. "
             f"Export it as MODULE:{owner['name']}."
@@ -98,31 +107,41 @@ def export_stored(store: Store, role: str) -> str:
     return _module(
         title,
         latest.key.role,
-        _class_body(title, catalog.label(latest), found),
+        _class_body(title, catalog.label(latest), found, {}, {}),
         owner.get("defaults", {}),
         {},
-        [*map(with_plain_dates, dict.fromkeys(classes))],
+        [with_plain_dates(records.as_valid_dataclass(text)) for text in dict.fromkeys(classes)],
     )
 
 
-def _class_body(title: str, label: str, found: list[Listing]) -> ClassBody:
+def _class_body(
+    title: str,
+    label: str,
+    found: list[Listing],
+    scope: dict[str, Any],
+    callers: dict[str, definitions.Definition],
+    awaited: Collection[str] = (),
+) -> ClassBody:
     by_method: dict[str, dict[Any, Listing]] = defaultdict(dict)
     for each in found:
         if not each.kept.only_for:
             by_method[each.shelf.key.method][each.shelf.key[2:4]] = each
     for method in {each.shelf.key.method for each in found} - by_method.keys():
         notice(f"{label}.{method} is left out: its program ignores an argument")
-    body = ClassBody(title, {function_name(method) for method in by_method})
+    body = ClassBody(title, {function_name(method) for method in by_method}, callers)
     for method, by_shape in sorted(by_method.items()):
         header = next(iter(by_shape.values())).shelf.record.contract.get("header")
-        body.add(function_name(method), {k: v.kept.program for k, v in by_shape.items()}, header)
+        programs = {
+            shape: records.for_real_classes(each.kept.program, method, scope)
+            for shape, each in by_shape.items()
+        }
+        body.add(function_name(method), programs, header, method in awaited)
     return body
 
 
 def _unwritten(core: Core, name: str, declared: Any) -> str:
     header = with_plain_dates(core.contract(name).header or "")
     if not declared.is_judge:
-        notice(f"{core.label}.{name} has no program yet; call it once, then export again")
         return f"{header}\n    raise NotImplementedError"
     inputs = ", ".join(f"{key!r}: {key}" for key in declared.signature.parameters)
     returns = outlines.annotation(
@@ -178,13 +197,9 @@ def _module(
         return undefined_names("\n".join([*imports, *parts]))
 
     # The caller's own definitions go first, each after those that it needs.
-    seen = {"Agent", "Refused", "ask"}
-    while wanted := sorted((missing() & scope.keys()) - seen):
-        seen.update(wanted)
-        for each in wanted:
-            text, is_import = definitions.source(each, scope[each])
-            imports.add(text) if is_import else parts.insert(0, text)
-            scope = definitions.scope_around(scope[each]) | scope
+    defined = definitions.bound_names(ast.parse("\n".join([*imports, *parts])).body)
+    for text, is_import in definitions.needed(missing(), scope, defined).values():
+        imports.add(text) if is_import else parts.insert(0, text)
     library = sorted(missing() & {"Agent", "Budget", "RecurgentError", "Refused"})
     if "ask" in missing():
         imports.add("import recurgent")
@@ -196,8 +211,21 @@ def _module(
     code = "\n\n\n".join(definitions.in_order(parts))
     imports.update(line for each in missing() for line in replies.imports_for(each, code))
     title = textwrap.fill(f'"""{name}, exported by Recurgent. A model wrote its methods."""', 100)
-    ordered = sorted(imports, key=lambda line: ("__future__" not in line, line[0] == "f", line))
-    return "\n\n".join(filter(None, [title, "\n".join(ordered)])) + f"\n\n\n{code}\n"
+    return "\n\n".join(filter(None, [title, _merged(imports)])) + f"\n\n\n{code}\n"
+
+
+def _merged(imports: set[str]) -> str:
+    """One line for each module."""
+    names: dict[str, set[str]] = defaultdict(set)
+    for line in imports:
+        head, _, tail = line.partition(" import ")
+        names[head].update(filter(None, tail.split(", ")))
+    lines = [
+        f"{head} import {', '.join(sorted(tail))}" if tail else head for head, tail in names.items()
+    ]
+    return "\n".join(
+        sorted(lines, key=lambda line: ("__future__" not in line, line[0] == "f", line))
+    )
 
 
 def _mentions_itself(definition: str) -> bool:

@@ -3,19 +3,28 @@
 from __future__ import annotations
 
 import ast
+import contextlib
+import dataclasses
 import enum
 import graphlib
 import inspect
 import sys
 import textwrap
-from typing import Any, NewType, TypeVar
+from collections.abc import Iterable
+from typing import Any, NamedTuple, NewType, TypeVar
 
 from ...errors import UsageError
+from ...sandbox import classes, top_level
 from .. import outlines
 from ..agent import Agent
 from ..catalog import Listing
 from ..core import Core
-from ..program import PROVIDED
+from ..program import PROVIDED, undefined_names
+
+
+class Definition(NamedTuple):
+    text: str
+    is_import: bool = False
 
 
 def scope_of(core: Core, found: list[Listing], state: dict[str, Any]) -> dict[str, Any]:
@@ -34,25 +43,45 @@ def scope_of(core: Core, found: list[Listing], state: dict[str, Any]) -> dict[st
 
 
 def _within(state: dict[str, Any]) -> list[Any]:
-    """The values, and the items of those that are collections."""
-    found = [*state.values()]
-    for value in state.values():
-        if type(value) in (list, tuple, dict):
+    """The values, and whatever the collections among them hold."""
+    found, seen = [*state.values()], set()
+    for value in found:
+        if type(value) in (list, tuple, set, dict) and id(value) not in seen:
+            seen.add(id(value))
             found += [*value, *value.values()] if isinstance(value, dict) else value
     return found
 
 
 def state_source(value: Any) -> str:
-    """As `outlines.literal`, which gives up on a collection that holds members of an enum."""
+    """As `outlines.literal`, but also for the enums and models that a value holds."""
+    try:
+        return outlines.literal(_spelled(value))
+    except RecursionError:
+        return "..."
 
-    def spelled(item: Any) -> Any:
-        return outlines.Verbatim(outlines.literal(item)) if isinstance(item, enum.Enum) else item
 
-    if type(value) is dict:
-        value = {spelled(key): spelled(item) for key, item in value.items()}
-    elif type(value) in (list, tuple):
-        value = type(value)(map(spelled, value))
-    return outlines.literal(value)
+def _spelled(value: Any) -> Any:
+    """A value whose repr is source for this one."""
+    kind = type(value)
+    if kind is dict:
+        return {_spelled(key): _spelled(item) for key, item in value.items()}
+    if kind in (list, tuple, set):
+        return kind(map(_spelled, value))
+    if classes.is_record(kind):
+        is_model = classes.is_model(kind)
+        fields = (
+            dict(value)
+            if is_model
+            else {name: getattr(value, name, None) for name in _parameters(kind)}
+        )
+        given = ", ".join(f"{name}={_spelled(item)!r}" for name, item in fields.items())
+        # As it is now: its validators have run, and it would want its aliases.
+        return outlines.Verbatim(f"{kind.__name__}{'.model_construct' * is_model}({given})")
+    return outlines.Verbatim(outlines.literal(value)) if isinstance(value, enum.Enum) else value
+
+
+def _parameters(kind: Any) -> list[str]:
+    return getattr(kind, "_fields", None) or [f.name for f in dataclasses.fields(kind) if f.init]
 
 
 def scope_around(definition: Any) -> dict[str, Any]:
@@ -62,27 +91,64 @@ def scope_around(definition: Any) -> dict[str, Any]:
     return {} if module is None or _is_installed(module) else dict(vars(module))
 
 
-def source(name: str, value: Any) -> tuple[str, bool]:
-    """Code that defines `name` as `value`, and whether it is an import."""
+def needed(
+    names: Iterable[str], scope: dict[str, Any], defined: Iterable[str] = ()
+) -> dict[str, Definition]:
+    """The caller's definitions of these names, and of the names that those use in turn."""
+    found: dict[str, Definition] = {}
+    waiting, seen = [(name, scope) for name in sorted(names)], {*defined, "Agent", "Refused", "ask"}
+    for name, around in waiting:
+        if name not in seen and name in around:
+            seen.add(name)
+            found[name], home = _definition(name, around[name])
+            waiting += [(each, around | home) for each in sorted(undefined_names(found[name].text))]
+    return found
+
+
+def _definition(name: str, value: Any) -> tuple[Definition, dict[str, Any]]:
+    """Code that defines `name` as `value`, and what the names in that code stand for."""
+
+    def imported(start: str, original: str) -> Definition:
+        return Definition(f"{start} {original}" + f" as {name}" * (original != name), True)
+
     if inspect.ismodule(value):
-        return f"import {value.__name__}" + ("" if value.__name__ == name else f" as {name}"), True
+        return imported("import", value.__name__), {}
     for module, attribute in _public_homes(name, value):
-        return f"from {module} import {attribute}" + (
-            "" if attribute == name else f" as {name}"
-        ), True
+        return imported(f"from {module} import", attribute), {}
+    if not (inspect.isclass(value) or inspect.isfunction(value)):
+        for home in [*sys.modules.values()]:
+            if text := _assignment(name, value, home):
+                return Definition(text), vars(home)
+    return Definition(_own_source(name, value)), scope_around(value)
+
+
+def _assignment(name: str, value: Any, module: Any) -> str | None:
+    """The module's own line for a constant. A logger has no literal; a secret must have none."""
+    if not inspect.ismodule(module) or vars(module).get(name, ...) is not value:
+        return None
+    with contextlib.suppress(OSError, TypeError, SyntaxError):
+        code = "" if _is_installed(module) else inspect.getsource(module)
+        tree = ast.parse(code)
+        match [node for node in tree.body if name in bound_names([node])]:
+            case [ast.Assign() | ast.AnnAssign() as node] if name not in top_level.variables(tree):
+                return ast.get_source_segment(code, node)
+    return None
+
+
+def _own_source(name: str, value: Any) -> str:
     if isinstance(value, TypeVar):
         terms = [repr(name), *map(outlines.annotation, value.__constraints__)]
         terms += [f"bound={outlines.annotation(value.__bound__)}"] if value.__bound__ else []
-        return f"{name} = TypeVar({', '.join(terms)})", False
+        return f"{name} = TypeVar({', '.join(terms)})"
     if isinstance(value, NewType):
-        return f"{name} = NewType({name!r}, {outlines.annotation(value.__supertype__)})", False
+        return f"{name} = NewType({name!r}, {outlines.annotation(value.__supertype__)})"
     if inspect.isclass(value) or inspect.isfunction(value):
         try:
-            return _source(value), False
+            return _source(value)
         except (OSError, TypeError):
             if outlines.classes_in([value]):
-                return outlines.definition(value), False
-    return member_source(name, value), False
+                return outlines.definition(value)
+    return member_source(name, value)
 
 
 def member_source(name: str, member: Any) -> str:
@@ -93,7 +159,7 @@ def member_source(name: str, member: Any) -> str:
     try:
         if callable(functions[0]):
             return "\n\n".join(_source(function) for function in functions if function)
-        if (text := outlines.literal(member)) != "...":
+        if (text := state_source(member)) != "...":
             return f"{name} = {text}"
     except (OSError, TypeError):
         pass
@@ -117,13 +183,18 @@ def in_order(parts: list[str]) -> list[str]:
 def bound_names(statements: list[ast.stmt]) -> set[str]:
     names = set()
     for statement in statements:
-        if isinstance(statement, ast.Import | ast.ImportFrom):
-            names |= {(alias.asname or alias.name).partition(".")[0] for alias in statement.names}
-        elif hasattr(statement, "name"):
+        if hasattr(statement, "name"):
             names.add(statement.name)
-        else:
-            stores = (node for node in ast.walk(statement) if isinstance(node, ast.Name))
-            names |= {node.id for node in stores if isinstance(node.ctx, ast.Store)}
+            continue
+        nodes = [*ast.walk(statement)]
+        loops = (node.target for node in nodes if isinstance(node, ast.comprehension))
+        local = {node for target in loops for node in ast.walk(target)}
+        for node in nodes:
+            match node:
+                case ast.alias(name, other):
+                    names.add((other or name).partition(".")[0])
+                case ast.Name(name, ast.Store()) if node not in local:
+                    names.add(name)
     return names
 
 

@@ -7,40 +7,58 @@ import copy
 import re
 from typing import Any
 
+from ...sandbox import top_level
 from ...sandbox.policy import takes_self
 from ..contract import Shape
-from ..program import Function, Program, undefined_names
-from .definitions import bound_names
+from ..program import Function, Program, undefined_names, varies
+from .definitions import Definition, bound_names
 
 _PLAIN_TYPES = {"str", "int", "float", "bool", "bytes", "list", "dict", "Any", "Literal"}
 #: pydantic's decorator cannot check a result of these types.
 _UNCHECKED_RESULTS = {"Self", "Iterator", "Generator"}
+_MAKE_CONSTANTS = {"getLogger", "compile", "namedtuple", "TypeVar", "NewType", "frozenset"}
 
 
 class ClassBody:
-    def __init__(self, name: str, public: set[str]) -> None:
-        self.public = public
+    def __init__(self, name: str, public: set[str], callers: dict[str, Definition]) -> None:
+        self.name, self.public = name, public
         self.imports: list[str] = []
         self.helpers: list[str] = []
         self.methods: dict[str, str] = {}
         # A program's own `Counter` must stay inside its method if the class has that name.
         self._meanings = {name: "the exported class"}
+        # The same goes for a name that the caller's own code uses.
+        for each, definition in callers.items():
+            if not isinstance(node := ast.parse(definition.text).body[0], ast.ClassDef):
+                self._meanings.setdefault(each, _meaning(node, each))
 
-    def add(self, name: str, by_shape: dict[Shape, Program], header: str | None) -> None:
+    def add(
+        self, name: str, by_shape: dict[Shape, Program], header: str | None, is_async: bool = False
+    ) -> None:
         header = header and with_plain_dates(header)
         programs = [*{program.id: program for program in by_shape.values()}.values()]
         declared = ast.parse(f"{header}\n    ...").body[0] if header else None
-        if len(programs) == 1 and (declared is None or _same_parameters(declared, programs[0])):
+        calls = {program.id: _call_form(program, declared, is_async) for program in programs}
+        is_direct = [*calls.values()] == ["{}"]
+        if is_direct and (declared is None or _same_parameters(declared, programs[0])):
             self._add_program(name, programs[0], header)
         else:
             targets = {program.id: f"_{name}_{n}" for n, program in enumerate(programs, 1)}
-            routes = {shape: targets[program.id] for shape, program in by_shape.items()}
+            routes = {
+                shape: calls[program.id].format(f"self.{targets[program.id]}({{}})")
+                for shape, program in by_shape.items()
+            }
             self.methods[name] = (
                 _forwarder(header, declared, routes) if header else _router(name, routes)
             )
             for program in programs:
                 self._add_program(targets[program.id], program, None)
-        if declared and _needs_conversion(declared):
+        if is_async:
+            self.methods[name] = as_async(self.methods[name])
+        agents = {self.name, "Agent"}
+        if declared and agents & _annotated_names(declared):
+            self.imports.append("from __future__ import annotations")
+        elif declared and _needs_conversion(declared):
             self.imports.append("from pydantic import validate_call")
             options = "(validate_return=True)" if _checked_result(declared) else ""
             self.methods[name] = f"@validate_call{options}\n{self.methods[name]}"
@@ -82,24 +100,26 @@ class ClassBody:
 
     def _hoist(self, program: Program, statements: list[ast.stmt]) -> list[ast.stmt]:
         """Move what stands beside a method to the module, and give back what must stay inside."""
-        imports = [node for node in statements if isinstance(node, ast.Import | ast.ImportFrom)]
-        others = [node for node in statements if node not in imports and not _is_docstring(node)]
-        meanings = {
-            name: _meaning(node, name) for node in imports + others for name in bound_names([node])
-        }
-        if any(self._meanings.get(name, meaning) != meaning for name, meaning in meanings.items()):
-            return [
-                node for node in imports + others if getattr(node, "module", "") != "__future__"
-            ]
-        self._meanings |= meanings
-        self.imports += map(ast.unparse, imports)
-        if not all(map(_is_self_contained, others)):
-            return others
-        texts = [
-            _text(program, node) for node in others if ast.unparse(node) not in self._hoisted()
-        ]
-        self.helpers += texts
-        return []
+        statements = [node for node in statements if not _is_docstring(node)]
+        local, meanings = top_level.variables(program.tree), self._meanings.copy()
+        for node in statements:
+            for name in bound_names([node]):
+                if meanings.setdefault(name, _meaning(node, name)) != _meaning(node, name):
+                    local.add(name)
+        inside = [node for node in statements if not _is_self_contained(node)]
+        while more := [
+            node
+            for node in statements
+            if node not in inside and (local | bound_names(inside)) & _names_in(node)
+        ]:
+            inside += more
+        for node in (node for node in statements if node not in inside):
+            self._meanings |= {name: _meaning(node, name) for name in bound_names([node])}
+            if isinstance(node, ast.Import | ast.ImportFrom):
+                self.imports.append(ast.unparse(node))
+            elif ast.unparse(node) not in self._hoisted():
+                self.helpers.append(_text(program, node))
+        return [node for node in statements if node in inside]
 
     def _hoisted(self) -> set[str]:
         return {ast.unparse(ast.parse(text)) for text in self.helpers}
@@ -148,6 +168,10 @@ class _Rewriter(ast.NodeTransformer):
         return self.generic_visit(node)
 
 
+def as_async(method: str) -> str:
+    return re.sub(r"(?m)^def ", "async def ", method, count=1)
+
+
 def with_plain_dates(outline: str) -> str:
     """`datetime` is a class in our annotations and a module in a repr: spell both through `dt`."""
     tree = ast.parse(outline if outline[-1] != ":" else f"{outline} ...")
@@ -189,8 +213,11 @@ def _text(program: Program, node: ast.stmt) -> str:
         and other.lineno <= (node.end_lineno or 0)
         for other in program.tree.body
     )
-    lines = program.code.split("\n")[first - 1 : node.end_lineno]
-    return ast.unparse(node) if shares_line else "\n".join(lines)
+    lines = program.code.split("\n")
+    above = max((n.end_lineno or 0 for n in program.tree.body if n.lineno < first), default=0)
+    while first - 1 > above and lines[first - 2].startswith("#"):
+        first -= 1
+    return ast.unparse(node) if shares_line else "\n".join(lines[first - 1 : node.end_lineno])
 
 
 def _under(header: str, text: str) -> str:
@@ -218,7 +245,7 @@ def _router(name: str, routes: dict[Shape, str]) -> str:
     for (count, keywords), target in sorted(routes.items()):
         lines += [
             f"if shape == ({count}, {[*keywords]}):",
-            f"    return self.{target}(*args, **kwargs)",
+            f"    return {target.format('*args, **kwargs')}",
         ]
     return "\n    ".join([*lines, f"raise TypeError('{name}() does not take these arguments')"])
 
@@ -229,7 +256,22 @@ def _forwarder(header: str, declared: Any, routes: dict[Shape, str]) -> str:
     passed += [f"*{spec.vararg.arg}"] if spec.vararg else []
     passed += [f"{arg.arg}={arg.arg}" for arg in spec.kwonlyargs]
     passed += [f"**{spec.kwarg.arg}"] if spec.kwarg else []
-    return f"{header}\n    return self.{routes[max(routes)]}({', '.join(passed)})"
+    return f"{header}\n    return {routes[max(routes)].format(', '.join(passed))}"
+
+
+def _call_form(program: Program, declared: Any, is_async: bool) -> str:
+    """Around a call of the program, what the sandbox does with a coroutine or a generator."""
+    function = program.function
+    if isinstance(function, ast.AsyncFunctionDef):
+        return "await {}" if is_async else "asyncio.run({})"
+    result = ast.unparse(declared.returns) if declared and declared.returns else ""
+    is_lazy = result.startswith(("Iterator", "Generator", "Iterable"))
+    return "list({})" if function and _yields(function) and not is_lazy else "{}"
+
+
+def _yields(node: ast.AST) -> bool:
+    inner = [each for each in ast.iter_child_nodes(node) if not isinstance(each, Function)]
+    return isinstance(node, ast.Yield | ast.YieldFrom) or any(map(_yields, inner))
 
 
 def _same_parameters(declared: ast.stmt, program: Program) -> bool:
@@ -237,8 +279,18 @@ def _same_parameters(declared: ast.stmt, program: Program) -> bool:
         return [node.arg for node in ast.walk(function.args) if isinstance(node, ast.arg)]
 
     function = program.function
-    plain = isinstance(function, ast.FunctionDef) and not function.decorator_list
+    plain = function is not None and not function.decorator_list
     return plain and names(declared) == names(function)
+
+
+def _annotated_names(declared: Any) -> set[str]:
+    """Those that its `def` line mentions."""
+    return _names_in(declared.args) | _names_in(declared.returns or ast.Pass())
+
+
+def _names_in(node: ast.AST) -> set[str]:
+    bound = bound_names([node]) if isinstance(node, ast.stmt) else set()
+    return bound | {each.id for each in ast.walk(node) if isinstance(each, ast.Name)}
 
 
 def _needs_conversion(declared: Any) -> bool:
@@ -258,16 +310,24 @@ def _checked_result(declared: Any) -> Any:
 
 def _is_self_contained(node: ast.stmt) -> bool:
     """Whether it means the same at the top of a module that, unlike a program, runs only once."""
-    is_constant = isinstance(node, ast.Assign | ast.AnnAssign) and all(
-        name.isupper() for name in bound_names([node])
-    )
-    uses_agent = re.search(r"\b(context|recent_calls|global)\b", ast.unparse(node))
-    return (is_constant or isinstance(node, Function | ast.ClassDef)) and not uses_agent
+    nodes, text = [*ast.walk(node)], ast.unparse(node)
+    if not isinstance(node, Function | ast.ClassDef | ast.Assign | ast.AnnAssign):
+        return any(isinstance(each, ast.alias) for each in nodes)  # An import, or a try of one.
+    if isinstance(node, ast.Assign | ast.AnnAssign):
+        called = {ast.unparse(n.func).rpartition(".")[2] for n in nodes if isinstance(n, ast.Call)}
+        is_named_so = all(name.isupper() for name in bound_names([node]))
+        is_constant = bound_names([node]) and (is_named_so or called <= _MAKE_CONSTANTS)
+        if not is_constant or varies(nodes) or called & {"open", "read_text", "ask", "for_"}:
+            return False
+    return not (_names_in(node) & {"context", "recent_calls"} or re.search(r"\bglobal \w", text))
 
 
 def _meaning(node: ast.stmt, name: str) -> str:
     if isinstance(node, ast.Import | ast.ImportFrom):
-        return f"{getattr(node, 'module', '')} {name}"
+        [original, *_] = (
+            each.name for each in node.names if name in bound_names([ast.Import([each])])
+        )
+        return f"{getattr(node, 'module', '')} {original.partition('.')[0]}"
     return ast.unparse(node)
 
 

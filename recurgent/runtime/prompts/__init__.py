@@ -141,7 +141,9 @@ def _state(task: Task, with_types: bool) -> list[str]:
 def _other_methods(task: Task) -> list[str]:
     core, declaration = task.core, task.core.declaration
     methods = {name: outlines.stub(name, member) for name, member in declaration.on_host.items()}
-    methods |= {name: f"{name}: Any  # read-only" for name in declaration.computed}
+    for name, member in declaration.computed.items():
+        shown = ": Any" if hasattr(member, "__get__") else f" = {preview(member)}"
+        methods[name] = f"{name}{shown}  # read-only"
     methods |= {name: outlines.stub(name, d.function) for name, d in declaration.methods.items()}
     room = _METHODS_ROOM
     for shelf in core.store.shelves(core.role):
