@@ -22,6 +22,7 @@ from .call import current
 from .contract import Contract, Shape
 from .lending import Loans, memories_for
 from .originals import Original, runs_own_code
+from .outlines import classes_in
 from .shelf import Key, Shelf
 from .spending import Account
 from .store import Store
@@ -82,9 +83,11 @@ class Core:
 
     def contract(self, method: str) -> Contract:
         if method not in self.contracts:
-            self.contracts[method] = self._new_contract(
-                method, self.declaration.methods.get(method)
-            )
+            contract = self._new_contract(method, self.declaration.methods.get(method))
+            # A program may name these classes, or define look-alikes that must return as them.
+            for kind in (*contract.classes, *classes_in(self.declaration.field_types.values())):
+                self.codec.classes.pack(kind)
+            self.contracts[method] = contract
         return self.contracts[method]
 
     def _new_contract(self, method: str, declared: Any) -> Contract:

@@ -11,7 +11,7 @@ from ..sandbox import classes
 from ..sandbox.grants import denied
 from ..sandbox.wire import Tree, WireError
 from ..settings import Settings
-from . import judging, log, outlines
+from . import judging, log
 from .call import ABSENT, current
 from .core import Core
 from .declaration import RESERVED
@@ -53,9 +53,6 @@ class Services:
 
     def _types(self, program: Program) -> list[Tree]:
         core, known = self._task.core, self._codec.classes.known
-        declared = outlines.classes_in(core.declaration.field_types.values())
-        for kind in (*self._task.contract.classes, *declared):
-            self._codec.classes.pack(kind)
         if not program.free_names <= known.keys():
             # Packing the state introduces the classes in it.
             for key in program.state_read:

@@ -434,3 +434,50 @@ def test_the_model_is_shown_limits_and_descriptions():
     prompt = provider.requests[0].user_prompt
     assert 'days: {"description": "from today"}' in prompt
     assert 'Order.count: {"exclusiveMinimum": 0}' in prompt
+
+
+def test_limits_given_with_field_hold_for_the_state():
+    class Purse(Agent):
+        coins: int = pydantic.Field(1, ge=0)
+
+    provider = ScriptedProvider("def spend(self, n): self.coins -= n")
+    purse = Purse(provider=provider, max_attempts=1)
+    with pytest.raises(UsageError, match="coins"):
+        purse.coins = -1
+    with pytest.raises(recurgent.RecurgentError, match="coins"):
+        purse.spend(2)
+    assert purse.coins == 1
+
+
+def test_the_model_is_shown_the_value_of_a_class_constant():
+    class Shop(Agent):
+        VAT: ClassVar[float] = 0.25
+
+    provider = ScriptedProvider("def gross(self, net): return net * (1 + self.VAT)")
+    assert Shop(provider=provider).gross(4) == 5
+    assert "VAT = 0.25" in provider.requests[0].user_prompt
+
+
+@dataclasses.dataclass
+class Span:
+    days: int
+
+
+@pytest.mark.parametrize(
+    "copy_of_class",
+    [
+        "@dataclass\nclass Span:\n    days: int",
+        "class Span(NamedTuple):\n    days: int",
+        "Span = namedtuple('Span', 'days')",
+    ],
+)
+def test_a_program_that_repeats_a_declared_class_returns_the_real_one(copy_of_class):
+    class Calendar(Agent):
+        last: Span | None = None
+
+        def weeks(self, count: int) -> Span: ...
+
+    code = "def weeks(self, count):\n    self.last = Span(count)\n    return Span(7 * count)"
+    calendar = Calendar(provider=ScriptedProvider(f"{copy_of_class}\n{code}"))
+    assert (calendar.weeks(2), calendar.last) == (Span(14), Span(2))
+    assert Calendar(frozen=True).weeks(1) == Span(7)
