@@ -8,7 +8,6 @@ import subprocess
 import sys
 from collections.abc import Iterator
 from decimal import Decimal
-from pathlib import Path
 from typing import Generic, NewType, Self, TypeVar
 
 import pytest
@@ -56,13 +55,7 @@ class Till(Agent):
         return RATE
 
 
-def run_without_recurgent(source, script):
-    Path("exported.py").write_text(source)
-    code = f"import sys; sys.modules['recurgent'] = None\nfrom exported import *\n{script}"
-    return subprocess.check_output([sys.executable, "-c", code], text=True).strip()
-
-
-def test_the_calculator_exports_as_a_clean_class(scripted):
+def test_the_calculator_exports_as_a_clean_class(run_export, scripted):
     calc, _ = scripted(
         "def add(self, x):\n    # running total\n    self.memory += x\n    return self.memory",
         "import math\n\ndef sqrt(self, x):\n    return math.sqrt(x)",
@@ -74,7 +67,7 @@ def test_the_calculator_exports_as_a_clean_class(scripted):
     assert [type(node) for node in ast.parse(source).body] == [ast.Expr, ast.Import, ast.ClassDef]
     assert "# running total" in source
     script = "c = Calculator(); print(c.add(1), c.sqrt(144), Calculator(memory=0).add(1))"
-    assert run_without_recurgent(source, script) == "9 12.0 1"
+    assert run_export(source, script) == "9 12.0 1"
 
 
 @pytest.mark.parametrize(
@@ -98,6 +91,10 @@ def test_the_calculator_exports_as_a_clean_class(scripted):
             "a.f(), a.g()",
         ),
         (["seen = []\ndef f(self, x):\n  seen.append(x)\n  return seen"], "a.f(1), a.f(2)"),
+        (["n = 0\ndef f(self):\n  global n\n  n += 1\n  return n"], "a.f(), a.f()"),
+        (["ids = itertools.count()\ndef f(self): return next(ids)"], "a.f(), a.f()"),
+        (["async def f(self, x):\n  await asyncio.sleep(0)\n  return x"], "a.f(1)"),
+        (["def f(self, n): yield from range(n)"], "a.f(3)"),
         (["def fact(n): return n * fact(n - 1) if n else 1"], "a.fact(5)"),
         (["def fact(self, n): return n * fact(self, n - 1) if n else 1"], "a.fact(5)"),
         (["def sum(self, xs): return sum(xs)"], "a.sum([1, 2])"),
@@ -110,17 +107,14 @@ def test_the_calculator_exports_as_a_clean_class(scripted):
         ),
     ],
 )
-def test_an_export_does_what_the_agent_did(scripted, replies, calls):
+def test_an_export_does_what_the_agent_did(run_export, scripted, replies, calls):
     agent, _ = scripted(replies)
     expected = repr(eval(calls, {"a": agent}))
     agent.runtime_context.clear()
-    assert (
-        run_without_recurgent(recurgent.export(agent), f"a = Helper(); print(repr(({calls})))")
-        == expected
-    )
+    assert run_export(recurgent.export(agent), f"a = Helper(); print(repr(({calls})))") == expected
 
 
-def test_a_typed_export_carries_its_types_real_methods_and_examples():
+def test_a_typed_export_carries_its_types_real_methods_and_examples(run_export):
     ring = (
         "def ring(self, p, k):\n self.sold += 1\n return {'kind': k, 'price': p * self.discount()}"
     )
@@ -130,7 +124,7 @@ def test_a_typed_export_carries_its_types_real_methods_and_examples():
     source = recurgent.export(till)
     assert '    def name(self, text: str) -> str:\n        """>>> name("a")' in source
     script = "t = Till(); item = t.ring('3'); print(item.price, item.label(), t.sold, t.name('b'))"
-    assert run_without_recurgent(source, script) == "1.5 food 1 B"
+    assert run_export(source, script) == "1.5 food 1 B"
 
 
 def test_an_export_that_asks_a_model_imports_recurgent(scripted, monkeypatch):
@@ -142,30 +136,30 @@ def test_an_export_that_asks_a_model_imports_recurgent(scripted, monkeypatch):
     assert names["Helper"]().chat("again") == "two"
 
 
-def test_a_role_stays_text_and_a_pinned_program_is_left_out(scripted, capsys):
+def test_a_role_stays_text_and_a_pinned_program_is_left_out(run_export, scripted, capsys):
     role = '3 """\nprint("out") \\'
     agent, _ = scripted("def f(self, x): return 1", role=role)
     agent.f(1)
-    assert run_without_recurgent(recurgent.export(agent), "print(hasattr(Role3, 'f'))") == "False"
+    assert run_export(recurgent.export(agent), "print(hasattr(Role3, 'f'))") == "False"
     assert "left out" in capsys.readouterr().err
 
 
-def test_the_class_does_not_hide_an_import_of_the_same_name(scripted):
+def test_the_class_does_not_hide_an_import_of_the_same_name(run_export, scripted):
     code = (
         "from collections import Counter\ndef top(self, text): return max(Counter(text).values())"
     )
     counter, _ = scripted(code, role="counter")
     counter.top("aab")
-    assert run_without_recurgent(recurgent.export(counter), "print(Counter().top('ccc'))") == "3"
+    assert run_export(recurgent.export(counter), "print(Counter().top('ccc'))") == "3"
 
 
-def test_an_exported_remember_returns_the_object(scripted):
+def test_an_exported_remember_returns_the_object(run_export, scripted):
     helper, _ = scripted("def keep(self, x): return self.remember(kept=x).kept")
     helper.keep(1)
-    assert run_without_recurgent(recurgent.export(helper), "print(Helper().keep(2))") == "2"
+    assert run_export(recurgent.export(helper), "print(Helper().keep(2))") == "2"
 
 
-def test_an_export_keeps_async_special_methods_and_type_variables():
+def test_an_export_keeps_async_special_methods_and_type_variables(run_export):
     class Stock(Agent, abc.ABC, Generic[T]):
         async def pair(self, sku: Sku, label: T) -> tuple[Sku, T]: ...
 
@@ -175,7 +169,7 @@ def test_an_export_keeps_async_special_methods_and_type_variables():
     stock = Stock(provider=ScriptedProvider("def pair(self, sku, label): return sku, label"))
     asyncio.run(stock.pair(1, "a"))
     script = "import asyncio; print(asyncio.run(Stock().pair('2', 'b')), len(Stock(a=1)))"
-    assert run_without_recurgent(recurgent.export(stock), script) == "(2, 'b') 1"
+    assert run_export(recurgent.export(stock), script) == "(2, 'b') 1"
 
 
 def test_an_export_warns_of_a_method_that_needs_its_base_class(capsys):
@@ -195,7 +189,7 @@ def test_an_export_warns_of_a_method_that_needs_its_base_class(capsys):
         "def due(self, at): return datetime.combine(at + self.grace + timedelta(1), at.time())",
     ],
 )
-def test_an_export_tells_the_datetime_class_from_its_module(code):
+def test_an_export_tells_the_datetime_class_from_its_module(run_export, code):
     class Diary(Agent):
         grace: datetime.timedelta = datetime.timedelta(days=1)
 
@@ -204,10 +198,10 @@ def test_an_export_tells_the_datetime_class_from_its_module(code):
     diary = Diary(provider=ScriptedProvider(code))
     diary.due("2020-01-01T00:00")
     script = "print(Diary().due('2021-01-01T09:00'))"
-    assert run_without_recurgent(recurgent.export(diary), script) == "2021-01-03 09:00:00"
+    assert run_export(recurgent.export(diary), script) == "2021-01-03 09:00:00"
 
 
-def test_an_export_keeps_enums_in_collections_flags_iterators_and_self():
+def test_an_export_keeps_enums_in_collections_flags_iterators_and_self(run_export):
     class Access(enum.Flag):
         READ = 1
         WRITE = 2
@@ -226,7 +220,7 @@ def test_an_export_keeps_enums_in_collections_flags_iterators_and_self():
     door = Door(provider=provider)
     door.allow().upto(1)
     script = "door = Door().allow(); print(door.level, door.kinds[0].value, *door.upto(2))"
-    assert run_without_recurgent(recurgent.export(door), script) == "3 food 0 1"
+    assert run_export(recurgent.export(door), script) == "3 food 0 1"
 
 
 @dataclasses.dataclass
@@ -234,7 +228,7 @@ class Node:
     children: list["Node"]
 
 
-def test_a_recursive_class_is_exported_from_the_store():
+def test_a_recursive_class_is_exported_from_the_store(run_export):
     class Forest(Agent):
         def width(self, node: Node) -> int: ...
 
@@ -242,4 +236,39 @@ def test_a_recursive_class_is_exported_from_the_store():
     Forest(provider=provider).width(Node([]))
     command = [sys.executable, "-c", "from recurgent.cli import main; main()", "export", "Forest"]
     source = subprocess.check_output(command, text=True)
-    assert run_without_recurgent(source, "print(Forest().width(Node([Node([])])))") == "1"
+    assert run_export(source, "print(Forest().width(Node([Node([])])))") == "1"
+
+
+def test_a_programs_names_do_not_hide_the_callers(run_export):
+    code = "# Per item.\nRATE = 3\ndef fee(self, n): return n * RATE"
+    till = Till(provider=ScriptedProvider(code))
+    till.fee(1)
+    assert run_export(recurgent.export(till), "print(Till().fee(2), Till().discount())") == "6 0.5"
+
+
+def test_imports_are_merged_and_a_helper_keeps_its_comment(scripted):
+    agent, _ = scripted(
+        "from math import floor\n# Halves go down.\ndef near(x): return floor(x)\n"
+        "def down(self, x): return near(x)",
+        "from math import ceil\ndef up(self, x): return ceil(x)",
+    )
+    agent.down(1.5), agent.up(1.5)
+    source = recurgent.export(agent)
+    assert "from math import ceil, floor\n" in source
+    assert "# Halves go down.\ndef near" in source
+
+
+def test_a_declared_async_method_awaits_an_async_program(run_export):
+    class Clock(Agent):
+        async def tick(self, n: int) -> int: ...
+
+        def twin(self, other: "Clock") -> "Clock": ...
+
+    provider = ScriptedProvider(
+        "async def tick(self, n): return n + 1", "def twin(self, other): return other"
+    )
+    clock = Clock(provider=provider)
+    asyncio.run(clock.tick(1))
+    clock.twin(clock)
+    script = "import asyncio; print(asyncio.run(Clock().twin(Clock()).tick(2)))"
+    assert run_export(recurgent.export(clock), script) == "3"

@@ -97,14 +97,9 @@ def export_stored(store: Store, role: str) -> str:
         if (each.key.role, each.key.contract) == (latest.key.role, contracts[each.key.method])
     ]
     owner, found = latest.record.owner, catalog.listings(shelves)
-    if missing := sorted(name for each in found for name in each.needs_from_class):
-        raise UsageError(
-            f"Its programs use `{missing[0]}`, which only the class has. "
-            f"Export it as MODULE:{owner['name']}."
-        )
     classes = [text for each in shelves for text in each.record.contract.get("classes", ())]
     title = owner.get("name") or class_name(latest.key.role)
-    return _module(
+    source = _module(
         title,
         latest.key.role,
         _class_body(title, catalog.label(latest), found, {}, {}),
@@ -112,6 +107,13 @@ def export_stored(store: Store, role: str) -> str:
         {},
         [with_plain_dates(records.as_valid_dataclass(text)) for text in dict.fromkeys(classes)],
     )
+    missing = {name for each in found for name in each.needs_from_class}
+    missing |= {name for name in undefined_names(source) if owner and name[0].isupper()}
+    if missing:
+        raise UsageError(
+            f"It uses `{min(missing)}`, which only the class has. Export it as MODULE:{title}."
+        )
+    return source
 
 
 def _class_body(
