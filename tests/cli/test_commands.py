@@ -139,3 +139,34 @@ def test_text_may_begin_with_a_dash_and_an_ascii_terminal_gets_escapes(monkeypat
     assert cli("notes", "write", "Kiln", "- [glaze] céladon").returncode == 0
     monkeypatch.setenv("PYTHONIOENCODING", "ascii")
     assert "- [glaze] c\\xe9ladon" in cli("notes", "read", "Kiln").stdout
+
+
+BOOKS = """
+from decimal import Decimal
+from recurgent import Agent
+
+class Books(Agent):
+    RATE = 2
+
+    def entry(self, code: str, sum: Decimal | None, count: int) -> str: ...
+"""
+
+
+@pytest.fixture
+def books():
+    Path("books.py").write_text(BOOKS)
+    provider = ScriptedProvider(
+        "def entry(self, code, sum, count): return f'{code} {sum} {count * self.RATE}'"
+    )
+    runpy.run_path("books.py")["Books"](provider=provider).entry("a", None, 1)
+
+
+def test_call_keeps_a_number_as_typed_where_text_or_a_decimal_is_declared(books):
+    assert (
+        cli("call", "books:Books", "entry", "1e3", "sum=1.10", "count=2").stdout == "1e3 1.10 4\n"
+    )
+
+
+def test_a_program_that_reads_a_class_constant_needs_its_class(books):
+    assert "it uses `RATE`, so it needs --agent" in cli("programs", "check").stdout
+    assert "Export it as MODULE:Books" in cli("export", "Books").stderr

@@ -241,3 +241,33 @@ def test_usage_starts_at_nothing_and_a_custom_providers_price_is_unknown(scripte
     assert recurgent.ask(agent, "Ready?") == "yes"
     assert recurgent.usage(agent) == recurgent.Usage(1, 0, 0, None)
     assert isinstance(agent, Agent)
+
+
+def test_a_program_catches_by_its_kind_what_a_sibling_raised(scripted):
+    agent, _ = scripted(
+        {
+            "safely": "def safely(self, text):\n"
+            "    try: return self.parse(text)\n"
+            "    except ValueError: return None",
+            "parse": "def parse(self, text): return int(text)",
+        },
+        max_attempts=1,
+    )
+    assert (agent.safely("1"), agent.safely("one")) == (1, None)
+
+
+def test_a_sibling_may_be_handed_to_map_or_sorted(scripted):
+    agent, provider = scripted(
+        "def rank(self, xs): return sorted(map(self.size, xs), key=self.size)",
+        "def size(self, x): return abs(x)",
+    )
+    assert (agent.rank([-3, 2]), agent.rank([1])) == ([2, 3], [1])
+    assert len(provider.requests) == 2
+
+
+def test_in_a_program_agent_is_a_class(scripted):
+    agent, _ = scripted(
+        "def hire(self, other: Agent | None = None) -> list[Agent]:\n"
+        "    return [isinstance(each, Agent) for each in (Agent('clerk'), self, 1)]"
+    )
+    assert agent.hire() == [True, True, False]

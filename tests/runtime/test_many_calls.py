@@ -188,3 +188,16 @@ def test_cancelling_stops_the_call_and_commits_nothing(scripted, work, log_lines
     assert asyncio.run(main()) == 0
     release.set()
     assert log_lines()[0]["error_type"] == "interrupted"
+
+
+@pytest.mark.parametrize(
+    "code",
+    [
+        "seen = []\ndef count(self, x):\n    seen.append(x)\n    return len(seen) * x",
+        "n = 0\ndef count(self, x):\n    global n\n    n += 1\n    return n * x",
+        "ids = itertools.count(1)\ndef count(self, x): return next(ids) * x",
+    ],
+)
+def test_top_level_variables_start_afresh_for_each_item_as_for_each_call(scripted, code):
+    agent, _ = scripted(code)
+    assert recurgent.map(agent.count, range(9)) == [*map(agent.count, range(9))] == [*range(9)]

@@ -222,3 +222,34 @@ def test_the_policy_refuses_ways_out_of_the_interpreter(failure, body, named):
     error = failure(body)
     assert error.error_type == "invalid_code"
     assert named in str(error)
+
+
+@pytest.mark.parametrize(
+    "start",
+    [
+        "try:\n    import numpy\nexcept ImportError:\n    numpy = None",
+        "from typing import TYPE_CHECKING\nif TYPE_CHECKING:\n    import numpy",
+    ],
+)
+def test_an_import_that_the_program_can_do_without_needs_no_grant(agent_with, start):
+    assert agent_with({"run": f"{start}\ndef run(self): return 1"}).run() == 1
+
+
+@pytest.mark.parametrize("sandbox", [{}, {"sandbox": "inline"}])
+def test_annotations_in_strings_find_the_programs_names(agent_with, sandbox):
+    code = """
+        from __future__ import annotations
+        from dataclasses import dataclass, fields
+        from typing import ClassVar
+        @dataclass
+        class Coin:
+            minted: ClassVar[int] = 0
+            cents: int
+        def run(self): return [field.name for field in fields(Coin)]
+    """
+    assert agent_with({"run": code}, **sandbox).run() == ["cents"]
+
+
+def test_a_program_that_defines_refused_still_refuses(failure):
+    error = failure("class Refused(Exception): pass\nraise Refused('not today')")
+    assert (error.error_type, str(error)) == ("refused", "not today")

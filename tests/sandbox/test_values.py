@@ -214,3 +214,23 @@ def test_an_open_file_is_refused_by_name_before_any_request(scripted, tmp_path):
 
 def test_a_result_that_cannot_cross_is_named(failure):
     assert "type function cannot cross" in str(failure("return lambda: 1"))
+
+
+def test_a_defaultdict_keeps_a_factory_that_gives_a_constant(agent_with):
+    code = """
+        def count(self, word):
+            if not hasattr(self, "seen"):
+                self.seen = collections.defaultdict(lambda: {"times": 0})
+            self.seen[word]["times"] += 1
+    """
+    agent = agent_with({"count": code})
+    for word in "aba":
+        agent.count(word)
+    assert agent.seen == {"a": {"times": 2}, "b": {"times": 1}}
+    assert agent.seen["c"] == {"times": 0}
+
+
+@pytest.mark.parametrize("endless", ["count()", "cycle('ab')"])
+def test_an_endless_iterator_is_refused_at_once(failure, endless):
+    error = failure(f"import itertools\nreturn itertools.{endless}")
+    assert error.error_type == "execution" and endless.partition("(")[0] in str(error)
