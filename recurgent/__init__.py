@@ -9,6 +9,7 @@ if TYPE_CHECKING:
     from . import reasoning as reasoning
     from . import testing as testing
     from . import tools as tools
+    from .batch.mapping import map as map
     from .errors import BudgetExceededError as BudgetExceededError
     from .errors import ContractViolationError as ContractViolationError
     from .errors import DeniedError as DeniedError
@@ -20,21 +21,20 @@ if TYPE_CHECKING:
     from .errors import RecurgentError as RecurgentError
     from .errors import Refused as Refused
     from .errors import UsageError as UsageError
-    from .mcp.client import McpServer as McpServer
+    from .exporting import export as export
     from .memory.codebase.curator import Curator as Curator
     from .memory.librarian import Librarian as Librarian
     from .runtime.agent import Agent as Agent
     from .runtime.agent import Outcome as Outcome
     from .runtime.awaitable import aio as aio
-    from .runtime.declaration import judge as judge
-    from .runtime.exporting import export as export
     from .runtime.functions import ask as ask
     from .runtime.functions import teach as teach
     from .runtime.functions import usage as usage
-    from .runtime.mapping import map as map
-    from .runtime.spending import Usage as Usage
+    from .runtime.llm.spending import Usage as Usage
     from .settings import Budget as Budget
     from .settings import default_log_path as default_log_path
+    from .signatures.declaration import judge as judge
+    from .tools.mcp_client.client import McpServer as McpServer
 
 # Loaded on first use: a sandbox worker imports this package too, and needs almost none of it.
 _HOMES = {
@@ -43,16 +43,16 @@ _HOMES = {
         "errors": "BudgetExceededError ContractViolationError DeniedError ExecutionError "
         "FrozenError InvalidCodeError ProgramTimeoutError ProviderError RecurgentError Refused "
         "UsageError",
-        "mcp.client": "McpServer",
+        "tools.mcp_client.client": "McpServer",
         "memory.codebase.curator": "Curator",
         "memory.librarian": "Librarian",
         "runtime.agent": "Agent Outcome",
         "runtime.awaitable": "aio",
-        "runtime.mapping": "map",
-        "runtime.declaration": "judge",
-        "runtime.exporting": "export",
+        "batch.mapping": "map",
+        "signatures.declaration": "judge",
+        "exporting": "export",
         "runtime.functions": "ask teach usage",
-        "runtime.spending": "Usage",
+        "runtime.llm.spending": "Usage",
         "settings": "Budget default_log_path",
     }.items()
     for name in names.split()

@@ -249,7 +249,7 @@ def _package(value: Any) -> Any:
 
 def _tools(values: Any) -> tuple[Any, ...]:
     def is_tool(value: Any) -> bool:
-        return isinstance(value, str) or callable(value) or hasattr(type(value), "lend")
+        return isinstance(value, str) or callable(value) or hasattr(type(value), "as_host_tools")
 
     tools = (values,) if is_tool(values) else tuple(values)
     return tuple(_require(is_tool(tool), tool) for tool in tools)

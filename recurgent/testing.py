@@ -9,7 +9,8 @@ from dataclasses import dataclass
 from typing import Any
 
 from .errors import ProviderError
-from .runtime import models, prompts
+from .runtime.generation import prompts
+from .runtime.llm import models
 
 __all__ = ["ScriptedProvider", "ScriptedRequest", "forbid_model_requests"]
 

@@ -7,15 +7,17 @@ from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from typing import Any
 
-from .runtime.lending import Lender, Lent, Memory
+from .runtime.host_tools import HostTool, Memory, ToolSource
 from .settings import Settings
 from .tools.groups import Catalog
 
 
-def lender_named(text: str) -> Lender:
+def lender_named(text: str) -> ToolSource:
     """What a string in the `tools` grant stands for: a tool, a group, or an MCP server's URL."""
     if text.lower().startswith(("http://", "https://")):
-        server: Lender = importlib.import_module("recurgent.mcp.client").McpServer(text)
+        server: ToolSource = importlib.import_module("recurgent.tools.mcp_client.client").McpServer(
+            text
+        )
         return server
     return _Tools(Catalog([text]))
 
@@ -47,5 +49,5 @@ def witness(name: str, arguments: dict[str, Any], run: Callable[[], Any]) -> Any
 class _Tools:
     catalog: Catalog
 
-    def lend(self) -> Iterable[Lent]:
-        return [lent for tool in self.catalog.values() for lent in tool.lend()]
+    def as_host_tools(self) -> Iterable[HostTool]:
+        return [host_tool for tool in self.catalog.values() for host_tool in tool.as_host_tools()]

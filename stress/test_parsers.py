@@ -15,10 +15,11 @@ from recurgent.cli.app import app
 from recurgent.memory.codebase import entries
 from recurgent.memory.conversations.markdown import turns_in
 from recurgent.memory.notes import frontmatter, markdown
+from recurgent.programs import program
 from recurgent.reasoning.engines import arguments, equations, formulas, statements
 from recurgent.reasoning.workflows import references
-from recurgent.runtime import program, replies
-from recurgent.sandbox.wire import Codec, WireError
+from recurgent.runtime.generation import replies
+from recurgent.sandbox.shared.wire import Codec, WireError
 from recurgent.search.queries import Query
 from recurgent.storage.redaction import redact_secrets
 from recurgent.testing import ScriptedProvider

@@ -7,7 +7,7 @@ import pytest
 
 from fake_services import Fail, FakeModels, Raw, Say, Stall, body_for, send, serving
 from recurgent import Agent, RecurgentError, tools
-from recurgent.runtime import models
+from recurgent.runtime.llm import models
 from recurgent.tools import context
 
 from .harness import scaled

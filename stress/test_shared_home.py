@@ -13,7 +13,7 @@ import psutil
 import pytest
 
 from recurgent import Agent, tools
-from recurgent.runtime.store import Store
+from recurgent.programs.store import Store
 from recurgent.tools import context
 
 from . import writer
@@ -53,8 +53,8 @@ class Shared:
         for path in [*self.home.rglob("*.db"), *Path().rglob("*.db")]:
             with closing(sqlite3.connect(path)) as database:
                 assert database.execute("PRAGMA integrity_check").fetchall() == [("ok",)], path
-        store = Store.at(Agent("till")._core.settings.store)
-        assert not any(shelf.kept() is None or shelf.damaged for shelf in store.shelves())
+        store = Store.at(Agent("till")._internals.settings.store)
+        assert not any(shelf.kept() is None or shelf.damaged for shelf in store.method_stores())
         assert not store.damaged
         for mark in () if is_full else heard["program"]:
             assert getattr(Agent("till", frozen=True).remember(total=1), mark)(2) == 3

@@ -12,8 +12,9 @@ import pytest
 from fake_services import FakeModels, Say, send, serving
 from recurgent import Agent, ProviderError, tools, usage
 from recurgent.reasoning.engines.arguments import sentences
-from recurgent.runtime import models, replies
-from recurgent.sandbox import launcher
+from recurgent.runtime.generation import replies
+from recurgent.runtime.llm import models
+from recurgent.sandbox.backends.process import launcher
 from recurgent.sandbox.pool import pool
 from recurgent.testing import ScriptedProvider
 from recurgent.tools import ToolError, context

@@ -63,7 +63,7 @@ def call(
     The result is printed as it is if it is text, and otherwise as JSON.
     """
     from ..runtime import dispatch
-    from ..runtime.validation import jsonable
+    from ..signatures.validation import jsonable
 
     for arg in args or ():
         if arg.startswith("--"):
@@ -76,7 +76,7 @@ def call(
     if method in agent._declaration.on_host:
         result = getattr(agent, method)(*positional, **keywords)
     else:
-        result = dispatch.invoke(agent._core, method, tuple(positional), keywords)
+        result = dispatch.invoke(agent._internals, method, tuple(positional), keywords)
     text = result if isinstance(result, str) else json.dumps(jsonable(result), ensure_ascii=False)
     show(text)
 

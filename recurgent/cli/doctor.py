@@ -9,7 +9,7 @@ from ..notices import inert
 
 def doctor() -> None:
     """Check the provider, the sandbox and the paths. Asks no model."""
-    from ..runtime import health
+    from ..admin import health
 
     findings = health.examine()
     for finding in findings:

@@ -16,7 +16,7 @@ from ..notices import inert, notice
 from . import options
 
 if TYPE_CHECKING:
-    from ..runtime.log_reading import Entries
+    from ..logs.reading import Entries
 
 app = typer.Typer(invoke_without_command=True)
 
@@ -85,11 +85,11 @@ def show(
     store: options.Store = None,
 ) -> None:
     """Print a call's tree, with the code and each attempt."""
-    from ..runtime import log_trees
+    from ..logs import trees
     from . import log_views
 
     with _reading(file) as log:
-        log_views.trees(log_trees.tree(log, id, options.store_at(store)))
+        log_views.trees(trees.tree(log, id, options.store_at(store)))
 
 
 @app.command()
@@ -104,11 +104,11 @@ def stats(
     file: File = None,
 ) -> None:
     """Print the calls, reuse rate, latency, tokens and cost."""
-    from ..runtime import log_stats
+    from ..logs import statistics
     from . import log_views
 
     with _reading(file, role, method, status, trace, since, until) as log:
-        report = log_stats.summarize(log)
+        report = statistics.summarize(log)
         if as_json:
             print(json.dumps(report, indent=2))
         elif report["calls"]:
@@ -135,20 +135,20 @@ def html(
     store: options.Store = None,
 ) -> None:
     """Write one self-contained page of the latest traces that have a matching call."""
-    from ..runtime import log_page, log_trees
+    from ..logs import page, trees
     from ..storage.files import write_atomically
 
     with _reading(file, role, method, status, trace, since, until) as log:
         if output.resolve() in [path.resolve() for path in log.paths]:
             raise UsageError(f"{output} is the log itself. Choose another --output.")
-        page = log_page.render(log_trees.latest(log, last, options.store_at(store))).encode()
+        html = page.render(trees.latest(log, last, options.store_at(store))).encode()
     if str(output) == "-":
-        sys.stdout.buffer.write(page)
+        sys.stdout.buffer.write(html)
         return
     if output.exists() and not output.is_file():
         raise UsageError(f"{output} is not a regular file. Name one, or - for standard output.")
     try:
-        write_atomically(output, page, 0o600)
+        write_atomically(output, html, 0o600)
     except OSError as error:
         raise UsageError(f"{output} cannot be written: {error.strerror}.") from None
     print(inert(f"Wrote {output}"))
@@ -157,8 +157,8 @@ def html(
 @contextlib.contextmanager
 def _reading(file: Path | None, *filters: str | None, may_come: bool = False) -> Iterator[Entries]:
     """The log. Its skipped lines are reported however the command ends."""
-    from ..runtime.log_reading import entries
-    from ..runtime.log_wording import counted
+    from ..logs.reading import entries
+    from ..logs.wording import counted
     from ..settings import Settings
 
     path = file or Settings.resolve({}).log

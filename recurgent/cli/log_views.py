@@ -11,10 +11,10 @@ from rich.console import Console
 from rich.syntax import Syntax
 from rich.text import Text
 
+from ..logs import statistics, wording
+from ..logs.reading import Entry
+from ..logs.trees import Forest, Node
 from ..notices import notice
-from ..runtime import log_stats, log_wording
-from ..runtime.log_reading import Entry
-from ..runtime.log_trees import Forest, Node
 from . import terminal
 
 _COLORS = {"stored": "green", "written": "yellow", "model": "magenta", "none": "dim"}
@@ -43,17 +43,17 @@ def table(entries: Iterable[Entry], flush: bool) -> int:
     for entry in entries:
         if not count:
             screen.print(_ROW.format("ended", "id", "status", "source", "took", "call"), style="b")
-        source = log_wording.source(entry)
+        source = wording.source(entry)
         # A child ends first, so a bare indent would hang it on the wrong call: the one above.
         depth = min(entry["depth"], _DEEPEST_INDENT)
         branch = "┌ ".rjust(2 * depth) if depth else ""
         row = _ROW.format(
-            log_wording.local_time(entry["timestamp"]),
+            wording.local_time(entry["timestamp"]),
             entry["call_id"][:8],
             entry["outcome_status"],
             source,
-            log_wording.duration(entry["duration_ms"]),
-            f"{branch}{_call(entry)} -> {log_wording.outcome(entry)}",
+            wording.duration(entry["duration_ms"]),
+            f"{branch}{_call(entry)} -> {wording.outcome(entry)}",
         )
         if is_terminal:
             style = "red" if entry["outcome_status"] == "error" else ""
@@ -71,7 +71,7 @@ def trees(forest: Forest) -> None:
     screen = terminal.console()
     for nodes in forest.traces:
         first = nodes[0].entry
-        ended = log_wording.local_time(first["timestamp"])
+        ended = wording.local_time(first["timestamp"])
         screen.print(f"trace {first['trace_id']}, {ended}", style="dim")
         printed: set[str] = set()
         for node in nodes:
@@ -89,12 +89,12 @@ def _node(screen: Console, node: Node, printed: set[str]) -> None:
             line.rstrip()
             screen.print(Text.assemble((lead, "dim"), line))
 
-    source, took = log_wording.source(entry), log_wording.duration(entry["duration_ms"])
+    source, took = wording.source(entry), wording.duration(entry["duration_ms"])
     color = "red" if entry["outcome_status"] == "error" else _COLORS[source]
     facts = f"  {entry['call_id'][:8]}, {took}{_SOURCES[source]}"
     say(Text.assemble((_call(entry), f"bold {color}"), (facts, "dim")), "┌ ")
     if entry["model_calls"]:
-        say(Text(log_wording.usage(entry), "dim"))
+        say(Text(wording.usage(entry), "dim"))
     for step in node.steps:
         heading = f"{step.label} failed" if step.error else step.label
         if step.code is None:
@@ -104,21 +104,21 @@ def _node(screen: Console, node: Node, printed: set[str]) -> None:
         say(Text(heading, "red" if step.error else "cyan"))
         if step.code and step.code not in printed:
             printed.add(step.code)
-            code = textwrap.indent(log_wording.printable(step.code), "  ")
+            code = textwrap.indent(wording.printable(step.code), "  ")
             text = Syntax("", "python", theme="ansi_dark").highlight(code)
             text.rstrip()
             say(text)
         if step.error:
             say(Text(f"  {step.error}", "red"))
     if entry["outcome_status"] == "ok":
-        say(Text(f"-> {log_wording.printable(repr(entry['result']))}"))
+        say(Text(f"-> {wording.printable(repr(entry['result']))}"))
     else:
-        say(Text(f"-> {log_wording.error(entry)}", "red"))
+        say(Text(f"-> {wording.error(entry)}", "red"))
 
 
 def stats(report: dict[str, Any]) -> None:
-    screen, figures = terminal.console(), log_stats.figures(report)
-    unpriced = log_wording.counted(report["unpriced_calls"], "call")
+    screen, figures = terminal.console(), statistics.figures(report)
+    unpriced = wording.counted(report["unpriced_calls"], "call")
     lines = {
         "calls": f"{figures['calls']}, of which {figures['errors']} failed",
         "reuse": figures["reuse"],
@@ -134,7 +134,7 @@ def stats(report: dict[str, Any]) -> None:
     terminal.table(
         ["source", "calls", *report["latency_ms"]],
         (
-            [source, f"{each['calls']:,}", *map(log_wording.duration, each["latency_ms"].values())]
+            [source, f"{each['calls']:,}", *map(wording.duration, each["latency_ms"].values())]
             for source, each in [*report["sources"].items(), ("all", report)]
         ),
     )
@@ -142,12 +142,12 @@ def stats(report: dict[str, Any]) -> None:
     terminal.table(
         ["method", *figures],
         (
-            [log_wording.name(each["role"], each["method"]), *log_stats.figures(each).values()]
+            [wording.name(each["role"], each["method"]), *statistics.figures(each).values()]
             for each in report["methods"]
         ),
     )
 
 
 def _call(entry: Entry) -> str:
-    name = log_wording.name(log_wording.agent(entry), entry["method"])
-    return name + log_wording.arguments(entry)
+    name = wording.name(wording.agent(entry), entry["method"])
+    return name + wording.arguments(entry)

@@ -18,8 +18,8 @@ from ..errors import UsageError
 from ..notices import Progress, notice
 
 if TYPE_CHECKING:
+    from ..programs.store import Store as Programs
     from ..runtime.agent import Agent
-    from ..runtime.store import Store as Programs
 
 Command = Callable[..., None]
 Chosen = dict[str, Any]
@@ -144,7 +144,7 @@ def agent_class(path: str) -> type[Agent]:
 
 
 def store_at(folder: str | os.PathLike[str] | None) -> Programs:
-    from ..runtime.store import Store as Programs
+    from ..programs.store import Store as Programs
     from ..settings import Settings
 
     path = Settings.resolve({"store": folder or None}).store

@@ -14,7 +14,7 @@ from ..notices import inert
 from . import options, terminal
 
 if TYPE_CHECKING:
-    from ..runtime.catalog import Listing
+    from ..admin.catalog import Listing
 
 app = typer.Typer(help="List, review, check and undo the stored programs.", no_args_is_help=True)
 
@@ -29,15 +29,15 @@ def list_programs(role: AnyRole = None, store: options.Store = None) -> None:
     """List the programs, with the arguments and the state that each serves."""
     rows = []
     for listing in _find(store, role):
-        key, kept = listing.shelf.key, listing.kept
-        notes = [f"needs {', '.join(kept.needs)}"] if kept.needs else []
-        notes += ["only for its first arguments"] * bool(kept.only_for) + [
+        key, stored = listing.method_store.key, listing.stored
+        notes = [f"needs {', '.join(stored.needs)}"] if stored.needs else []
+        notes += ["only for its first arguments"] * bool(stored.only_for) + [
             "edited"
-        ] * kept.is_edited
+        ] * stored.is_edited
         arguments = ", ".join(["_"] * key.positional + [f"{name}=" for name in key.keywords])
-        version = str(len(kept.entry.earlier) + 1)
+        version = str(len(stored.entry.earlier) + 1)
         rows.append(
-            [f"{listing.title}({arguments})", kept.program.id[:8], version, "; ".join(notes)]
+            [f"{listing.title}({arguments})", stored.program.id[:8], version, "; ".join(notes)]
         )
     if rows:
         terminal.table(["program", "id", "version", "notes"], rows)
@@ -49,16 +49,16 @@ def list_programs(role: AnyRole = None, store: options.Store = None) -> None:
 def show(role: Role, method: AnyMethod = None, id: Id = None, store: options.Store = None) -> None:
     """Print programs, each under the path where it can be edited."""
     for listing in _find(store, role, method, id):
-        terminal.code(f"# {listing.path}\n{listing.kept.program.code}")
+        terminal.code(f"# {listing.path}\n{listing.stored.program.code}")
 
 
 @app.command()
 def diff(role: Role, method: AnyMethod = None, id: Id = None, store: options.Store = None) -> None:
     """Show how programs differ from their previous versions."""
     for listing in _find(store, role, method, id):
-        if earlier := listing.kept.entry.earlier:
+        if earlier := listing.stored.entry.earlier:
             old, new = (
-                code.splitlines() for code in (earlier[-1].code or "", listing.kept.program.code)
+                code.splitlines() for code in (earlier[-1].code or "", listing.stored.program.code)
             )
             lines = difflib.unified_diff(old, new, "previous", listing.path, lineterm="")
             terminal.code("\n".join(lines), "diff")
@@ -69,24 +69,24 @@ def diff(role: Role, method: AnyMethod = None, id: Id = None, store: options.Sto
 @app.command()
 def rollback(role: Role, method: str, id: Id = None, store: options.Store = None) -> None:
     """Go back to a program's previous version. The current one stays among its versions."""
-    found = [each for each in _find(store, role, method, id) if each.kept.entry.earlier]
+    found = [each for each in _find(store, role, method, id) if each.stored.entry.earlier]
     if not found:
         raise UsageError(f"{role}.{method} has no earlier version.")
     if len(found) > 1:
-        ids = ", ".join(each.kept.program.id[:8] for each in found)
+        ids = ", ".join(each.stored.program.id[:8] for each in found)
         raise UsageError(f"{role}.{method} has several programs. Choose one with --id: {ids}.")
-    found[0].shelf.roll_back(found[0].kept.entry.slot)
+    found[0].method_store.roll_back(found[0].stored.entry.slot)
     print(inert(f"Rolled back {found[0].path}"))
 
 
 @app.command()
 def forget(role: Role, method: AnyMethod = None, store: options.Store = None) -> None:
     """Delete programs, with their versions, taught examples and recorded calls."""
-    from ..runtime import catalog
+    from ..admin import catalog
 
-    for shelf in catalog.shelves(options.store_at(store), role, method):
-        title = f"{catalog.label(shelf)}.{shelf.key.method}"
-        shelf.forget()
+    for method_store in catalog.method_stores(options.store_at(store), role, method):
+        title = f"{catalog.label(method_store)}.{method_store.key.method}"
+        method_store.forget()
         print(inert(f"Forgot {title}"))
 
 
@@ -102,7 +102,7 @@ def check(
     settings: options.Chosen,
 ) -> None:
     """Rerun all examples in the sandbox, with no model. Exits with 1 if any fails."""
-    from ..runtime import catalog
+    from ..admin import catalog
 
     store = options.store_at(settings.get("store"))
     runs = [catalog.check_class(options.agent_class(path), settings) for path in agent or ()]
@@ -123,7 +123,7 @@ def export(
     store: options.Store = None,
 ) -> None:
     """Print a role's programs as one ordinary module with one class."""
-    from ..runtime import exporting
+    from .. import exporting
     from ..storage.files import write_atomically
 
     if options.is_class_path(role):
@@ -142,10 +142,10 @@ def export(
 def _find(
     folder: str | None, role: str | None, method: str | None = None, id: str | None = None
 ) -> list[Listing]:
-    from ..runtime import catalog
+    from ..admin import catalog
 
-    found = catalog.listings(catalog.shelves(options.store_at(folder), role, method))
-    chosen = [listing for listing in found if listing.kept.program.id.startswith(id or "")]
+    found = catalog.listings(catalog.method_stores(options.store_at(folder), role, method))
+    chosen = [listing for listing in found if listing.stored.program.id.startswith(id or "")]
     if id and not chosen:
         raise UsageError(f"No program has the id {id}. See `recurgent programs list`.")
     return chosen

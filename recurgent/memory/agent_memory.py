@@ -9,10 +9,10 @@ from typing import Any
 
 from ..errors import UsageError
 from ..runtime.call import Call
-from ..runtime.lending import Ended, Lent
-from ..runtime.previews import call_text, cut, preview
-from ..sandbox.grants import denied
+from ..runtime.host_tools import Ended, HostTool
+from ..sandbox.shared.grants import denied
 from ..settings import Settings
+from ..signatures.previews import call_text, cut, preview
 from ..storage.redaction import redact_secrets
 from ..tools import Tool, ToolError
 from . import conversations
@@ -30,12 +30,12 @@ class AgentNotes:
         except ToolError as error:
             raise UsageError(f"`notes` cannot be used. {error}") from None
 
-    def lend(self) -> Iterable[Lent]:
+    def as_host_tools(self) -> Iterable[HostTool]:
         for name, function in inspect.getmembers(_Functions(self._project), inspect.ismethod):
             if not name.startswith("_"):
                 signature = str(inspect.signature(function, eval_str=True))
                 read_only = name.startswith(("search", "read"))
-                yield Lent(name, signature, inspect.getdoc(function) or "", function, read_only)
+                yield HostTool(name, signature, inspect.getdoc(function) or "", function, read_only)
 
     def briefing(self, call: Call) -> str:
         tasks = tools.search_notes(
@@ -52,7 +52,7 @@ class AgentNotes:
         return "\n".join([heading, *lines]) if lines else ""
 
     def after(self, call: Call, ended: Ended) -> None:
-        if not call.core.settings.capture or call.caller or call.batch or ended.failure:
+        if not call.internals.settings.capture or call.caller or call.batch or ended.failure:
             return
         match ended.args:
             case [str(said)] if not ended.kwargs:
@@ -63,7 +63,9 @@ class AgentNotes:
         if max(len(asked), len(answered)) >= _SHORTEST_CAPTURE:
             turns = [
                 conversations.Turn(
-                    id=None, speaker=speaker, text=cut(call.core.redact(text), _LONGEST_CAPTURE)
+                    id=None,
+                    speaker=speaker,
+                    text=cut(call.internals.redact(text), _LONGEST_CAPTURE),
                 )
                 for speaker, text in (("User", asked), ("Assistant", answered))
             ]
@@ -112,6 +114,6 @@ class _Functions:
     def _call(self, tool: Tool[..., Any], fields: dict[str, Any], **given: Any) -> dict[str, Any]:
         if fields.pop("project", None) not in (None, self._project):
             raise denied("use another project of notes", "tools", "notes")
-        [lent] = tool.lend()
+        [host_tool] = tool.as_host_tools()
         # A tool that is given a project never leaves it, whatever an identifier says.
-        return dict(lent.call(**fields, **given, project=self._project))
+        return dict(host_tool.call(**fields, **given, project=self._project))

@@ -10,13 +10,13 @@ from typing import Any, Protocol
 from pydantic import BaseModel, Field
 
 from ..errors import UsageError
-from ..runtime import models
 from ..runtime.agent import Agent
 from ..runtime.call import Call
-from ..runtime.declaration import judge
 from ..runtime.hosting import logged, side_by_side, trace_of
+from ..runtime.llm import models
 from ..search import excerpt
 from ..search.words import wording
+from ..signatures.declaration import judge
 
 QUESTION_LIMIT = 2000
 NO_ANSWER = "Memory holds no answer to that."
@@ -95,7 +95,7 @@ class Librarian(Agent):
         if source is None:
             from .notebook import Notebook
 
-            source = Notebook.of(self._core.settings.notes)
+            source = Notebook.of(self._internals.settings.notes)
         self._source = source
 
     @judge
@@ -160,11 +160,11 @@ class _Inquiry:
         return logged(researcher, "search", query, search)
 
     def _read(self, passage: Passage, call: Call) -> Citation | None:
-        room = _SMALL_MODEL_ROOM if models.is_small(call.core) else _ROOM
-        text = call.core.redact(excerpt(self._source.read(passage), self._sought, room))
+        room = _SMALL_MODEL_ROOM if models.is_small(call.internals) else _ROOM
+        text = call.internals.redact(excerpt(self._source.read(passage), self._sought, room))
         if not text.strip():
             return None
-        extract: Extract = call.core.agent.quote(passage.title, text, self._question)
+        extract: Extract = call.internals.agent.quote(passage.title, text, self._question)
         return _citation(passage, text, extract.sentences)
 
 

@@ -12,12 +12,12 @@ from dataclasses import dataclass
 from typing import Any, ClassVar, Literal, Self, cast
 
 from ..errors import RecurgentError, UsageError
-from ..sandbox.handle import Handle
+from ..sandbox.shared.handle import Handle
 from ..settings import Settings
+from ..signatures.declaration import Declaration, Declared
 from . import dispatch
 from .call import ABSENT, Call, current
-from .core import Core
-from .declaration import Declaration, Declared
+from .internals import AgentInternals
 
 
 @dataclass(frozen=True)
@@ -37,16 +37,16 @@ class Agent:
     Subclass it to declare methods, with types and examples, and state with defaults.
     """
 
-    _core: Core
+    _internals: AgentInternals
     _declaration: ClassVar[Declaration] = Declaration()
 
     def __init__(self, role: str | None = None, **settings: Any) -> None:
-        if "_core" in vars(self):
+        if "_internals" in vars(self):
             return  # A child, or the subject of an example, whose settings are already decided.
         declaration = self._declaration
         role = declaration.role if role is None else role
-        core = Core(self, role, Settings.resolve(settings), declaration)
-        object.__setattr__(self, "_core", core)
+        internals = AgentInternals(self, role, Settings.resolve(settings), declaration)
+        object.__setattr__(self, "_internals", internals)
 
     def __init_subclass__(cls, **options: Any) -> None:
         super().__init_subclass__(**options)
@@ -63,14 +63,14 @@ class Agent:
 
     def remember(self, /, **entries: Any) -> Self:
         """Put entries in the state, all or none, and return the agent."""
-        _change(self._core, entries)
+        _change(self._internals, entries)
         return self
 
     def delegate(self, role: str | type[Agent], **settings: Any) -> Any:
         """A child, by role or by class. It inherits the settings, and its usage counts here too."""
         kind = role if isinstance(role, type) and issubclass(role, Agent) else Agent
         name: Any = role if kind is Agent else kind._declaration.role
-        child = self._core.spawn(kind, name, self._core.settings.for_child(settings))
+        child = self._internals.spawn(kind, name, self._internals.settings.for_child(settings))
         if not child.initialise():
             raise UsageError(f"{kind.__name__} needs arguments, so it cannot be delegated to.")
         return child.agent
@@ -78,28 +78,28 @@ class Agent:
     @property
     def runtime_context(self) -> MutableMapping[str, Any]:
         """The state."""
-        return _State(self._core)
+        return _State(self._internals)
 
     def __getattr__(self, name: str) -> Any:
-        if name == "_core":
+        if name == "_internals":
             raise AttributeError("The agent is not set up: call super().__init__() first.")
         if name.startswith("_") or name in self._declaration.computed:
             return object.__getattribute__(self, name)
-        core, call = self._core, current.get()
-        value = call.read(core, name) if call else core.state.get(name, ABSENT)
+        internals, call = self._internals, current.get()
+        value = call.read(internals, name) if call else internals.state.get(name, ABSENT)
         if value is not ABSENT:
             return value
-        if name in core.declaration.fields:
-            raise AttributeError(f"{core.label}.{name} has no value yet.")
+        if name in internals.declaration.fields:
+            raise AttributeError(f"{internals.label}.{name} has no value yet.")
         return Method(self, name)
 
     def __setattr__(self, name: str, value: Any) -> None:
         if name.startswith("_") or hasattr(getattr(type(self), name, None), "__set__"):
             object.__setattr__(self, name, value)
-        elif self._core.settings.smart_setters and current.get() is None:
-            Call(self._core).run(_set_smartly, name, value)
+        elif self._internals.settings.smart_setters and current.get() is None:
+            Call(self._internals).run(_set_smartly, name, value)
         else:
-            _change(self._core, {name: value})
+            _change(self._internals, {name: value})
 
     def __delattr__(self, name: str) -> None:
         if name.startswith("_"):
@@ -108,12 +108,12 @@ class Agent:
             raise AttributeError(f"The state has no {name!r}.")
 
     def __dir__(self) -> list[str]:
-        names = {*super().__dir__(), *self._core.state, *self._core.contracts}
+        names = {*super().__dir__(), *self._internals.state, *self._internals.contracts}
         return sorted(filter(str.isidentifier, names - {"for"}))
 
     def __repr__(self) -> str:
-        core = vars(self).get("_core")
-        return f"<Agent {core.label!r}>" if core else object.__repr__(self)
+        internals = vars(self).get("_internals")
+        return f"<Agent {internals.label!r}>" if internals else object.__repr__(self)
 
     def __copy__(self) -> Self:
         return self._copy(lambda value: value, {})
@@ -122,26 +122,26 @@ class Agent:
         return self._copy(lambda value: copy.deepcopy(value, memo), memo)
 
     def _copy(self, duplicate: Any, memo: dict[int, Any]) -> Self:
-        core = self._core
-        twin = core.twin({})
-        memo[id(self)], twin.account.parent = twin.agent, None
-        twin.state = duplicate(dict(self.runtime_context))
-        twin.recent_calls.extend(core.recent_calls)
-        vars(twin.agent).update(duplicate(self._private()))
-        return cast(Self, twin.agent)
+        internals = self._internals
+        clone = internals.clone({})
+        memo[id(self)], clone.account.parent = clone.agent, None
+        clone.state = duplicate(dict(self.runtime_context))
+        clone.recent_calls.extend(internals.recent_calls)
+        vars(clone.agent).update(duplicate(self._private()))
+        return cast(Self, clone.agent)
 
     def __getstate__(self) -> dict[str, Any]:
-        core, settings = self._core, self._core.settings
+        internals, settings = self._internals, self._internals.settings
         # A provider object may hold a client or a key, so it stays behind like the key itself.
-        provider = None if core.service == "custom" else settings.provider
+        provider = None if internals.service == "custom" else settings.provider
         return {
             "format": 1,
-            "role": core.role,
+            "role": internals.role,
             "settings": vars(settings) | {"api_key": None, "provider": provider},
-            "had_own_provider": core.service == "custom",
-            "programs": core.store.contents_in_memory(),
+            "had_own_provider": internals.service == "custom",
+            "programs": internals.store.contents_in_memory(),
             "state": dict(self.runtime_context),
-            "recent_calls": list(core.recent_calls),
+            "recent_calls": list(internals.recent_calls),
             "private": self._private(),
         }
 
@@ -153,14 +153,14 @@ class Agent:
             settings = dataclasses.replace(settings, provider=_ProviderLeftBehind())
         elif ambient.base_url == settings.base_url:
             settings = dataclasses.replace(settings, api_key=ambient.api_key)
-        core = Core(self, saved["role"], settings, self._declaration)
-        core.store.restore(saved["programs"])
-        core.state = saved["state"]
-        core.recent_calls.extend(saved["recent_calls"])
-        vars(self).update(saved["private"], _core=core)
+        internals = AgentInternals(self, saved["role"], settings, self._declaration)
+        internals.store.restore(saved["programs"])
+        internals.state = saved["state"]
+        internals.recent_calls.extend(saved["recent_calls"])
+        vars(self).update(saved["private"], _internals=internals)
 
     def _private(self) -> dict[str, Any]:
-        return {name: value for name, value in vars(self).items() if name != "_core"}
+        return {name: value for name, value in vars(self).items() if name != "_internals"}
 
     def _perform(self, method: str, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
         """A call that a program makes."""
@@ -182,11 +182,11 @@ class Method(Handle):
     __slots__ = ()
 
     def __call__(self, /, *args: Any, **kwargs: Any) -> Any:
-        core = self.__self__._core
-        if not core.settings.tolerant or current.get():
-            return dispatch.invoke(core, self.__name__, args, kwargs)
+        internals = self.__self__._internals
+        if not internals.settings.tolerant or current.get():
+            return dispatch.invoke(internals, self.__name__, args, kwargs)
         try:
-            return Outcome("ok", dispatch.invoke(core, self.__name__, args, kwargs))
+            return Outcome("ok", dispatch.invoke(internals, self.__name__, args, kwargs))
         except RecurgentError as error:
             return failed(error)
 
@@ -210,7 +210,7 @@ class _BoundDeclaredMethod(Method):
         declared = self.__self__._declaration.methods.get(self.__name__)
         if declared is None:
             raise UsageError(
-                f"{self.__self__._core.label} overrides `{self.__name__}`, so the model does not "
+                f"{self.__self__._internals.label} overrides `{self.__name__}`, so the model does not "
                 "write it. To wrap a declared method, give the wrapper another name."
             )
         if declared.is_async and not current.get():
@@ -240,28 +240,28 @@ class _DeclaredMethod:
 
 
 class _State(MutableMapping[str, Any]):
-    def __init__(self, core: Core) -> None:
-        self._core = core
+    def __init__(self, internals: AgentInternals) -> None:
+        self._internals = internals
 
     def __getitem__(self, key: str) -> Any:
         call = current.get()
-        value = call.read(self._core, key) if call else self._core.state.get(key, ABSENT)
+        value = call.read(self._internals, key) if call else self._internals.state.get(key, ABSENT)
         if value is ABSENT:
             raise KeyError(key)
         return value
 
     def __setitem__(self, key: str, value: Any) -> None:
-        _change(self._core, {key: value})
+        _change(self._internals, {key: value})
 
     def __delitem__(self, key: str) -> None:
         def delete(call: Call) -> None:
             self[key]
-            call.write(self._core, {key: ABSENT})
+            call.write(self._internals, {key: ABSENT})
 
-        Call(self._core).run(delete)
+        Call(self._internals).run(delete)
 
     def __iter__(self) -> Iterator[str]:
-        return iter(Call(self._core).snapshot(self._core))
+        return iter(Call(self._internals).snapshot(self._internals))
 
     def __len__(self) -> int:
         return sum(1 for _ in self)
@@ -270,14 +270,14 @@ class _State(MutableMapping[str, Any]):
         return repr(dict(self))
 
 
-def _change(core: Core, entries: dict[str, Any]) -> None:
+def _change(internals: AgentInternals, entries: dict[str, Any]) -> None:
     try:
-        checked = {key: core.declaration.admit(key, value) for key, value in entries.items()}
+        checked = {key: internals.declaration.admit(key, value) for key, value in entries.items()}
     except ValueError as error:
-        raise UsageError(f"{core.label}: {error}") from None
-    Call(core).run(Call.write, core, checked)
+        raise UsageError(f"{internals.label}: {error}") from None
+    Call(internals).run(Call.write, internals, checked)
 
 
 def _set_smartly(call: Call, name: str, value: Any) -> None:
-    _change(call.core, {name: value})
-    dispatch.invoke(call.core, f"set_{name}", (value,), {})
+    _change(call.internals, {name: value})
+    dispatch.invoke(call.internals, f"set_{name}", (value,), {})

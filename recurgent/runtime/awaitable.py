@@ -14,7 +14,7 @@ from typing import Any
 
 from .agent import Agent, Method
 from .call import cancellation
-from .functions import core_of
+from .functions import internals_of
 
 # A call notices within a twentieth of this; only a host method that blocks can outlast it.
 _WIND_DOWN_SECONDS = 1
@@ -22,7 +22,7 @@ _WIND_DOWN_SECONDS = 1
 
 def aio(agent: Agent) -> Any:
     """The same agent, with awaitable methods. Cancelling one stops it and commits nothing."""
-    return _Awaitable(core_of(agent).agent)
+    return _Awaitable(internals_of(agent).agent)
 
 
 async def in_thread(work: Callable[[], Any]) -> Any:

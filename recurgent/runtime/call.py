@@ -12,14 +12,14 @@ from contextvars import ContextVar
 from typing import TYPE_CHECKING, Any, TypeVar
 
 from ..errors import ProgramTimeoutError, RecurgentError
-from .spending import Account, Meter
-from .turns import Turn, guard
+from .call_locks import CallLock, guard
+from .llm.spending import Account, Meter
 
 if TYPE_CHECKING:
-    from .core import Core
-    from .examples import Trial
+    from ..programs.program import Program
+    from .generation.examples import ExampleRun
+    from .internals import AgentInternals
     from .originals import Original
-    from .program import Program
 
 Value = TypeVar("Value")
 
@@ -39,7 +39,7 @@ class Cancelled(BaseException):
     """Nobody wants this call's result any more. No program may catch it."""
 
 
-class Fault(Exception):
+class RepairableError(Exception):
     """A failure that another program might not have. `error` is raised if none is found."""
 
     def __init__(self, error: RecurgentError, code: str | None = None) -> None:
@@ -55,14 +55,14 @@ class Call:
     # What most calls never change.
     caller: Call | None = None
     depth = 0
-    trial: Trial | None = None
+    example_run: ExampleRun | None = None
     deadline: float | None = None
     attempt = 0
     #: How many items it answered, if it is a batch of `recurgent.map`.
     batch = 0
     program: Program | None = None
     prompt: tuple[str, str] | None = None
-    failures: tuple[Fault, ...] = ()
+    failures: tuple[RepairableError, ...] = ()
     account: Account | None = None
     #: The records that its program was sent with a mark, which is their place here.
     originals: list[Original] | None = None
@@ -78,24 +78,26 @@ class Call:
     _clock_stops = 0
     _stopped_at = 0.0
 
-    def __init__(self, core: Core, method: str | None = None, meter: Meter | None = None) -> None:
-        self.core, self.method = core, method
+    def __init__(
+        self, internals: AgentInternals, method: str | None = None, meter: Meter | None = None
+    ) -> None:
+        self.internals, self.method = internals, method
         self.id = _ids.getrandbits(64).to_bytes(8).hex()
         self.parent = parent = current.get()
-        self.writes: dict[Core, dict[str, Any]] = {}
-        self.turns: list[Turn] = []
+        self.writes: dict[AgentInternals, dict[str, Any]] = {}
+        self.locks: list[CallLock] = []
         #: The agents that its program was handed, and may therefore refer to.
-        self.agents = {core.number: core}
+        self.agents = {internals.number: internals}
         #: The keys of its own agent that it, or a sibling method, looked at.
         self.keys_read: set[str] = set()
-        budget = core.settings.budget
+        budget = internals.settings.budget
         if parent is None:
             self.meters: tuple[Meter, ...] = (meter or Meter(budget),)
             self._cancelled = cancellation.get()
             return
         self.caller = parent if parent.method else parent.caller
         self.depth = self.caller.depth + 1 if self.caller else 0
-        self.trial, self.meters = parent.trial, parent.meters
+        self.example_run, self.meters = parent.example_run, parent.meters
         if budget != parent.meters[-1].budget:
             self.meters += (Meter(budget, self.depth),)
         self._cancelled, self._parent_epoch = parent._cancelled, parent._epoch
@@ -137,10 +139,10 @@ class Call:
             self._commit()
         self._has_ended = True
         # Even a failed call's reads may have steered its parent.
-        if parent and parent.core is self.core:
+        if parent and parent.internals is self.internals:
             parent.keys_read |= self.keys_read
-        for turn in self.turns:
-            turn.leave(self, parent if self._has_succeeded else None)
+        for lock in self.locks:
+            lock.leave(self, parent if self._has_succeeded else None)
         current.set(parent)
 
     def lineage(self) -> Iterator[Call]:
@@ -150,29 +152,29 @@ class Call:
             yield call
             call = call.parent
 
-    def read(self, core: Core, key: str) -> Any:
-        core.turn.take(self)
-        return self.peek(core, key)
+    def read(self, internals: AgentInternals, key: str) -> Any:
+        internals.lock.take(self)
+        return self.peek(internals, key)
 
-    def peek(self, core: Core, key: str) -> Any:
+    def peek(self, internals: AgentInternals, key: str) -> Any:
         """The value as this call sees it, or ABSENT, without waiting for the agent's turn."""
         call: Call | None = self
         while call:
-            if call.writes and key in call.writes.get(core, ()):
-                return call.writes[core][key]
+            if call.writes and key in call.writes.get(internals, ()):
+                return call.writes[internals][key]
             call = call.parent
-        return core.state.get(key, ABSENT)
+        return internals.state.get(key, ABSENT)
 
-    def snapshot(self, core: Core) -> dict[str, Any]:
+    def snapshot(self, internals: AgentInternals) -> dict[str, Any]:
         with guard:
-            state = core.state.copy()
+            state = internals.state.copy()
             for call in reversed([*self.lineage()]):
-                state |= call.writes.get(core, {})
+                state |= call.writes.get(internals, {})
         return {key: value for key, value in state.items() if value is not ABSENT}
 
-    def write(self, core: Core, changes: dict[str, Any]) -> None:
-        core.turn.take(self)
-        self.writes.setdefault(core, {}).update(changes)
+    def write(self, internals: AgentInternals, changes: dict[str, Any]) -> None:
+        internals.lock.take(self)
+        self.writes.setdefault(internals, {}).update(changes)
 
     def roll_back(self) -> None:
         """Forget this attempt, and disown whatever it left running."""
@@ -181,21 +183,21 @@ class Call:
             self._epoch += 1
 
     def _commit(self) -> None:
-        for core, changes in self.writes.items():
+        for internals, changes in self.writes.items():
             if self.parent:
-                self.parent.writes.setdefault(core, {}).update(changes)
+                self.parent.writes.setdefault(internals, {}).update(changes)
                 continue
             for key, value in changes.items():
                 if value is ABSENT:
-                    core.state.pop(key, None)
+                    internals.state.pop(key, None)
                 else:
-                    core.state[key] = value
+                    internals.state[key] = value
         self.writes = {}
 
     def note_outside(self, effect: bool = False) -> None:
         """The call has depended on, or with `effect` changed, something beyond its state."""
         for call in self.lineage():
-            if call.trial is not self.trial:
+            if call.example_run is not self.example_run:
                 return
             call.is_impure = True
             call.has_effects |= effect
@@ -211,8 +213,8 @@ class Call:
                 raise Cancelled
             if call.deadline and not call._clock_stops and time.monotonic() > call.deadline:
                 raise ProgramTimeoutError(
-                    f"{call.core.label}.{call.method} was stopped after "
-                    f"{call.core.settings.timeout:g} seconds. If it needs longer, raise `timeout`."
+                    f"{call.internals.label}.{call.method} was stopped after "
+                    f"{call.internals.settings.timeout:g} seconds. If it needs longer, raise `timeout`."
                 )
 
     @contextmanager

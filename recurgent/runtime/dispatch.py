@@ -7,14 +7,17 @@ from collections.abc import Callable
 from typing import Any
 
 from ..errors import ExecutionError, FrozenError
-from . import examples, execution, judging, lending, log, records, writing
-from .call import Call, Fault
-from .core import Core
-from .previews import brief
-from .shelf import Kept
-from .spending import Meter
-from .task import Outdated, Task
-from .turns import Deadlock
+from ..programs import records
+from ..programs.method_store import StoredProgram
+from ..signatures.previews import brief
+from . import call_log, execution, host_tools
+from .bound_call import BoundCall, Outdated
+from .call import Call, RepairableError
+from .call_locks import Deadlock
+from .generation import attempts, examples
+from .internals import AgentInternals
+from .llm import judging
+from .llm.spending import Meter
 
 Answer = Callable[[Call, tuple[Any, ...], dict[str, Any]], Any]
 
@@ -22,7 +25,7 @@ _DEADLOCK_RETRIES = 100
 
 
 def invoke(
-    core: Core,
+    internals: AgentInternals,
     method: str,
     args: tuple[Any, ...],
     kwargs: dict[str, Any],
@@ -32,7 +35,7 @@ def invoke(
     """Answer a call in a transaction of its own, and log it whatever happens."""
     retries = 0
     while True:
-        call, started = Call(core, method, meter), time.perf_counter()
+        call, started = Call(internals, method, meter), time.perf_counter()
         value = None
         failure: BaseException | None = None
         try:
@@ -50,13 +53,13 @@ def invoke(
             failure = error
             raise
         finally:
-            if not call.trial:
+            if not call.example_run:
                 _conclude(call, args, kwargs, value, failure, time.perf_counter() - started)
 
 
 def _deadlocked(call: Call) -> ExecutionError:
     error = ExecutionError(
-        f"{call.core.label}.{call.method} and a call in another thread each waited for an agent "
+        f"{call.internals.label}.{call.method} and a call in another thread each waited for an agent "
         "that the other held. Nothing was committed; call it again."
     )
     error.retriable = True
@@ -74,65 +77,65 @@ def _answer_admitted(
 
 
 def answer_call(call: Call, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
-    declared = call.core.declaration.methods.get(call.method or "")
+    declared = call.internals.declaration.methods.get(call.method or "")
     if declared and declared.is_judge:
         return judging.judge(call, args, kwargs)
-    task = Task(call, args, kwargs)
-    if call.trial and (candidate := call.trial.candidate_for(task)):
-        return examples.run_candidate(task, candidate)
-    failed: Kept | None = None
+    bound = BoundCall(call, args, kwargs)
+    if call.example_run and (candidate := call.example_run.candidate_for(bound)):
+        return examples.run_candidate(bound, candidate)
+    failed: StoredProgram | None = None
     has_turn = False
     while True:
-        kept = task.find() if failed else task.find_quickly()
-        if kept and not (failed and failed.program.id == kept.program.id):
+        stored = bound.find() if failed else bound.find_quickly()
+        if stored and not (failed and failed.program.id == stored.program.id):
             try:
-                return _reuse(task, kept)
+                return _reuse(bound, stored)
             except Outdated:
                 continue
-            except Fault as fault:
-                if call.core.settings.frozen:
+            except RepairableError as fault:
+                if call.internals.settings.frozen:
                     raise fault.error from fault.error.__cause__
-                writing.abandon(task, fault)
-                failed = kept
-        if call.core.settings.frozen:
-            raise _nothing_stored(task)
+                attempts.abandon(bound, fault)
+                failed = stored
+        if call.internals.settings.frozen:
+            raise _nothing_stored(bound)
         if has_turn:
-            return writing.write(task, replacing=failed)
+            return attempts.write(bound, replacing=failed)
         # Whoever has the turn may be writing this very program, so look again afterwards.
-        task.shelf.turn.take(call)
+        bound.method_store.lock.take(call)
         has_turn = True
 
 
-def _reuse(task: Task, kept: Kept) -> Any:
-    unrepaired = task.core.unrepaired
-    if unrepaired and task.shelf in unrepaired:
-        question, fault = unrepaired[task.shelf]
-        if (question, fault.code) == (records.pin(task.packed), kept.program.code):
-            task.confirm()
-            del unrepaired[task.shelf]
+def _reuse(bound: BoundCall, stored: StoredProgram) -> Any:
+    unrepaired = bound.internals.unrepaired
+    if unrepaired and bound.method_store in unrepaired:
+        question, fault = unrepaired[bound.method_store]
+        if (question, fault.code) == (records.pin(bound.packed), stored.program.code):
+            bound.confirm()
+            del unrepaired[bound.method_store]
             raise fault
-    if not kept.is_verified:
-        examples.verify_kept(task, kept)
-    value, tree = execution.run(task, kept.program)
-    kept.is_warm = True
-    if kept.calls_to_watch:
-        examples.remember(task, kept, tree)
+    if not stored.is_verified:
+        examples.verify_stored(bound, stored)
+    value, tree = execution.run(bound, stored.program)
+    stored.is_warm = True
+    if stored.calls_to_watch:
+        examples.remember(bound, stored, tree)
     return value
 
 
-def _nothing_stored(task: Task) -> FrozenError:
-    near = task.shelf.kept()
+def _nothing_stored(bound: BoundCall) -> FrozenError:
+    near = bound.method_store.programs()
     if near and near[-1].only_for:
         reason = "its stored program ignores an argument, and was written for another value"
     elif near:
         reason = f"its stored program needs the state {', '.join(near[-1].needs)}"
     else:
         reason = (
-            f"{task.core.store.folder.where('') or 'the store'} has no usable program for these "
+            f"{bound.internals.store.folder.where('') or 'the store'} has no usable program for these "
             "arguments and this declaration"
         )
     return FrozenError(
-        f"{task.core.label}.{task.method} is frozen, and {reason}. Run it once without `frozen`."
+        f"{bound.internals.label}.{bound.method} is frozen, and {reason}. Run it once without `frozen`."
     )
 
 
@@ -144,16 +147,16 @@ def _conclude(
     failure: BaseException | None,
     seconds: float,
 ) -> None:
-    core, redact = call.core, call.core.redact
+    internals, redact = call.internals, call.internals.redact
     summary = {
         "method": call.method,
         "args": [brief(arg, redact) for arg in args] if len(args) < 9 else brief(args, redact),
         "kwargs": brief(kwargs, redact) if kwargs else {},
         "result": brief(value, redact),
     }
-    if failure is None and not (call.caller and call.caller.core is core):
-        core.recent_calls.append(summary)
-    if core.settings.log:
-        log.write(call, summary, failure, seconds)
-    if core.memories:
-        lending.conclude(call, lending.Ended(args, kwargs, value, failure))
+    if failure is None and not (call.caller and call.caller.internals is internals):
+        internals.recent_calls.append(summary)
+    if internals.settings.log:
+        call_log.write(call, summary, failure, seconds)
+    if internals.memories:
+        host_tools.conclude(call, host_tools.Ended(args, kwargs, value, failure))

@@ -22,7 +22,7 @@ _AT_ONCE = 10
 def logged(agent: Agent, method: str, subject: Any, work: Callable[[Call], Value]) -> Value:
     """Do `work` as the call `agent.method(subject)`. The calls that it makes are its children."""
     value: Value = dispatch.invoke(
-        agent._core, method, (subject,), {}, answer=lambda call, *_: work(call)
+        agent._internals, method, (subject,), {}, answer=lambda call, *_: work(call)
     )
     return value
 

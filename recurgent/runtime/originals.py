@@ -11,9 +11,9 @@ import functools
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
-from ..sandbox import classes
-from ..sandbox.channel import dumps
-from ..sandbox.wire import Tree
+from ..sandbox.shared import classes
+from ..sandbox.shared.channel import dumps
+from ..sandbox.shared.wire import Tree
 
 
 @functools.lru_cache(maxsize=1000)

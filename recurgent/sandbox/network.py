@@ -11,7 +11,7 @@ import urllib.error
 import urllib.request
 from typing import Any
 
-from .grants import Grants, address, denied
+from .shared.grants import Grants, address, denied
 
 RESPONSE_LIMIT = 64 * 2**20
 

@@ -9,16 +9,16 @@ from collections.abc import Hashable
 from pathlib import Path
 
 from ..errors import UsageError
-from . import launcher
-from .grants import Grants
-from .launcher import Profile, Worker
+from .backends.process import launcher
+from .backends.process.launcher import Profile, Worker
+from .shared.grants import Grants
 
 IDLE_LIMIT = 24
 IDLE_SECONDS = 60.0
 _PROGRAMS_PER_WORKER = 500
 
 
-def shelf_of(profile: Profile) -> Hashable:
+def pool_key(profile: Profile) -> Hashable:
     """What a worker must match. A rule holds a file itself, so a replaced file needs a new one."""
     grants = profile.grants
     if not (grants.read or grants.write):
@@ -49,19 +49,19 @@ class Pool:
     def __init__(self) -> None:
         self._reset()
 
-    def take(self, shelf: Hashable, profile: Profile) -> Worker:
+    def take(self, key: Hashable, profile: Profile) -> Worker:
         with self._lock:
             for index in range(len(self._idle) - 1, -1, -1):
-                if self._idle[index][0] == shelf:
+                if self._idle[index][0] == key:
                     return self._idle.pop(index)[1]
         return launcher.start(profile)
 
-    def give_back(self, shelf: Hashable, worker: Worker) -> None:
+    def give_back(self, key: Hashable, worker: Worker) -> None:
         if len(worker.programs) > _PROGRAMS_PER_WORKER:
             worker.stop()
             return
         with self._lock:
-            self._idle.append((shelf, worker, time.monotonic()))
+            self._idle.append((key, worker, time.monotonic()))
             surplus = self._idle.pop(0)[1] if len(self._idle) > IDLE_LIMIT else None
             if not self._sweep_is_due:
                 self._schedule_sweep()
@@ -76,10 +76,10 @@ class Pool:
         for worker in stale:
             worker.stop()
 
-    def discard(self, shelf: Hashable) -> None:
+    def discard(self, key: Hashable) -> None:
         with self._lock:
-            doomed = [worker for place, worker, _ in self._idle if place == shelf]
-            self._idle = [entry for entry in self._idle if entry[0] != shelf]
+            doomed = [worker for place, worker, _ in self._idle if place == key]
+            self._idle = [entry for entry in self._idle if entry[0] != key]
         for worker in doomed:
             worker.stop()
 

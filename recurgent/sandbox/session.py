@@ -10,9 +10,9 @@ from typing import Any, NamedTuple, Protocol
 
 from ..errors import BudgetExceededError, DeniedError, RecurgentError
 from ..notices import inert
-from .channel import ChannelClosed
-from .launcher import Profile, Worker
-from .pool import pool, shelf_of
+from .backends.process.launcher import Profile, Worker
+from .pool import pool, pool_key
+from .shared.channel import ChannelClosed
 
 #: How many of one program's requests the host serves side by side.
 PARALLEL_LIMIT = 16
@@ -59,9 +59,9 @@ class Session:
 
     def run(self, source: Source, job: dict[str, Any]) -> dict[str, Any]:
         """The worker's report."""
-        shelf, reusable = shelf_of(self._profile), False
+        key, reusable = pool_key(self._profile), False
         try:
-            worker = pool.take(shelf, self._profile)
+            worker = pool.take(key, self._profile)
         except ChannelClosed:
             raise WorkerLost from None
         try:
@@ -69,11 +69,11 @@ class Session:
             reusable = not (self._pending or "left_threads" in report)
         except ChannelClosed:
             # Workers die together when the template does, so the next try needs a new one.
-            pool.discard(shelf)
+            pool.discard(key)
             raise WorkerLost from None
         finally:
             if reusable:
-                pool.give_back(shelf, worker)
+                pool.give_back(key, worker)
             else:
                 worker.stop()
         if "output" in report:

@@ -8,19 +8,21 @@ from typing import Annotated, Any, Literal
 
 from pydantic import BaseModel, Field
 
+from ..admin import catalog
 from ..errors import RecurgentError
-from ..runtime import catalog, log_reading
+from ..logs import reading
+from ..programs.store import Store
 from ..runtime.agent import Agent
-from ..runtime.core import ROLE_LIMIT, Core
-from ..runtime.store import Store
-from ..runtime.task import NAME_LIMIT
+from ..runtime.bound_call import NAME_LIMIT
+from ..runtime.internals import ROLE_LIMIT, AgentInternals
 from ..settings import Settings
-from . import context, kept_agents, loop_actions
+from . import context, kept_agents
 from .errors import ToolError, as_tool_error
 from .groups import find
-from .loop import Iteration, Rules, Run
-from .loop_actions import TASK_LIMIT
 from .registry import Tool, tool
+from .run_agent import actions
+from .run_agent.actions import TASK_LIMIT
+from .run_agent.loop import Iteration, Rules, Run
 
 ITERATION_LIMIT = 20
 
@@ -76,7 +78,7 @@ def run_agent(
     except RecurgentError as failure:
         error = as_tool_error(failure).to_dict()
     calls = [call for iteration in run.iterations for call in iteration.tool_calls]
-    spent = run.core.account.usage
+    spent = run.internals.account.usage
     return RunReport(
         final_answer=answer or "",
         status="error" if error else "max_iterations" if answer is None else "completed",
@@ -96,17 +98,21 @@ def run_agent(
 
 def _offered() -> dict[str, Tool[..., Any]]:
     own: dict[str, Tool[..., Any]] = {
-        "compute": loop_actions.compute,
-        "delegate": loop_actions.delegate,
+        "compute": actions.compute,
+        "delegate": actions.delegate,
     }
     return own | {name: each for name, each in context.tools().items() if name != run_agent.name}
 
 
-def _task_runner() -> Core:
-    core = Agent("task runner", **context.settings())._core
+def _task_runner() -> AgentInternals:
+    internals = Agent("task runner", **context.settings())._internals
     # Nor may its programs start a run.
-    lent = tuple(each for name, each in core.loans.functions.items() if name != "run_agent")
-    return core.spawn(Agent, core.role, dataclasses.replace(core.settings, tools=lent))
+    host_tool = tuple(
+        each for name, each in internals.host_tools.functions.items() if name != "run_agent"
+    )
+    return internals.spawn(
+        Agent, internals.role, dataclasses.replace(internals.settings, tools=host_tool)
+    )
 
 
 class OfferedTool(BaseModel):
@@ -200,14 +206,14 @@ def list_programs(
 ) -> KeptPrograms:
     """List the stored programs: the methods that have been written for agents."""
     store = Store.at(Settings.resolve(context.settings()).store)
-    found = catalog.listings(catalog.shelves(store, role or None))
+    found = catalog.listings(catalog.method_stores(store, role or None))
     programs = [
         KeptProgram(
-            role=catalog.label(each.shelf),
-            method=each.shelf.key.method,
-            id=each.kept.program.id,
+            role=catalog.label(each.method_store),
+            method=each.method_store.key.method,
+            id=each.stored.program.id,
             path=each.path,
-            code=each.kept.program.code if role else None,
+            code=each.stored.program.code if role else None,
         )
         for each in found[:limit]
     ]
@@ -236,5 +242,5 @@ def read_log(
     path = Settings.resolve(context.settings()).log
     if path is None:
         raise ToolError("LOG_DISABLED", "Calls are not logged, because the `log` setting is off.")
-    found = log_reading.entries(path, role, method, status, trace, since, until)
+    found = reading.entries(path, role, method, status, trace, since, until)
     return LogPage(entries=found.last(limit), skipped_lines=found.skipped)

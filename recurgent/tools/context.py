@@ -44,7 +44,7 @@ def tools() -> Mapping[str, Tool[..., Any]]:
 
 def may_read(path: str, *also: str) -> bool:
     """Whether a real path lies within the grants, or within one of the folders `also`."""
-    from ..sandbox.grants import is_under
+    from ..sandbox.shared.grants import is_under
     from ..settings import Settings
 
     if not current.get():

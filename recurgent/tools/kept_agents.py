@@ -18,12 +18,12 @@ from ..errors import DeniedError, UsageError
 from ..runtime import dispatch
 from ..runtime.agent import Agent
 from ..runtime.call import ABSENT, Call, current
-from ..runtime.core import Core
-from ..runtime.declaration import RESERVED
-from ..runtime.validation import jsonable
-from ..sandbox.grants import Grants
-from ..sandbox.wire import Codec, Tree, WireError, tagged
+from ..runtime.internals import AgentInternals
+from ..sandbox.shared.grants import Grants
+from ..sandbox.shared.wire import Codec, Tree, WireError, tagged
 from ..settings import Budget, home
+from ..signatures.declaration import RESERVED
+from ..signatures.validation import jsonable
 from ..storage.database import Database
 from ..storage.locks import attempted
 from . import context
@@ -45,13 +45,13 @@ _LIMITS = ("timeout", "request_timeout", "max_memory_mb")
 
 
 def create(role: str, state: dict[str, Any], settings: dict[str, Any]) -> str:
-    core = Agent(role, **settings).remember(**state)._core
+    internals = Agent(role, **settings).remember(**state)._internals
     agent_id = f"agent-{os.urandom(8).hex()}"
-    family = Call(core).run(_Family(core).dump)
+    family = Call(internals).run(_Family(internals).dump)
     with _database().writing() as connection:
         connection.execute(
             "INSERT INTO agents (id, role, family) VALUES (?, ?, ?)",
-            [agent_id, core.label, family],
+            [agent_id, internals.label, family],
         )
     return agent_id
 
@@ -66,9 +66,9 @@ def call(
     with _exclusive(agent_id):
         before = _stored(agent_id)
         members = json.loads(before)
-        core = Agent(members[0]["role"], **settings)._core
-        _Family(core).load(members)
-        answer, after = Call(core).run(_perform, method, args, kwargs)
+        internals = Agent(members[0]["role"], **settings)._internals
+        _Family(internals).load(members)
+        answer, after = Call(internals).run(_perform, method, args, kwargs)
         with _database().writing() as connection:
             connection.execute("UPDATE agents SET family = ? WHERE id = ?", [after, agent_id])
     return answer
@@ -76,12 +76,12 @@ def call(
 
 def _perform(scope: Call, method: str, args: list[Any], kwargs: dict[str, Any]) -> tuple[Any, str]:
     """The value, and the family as it is afterwards."""
-    value = scope.peek(scope.core, method)
+    value = scope.peek(scope.internals, method)
     if value is ABSENT:
-        value = dispatch.invoke(scope.core, method, tuple(args), kwargs)
+        value = dispatch.invoke(scope.internals, method, tuple(args), kwargs)
     elif args or kwargs:
         raise UsageError(f"`{method}` is in the state: it can be read, but not called.")
-    return jsonable(value), _Family(scope.core).dump(scope)
+    return jsonable(value), _Family(scope.internals).dump(scope)
 
 
 def _stored(agent_id: str) -> str:
@@ -123,14 +123,14 @@ def _exclusive(agent_id: str) -> Iterator[None]:
 class _Family(Codec):
     """An agent and those in its state, which refer to each other by position."""
 
-    def __init__(self, root: Core) -> None:
+    def __init__(self, root: AgentInternals) -> None:
         super().__init__()
-        self._root, self._cores = root, [root]
+        self._root, self._members = root, [root]
 
     def dump(self, scope: Call) -> str:
         try:
             # The list grows as children are met.
-            text = json.dumps([self._member(core, scope) for core in self._cores])
+            text = json.dumps([self._member(internals, scope) for internals in self._members])
         except WireError as error:
             raise UsageError(f"The state cannot be kept: {error}.") from None
         if len(text) > STATE_LIMIT:
@@ -138,37 +138,37 @@ class _Family(Codec):
         return text
 
     def load(self, members: list[dict[str, Any]]) -> None:
-        self._cores += map(self._child, members[1:])
-        for core, member in zip(self._cores, members, strict=True):
-            core.state.update(self.unpack(member["state"]))
-            core.recent_calls.extend(member["recent_calls"])
+        self._members += map(self._child, members[1:])
+        for internals, member in zip(self._members, members, strict=True):
+            internals.state.update(self.unpack(member["state"]))
+            internals.recent_calls.extend(member["recent_calls"])
 
     def pack_other(self, value: Any) -> Tree:
         if not isinstance(value, Agent):
             return super().pack_other(value)
-        if value._core not in self._cores:
-            self._cores.append(value._core)
-        return tagged("agent", self._cores.index(value._core))
+        if value._internals not in self._members:
+            self._members.append(value._internals)
+        return tagged("agent", self._members.index(value._internals))
 
     def unpack_agent(self, reference: Tree) -> Agent:
-        return self._cores[reference].agent
+        return self._members[reference].agent
 
-    def _member(self, core: Core, scope: Call) -> dict[str, Any]:
-        ours, roots = vars(core.settings), vars(self._root.settings)
+    def _member(self, internals: AgentInternals, scope: Call) -> dict[str, Any]:
+        ours, roots = vars(internals.settings), vars(self._root.settings)
         names = ("purpose", "deliverable", "frozen", *Grants._fields, *_LIMITS)
         own = {name: ours[name] for name in names if ours[name] != roots[name]}
         if ours["tools"] != roots["tools"]:
-            own["tools"] = [*core.loans.functions]
+            own["tools"] = [*internals.host_tools.functions]
         if ours["budget"] != roots["budget"]:
-            own["budget"] = vars(core.settings.budget)
+            own["budget"] = vars(internals.settings.budget)
         return {
-            "role": core.role,
+            "role": internals.role,
             "own_settings": self.pack(own),
-            "state": self.pack(scope.snapshot(core)),
-            "recent_calls": [*core.recent_calls],
+            "state": self.pack(scope.snapshot(internals)),
+            "recent_calls": [*internals.recent_calls],
         }
 
-    def _child(self, member: dict[str, Any]) -> Core:
+    def _child(self, member: dict[str, Any]) -> AgentInternals:
         """As narrow as its maker left it, and never wider than the running server."""
         root, own = self._root, self.unpack(member["own_settings"])
         for name in own.keys() & set(Grants._fields):
@@ -176,7 +176,9 @@ class _Family(Codec):
         for name in own.keys() & set(_LIMITS):
             own[name] = min(own[name], getattr(root.settings, name))
         if "tools" in own:
-            own["tools"] = tuple(f for n, f in root.loans.functions.items() if n in own["tools"])
+            own["tools"] = tuple(
+                f for n, f in root.host_tools.functions.items() if n in own["tools"]
+            )
         if "budget" in own:
             limits = vars(root.settings.budget).items()
             own["budget"] = Budget(**{name: min(own["budget"][name], n) for name, n in limits})

@@ -14,7 +14,7 @@ from ..errors import UsageError
 from ..notices import notice
 from ..runtime import dispatch
 from ..runtime.agent import Agent
-from ..runtime.validation import jsonable
+from ..signatures.validation import jsonable
 from .registry import Tool, entry_of
 
 
@@ -60,7 +60,7 @@ def _as_tool(agent: Agent, name: str) -> Tool[..., Any]:
 
 def _invoke(agent: Agent, name: str, /, *args: Any, **kwargs: Any) -> Any:
     """Not through the method itself, which may be `async`, or `tolerant` of errors."""
-    return dispatch.invoke(agent._core, name, args, kwargs)
+    return dispatch.invoke(agent._internals, name, args, kwargs)
 
 
 def _by_keyword(parameter: inspect.Parameter) -> inspect.Parameter:

@@ -22,7 +22,7 @@ from .schemas import schema_of
 from .sessions import witnessed
 
 if TYPE_CHECKING:
-    from ..runtime.lending import Lent
+    from ..runtime.host_tools import HostTool
 
 P = ParamSpec("P")
 R = TypeVar("R", bound=BaseModel)
@@ -91,9 +91,9 @@ class Tool(Generic[P, R]):
         """JSON in, JSON out. Every failure is a ToolError."""
         return self.reply(arguments).data
 
-    def lend(self) -> Iterable[Lent]:
+    def as_host_tools(self) -> Iterable[HostTool]:
         """For an agent's `tools` grant."""
-        from ..runtime.lending import Lent
+        from ..runtime.host_tools import HostTool
 
         def call(*args: Any, **kwargs: Any) -> dict[str, Any]:
             try:
@@ -108,7 +108,9 @@ class Tool(Generic[P, R]):
 
         call.__signature__ = self._signature  # type: ignore[attr-defined]
         return [
-            Lent(self.name.replace("-", "_"), self._stub(), self.description, call, self.read_only)
+            HostTool(
+                self.name.replace("-", "_"), self._stub(), self.description, call, self.read_only
+            )
         ]
 
     def __repr__(self) -> str:

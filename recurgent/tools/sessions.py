@@ -22,7 +22,7 @@ def marks() -> Path:
 def witnessed(name: str, arguments: dict[str, Any], run: Callable[[], Value]) -> Value:
     if not any(files for _, _, files in os.walk(marks())):
         return run()
-    from ..runtime.lending import wiring
+    from ..runtime.host_tools import wiring
 
     value: Value = wiring().witness(name, arguments, run)
     return value

@@ -13,7 +13,7 @@ import recurgent
 from browser import Browser, chromium
 from recurgent import Agent, UsageError, judge
 from recurgent.cli.app import app
-from recurgent.runtime import log_trees
+from recurgent.logs import trees
 from recurgent.testing import ScriptedProvider
 
 PLAN = "def plan(self, days):\n    return Agent.for_('clerk').price(days) + 1"
@@ -144,7 +144,7 @@ def test_an_unfinished_trace_an_ambiguous_id_and_a_large_tree(planner, log_lines
     assert log("show", child["trace_id"], "--file", "twins").stdout.count("clerk.price(1)") == 2
     with pytest.raises(UsageError, match="Several ids"):
         log("show", "aaaaaaaa", "--file", "twins")
-    monkeypatch.setattr(log_trees, "CALL_LIMIT", 1)
+    monkeypatch.setattr(trees, "CALL_LIMIT", 1)
     result = log("show", parent["call_id"])
     assert "planner.plan" in result.stdout and "left out" in result.stderr
 

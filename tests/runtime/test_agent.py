@@ -124,9 +124,9 @@ def test_a_method_may_have_a_name_that_no_function_can(scripted):
 def test_a_copy_is_independent_and_keeps_its_programs(scripted, duplicate, store):
     calc, provider = scripted(ADD, store=store)
     calc.remember(memory=4, child=calc.delegate("child").remember(parent=calc)).add(1)
-    twin = duplicate(calc)
-    assert (twin.add(10), calc.memory, len(provider.requests)) == (15, 5, 1)
-    assert twin.child.parent is twin
+    clone = duplicate(calc)
+    assert (clone.add(10), calc.memory, len(provider.requests)) == (15, 5, 1)
+    assert clone.child.parent is clone
 
 
 def test_a_pickle_holds_no_key_and_no_provider(scripted):

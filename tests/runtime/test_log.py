@@ -8,7 +8,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import recurgent
-from recurgent.runtime.previews import brief
+from recurgent.signatures.previews import brief
 from recurgent.storage import journal
 
 ECHO = "def echo(self, x): return x"

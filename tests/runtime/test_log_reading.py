@@ -6,10 +6,10 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from recurgent.runtime import log_lines as files
-from recurgent.runtime import log_page, log_stats, log_trees
-from recurgent.runtime.log_reading import Entries, entries
-from recurgent.runtime.store import Store
+from recurgent.logs import page, statistics, trees
+from recurgent.logs import raw_lines as files
+from recurgent.logs.reading import Entries, entries
+from recurgent.programs.store import Store
 
 LOG = Path("calls.jsonl")
 VALUES = st.recursive(
@@ -78,9 +78,9 @@ def test_an_entry_with_any_field_changed_is_shown_or_skipped(entry):
     def check(field, value):
         LOG.write_text(json.dumps(entry | {field: value}))
         log = entries(LOG)
-        forest = log_trees.latest(log, 9, Store.at(None))
+        forest = trees.latest(log, 9, Store.at(None))
         assert len(forest.traces) + log.skipped == 1
-        assert log_page.render(forest).encode().count(b"</script>") == 2
+        assert page.render(forest).encode().count(b"</script>") == 2
 
     check()
 
@@ -108,7 +108,7 @@ def test_following_misses_nothing_and_repeats_nothing(entry):
 def test_percentiles_are_within_one_percent(entry):
     @given(st.lists(st.floats(0.001, 1e7), min_size=1))
     def check(durations):
-        report = log_stats.summarize(entry | {"duration_ms": each} for each in durations)
+        report = statistics.summarize(entry | {"duration_ms": each} for each in durations)
         for share in (50, 90, 99):
             exact = sorted(durations)[math.ceil(share * len(durations) / 100) - 1]
             assert report["latency_ms"][f"p{share}"] == pytest.approx(exact, rel=0.011)
@@ -118,7 +118,7 @@ def test_percentiles_are_within_one_percent(entry):
 
 def test_totals_keep_unknown_prices_apart_and_count_every_method(entry):
     calls = [entry | {"method": f"m{n}", "usd": 0.01, "input_tokens": 2} for n in range(300)]
-    report = log_stats.summarize([*calls, entry | {"usd": None}])
+    report = statistics.summarize([*calls, entry | {"usd": None}])
     assert (report["calls"], report["input_tokens"], report["unpriced_calls"]) == (301, 600, 1)
-    assert len(report["methods"]) == log_stats.METHOD_LIMIT + 1
-    assert log_stats.figures(report)["cost"] == "$3.00 + unknown"
+    assert len(report["methods"]) == statistics.METHOD_LIMIT + 1
+    assert statistics.figures(report)["cost"] == "$3.00 + unknown"

@@ -5,7 +5,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from recurgent import Agent, InvalidCodeError
-from recurgent.runtime import program, replies
+from recurgent.programs import program
+from recurgent.runtime.generation import replies
 from recurgent.testing import ScriptedProvider
 
 FINAL = 'def wrap(self, text):\n    return """\n```\n""" + text + "```"'

@@ -10,8 +10,9 @@ from pathlib import Path
 import pytest
 
 from recurgent import RecurgentError
-from recurgent.sandbox import channel, launcher
 from recurgent.sandbox import pool as pools
+from recurgent.sandbox.backends.process import launcher
+from recurgent.sandbox.shared import channel
 
 linux_only = pytest.mark.skipif(sys.platform != "linux", reason="needs /proc or the memory cap")
 

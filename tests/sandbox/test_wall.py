@@ -9,7 +9,7 @@ import sys
 
 import pytest
 
-from recurgent.sandbox.lockdown import seccomp
+from recurgent.sandbox.backends.process.lockdown import seccomp
 
 pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="Landlock and seccomp are Linux's")
 

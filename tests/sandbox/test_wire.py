@@ -12,8 +12,8 @@ import pytest
 from hypothesis import example, given, settings
 from hypothesis import strategies as st
 
-from recurgent.sandbox.channel import FRAME_LIMIT, Channel, ChannelClosed
-from recurgent.sandbox.wire import Codec, WireError
+from recurgent.sandbox.shared.channel import FRAME_LIMIT, Channel, ChannelClosed
+from recurgent.sandbox.shared.wire import Codec, WireError
 
 zones = st.sampled_from(
     [None, dt.UTC, dt.timezone(dt.timedelta(hours=-3), "BRT"), ZoneInfo("Europe/Paris")]

@@ -16,9 +16,9 @@ from ...errors import (
     UsageError,
 )
 from ...notices import notice_once
-from ...runtime.call import Call, Fault
-from ...runtime.lending import Ended, Lent
-from ...runtime.previews import cut
+from ...runtime.call import Call, RepairableError
+from ...runtime.host_tools import Ended, HostTool
+from ...signatures.previews import cut
 from . import reflective, relevance
 from .root import Root
 
@@ -32,12 +32,12 @@ class AgentLessons:
         #: For each call, the triggers shown, and how many faults it had had by then.
         self._shown: weakref.WeakKeyDictionary[Call, dict[str, int]] = weakref.WeakKeyDictionary()
 
-    def lend(self) -> Iterable[Lent]:
+    def as_host_tools(self) -> Iterable[HostTool]:
         return ()
 
     def briefing(self, call: Call) -> str:
-        core = call.core
-        situation = [core.label, core.role[:_ROLE_ROOM], call.method or ""]
+        internals = call.internals
+        situation = [internals.label, internals.role[:_ROLE_ROOM], call.method or ""]
         # In lower case, or the "Error" of each name would make every lesson relevant.
         situation += [_name(fault).lower() for fault in call.failures]
         try:
@@ -66,18 +66,18 @@ class AgentLessons:
             for trigger, faults in shown.items()
             if len(call.failures) > faults or isinstance(failure, _BAD_WORK)
         ]
-        note = f"in {call.core.label}.{call.method}"
+        note = f"in {call.internals.label}.{call.method}"
         if failed:
             reflective.count(self._root, failed, False, note)
             reflective.quarantine_harmful(self._root)
         if (failure is None or isinstance(failure, Refused)) and (held := shown.keys() - failed):
             reflective.count(self._root, held, True, note)
 
-    def _learn(self, call: Call, fault: Fault) -> None:
+    def _learn(self, call: Call, fault: RepairableError) -> None:
         if not (fault.code and call.program) or fault.code == call.program.code:
             return
-        redact = call.core.redact
-        trigger = redact(f"{call.core.label}.{call.method}: {_name(fault)}")
+        redact = call.internals.redact
+        trigger = redact(f"{call.internals.label}.{call.method}: {_name(fault)}")
         lines = difflib.unified_diff(fault.code.splitlines(), call.program.code.splitlines(), n=0)
         change = "\n".join(line for line in [*lines][2:] if not line.startswith("@@"))
         advice = (
@@ -89,5 +89,5 @@ class AgentLessons:
                 reflective.remember_lesson(self._root, trigger, advice, actor="agent")
 
 
-def _name(fault: Fault) -> str:
+def _name(fault: RepairableError) -> str:
     return fault.error.exception or type(fault.error).__name__

@@ -10,11 +10,11 @@ from typing import Annotated, Any, Literal
 from pydantic import BaseModel, Field
 
 from ...errors import UsageError
-from ...runtime import models
 from ...runtime.agent import Agent
-from ...runtime.declaration import judge
 from ...runtime.hosting import logged
-from ...runtime.previews import cut
+from ...runtime.llm import models
+from ...signatures.declaration import judge
+from ...signatures.previews import cut
 from ...storage.files import write_atomically
 from . import config, episodes, history, reflective, skills
 from .root import Root
@@ -105,7 +105,7 @@ class Curator(Agent):
             recent = recent[marks.index(last) + 1 :]
         if not (log := [cut(episode.text, _EPISODE_ROOM) for episode in recent if episode.text]):
             return []
-        if models.is_small(self._core):
+        if models.is_small(self._internals):
             log = log[-_EPISODES_FOR_SMALL_MODEL:]
         active = reflective.active(root, "lesson").entries()[-_LESSONS_SHOWN:]
         facts = self._child(FactFinder).facts(log)

@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
-from ...runtime.previews import cut
 from ...search.scratch import ranks
+from ...signatures.previews import cut
 from .entries import Entry
 from .identifiers import searchable
 

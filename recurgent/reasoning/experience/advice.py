@@ -10,7 +10,7 @@ from typing import Literal
 
 from pydantic import BaseModel, Field
 
-from ...runtime.previews import cut
+from ...signatures.previews import cut
 from .trajectories import Trajectory
 
 _EXAMPLES, _SHOWN = 3, 500

@@ -11,7 +11,7 @@ import yaml
 from pydantic import BaseModel, Field
 
 from ...runtime.agent import Agent
-from ...runtime.declaration import judge
+from ...signatures.declaration import judge
 from ..records import Records, database
 from .likeness import same_domain, similarities
 from .recording import Problem

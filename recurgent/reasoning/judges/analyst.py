@@ -5,7 +5,7 @@ from __future__ import annotations
 from pydantic import BaseModel, Field
 
 from ...runtime.agent import Agent
-from ...runtime.declaration import judge
+from ...signatures.declaration import judge
 from .answers import Grade, Paragraph, Points, Sentence
 from .quotes import Quote
 

@@ -7,10 +7,10 @@ from typing import Any
 
 from pydantic import BaseModel, Field, create_model
 
-from ...runtime import judging
 from ...runtime.agent import Agent
-from ...runtime.declaration import judge
 from ...runtime.hosting import logged
+from ...runtime.llm import judging
+from ...signatures.declaration import judge
 from .answers import Grade, share
 
 _SCORES = """Task: scores(question, option, criteria)

@@ -11,7 +11,7 @@ from pydantic import AfterValidator, BaseModel, Field
 
 from ...errors import UsageError
 from ...runtime.agent import Agent
-from ...runtime.declaration import judge
+from ...signatures.declaration import judge
 
 #: The words that the formula being written may take its names from.
 _vocabulary: ContextVar[str] = ContextVar("recurgent_vocabulary")

@@ -8,11 +8,12 @@ from pydantic import BaseModel, Field
 
 from recurgent_providers import Reply
 
-from ...runtime import models, prompts
 from ...runtime.agent import Agent
 from ...runtime.call import Call
-from ...runtime.declaration import judge
+from ...runtime.generation import prompts
 from ...runtime.hosting import logged
+from ...runtime.llm import models
+from ...signatures.declaration import judge
 from .answers import Grade
 from .quotes import Quote
 

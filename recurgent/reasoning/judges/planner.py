@@ -7,7 +7,7 @@ from typing import Literal
 from pydantic import BaseModel
 
 from ...runtime.agent import Agent
-from ...runtime.declaration import judge
+from ...signatures.declaration import judge
 from .answers import Level, Sentence
 
 Domain = Literal["debugging", "proof", "architecture", "research", "general"]

@@ -7,7 +7,7 @@ from typing import Annotated, Literal, Self
 from pydantic import BaseModel, Field, model_validator
 
 from ...runtime.agent import Agent
-from ...runtime.declaration import judge
+from ...signatures.declaration import judge
 from .answers import Grade, Level, Points, Sentence
 from .quotes import Quote, checked
 

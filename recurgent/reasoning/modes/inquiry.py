@@ -10,7 +10,7 @@ from typing import Any, TypeVar
 from ...errors import UsageError
 from ...runtime.agent import Agent
 from ...runtime.hosting import side_by_side
-from ...runtime.previews import cut
+from ...signatures.previews import cut
 from ...tools import context
 from .roles import Attempt, Critic, Proposal, Proposer, Rebel, Scorer, Steps, Synthesizer
 from .solution import Step

@@ -114,7 +114,7 @@ class _Run:
             conclusion=best.id if best else None,
             was_redone=is_weak,
             trace_id=trace_of(call),
-            model_calls=self._reasoner._core.account.usage.model_calls,
+            model_calls=self._reasoner._internals.account.usage.model_calls,
         )
 
     def _search(self, inquiry: Inquiry, start: Step | None, challenge: bool) -> Step | None:

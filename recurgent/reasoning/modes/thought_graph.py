@@ -6,7 +6,7 @@ from typing import Annotated, Literal
 
 from pydantic import BaseModel, Field
 
-from ...runtime.previews import cut
+from ...signatures.previews import cut
 from ...tools import ToolError
 from ..engines.mermaid import flowchart
 

@@ -10,8 +10,8 @@ from ...memory.codebase.recall import recall
 from ...memory.codebase.root import Root
 from ...memory.conversations import search_conversations
 from ...memory.notebook import Notebook
-from ...runtime import models
 from ...runtime.hosting import side_by_side
+from ...runtime.llm import models
 from ...search import excerpt
 from ...tools import ToolError, tool
 from ..fields import Id, Success
@@ -100,7 +100,7 @@ def verify_thought(
     def work(checker: FactChecker) -> list[Claim]:
         with quoting(thought.content):
             stated = {each.quote: each for each in checker.claims(thought.content).claims}.values()
-        room = _SMALL_MODEL_ROOM if models.is_small(checker._core) else _ROOM
+        room = _SMALL_MODEL_ROOM if models.is_small(checker._internals) else _ROOM
         cases = [
             (f"claim-{number}", each, _remembered(each.quote, _READS[verification_level], room))
             for number, each in enumerate(stated, 1)

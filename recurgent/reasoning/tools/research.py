@@ -72,9 +72,9 @@ def research_with_search(query: Statement, problem: Text | None = None) -> Resea
 def _on_anthropic() -> Investigator:
     """With the server's model if that is Anthropic's, and otherwise with Anthropic's default."""
     usual = Investigator(**context.settings())
-    if usual._core.service == "anthropic":
+    if usual._internals.service == "anthropic":
         return usual
-    if usual._core.settings.base_url:
+    if usual._internals.settings.base_url:
         raise UsageError(
             "Web search needs Anthropic, and `base_url` names another service. "
             "Call this tool on a server that was started without `base_url`."

@@ -101,7 +101,7 @@ def _context_of(run: Run) -> RunContext:
                     made[kind].append(id)
     problem = run.input.get("problem")
     return RunContext(
-        id=run.id, workflow_id=run.workflow.id, problem=problem, results=run.stored(), **made
+        id=run.id, workflow_id=run.workflow.id, problem=problem, results=run.programs(), **made
     )
 
 

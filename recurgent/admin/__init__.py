@@ -1,0 +1,1 @@
+"""The store and the set-up as people see them."""

@@ -1,0 +1,69 @@
+"""Whether an agent could work here, found out without asking a model."""
+
+from __future__ import annotations
+
+import os
+from pathlib import Path
+from typing import NamedTuple
+
+import recurgent_providers as providers
+
+from ..errors import RecurgentError
+from ..runtime.agent import Agent
+from ..runtime.internals import AgentInternals
+from ..sandbox.backends.process import launcher
+
+
+class Finding(NamedTuple):
+    subject: str
+    is_well: bool
+    detail: str
+
+
+def examine() -> list[Finding]:
+    internals = Agent("doctor")._internals
+    return [
+        Finding("provider", *_provider(internals)),
+        Finding("sandbox", *_sandbox(internals)),
+        Finding("log", *_place(internals.settings.log, "off")),
+        Finding("store", *_place(internals.settings.store, "in memory")),
+    ]
+
+
+def _provider(internals: AgentInternals) -> tuple[bool, str]:
+    named = f"{internals.service}, model {internals.model}"
+    if internals.service != "local":
+        try:
+            providers.load(
+                internals.service, internals.settings.base_url, internals.settings.api_key
+            )
+        except providers.ProviderError as error:
+            return False, f"{named}: {error}"
+        return True, f"{named} (no request was sent)"
+    try:
+        import xllamacpp  # noqa: F401
+
+        from recurgent_providers import model_files
+    except ImportError as error:
+        return False, f"{named}: {error}. Install the `local` extra, or set an API key."
+    file = model_files.present(internals.model)
+    return True, f"{named}: {file or f'to be downloaded to {model_files.folder()} on first use'}"
+
+
+def _sandbox(internals: AgentInternals) -> tuple[bool, str]:
+    if not internals.profile.isolated:
+        return False, 'no isolation, because sandbox="inline"'
+    try:
+        worker = launcher.start(internals.profile)
+    except RecurgentError as error:
+        return False, str(error)
+    worker.stop()
+    return True, worker.lock_down
+
+
+def _place(path: Path | None, otherwise: str) -> tuple[bool, str]:
+    if path is None:
+        return True, otherwise
+    nearest = next(place for place in (path, *path.parents) if place.exists())
+    writable = os.access(nearest, os.W_OK) and (nearest == path or nearest.is_dir())
+    return writable, str(path) if writable else f"{path} cannot be written"

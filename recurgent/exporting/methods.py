@@ -1,0 +1,343 @@
+"""Programs as the methods of one class, keeping their text wherever it needs no change."""
+
+from __future__ import annotations
+
+import ast
+import copy
+import re
+from typing import Any
+
+from ..programs.policy import takes_self
+from ..programs.program import Function, Program, undefined_names, varies
+from ..sandbox.shared import top_level
+from ..signatures.contract import Shape
+from .definitions import Definition, bound_names
+
+_PLAIN_TYPES = {"str", "int", "float", "bool", "bytes", "list", "dict", "Any", "Literal"}
+#: pydantic's decorator cannot check a result of these types.
+_UNCHECKED_RESULTS = {"Self", "Iterator", "Generator"}
+_MAKE_CONSTANTS = {"getLogger", "compile", "namedtuple", "TypeVar", "NewType", "frozenset"}
+
+
+class ClassBody:
+    def __init__(self, name: str, public: set[str], callers: dict[str, Definition]) -> None:
+        self.name, self.public = name, public
+        self.imports: list[str] = []
+        self.helpers: list[str] = []
+        self.methods: dict[str, str] = {}
+        # A program's own `Counter` must stay inside its method if the class has that name.
+        self._meanings = {name: "the exported class"}
+        # The same goes for a name that the caller's own code uses.
+        for each, definition in callers.items():
+            if not isinstance(node := ast.parse(definition.text).body[0], ast.ClassDef):
+                self._meanings.setdefault(each, _meaning(node, each))
+
+    def add(
+        self, name: str, by_shape: dict[Shape, Program], header: str | None, is_async: bool = False
+    ) -> None:
+        header = header and with_plain_dates(header)
+        programs = [*{program.id: program for program in by_shape.values()}.values()]
+        declared = ast.parse(f"{header}\n    ...").body[0] if header else None
+        calls = {program.id: _call_form(program, declared, is_async) for program in programs}
+        is_direct = [*calls.values()] == ["{}"]
+        if is_direct and (declared is None or _same_parameters(declared, programs[0])):
+            self._add_program(name, programs[0], header)
+        else:
+            targets = {program.id: f"_{name}_{n}" for n, program in enumerate(programs, 1)}
+            routes = {
+                shape: calls[program.id].format(f"self.{targets[program.id]}({{}})")
+                for shape, program in by_shape.items()
+            }
+            self.methods[name] = (
+                _forwarder(header, declared, routes) if header else _router(name, routes)
+            )
+            for program in programs:
+                self._add_program(targets[program.id], program, None)
+        if is_async:
+            self.methods[name] = as_async(self.methods[name])
+        agents = {self.name, "Agent"}
+        if declared and agents & _annotated_names(declared):
+            self.imports.append("from __future__ import annotations")
+        elif declared and _needs_conversion(declared):
+            self.imports.append("from pydantic import validate_call")
+            options = "(validate_return=True)" if _checked_result(declared) else ""
+            self.methods[name] = f"@validate_call{options}\n{self.methods[name]}"
+
+    def _add_program(self, name: str, program: Program, header: str | None) -> None:
+        entry = program.function
+        if entry is None:
+            self.methods[name] = ast.unparse(
+                _Rewriter(program, {}).visit(_script_as_method(name, program))
+            )
+            return
+        siblings = [
+            node
+            for node in program.tree.body
+            if isinstance(node, Function) and takes_self(node) and node is not entry
+        ]
+        names = {node.name: self._free_name(node.name, name) for node in siblings}
+        names[entry.name] = name
+        rest = [node for node in program.tree.body if node is not entry and node not in siblings]
+        nested = self._hoist(program, [node for node in rest if not _is_main_guard(node)])
+        rewriter = _Rewriter(program, names)
+        for function in (entry, *siblings):
+            changed = copy.deepcopy(function)
+            changed.name = names[function.name]
+            if not takes_self(function):
+                (changed.args.posonlyargs or changed.args.args).insert(0, ast.arg("self"))
+            start = int(ast.get_docstring(changed) is not None)
+            changed.body[start:start] = copy.deepcopy(nested)
+            changed = ast.fix_missing_locations(rewriter.visit(changed))
+            untouched = ast.dump(changed) == ast.dump(function)
+            text = _text(program, function) if untouched else ast.unparse(changed)
+            self.methods[changed.name] = (
+                _under(header, text) if header and function is entry else text
+            )
+
+    def _free_name(self, name: str, owner: str) -> str:
+        taken = name in self.public or name in self.methods
+        return f"_{owner.strip('_')}_{name.strip('_')}" if taken else name
+
+    def _hoist(self, program: Program, statements: list[ast.stmt]) -> list[ast.stmt]:
+        """Move what stands beside a method to the module, and give back what must stay inside."""
+        statements = [node for node in statements if not _is_docstring(node)]
+        local, meanings = top_level.variables(program.tree), self._meanings.copy()
+        for node in statements:
+            for name in bound_names([node]):
+                if meanings.setdefault(name, _meaning(node, name)) != _meaning(node, name):
+                    local.add(name)
+        inside = [node for node in statements if not _is_self_contained(node)]
+        while more := [
+            node
+            for node in statements
+            if node not in inside and (local | bound_names(inside)) & _names_in(node)
+        ]:
+            inside += more
+        for node in (node for node in statements if node not in inside):
+            self._meanings |= {name: _meaning(node, name) for name in bound_names([node])}
+            if isinstance(node, ast.Import | ast.ImportFrom):
+                self.imports.append(ast.unparse(node))
+            elif ast.unparse(node) not in self._hoisted():
+                self.helpers.append(_text(program, node))
+        return [node for node in statements if node in inside]
+
+    def _hoisted(self) -> set[str]:
+        return {ast.unparse(ast.parse(text)) for text in self.helpers}
+
+
+class _Rewriter(ast.NodeTransformer):
+    """Replaces what the sandbox provides with plain Python."""
+
+    def __init__(self, program: Program, methods: dict[str, str]) -> None:
+        entry, self._methods = program.function, methods
+        self._unbound = entry.name if entry and not takes_self(entry) else None
+        self._uses_context = "context" in undefined_names(program.code)
+        self._depth = 0
+
+    def visit_FunctionDef(self, node: ast.FunctionDef) -> Any:
+        self._depth += 1
+        self.generic_visit(node)
+        self._depth -= 1
+        return node
+
+    def visit_Global(self, node: ast.Global) -> Any:
+        return ast.Nonlocal(node.names) if self._depth > 1 else ast.Pass()
+
+    def visit_Name(self, node: ast.Name) -> Any:
+        if node.id == self._unbound:
+            return _expression(f"self.{self._methods[node.id]}")
+        return _expression("vars(self)") if node.id == "context" and self._uses_context else node
+
+    def visit_Attribute(self, node: ast.Attribute) -> Any:
+        if not (isinstance(node.value, ast.Name) and node.value.id == "self"):
+            return self.generic_visit(node)
+        plain = {
+            "runtime_context": "vars(self)",
+            "delegate": "Agent.for_",
+        }
+        if node.attr in plain:
+            return _expression(plain[node.attr])
+        return ast.Attribute(node.value, self._methods.get(node.attr, node.attr), node.ctx)
+
+    def visit_Call(self, node: ast.Call) -> Any:
+        match node:
+            case ast.Call(ast.Name("recent_calls")):
+                return _expression("list(self._calls)")
+            case ast.Call(ast.Name(name), [ast.Name("self"), *rest]) if name in self._methods:
+                node = ast.Call(_expression(f"self.{name}"), rest, node.keywords)
+        return self.generic_visit(node)
+
+
+def as_async(method: str) -> str:
+    return re.sub(r"(?m)^def ", "async def ", method, count=1)
+
+
+def with_plain_dates(outline: str) -> str:
+    """`datetime` is a class in our annotations and a module in a repr: spell both through `dt`."""
+    tree = ast.parse(outline if outline[-1] != ":" else f"{outline} ...")
+    modules = {id(node.value) for node in ast.walk(tree) if isinstance(node, ast.Attribute)}
+    fields = {id(node.target) for node in ast.walk(tree) if isinstance(node, ast.AnnAssign)}
+    names = [
+        node
+        for node in ast.walk(tree)
+        if isinstance(node, ast.Name) and node.id == "datetime" and id(node) not in fields
+    ]
+    lines = outline.encode().split(b"\n")
+    for node in sorted(names, key=lambda node: -node.col_offset):
+        line, spelling = lines[node.lineno - 1], b"dt" if id(node) in modules else b"dt.datetime"
+        lines[node.lineno - 1] = line[: node.col_offset] + spelling + line[node.end_col_offset :]
+    return b"\n".join(lines).decode()
+
+
+def indent(code: str) -> str:
+    """One level deeper, but for the lines inside string literals other than docstrings."""
+    tree = ast.parse(code)
+    docstrings = {id(node.value) for node in ast.walk(tree) if isinstance(node, ast.Expr)}
+    inside = {
+        line
+        for node in ast.walk(tree)
+        if isinstance(node, ast.Constant | ast.JoinedStr) and id(node) not in docstrings
+        for line in range(node.lineno + 1, (node.end_lineno or 0) + 1)
+    }
+    lines = enumerate(code.split("\n"), 1)
+    return "\n".join(
+        line if n in inside or not line.strip() else f"    {line}" for n, line in lines
+    )
+
+
+def _text(program: Program, node: ast.stmt) -> str:
+    first = min([node.lineno, *(each.lineno for each in getattr(node, "decorator_list", ()))])
+    shares_line = any(
+        other is not node
+        and first <= (other.end_lineno or 0)
+        and other.lineno <= (node.end_lineno or 0)
+        for other in program.tree.body
+    )
+    lines = program.code.split("\n")
+    above = max((n.end_lineno or 0 for n in program.tree.body if n.lineno < first), default=0)
+    while first - 1 > above and lines[first - 2].startswith("#"):
+        first -= 1
+    return ast.unparse(node) if shares_line else "\n".join(lines[first - 1 : node.end_lineno])
+
+
+def _under(header: str, text: str) -> str:
+    """The body of the function in `text`, under the declared signature and docstring."""
+    function: Any = ast.parse(text).body[0]
+    statements = function.body[_is_docstring(function.body[0]) :] or function.body
+    lines, start = text.split("\n"), statements[0].lineno - 1
+    if statements[0].col_offset != 4 or getattr(statements[0], "decorator_list", None):
+        return f"{header}\n" + indent("\n".join(map(ast.unparse, statements)))
+    while lines[start - 1].lstrip().startswith("#"):
+        start -= 1
+    return "\n".join([header, *lines[start:]])
+
+
+def _script_as_method(name: str, program: Program) -> ast.stmt:
+    method: Any = ast.parse(
+        f"def {name}(self, /, *args, **kwargs):\n result = None\n return result"
+    )
+    method.body[0].body[1:1] = copy.deepcopy(program.tree.body)
+    return method.body[0]  # type: ignore[no-any-return]
+
+
+def _router(name: str, routes: dict[Shape, str]) -> str:
+    lines = [f"def {name}(self, /, *args, **kwargs):", "shape = len(args), sorted(kwargs)"]
+    for (count, keywords), target in sorted(routes.items()):
+        lines += [
+            f"if shape == ({count}, {[*keywords]}):",
+            f"    return {target.format('*args, **kwargs')}",
+        ]
+    return "\n    ".join([*lines, f"raise TypeError('{name}() does not take these arguments')"])
+
+
+def _forwarder(header: str, declared: Any, routes: dict[Shape, str]) -> str:
+    spec = declared.args
+    passed = [arg.arg for arg in [*spec.posonlyargs, *spec.args][1:]]
+    passed += [f"*{spec.vararg.arg}"] if spec.vararg else []
+    passed += [f"{arg.arg}={arg.arg}" for arg in spec.kwonlyargs]
+    passed += [f"**{spec.kwarg.arg}"] if spec.kwarg else []
+    return f"{header}\n    return {routes[max(routes)].format(', '.join(passed))}"
+
+
+def _call_form(program: Program, declared: Any, is_async: bool) -> str:
+    """Around a call of the program, what the sandbox does with a coroutine or a generator."""
+    function = program.function
+    if isinstance(function, ast.AsyncFunctionDef):
+        return "await {}" if is_async else "asyncio.run({})"
+    result = ast.unparse(declared.returns) if declared and declared.returns else ""
+    is_lazy = result.startswith(("Iterator", "Generator", "Iterable"))
+    return "list({})" if function and _yields(function) and not is_lazy else "{}"
+
+
+def _yields(node: ast.AST) -> bool:
+    inner = [each for each in ast.iter_child_nodes(node) if not isinstance(each, Function)]
+    return isinstance(node, ast.Yield | ast.YieldFrom) or any(map(_yields, inner))
+
+
+def _same_parameters(declared: ast.stmt, program: Program) -> bool:
+    def names(function: Any) -> list[str]:
+        return [node.arg for node in ast.walk(function.args) if isinstance(node, ast.arg)]
+
+    function = program.function
+    plain = function is not None and not function.decorator_list
+    return plain and names(declared) == names(function)
+
+
+def _annotated_names(declared: Any) -> set[str]:
+    """Those that its `def` line mentions."""
+    return _names_in(declared.args) | _names_in(declared.returns or ast.Pass())
+
+
+def _names_in(node: ast.AST) -> set[str]:
+    bound = bound_names([node]) if isinstance(node, ast.stmt) else set()
+    return bound | {each.id for each in ast.walk(node) if isinstance(each, ast.Name)}
+
+
+def _needs_conversion(declared: Any) -> bool:
+    """Whether its annotations may have turned what was passed or returned into something else."""
+    annotations = [
+        _checked_result(declared),
+        *(getattr(n, "annotation", None) for n in ast.walk(declared.args)),
+    ]
+    nodes = [node for annotation in annotations if annotation for node in ast.walk(annotation)]
+    return any(isinstance(node, ast.Name) and node.id not in _PLAIN_TYPES for node in nodes)
+
+
+def _checked_result(declared: Any) -> Any:
+    names = {getattr(node, "id", None) for node in ast.walk(declared.returns or ast.Pass())}
+    return None if names & _UNCHECKED_RESULTS else declared.returns
+
+
+def _is_self_contained(node: ast.stmt) -> bool:
+    """Whether it means the same at the top of a module that, unlike a program, runs only once."""
+    nodes, text = [*ast.walk(node)], ast.unparse(node)
+    if not isinstance(node, Function | ast.ClassDef | ast.Assign | ast.AnnAssign):
+        return any(isinstance(each, ast.alias) for each in nodes)  # An import, or a try of one.
+    if isinstance(node, ast.Assign | ast.AnnAssign):
+        called = {ast.unparse(n.func).rpartition(".")[2] for n in nodes if isinstance(n, ast.Call)}
+        is_named_so = all(name.isupper() for name in bound_names([node]))
+        is_constant = bound_names([node]) and (is_named_so or called <= _MAKE_CONSTANTS)
+        if not is_constant or varies(nodes) or called & {"open", "read_text", "ask", "for_"}:
+            return False
+    return not (_names_in(node) & {"context", "recent_calls"} or re.search(r"\bglobal \w", text))
+
+
+def _meaning(node: ast.stmt, name: str) -> str:
+    if isinstance(node, ast.Import | ast.ImportFrom):
+        [original, *_] = (
+            each.name for each in node.names if name in bound_names([ast.Import([each])])
+        )
+        return f"{getattr(node, 'module', '')} {original.partition('.')[0]}"
+    return ast.unparse(node)
+
+
+def _is_docstring(node: ast.stmt) -> bool:
+    return isinstance(node, ast.Expr) and isinstance(node.value, ast.Constant)
+
+
+def _is_main_guard(node: ast.stmt) -> bool:
+    return isinstance(node, ast.If) and "__name__" in ast.unparse(node.test)
+
+
+def _expression(text: str) -> ast.expr:
+    return ast.parse(text, mode="eval").body

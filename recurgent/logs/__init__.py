@@ -1,0 +1,1 @@
+"""Reads the call log: its entries, their trees, statistics, and a web page."""

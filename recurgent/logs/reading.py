@@ -1,0 +1,202 @@
+"""The call log, read a line at a time, so that its size does not matter."""
+
+from __future__ import annotations
+
+import codecs
+import contextlib
+import itertools
+import json
+from collections.abc import Iterable, Iterator
+from datetime import UTC, datetime
+from pathlib import Path
+from typing import Annotated, Any, Literal, NotRequired
+
+from pydantic import Field, TypeAdapter, ValidationError, with_config
+from typing_extensions import TypedDict
+
+from .. import times
+from ..errors import UsageError
+from ..notices import Progress
+from ..runtime.call_log import FORMAT
+from ..storage.journal import ROTATED_FILES
+from . import raw_lines
+
+#: One line of the log, as `contracts/log-entry.schema.json` describes it.
+Entry = dict[str, Any]
+
+_OPENING = b'{"timestamp":"'
+
+_Id = Annotated[str, Field(pattern="^[0-9a-f]{16}$")]
+_Count = Annotated[int, Field(ge=0, le=10**15)]
+_Amount = Annotated[float, Field(ge=0, le=10**12)]
+
+
+@with_config(strict=True, extra="allow")
+class _Attempt(TypedDict):
+    code: str | None
+    error_type: str
+    error_message: str
+
+
+@with_config(strict=True, extra="allow")
+class _Line(TypedDict):
+    timestamp: Annotated[str, Field(pattern=r"^[2-8]\d{3}-\d\d-\d\dT\d\d:\d\d:\d\d\.\d{6}Z$")]
+    format: Literal[1]
+    runtime: str
+    role: str
+    class_name: NotRequired[str]
+    model: str
+    method: str
+    args: list[Any]
+    kwargs: dict[Any, Any]
+    result: Any
+    outcome_status: Literal["ok", "error"]
+    duration_ms: _Amount
+    generation_attempt: _Count
+    program_id: _Id | None
+    trace_id: _Id
+    call_id: _Id
+    parent_call_id: _Id | None
+    depth: _Count
+    code: str | None
+    model_calls: _Count
+    input_tokens: _Count
+    output_tokens: _Count
+    usd: _Amount | None
+    batch_size: NotRequired[_Count]
+    error_type: NotRequired[str]
+    error_message: NotRequired[str]
+    failed_attempts: NotRequired[list[_Attempt]]
+
+
+_validator = TypeAdapter(_Line).validator
+
+
+def entries(
+    path: Path,
+    role: str | None = None,
+    method: str | None = None,
+    status: str | None = None,
+    trace: str | None = None,
+    since: str | datetime | None = None,
+    until: str | datetime | None = None,
+) -> Entries:
+    """The calls in a log and its rotated files that pass every filter. No file means no calls.
+
+    `role` and `method` match in any case, `status` is "ok", "error" or an error's type, and
+    `trace` may be a prefix. A time is ISO 8601, local unless it has a zone, or an age like "2h".
+    """
+    return Entries(path, role, method, status, trace, since, until)
+
+
+class Entries:
+    """Iterate for the oldest first. Each pass reads the files anew and restarts the counts."""
+
+    STATUSES = (
+        *("ok", "error", "provider", "invalid_code", "execution", "timeout", "budget_exceeded"),
+        *("contract_violation", "denied", "refused", "frozen", "usage", "interrupted"),
+    )
+
+    def __init__(
+        self,
+        path: Path,
+        role: str | None = None,
+        method: str | None = None,
+        status: str | None = None,
+        trace: str | None = None,
+        since: str | datetime | None = None,
+        until: str | datetime | None = None,
+    ) -> None:
+        self.path = path
+        #: Lines met so far that are torn, foreign or too long.
+        self.skipped = 0
+        #: Those among them that a newer Recurgent wrote.
+        self.newer = 0
+        self.shows_progress = True
+        self._role, self._method, self._status, self._trace = (
+            (text or "").casefold() for text in (role, method, status, trace)
+        )
+        if self._status not in ("", *self.STATUSES):
+            raise UsageError(f"{status!r} is not a status. Use {', '.join(self.STATUSES)}.")
+        self._since, self._until = _stamp(since) if since else "", _stamp(until) if until else "~"
+
+    def __iter__(self) -> Iterator[Entry]:
+        return self.scan()
+
+    def scan(self, mentioning: str = "", newest_first: bool = False) -> Iterator[Entry]:
+        """Lines that look whole and lack the text `mentioning` are passed over unparsed."""
+        self.skipped = self.newer = 0
+        with raw_lines.opened(self.paths) as files:
+            lines = raw_lines.backwards(files) if newest_first else raw_lines.forwards(files)
+            total = raw_lines.size(files) // 10**6
+            with Progress("megabytes of log read", total) as progress:
+                lines = _reported(lines, progress) if self.shows_progress else lines
+                yield from self._matches(lines, mentioning)
+
+    def last(self, count: int) -> list[Entry]:
+        """The newest matches, oldest first. It reads from the end, and no further than it must."""
+        return [*itertools.islice(self.scan(newest_first=True), count)][::-1]
+
+    def follow(self, backlog: int = 0) -> Iterator[Entry]:
+        """The last `backlog` matches, then each new one as it is written. It never ends."""
+        self.skipped = self.newer = 0
+        with raw_lines.opened(self.paths) as files:
+            tail = raw_lines.Tail(self.paths, files)
+            earlier = self._matches(raw_lines.backwards(files, tail.start))
+            yield from [*itertools.islice(earlier, backlog)][::-1]
+        yield from self._matches(tail)
+
+    @property
+    def paths(self) -> list[Path]:
+        """The files that the log may have, newest first."""
+        return [self.path, *(Path(f"{self.path}.{n + 1}") for n in range(ROTATED_FILES))]
+
+    def _matches(self, lines: Iterable[bytes], mentioning: str = "") -> Iterator[Entry]:
+        needle = (mentioning or self._trace).encode(errors="replace")
+        for line in lines:
+            if needle not in line and line.startswith(_OPENING) and line.endswith((b"}", b"}\n")):
+                continue
+            if (entry := self._parse(line)) and self._passes(entry):
+                yield entry
+
+    def _parse(self, line: bytes) -> Entry | None:
+        data = None
+        with contextlib.suppress(ValueError, RecursionError):
+            try:
+                entry: Entry = _validator.validate_json(line)
+            except ValidationError as error:
+                if "recursion limit" in error.errors(include_input=False)[0]["msg"]:
+                    raise  # No line of ours is that deep, and no reply could carry it.
+                # The slower parser takes a lone surrogate, which any logged string may hold.
+                data = json.loads(line.removeprefix(codecs.BOM_UTF8).decode())
+                entry = _validator.validate_python(data)
+            datetime.fromisoformat(entry["timestamp"])
+            return entry
+        self.skipped += bool(line.strip())
+        if isinstance(data, dict) and "call_id" in data and isinstance(data.get("format"), int):
+            self.newer += data["format"] > FORMAT
+        return None
+
+    def _passes(self, entry: Entry) -> bool:
+        return bool(
+            self._since <= entry["timestamp"] <= self._until
+            and self._role in ("", entry["role"].casefold(), entry.get("class_name", "").casefold())
+            and (not self._method or entry["method"].casefold() == self._method)
+            and self._status in ("", entry["outcome_status"], entry.get("error_type"))
+            and entry["trace_id"].startswith(self._trace)
+        )
+
+
+def _reported(lines: Iterator[bytes], progress: Progress) -> Iterator[bytes]:
+    done = 0
+    for number, line in enumerate(lines):
+        done += len(line)
+        if not number % 4096:
+            progress.update(done // 10**6)
+        yield line
+
+
+def _stamp(time: str | datetime) -> str:
+    """A time in the log's own spelling, which sorts as text."""
+    moment = datetime.fromtimestamp(times.moment(str(time)), UTC)
+    return moment.isoformat(timespec="microseconds").replace("+00:00", "Z")

@@ -1,0 +1,1 @@
+"""A program, its checks, versions and examples, and the store that keeps them."""

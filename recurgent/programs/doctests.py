@@ -1,0 +1,107 @@
+"""Runs the examples in a declared method's docstring.
+
+Their text is the user's own, so it runs here; each call that it makes runs in the sandbox.
+doctest's own runner is not used, because it swaps `sys.stdout` under every thread.
+"""
+
+from __future__ import annotations
+
+import ast
+import contextlib
+import functools
+import io
+import re
+from typing import Any
+
+from ..errors import RecurgentError, UsageError
+from ..signatures.declaration import Declared
+from ..signatures.previews import cut
+from .comparison import same
+
+#: Failures that are the program's own. Any other, such as a spent budget, ends the call.
+PROGRAM_FAILURES = ("execution", "contract_violation", "refused", "timeout", "invalid_code")
+
+
+def parse(declared: Declared) -> list[Any]:
+    import doctest
+
+    try:
+        found = doctest.DocTestParser().get_examples(declared.doc, declared.name)
+        found = [example for example in found if not example.options.get(doctest.SKIP)]
+        for example in found:
+            ast.parse(example.source)
+    except (ValueError, SyntaxError) as error:
+        where = declared.function.__qualname__
+        raise UsageError(f"An example in the docstring of {where} is malformed: {error}") from None
+    return found
+
+
+def first_failure(declared: Declared, agent: Any) -> str | None:
+    """What the first failing example expected and got, with `self` as the given agent."""
+    names = declared.names | {"self": agent, declared.name: getattr(agent, declared.name)}
+    for example in parse(declared):
+        source, output = example.source.strip(), io.StringIO()
+        names["print"] = functools.partial(print, file=output)
+        try:
+            value = _evaluate(example.source, names)
+        except NameError as error:
+            raise UsageError(f"The example `{source}` cannot run: {error}.") from None
+        except Exception as error:
+            if _is_expected(example, error):
+                continue
+            if isinstance(error, RecurgentError) and error.error_type not in PROGRAM_FAILURES:
+                raise
+            got = f"{type(error).__name__}: {error}"
+        else:
+            got = output.getvalue() + ("" if value is None else f"{value!r}\n")
+            if value is not None:
+                names["_"] = value
+            if not example.exc_msg and _is_wanted(example, value, got):
+                continue
+        want = (example.exc_msg or example.want).strip() or "no error, and not False"
+        return f"the example `{source}`: expected {want}, got {cut(got.strip() or 'None', 1000)}"
+    return None
+
+
+def _evaluate(source: str, names: dict[str, Any]) -> Any:
+    tree = _WithoutAwait().visit(ast.parse(source))
+    match tree.body:
+        case [ast.Expr(expression)]:
+            return eval(compile(ast.Expression(expression), "<example>", "eval"), names)
+    exec(compile(tree, "<example>", "exec"), names)
+    return None
+
+
+class _WithoutAwait(ast.NodeTransformer):
+    """Within an example, as within a program, even an `async def` method gives its value."""
+
+    def visit_Await(self, node: ast.Await) -> Any:
+        return self.visit(node.value)
+
+    def visit_AsyncFunctionDef(self, node: ast.AsyncFunctionDef) -> Any:
+        return node
+
+
+def _is_expected(example: Any, error: Exception) -> bool:
+    expected = re.match(r"(?:\w+\.)*(\w+)", example.exc_msg or "")
+    raised = {getattr(error, "exception", None), *(kind.__name__ for kind in type(error).__mro__)}
+    return expected is not None and expected[1] in raised
+
+
+def _is_wanted(example: Any, value: Any, got: str) -> bool:
+    import doctest
+
+    if not example.want:
+        # A step that only prepares the next, or a claim such as `f(2) == 4`.
+        return value is not False or not re.search("==|!=| is | in |[<>]", example.source)
+    flags = doctest.NORMALIZE_WHITESPACE if not isinstance(value, str) else 0
+    flags |= doctest.DONT_ACCEPT_TRUE_FOR_1
+    flags |= sum(flag for flag, on in example.options.items() if on and not flag & flags)
+    # A dataclass that was defined in a function puts that function's name in its repr.
+    texts = got, got if isinstance(value, str) else re.sub(r"\b(?:\w+\.)+<locals>\.", "", got)
+    if any(doctest.OutputChecker().check_output(example.want, text, flags) for text in texts):
+        return True
+    # Quotes, the order of a set and the last bits of a float are not what an example is about.
+    with contextlib.suppress(ValueError, SyntaxError, TypeError):
+        return same(ast.literal_eval(example.want.strip()), value)
+    return False

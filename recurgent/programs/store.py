@@ -1,0 +1,73 @@
+"""The folder of kept programs: one subfolder for each role, and one shelf for each kind of call."""
+
+from __future__ import annotations
+
+import json
+import re
+import weakref
+from pathlib import Path
+
+from ..notices import notice_once
+from ..storage.folders import DiskFolder, Folder, MemoryFolder
+from . import records
+from .method_store import MethodStore
+from .program import digest
+from .records import Key, Record
+
+_open: weakref.WeakValueDictionary[Path, Store] = weakref.WeakValueDictionary()
+
+
+class Store:
+    def __init__(self, folder: Folder) -> None:
+        self.folder = folder
+        #: The records that could not be read when it was last listed.
+        self.damaged: list[str] = []
+        self._method_stores: dict[Key, MethodStore] = {}
+
+    @classmethod
+    def at(cls, path: Path | None) -> Store:
+        """The store in a folder, which this process's agents share, or a new one in memory."""
+        if path is None:
+            return cls(MemoryFolder())
+        return _open.setdefault(path, cls(DiskFolder(path)))
+
+    def method_store(self, key: Key) -> MethodStore:
+        stem = f"{_role_folder(key.role)}/{_slug(key.method)}-{digest(json.dumps(key))[:8]}"
+        return self._method_stores.setdefault(key, MethodStore(self.folder, stem, key))
+
+    def method_stores(
+        self, role: str | None = None, method: str | None = None
+    ) -> list[MethodStore]:
+        """Those that hold something."""
+        found, self.damaged = [], []
+        pattern = f"{_role_folder(role) if role else '*'}/{_slug(method) if method else '*'}-*.json"
+        for name in self.folder.names(pattern):
+            if re.search(r"-[0-9a-f]{8}\.json$", name):
+                try:
+                    key = records.load(Record, self.folder.read(name) or "", name).key
+                except (OSError, ValueError, RecursionError) as error:
+                    notice_once(f"{self.folder.where(name)} is damaged: {error}")
+                    self.damaged.append(name)
+                    continue
+                if method in (None, key.method):
+                    found.append(self.method_store(key))
+        return found
+
+    def has_method(self, role: str, method: str) -> bool:
+        return any(method_store.programs() for method_store in self.method_stores(role, method))
+
+    def contents_in_memory(self) -> dict[str, str]:
+        return dict(self.folder.files) if isinstance(self.folder, MemoryFolder) else {}
+
+    def restore(self, contents: dict[str, str]) -> None:
+        if isinstance(self.folder, MemoryFolder):
+            self.folder.files.update(contents)
+
+
+def _role_folder(role: str) -> str:
+    return f"{_slug(role)}-{digest(role)[:8]}"
+
+
+def _slug(text: str) -> str:
+    # ASCII and lower case, so that every file system agrees on the name.
+    return re.sub(r"[^a-z0-9_]+", "-", text[:40].lower()).strip("-") or "x"

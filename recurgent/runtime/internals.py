@@ -1,0 +1,196 @@
+"""All that an agent has. It is kept apart because every name on `Agent` belongs to users."""
+
+from __future__ import annotations
+
+import functools
+import inspect
+import itertools
+from collections import deque
+from collections.abc import Mapping
+from typing import TYPE_CHECKING, Any
+
+import recurgent_providers
+
+from ..errors import UsageError
+from ..programs.method_store import Key, MethodStore
+from ..programs.store import Store
+from ..sandbox.backends.process.launcher import Profile
+from ..sandbox.shared.grants import Grants
+from ..sandbox.shared.handle import Handle
+from ..sandbox.shared.wire import Codec, Tree, WireError, tagged
+from ..settings import Settings
+from ..signatures.contract import Contract, Shape
+from ..signatures.outlines import classes_in
+from ..storage.redaction import Redactor
+from .call import current
+from .call_locks import CallLock, guard
+from .host_tools import HostTools, memories_for
+from .llm.spending import Account
+from .originals import Original, runs_own_code
+
+if TYPE_CHECKING:
+    from ..signatures.declaration import Declaration
+    from .agent import Agent
+    from .call import RepairableError
+
+RECENT_CALLS = 50
+ROLE_LIMIT = 20_000
+
+_numbers = itertools.count()
+
+
+class AgentInternals:
+    def __init__(
+        self,
+        agent: Agent,
+        role: str,
+        settings: Settings,
+        declaration: Declaration,
+        parent: AgentInternals | None = None,
+    ) -> None:
+        if not isinstance(role, str) or not role.strip() or len(role) > ROLE_LIMIT:
+            raise UsageError(
+                f'An agent needs a role, such as "calculator", of up to {ROLE_LIMIT:,} characters.'
+            )
+        self.agent, self.role, self.settings, self.declaration = agent, role, settings, declaration
+        #: A short name for messages.
+        self.label = declaration.name or role.partition("\n")[0][:60]
+        self.number = next(_numbers)
+        self.state: dict[str, Any] = declaration.fresh_state()
+        self.lock = CallLock()
+        self.recent_calls: deque[dict[str, Any]] = deque(maxlen=RECENT_CALLS)
+        self.account: Account = Account(parent.account if parent else None)
+        self.codec = _HostCodec()
+        self.redact = Redactor(settings.api_key)
+        self.service, self.model = _choose_model(settings)
+        same_store = parent and parent.settings.store == settings.store
+        self.store: Store = parent.store if parent and same_store else Store.at(settings.store)
+        self.grants = Grants(settings.read, settings.write, settings.hosts, settings.imports)
+        isolated = settings.sandbox == "process"
+        self.profile = Profile(role, self.grants, settings.max_memory_mb, isolated)
+        self.memories = memories_for(settings)
+        self.contracts: dict[str, Contract] = {}
+        #: Faults that could not be repaired on the spot, because the program had had effects.
+        self.unrepaired: dict[MethodStore, tuple[str, RepairableError]] = {}
+        #: The programs that `verbose` has printed.
+        self.shown: set[str] = parent.shown if parent else set()
+        self._method_stores: dict[tuple[str, Shape], MethodStore] = {}
+        self._new_contract("", None).require_valid_deliverable()
+
+    @functools.cached_property
+    def host_tools(self) -> HostTools:
+        return HostTools(self.settings, self.memories)
+
+    def contract(self, method: str) -> Contract:
+        if method not in self.contracts:
+            contract = self._new_contract(method, self.declaration.methods.get(method))
+            # A program may name these classes, or define look-alikes that must return as them.
+            for kind in (*contract.classes, *classes_in(self.declaration.field_types.values())):
+                self.codec.classes.pack(kind)
+            self.contracts[method] = contract
+        return self.contracts[method]
+
+    def _new_contract(self, method: str, declared: Any) -> Contract:
+        return Contract(method, declared, self.settings.purpose, self.settings.deliverable)
+
+    def method_store(self, method: str, shape: Shape) -> MethodStore:
+        method_store = self._method_stores.get((method, shape))
+        if method_store is None:
+            key = Key(self.role, method, *shape, self.contract(method).text)
+            method_store = self._method_stores[method, shape] = self.store.method_store(key)
+            method_store.programs()  # A new agent sees the store as it is now.
+        return method_store
+
+    def detach(self, method_store: MethodStore) -> MethodStore:
+        """From now on this agent uses a copy of `shelf`, in memory."""
+        copy = MethodStore(method_store.folder, method_store.stem, method_store.key)
+        copy.move_to_memory()
+        self._method_stores[
+            method_store.key.method, (method_store.key.positional, method_store.key.keywords)
+        ] = copy
+        return copy
+
+    def is_method(self, name: str) -> bool:
+        declaration = self.declaration
+        known = name in self.contracts or name in declaration.methods or name in declaration.on_host
+        return known or self.store.has_method(self.role, name)
+
+    def spawn(self, kind: type[Agent], role: str, settings: Settings) -> AgentInternals:
+        agent = object.__new__(kind)
+        internals = AgentInternals(agent, role, settings, kind._declaration, parent=self)
+        object.__setattr__(agent, "_internals", internals)
+        return internals
+
+    def initialise(self) -> bool:
+        """Run the class's own `__init__`, if it can do without arguments."""
+        initialiser = type(self.agent).__init__
+        try:
+            inspect.signature(initialiser).bind(self.agent)
+        except TypeError:
+            return False
+        initialiser(self.agent)
+        return True
+
+    def clone(self, state: Mapping[str, Any]) -> AgentInternals:
+        """A fresh agent like this one, with `state` on top of the declared defaults."""
+        clone = self.spawn(type(self.agent), self.role, self.settings)
+        vars(clone.agent).update({**vars(self.agent), "_internals": clone})
+        clone.codec, clone.contracts, clone._method_stores = (
+            self.codec,
+            self.contracts,
+            self._method_stores,
+        )
+        clone.state.update(state)
+        return clone
+
+
+def _choose_model(settings: Settings) -> tuple[str, str]:
+    if not isinstance(settings.provider, str | None):
+        return "custom", settings.model or "custom"
+    try:
+        return recurgent_providers.choose(settings.provider, settings.model, settings.base_url)
+    except recurgent_providers.ProviderError as error:
+        raise UsageError(str(error)) from None
+
+
+class _HostCodec(Codec):
+    """Agents travel by number, and a number means something only to the call that sent it."""
+
+    def pack_record(self, record: Any) -> Tree:
+        tree, kind = Codec.pack_record(self, record), record.__class__
+        if runs_own_code(kind) and (call := current.get()):
+            with guard:
+                call.originals = call.originals or []
+                tree["mark"] = len(call.originals)
+                call.originals.append(Original(record, tree["v"]))
+        return tree
+
+    def unpack_record(self, tree: Tree) -> Any:
+        if "mark" in tree:
+            call = current.get()
+            if not (call and call.method):  # No program runs here, so it is a stored example's.
+                return self.classes.unpack_record(*tree["v"], is_valid=True)
+            for original in (call.originals or [])[tree["mark"] : tree["mark"] + 1]:
+                if (record := original.updated(tree["v"], self.unpack)) is not None:
+                    return record
+        return self.classes.unpack_record(*tree["v"])
+
+    def pack_other(self, value: Any) -> Tree:
+        if isinstance(value, Handle):
+            raise WireError(f"it is the method `{value.__name__}`; call it to get a value")
+        internals, call = getattr(value, "_internals", None), current.get()
+        if isinstance(internals, AgentInternals) and call:
+            call.agents[internals.number] = internals
+            return tagged("agent", [internals.number, internals.role])
+        if type(value).__name__ == "ValidatorIterator":  # What pydantic makes of an Iterable.
+            try:
+                return self.pack(list(value))
+            except ValueError as error:
+                raise WireError(str(error)) from None
+        return super().pack_other(value)
+
+    def unpack_agent(self, reference: Tree) -> Agent:
+        call = current.get()
+        if call is None or reference[0] not in call.agents:
+            raise WireError("it refers to an agent that this call was not given")
+        return call.agents[reference[0]].agent

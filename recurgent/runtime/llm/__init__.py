@@ -1,0 +1,1 @@
+"""Requests to a model: their budgets, and the questions that it answers directly."""

@@ -1,0 +1,70 @@
+"""Questions that a model answers directly: a program's `ask`, and methods marked `@judge`."""
+
+from __future__ import annotations
+
+import contextlib
+import json
+from typing import Any
+
+from ...errors import ContractViolationError, UsageError
+from ...signatures.previews import cut
+from ...signatures.validation import Expectation, Mismatch
+from ..call import Call
+from ..generation import prompts, replies
+from . import models
+
+QUESTION_LIMIT = 1_000_000
+
+
+def ask(call: Call, question: str, returns: Any) -> Any:
+    return _answer(call, question, Expectation(returns))[0]
+
+
+def judge(call: Call, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
+    contract = call.internals.contract(call.method or "")
+    question = prompts.for_judge(call, contract, contract.named(args, kwargs))
+    expected = contract.returns or Expectation(contract.deliverable or str)
+    value, call.attempt = _answer(call, question, expected, contract.check_delivery)
+    return value
+
+
+def _answer(
+    call: Call, question: str, expected: Expectation, also: Any = lambda value: value
+) -> tuple[Any, int]:
+    """A valid answer, and how many attempts it took."""
+    if len(question) > QUESTION_LIMIT:
+        raise UsageError(
+            f"A question to a model may have {QUESTION_LIMIT:,} characters, and this has "
+            f"{len(question):,}. Ask about one part at a time."
+        )
+    call.note_outside()
+    rejected: tuple[str, str] | None = None
+    for attempt in range(1, call.internals.settings.max_attempts + 1):
+        request = prompts.for_answer(call, question, expected.schema, rejected, attempt - 1)
+        reply = models.complete(call, request)
+        try:
+            return also(_read(reply, expected)), attempt
+        except Mismatch as mismatch:
+            rejected = cut(reply, 1000), str(mismatch)
+    assert rejected
+    raise ContractViolationError(
+        call.internals.redact(
+            f"The model gave {call.internals.label}.{call.method} no valid answer in {attempt} "
+            f"attempts. The last was {rejected[0]!r}: {rejected[1]}"
+        )
+    )
+
+
+def _read(reply: str, expected: Expectation) -> Any:
+    is_text = expected.schema.get("type") == "string"
+    if is_text and not reply.strip():
+        raise Mismatch("it is empty")
+    try:
+        return expected.check_json(reply)
+    except Mismatch:
+        # Text needs no quotes, and plain servers like to fence their JSON.
+        if is_text:
+            return expected.check_json(json.dumps(reply.strip()))
+        with contextlib.suppress(Mismatch):
+            return expected.check_json(replies.json_in(reply))
+        raise

@@ -1,0 +1,190 @@
+"""Sends a request to the agent's model, within the budget."""
+
+from __future__ import annotations
+
+import dataclasses
+import queue
+import threading
+import time
+from typing import TYPE_CHECKING, Any
+
+import recurgent_providers as providers
+from recurgent_providers import Provider, Reply, Request
+from recurgent_providers.base import Exchange, ToolsRefused
+
+from ...errors import FrozenError, ProviderError, RecurgentError
+from ...notices import notice_once
+from ..call import Call
+from . import spending
+from .spending import Account, Usage
+
+if TYPE_CHECKING:
+    from ..internals import AgentInternals
+
+#: One entry for each `forbid_model_requests` in force.
+prohibitions: list[None] = []
+
+_MORE_ROOM = 2
+_LOOK_AGAIN_SECONDS = 0.05
+# What the SDKs may take. Their own time-out is for silence, so a reply that drips never trips it.
+_TRIES, _SECONDS_FOR_PAUSES = 3, 10
+
+
+def is_small(internals: AgentInternals) -> bool:
+    return (
+        internals.service == "local" or getattr(internals.settings.provider, "small", False) is True
+    )
+
+
+def complete(call: Call, request: Request) -> str:
+    """The whole text of a reply. One that was cut short is never used."""
+    return _whole_reply(call, request).text
+
+
+def offer_tools(call: Call, request: Request) -> Reply | None:
+    """A reply that may call `request.tools`, or None if the model has no way to call any."""
+    try:
+        return _whole_reply(call, request)
+    except ToolsRefused:
+        return None
+
+
+def search_web(call: Call, request: Request) -> list[Reply]:
+    """The parts of a reply for which the service searches. Each pause costs a further request."""
+    parts = [_whole_reply(call, request)]
+    while parts[-1].searching.is_paused:
+        exchanges = tuple(Exchange(part, ()) for part in parts)
+        parts.append(_whole_reply(call, dataclasses.replace(request, exchanges=exchanges)))
+    return parts
+
+
+def _whole_reply(call: Call, request: Request) -> Reply:
+    internals = call.internals
+    _require_permission(call)
+    call.prompt = request.system, request.prompt
+    with call.clock_stopped():
+        reply = _send(call, request)
+        if reply.cut_at and not reply.refusal:
+            # A small model that runs out of room is usually repeating itself.
+            roomier = dataclasses.replace(request, room=_MORE_ROOM, sample=request.sample + 1)
+            reply = _send(call, roomier)
+    if reply.refusal:
+        raise ProviderError(
+            internals.redact(f"{internals.model} declined to answer: {reply.refusal}")
+        )
+    if reply.cut_at:
+        raise ProviderError(
+            f"The reply of {internals.model} was cut off twice, last at {reply.cut_at}. "
+            "Ask for less in one method, or use a model with more room."
+        )
+    return reply
+
+
+def _require_permission(call: Call) -> None:
+    internals, settings = call.internals, call.internals.settings
+    if settings.frozen:
+        raise FrozenError(
+            f"{internals.label}.{call.method} asks a model each time it runs, which a frozen agent "
+            "may not do. Run it without `frozen`."
+        )
+    if prohibitions and getattr(settings.provider, "scripted", False) is not True:
+        raise ProviderError(
+            f"{internals.label}.{call.method} needs a model, and forbid_model_requests() is in force."
+        )
+    if settings.model is None and settings.provider is None:
+        notice_once(f"using the model {internals.model}; choose another with RECURGENT_MODEL")
+
+
+def _send(call: Call, request: Request) -> Reply:
+    internals = call.internals
+    call.check()
+    call.account = call.account or Account()
+    accounts = [call.account, *call.meters, *(each.internals.account for each in call.lineage())]
+    # What a trial spends shows on the log line of the call that set it off.
+    if call.example_run:
+        owner = next(each for each in call.lineage() if not each.example_run)
+        owner.account = owner.account or Account()
+        accounts.append(owner.account)
+    try:
+        provider = _provider(internals)
+        if request.tools and not provider.calls_tools(request.model):
+            raise ToolsRefused(f"{request.model} takes no tools.")
+        with call.spending():
+            spending.reserve_request(call.meters, accounts, free=internals.service == "local")
+        return _await(call, provider, request, accounts)
+    except (RecurgentError, ToolsRefused):
+        raise
+    except Exception as error:
+        known = isinstance(error, providers.ProviderError)
+        message = str(error) if known else f"The provider raised {type(error).__name__}: {error}"
+        failure = ProviderError(internals.redact(message))
+        failure.retriable = getattr(error, "retriable", isinstance(error, OSError))
+        # A traceback would print the cause, and some servers quote the key that they reject.
+        raise failure from (error if str(failure) == message else None)
+
+
+def _await(call: Call, provider: Provider, request: Request, accounts: list[Account]) -> Reply:
+    """In a thread of its own, so that Ctrl-C and cancellation need not wait for the model."""
+    outcome: queue.SimpleQueue[Reply | BaseException] = queue.SimpleQueue()
+    abandoned, enough = threading.Event(), request.enough
+    request = dataclasses.replace(request, enough=lambda text: abandoned.is_set() or enough(text))
+
+    def send() -> None:
+        try:
+            reply = provider.complete(request)
+            spending.charge(accounts, Usage(0, reply.input_tokens, reply.output_tokens, reply.usd))
+            outcome.put(reply)
+        except BaseException as error:
+            outcome.put(error)
+
+    threading.Thread(target=send, daemon=True).start()
+    is_remote = call.internals.service not in ("local", "custom")
+    started, patience = time.monotonic(), _TRIES * request.seconds + _SECONDS_FOR_PAUSES
+    try:
+        while True:
+            try:
+                result = outcome.get(timeout=_LOOK_AGAIN_SECONDS)
+                break
+            except queue.Empty:
+                call.check()
+                if is_remote and time.monotonic() - started > patience:
+                    raise providers.ProviderError(
+                        f"{request.model} did not finish a reply within {patience:g} seconds. "
+                        "Try again, or raise `request_timeout`.",
+                        retriable=True,
+                    ) from None
+    finally:
+        abandoned.set()
+    if isinstance(result, BaseException):
+        raise result
+    return result
+
+
+def _provider(internals: AgentInternals) -> Provider:
+    chosen = internals.settings.provider
+    if internals.service != "custom":
+        return providers.load(
+            internals.service, internals.settings.base_url, internals.settings.api_key
+        )
+    return chosen if isinstance(chosen, Provider) else _Custom(chosen)
+
+
+class _Custom(Provider):
+    """Any object with `generate_code`. It reports no tokens, and its price is unknown."""
+
+    def __init__(self, provider: Any) -> None:
+        self._provider = provider
+
+    def complete(self, request: Request) -> Reply:
+        # It takes one prompt, so a conversation is retold in it. Worked examples have a prefill.
+        locks = () if request.prefill else request.examples
+        earlier = [f"{prompt}\n\nYou replied: {reply}" for prompt, reply in locks]
+        text = self._provider.generate_code(
+            model=request.model,
+            system_prompt=request.system,
+            user_prompt="\n\n".join([*earlier, request.prompt]),
+            tool_schema={"type": "string"} if request.schema is None else request.schema,
+        )
+        if not isinstance(text, str):
+            raise ProviderError(f"generate_code() must return text, not {type(text).__name__}.")
+        return Reply(text=text)

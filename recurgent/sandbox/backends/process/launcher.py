@@ -1,0 +1,209 @@
+"""Starts workers: forked from the template and locked down, or as a thread with no isolation."""
+
+from __future__ import annotations
+
+import atexit
+import contextlib
+import ctypes
+import importlib.util
+import os
+import site
+import socket
+import subprocess
+import sys
+import threading
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from ....errors import ExecutionError, UsageError
+from ....notices import notice_once
+from ...shared.channel import Channel
+from ...shared.grants import Grants, is_under
+
+_BOOTSTRAP = """
+import sys
+sys.path.insert(0, sys.argv[1])
+from recurgent.sandbox.backends.process import template
+del sys.path[0]
+template.main(int(sys.argv[2]))
+"""
+_TUNING = {
+    # Sets iterate in the same order in every process, which keeps programs repeatable.
+    "PYTHONHASHSEED": "0",
+    # Each arena and each BLAS thread reserves address space that counts against the memory cap.
+    "MALLOC_ARENA_MAX": "1",
+    "OPENBLAS_NUM_THREADS": "1",
+}
+_PASSED_ON = ("TZ", "LD_LIBRARY_PATH", "PYTHONHOME")
+
+
+class Profile(NamedTuple):
+    """What a worker is for. A lock-down cannot be undone, so only equal profiles share workers."""
+
+    role: str
+    grants: Grants
+    memory_mb: int
+    isolated: bool
+
+
+class Worker:
+    def __init__(self, connection: socket.socket, kill: Callable[[], None]) -> None:
+        self.channel = Channel.of_host(connection)
+        self.working_directory = ""
+        self.programs: set[str] = set()
+        self.lock_down = "none"
+        self._kill = kill
+
+    def stop(self) -> None:
+        self._kill()
+        self.channel.close()
+
+
+def start(profile: Profile) -> Worker:
+    if not profile.isolated:
+        return _start_thread()
+    if os.name != "posix":
+        raise _no_lock_down(f"there is no lock-down for {sys.platform}")
+    instructions: dict[str, Any] = {"grants": tuple(profile.grants), "memory_mb": profile.memory_mb}
+    instructions |= _locate_packages(profile.grants.imports)
+    worker = _template.spawn()
+    try:
+        worker.channel.send(instructions)
+        greeting = worker.channel.receive()
+        if "lock_down" not in greeting:
+            raise _no_lock_down(greeting["unavailable"])
+    except BaseException:
+        worker.stop()
+        raise
+    worker.lock_down = greeting["lock_down"]
+    return worker
+
+
+def _pair() -> tuple[socket.socket, socket.socket]:
+    pair = socket.socketpair()
+    for end in pair:
+        end.setblocking(True)  # Whatever `socket.setdefaulttimeout` says.
+    return pair
+
+
+def _no_lock_down(reason: str) -> UsageError:
+    return UsageError(
+        f"Programs cannot be isolated here: {reason}. To run them with no isolation at all, "
+        'opt in with sandbox="inline" or RECURGENT_SANDBOX=inline.'
+    )
+
+
+def _locate_packages(packages: tuple[str, ...]) -> dict[str, Any]:
+    # A package needs its own dependencies, so one installed package opens all of site-packages.
+    folders = [*site.getsitepackages(), site.getusersitepackages()] if packages else []
+    folders = [os.path.realpath(folder) for folder in folders if folder in sys.path]
+    paths, origins = list(folders), {}
+    for package in set(packages) - sys.stdlib_module_names:
+        spec = importlib.util.find_spec(package)
+        if spec is None:
+            raise UsageError(f"imports=[{package!r}] names a package that is not installed.")
+        # A namespace package has folders and no origin; a single module has only an origin.
+        origin = spec.origin and os.path.realpath(spec.origin)
+        own_folders = [*map(os.path.realpath, spec.submodule_search_locations or ())]
+        places = [origin, *own_folders] if origin else own_folders
+        if not all(is_under(place, folders) for place in places):
+            origins[package] = origin, own_folders
+            # Wheels keep their native libraries beside the package, as in `numpy.libs`.
+            paths += [*places, *(f"{folder}.libs" for folder in own_folders)]
+            paths += [os.path.realpath(spec.cached)] if spec.cached else []
+    return {"site_folders": folders, "package_paths": paths, "packages": origins}
+
+
+def _start_thread() -> Worker:
+    from ...worker.runner import ProgramRunner, Stopped
+
+    notice_once(
+        'sandbox="inline" gives no isolation: programs run in this process with all its rights, '
+        "and grants and the memory cap do not hold."
+    )
+    ours, theirs = _pair()
+    runner = ProgramRunner(Channel.of_worker(theirs), isolated=False)
+    thread = threading.Thread(target=runner.serve, daemon=True)
+    thread.start()
+
+    def interrupt() -> None:
+        if thread.is_alive():
+            ident, stop = ctypes.c_ulong(thread.ident or 0), ctypes.py_object(Stopped)
+            ctypes.pythonapi.PyThreadState_SetAsyncExc(ident, stop)
+
+    return Worker(ours, interrupt)
+
+
+class _Template:
+    """The host is never forked: its memory holds keys, and its threads hold locks."""
+
+    def __init__(self) -> None:
+        self._lock = threading.RLock()
+        self._running: tuple[subprocess.Popen[bytes], socket.socket] | None = None
+
+    def spawn(self) -> Worker:
+        for _ in range(3):  # The first may only find that the template has died.
+            # A line for each try: a template can die after forking a worker onto the last one.
+            ours, theirs = _pair()
+            with theirs, self._lock:
+                self._running = running = self._running or self._start()
+                if pid := self._order(0, [theirs.fileno()]):
+                    return Worker(ours, lambda: self._kill(running, pid))  # noqa: B023
+            ours.close()
+        raise ExecutionError("The sandbox did not start. `recurgent doctor` may tell why.")
+
+    def shut_down(self) -> None:
+        with self._lock:
+            running, self._running = self._running, None
+        if running:
+            running[1].close()
+            with contextlib.suppress(subprocess.TimeoutExpired):
+                running[0].wait(2)
+
+    def disown(self) -> None:
+        """In a forked child: the template is the parent's, and must end when the parent does."""
+        if self._running:
+            self._running[1].close()
+            self._running[0].returncode = 0
+        self._lock, self._running = threading.RLock(), None
+
+    def _kill(self, running: object, pid: int) -> None:
+        with self._lock:
+            if running is self._running:
+                self._order(pid, [])
+
+    def _order(self, pid: int, descriptors: list[int]) -> int:
+        """Fork a worker onto a descriptor, or kill `pid`. Gives 0 if the template has died."""
+        assert self._running
+        control, answer = self._running[1], b""
+        try:
+            with contextlib.suppress(OSError):
+                socket.send_fds(control, [pid.to_bytes(4)], descriptors)
+                answer = control.recv(4)
+        finally:
+            if not answer:
+                self.shut_down()
+        return int.from_bytes(answer)
+
+    def _start(self) -> tuple[subprocess.Popen[bytes], socket.socket]:
+        ours, theirs = _pair()
+        source_root = str(Path(__file__).resolve().parents[4])
+        python = [sys.executable, "-SsPB", "-X", "utf8"]
+        with theirs:
+            process = subprocess.Popen(
+                [*python, "-c", _BOOTSTRAP, source_root, str(theirs.fileno())],
+                stdin=subprocess.DEVNULL,
+                stdout=subprocess.DEVNULL,
+                env=_TUNING | {name: os.environ[name] for name in _PASSED_ON if name in os.environ},
+                cwd="/",
+                pass_fds=[theirs.fileno()],
+                start_new_session=True,
+            )
+        return process, ours
+
+
+_template = _Template()
+atexit.register(_template.shut_down)
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(after_in_child=_template.disown)

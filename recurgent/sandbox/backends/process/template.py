@@ -1,0 +1,112 @@
+"""The clean process that workers are forked from. It never runs a program itself."""
+
+from __future__ import annotations
+
+import gc
+import importlib
+import importlib.machinery
+import importlib.util
+import os
+import signal
+import socket
+import sys
+from typing import Any
+
+from ...shared.channel import Channel
+from ...shared.grants import Grants
+from ...worker.denials import Guard
+from ...worker.runner import ProgramRunner
+from . import lockdown
+
+_PRELOADED = ("csv", "math", "random", "re", "resource", "statistics", "string")
+
+
+def main(control_descriptor: int) -> None:
+    """Fork and kill workers on the host's orders, until the host is gone."""
+    control = socket.socket(fileno=control_descriptor)
+    for name in _PRELOADED:
+        importlib.import_module(name)
+    if sys.platform == "linux":
+        importlib.import_module(f"{lockdown.__name__}.linux")
+    # Formatting a traceback reads the source of every frame, this package's included.
+    libraries = [*lockdown.system_paths(), os.path.dirname(os.path.realpath(__file__))]
+    _hide_environment()
+    gc.freeze()
+    workers: set[int] = set()
+    try:
+        while True:
+            order, descriptors, _, _ = socket.recv_fds(control, 4, 1)
+            if not order:
+                return
+            pid = int.from_bytes(order)
+            if descriptors:
+                pid = os.fork()
+                if pid == 0:
+                    control.close()
+                    _work(descriptors[0], libraries)
+                workers.add(pid)
+                os.close(descriptors[0])
+            elif pid in workers:
+                # Only the parent may kill: until it reaps, nobody else can have that pid.
+                workers.remove(pid)
+                os.kill(pid, signal.SIGKILL)
+                os.waitpid(pid, 0)
+            control.sendall(pid.to_bytes(4))
+    finally:
+        for pid in workers:
+            os.kill(pid, signal.SIGKILL)
+            os.waitpid(pid, 0)
+
+
+def _hide_environment() -> None:
+    """Programs see no variables. Native libraries still see the few that tune them."""
+    tuning = dict(os.environ)
+    os.environ.clear()
+    for name, value in tuning.items():
+        os.putenv(name, value)
+
+
+def _work(descriptor: int, libraries: list[str]) -> None:
+    try:
+        os.dup2(0, 2)
+        channel = Channel.of_worker(socket.socket(fileno=descriptor))
+        profile = channel.receive()
+        grants = Grants(*map(tuple, profile["grants"]))
+        libraries = [*libraries, *profile["package_paths"]]
+        runner = ProgramRunner(channel)
+        sys.stdout = sys.stderr = runner.output
+        if grants.hosts:
+            from ...worker import relay
+
+            relay.install(runner.link)
+        sys.path += profile["site_folders"]
+        sys.meta_path.append(_GrantedPackages(profile["packages"]))
+        try:
+            lock_down = lockdown.lock_down(
+                [*libraries, *grants.read], [os.devnull, *grants.write], profile["memory_mb"]
+            )
+        except (OSError, ImportError) as error:
+            channel.send({"unavailable": str(error)})
+            return
+        Guard(runner, grants, libraries).install()
+        channel.send({"lock_down": lock_down})
+        runner.serve()
+    finally:
+        os._exit(0)
+
+
+class _GrantedPackages:
+    """Finds granted packages that lie outside site-packages, without opening their neighbours."""
+
+    def __init__(self, places: dict[str, tuple[str | None, list[str]]]) -> None:
+        self._places = places
+
+    def find_spec(self, name: str, path: Any = None, target: Any = None) -> Any:
+        if name not in self._places:
+            return None
+        origin, folders = self._places[name]
+        if origin:
+            return importlib.util.spec_from_file_location(name, origin)
+        namespace = importlib.machinery.ModuleSpec(name, None, is_package=True)
+        namespace.submodule_search_locations = folders
+        return namespace

@@ -1,0 +1,1 @@
+"""What the host and its workers both use. It needs only the standard library."""

@@ -1,0 +1,56 @@
+"""What a program may touch, and the words for when it may not."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Iterable
+from typing import NamedTuple
+
+from ...errors import DeniedError
+
+
+class Grants(NamedTuple):
+    read: tuple[str, ...] = ()
+    write: tuple[str, ...] = ()
+    hosts: tuple[str, ...] = ()
+    imports: tuple[str, ...] = ()
+
+    def allows_host(self, host: str, port: int | None) -> bool:
+        """Whether `host` may be reached on `port`, or merely looked up if that is None."""
+        name = address(host, None)
+        if port is None:
+            return any(split_address(granted)[0] == name for granted in self.hosts)
+        return name in self.hosts or address(host, port) in self.hosts
+
+    def require_within(self, wider: Grants) -> None:
+        """Raise unless these grants allow nothing that `wider` does not."""
+        excess = {
+            "read": [path for path in self.read if not is_under(path, wider.read + wider.write)],
+            "write": [path for path in self.write if not is_under(path, wider.write)],
+            "hosts": [h for h in self.hosts if not {h, split_address(h)[0]} & {*wider.hosts}],
+            "imports": [package for package in self.imports if package not in wider.imports],
+        }
+        for grant, values in excess.items():
+            if values:
+                raise denied("give a child more than it has itself", grant, values[0])
+
+
+def is_under(path: str, roots: Iterable[str]) -> bool:
+    return any(path == root or path.startswith(root.rstrip(os.sep) + os.sep) for root in roots)
+
+
+def address(host: str, port: int | None) -> str:
+    """A host, or a host and port, spelled as in a grant or a URL."""
+    name = host.lower().rstrip(".").strip("[]")
+    name = f"[{name}]" if ":" in name else name
+    return name if port is None else f"{name}:{port}"
+
+
+def split_address(granted: str) -> tuple[str, str]:
+    host, _, port = granted.rpartition(":")
+    return (host, port) if host and port.isdigit() else (granted, "")
+
+
+def denied(action: str, grant: str | None = None, value: str = "") -> DeniedError:
+    way_out = f"Grant it with {grant}=[{value!r}]." if grant else "No grant allows that."
+    return DeniedError(f"The program may not {action}. {way_out}")

@@ -1,0 +1,1 @@
+"""All that runs inside a worker. It needs only the standard library."""

@@ -1,0 +1,72 @@
+"""A worker's line to the host, which any of a program's threads may use."""
+
+from __future__ import annotations
+
+import builtins
+import contextlib
+import itertools
+import socket
+import threading
+from typing import Any
+
+from ...errors import error_class
+from ..shared.channel import Channel
+
+
+class Link:
+    def __init__(self, channel: Channel) -> None:
+        self.channel = channel
+        #: Whether the current run has asked the host for anything but state.
+        self.reached_out = False
+        self._numbers = itertools.count()
+        self._replies: dict[int, list[Any]] = {}
+        self._arrival = threading.Condition()
+        self._someone_reads = False
+
+    def request(self, operation: str, *parameters: Any) -> Any:
+        number = next(self._numbers)
+        alongside_others = threading.active_count() > 1
+        self.channel.send(["request", number, alongside_others, operation, parameters])
+        succeeded, payload = self._reply(number)
+        if succeeded:
+            return payload
+        error = _rebuild(*payload)
+        # If it escapes the program, the host raises its own original rather than this copy.
+        error.host_request = number
+        raise error
+
+    def reach_out(self, operation: str, *parameters: Any) -> Any:
+        self.reached_out = True
+        return self.request(operation, *parameters)
+
+    def _reply(self, number: int) -> list[Any]:
+        """One thread at a time reads, and files what arrives for the others."""
+        while True:
+            with self._arrival:
+                self._arrival.wait_for(lambda: number in self._replies or not self._someone_reads)
+                if number in self._replies:
+                    return self._replies.pop(number)
+                self._someone_reads = True
+            try:
+                answered, *reply = self.channel.receive()
+                self._replies[answered] = reply
+            finally:
+                with self._arrival:
+                    self._someone_reads = False
+                    self._arrival.notify_all()
+
+
+def _rebuild(family: str, name: str, arguments: list[Any]) -> Any:
+    if family == "recurgent":
+        message, exception = arguments
+        own, raised = error_class(name), getattr(builtins, exception or "", None)
+        if isinstance(raised, type) and issubclass(raised, Exception):
+            # As in a class, `except ValueError` catches what another method raised.
+            with contextlib.suppress(TypeError):  # A few take more than a message.
+                return type(own.__name__, (own, raised), {"__str__": Exception.__str__})(message)
+        return own(message)
+    kind = getattr(builtins, name, None) or getattr(socket, name, RuntimeError)
+    try:
+        return kind(*arguments)
+    except TypeError:
+        return RuntimeError(*arguments)

@@ -1,0 +1,293 @@
+"""Runs the programs that the host sends, one after another."""
+
+from __future__ import annotations
+
+import abc
+import ast
+import builtins
+import contextvars
+import functools
+import io
+import sys
+import threading
+import time
+import traceback
+import types
+from collections.abc import Callable
+from typing import Any, NamedTuple
+
+from ...errors import DeniedError, RecurgentError, Refused
+from ..shared import top_level
+from ..shared.channel import Channel, ChannelClosed, FrameTooLarge
+from ..shared.wire import WireError
+from .link import Link
+from .proxies import AgentProxy, Method, WorkerCodec
+
+PROGRAM_FILE = "<program>"
+BATCH_SECONDS = 0.2
+_OUTPUT_LIMIT = 100_000
+_MESSAGE_LIMIT = 2000
+_METHOD_PREFIX = "method "
+
+
+class Compiled(NamedTuple):
+    code: types.CodeType
+    entry: str | None
+    #: The functions that take `self`.
+    methods: list[str]
+    called_on_self: frozenset[str]
+    has_variables: bool
+
+
+def compile_program(source: str, entry: str | None, called_on_self: list[str]) -> Compiled:
+    tree, methods = ast.parse(source), []
+    for node in tree.body:
+        if not isinstance(node, ast.FunctionDef | ast.AsyncFunctionDef):
+            continue
+        parameters = node.args
+        if node.name == entry:
+            # Annotations may name types that exist only on the host.
+            node.returns = None
+            for parameter in ast.walk(parameters):
+                if isinstance(parameter, ast.arg):
+                    parameter.annotation = None
+        if [first.arg for first in [*parameters.posonlyargs, *parameters.args][:1]] == ["self"]:
+            # As in a class, a method named `sum` leaves the builtin alone and takes `self=`.
+            methods.append(node.name)
+            node.name = _METHOD_PREFIX + node.name
+            if not parameters.posonlyargs:
+                parameters.posonlyargs.append(parameters.args.pop(0))
+    code = compile(tree, PROGRAM_FILE, "exec", dont_inherit=True)
+    return Compiled(
+        code, entry, methods, frozenset(called_on_self), bool(top_level.variables(tree))
+    )
+
+
+class Stopped(BaseException):
+    """Raised in an inline guest's thread to end it. `except Exception` does not catch it."""
+
+
+class Output(io.TextIOBase):
+    """What a program prints, kept for its report."""
+
+    encoding = "utf-8"
+
+    def __init__(self) -> None:
+        self.parts: list[str] = []
+        self._room = _OUTPUT_LIMIT
+
+    def write(self, text: str) -> int:
+        if not isinstance(text, str):
+            raise TypeError(f"write() argument must be str, not {type(text).__name__}")
+        if kept := text[: max(self._room, 0)]:
+            self.parts.append(kept)
+            self._room -= len(kept)
+        return len(text)
+
+    def take(self) -> str:
+        parts, self.parts, self._room = self.parts, [], _OUTPUT_LIMIT
+        return "".join(parts)
+
+
+class _Module:
+    """Unlike a real module's, its `__dict__` can be replaced."""
+
+
+class ProgramRunner:
+    def __init__(self, channel: Channel, isolated: bool = True) -> None:
+        self.link = Link(channel)
+        #: What the guard refused during this run. Catching the exception does not undo it.
+        self.denial: DeniedError | None = None
+        self.read_files = False
+        self.before_run: Callable[[dict[str, Any]], None] = lambda job: None
+        self.output = Output()
+        self._isolated = isolated
+        self._codec = WorkerCodec(self.link)
+        self._programs: dict[str, Compiled] = {}
+        # dataclasses and typing find a class's globals through the name of its module.
+        self._module: Any = _Module()
+        self._module_name = "recurgent_program" + ("" if isolated else f"_{id(self)}")
+        self._namespace = self._shared_names()
+
+    def serve(self) -> None:
+        channel = self.link.channel
+        sys.modules[self._module_name] = self._module
+        try:
+            while True:
+                # A fresh context, so that one call's decimal precision is not the next one's.
+                report = contextvars.Context().run(self._run, channel.receive())
+                try:
+                    channel.send(report)
+                except (FrameTooLarge, MemoryError) as error:
+                    channel.send({"results": [], "fault": _describe(error)})
+        except (ChannelClosed, Stopped):
+            channel.close()
+        finally:
+            del sys.modules[self._module_name]
+
+    def _run(self, job: dict[str, Any]) -> dict[str, Any]:
+        self.denial, self.read_files, self.link.reached_out = None, False, False
+        codec = self._codec
+        codec.clear()
+        results: list[Any] = []
+        report: dict[str, Any] = {"results": results}
+        try:
+            try:
+                self._perform(job, codec, results)
+            finally:
+                report["changes"] = codec.changes()
+        except BaseException as error:
+            report["fault"] = _describe(error)
+        if self.denial:
+            report["fault"] = _describe(self.denial)
+        if self.read_files:
+            report["read_files"] = True
+        if self.output.parts:
+            report["output"] = self.output.take()
+        if self._isolated and threading.active_count() > 1:
+            report["left_threads"] = True
+        return report
+
+    def _perform(self, job: dict[str, Any], codec: WorkerCodec, results: list[Any]) -> None:
+        if "source" in job:
+            self._programs[job["program"]] = compile_program(*job["source"])
+        self.before_run(job)
+        self._lent = job.get("lent", ())
+        for kind in job.get("types", ()):
+            codec.classes.unpack(kind)
+        self._self = codec.unpack_agent(job["agent"])
+        for key, found in job["state"].items():
+            self._self._state.load(key, found)
+        # Before the arguments, which may be instances of classes that the program defines.
+        method = self._load(program := self._programs[job["program"]])
+        args, kwargs = [*map(codec.unpack, job["args"])], job["kwargs"]
+        for name, tree in kwargs.items():
+            kwargs[name] = codec.unpack(tree)
+        if "items" not in job:
+            results.append(self._pack_result(method(*args, **kwargs)))
+            return
+        # Each item takes the place of the first argument.
+        rest = args[1:]
+
+        def run_item(item: Any) -> Any:
+            return (self._load(program) if program.has_variables else method)(item, *rest, **kwargs)
+
+        each = run_item if rest or kwargs or program.has_variables else method
+        self._perform_batch(each, codec.unpack(job["items"]), results)
+
+    def _perform_batch(self, method: Callable[[Any], Any], items: Any, results: list[Any]) -> None:
+        """Stop after an item that reached the host, so that all before it can safely run again."""
+        link, clock, pack = self.link, time.monotonic, self._pack_result
+        stop = clock() + BATCH_SECONDS
+        for item in items:
+            result = pack(method(item))
+            if self.denial:
+                return
+            results.append(result)
+            if link.reached_out or clock() > stop:
+                return
+
+    def _pack_result(self, result: Any) -> Any:
+        if type(result) is types.CoroutineType:
+            import asyncio
+
+            result = asyncio.run(result)
+        try:
+            return self._codec.pack(result)
+        except WireError as error:
+            raise WireError(f"the result cannot be returned: {error}") from None
+
+    def _load(self, program: Compiled) -> Callable[..., Any]:
+        """The program as a callable. Its module runs anew, so no call sees another's globals."""
+        agent = self._self
+        namespace = self._codec.classes.known | self._namespace
+        namespace["context"] = agent._state
+        for name in self._lent:
+            namespace[name] = functools.partial(self._codec.borrow, name)
+
+        def method_of_self(name: str) -> Any:
+            if _METHOD_PREFIX + name in namespace:
+                return types.MethodType(namespace[_METHOD_PREFIX + name], agent)
+            called = name in program.called_on_self
+            kind = "method" if called else self.link.request("member", name)
+            if kind is None:
+                raise AttributeError(f"the state has no {name!r}")
+            return Method(agent, name) if kind == "method" else Method(agent, name)()
+
+        def run_script(*args: Any, **kwargs: Any) -> Any:
+            own = dict(namespace, self=agent, args=list(args), kwargs=kwargs, result=None)
+            self._codec.classes.defined = self._module.__dict__ = own
+            exec(program.code, own)
+            return own.get("result")
+
+        object.__setattr__(agent, "_method_of_self", method_of_self)
+        if program.entry is None:
+            return run_script
+        self._codec.classes.defined = self._module.__dict__ = namespace
+        exec(program.code, namespace)
+        for name in program.methods:
+            if name not in vars(builtins):
+                namespace.setdefault(name, namespace[_METHOD_PREFIX + name])
+        is_method = program.entry in program.methods
+        entry: Callable[..., Any] = (
+            method_of_self(program.entry) if is_method else namespace[program.entry]
+        )
+        return entry
+
+    def _shared_names(self) -> dict[str, Any]:
+        def delegate(_kind: type, /, role: str, **settings: Any) -> Any:
+            return self._self.delegate(role, **settings)
+
+        def ask(prompt: str, returns: Any = str) -> Any:
+            codec = self._codec
+            return codec.unpack(self.link.reach_out("ask", str(prompt), codec.pack(returns)))
+
+        def recent_calls() -> Any:
+            return self.link.reach_out("recent_calls")
+
+        def import_module(name: str, *rest: Any, **options: Any) -> Any:
+            return library if name == "recurgent" else __import__(name, *rest, **options)
+
+        # A class, for the sake of annotations and `isinstance`.
+        agent = abc.ABCMeta("Agent", (), {"__new__": delegate, "for_": classmethod(delegate)})
+        agent.register(AgentProxy)
+        names = {
+            "Agent": agent,
+            "Budget": dict,
+            "Refused": Refused,
+            "RecurgentError": RecurgentError,
+            "ask": ask,
+            "recent_calls": recent_calls,
+        }
+        library = types.SimpleNamespace(**names)
+        overrides: dict[str, Any] = {"__import__": import_module, "input": _no_input}
+        if not self._isolated:
+            overrides["print"] = self._print
+        return {**names, "__name__": self._module_name, "__builtins__": vars(builtins) | overrides}
+
+    def _print(self, *values: Any, file: Any = None, **options: Any) -> None:
+        """Inline, the standard streams are the host's and cannot be replaced."""
+        is_standard = file in (None, sys.stdout, sys.stderr)
+        print(*values, file=self.output if is_standard else file, **options)
+
+
+def _no_input(_prompt: object = "") -> str:
+    raise EOFError("input() is not available: nobody is there to type")
+
+
+def _describe(error: BaseException) -> dict[str, Any]:
+    frames = traceback.walk_tb(error.__traceback__)
+    lines = [line for frame, line in frames if frame.f_code.co_filename == PROGRAM_FILE]
+    try:
+        message = str(error)[:_MESSAGE_LIMIT]
+    except Exception:
+        message = ""
+    return {
+        "exception": type(error).__name__,
+        "message": message,
+        "line": lines[-1] if lines else None,
+        "error_type": error.error_type if isinstance(error, RecurgentError) else None,
+        "errno": error.errno if isinstance(error, OSError) else None,
+        "from_outside": isinstance(error, OSError) and not isinstance(error, TimeoutError),
+        "host_request": getattr(error, "host_request", None),
+    }

@@ -1,0 +1,140 @@
+"""What a method promises: its declared signature and docstring, and its agent's deliverable."""
+
+from __future__ import annotations
+
+import functools
+import json
+import re
+from typing import Any
+
+from ..errors import UsageError
+from ..sandbox.shared import classes
+from . import outlines
+from .declaration import Declared
+from .validation import Expectation, Mismatch
+
+#: How many positional arguments a call has, and which keywords.
+Shape = tuple[int, tuple[str, ...]]
+
+
+class Contract:
+    #: Whether only its text is at hand, so that results are neither checked nor converted.
+    is_stored = False
+
+    def __init__(
+        self,
+        method: str,
+        declared: Declared | None = None,
+        purpose: str | None = None,
+        deliverable: Any = None,
+    ) -> None:
+        self.method, self.declared = method, declared
+        self.purpose, self.deliverable = purpose, deliverable
+
+    @classmethod
+    def from_store(cls, method: str, text: str) -> Contract:
+        contract = cls(method)
+        contract.text, contract.is_stored = text, True
+        return contract
+
+    def require_valid_deliverable(self) -> None:
+        spec = self.deliverable
+        if not (spec is None or isinstance(spec, dict) or classes.is_type(spec)):
+            raise UsageError(f"`deliverable` must be a JSON Schema or a type, not {spec!r}.")
+        _ = self._delivery
+
+    @functools.cached_property
+    def _delivery(self) -> Expectation | None:
+        return None if self.deliverable is None else Expectation(self.deliverable)
+
+    @functools.cached_property
+    def returns(self) -> Expectation | None:
+        return self.declared.expectations.get("return") if self.declared else None
+
+    @functools.cached_property
+    def classes(self) -> list[Any]:
+        """The records and enums that it mentions."""
+        annotations = [self.deliverable]
+        if self.declared:
+            annotations += [expected.spec for expected in self.declared.expectations.values()]
+        return outlines.classes_in(annotations)
+
+    @functools.cached_property
+    def header(self) -> str | None:
+        """The declaration as source: the `def` line and the docstring."""
+        if self.declared is None:
+            return None
+        line = f"def {self.method}{outlines.signature(self.declared.signature)}:"
+        return f"{line}\n{outlines.docstring(self.declared.doc)}" if self.declared.doc else line
+
+    @functools.cached_property
+    def remarks(self) -> list[str]:
+        """They are not in `text`, or an upgrade of pydantic could orphan stored programs."""
+        places = dict(self.declared.expectations) if self.declared else {}
+        places |= {"the result": self._delivery} if self._delivery else {}
+        lines = (line for place, expected in places.items() for line in expected.remarks(place))
+        return [*dict.fromkeys(lines)]
+
+    @property
+    def deliverable_text(self) -> str | None:
+        if isinstance(self.deliverable, dict):
+            return json.dumps(self.deliverable, sort_keys=True)
+        return None if self.deliverable is None else outlines.annotation(self.deliverable)
+
+    @functools.cached_property
+    def text(self) -> str:
+        """All of it as JSON. A program serves only the contract that it was written for."""
+        terms = {
+            "header": self.header,
+            "classes": [*map(outlines.definition, self.classes)],
+            "purpose": self.purpose,
+            "deliverable": self.deliverable_text,
+        }
+        return json.dumps({name: term for name, term in terms.items() if term})
+
+    @functools.cached_property
+    def deliberate_exceptions(self) -> frozenset[str]:
+        """Those that an example expects. Raising one is a refusal, not a fault."""
+        doc = self.declared.doc if self.declared else ""
+        pattern = r"^( *)Traceback \(.*\):\n(?:\1[ .].*\n)*\1(?:\w+\.)*(\w+)"
+        return frozenset(name for _, name in re.findall(pattern, doc, re.MULTILINE))
+
+    def bind(
+        self, args: tuple[Any, ...], kwargs: dict[str, Any]
+    ) -> tuple[tuple[Any, ...], dict[str, Any]]:
+        """The arguments checked, converted and in one shape, however they were passed."""
+        if self.declared is None:
+            return args, kwargs
+        bound = self._bound(args, kwargs)
+        return bound.args, bound.kwargs
+
+    def named(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> dict[str, Any]:
+        return dict(self._bound(args, kwargs).arguments)
+
+    def _bound(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
+        assert self.declared
+        try:
+            bound = self.declared.signature.bind(*args, **kwargs)
+        except TypeError as error:
+            raise UsageError(f"{self.method}() was called wrongly: {error}.") from None
+        expectations = self.declared.expectations
+        for name, value in bound.arguments.items():
+            try:
+                if name in expectations:
+                    bound.arguments[name] = expectations[name].check(value)
+            except Mismatch as mismatch:
+                raise UsageError(
+                    f"The argument `{name}` of {self.method}() does not fit its annotation: "
+                    f"{mismatch}"
+                ) from None
+        bound.apply_defaults()
+        return bound
+
+    def check(self, result: Any, delivered: bool = True) -> Any:
+        """The result, converted. Raises Mismatch. A sibling's result is not `delivered`."""
+        if self.returns:
+            result = self.returns.check(result)
+        return self.check_delivery(result) if delivered and self._delivery else result
+
+    def check_delivery(self, result: Any) -> Any:
+        return self._delivery.check(result) if self._delivery else result

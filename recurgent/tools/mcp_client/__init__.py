@@ -1,0 +1,1 @@
+"""The client through which agents use other MCP servers."""

@@ -1,0 +1,271 @@
+"""Another MCP server's tools, as functions that programs can call."""
+
+from __future__ import annotations
+
+import inspect
+import json
+import keyword
+import math
+import os
+import re
+import threading
+import time
+import weakref
+from collections.abc import Callable, Coroutine, Mapping, Sequence
+from typing import TYPE_CHECKING, Any
+from urllib.parse import urlsplit
+
+from ...errors import ExecutionError, ProgramTimeoutError, RecurgentError, UsageError
+from ...programs.program import function_name
+from ...runtime.host_tools import HostTool
+from ...signatures.previews import cut
+from ...signatures.validation import jsonable
+from ...storage.redaction import Redactor
+from ..annotations import annotation, said
+
+if TYPE_CHECKING:
+    from mcp import Client
+    from mcp_types import CallToolResult, Tool
+
+    from .connection import Connection
+
+TOOL_LIMIT = 1000
+
+#: Seconds before each try.
+_PAUSES = (0, 0.1, 0.5)
+_SECRET_NAME = re.compile("KEY|TOKEN|SECRET|PASSW|CREDENTIAL", re.IGNORECASE)
+
+
+class McpServer:
+    """For the `tools` grant: a server at a URL, or a command that serves on stdio.
+
+    It connects on first use, and stays connected until `close()` or the end of the process.
+    `timeout` is the number of seconds that connecting, and each request, may take.
+    """
+
+    def __init__(
+        self,
+        target: str | Sequence[str | os.PathLike[str]],
+        *,
+        token: str | None = None,
+        env: Mapping[str, str] | None = None,
+        timeout: float = 60,
+    ) -> None:
+        self._target = target if isinstance(target, str) else [str(word) for word in target]
+        self._token, self._env, self._timeout = token and token.strip(), dict(env or {}), timeout
+        self._require_valid()
+        secrets = [value for name, value in self._env.items() if _SECRET_NAME.search(name)]
+        self._redact = Redactor(self._token, *secrets)
+        self._lock = threading.Lock()
+        self._connection: Connection | None = None
+        self._functions: list[HostTool] | None = None
+        self._lost_its_secrets = False
+
+    def as_host_tools(self) -> list[HostTool]:
+        """The server's tools, as they were listed the first time."""
+        if self._functions is None:
+            tools = self._repeatable("list its tools", _all_tools)
+            self._functions = [_Function(self, tool).host_tool() for tool in tools]
+        return self._functions
+
+    def close(self) -> None:
+        """Disconnect, and end the server's process if it has one. A later call connects again."""
+        if self._connection:
+            self._drop(self._connection)
+
+    def __enter__(self) -> McpServer:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    def __repr__(self) -> str:
+        return f"<McpServer {self._name}>"
+
+    def __deepcopy__(self, memo: dict[int, Any]) -> McpServer:
+        return self
+
+    def __getstate__(self) -> dict[str, Any]:
+        had_secrets = bool(self._token or self._env or self._lost_its_secrets)
+        return {"target": self._target, "timeout": self._timeout, "had_secrets": had_secrets}
+
+    def __setstate__(self, saved: dict[str, Any]) -> None:
+        McpServer.__init__(self, saved["target"], timeout=saved["timeout"])
+        self._lost_its_secrets = saved["had_secrets"]
+
+    @property
+    def _name(self) -> str:
+        """Without the path or the arguments, which may hold a key."""
+        if isinstance(self._target, str):
+            return urlsplit(self._target).netloc
+        return os.path.basename(self._target[0])
+
+    def _require_valid(self) -> None:
+        target, token = self._target, self._token
+        is_url = isinstance(target, str)
+        if not target or (
+            is_url and not re.match(r"https?://[^/?#@\s]+([/?#]|$)", f"{target}", re.I)
+        ):
+            raise UsageError(
+                "McpServer takes an http(s) URL without a password, or a command as a list, such "
+                'as ["python", "server.py"].'
+            )
+        if self._env if is_url else token:
+            raise UsageError("`token` goes with a URL, and `env` with a command.")
+        if token and not (token.isascii() and token.isprintable()):
+            raise UsageError("`token` holds a line break or a character outside ASCII.")
+        if not (isinstance(self._timeout, int | float) and 0 < self._timeout < math.inf):
+            raise UsageError("`timeout` must be a number of seconds above 0.")
+
+    def _call(self, name: str, arguments: dict[str, Any], read_only: bool) -> Any:
+        from .connection import Lost
+
+        def send(client: Client) -> Coroutine[Any, Any, CallToolResult]:
+            return client.call_tool(name, arguments)
+
+        if read_only:
+            return self._value(name, self._repeatable(f"run {name}", send))
+        # A connection that died while idle is replaced now, while that is still safe.
+        self._repeatable(f"run {name}", lambda client: client.list_tools(cache_mode="bypass"))
+        warning = " It may have taken effect, so it was not sent again."
+        try:
+            return self._value(name, self._once(f"run {name}", send, warning))
+        except Lost as lost:
+            raise self._failure(f"run {name}", lost, warning) from None
+
+    def _repeatable(self, what: str, send: Callable[[Client], Coroutine[Any, Any, Any]]) -> Any:
+        from .connection import Lost
+
+        for pause in _PAUSES:
+            time.sleep(pause)
+            try:
+                return self._once(what, send, is_repeatable=True)
+            except Lost as lost:
+                failure = self._failure(f"{what}, in {len(_PAUSES)} tries", lost)
+        failure.retriable = True
+        raise failure
+
+    def _once(
+        self,
+        what: str,
+        send: Callable[[Client], Coroutine[Any, Any, Any]],
+        warning: str = "",
+        is_repeatable: bool = False,
+    ) -> Any:
+        from .connection import Lost
+
+        connection = self._connect()
+        try:
+            return connection.request(send)
+        except TimeoutError:
+            if not connection.is_ready:
+                self._drop(connection)
+            raise ProgramTimeoutError(
+                f"The MCP server {self._name} did not {what} within {self._timeout:g} seconds "
+                f"(its `timeout`).{warning}"
+            ) from None
+        except RecurgentError:
+            raise
+        except Exception as error:
+            # A restarted server answers an old session with an error, which looks like any other.
+            if isinstance(error, Lost) or (is_repeatable and "session" in str(error).lower()):
+                self._drop(connection)
+                raise Lost(str(error)) from None
+            raise self._failure(what, error) from None
+
+    def _connect(self) -> Connection:
+        from .connection import Connection
+
+        if self._lost_its_secrets:
+            raise UsageError(f"{self!r} was unpickled without its `token` or `env`. Make it anew.")
+        with self._lock:
+            if not self._connection or self._connection.process != os.getpid():
+                self._connection = Connection(self._target, self._token, self._env, self._timeout)
+                # Also runs when the process ends.
+                weakref.finalize(self, self._connection.close)
+            return self._connection
+
+    def _drop(self, connection: Connection) -> None:
+        with self._lock:
+            if self._connection is connection:
+                self._connection = None
+        connection.close()
+
+    def _failure(self, what: str, cause: object, warning: str = "") -> ExecutionError:
+        why = cut(self._redact(str(cause)), 2000).rstrip(".")
+        return ExecutionError(f"The MCP server {self._name} could not {what}: {why}.{warning}")
+
+    def _value(self, name: str, result: CallToolResult) -> Any:
+        texts = [part.text for part in result.content if part.type == "text"]
+        if result.is_error:
+            raise self._failure(f"run {name}", "\n".join(texts) or "it gave no reason")
+        value: Any = result.structured_content
+        if isinstance(value, dict) and value.keys() == {"result"}:
+            value = value["result"]  # How servers wrap what is not an object.
+        elif value is None and len(texts) == len(result.content):
+            value = "\n".join(texts)
+        elif value is None:
+            value = [part.model_dump(mode="json", exclude_none=True) for part in result.content]
+        return json.loads(self._redact(json.dumps(value)))
+
+
+async def _all_tools(client: Client) -> list[Tool]:
+    tools: list[Tool] = []
+    cursor = None
+    for _ in range(TOOL_LIMIT):
+        page = await client.list_tools(cursor=cursor)
+        tools += page.tools
+        if len(tools) > TOOL_LIMIT:
+            break
+        if not (cursor := page.next_cursor):
+            return tools
+    raise ValueError(f"it lists more than {TOOL_LIMIT:,}")
+
+
+class _Function:
+    def __init__(self, server: McpServer, tool: Tool) -> None:
+        self._server, self._tool = server, tool
+        self._read_only = bool(tool.annotations and tool.annotations.read_only_hint)
+        fields = tool.input_schema.get("properties") or {}
+        required = tool.input_schema.get("required") or ()
+        #: The field that each parameter stands for: `from` and `max-age` are no identifiers.
+        self._fields = {
+            _identifier(name): name for name in sorted(fields, key=lambda n: n not in required)
+        }
+        empty = inspect.Parameter.empty
+        parameters = [
+            inspect.Parameter(
+                parameter,
+                inspect.Parameter.POSITIONAL_OR_KEYWORD,
+                default=empty if name in required else said(fields[name], "default"),
+                annotation=annotation(fields[name], tool.input_schema),
+            )
+            for parameter, name in self._fields.items()
+        ]
+        if tool.input_schema.get("additionalProperties") and "more" not in self._fields:
+            parameters.append(inspect.Parameter("more", inspect.Parameter.VAR_KEYWORD))
+        result = said(tool.output_schema, "properties")
+        is_wrapped = isinstance(result, dict) and result.keys() == {"result"}
+        returns = annotation(
+            result["result"] if is_wrapped else tool.output_schema, tool.output_schema
+        )
+        self.__signature__ = inspect.Signature(parameters, return_annotation=returns)
+        notes = {name: said(fields[field], "description") for name, field in self._fields.items()}
+        self._description = "\n".join(
+            [inspect.cleandoc(tool.description or "").strip()]
+            + [f"{name}: {note}" for name, note in notes.items() if note]
+        ).strip()
+
+    def host_tool(self) -> HostTool:
+        redact, tool = self._server._redact, self._tool
+        signature, description = redact(str(self.__signature__)), redact(self._description)
+        return HostTool(_identifier(tool.name), signature, description, self, self._read_only)
+
+    def __call__(self, /, *args: Any, **kwargs: Any) -> Any:
+        given = dict(zip(self._fields, args, strict=False)) | kwargs
+        arguments = {self._fields.get(name, name): value for name, value in given.items()}
+        return self._server._call(self._tool.name, jsonable(arguments), self._read_only)
+
+
+def _identifier(name: str) -> str:
+    return f"{name}_" if keyword.iskeyword(name) else function_name(name)

@@ -1,0 +1,1 @@
+"""The loop in which a model calls tools until it can answer."""

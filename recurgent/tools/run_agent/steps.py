@@ -1,0 +1,170 @@
+"""How `run-agent` asks a model for its next step: by native tool calls, or under a schema."""
+
+from __future__ import annotations
+
+import contextlib
+import dataclasses
+import json
+import re
+from collections.abc import Sequence
+from typing import Any
+
+from recurgent_providers.base import (
+    Exchange,
+    Reply,
+    Request,
+    Schema,
+    ToolCall,
+    ToolResult,
+    ToolSpec,
+)
+
+from ...errors import ContractViolationError
+from ...runtime.call import Call
+from ...runtime.generation import replies
+from ...runtime.host_tools import wiring
+from ...runtime.llm import models
+from ...signatures.previews import cut
+
+_ANSWER = "final-answer"
+_RESULT_LIMIT, _SMALL_RESULT_LIMIT = 50_000, 1_500
+_SMALL_MENU = 8
+# llama.cpp spells a bound out as that many repetitions, and refuses large ones.
+_BOUNDS = ("maxLength", "maxItems")
+
+
+class Conversation:
+    """It only ever grows: services bind thinking to it, and caches rely on its beginning."""
+
+    def __init__(self, call: Call, request: Request) -> None:
+        self._call, self._request = call, request
+        self._constrained: _Constrained | None = None
+
+    def step(self) -> Reply:
+        """A reply that calls tools, or else one whose text is the answer."""
+        if not self._constrained:
+            if self._request.tools and (reply := models.offer_tools(self._call, self._request)):
+                self._reply = reply
+                return reply
+            self._constrained = _Constrained(self._call, self._request)
+        return self._constrained.step()
+
+    def report(self, results: Sequence[ToolResult]) -> None:
+        """What the last step's calls gave."""
+        internals = self._call.internals
+        limit = _SMALL_RESULT_LIMIT if models.is_small(internals) else _RESULT_LIMIT
+        shown = [dataclasses.replace(r, text=cut(internals.redact(r.text), limit)) for r in results]
+        if self._constrained:
+            self._constrained.report(*shown)
+        else:
+            exchanges = (*self._request.exchanges, Exchange(self._reply, tuple(shown)))
+            self._request = dataclasses.replace(self._request, exchanges=exchanges)
+
+
+class _Constrained:
+    """Two requests a step, which tool and then its input, so that a prompt has one schema only."""
+
+    def __init__(self, call: Call, request: Request) -> None:
+        self._call, self._is_small = call, models.is_small(call.internals)
+        offered = _shortlist(request) if self._is_small else request.tools
+        self._tools = {tool.name: tool for tool in offered}
+        menu = [f"- {tool.name}: {_first_sentence(tool.description)}" for tool in offered]
+        system = "\n".join([f"{request.system}\n\nThe tools:", *menu]) if menu else request.system
+        self._request = dataclasses.replace(
+            request, system=system, tools=(), schema_is_explained=True
+        )
+        self._task, self._news = request.prompt, f"Task: {request.prompt}"
+        self._calls: list[tuple[str, Any]] = []
+
+    def step(self) -> Reply:
+        if self._tools and not self._has_enough() and (tool := self._choose()):
+            arguments = self._fill_in(tool)
+            # A small model that repeats itself has what it needs, and would never say so.
+            if not (self._is_small and (tool.name, arguments) in self._calls):
+                self._calls.append((tool.name, arguments))
+                call = ToolCall(f"call_{len(self._calls)}", tool.name, arguments)
+                return Reply(text="", tool_calls=(call,))
+        return Reply(text=self._ask(f"Now give the final answer to the task: {self._task}", None))
+
+    def report(self, result: ToolResult) -> None:
+        verb = "failed" if result.is_error else "returned"
+        self._news = f"{result.call.name} {verb}: {result.text}"
+
+    def _has_enough(self) -> bool:
+        """Offered a list of tools, a small model always takes one. Yes or no it can decide."""
+        if not (self._is_small and self._calls):
+            return False
+        question = "Can you answer the task from that? Reply yes or no."
+        return "yes" in self._ask(question, {"type": "string", "enum": ["yes", "no"]}).lower()
+
+    def _choose(self) -> ToolSpec | None:
+        names = [*self._tools, _ANSWER]
+        schema = {
+            "type": "object",
+            "properties": {"tool": {"type": "string", "enum": names}},
+            "required": ["tool"],
+            "additionalProperties": False,
+        }
+        question = (
+            f'If that answers the task, reply {{"tool": "{_ANSWER}"}}. If not, name the next tool.'
+            if self._calls
+            else f'Which tool is needed? Reply {{"tool": NAME}}, with {_ANSWER} if none.'
+        )
+        for _ in range(self._call.internals.settings.max_attempts):
+            reply = self._ask(question, schema)
+            with contextlib.suppress(ValueError, LookupError, TypeError, RecursionError):
+                if (name := json.loads(replies.json_in(reply))["tool"]) in names:
+                    return self._tools.get(name)
+            question = f'Reply with {{"tool": NAME}} alone. NAME is one of: {", ".join(names)}.'
+        raise ContractViolationError(
+            self._call.internals.redact(
+                f"The model named no tool. It last said {cut(reply, 300)!r}."
+            )
+        )
+
+    def _fill_in(self, tool: ToolSpec) -> str:
+        fields, required = tool.schema.get("properties", {}), tool.schema.get("required", ())
+        if self._is_small:
+            # It would invent a value for each of the others.
+            fields = {name: fields[name] for name in required}
+        if not fields:
+            return "{}"
+        lines = [f"{tool.name}: {tool.description}", "Reply with its input, as a JSON object:"]
+        for name, field in fields.items():
+            need = "" if name in required else " (optional)"
+            lines.append(f"- {name}{need}: {field.get('description', '')}")
+        schema = _unbounded(tool.schema | {"properties": fields})
+        return replies.json_in(self._ask("\n".join(lines), schema))
+
+    def _ask(self, question: str, schema: Schema | None) -> str:
+        prompt, self._news = f"{self._news}\n\n{question}".lstrip(), ""
+        request = dataclasses.replace(self._request, prompt=prompt, schema=schema)
+        reply = models.complete(self._call, request)
+        examples = (*request.examples, (prompt, reply))
+        self._request = dataclasses.replace(request, examples=examples)
+        return reply
+
+
+def _shortlist(request: Request) -> Sequence[ToolSpec]:
+    """A small model is lost in a long list, so it gets the tools worded most like the task."""
+    if len(request.tools) <= _SMALL_MENU:
+        return request.tools
+    described = [f"{tool.name} {tool.description}" for tool in request.tools]
+    ranks = wiring().ranks(request.prompt, described)
+    best = [request.tools[at] for at in sorted(ranks, key=ranks.get)[: _SMALL_MENU - 1]]
+    return [
+        tool for tool in request.tools if tool in best or tool.name == "compute"
+    ] or request.tools
+
+
+def _first_sentence(text: str) -> str:
+    return cut(re.split(r"(?<=\.) ", " ".join(text.split()))[0], 160)
+
+
+def _unbounded(schema: Any) -> Any:
+    """The tool checks its own bounds."""
+    if isinstance(schema, list):
+        return [*map(_unbounded, schema)]
+    if not isinstance(schema, dict):
+        return schema
+    return {k: _unbounded(v) for k, v in schema.items() if not (k in _BOUNDS and type(v) is int)}
