@@ -43,7 +43,7 @@ import json
 from recurgent.cli import main
 from recurgent.tools import groups
 
-real = [entry for group in groups.GROUPS for entry in groups.manifest(group)]
+real = [entry for group in groups.groups() for entry in groups.manifest(group)]
 copies = [real[n % len(real)] | {"name": f"copy-{n}"} for n in range(128 - len(real))]
 groups.manifest("formats").extend(json.loads(json.dumps(copies)))
 main()

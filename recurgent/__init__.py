@@ -1,9 +1,10 @@
 """Python objects whose methods a model writes once, a sandbox runs, and a store keeps."""
 
-from __future__ import annotations
+import sys
+from typing import TYPE_CHECKING
 
-import importlib
-from typing import TYPE_CHECKING, Any
+from . import lazy, pickled_names, pickling
+from .runtime import extensions
 
 if TYPE_CHECKING:
     from . import reasoning as reasoning
@@ -35,44 +36,37 @@ if TYPE_CHECKING:
     from .settings import default_log_path as default_log_path
     from .signatures.declaration import judge as judge
     from .tools.mcp_client.client import McpServer as McpServer
+else:
+    # A sandbox worker and an editor hook import this package too, and need almost none of it.
+    lazy.export(
+        __name__,
+        {
+            "": "reasoning testing tools",
+            "batch.mapping": "map",
+            "errors": "BudgetExceededError ContractViolationError DeniedError ExecutionError "
+            "FrozenError InvalidCodeError ProgramTimeoutError ProviderError RecurgentError Refused "
+            "UsageError",
+            "exporting": "export",
+            "memory.codebase.curator": "Curator",
+            "memory.librarian": "Librarian",
+            "runtime.agent": "Agent Outcome",
+            "runtime.awaitable": "aio",
+            "runtime.functions": "ask teach usage",
+            "runtime.llm.spending": "Usage",
+            "settings": "Budget default_log_path",
+            "signatures.declaration": "judge",
+            "tools.mcp_client.client": "McpServer",
+        },
+    )
+    globals()["__all__"].remove("map")  # A star import must leave the builtin alone.
 
-# Loaded on first use: a sandbox worker imports this package too, and needs almost none of it.
-_HOMES = {
-    name: module
-    for module, names in {
-        "errors": "BudgetExceededError ContractViolationError DeniedError ExecutionError "
-        "FrozenError InvalidCodeError ProgramTimeoutError ProviderError RecurgentError Refused "
-        "UsageError",
-        "tools.mcp_client.client": "McpServer",
-        "memory.codebase.curator": "Curator",
-        "memory.librarian": "Librarian",
-        "runtime.agent": "Agent Outcome",
-        "runtime.awaitable": "aio",
-        "batch.mapping": "map",
-        "signatures.declaration": "judge",
-        "exporting": "export",
-        "runtime.functions": "ask teach usage",
-        "runtime.llm.spending": "Usage",
-        "settings": "Budget default_log_path",
-    }.items()
-    for name in names.split()
-}
 
-_PACKAGES = ("reasoning", "testing", "tools")
+def _wiring() -> extensions.Extensions:
+    from . import wiring
 
-if not TYPE_CHECKING:
-    # `map` stays out, so that a star import leaves the builtin alone.
-    __all__ = sorted(_HOMES.keys() - {"map"})
+    return wiring
 
-    def __getattr__(name: str) -> Any:
-        if name in _PACKAGES:
-            return importlib.import_module(f"{__name__}.{name}")
-        if name not in _HOMES:
-            raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-        value = globals()[name] = getattr(
-            importlib.import_module(f".{_HOMES[name]}", __name__), name
-        )
-        return value
 
-    def __dir__() -> list[str]:
-        return sorted({*globals(), *_HOMES, *_PACKAGES})
+extensions.load = _wiring
+pickling.find = pickled_names.find
+sys.meta_path.append(pickled_names.MovedModules())

@@ -16,6 +16,7 @@ import platformdirs
 
 from .errors import UsageError
 from .notices import notice_once
+from .pickling import pickled_as
 from .storage.files import read_text
 
 FILE_NAME = "recurgent.toml"
@@ -30,6 +31,7 @@ _KEYWORD_ONLY = (*_CONTRACT, "notes", "capture", "lessons")
 _HOST = re.compile(r"(?:[\w.-]+|\[[0-9a-f:.]+\])(?::\d{1,5})?")
 
 
+@pickled_as("budget")
 @dataclass(frozen=True, kw_only=True)
 class Budget:
     """Limits for one top-level call and everything that it sets off."""
@@ -62,6 +64,8 @@ def default_store_path() -> Path:
 
 @dataclass(frozen=True, kw_only=True)
 class Settings:
+    """Every setting of one agent, checked and resolved."""
+
     model: str | None = None
     provider: Any = None
     base_url: str | None = None

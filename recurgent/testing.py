@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 import threading
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
@@ -9,14 +10,21 @@ from dataclasses import dataclass
 from typing import Any
 
 from .errors import ProviderError
-from .runtime.generation import prompts
+from .runtime.generation.prompts import PROGRAM_HEADING
 from .runtime.llm import models
+from .runtime.llm.prompts import JUDGE_HEADING
 
 __all__ = ["ScriptedProvider", "ScriptedRequest", "forbid_model_requests"]
+
+_METHOD = re.compile(
+    rf"(?m)^(?:{re.escape(PROGRAM_HEADING)}|{re.escape(JUDGE_HEADING)})([^\s(]+)\("
+)
 
 
 @dataclass(frozen=True)
 class ScriptedRequest:
+    """What a `ScriptedProvider` was asked."""
+
     model: str
     system_prompt: str
     user_prompt: str
@@ -25,7 +33,8 @@ class ScriptedRequest:
     @property
     def method(self) -> str | None:
         """The method that is to be written or judged; None for an `ask`."""
-        return prompts.method_in(self.user_prompt)
+        found = _METHOD.search(self.user_prompt)
+        return found[1] if found else None
 
 
 Reply = str | Exception | Callable[[ScriptedRequest], str]

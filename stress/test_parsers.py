@@ -19,6 +19,7 @@ from recurgent.programs import program
 from recurgent.reasoning.engines import arguments, equations, formulas, statements
 from recurgent.reasoning.workflows import references
 from recurgent.runtime.generation import replies
+from recurgent.runtime.llm import judging
 from recurgent.sandbox.shared.wire import Codec, WireError
 from recurgent.search.queries import Query
 from recurgent.storage.redaction import redact_secrets
@@ -54,7 +55,7 @@ PARSERS = {
         lambda text: program.check(replies.with_imports(replies.code_in(text, "f"), ()), "f"),
         'Here:\n```python\ndef f(self, a):\n    """b"""\n    return math.pi + self.c[a]\n```\n',
     ),
-    "answer": (replies.json_in, 'So:\n```json\n{"a": [1]}\n```\n'),
+    "answer": (judging.json_in, 'So:\n```json\n{"a": [1]}\n```\n'),
     "secrets": (redact_secrets, "password: 'a1' Bearer sk-b ://c:d@e KEY=eyJf.g -----BEGIN h"),
 }
 

@@ -13,7 +13,7 @@ from fake_services import FakeModels, Say, send, serving
 from recurgent import Agent, ProviderError, tools, usage
 from recurgent.reasoning.engines.arguments import sentences
 from recurgent.runtime.generation import replies
-from recurgent.runtime.llm import models
+from recurgent.runtime.llm import judging, models
 from recurgent.sandbox.backends.process import launcher
 from recurgent.sandbox.pool import pool
 from recurgent.testing import ScriptedProvider
@@ -154,7 +154,7 @@ def test_a_log_line_too_deep_to_send_is_passed_over(scripted, home, log_lines):
 def test_a_reply_is_read_however_many_blank_lines_it_has():
     blank = "\n" * 150_000
     assert replies.code_in(f"Here:{blank}?\n```\nresult = 1\n```", "f") == "result = 1\n"
-    assert replies.json_in(f"```json{blank}[1]") == "[1]"
+    assert judging.json_in(f"```json{blank}[1]") == "[1]"
 
 
 def test_sentences_are_split_whatever_the_space_between():

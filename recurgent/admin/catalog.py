@@ -22,6 +22,8 @@ from ..signatures.contract import Contract
 
 @dataclass(frozen=True)
 class Listing:
+    """A stored program, with the method store that it is in."""
+
     method_store: MethodStore
     stored: StoredProgram
 
@@ -43,6 +45,8 @@ class Listing:
 
 @dataclass(frozen=True)
 class Verdict:
+    """One line of `recurgent check`."""
+
     title: str
     passed: bool
     detail: str
@@ -123,7 +127,7 @@ def check_class(kind: type[Agent], settings: dict[str, Any]) -> Iterator[Verdict
 
 
 def current_method_stores(internals: AgentInternals) -> list[MethodStore]:
-    """Those of the agent's role that were written for its contracts."""
+    """The method stores of the agent's role that belong to its present contracts."""
     found = internals.store.method_stores(internals.role)
     return [
         method_store

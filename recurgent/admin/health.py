@@ -11,10 +11,12 @@ import recurgent_providers as providers
 from ..errors import RecurgentError
 from ..runtime.agent import Agent
 from ..runtime.internals import AgentInternals
-from ..sandbox.backends.process import launcher
+from ..sandbox.pool import BACKENDS
 
 
 class Finding(NamedTuple):
+    """One line of `recurgent doctor`."""
+
     subject: str
     is_well: bool
     detail: str
@@ -51,14 +53,14 @@ def _provider(internals: AgentInternals) -> tuple[bool, str]:
 
 
 def _sandbox(internals: AgentInternals) -> tuple[bool, str]:
-    if not internals.profile.isolated:
+    if internals.settings.sandbox == "inline":
         return False, 'no isolation, because sandbox="inline"'
     try:
-        worker = launcher.start(internals.profile)
+        worker = BACKENDS[internals.settings.sandbox].start(internals.profile)
     except RecurgentError as error:
         return False, str(error)
     worker.stop()
-    return True, worker.lock_down
+    return True, str(worker.lock_down)
 
 
 def _place(path: Path | None, otherwise: str) -> tuple[bool, str]:

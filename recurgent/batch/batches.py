@@ -10,11 +10,11 @@ from typing import Any, NamedTuple
 from ..errors import ExecutionError, RecurgentError, UsageError
 from ..notices import Progress
 from ..programs.method_store import CALLS_KEPT, StoredProgram
-from ..runtime import dispatch, execution
+from ..runtime import dispatch, execution, storing
 from ..runtime.agent import Outcome, failed
+from ..runtime.attempts import RepairableError
 from ..runtime.bound_call import BoundCall
-from ..runtime.call import Call, RepairableError, current
-from ..runtime.generation import examples
+from ..runtime.call import Call, current
 from ..runtime.internals import AgentInternals
 from ..runtime.llm.spending import Meter
 from ..runtime.originals import Original
@@ -34,7 +34,7 @@ class Plan(NamedTuple):
 
 
 class Batches:
-    """Collects `results` in the order of the items."""
+    """Runs the items of one `map` in this process, and collects `results` in their order."""
 
     def __init__(self, internals: AgentInternals, method: str, progress: Progress) -> None:
         self._internals, self._method, self._progress = internals, method, progress
@@ -52,7 +52,7 @@ class Batches:
             waiting = waiting[done:]
 
     def _run_alone(self, item: Any) -> None:
-        """The ordinary path, which writes and repairs programs."""
+        """Answer one item as an ordinary call, which may write or repair the program."""
         try:
             self._extend([self._invoke(item)])
         except RecurgentError as error:
@@ -68,18 +68,17 @@ class Batches:
 
         def perform(bound: BoundCall) -> tuple[list[Any], Exception | None]:
             bound.call.originals = originals
-            job = dict(zip(("args", "kwargs"), bound.packed, strict=True))
-            results, failure = execution.perform(bound, stored.program, job | {"items": trees})
-            values, failure = accept_all(bound, stored, results, failure)
-            if values and failure and bound.call.writes:
-                # The failed item's changes are mixed in. Those before it had no effects.
-                bound.call.roll_back()
-                again = job | {"items": trees[: len(values)]}
-                results, _ = execution.perform(bound, stored.program, again)
+            results, failure = execution.perform(bound, stored.program, items=trees)
+            values, failure = accept_all(bound, results, failure)
+            if values and failure and bound.call.transaction.writes:
+                # The failed item's changes are mixed with the others', so those run again.
+                # That is safe, because a worker stops after the first item that has an effect.
+                bound.call.transaction.roll_back()
+                results, _ = execution.perform(bound, stored.program, items=trees[: len(values)])
                 if len(results) < len(values):
                     raise ExecutionError("The program did not repeat its own results.")
-                values, _ = accept_all(bound, stored, results, None)
-            _remember(bound, stored, trees, results[: len(values)])
+                values, _ = accept_all(bound, results, None)
+            _record(bound, stored, trees, results[: len(values)])
             return values, failure
 
         return self._settle(batch[: len(trees)], perform)
@@ -94,7 +93,7 @@ class Batches:
         def answer(call: Call, *_: Any) -> list[Any]:
             calls.append(call)
             values, failure = perform(BoundCall(call, (batch[0],), {}))
-            call.batch = len(values)
+            call.batch_size = len(values)
             stopped_by[:] = [failure] if failure else []
             if failure and not values:
                 raise _error_of(failure)
@@ -105,7 +104,7 @@ class Batches:
         except RecurgentError as error:
             if stopped_by:
                 values = []
-            elif calls[-1].has_effects:
+            elif calls and calls[-1].transaction.has_effects:
                 error.add_note(f"It may have been any of the {len(batch):,} items from there on.")
                 for item in batch:
                     self._give_up(item, error)
@@ -118,7 +117,7 @@ class Batches:
         self._extend(values)
         if not stopped_by:
             return len(values)
-        if calls[-1].has_effects:
+        if calls[-1].transaction.has_effects:
             self._give_up(batch[len(values)], _error_of(stopped_by[0]))
         else:
             self._run_alone(batch[len(values)])
@@ -156,7 +155,7 @@ class Batches:
 
         return Call(internals).run(pack)
 
-    def _invoke(self, argument: Any, answer: Any = None) -> Any:
+    def _invoke(self, argument: Any, answer: dispatch.Answer = dispatch.answer_call) -> Any:
         return dispatch.invoke(self._internals, self._method, (argument,), {}, self._meter, answer)
 
     def _extend(self, values: list[Any]) -> None:
@@ -173,36 +172,28 @@ class Batches:
 
 
 def accept_all(
-    bound: BoundCall, stored: StoredProgram, trees: list[Tree], failure: Exception | None
+    bound: BoundCall, trees: list[Tree], failure: Exception | None
 ) -> tuple[list[Any], Exception | None]:
+    """The values up to the first that breaks the contract, and the failure that ends them."""
     values = []
     try:
         for tree in trees:
-            values.append(execution.accept(bound, stored.program, tree))
-    except RepairableError as fault:
-        return values, fault
+            values.append(execution.accept(bound, tree))
+    except RepairableError as mismatch:
+        return values, mismatch
     return values, failure
 
 
-def _remember(
+def _record(
     bound: BoundCall, stored: StoredProgram, items: list[Tree], results: list[Tree]
 ) -> None:
-    if stored.calls_to_watch and not bound.call.writes:
+    if not bound.call.transaction.writes:
         args, kwargs = bound.packed
         pairs = itertools.islice(zip(items, results, strict=False), CALLS_KEPT)
-        examples.remember_all(bound, stored, [(([i, *args[1:]], kwargs), r) for i, r in pairs])
+        storing.record_calls(bound, stored, [(([i, *args[1:]], kwargs), r) for i, r in pairs])
 
 
 def _error_of(failure: Exception) -> RecurgentError:
     error = failure.error if isinstance(failure, RepairableError) else failure
     assert isinstance(error, RecurgentError)
     return error
-
-
-@contextlib.contextmanager
-def outside_any_call() -> Iterator[None]:
-    token = current.set(None)
-    try:
-        yield
-    finally:
-        current.reset(token)

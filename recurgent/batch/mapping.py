@@ -1,7 +1,8 @@
-"""`recurgent.map`, and the shipping of its batches to an executor."""
+"""`recurgent.map`, and the sending of its batches to an executor."""
 
 from __future__ import annotations
 
+import contextvars
 import itertools
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Sized
@@ -10,17 +11,19 @@ from typing import Any
 
 from ..errors import ExecutionError, UsageError
 from ..notices import Progress, notice_once
+from ..runtime import storing
+from ..runtime.attempts import Attempt
 from ..runtime.bound_call import BoundCall
 from ..runtime.call import Call
 from ..runtime.functions import method_of
-from ..runtime.generation import examples
+from ..sandbox.shared.messages import Job
 from ..sandbox.shared.wire import WireError
 from . import remote
-from .batches import FIRST_BATCH, LARGEST_BATCH, Batches, Plan, accept_all, outside_any_call
+from .batches import FIRST_BATCH, LARGEST_BATCH, Batches, Plan, accept_all
 
-SHIPMENTS_IN_FLIGHT = 64
+BATCHES_IN_FLIGHT = 64
 
-_Shipment = tuple[Plan, Future[remote.Report]]
+_Submitted = tuple[Plan, Future[remote.BatchResult]]
 
 
 def map(method: Callable[..., Any], items: Iterable[Any], executor: Any = None) -> list[Any]:
@@ -34,11 +37,11 @@ def map(method: Callable[..., Any], items: Iterable[Any], executor: Any = None) 
         raise UsageError(f"map() takes an iterable of items, not {type(items).__name__}.")
     total = len(items) if isinstance(items, Sized) else None
     with Progress(f"{internals.label}.{name}", total) as progress:
-        mapping = _Shipments(internals, name, progress)
+        mapping = _ExecutorBatches(internals, name, progress)
         if executor is None:
             mapping.run_here(iter(items))
         else:
-            size = min(total // SHIPMENTS_IN_FLIGHT + 1, LARGEST_BATCH) if total else FIRST_BATCH
+            size = min(total // BATCHES_IN_FLIGHT + 1, LARGEST_BATCH) if total else FIRST_BATCH
             mapping.run_on(_as_executor(executor), iter(items), size)
     return mapping.results
 
@@ -51,66 +54,58 @@ def _as_executor(executor: Any) -> Any:
     return executor
 
 
-class _Shipments(Batches):
+class _ExecutorBatches(Batches):
+    """Also sends batches to an executor. One that needs its agent runs in this process."""
+
     def run_on(self, executor: Executor, items: Iterator[Any], size: int) -> None:
         for first in itertools.islice(items, 1):
             self._run_alone(first)  # The program is written here, once.
-        in_flight: deque[tuple[list[Any], _Shipment | None]] = deque()
+        in_flight: deque[tuple[list[Any], _Submitted | None]] = deque()
         try:
             while True:
-                while len(in_flight) < SHIPMENTS_IN_FLIGHT and (
+                while len(in_flight) < BATCHES_IN_FLIGHT and (
                     batch := [*itertools.islice(items, size)]
                 ):
-                    in_flight.append((batch, self._ship(executor, batch)))
+                    in_flight.append((batch, self._submit(executor, batch)))
                 if not in_flight:
                     return
-                batch, shipment = in_flight.popleft()
-                if shipment is None:
+                batch, submitted = in_flight.popleft()
+                if submitted is None:
                     self.run_here(iter(batch))
-                elif rest := batch[self._collect(batch, *shipment) :]:
-                    in_flight.appendleft((rest, self._ship(executor, rest)))
+                elif rest := batch[self._collect(batch, *submitted) :]:
+                    in_flight.appendleft((rest, self._submit(executor, rest)))
         finally:
-            for _, shipment in in_flight:
-                if shipment:
-                    shipment[1].cancel()
+            for _, submitted in in_flight:
+                if submitted:
+                    submitted[1].cancel()
 
-    def _ship(self, executor: Executor, batch: list[Any]) -> _Shipment | None:
+    def _submit(self, executor: Executor, batch: list[Any]) -> _Submitted | None:
         plan = self._plan(batch)
         if plan is None:
             return None
-        stored, trees, _ = plan
-        if remote.needs_host(stored.program, self._internals.host_tools.functions):
+        internals, program = self._internals, plan.stored.program
+        if remote.needs_its_agent(program, internals.host_tools):
             notice_once(
-                f"{self._internals.label}.{self._method} asks a model, or calls tools or methods, "
+                f"{internals.label}.{self._method} asks a model, or calls tools or methods, "
                 "so it runs here and not on the executor"
             )
             return None
-        bound = Call(self._internals, self._method).run(BoundCall, (batch[0],), {})
-        state = Call(self._internals).run(
-            lambda call: {key: call.read(self._internals, key) for key in stored.program.state_read}
+        bound = Call(internals, self._method).run(BoundCall, (batch[0],), {})
+        state = Call(internals).run(
+            lambda call: {key: call.read(internals, key) for key in program.state_read}
         )
         try:
-            with outside_any_call():
-                packed = examples.packed_state(self._internals, state)
+            # Outside any call an agent cannot be packed, so a state that holds one stays here.
+            packed = contextvars.Context().run(storing.packed_state, internals, state)
         except WireError:
             return None
-        job = remote.Job(
-            self._internals.profile,
-            stored.program.source,
-            self._internals.settings.timeout,
-            {
-                "args": bound.packed[0],
-                "kwargs": bound.packed[1],
-                "state": packed,
-                "types": [
-                    self._internals.codec.classes.pack(kind) for kind in _known_classes(bound)
-                ],
-            },
-            trees,
-        )
-        return plan, executor.submit(job.run)
+        classes = internals.codec.classes
+        types = [classes.pack(kind) for kind in (*bound.contract.classes, *classes.known.values())]
+        job = Job((0, internals.role), *bound.packed, packed, types=types, items=plan.trees)
+        limits = internals.profile, internals.settings.timeout
+        return plan, executor.submit(remote.run, *limits, program.source, job)
 
-    def _collect(self, batch: list[Any], plan: Plan, future: Future[remote.Report]) -> int:
+    def _collect(self, batch: list[Any], plan: Plan, future: Future[remote.BatchResult]) -> int:
         try:
             report = future.result()
         except Exception as error:
@@ -121,19 +116,18 @@ class _Shipments(Batches):
             return len(batch)
         if report.changes_state:
             raise UsageError(
-                f"{self._internals.label}.{self._method} changes the agent's state, so its items cannot "
-                "run side by side. Leave out `executor`."
+                f"{self._internals.label}.{self._method} changes the agent's state, so its "
+                "items cannot run side by side. Leave out `executor`."
             )
 
         def perform(bound: BoundCall) -> tuple[list[Any], Exception | None]:
-            bound.call.program, bound.call.originals = plan.stored.program, plan.originals
+            bound.call.attempt, bound.call.originals = (
+                Attempt.of(plan.stored.program),
+                plan.originals,
+            )
             reported = None if report.failure is None else ExecutionError(report.failure)
-            values, failure = accept_all(bound, plan.stored, report.results, reported)
-            bound.call.has_effects = report.last_effect >= len(values)
+            values, failure = accept_all(bound, report.results, reported)
+            bound.call.note_outside(effect=report.last_effect >= len(values))
             return values, failure
 
         return self._settle(batch, perform)
-
-
-def _known_classes(bound: BoundCall) -> list[Any]:
-    return [*bound.contract.classes, *bound.internals.codec.classes.known.values()]

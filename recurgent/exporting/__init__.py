@@ -89,7 +89,8 @@ def export(agent: Agent) -> str:
         body.methods[name] = text
         if "super()" in text:
             notice(
-                f"{internals.label}.{name} uses super(), but the exported class has no base: mend it"
+                f"{internals.label}.{name} uses super(), but the exported class has no base: "
+                "mend it"
             )
     initial = declaration.fresh_state() if declaration.name else state
     literals = {key: definitions.state_source(value) for key, value in initial.items()}

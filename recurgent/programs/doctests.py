@@ -73,7 +73,7 @@ def _evaluate(source: str, names: dict[str, Any]) -> Any:
 
 
 class _WithoutAwait(ast.NodeTransformer):
-    """Within an example, as within a program, even an `async def` method gives its value."""
+    """Removes `await`, since in an example even an `async def` method gives its value."""
 
     def visit_Await(self, node: ast.Await) -> Any:
         return self.visit(node.value)
@@ -92,7 +92,7 @@ def _is_wanted(example: Any, value: Any, got: str) -> bool:
     import doctest
 
     if not example.want:
-        # A step that only prepares the next, or a claim such as `f(2) == 4`.
+        # An example with no output prepares the next, or is a claim such as `f(2) == 4`.
         return value is not False or not re.search("==|!=| is | in |[<>]", example.source)
     flags = doctest.NORMALIZE_WHITESPACE if not isinstance(value, str) else 0
     flags |= doctest.DONT_ACCEPT_TRUE_FOR_1

@@ -19,7 +19,6 @@ from typing import Any, TypeVar
 
 from ..errors import InvalidCodeError, UsageError
 from ..notices import notice, notice_once
-from ..runtime.call_locks import CallLock
 from ..storage.folders import Folder, MemoryFolder
 from . import program as programs
 from . import records
@@ -31,22 +30,22 @@ CALLS_KEPT = 24
 PINNED_LIMIT = 32
 # Past this many successful calls a process stops looking for new ones to keep.
 _CALLS_WATCHED = 200
-_TRUSTED_SECONDS = 0.1
 
 Content = TypeVar("Content")
 
 
 @dataclass
 class StoredProgram:
+    """A program as the store has it, with the conditions under which it serves a call."""
+
     program: Program
     entry: Entry
     file: str
-    stamp: Hashable
     needs: list[str]
     only_for: dict[str, str]
+    #: Whether this code has passed the examples that there are now.
     is_verified: bool
-    #: Whether it has served a call in this process.
-    is_warm: bool = False
+    #: How many more calls this process will consider recording.
     calls_to_watch: int = _CALLS_WATCHED
     questions_seen: set[str] = dataclasses.field(default_factory=set)
 
@@ -56,27 +55,18 @@ class StoredProgram:
 
 
 class MethodStore:
+    """Reads and changes the files of one `Key`, safely between threads and processes."""
+
     def __init__(self, folder: Folder, stem: str, key: Key) -> None:
         self.folder, self.stem, self.key = folder, stem, key
-        #: Held while a program is written, so that twenty threads cost one request.
-        self.lock = CallLock(optional=True)
         self.record = self._blank()
         self._stored: list[StoredProgram] = []
         self._stamps: list[tuple[str, Hashable]] = [("", "never read")]
         self.damaged: list[str] = []
-        self._trusted_until = 0.0
         self._lock = threading.RLock()
 
-    def recently_kept(self) -> list[StoredProgram]:
-        """The same, but a change to the files may go unnoticed for a moment."""
-        return self._stored if time.monotonic() < self._trusted_until else self.programs()
-
-    def is_current(self, stored: StoredProgram) -> bool:
-        return self.folder.stamp(stored.file) == stored.stamp
-
     def programs(self) -> list[StoredProgram]:
-        """As the files are now, the most particular program first."""
-        self._trusted_until = time.monotonic() + _TRUSTED_SECONDS
+        """The programs as their files are now, those with the most conditions first."""
         for name, stamp in self._stamps:
             if self.folder.stamp(name) != stamp:
                 with self._lock:
@@ -158,7 +148,7 @@ class MethodStore:
                 return merged[: max(CALLS_KEPT, len(calls))]
             return merged[:CALLS_KEPT] + merged[CALLS_KEPT:][-CALLS_KEPT:]
 
-        # These only guard later repairs, so a store that is read-only or newer goes without.
+        # Recorded calls only guard later repairs, so a read-only or newer store goes without.
         with contextlib.suppress(OSError, UsageError), self._lock, self.folder.locked():
             self._write_calls(stored.entry.slot, extended)
 
@@ -187,7 +177,7 @@ class MethodStore:
         self.record = self._read(self._record_file, Record) or self._blank()
         for entry in self.record.programs:
             stamps.append((self.file(entry.slot), self.folder.stamp(self.file(entry.slot))))
-            if stored := self._read_program(entry, *stamps[-1]):
+            if stored := self._read_program(entry, self.file(entry.slot)):
                 found.append(stored)
         found.sort(key=lambda stored: (-len(stored.only_for), -len(stored.needs)))
         self._stored, self._stamps = found, stamps
@@ -197,14 +187,14 @@ class MethodStore:
             text = self.folder.read(name)
             return None if text is None else records.load(kind, text, self.folder.where(name))
         except PermissionError:
-            if kind is Calls:  # Another user's, and private.
+            if kind is Calls:  # Recorded calls are private, and may be another user's.
                 return None
             raise UsageError(f"{self.folder.where(name)} may not be read by this user.") from None
         except (OSError, ValueError, RecursionError) as error:
             self._report(name, error)
             return None
 
-    def _read_program(self, entry: Entry, file: str, stamp: Hashable) -> StoredProgram | None:
+    def _read_program(self, entry: Entry, file: str) -> StoredProgram | None:
         try:
             code = self.folder.read(file)
             if code is None:
@@ -218,7 +208,7 @@ class MethodStore:
         needs = [key for key in entry.current.needs if key in program.state_read]
         only_for = {slot: pin for slot, pin in entry.current.only_for.items() if slot in ignored}
         is_verified = entry.verified == self._verification(program)
-        return StoredProgram(program, entry, file, stamp, needs, only_for, is_verified)
+        return StoredProgram(program, entry, file, needs, only_for, is_verified)
 
     def _report(self, name: str, error: Exception) -> None:
         self.damaged.append(name)
@@ -239,7 +229,7 @@ class MethodStore:
             try:
                 stack.enter_context(self.folder.locked())
                 self._load()
-                self._read(self._calls_file, Calls)  # A newer one is refused before any change.
+                self._read(self._calls_file, Calls)  # This refuses a newer format in time.
                 self._set_damage_aside()
             except OSError as error:
                 self.move_to_memory(error)

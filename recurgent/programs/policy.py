@@ -1,7 +1,7 @@
 """The static check: RestrictedPython's policy, made to check and never to rewrite.
 
 It turns away the usual ways out of the interpreter with a message that a model can act on.
-It is no security boundary; `lockdown` is.
+It is no security boundary; the sandbox's lock-down is.
 """
 
 from __future__ import annotations
@@ -67,6 +67,8 @@ def takes_self(node: ast.AST) -> bool:
 
 
 class _Policy(RestrictingNodeTransformer):
+    """Collects violations in `errors`, and lets ordinary Python through."""
+
     own_names: set[str]
 
     def visit(self, node: ast.AST) -> Any:

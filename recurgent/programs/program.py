@@ -15,7 +15,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 
 from ..errors import InvalidCodeError
-from ..sandbox.session import Source
+from ..sandbox.shared.messages import Source
 from ..signatures.contract import Shape
 from . import policy
 from .policy import takes_self
@@ -45,11 +45,13 @@ Slot = int | str
 
 @dataclass(frozen=True)
 class Program:
+    """Code that has passed the static checks, with the facts that its syntax tree shows."""
+
     id: str
     code: str
     source: Source
     tree: ast.Module
-    #: None for a script.
+    #: The function to call, or None for a script.
     function: Function | None
     state_read: frozenset[str]
     #: The packages that it cannot do without.
@@ -191,7 +193,7 @@ def _last_name(node: ast.AST) -> str | None:
 
 
 def _optional_steps(nodes: list[ast.AST]) -> Iterator[ast.stmt]:
-    """Those whose imports never run, or may fail."""
+    """The statements whose imports never run, or are allowed to fail."""
     for node in nodes:
         match node:
             case ast.If(test, steps) if _last_name(test) == "TYPE_CHECKING":

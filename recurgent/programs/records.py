@@ -17,11 +17,13 @@ Kind = TypeVar("Kind")
 
 
 class Key(NamedTuple):
+    """What programs are stored under: a role, a method, the arguments' shape and a contract."""
+
     role: str
     method: str
     positional: int
     keywords: tuple[str, ...]
-    #: `Contract.text`
+    #: The `Contract.text` of the method.
     contract: str
 
 
@@ -32,9 +34,9 @@ class Example:
     args: list[Any]
     kwargs: dict[str, Any]
     returns: Any
-    #: Each key as `[value]`, or as `[]` if it was absent.
+    #: The state before the call: each key as `[value]`, or as `[]` if it was absent.
     state: dict[str, list[Any]] = field(default_factory=dict)
-    #: In the same form. None leaves open what the call does to the state.
+    #: The state's changes, in the same form. None leaves open what the call does to the state.
     changes: dict[str, list[Any]] | None = None
 
     @property
@@ -44,6 +46,8 @@ class Example:
 
 @dataclass
 class Version:
+    """One version of a program: who wrote it and when, and which calls it may serve."""
+
     #: The state keys that it relied on.
     needs: list[str]
     #: The arguments that it ignores, each with a digest of the only value that it may serve.
@@ -52,12 +56,15 @@ class Version:
     created: str
     #: The `Program.id` that the model wrote; a file with another one was edited by hand.
     written: str
-    #: Kept here once it is no longer in the `.py` file.
+    #: The code, once it is no longer in the `.py` file.
     code: str | None = None
 
 
 @dataclass
 class Entry:
+    """One program file's part of a record, with its history."""
+
+    #: Its number among the method's programs, which is part of the file's name.
     slot: int
     current: Version
     earlier: list[Version] = field(default_factory=list)
@@ -69,12 +76,14 @@ class Entry:
 
 @dataclass
 class Record:
+    """The JSON file of one `Key`: its taught examples, and an entry for each program."""
+
     role: str
     method: str
     positional: int
     keywords: list[str]
     contract: dict[str, Any]
-    #: Of the typed agent's class: `name`, `on_host` and `defaults`.
+    #: Facts about a typed agent's class: its `name`, `on_host` and `defaults`.
     owner: dict[str, Any] = field(default_factory=dict)
     taught: list[Example] = field(default_factory=list)
     programs: list[Entry] = field(default_factory=list)
@@ -116,7 +125,7 @@ def load(kind: type[Kind], text: str, name: str) -> Kind:
 
 
 def _build(kind: Any, data: Any) -> Any:
-    # By hand, because importing pydantic would double the start-up of a frozen script.
+    # pydantic is not used, because importing it would double the start-up of a frozen script.
     origin, arguments = typing.get_origin(kind), typing.get_args(kind)
     if kind is Any or (data is None and type(None) in arguments):
         return data

@@ -1,4 +1,4 @@
-"""The folder of kept programs: one subfolder for each role, and one shelf for each kind of call."""
+"""The folder of kept programs: one subfolder for each role, with the files of each method."""
 
 from __future__ import annotations
 
@@ -18,6 +18,8 @@ _open: weakref.WeakValueDictionary[Path, Store] = weakref.WeakValueDictionary()
 
 
 class Store:
+    """A folder of programs, on disk or in memory."""
+
     def __init__(self, folder: Folder) -> None:
         self.folder = folder
         #: The records that could not be read when it was last listed.
@@ -38,7 +40,7 @@ class Store:
     def method_stores(
         self, role: str | None = None, method: str | None = None
     ) -> list[MethodStore]:
-        """Those that hold something."""
+        """The method stores that have a record."""
         found, self.damaged = [], []
         pattern = f"{_role_folder(role) if role else '*'}/{_slug(method) if method else '*'}-*.json"
         for name in self.folder.names(pattern):
@@ -69,5 +71,5 @@ def _role_folder(role: str) -> str:
 
 
 def _slug(text: str) -> str:
-    # ASCII and lower case, so that every file system agrees on the name.
+    # The name is ASCII and lower case, so that every file system agrees on the name.
     return re.sub(r"[^a-z0-9_]+", "-", text[:40].lower()).strip("-") or "x"

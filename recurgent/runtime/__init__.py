@@ -1,1 +1,1 @@
-"""Agents and the path of a call. `dispatch` is the place to start reading."""
+"""`Agent` and the path of one call. Start at `dispatch`."""

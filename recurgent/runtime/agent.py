@@ -12,14 +12,17 @@ from dataclasses import dataclass
 from typing import Any, ClassVar, Literal, Self, cast
 
 from ..errors import RecurgentError, UsageError
+from ..pickling import pickled_as, restore
 from ..sandbox.shared.handle import Handle
 from ..settings import Settings
 from ..signatures.declaration import Declaration, Declared
 from . import dispatch
-from .call import ABSENT, Call, current
+from .call import Call, current
 from .internals import AgentInternals
+from .transaction import ABSENT
 
 
+@pickled_as("outcome")
 @dataclass(frozen=True)
 class Outcome:
     """What a call on a `tolerant` agent gives, in place of a value or an exception."""
@@ -31,6 +34,7 @@ class Outcome:
     retriable: bool = False
 
 
+@pickled_as("agent")
 class Agent:
     """An object with a role and a state, whose methods a model writes when they are first called.
 
@@ -42,7 +46,7 @@ class Agent:
 
     def __init__(self, role: str | None = None, **settings: Any) -> None:
         if "_internals" in vars(self):
-            return  # A child, or the subject of an example, whose settings are already decided.
+            return  # A child, or an example's agent, has been given its settings already.
         declaration = self._declaration
         role = declaration.role if role is None else role
         internals = AgentInternals(self, role, Settings.resolve(settings), declaration)
@@ -54,7 +58,7 @@ class Agent:
         for name, declared in cls._declaration.methods.items():
             setattr(cls, name, _DeclaredMethod(declared))
         for name in cls._declaration.own_defaults:
-            delattr(cls, name)  # So that reading it reaches the state.
+            delattr(cls, name)  # Reading the name must reach the state, not the default.
 
     @classmethod
     def for_(cls, role: str | None = None, **settings: Any) -> Self:
@@ -126,7 +130,7 @@ class Agent:
         clone = internals.clone({})
         memo[id(self)], clone.account.parent = clone.agent, None
         clone.state = duplicate(dict(self.runtime_context))
-        clone.recent_calls.extend(internals.recent_calls)
+        clone.recent_calls.summaries.extend(internals.recent_calls.summaries)
         vars(clone.agent).update(duplicate(self._private()))
         return cast(Self, clone.agent)
 
@@ -141,7 +145,7 @@ class Agent:
             "had_own_provider": internals.service == "custom",
             "programs": internals.store.contents_in_memory(),
             "state": dict(self.runtime_context),
-            "recent_calls": list(internals.recent_calls),
+            "recent_calls": list(internals.recent_calls.summaries),
             "private": self._private(),
         }
 
@@ -156,14 +160,14 @@ class Agent:
         internals = AgentInternals(self, saved["role"], settings, self._declaration)
         internals.store.restore(saved["programs"])
         internals.state = saved["state"]
-        internals.recent_calls.extend(saved["recent_calls"])
+        internals.recent_calls.summaries.extend(saved["recent_calls"])
         vars(self).update(saved["private"], _internals=internals)
 
     def _private(self) -> dict[str, Any]:
         return {name: value for name, value in vars(self).items() if name != "_internals"}
 
     def _perform(self, method: str, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
-        """A call that a program makes."""
+        """Call a method for a program or an example, whatever the state holds under its name."""
         return Method(self, method)(*args, **kwargs)
 
 
@@ -171,6 +175,8 @@ setattr(Agent, "for", vars(Agent)["for_"])
 
 
 class _ProviderLeftBehind:
+    """Takes the place of a provider object that was not pickled with its agent."""
+
     def generate_code(self, **_request: Any) -> str:
         raise UsageError(
             "This agent was unpickled without its provider object, so it runs only stored "
@@ -179,6 +185,8 @@ class _ProviderLeftBehind:
 
 
 class Method(Handle):
+    """A method of an agent that the model writes or answers."""
+
     __slots__ = ()
 
     def __call__(self, /, *args: Any, **kwargs: Any) -> Any:
@@ -196,7 +204,7 @@ class Method(Handle):
         return declared.signature if declared else inspect.signature(lambda *args, **kwargs: None)
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return Method, (self.__self__, self.__name__)
+        return restore, ("method", self.__self__, self.__name__)
 
 
 def failed(error: RecurgentError) -> Outcome:
@@ -204,14 +212,14 @@ def failed(error: RecurgentError) -> Outcome:
 
 
 class _BoundDeclaredMethod(Method):
-    """Carries the declaration's docstring, for `help`."""
+    """A declared method of one agent. It carries the declaration's docstring, for `help`."""
 
     def __call__(self, /, *args: Any, **kwargs: Any) -> Any:
         declared = self.__self__._declaration.methods.get(self.__name__)
         if declared is None:
             raise UsageError(
-                f"{self.__self__._internals.label} overrides `{self.__name__}`, so the model does not "
-                "write it. To wrap a declared method, give the wrapper another name."
+                f"{self.__self__._internals.label} overrides `{self.__name__}`, so the model "
+                "does not write it. To wrap a declared method, give the wrapper another name."
             )
         if declared.is_async and not current.get():
             from .awaitable import in_thread
@@ -221,6 +229,8 @@ class _BoundDeclaredMethod(Method):
 
 
 class _DeclaredMethod:
+    """The descriptor that takes the place of a declared method in its class."""
+
     def __init__(self, declared: Declared) -> None:
         self.declared = declared
 
@@ -240,6 +250,8 @@ class _DeclaredMethod:
 
 
 class _State(MutableMapping[str, Any]):
+    """An agent's state as a mapping. Within a call it shows that call's own writes."""
+
     def __init__(self, internals: AgentInternals) -> None:
         self._internals = internals
 
@@ -261,7 +273,7 @@ class _State(MutableMapping[str, Any]):
         Call(self._internals).run(delete)
 
     def __iter__(self) -> Iterator[str]:
-        return iter(Call(self._internals).snapshot(self._internals))
+        return iter(Call(self._internals).transaction.snapshot(self._internals))
 
     def __len__(self) -> int:
         return sum(1 for _ in self)

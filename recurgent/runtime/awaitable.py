@@ -16,7 +16,7 @@ from .agent import Agent, Method
 from .call import cancellation
 from .functions import internals_of
 
-# A call notices within a twentieth of this; only a host method that blocks can outlast it.
+# A cancelled call gets this long to end. Only a host method that blocks needs more than 50 ms.
 _WIND_DOWN_SECONDS = 1
 
 
@@ -26,7 +26,7 @@ def aio(agent: Agent) -> Any:
 
 
 async def in_thread(work: Callable[[], Any]) -> Any:
-    """Not the loop's own executor: its few threads would queue calls that only wait for a model."""
+    """Await `work` in a new thread. The loop's own executor would queue calls that only wait."""
     cancelled, done = threading.Event(), Future[Any]()
 
     def run() -> None:
@@ -51,6 +51,8 @@ async def in_thread(work: Callable[[], Any]) -> Any:
 
 
 class _Awaitable:
+    """A view of an agent in which every method gives something to await."""
+
     _agent: Agent
 
     def __init__(self, agent: Agent) -> None:

@@ -1,24 +1,24 @@
-"""A call's arguments, checked and packed, and the shelf of the programs that may serve them."""
+"""Binds a call's arguments to its method, and finds the stored program that fits them."""
 
 from __future__ import annotations
 
 from typing import Any
 
-from ..errors import UsageError
+from ..errors import FrozenError, UsageError
 from ..programs import records
 from ..programs.method_store import StoredProgram
 from ..sandbox.shared.wire import Tree, WireError
-from .call import ABSENT, Call
+from .call import Call
+from .transaction import ABSENT
 
 NAME_LIMIT = 200
 
-
-class Outdated(Exception):
-    """The file of the program that was started has changed."""
+#: A call's positional and keyword arguments, as wire trees.
+Packed = tuple[list[Tree], dict[str, Tree]]
 
 
 class BoundCall:
-    _unconfirmed: StoredProgram | None = None
+    """A call with its arguments checked and packed, and the store of programs for their shape."""
 
     def __init__(self, call: Call, args: tuple[Any, ...], kwargs: dict[str, Any]) -> None:
         assert call.method is not None
@@ -27,40 +27,41 @@ class BoundCall:
             raise UsageError(f"A method's name has 1 to {NAME_LIMIT} characters.")
         self.contract = self.internals.contract(self.method)
         self.args, self.kwargs = args, kwargs = self.contract.bind(args, kwargs)
-        self.packed: tuple[list[Tree], dict[str, Tree]] = (
+        self.packed: Packed = (
             [*map(self._pack, range(len(args)), args)],
             {name: self._pack(name, value) for name, value in kwargs.items()} if kwargs else {},
         )
         self.shape = len(args), tuple(sorted(kwargs)) if kwargs else ()
         self.method_store = self.internals.method_store(self.method, self.shape)
 
-    def find(self) -> StoredProgram | None:
+    def find(self, other_than: StoredProgram | None = None) -> StoredProgram | None:
         """The stored program that serves this agent's state and these arguments."""
-        return self._choose(self.method_store.programs())
-
-    def find_quickly(self) -> StoredProgram | None:
-        """The same, but a program in frequent use is taken on trust until `confirm`."""
-        stored = self._choose(self.method_store.recently_kept())
-        self._unconfirmed = stored if stored and stored.is_warm else None
-        return self._unconfirmed or self.find()
-
-    def confirm(self) -> None:
-        stored, self._unconfirmed = self._unconfirmed, None
-        if stored and not self.method_store.is_current(stored):
-            stored.is_warm = False
-            raise Outdated
-
-    def _choose(self, candidates: list[StoredProgram]) -> StoredProgram | None:
-        for stored in candidates:
-            for key in stored.needs:
-                if self.call.peek(self.internals, key) is ABSENT:
-                    break
-            else:
-                if not stored.only_for or stored.only_for == self.pins(stored.only_for):
-                    return stored
+        for stored in self.method_store.programs():
+            if self._fits(stored):
+                return None if other_than and other_than.program.id == stored.program.id else stored
         return None
 
+    def _fits(self, stored: StoredProgram) -> bool:
+        for key in stored.needs:
+            if self.call.transaction.peek(self.internals, key) is ABSENT:
+                return False
+        return not stored.only_for or stored.only_for == self.pins(stored.only_for)
+
+    def frozen_error(self) -> FrozenError:
+        """Says why no stored program serves this call."""
+        near = self.method_store.programs()
+        if near and near[-1].only_for:
+            reason = "its stored program ignores an argument, and was written for another value"
+        elif near:
+            reason = f"its stored program needs the state {', '.join(near[-1].needs)}"
+        else:
+            store = self.internals.store.folder.where("") or "the store"
+            reason = f"{store} has no usable program for these arguments and this declaration"
+        message = f"{self.call.title} is frozen, and {reason}. Run it once without `frozen`."
+        return FrozenError(message)
+
     def pins(self, slots: Any) -> dict[str, str]:
+        """Digests of these arguments, which tie a program that ignores them to their values."""
         args, kwargs = self.packed
         trees = kwargs | {str(index): tree for index, tree in enumerate(args)}
         return {str(slot): records.pin(trees.get(str(slot))) for slot in slots}

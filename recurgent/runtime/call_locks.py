@@ -1,22 +1,25 @@
 """Locks that belong to calls rather than threads, as in nested transactions.
 
-A call may take a turn that one of its ancestors holds, so a nested call never waits on its own
-lock, while calls that run side by side exclude each other.
+A call may take a lock that one of its ancestors holds, so a nested call never waits on its own
+parent, while calls that run side by side exclude each other.
 """
 
 from __future__ import annotations
 
 import os
 import threading
+import weakref
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
+    from ..programs.method_store import MethodStore
     from .call import Call
 
-#: Guards every turn, and whatever else calls share with their ancestors.
-guard = threading.RLock()
-_released = threading.Condition(guard)
+#: Guards every lock, and whatever else calls share with tparent ancestors.
+mutex = threading.RLock()
+_released = threading.Condition(mutex)
 _waiting: dict[object, tuple[Call, CallLock]] = {}
+_writing: weakref.WeakKeyDictionary[MethodStore, CallLock] = weakref.WeakKeyDictionary()
 _LOOK_AGAIN_SECONDS = 0.05
 
 
@@ -25,35 +28,37 @@ class Deadlock(BaseException):
 
 
 class CallLock:
+    """A lock that a call holds until it ends, and that the call's descendants may take too."""
+
     __slots__ = ("holders", "optional")
 
     def __init__(self, optional: bool = False) -> None:
         self.holders: list[Call] = []
-        #: An optional turn only saves work, so a call goes on without it rather than deadlock.
+        #: An optional lock only saves work, so a call goes on without it rather than deadlock.
         self.optional = optional
 
     def take(self, call: Call) -> None:
         if self.holders[-1:] == [call]:
             return
-        with guard:
+        with mutex:
             if self.holders and not self._wait(call):
                 return
             if call not in self.holders:
                 call.locks.append(self)
                 self.holders.append(call)
 
-    def leave(self, call: Call, heir: Call | None) -> None:
-        """With `guard` held. What a call changed stays locked until its heir ends too."""
+    def release(self, call: Call, parent: Call | None) -> None:
+        """The caller holds `mutex`. What a call committed to `parent` stays locked for it."""
         if call in self.holders:
             self.holders.remove(call)
-        if heir and not self.optional and heir not in self.holders:
-            heir.locks.append(self)
-            self.holders.append(heir)
+        if parent and not self.optional and parent not in self.holders:
+            parent.locks.append(self)
+            self.holders.append(parent)
         if _waiting:
             _released.notify_all()
 
     def _blocker(self, call: Call) -> Call | None:
-        """The outermost call that must end before `call` may have this turn."""
+        """The outermost call that must end before `call` may have this lock."""
         if not self.holders:
             return None
         ours = set(call.lineage())
@@ -66,7 +71,7 @@ class CallLock:
         ticket = object()
         _waiting[ticket] = call, self
         try:
-            with call.clock_stopped():
+            with call.deadline.paused():
                 while self._blocker(call):
                     if self._waits_for_itself(call):
                         if self.optional:
@@ -94,9 +99,15 @@ class CallLock:
         return False
 
 
+def writing_lock(method_store: MethodStore) -> CallLock:
+    """Held while a program is written, so that twenty threads that need it cost one request."""
+    with mutex:
+        return _writing.setdefault(method_store, CallLock(optional=True))
+
+
 if hasattr(os, "register_at_fork"):
     os.register_at_fork(
-        before=guard.acquire,
-        after_in_parent=guard.release,
-        after_in_child=guard._at_fork_reinit,  # type: ignore[attr-defined]
+        before=mutex.acquire,
+        after_in_parent=mutex.release,
+        after_in_child=mutex._at_fork_reinit,  # type: ignore[attr-defined]
     )

@@ -1,4 +1,4 @@
-"""The path of one call, from its arguments to its log line."""
+"""The path of one call: find a program and run it, or else have one written."""
 
 from __future__ import annotations
 
@@ -6,15 +6,14 @@ import time
 from collections.abc import Callable
 from typing import Any
 
-from ..errors import ExecutionError, FrozenError
-from ..programs import records
+from ..errors import ExecutionError, Refused
 from ..programs.method_store import StoredProgram
-from ..signatures.previews import brief
-from . import call_log, execution, host_tools
-from .bound_call import BoundCall, Outdated
-from .call import Call, RepairableError
-from .call_locks import Deadlock
-from .generation import attempts, examples
+from . import execution, observers, repairs, storing
+from .attempts import Attempt, RepairableError
+from .bound_call import BoundCall
+from .call import Call
+from .call_locks import Deadlock, writing_lock
+from .generation import Generation, examples
 from .internals import AgentInternals
 from .llm import judging
 from .llm.spending import Meter
@@ -24,139 +23,105 @@ Answer = Callable[[Call, tuple[Any, ...], dict[str, Any]], Any]
 _DEADLOCK_RETRIES = 100
 
 
+def answer_call(call: Call, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
+    declared = call.internals.declaration.methods.get(call.method or "")
+    if declared and declared.is_judge:
+        return judging.judge(call, args, kwargs)
+    bound = BoundCall(call, args, kwargs)
+    if call.example_run and (candidate := call.example_run.candidate_for(bound.method_store)):
+        return examples.run_candidate(bound, candidate)
+    return _run_or_write(bound)
+
+
+def _run_or_write(bound: BoundCall, broken: StoredProgram | None = None) -> Any:
+    stored = bound.find(other_than=broken) or _find_as_only_writer(bound, broken)
+    if stored is None:
+        return _write_and_run(bound, replacing=broken)
+    try:
+        return _run_stored(bound, stored)
+    except RepairableError as failure:
+        repairs.abandon(bound, Attempt.of(stored.program), failure.error)
+    return _run_or_write(bound, broken=stored)
+
+
+def _find_as_only_writer(bound: BoundCall, broken: StoredProgram | None) -> StoredProgram | None:
+    """Wait for any call that is writing this method, whose program may serve this call too."""
+    if bound.internals.settings.frozen:
+        raise bound.frozen_error()
+    writing_lock(bound.method_store).take(bound.call)
+    return bound.find(other_than=broken)
+
+
+def _run_stored(bound: BoundCall, stored: StoredProgram) -> Any:
+    repairs.raise_if_known_to_fail(bound, stored)
+    if not stored.is_verified:
+        examples.verify_stored(bound, stored)
+    value, tree = execution.run(bound, stored.program)
+    storing.record_calls(bound, stored, [(bound.packed, tree)])
+    return value
+
+
+def _write_and_run(bound: BoundCall, replacing: StoredProgram | None) -> Any:
+    """A new program is stored only once it has served this call."""
+    repairs.resume(bound)
+    generation = Generation(bound, replacing)
+    attempts = generation.attempts()
+    while True:
+        attempt = generation.choose(attempts)  # This raises once the attempts are used up.
+        assert attempt.program
+        try:
+            value, tree = execution.run(bound, attempt.program, attempt.number)
+        except RepairableError as failure:
+            repairs.abandon(bound, attempt, failure.error)
+        except Refused:
+            # A program that refuses is working, unless it can do nothing else.
+            if not attempt.program.always_raises:
+                storing.store(bound, attempt, replacing)
+            raise
+        else:
+            if stored := storing.store(bound, attempt, replacing):
+                storing.record_calls(bound, stored, [(bound.packed, tree)], bool(replacing))
+            return value
+
+
 def invoke(
     internals: AgentInternals,
     method: str,
     args: tuple[Any, ...],
     kwargs: dict[str, Any],
     meter: Meter | None = None,
-    answer: Answer | None = None,
+    answer: Answer = answer_call,
 ) -> Any:
-    """Answer a call in a transaction of its own, and log it whatever happens."""
+    """Every call enters here. It runs `answer` in a transaction, and tells the observers."""
     retries = 0
     while True:
         call, started = Call(internals, method, meter), time.perf_counter()
         value = None
         failure: BaseException | None = None
         try:
-            value = call.run(_answer_admitted, answer or answer_call, args, kwargs)
+            observers.tell_started(call)
+            call.budget.admit(call.depth)
+            value = call.run(answer, args, kwargs)
             return value
         except Deadlock as deadlock:
             failure = deadlock
             if call.parent:
-                raise
-            if call.has_effects or (retries := retries + 1) > _DEADLOCK_RETRIES:
-                failure = _deadlocked(call)
+                raise  # Only the outermost call can give up all the locks.
+            if call.transaction.has_effects or (retries := retries + 1) > _DEADLOCK_RETRIES:
+                failure = _deadlock_error(call)
                 raise failure from None
             time.sleep(0.001 * retries)
         except BaseException as error:
             failure = error
             raise
         finally:
-            if not call.example_run:
-                _conclude(call, args, kwargs, value, failure, time.perf_counter() - started)
+            observers.tell_ended(call, args, kwargs, value, failure, time.perf_counter() - started)
 
 
-def _deadlocked(call: Call) -> ExecutionError:
+def _deadlock_error(call: Call) -> ExecutionError:
     error = ExecutionError(
-        f"{call.internals.label}.{call.method} and a call in another thread each waited for an agent "
-        "that the other held. Nothing was committed; call it again."
+        f"{call.title} and a call in another thread each waited for an agent that the other held. "
+        "Nothing was committed; call it again."
     )
     error.retriable = True
     return error
-
-
-def _answer_admitted(
-    call: Call, answer: Answer, args: tuple[Any, ...], kwargs: dict[str, Any]
-) -> Any:
-    if call.parent:
-        with call.spending():
-            for meter in call.meters:
-                meter.admit(call.depth)
-    return answer(call, args, kwargs)
-
-
-def answer_call(call: Call, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
-    declared = call.internals.declaration.methods.get(call.method or "")
-    if declared and declared.is_judge:
-        return judging.judge(call, args, kwargs)
-    bound = BoundCall(call, args, kwargs)
-    if call.example_run and (candidate := call.example_run.candidate_for(bound)):
-        return examples.run_candidate(bound, candidate)
-    failed: StoredProgram | None = None
-    has_turn = False
-    while True:
-        stored = bound.find() if failed else bound.find_quickly()
-        if stored and not (failed and failed.program.id == stored.program.id):
-            try:
-                return _reuse(bound, stored)
-            except Outdated:
-                continue
-            except RepairableError as fault:
-                if call.internals.settings.frozen:
-                    raise fault.error from fault.error.__cause__
-                attempts.abandon(bound, fault)
-                failed = stored
-        if call.internals.settings.frozen:
-            raise _nothing_stored(bound)
-        if has_turn:
-            return attempts.write(bound, replacing=failed)
-        # Whoever has the turn may be writing this very program, so look again afterwards.
-        bound.method_store.lock.take(call)
-        has_turn = True
-
-
-def _reuse(bound: BoundCall, stored: StoredProgram) -> Any:
-    unrepaired = bound.internals.unrepaired
-    if unrepaired and bound.method_store in unrepaired:
-        question, fault = unrepaired[bound.method_store]
-        if (question, fault.code) == (records.pin(bound.packed), stored.program.code):
-            bound.confirm()
-            del unrepaired[bound.method_store]
-            raise fault
-    if not stored.is_verified:
-        examples.verify_stored(bound, stored)
-    value, tree = execution.run(bound, stored.program)
-    stored.is_warm = True
-    if stored.calls_to_watch:
-        examples.remember(bound, stored, tree)
-    return value
-
-
-def _nothing_stored(bound: BoundCall) -> FrozenError:
-    near = bound.method_store.programs()
-    if near and near[-1].only_for:
-        reason = "its stored program ignores an argument, and was written for another value"
-    elif near:
-        reason = f"its stored program needs the state {', '.join(near[-1].needs)}"
-    else:
-        reason = (
-            f"{bound.internals.store.folder.where('') or 'the store'} has no usable program for these "
-            "arguments and this declaration"
-        )
-    return FrozenError(
-        f"{bound.internals.label}.{bound.method} is frozen, and {reason}. Run it once without `frozen`."
-    )
-
-
-def _conclude(
-    call: Call,
-    args: tuple[Any, ...],
-    kwargs: dict[str, Any],
-    value: Any,
-    failure: BaseException | None,
-    seconds: float,
-) -> None:
-    internals, redact = call.internals, call.internals.redact
-    summary = {
-        "method": call.method,
-        "args": [brief(arg, redact) for arg in args] if len(args) < 9 else brief(args, redact),
-        "kwargs": brief(kwargs, redact) if kwargs else {},
-        "result": brief(value, redact),
-    }
-    if failure is None and not (call.caller and call.caller.internals is internals):
-        internals.recent_calls.append(summary)
-    if internals.settings.log:
-        call_log.write(call, summary, failure, seconds)
-    if internals.memories:
-        host_tools.conclude(call, host_tools.Ended(args, kwargs, value, failure))

@@ -9,11 +9,10 @@ from ..errors import UsageError
 from ..programs.records import Example
 from ..sandbox.shared.wire import WireError
 from ..signatures.validation import Mismatch
-from . import dispatch
+from . import dispatch, storing
 from .agent import Agent, Method
 from .bound_call import BoundCall
 from .call import Call
-from .generation import examples
 from .internals import AgentInternals
 from .llm import judging
 from .llm.spending import Usage
@@ -61,12 +60,12 @@ def teach(
             example = Example(*bound.packed, internals.codec.pack(bound.contract.check(returns)))
         except (Mismatch, WireError) as error:
             raise UsageError(f"{name} could never return that: {error}") from None
-        for key, value in sorted(call.snapshot(internals).items()):
+        for key, value in sorted(call.transaction.snapshot(internals).items()):
             example.state |= _if_storable(internals, key, value)
         return bound, example
 
     bound, example = Call(internals, name).run(describe)
-    if not examples.is_storable(internals, example, TAUGHT_LIMIT):
+    if not storing.is_storable(internals, example, TAUGHT_LIMIT):
         raise UsageError(
             f"An example may take {TAUGHT_LIMIT:,} characters, and hold no agent and no key."
         )
@@ -79,10 +78,10 @@ def teach(
 def _if_storable(internals: AgentInternals, key: str, value: Any) -> dict[str, Any]:
     """State that is large, live or secret is left out; the agent's own stands in for it."""
     try:
-        state = examples.packed_state(internals, {key: value})
+        state = storing.packed_state(internals, {key: value})
     except WireError:
         return {}
-    fits = examples.is_storable(internals, Example([], {}, None, state), examples.EXAMPLE_LIMIT)
+    fits = storing.is_storable(internals, Example([], {}, None, state), storing.EXAMPLE_LIMIT)
     return state if fits else {}
 
 

@@ -28,7 +28,7 @@ def logged(agent: Agent, method: str, subject: Any, work: Callable[[Call], Value
 
 
 def trace_of(call: Call) -> str:
-    """What `recurgent log show` takes."""
+    """The id of the call's trace, which `recurgent log show` takes."""
     return [each.id for each in call.lineage() if each.method][-1]
 
 

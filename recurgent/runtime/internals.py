@@ -1,11 +1,10 @@
-"""All that an agent has. It is kept apart because every name on `Agent` belongs to users."""
+"""An agent's state and settings, and the codec with which its values cross the sandbox."""
 
 from __future__ import annotations
 
 import functools
 import inspect
 import itertools
-from collections import deque
 from collections.abc import Mapping
 from typing import TYPE_CHECKING, Any
 
@@ -14,32 +13,36 @@ import recurgent_providers
 from ..errors import UsageError
 from ..programs.method_store import Key, MethodStore
 from ..programs.store import Store
-from ..sandbox.backends.process.launcher import Profile
+from ..sandbox.backends.base import Profile
 from ..sandbox.shared.grants import Grants
 from ..sandbox.shared.handle import Handle
 from ..sandbox.shared.wire import Codec, Tree, WireError, tagged
 from ..settings import Settings
 from ..signatures.contract import Contract, Shape
+from ..signatures.declaration import Declaration
 from ..signatures.outlines import classes_in
 from ..storage.redaction import Redactor
+from . import extensions
+from .attempts import Attempt
 from .call import current
-from .call_locks import CallLock, guard
-from .host_tools import HostTools, memories_for
+from .call_locks import CallLock, mutex
+from .call_log import CallLog
+from .host_tools import HostTools
 from .llm.spending import Account
+from .observers import Memory, Observer, RecentCalls
 from .originals import Original, runs_own_code
 
 if TYPE_CHECKING:
-    from ..signatures.declaration import Declaration
     from .agent import Agent
-    from .call import RepairableError
 
-RECENT_CALLS = 50
 ROLE_LIMIT = 20_000
 
 _numbers = itertools.count()
 
 
 class AgentInternals:
+    """An agent's state and settings, kept off `Agent` so that its names stay free for users."""
+
     def __init__(
         self,
         agent: Agent,
@@ -58,7 +61,7 @@ class AgentInternals:
         self.number = next(_numbers)
         self.state: dict[str, Any] = declaration.fresh_state()
         self.lock = CallLock()
-        self.recent_calls: deque[dict[str, Any]] = deque(maxlen=RECENT_CALLS)
+        self.recent_calls = RecentCalls()
         self.account: Account = Account(parent.account if parent else None)
         self.codec = _HostCodec()
         self.redact = Redactor(settings.api_key)
@@ -66,12 +69,14 @@ class AgentInternals:
         same_store = parent and parent.settings.store == settings.store
         self.store: Store = parent.store if parent and same_store else Store.at(settings.store)
         self.grants = Grants(settings.read, settings.write, settings.hosts, settings.imports)
-        isolated = settings.sandbox == "process"
-        self.profile = Profile(role, self.grants, settings.max_memory_mb, isolated)
-        self.memories = memories_for(settings)
+        self.profile = Profile(role, self.grants, settings.max_memory_mb, settings.sandbox)
+        has_memory = settings.notes or settings.lessons
+        self.memories: list[Memory] = [*extensions.load().memories(settings)] if has_memory else []
+        log = [CallLog(settings.log)] if settings.log else []
+        self.observers: list[Observer] = [self.recent_calls, *log, *self.memories]
         self.contracts: dict[str, Contract] = {}
-        #: Faults that could not be repaired on the spot, because the program had had effects.
-        self.unrepaired: dict[MethodStore, tuple[str, RepairableError]] = {}
+        #: Attempts that failed after having effects, each with a digest of the call's arguments.
+        self.unrepaired: dict[MethodStore, tuple[str, Attempt]] = {}
         #: The programs that `verbose` has printed.
         self.shown: set[str] = parent.shown if parent else set()
         self._method_stores: dict[tuple[str, Shape], MethodStore] = {}
@@ -79,7 +84,7 @@ class AgentInternals:
 
     @functools.cached_property
     def host_tools(self) -> HostTools:
-        return HostTools(self.settings, self.memories)
+        return HostTools(self.settings.tools, self.memories)
 
     def contract(self, method: str) -> Contract:
         if method not in self.contracts:
@@ -102,7 +107,7 @@ class AgentInternals:
         return method_store
 
     def detach(self, method_store: MethodStore) -> MethodStore:
-        """From now on this agent uses a copy of `shelf`, in memory."""
+        """From now on this agent uses a copy of `method_store`, in memory."""
         copy = MethodStore(method_store.folder, method_store.stem, method_store.key)
         copy.move_to_memory()
         self._method_stores[
@@ -116,6 +121,7 @@ class AgentInternals:
         return known or self.store.has_method(self.role, name)
 
     def spawn(self, kind: type[Agent], role: str, settings: Settings) -> AgentInternals:
+        """A child of this class, whose own `__init__` has not run."""
         agent = object.__new__(kind)
         internals = AgentInternals(agent, role, settings, kind._declaration, parent=self)
         object.__setattr__(agent, "_internals", internals)
@@ -154,12 +160,12 @@ def _choose_model(settings: Settings) -> tuple[str, str]:
 
 
 class _HostCodec(Codec):
-    """Agents travel by number, and a number means something only to the call that sent it."""
+    """The host's codec. An agent crosses as a number, valid only in the call that sent it."""
 
     def pack_record(self, record: Any) -> Tree:
         tree, kind = Codec.pack_record(self, record), record.__class__
         if runs_own_code(kind) and (call := current.get()):
-            with guard:
+            with mutex:
                 call.originals = call.originals or []
                 tree["mark"] = len(call.originals)
                 call.originals.append(Original(record, tree["v"]))
@@ -168,7 +174,7 @@ class _HostCodec(Codec):
     def unpack_record(self, tree: Tree) -> Any:
         if "mark" in tree:
             call = current.get()
-            if not (call and call.method):  # No program runs here, so it is a stored example's.
+            if not (call and call.method):  # With no program running, this is a stored example.
                 return self.classes.unpack_record(*tree["v"], is_valid=True)
             for original in (call.originals or [])[tree["mark"] : tree["mark"] + 1]:
                 if (record := original.updated(tree["v"], self.unpack)) is not None:
@@ -182,7 +188,7 @@ class _HostCodec(Codec):
         if isinstance(internals, AgentInternals) and call:
             call.agents[internals.number] = internals
             return tagged("agent", [internals.number, internals.role])
-        if type(value).__name__ == "ValidatorIterator":  # What pydantic makes of an Iterable.
+        if type(value).__name__ == "ValidatorIterator":  # pydantic makes one of an Iterable.
             try:
                 return self.pack(list(value))
             except ValueError as error:

@@ -25,8 +25,10 @@ def runs_own_code(kind: Any) -> bool:
 
 
 class Original(NamedTuple):
+    """A record that a program was sent, kept so that its changes can be made to a copy."""
+
     record: Any
-    #: As it was sent: its class's name and family, its fields, and any extra ones.
+    #: The record as it was sent: its class's name and family, its fields, and any extra ones.
     payload: Tree
 
     def updated(self, payload: Tree, unpack: Callable[[Tree], Any]) -> Any:

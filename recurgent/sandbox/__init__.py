@@ -1,6 +1,1 @@
-"""Runs programs in locked-down processes.
-
-The host uses `session`, `pool`, `launcher`, `policy` and `network`. Workers run `template`,
-`guest`, `link`, `proxies`, `guard`, `relay` and `lockdown`, which need only the standard library.
-Both sides share `channel`, `wire`, `classes`, `grants` and `handle`.
-"""
+"""Runs programs in workers. The modules directly here are the host's side; start at `session`."""

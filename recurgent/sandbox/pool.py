@@ -1,4 +1,4 @@
-"""Keeps idle workers for their next call. Nobody waits here: if none is idle, one is forked."""
+"""Keeps idle workers for their next call. Nobody waits here: if none is idle, one starts."""
 
 from __future__ import annotations
 
@@ -9,17 +9,20 @@ from collections.abc import Hashable
 from pathlib import Path
 
 from ..errors import UsageError
+from .backends import inline
+from .backends.base import Backend, Profile, Worker
 from .backends.process import launcher
-from .backends.process.launcher import Profile, Worker
 from .shared.grants import Grants
 
+#: By the `sandbox` setting.
+BACKENDS: dict[str, Backend] = {"process": launcher, "inline": inline}
 IDLE_LIMIT = 24
 IDLE_SECONDS = 60.0
 _PROGRAMS_PER_WORKER = 500
 
 
 def pool_key(profile: Profile) -> Hashable:
-    """What a worker must match. A rule holds a file itself, so a replaced file needs a new one."""
+    """What an idle worker must match. The kernel grants inodes, so a replaced file changes it."""
     grants = profile.grants
     if not (grants.read or grants.write):
         return profile
@@ -43,7 +46,9 @@ def _identity(path: str, grants: Grants) -> int | None:
 
 
 class Pool:
-    #: Shelf, worker and since when, oldest first.
+    """The idle workers of this process."""
+
+    #: Each worker with its key and the time when it fell idle, oldest first.
     _idle: list[tuple[Hashable, Worker, float]]
 
     def __init__(self) -> None:
@@ -54,7 +59,7 @@ class Pool:
             for index in range(len(self._idle) - 1, -1, -1):
                 if self._idle[index][0] == key:
                     return self._idle.pop(index)[1]
-        return launcher.start(profile)
+        return BACKENDS[profile.sandbox].start(profile)
 
     def give_back(self, key: Hashable, worker: Worker) -> None:
         if len(worker.programs) > _PROGRAMS_PER_WORKER:
@@ -84,6 +89,7 @@ class Pool:
             worker.stop()
 
     def disown(self) -> None:
+        """In a forked child: the workers are the parent's, so they are dropped but not killed."""
         for _, worker, _ in self._idle:
             worker.channel.close()
         self._reset()

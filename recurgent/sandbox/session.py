@@ -6,43 +6,26 @@ import contextvars
 import os
 import sys
 import threading
-from typing import Any, NamedTuple, Protocol
+from typing import Any
 
 from ..errors import BudgetExceededError, DeniedError, RecurgentError
 from ..notices import inert
-from .backends.process.launcher import Profile, Worker
+from .backends.base import Worker
+from .host import Host
 from .pool import pool, pool_key
-from .shared.channel import ChannelClosed
+from .shared.channel import Channel, ChannelClosed
+from .shared.messages import Job, Report, Request, Source, from_worker
 
 #: How many of one program's requests the host serves side by side.
 PARALLEL_LIMIT = 16
 
-_BLOCKING = frozenset({"http", "resolve", "borrow"})
+# These requests can block without looking at the deadline, so each gets a thread.
+_BLOCKING = frozenset({"http", "resolve", "tool"})
+# These requests get a thread only if the program has threads that could use the time.
 _SLOW = frozenset({"ask", "call"})
-# These end the run on the spot, so no `except` in a program can swallow them.
+# These errors end the run on the spot, so no `except` in a program can swallow them.
 _FATAL = (BudgetExceededError, DeniedError)
 _REMEMBERED_ERRORS = 64
-
-
-class Source(NamedTuple):
-    id: str
-    code: str
-    entry: str | None
-    called_on_self: tuple[str, ...]
-
-
-class Host(Protocol):
-    def serve(self, operation: str, parameters: list[Any]) -> Any:
-        """Answer a request. Its parameters come from the worker, and are not to be trusted."""
-
-    def begin(self) -> None:
-        """A worker is ready, so the program's time starts now."""
-
-    def meanwhile(self) -> None:
-        """The program is running, and can have no effect before this returns."""
-
-    def check(self) -> None:
-        """Raise if the program may not go on."""
 
 
 class WorkerLost(Exception):
@@ -50,23 +33,24 @@ class WorkerLost(Exception):
 
 
 class Session:
-    def __init__(self, profile: Profile, host: Host) -> None:
-        self._profile, self._host = profile, host
-        #: The errors that the program was sent, by request.
-        self.errors: dict[int, Exception] = {}
+    """The host's side of the exchange with one worker, from the job to the report."""
+
+    def __init__(self, host: Host) -> None:
+        self._host = host
+        #: The errors that the program was sent, by the number of the request.
+        self.errors: dict[int | None, Exception] = {}
         self._fatal: BaseException | None = None
         self._pending: set[threading.Thread] = set()
 
-    def run(self, source: Source, job: dict[str, Any]) -> dict[str, Any]:
-        """The worker's report."""
-        key, reusable = pool_key(self._profile), False
+    def run(self, source: Source, job: Job) -> Report:
+        key, reusable = pool_key(self._host.profile), False
         try:
-            worker = pool.take(key, self._profile)
+            worker = pool.take(key, self._host.profile)
         except ChannelClosed:
             raise WorkerLost from None
         try:
-            report = self._converse(worker, source, job)
-            reusable = not (self._pending or "left_threads" in report)
+            report = self._exchange(worker, source, job)
+            reusable = not (self._pending or report.left_threads)
         except ChannelClosed:
             # Workers die together when the template does, so the next try needs a new one.
             pool.discard(key)
@@ -76,64 +60,58 @@ class Session:
                 pool.give_back(key, worker)
             else:
                 worker.stop()
-        if "output" in report:
-            sys.stderr.write(inert(str(report["output"])))
+        if report.output:
+            sys.stderr.write(inert(report.output))
         return report
 
-    def _converse(self, worker: Worker, source: Source, job: dict[str, Any]) -> dict[str, Any]:
-        job["program"] = source.id
-        if source.id not in worker.programs:
-            job["source"] = source[1:]
-            worker.programs.add(source.id)
-        if (folder := _working_directory()) != worker.working_directory:
-            job["cwd"] = worker.working_directory = folder
+    def _exchange(self, worker: Worker, source: Source, job: Job) -> Report:
+        # The worker remembers programs and its folder, so each is sent only when it is new.
+        new_source = None if source.id in worker.programs else tuple(source)
+        folder = _working_directory()
+        new_folder = None if folder == worker.working_directory else folder
+        worker.programs.add(source.id)
+        worker.working_directory = folder
         channel = worker.channel
         channel.waiting = self._check
         self._host.begin()
-        channel.send(job)
-        self._host.meanwhile()
-        while True:
-            message = channel.receive()
-            if type(message) is dict:
-                # The last reply can reach the worker before its thread has signed off.
-                for thread in tuple(self._pending):
-                    thread.join(0.1)
-                if self._fatal:
-                    raise self._fatal
-                return message
-            match message:
-                case ["request", int(number), bool(parallel), str(operation), list(parameters)]:
-                    self._check()
-                    request = worker, number, operation, parameters
-                    if operation in _BLOCKING or (parallel and operation in _SLOW):
-                        self._answer_aside(request)
-                    else:
-                        self._answer(*request)
-                case _:
-                    raise ChannelClosed
+        channel.send((source.id, new_source, new_folder, tuple(job)))
+        while isinstance(message := from_worker(channel.receive()), Request):
+            self._check()
+            operation = message.operation
+            if operation in _BLOCKING or (message.is_parallel and operation in _SLOW):
+                self._answer_in_thread(channel, message)
+            else:
+                self._answer(channel, message)
+        # The last answer can reach the worker before the thread that sent it has ended.
+        for thread in tuple(self._pending):
+            thread.join(0.1)
+        if self._fatal:
+            raise self._fatal
+        return message
 
     def _check(self) -> None:
         if self._fatal:
             raise self._fatal
         self._host.check()
 
-    def _answer(self, worker: Worker, number: int, operation: str, parameters: list[Any]) -> None:
+    def _answer(self, channel: Channel, request: Request) -> None:
+        number, _, operation, parameters = request
         try:
-            worker.channel.send([number, True, self._host.serve(operation, parameters)])
+            channel.send([number, True, self._host.serve(operation, parameters)])
         except (*_FATAL, ChannelClosed):
             raise
         except Exception as error:
             self._check()
             self.errors[number] = error
             self.errors.pop(number - _REMEMBERED_ERRORS, None)
-            worker.channel.send([number, False, _portable(error)])
+            channel.send([number, False, _portable(error)])
 
-    def _answer_aside(self, request: tuple[Worker, int, str, list[Any]]) -> None:
-        """Answer in a thread, so that this one can keep the deadline and take more requests."""
+    def _answer_in_thread(self, channel: Channel, request: Request) -> None:
+        """This thread stays free to keep the deadline and to take more requests."""
 
         def answer() -> None:
             try:
-                self._answer(*request)
+                self._answer(channel, request)
             except BaseException as error:
                 self._fatal = self._fatal or error
             finally:

@@ -18,6 +18,8 @@ Shape = tuple[int, tuple[str, ...]]
 
 
 class Contract:
+    """Checks one method's arguments and results, and puts its terms into words."""
+
     #: Whether only its text is at hand, so that results are neither checked nor converted.
     is_stored = False
 
@@ -69,7 +71,10 @@ class Contract:
 
     @functools.cached_property
     def remarks(self) -> list[str]:
-        """They are not in `text`, or an upgrade of pydantic could orphan stored programs."""
+        """The limits and descriptions of its types, for a prompt.
+
+        They are left out of `text`, or an upgrade of pydantic could orphan stored programs.
+        """
         places = dict(self.declared.expectations) if self.declared else {}
         places |= {"the result": self._delivery} if self._delivery else {}
         lines = (line for place, expected in places.items() for line in expected.remarks(place))
@@ -83,7 +88,7 @@ class Contract:
 
     @functools.cached_property
     def text(self) -> str:
-        """All of it as JSON. A program serves only the contract that it was written for."""
+        """The terms as JSON. A program serves only the contract that it was written for."""
         terms = {
             "header": self.header,
             "classes": [*map(outlines.definition, self.classes)],
@@ -94,7 +99,7 @@ class Contract:
 
     @functools.cached_property
     def deliberate_exceptions(self) -> frozenset[str]:
-        """Those that an example expects. Raising one is a refusal, not a fault."""
+        """The exceptions that an example expects. Raising one is a refusal, not a fault."""
         doc = self.declared.doc if self.declared else ""
         pattern = r"^( *)Traceback \(.*\):\n(?:\1[ .].*\n)*\1(?:\w+\.)*(\w+)"
         return frozenset(name for _, name in re.findall(pattern, doc, re.MULTILINE))

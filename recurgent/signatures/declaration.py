@@ -50,7 +50,7 @@ class Declared:
 
     @functools.cached_property
     def signature(self) -> inspect.Signature:
-        """Without `self`. Resolved late, so that it may name classes defined further down."""
+        """The signature without `self`, resolved late so that it may name later classes."""
         hints, written = _hints(self.function, self._scope), inspect.signature(self.function)
         parameters = [
             parameter.replace(annotation=hints.get(parameter.name, parameter.empty))
@@ -60,7 +60,7 @@ class Declared:
 
     @functools.cached_property
     def expectations(self) -> dict[str, Expectation]:
-        """By parameter, and under "return"."""
+        """The checks for each annotated parameter, and for the result under "return"."""
         found = {}
         for name, parameter in self.signature.parameters.items():
             kind = parameter.annotation
@@ -77,6 +77,8 @@ class Declared:
 
 @dataclass
 class Declaration:
+    """The members of an agent's class, sorted by kind. A plain `Agent` has an empty one."""
+
     name: str = ""
     role: str = ""
     methods: dict[str, Declared] = field(default_factory=dict)
@@ -96,7 +98,7 @@ class Declaration:
         while frame.f_back and frame.f_code.co_name in ("__init_subclass__", "__new__"):
             frame = frame.f_back
         scope = {} if frame.f_locals is frame.f_globals else dict(frame.f_locals)
-        # Only what an annotation or an example could name: the rest need not be kept alive.
+        # An annotation or an example can name only callables, so other locals are not kept alive.
         scope = {name: value for name, value in scope.items() if callable(value)}
         declaration = cls(kind.__name__, kind.__name__, scope=scope | {kind.__name__: kind})
         for ancestor in reversed(kind.__mro__):
@@ -219,7 +221,7 @@ def _is_wrapped_stub(member: Any) -> bool:
 
 def _is_stub(function: Any) -> bool:
     function = inspect.unwrap(function)
-    # From bytecode, because a class typed into a REPL has no source.
+    # The bytecode is read, because a class typed into a REPL has no source.
     steps = [*dis.get_instructions(function)]
     names, operations = function.__code__.co_names, {step.opname for step in steps}
     if names == ("NotImplementedError",) and "RAISE_VARARGS" in operations:

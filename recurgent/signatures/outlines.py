@@ -45,12 +45,14 @@ def literal(value: Any) -> str:
 
 
 class Verbatim(str):
+    """Text that a signature prints without quotes."""
+
     def __repr__(self) -> str:
         return str(self)
 
 
 def signature(declared: inspect.Signature) -> str:
-    """`(self, x: int = 0) -> int`"""
+    """The signature as a method's source, such as `(self, x: int = 0) -> int`."""
 
     def spelled(value: Any, spell: Any) -> Any:
         return value if value is declared.empty else Verbatim(spell(value))

@@ -21,12 +21,14 @@ _EXACT_INTEGERS = 10**100
 
 
 class _Previews(reprlib.Repr):
+    """A bounded `repr` that also knows records and enums."""
+
     def __init__(self) -> None:
         super().__init__()
         self.maxlevel, self.maxstring, self.maxother, self.maxdict = 4, 120, 120, 8
 
     def repr_dict(self, mapping: Any, level: int) -> str:
-        # Unlike the original, this keeps the order and does not sort a million keys.
+        # Unlike reprlib's own, this keeps the order and does not sort a million keys.
         head = itertools.islice(mapping.items(), self.maxdict if level > 0 else 0)
         pairs = [f"{self.repr1(k, level - 1)}: {self.repr1(v, level - 1)}" for k, v in head]
         return "{" + ", ".join(pairs + ["..."] * (len(mapping) > len(pairs))) + "}"
@@ -58,7 +60,7 @@ def cut(text: str, limit: int) -> str:
 
 
 def type_name(value: Any) -> str:
-    """As an annotation would put it, going by the first items."""
+    """The value's type as an annotation would put it, going by the first items."""
     name = type(value).__name__
     if value is None or type(value) not in (list, set, dict) or not value:
         return "None" if value is None else name
@@ -80,6 +82,8 @@ def brief(value: Any, redact: Callable[[str], str]) -> Any:
 
 
 class _Abridger:
+    """Shortens one value into JSON data, with a limit on the total size."""
+
     def __init__(self, redact: Callable[[str], str]) -> None:
         self._redact, self._room = redact, _TOTAL_LIMIT
 
@@ -110,7 +114,7 @@ class _Abridger:
         return self._text(key if type(key) is str else preview(key))
 
     def _text(self, text: str) -> str:
-        # Masked before it is cut, or half of a key would survive.
+        # The text is masked before it is cut, or half of a key would survive.
         shown = self._redact(text[: 2 * TEXT_LIMIT])[:TEXT_LIMIT]
         self._room -= len(shown)
         return f"{shown}... ({len(text):,} characters)" if len(text) > TEXT_LIMIT else shown

@@ -19,11 +19,11 @@ _REMARKS = (
 
 
 class Mismatch(ValueError):
-    pass
+    """A value does not meet an `Expectation`. The message says how."""
 
 
 class Expectation:
-    """A type or a JSON Schema."""
+    """A type or a JSON Schema that values are checked against."""
 
     def __init__(self, spec: Any, trust_instances: bool = False) -> None:
         self.spec = spec
@@ -103,7 +103,7 @@ def _adapter(annotation: Any, trust_instances: bool) -> Any:
         revalidate_instances="never" if trust_instances else "always",
     )
     try:
-        # Inside a tuple, because a dataclass by itself takes no configuration.
+        # The type goes in a tuple, because a dataclass by itself takes no configuration.
         return pydantic.TypeAdapter(tuple[annotation], config=config)
     except (pydantic.PydanticUserError, pydantic.PydanticUndefinedAnnotation) as error:
         raise UsageError(f"{annotation!r} cannot be checked: {error.message}") from None
@@ -120,7 +120,7 @@ def _schema_validator(schema: dict[str, Any]) -> Any:
     except (jsonschema.SchemaError, TypeError) as error:
         reason = getattr(error, "message", error)
         raise UsageError(f"{preview(schema)} is not a JSON Schema: {reason}") from None
-    # An empty registry: the default one fetches a `$ref` from the network.
+    # The registry is empty, because the default one fetches a `$ref` from the network.
     return kind(schema, registry=referencing.Registry())
 
 

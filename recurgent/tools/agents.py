@@ -107,9 +107,7 @@ def _offered() -> dict[str, Tool[..., Any]]:
 def _task_runner() -> AgentInternals:
     internals = Agent("task runner", **context.settings())._internals
     # Nor may its programs start a run.
-    host_tool = tuple(
-        each for name, each in internals.host_tools.functions.items() if name != "run_agent"
-    )
+    host_tool = tuple(each for name, each in internals.host_tools.items() if name != "run_agent")
     return internals.spawn(
         Agent, internals.role, dataclasses.replace(internals.settings, tools=host_tool)
     )

@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from ..storage.files import write_atomically
-from .groups import GROUPS, MANIFESTS, defined_in, manifest, manifest_file
+from .groups import MANIFESTS, defined_in, groups, manifest, manifest_file
 from .registry import entry_of
 from .schemas import ANY_JSON
 
@@ -46,10 +46,10 @@ def manifest_text(group: str) -> str:
 
 def reference_text() -> str:
     parts = [_PREFACE, "| Group | Tools |\n|---|---|"]
-    for group in GROUPS:
+    for group in groups():
         links = (f"[`{entry['name']}`](#{entry['name']})" for entry in manifest(group))
         parts.append(f"| `{group}` | {', '.join(links)} |")
-    for group in GROUPS:
+    for group in groups():
         parts.append(f"\n## {group}")
         parts += [f"\n{block}" for entry in manifest(group) for block in _section(entry)]
         for kind in ("prompts", "resources"):
@@ -101,10 +101,10 @@ def _type(schema: dict[str, Any]) -> str:
     return str(schema.get("type", "object" if "$ref" in schema else "any"))
 
 
-def main(groups: list[str]) -> None:
-    if unknown := set(groups) - GROUPS.keys():
-        sys.exit(f"No group is named {unknown.pop()}. The groups are {', '.join(GROUPS)}.")
-    for group in groups or GROUPS:
+def main(chosen: list[str]) -> None:
+    if unknown := set(chosen) - groups().keys():
+        sys.exit(f"No group is named {unknown.pop()}. The groups are {', '.join(groups())}.")
+    for group in chosen or groups():
         write_atomically(MANIFESTS / f"{group}.json", manifest_text(group).encode())
     manifest_file.cache_clear()
     write_atomically(REFERENCE, reference_text().encode())

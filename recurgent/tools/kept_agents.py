@@ -17,8 +17,9 @@ import platformdirs
 from ..errors import DeniedError, UsageError
 from ..runtime import dispatch
 from ..runtime.agent import Agent
-from ..runtime.call import ABSENT, Call, current
+from ..runtime.call import Call, current
 from ..runtime.internals import AgentInternals
+from ..runtime.transaction import ABSENT
 from ..sandbox.shared.grants import Grants
 from ..sandbox.shared.wire import Codec, Tree, WireError, tagged
 from ..settings import Budget, home
@@ -76,7 +77,7 @@ def call(
 
 def _perform(scope: Call, method: str, args: list[Any], kwargs: dict[str, Any]) -> tuple[Any, str]:
     """The value, and the family as it is afterwards."""
-    value = scope.peek(scope.internals, method)
+    value = scope.transaction.peek(scope.internals, method)
     if value is ABSENT:
         value = dispatch.invoke(scope.internals, method, tuple(args), kwargs)
     elif args or kwargs:
@@ -141,7 +142,7 @@ class _Family(Codec):
         self._members += map(self._child, members[1:])
         for internals, member in zip(self._members, members, strict=True):
             internals.state.update(self.unpack(member["state"]))
-            internals.recent_calls.extend(member["recent_calls"])
+            internals.recent_calls.summaries.extend(member["recent_calls"])
 
     def pack_other(self, value: Any) -> Tree:
         if not isinstance(value, Agent):
@@ -158,14 +159,14 @@ class _Family(Codec):
         names = ("purpose", "deliverable", "frozen", *Grants._fields, *_LIMITS)
         own = {name: ours[name] for name in names if ours[name] != roots[name]}
         if ours["tools"] != roots["tools"]:
-            own["tools"] = [*internals.host_tools.functions]
+            own["tools"] = [*internals.host_tools]
         if ours["budget"] != roots["budget"]:
             own["budget"] = vars(internals.settings.budget)
         return {
             "role": internals.role,
             "own_settings": self.pack(own),
-            "state": self.pack(scope.snapshot(internals)),
-            "recent_calls": [*internals.recent_calls],
+            "state": self.pack(scope.transaction.snapshot(internals)),
+            "recent_calls": [*internals.recent_calls.summaries],
         }
 
     def _child(self, member: dict[str, Any]) -> AgentInternals:
@@ -176,9 +177,7 @@ class _Family(Codec):
         for name in own.keys() & set(_LIMITS):
             own[name] = min(own[name], getattr(root.settings, name))
         if "tools" in own:
-            own["tools"] = tuple(
-                f for n, f in root.host_tools.functions.items() if n in own["tools"]
-            )
+            own["tools"] = tuple(f for n, f in root.host_tools.items() if n in own["tools"])
         if "budget" in own:
             limits = vars(root.settings.budget).items()
             own["budget"] = Budget(**{name: min(own["budget"][name], n) for name, n in limits})

@@ -14,6 +14,7 @@ from pydantic import BaseModel, TypeAdapter
 from pydantic_core import PydanticSerializationError, from_json, to_jsonable_python
 
 from ..errors import RecurgentError, UsageError
+from ..pickling import restore
 from . import formats
 from .annotations import annotation
 from .arguments import Parameters
@@ -92,7 +93,7 @@ class Tool(Generic[P, R]):
         return self.reply(arguments).data
 
     def as_host_tools(self) -> Iterable[HostTool]:
-        """For an agent's `tools` grant."""
+        """This tool as a program calls it, for an agent's `tools` grant."""
         from ..runtime.host_tools import HostTool
 
         def call(*args: Any, **kwargs: Any) -> dict[str, Any]:
@@ -116,8 +117,9 @@ class Tool(Generic[P, R]):
     def __repr__(self) -> str:
         return f"<Tool {self.name!r}>"
 
-    def __reduce__(self) -> str:
-        return self._function.__qualname__
+    def __reduce__(self) -> str | tuple[Any, ...]:
+        is_built_in = self.__module__.startswith("recurgent.")
+        return (restore, ("tool", self.name)) if is_built_in else self._function.__qualname__
 
     def reply(self, arguments: dict[str, Any], level: formats.Level = "full") -> Reply:
         """`call` for a client: at `level`, unless the arguments hold a `format_level`."""

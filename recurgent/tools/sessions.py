@@ -9,6 +9,7 @@ from typing import Any, TypeVar
 
 import platformdirs
 
+from ..runtime import extensions
 from ..settings import home
 
 Value = TypeVar("Value")
@@ -22,7 +23,5 @@ def marks() -> Path:
 def witnessed(name: str, arguments: dict[str, Any], run: Callable[[], Value]) -> Value:
     if not any(files for _, _, files in os.walk(marks())):
         return run()
-    from ..runtime.host_tools import wiring
-
-    value: Value = wiring().witness(name, arguments, run)
+    value: Value = extensions.load().record_tool_call(name, arguments, run)
     return value

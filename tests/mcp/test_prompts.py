@@ -1,4 +1,5 @@
 import asyncio
+import importlib
 import json
 import sys
 from typing import Annotated
@@ -11,7 +12,9 @@ from hypothesis import strategies as st
 from mcp.shared.exceptions import MCPError
 from pydantic import Field
 
+from recurgent import wiring
 from recurgent.mcp.server import server_of
+from recurgent.runtime.extensions import ToolGroup
 from recurgent.tools import generate, groups, prompt, resource
 
 
@@ -47,7 +50,8 @@ def user(tmp_path, monkeypatch):
 @pytest.fixture
 def session(monkeypatch, tmp_path):
     monkeypatch.setitem(sys.modules, "desk_texts", sys.modules[__name__])
-    monkeypatch.setattr(groups, "GROUPS", {"desk": ["desk_texts"]})
+    desk = ToolGroup(lambda: [importlib.import_module("desk_texts")])
+    monkeypatch.setattr(wiring, "TOOL_GROUPS", {"desk": desk})
     monkeypatch.setattr(groups, "MANIFESTS", tmp_path)
     (tmp_path / "desk.json").write_text(generate.manifest_text("desk"))
 

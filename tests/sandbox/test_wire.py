@@ -12,7 +12,7 @@ import pytest
 from hypothesis import example, given, settings
 from hypothesis import strategies as st
 
-from recurgent.sandbox.shared.channel import FRAME_LIMIT, Channel, ChannelClosed
+from recurgent.sandbox.shared.channel import FRAME_LIMIT, ChannelClosed, SocketChannel
 from recurgent.sandbox.shared.wire import Codec, WireError
 
 zones = st.sampled_from(
@@ -95,7 +95,7 @@ def received(send):
     sender.start()
     try:
         with ours:
-            return Channel(ours).receive()
+            return SocketChannel(ours).receive()
     finally:
         sender.join()
 
@@ -113,7 +113,7 @@ def frame(body):
 @example("x" * 500_000)
 def test_values_keep_their_exact_types_through_a_frame(value):
     sent = Codec().pack(value)
-    tree = received(lambda end: Channel(end).send(sent))
+    tree = received(lambda end: SocketChannel(end).send(sent))
     assert exactly(Codec().unpack(tree)) == exactly(value)
 
 
@@ -195,5 +195,5 @@ def test_frames_that_arrive_together_are_read_one_by_one():
     ours, theirs = socket.socketpair()
     with ours, theirs:
         theirs.sendall(frame(b"[1]") + frame(b'"two"'))
-        channel = Channel(ours)
+        channel = SocketChannel(ours)
         assert [channel.receive(), channel.receive()] == [[1], "two"]

@@ -1,5 +1,6 @@
 import json
 import pickle
+import sys
 from typing import Annotated
 
 import jsonschema
@@ -8,7 +9,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 from pydantic import AliasChoices, BaseModel, Field
 
-from recurgent import DeniedError, UsageError, tools
+from recurgent import DeniedError, UsageError, tools, wiring
+from recurgent.runtime.extensions import ToolGroup
 from recurgent.tools import ToolError, context, generate, groups, tool
 from recurgent.tools.format_response import format_response
 
@@ -183,7 +185,8 @@ def test_a_misspelt_name_gets_the_nearest():
 
 
 def test_a_group_is_listed_from_its_manifest_and_an_alias_is_not(monkeypatch, tmp_path):
-    monkeypatch.setattr(groups, "GROUPS", {"boxes": [__name__]})
+    boxes = ToolGroup(lambda: [sys.modules[__name__]])
+    monkeypatch.setattr(wiring, "TOOL_GROUPS", {"boxes": boxes})
     monkeypatch.setattr(groups, "MANIFESTS", tmp_path)
     (tmp_path / "boxes.json").write_text(generate.manifest_text("boxes"))
     catalog = groups.Catalog(["pack-box"])
@@ -191,7 +194,7 @@ def test_a_group_is_listed_from_its_manifest_and_an_alias_is_not(monkeypatch, tm
     assert catalog["box"] is pack
 
 
-@pytest.mark.parametrize("group", groups.GROUPS)
+@pytest.mark.parametrize("group", groups.groups())
 def test_manifests_are_fresh(group):
     kept = (groups.MANIFESTS / f"{group}.json").read_text()
     assert kept == generate.manifest_text(group), "Run `make tools`."
@@ -202,7 +205,7 @@ def test_the_reference_is_fresh():
 
 
 def test_the_tools_fit_the_limits_of_clients():
-    entries = [entry for group in groups.GROUPS for entry in groups.manifest(group)]
+    entries = [entry for group in groups.groups() for entry in groups.manifest(group)]
     names = [name for entry in entries for name in (entry["name"], *entry["aliases"])]
     assert len(entries) <= 128
     assert len(names) == len(set(names))
@@ -214,7 +217,9 @@ def test_the_tools_fit_the_limits_of_clients():
 
 
 def test_input_schemas_keep_to_what_the_servers_of_models_take():
-    waiting = [entry["input_schema"] for group in groups.GROUPS for entry in groups.manifest(group)]
+    waiting = [
+        entry["input_schema"] for group in groups.groups() for entry in groups.manifest(group)
+    ]
     while waiting:
         schema = waiting.pop()
         assert schema.keys() & {"type", "anyOf"}

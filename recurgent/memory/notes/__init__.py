@@ -1,9 +1,8 @@
 """A folder of Markdown files as a knowledge graph. Each name here is a tool, and a function."""
 
-from __future__ import annotations
+from typing import TYPE_CHECKING
 
-import importlib
-from typing import TYPE_CHECKING, Any
+from ... import lazy
 
 if TYPE_CHECKING:
     from .memory_tools import memory_get as memory_get
@@ -23,24 +22,15 @@ if TYPE_CHECKING:
     from .tools import search_by_metadata as search_by_metadata
     from .tools import search_notes as search_notes
     from .tools import write_note as write_note
-
-# Loaded on first use, so that a server can name its project without paying for the tools.
-_MODULES = {
-    "tools": "search_notes search_by_metadata read_note write_note edit_note delete_note "
-    "move_note build_context recent_activity",
-    "project_tools": "list_memory_projects create_memory_project list_workspaces",
-    "memory_tools": "memory_search memory_get",
-    "schemas_tools": "schema_validate schema_infer schema_diff",
-}
-__all__ = [name for names in _MODULES.values() for name in names.split()]
-
-
-def __dir__() -> list[str]:
-    return __all__
-
-
-def __getattr__(name: str) -> Any:
-    for module, names in _MODULES.items():
-        if name in names.split():
-            return getattr(importlib.import_module(f"{__name__}.{module}"), name)
-    raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+else:
+    # The tools load on first use, so that a server can name its project without paying for them.
+    lazy.export(
+        __name__,
+        {
+            "tools": "search_notes search_by_metadata read_note write_note edit_note delete_note "
+            "move_note build_context recent_activity",
+            "project_tools": "list_memory_projects create_memory_project list_workspaces",
+            "memory_tools": "memory_search memory_get",
+            "schemas_tools": "schema_validate schema_infer schema_diff",
+        },
+    )

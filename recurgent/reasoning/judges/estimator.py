@@ -10,10 +10,11 @@ from pydantic import BaseModel, Field, create_model
 from ...runtime.agent import Agent
 from ...runtime.hosting import logged
 from ...runtime.llm import judging
+from ...runtime.llm.prompts import JUDGE_HEADING
 from ...signatures.declaration import judge
 from .answers import Grade, share
 
-_SCORES = """Task: scores(question, option, criteria)
+_SCORES = f"""{JUDGE_HEADING}scores(question, option, criteria)
 
 Rate this one option, going by what the question says. For each criterion, grade how much of it the
 option has, whether or not that is good: a dear option has a high cost, and a safe one a low risk.

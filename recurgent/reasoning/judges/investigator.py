@@ -10,9 +10,8 @@ from recurgent_providers import Reply
 
 from ...runtime.agent import Agent
 from ...runtime.call import Call
-from ...runtime.generation import prompts
 from ...runtime.hosting import logged
-from ...runtime.llm import models
+from ...runtime.llm import models, prompts
 from ...signatures.declaration import judge
 from .answers import Grade
 from .quotes import Quote

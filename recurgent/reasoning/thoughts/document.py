@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import base64
 import gzip
-import importlib
 import io
 import json
 import zlib
@@ -16,7 +15,7 @@ from pydantic_core import from_json, to_json
 
 from ...storage.files import decode
 from ...tools import ToolError
-from ...tools.groups import GROUPS
+from ...tools.groups import groups
 from ..fields import Id, Probability
 from ..predictions import Outcome, Prediction
 from ..records import MODELS, database, now
@@ -134,9 +133,8 @@ def _repeated(document: Document) -> list[str]:
 def _unreadable(records: list[Record]) -> list[str]:
     """One bad record would fail every later listing of its kind. Unknown kinds pass unread."""
     if {record.kind for record in records} - MODELS.keys():
-        for module in (module for group in GROUPS.values() for module in group):
-            if module.startswith("recurgent.reasoning."):
-                importlib.import_module(module)
+        for group in groups().values():
+            list(group.modules())  # A tool's module registers its kinds of record as it loads.
     problems = []
     for record in records:
         try:

@@ -1,1 +1,73 @@
-"""Gets programs from a model: the prompts, the replies, and the checks that an attempt must pass."""
+"""Gets a program from a model. It neither runs the live call nor writes to the store."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Iterator
+
+from ...errors import InvalidCodeError
+from ...programs import doctests
+from ...programs import program as programs
+from ...programs.method_store import StoredProgram
+from ..attempts import Attempt, RepairableError
+from ..bound_call import BoundCall
+from ..llm import models
+from . import examples, prompts, replies
+
+
+class Generation:
+    """The search for a program that serves one call, and perhaps replaces one that failed it."""
+
+    def __init__(self, bound: BoundCall, replacing: StoredProgram | None = None) -> None:
+        self._bound, self._replacing = bound, replacing
+        self._failures_before = len(bound.call.failures)
+        if bound.contract.declared:
+            doctests.parse(bound.contract.declared)  # A malformed example should cost no request.
+
+    def propose(self, number: int) -> Attempt:
+        """The model's attempt of this number, counting from 1, after the static checks."""
+        bound, internals = self._bound, self._bound.internals
+        request = prompts.for_program(bound, sample=self._failures_before + number - 1)
+        reply = code = models.complete(bound.call, request)
+        try:
+            if request.prefill:
+                reply = reply[: replies.function_end(reply)]
+            code = replies.code_in(reply, programs.function_name(bound.method))
+            given = {*internals.host_tools, *(kind.__name__ for kind in prompts.classes_of(bound))}
+            code = replies.with_imports(code, given)
+            declaration = internals.declaration
+            code = replies.with_self(code, {*declaration.methods, *declaration.on_host} - given)
+            program = programs.check(code, bound.method)
+            program.ignored(bound.shape)  # This raises if it cannot take the call's arguments.
+        except InvalidCodeError as error:
+            return Attempt(number, code, error=error)
+        return Attempt.of(program, number)
+
+    def verify(self, attempt: Attempt) -> Attempt:
+        """The attempt after its examples have run: with the calls that they made, or an error."""
+        if attempt.program is None:
+            return attempt
+        try:
+            passed = examples.verify(self._bound, attempt.program, self._replacing)
+        except RepairableError as failure:
+            return attempt.failed(failure.error)
+        return attempt._replace(examples=passed)
+
+    def choose(self, attempts: Iterable[Attempt]) -> Attempt:
+        """The first attempt that passed. If none is left, the call's last error is raised."""
+        call = self._bound.call
+        for attempt in attempts:
+            if not attempt.error:
+                return attempt
+            call.failures += (attempt,)  # The next prompt and the log show it.
+        error, count = call.failures[-1].error, call.internals.settings.max_attempts
+        assert error
+        tried = f"{count} programs were" if count > 1 else "One program was"
+        error.add_note(f"{tried} tried (`max_attempts`); the log has the code of each.")
+        raise error
+
+    def attempts(self) -> Iterator[Attempt]:
+        """Up to `max_attempts` verified attempts. Each is requested only when it is needed."""
+        call = self._bound.call
+        for number in range(1, call.internals.settings.max_attempts + 1):
+            call.attempt = Attempt(number)
+            yield self.verify(self.propose(number))

@@ -1,4 +1,4 @@
-"""Finds the code or the JSON in a model's reply, and supplies what the model forgot."""
+"""Finds the code in a model's reply, and supplies what the model forgot."""
 
 from __future__ import annotations
 
@@ -17,23 +17,14 @@ from ...programs import program
 from ...programs.policy import takes_self
 
 _FENCE = re.compile(r"\s*(`{3,}|~{3,})\s*([\w+-]*)\s*")
-_JSON_BLOCK = re.compile(r"^```(?:json)?[ \t\r]*\n(.*?)\n```", re.DOTALL | re.MULTILINE | re.I)
 _CODE_START = re.compile(r"^(?:(?:async )?def |import |from \S+ import |@)", re.MULTILINE)
 _PROSE = re.compile(r"\n\n[A-Z][a-z]* [a-z`]")
 _TRIED_ENDS = 20
-# Where a bare name most likely comes from, in order.
+# A name that a program uses without importing is looked for in these modules, in order.
 _LIKELY_MODULES = (
     *("collections", "typing", "math", "itertools", "functools", "dataclasses", "enum"),
-    *(
-        "decimal",
-        "fractions",
-        "pathlib",
-        "uuid",
-        "datetime",
-        "statistics",
-        "heapq",
-        "concurrent.futures",
-    ),
+    *("decimal", "fractions", "pathlib", "uuid", "datetime", "statistics", "heapq"),
+    "concurrent.futures",
 )
 _PACKAGES = {"urllib": ("request", "parse", "error"), "concurrent": ("futures",)}
 
@@ -57,15 +48,6 @@ def code_in(reply: str, function: str) -> str:
     defines = re.compile(rf"\bdef {function}\b|^result\b", re.MULTILINE)
     chosen = [*filter(defines.search, blocks)] or blocks or [text]
     return _tidy(field_of(chosen[-1], "code"))
-
-
-def json_in(reply: str) -> str:
-    """The last fenced block, or else what lies between the outermost brackets."""
-    blocks = _JSON_BLOCK.findall(reply)
-    opening = re.search(r"[\[{]", reply)
-    if blocks or not opening:
-        return str(blocks[-1]) if blocks else reply
-    return reply[opening.start() : reply.rfind("]" if opening[0] == "[" else "}") + 1]
 
 
 def function_end(text: str) -> int | None:

@@ -4,16 +4,19 @@ from __future__ import annotations
 
 import contextlib
 import json
+import re
 from typing import Any
 
 from ...errors import ContractViolationError, UsageError
 from ...signatures.previews import cut
 from ...signatures.validation import Expectation, Mismatch
+from ..attempts import Attempt
 from ..call import Call
-from ..generation import prompts, replies
-from . import models
+from . import models, prompts
 
 QUESTION_LIMIT = 1_000_000
+
+_JSON_BLOCK = re.compile(r"^```(?:json)?[ \t\r]*\n(.*?)\n```", re.DOTALL | re.MULTILINE | re.I)
 
 
 def ask(call: Call, question: str, returns: Any) -> Any:
@@ -24,8 +27,18 @@ def judge(call: Call, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
     contract = call.internals.contract(call.method or "")
     question = prompts.for_judge(call, contract, contract.named(args, kwargs))
     expected = contract.returns or Expectation(contract.deliverable or str)
-    value, call.attempt = _answer(call, question, expected, contract.check_delivery)
+    value, attempts = _answer(call, question, expected, contract.check_delivery)
+    call.attempt = Attempt(attempts)
     return value
+
+
+def json_in(reply: str) -> str:
+    """The last fenced block, or else what lies between the outermost brackets."""
+    blocks = _JSON_BLOCK.findall(reply)
+    opening = re.search(r"[\[{]", reply)
+    if blocks or not opening:
+        return str(blocks[-1]) if blocks else reply
+    return reply[opening.start() : reply.rfind("]" if opening[0] == "[" else "}") + 1]
 
 
 def _answer(
@@ -49,7 +62,7 @@ def _answer(
     assert rejected
     raise ContractViolationError(
         call.internals.redact(
-            f"The model gave {call.internals.label}.{call.method} no valid answer in {attempt} "
+            f"The model gave {call.title} no valid answer in {attempt} "
             f"attempts. The last was {rejected[0]!r}: {rejected[1]}"
         )
     )
@@ -66,5 +79,5 @@ def _read(reply: str, expected: Expectation) -> Any:
         if is_text:
             return expected.check_json(json.dumps(reply.strip()))
         with contextlib.suppress(Mismatch):
-            return expected.check_json(replies.json_in(reply))
+            return expected.check_json(json_in(reply))
         raise

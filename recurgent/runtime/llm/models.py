@@ -26,14 +26,14 @@ prohibitions: list[None] = []
 
 _MORE_ROOM = 2
 _LOOK_AGAIN_SECONDS = 0.05
-# What the SDKs may take. Their own time-out is for silence, so a reply that drips never trips it.
+# The SDKs make this many tries. Their time-out is for silence, and misses a reply that drips.
 _TRIES, _SECONDS_FOR_PAUSES = 3, 10
 
 
 def is_small(internals: AgentInternals) -> bool:
-    return (
-        internals.service == "local" or getattr(internals.settings.provider, "small", False) is True
-    )
+    """Whether the model needs short prompts and worked examples."""
+    says_so = getattr(internals.settings.provider, "small", False) is True
+    return says_so or internals.service == "local"
 
 
 def complete(call: Call, request: Request) -> str:
@@ -61,17 +61,16 @@ def search_web(call: Call, request: Request) -> list[Reply]:
 def _whole_reply(call: Call, request: Request) -> Reply:
     internals = call.internals
     _require_permission(call)
-    call.prompt = request.system, request.prompt
-    with call.clock_stopped():
+    call.last_request = request
+    with call.deadline.paused():
         reply = _send(call, request)
         if reply.cut_at and not reply.refusal:
             # A small model that runs out of room is usually repeating itself.
             roomier = dataclasses.replace(request, room=_MORE_ROOM, sample=request.sample + 1)
             reply = _send(call, roomier)
     if reply.refusal:
-        raise ProviderError(
-            internals.redact(f"{internals.model} declined to answer: {reply.refusal}")
-        )
+        refusal = internals.redact(reply.refusal)
+        raise ProviderError(f"{internals.model} declined to answer: {refusal}")
     if reply.cut_at:
         raise ProviderError(
             f"The reply of {internals.model} was cut off twice, last at {reply.cut_at}. "
@@ -84,13 +83,11 @@ def _require_permission(call: Call) -> None:
     internals, settings = call.internals, call.internals.settings
     if settings.frozen:
         raise FrozenError(
-            f"{internals.label}.{call.method} asks a model each time it runs, which a frozen agent "
+            f"{call.title} asks a model each time it runs, which a frozen agent "
             "may not do. Run it without `frozen`."
         )
     if prohibitions and getattr(settings.provider, "scripted", False) is not True:
-        raise ProviderError(
-            f"{internals.label}.{call.method} needs a model, and forbid_model_requests() is in force."
-        )
+        raise ProviderError(f"{call.title} needs a model, and forbid_model_requests() is in force.")
     if settings.model is None and settings.provider is None:
         notice_once(f"using the model {internals.model}; choose another with RECURGENT_MODEL")
 
@@ -98,19 +95,17 @@ def _require_permission(call: Call) -> None:
 def _send(call: Call, request: Request) -> Reply:
     internals = call.internals
     call.check()
-    call.account = call.account or Account()
-    accounts = [call.account, *call.meters, *(each.internals.account for each in call.lineage())]
-    # What a trial spends shows on the log line of the call that set it off.
+    accounts = [call.budget.own_account(), *call.budget.meters]
+    accounts += [each.internals.account for each in call.lineage()]
+    # Examples are not logged, so their requests show on the line of the call that ran them.
     if call.example_run:
         owner = next(each for each in call.lineage() if not each.example_run)
-        owner.account = owner.account or Account()
-        accounts.append(owner.account)
+        accounts.append(owner.budget.own_account())
     try:
         provider = _provider(internals)
         if request.tools and not provider.calls_tools(request.model):
             raise ToolsRefused(f"{request.model} takes no tools.")
-        with call.spending():
-            spending.reserve_request(call.meters, accounts, free=internals.service == "local")
+        call.budget.reserve_request(accounts, free=internals.service == "local")
         return _await(call, provider, request, accounts)
     except (RecurgentError, ToolsRefused):
         raise
@@ -124,7 +119,7 @@ def _send(call: Call, request: Request) -> Reply:
 
 
 def _await(call: Call, provider: Provider, request: Request, accounts: list[Account]) -> Reply:
-    """In a thread of its own, so that Ctrl-C and cancellation need not wait for the model."""
+    """Send from another thread, so that Ctrl-C and cancellation need not wait for the model."""
     outcome: queue.SimpleQueue[Reply | BaseException] = queue.SimpleQueue()
     abandoned, enough = threading.Event(), request.enough
     request = dataclasses.replace(request, enough=lambda text: abandoned.is_set() or enough(text))
@@ -170,13 +165,14 @@ def _provider(internals: AgentInternals) -> Provider:
 
 
 class _Custom(Provider):
-    """Any object with `generate_code`. It reports no tokens, and its price is unknown."""
+    """Adapts a user's object with `generate_code`. Its tokens and its price are unknown."""
 
     def __init__(self, provider: Any) -> None:
         self._provider = provider
 
     def complete(self, request: Request) -> Reply:
-        # It takes one prompt, so a conversation is retold in it. Worked examples have a prefill.
+        # `generate_code` takes one prompt, so earlier turns are retold in it. A request with
+        # a prefill has worked examples instead of turns, and those are left out.
         locks = () if request.prefill else request.examples
         earlier = [f"{prompt}\n\nYou replied: {reply}" for prompt, reply in locks]
         text = self._provider.generate_code(

@@ -5,16 +5,19 @@ from __future__ import annotations
 import threading
 from collections.abc import Iterable
 from dataclasses import dataclass
+from typing import NoReturn
 
 from ...errors import BudgetExceededError
+from ...pickling import pickled_as
 from ...settings import Budget
 
 _lock = threading.Lock()
 
 
+@pickled_as("usage")
 @dataclass(frozen=True)
 class Usage:
-    """`usd` is an estimate, and None once any request had no known price."""
+    """What has been spent. `usd` is an estimate, and None once a request had no known price."""
 
     model_calls: int = 0
     input_tokens: int = 0
@@ -53,31 +56,54 @@ class Meter(Account):
         super().__init__()
         self.budget, self.first_depth = budget, first_depth
 
+
+class CallBudget:
+    """The limits that bind one call, and what that call itself has spent."""
+
+    #: Made at the first model request.
+    account: Account | None = None
+    #: Set on the outermost call once a limit is reached, in case host code swallows the error.
+    overrun: BudgetExceededError | None = None
+
+    def __init__(
+        self, limits: Budget, parent: CallBudget | None, depth: int, meter: Meter | None
+    ) -> None:
+        self._parent = parent
+        #: The meter of the whole tree, then one for each child with a budget of its own.
+        self.meters: tuple[Meter, ...] = parent.meters if parent else (meter or Meter(limits),)
+        if parent and limits != self.meters[-1].budget:
+            self.meters += (Meter(limits, depth),)
+
+    def own_account(self) -> Account:
+        self.account = self.account or Account()
+        return self.account
+
     def admit(self, depth: int) -> None:
-        if depth - self.first_depth > self.budget.depth:
-            raise self._exceeded("depth", "levels of nested calls")
+        """Raise if a call may not be nested this deep."""
+        for meter in self.meters if depth else ():
+            if depth - meter.first_depth > meter.budget.depth:
+                self._stop(meter, "depth", "levels of nested calls")
 
-    def _afford_request(self, free: bool) -> None:
-        if self.usage.model_calls >= self.budget.model_calls:
-            raise self._exceeded("model_calls", "model requests")
-        if self.usage.input_tokens + self.usage.output_tokens >= self.budget.tokens:
-            raise self._exceeded("tokens", "tokens")
-        if self.known_usd >= self.budget.usd and not free:
-            raise self._exceeded("usd", "US dollars")
+    def reserve_request(self, accounts: Iterable[Account], free: bool) -> None:
+        """Check and count in one step, so that parallel requests cannot overshoot together."""
+        with _lock:
+            for meter in self.meters:
+                if meter.usage.model_calls >= meter.budget.model_calls:
+                    self._stop(meter, "model_calls", "model requests")
+                if meter.usage.input_tokens + meter.usage.output_tokens >= meter.budget.tokens:
+                    self._stop(meter, "tokens", "tokens")
+                if meter.known_usd >= meter.budget.usd and not free:
+                    self._stop(meter, "usd", "US dollars")
+            _add(accounts, Usage(model_calls=1))
 
-    def _exceeded(self, limit: str, unit: str) -> BudgetExceededError:
-        return BudgetExceededError(
-            f"The call reached its budget of {getattr(self.budget, limit):,} {unit}. "
+    def _stop(self, meter: Meter, limit: str, unit: str) -> NoReturn:
+        if self._parent:
+            self._parent._stop(meter, limit, unit)
+        self.overrun = BudgetExceededError(
+            f"The call reached its budget of {getattr(meter.budget, limit):,} {unit}. "
             f"Allow more with budget=Budget({limit}=...)."
         )
-
-
-def reserve_request(meters: Iterable[Meter], accounts: Iterable[Account], free: bool) -> None:
-    """Check and count in one step, so that parallel requests cannot overshoot together."""
-    with _lock:
-        for meter in meters:
-            meter._afford_request(free)
-        _add(accounts, Usage(model_calls=1))
+        raise self.overrun
 
 
 def charge(accounts: Iterable[Account], usage: Usage) -> None:

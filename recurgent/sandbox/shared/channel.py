@@ -1,4 +1,4 @@
-"""Length-prefixed frames between the host and a worker."""
+"""Carries messages between the host and a worker."""
 
 from __future__ import annotations
 
@@ -10,9 +10,7 @@ import struct
 import threading
 import time
 from collections.abc import Callable
-from typing import Any
-
-from ...storage import fast_json
+from typing import Any, Protocol
 
 FRAME_LIMIT = 128 * 2**20
 #: How often a waiting host looks at the deadline.
@@ -20,12 +18,12 @@ TICK_SECONDS = 0.05
 
 _HEADER = 4
 _READ_SIZE = 65536
-# Waking a sleeping process takes as long as a small program runs, so each end first looks out
-# for a quick answer. After a miss, as on a busy machine, it sleeps at once for ever more waits.
+# Waking a sleeping process takes as long as a small program runs, so each end first polls for a
+# quick answer. Each time that fails, as on a busy machine, it skips the polling for more waits.
 _SPIN_SECONDS = 0.0002 if os.name == "posix" and (os.cpu_count() or 1) > 1 else 0
 _MOST_SLEEPS = 500
 
-dumps = fast_json.encoder(ensure_ascii=False)
+dumps = json.JSONEncoder(ensure_ascii=False, check_circular=False, separators=(",", ":")).encode
 _loads = json.JSONDecoder().raw_decode
 
 
@@ -34,7 +32,20 @@ class ChannelClosed(Exception):
 
 
 class FrameTooLarge(ValueError):
-    pass
+    """A message is over `FRAME_LIMIT`, and was not sent."""
+
+
+class Channel(Protocol):
+    """One end of a connection, for messages of plain data. Each backend chooses the transport."""
+
+    #: Called every `TICK_SECONDS` while the host waits, so that it can raise to stop waiting.
+    waiting: Callable[[], None]
+
+    def send(self, message: Any) -> None: ...
+
+    def receive(self) -> Any: ...
+
+    def close(self) -> None: ...
 
 
 def _to_json(message: Any) -> bytes:
@@ -45,8 +56,8 @@ def _from_json(body: bytes) -> Any:
     return _loads(body.decode("utf-8", "surrogatepass"))[0]
 
 
-class Channel:
-    """One end of a connection. The host's end calls `waiting` at every tick of a wait.
+class SocketChannel:
+    """A channel of length-prefixed frames over a socket, to a worker on the host's own Python.
 
     A worker trusts the host, so that direction uses marshal, which is quick. The way back is JSON.
     """
@@ -64,7 +75,7 @@ class Channel:
         self.waiting: Callable[[], None] = lambda: None
 
     @classmethod
-    def of_host(cls, connection: socket.socket) -> Channel:
+    def of_host(cls, connection: socket.socket) -> SocketChannel:
         if os.name == "posix":  # `settimeout` would add a poll to every read and write.
             for option in (socket.SO_RCVTIMEO, socket.SO_SNDTIMEO):
                 tick = struct.pack("ll", 0, int(TICK_SECONDS * 1e6))
@@ -74,7 +85,7 @@ class Channel:
         return cls(connection, encode=marshal.dumps)
 
     @classmethod
-    def of_worker(cls, connection: socket.socket) -> Channel:
+    def of_worker(cls, connection: socket.socket) -> SocketChannel:
         return cls(connection, decode=marshal.loads)
 
     def send(self, message: Any) -> None:

@@ -22,6 +22,8 @@ from pathlib import Path
 from typing import Any, Literal, NamedTuple
 from uuid import UUID
 
+from ...pickling import restore
+
 Tree = Any
 
 NO_DEFAULT: Any = dataclasses.MISSING
@@ -43,6 +45,8 @@ _NAMED: dict[str, Any] = {
 
 
 class Field(NamedTuple):
+    """A field of a record class or a TypedDict."""
+
     name: str
     annotation: Any
     default: Any
@@ -202,7 +206,7 @@ class Classes:
             for key in _fields_with_dataclasses(kind).keys() & values.keys():
                 values[key] = checked_field(kind, key, values[key])
             return kind.model_validate(extra | values, by_name=True, by_alias=False)
-        # As pickle does: a record that only passed through must not be initialised twice.
+        # `__init__` is skipped, as in pickle: a record must not be initialised twice.
         record = object.__new__(kind)
         for field in dataclasses.fields(kind):
             if field.name in values:
@@ -362,14 +366,7 @@ def _reduce_stand_in(value: Any, _protocol: int) -> tuple[Any, ...]:
     """No module holds a stand-in's class, so copies and pickles carry its description."""
     spec = value._wire_spec
     if isinstance(value, enum.Enum):
-        return _rebuild_stand_in, (spec, value.value)
+        return restore, ("stand-in", spec, value.value)
     if isinstance(value, tuple):
-        return _rebuild_stand_in, (spec, *value)
-    return _rebuild_stand_in, (spec,), vars(value)
-
-
-def _rebuild_stand_in(spec: Tree, *arguments: Any) -> Any:
-    from .wire import Codec
-
-    kind: Any = Codec().classes.unpack(spec)
-    return kind(*arguments) if issubclass(kind, enum.Enum | tuple) else object.__new__(kind)
+        return restore, ("stand-in", spec, *value)
+    return restore, ("stand-in", spec), vars(value)

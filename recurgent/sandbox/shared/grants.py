@@ -10,6 +10,8 @@ from ...errors import DeniedError
 
 
 class Grants(NamedTuple):
+    """The paths, hosts and packages that an agent's programs may use."""
+
     read: tuple[str, ...] = ()
     write: tuple[str, ...] = ()
     hosts: tuple[str, ...] = ()

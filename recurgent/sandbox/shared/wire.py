@@ -40,6 +40,8 @@ class WireError(ValueError):
 
 
 class Codec:
+    """Packs values into trees and back, and remembers the classes that it has met."""
+
     def __init__(self) -> None:
         self.classes = classes.Classes(self.pack, self.unpack)
 
@@ -139,6 +141,12 @@ class Codec:
         return _FORMS[tag][2](self._unpack(payload))
 
 
+def rebuild_stand_in(spec: Tree, *arguments: Any) -> Any:
+    """An instance of the stand-in class that `spec` describes, for a copy or a pickle."""
+    kind: Any = Codec().classes.unpack(spec)
+    return kind(*arguments) if issubclass(kind, enum.Enum | tuple) else object.__new__(kind)
+
+
 def tagged(tag: str, payload: Tree) -> Tree:
     return {"$": tag, "v": payload}
 
@@ -158,7 +166,7 @@ def _pairs(mapping: Any) -> list[list[Any]]:
 
 
 def _members(members: Any) -> list[Any]:
-    # In a fixed order, so that equal sets make equal trees in every process.
+    # The order is fixed, so that equal sets make equal trees in every process.
     with contextlib.suppress(TypeError, ArithmeticError):
         return sorted(members)
     with contextlib.suppress(ValueError):  # A very long integer has no `repr`.
@@ -200,7 +208,7 @@ _FACTORIES: dict[str, Any] = {
 
 
 def _factory(function: Any) -> Any:
-    """Its name, or for one such as `lambda: {"count": 0}` a list with the value that it gives."""
+    """A defaultdict's factory by name, or as `[value]` if it is a lambda of constants."""
 
     def is_constant(code: CodeType) -> bool:
         inner = (each for each in code.co_consts if isinstance(each, CodeType))
@@ -222,7 +230,7 @@ def _defaultdict(parts: list[Any]) -> Any:
     return defaultdict(_FACTORIES.get(factory), pairs)
 
 
-# tag: (type, its simpler form, the way back)
+# For each tag: its type, a function that gives a simpler form, and one that reverses it.
 _FORMS: dict[str, tuple[type, Callable[[Any], Any], Callable[[Any], Any]]] = {
     "tuple": (tuple, list, tuple),
     "set": (set, _members, set),

@@ -1,4 +1,4 @@
-"""Explains the wall. The kernel would refuse all this too, but without naming the grant."""
+"""Turns what the kernel would refuse into an error that names the missing grant."""
 
 from __future__ import annotations
 
@@ -23,7 +23,9 @@ _NEVER = {
 }
 
 
-class Guard:
+class DenialHook:
+    """An audit hook with the lock-down's rules. It also notices when a program uses files."""
+
     def __init__(self, runner: ProgramRunner, grants: Grants, libraries: list[str]) -> None:
         self._runner, self._grants, self._libraries = runner, grants, libraries
         self._has_written = False
@@ -54,13 +56,13 @@ class Guard:
         if self._grants.write:
             import shutil
 
-            # Copies keep their content; the wall lets nobody set modes or times.
+            # Copies keep their content; the lock-down lets nobody set modes or times.
             shutil.copymode = shutil.copystat = lambda *paths, **options: None
 
-    def _begin(self, job: dict[str, Any]) -> None:
+    def _begin(self, new_folder: str | None) -> None:
         self._has_written = False
-        if self._has_moved or "cwd" in job:
-            self._folder = job.get("cwd", self._folder)
+        if self._has_moved or new_folder:
+            self._folder = new_folder or self._folder
             with contextlib.suppress(OSError):
                 os.chdir(self._folder)
             self._has_moved = False

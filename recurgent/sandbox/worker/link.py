@@ -1,4 +1,4 @@
-"""A worker's line to the host, which any of a program's threads may use."""
+"""A worker's connection to the host, which any of a program's threads may use."""
 
 from __future__ import annotations
 
@@ -11,9 +11,12 @@ from typing import Any
 
 from ...errors import error_class
 from ..shared.channel import Channel
+from ..shared.messages import Operation, Request
 
 
 class Link:
+    """Sends requests to the host, and hands each answer to the thread that asked."""
+
     def __init__(self, channel: Channel) -> None:
         self.channel = channel
         #: Whether the current run has asked the host for anything but state.
@@ -23,19 +26,18 @@ class Link:
         self._arrival = threading.Condition()
         self._someone_reads = False
 
-    def request(self, operation: str, *parameters: Any) -> Any:
+    def request(self, operation: Operation, *parameters: Any) -> Any:
         number = next(self._numbers)
-        alongside_others = threading.active_count() > 1
-        self.channel.send(["request", number, alongside_others, operation, parameters])
+        self.channel.send(Request(number, threading.active_count() > 1, operation, parameters))
         succeeded, payload = self._reply(number)
         if succeeded:
             return payload
         error = _rebuild(*payload)
-        # If it escapes the program, the host raises its own original rather than this copy.
+        # If the error escapes the program, the host raises its own original rather than this copy.
         error.host_request = number
         raise error
 
-    def reach_out(self, operation: str, *parameters: Any) -> Any:
+    def reach_out(self, operation: Operation, *parameters: Any) -> Any:
         self.reached_out = True
         return self.request(operation, *parameters)
 
@@ -62,7 +64,7 @@ def _rebuild(family: str, name: str, arguments: list[Any]) -> Any:
         own, raised = error_class(name), getattr(builtins, exception or "", None)
         if isinstance(raised, type) and issubclass(raised, Exception):
             # As in a class, `except ValueError` catches what another method raised.
-            with contextlib.suppress(TypeError):  # A few take more than a message.
+            with contextlib.suppress(TypeError):  # A few exceptions take more than a message.
                 return type(own.__name__, (own, raised), {"__str__": Exception.__str__})(message)
         return own(message)
     kind = getattr(builtins, name, None) or getattr(socket, name, RuntimeError)

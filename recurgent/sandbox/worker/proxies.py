@@ -17,18 +17,18 @@ _ENDLESS = (itertools.count, itertools.cycle)
 
 
 class WorkerCodec(Codec):
-    """The agents of one run."""
+    """The worker's codec. It turns agents into proxies, and tracks those of the current run."""
 
     def __init__(self, link: Link) -> None:
         super().__init__()
         self.link = link
         self.agents: dict[int, AgentProxy] = {}
         self.lock = threading.RLock()
-        # The records that the host wants to know again, by id, each with its mark.
+        # The records that the host marked, by `id`. Each returns to the host with its mark.
         self._marked: dict[int, tuple[Any, int]] = {}
 
     def clear(self) -> None:
-        """For the next run."""
+        """Forget the last run."""
         self.agents = {}
         if self.classes.known:
             Codec.__init__(self)
@@ -88,10 +88,10 @@ class WorkerCodec(Codec):
         finally:
             self._synchronise()
 
-    def borrow(self, function: str, /, *args: Any, **kwargs: Any) -> Any:
-        """Call a function that the host has lent."""
+    def call_tool(self, function: str, /, *args: Any, **kwargs: Any) -> Any:
+        """Call one of the agent's host tools."""
         packed = self.pack(list(args)), self.pack(kwargs)
-        return self.unpack(self.link.reach_out("borrow", function, *packed))
+        return self.unpack(self.link.reach_out("tool", function, *packed))
 
     def _synchronise(self) -> None:
         with self.lock:
@@ -101,6 +101,8 @@ class WorkerCodec(Codec):
 
 
 class State(MutableMapping[str, Any]):
+    """An agent's state in a worker. It fetches each entry on first use, and tracks changes."""
+
     def __init__(self, codec: WorkerCodec, agent: int) -> None:
         self.codec = codec
         self.agent = agent
@@ -149,7 +151,7 @@ class State(MutableMapping[str, Any]):
 
     def _note_baseline(self, key: str, tree: Tree) -> str | None:
         if type(tree) in (list, dict):
-            # As text, because 1, 1.0 and True are equal as values.
+            # A baseline is kept as text, because 1, 1.0 and True are equal as values.
             self._baselines[key] = dumps(tree)
             return self._baselines[key]
         self._baselines.pop(key, None)
@@ -191,6 +193,8 @@ class State(MutableMapping[str, Any]):
 
 
 class Method(Handle):
+    """A method of an agent, whose calls go to the host."""
+
     __slots__ = ()
 
     def __call__(self, /, *args: Any, **kwargs: Any) -> Any:
@@ -199,6 +203,8 @@ class Method(Handle):
 
 
 class AgentProxy:
+    """An agent as a program holds it: `self`, a child, or an argument."""
+
     __slots__ = ("_method_of_self", "_role", "_state")
     _state: State
     _role: str

@@ -19,6 +19,7 @@ from typing import Any, NamedTuple
 from ...errors import DeniedError, RecurgentError, Refused
 from ..shared import top_level
 from ..shared.channel import Channel, ChannelClosed, FrameTooLarge
+from ..shared.messages import Failure, Job, Report, Source
 from ..shared.wire import WireError
 from .link import Link
 from .proxies import AgentProxy, Method, WorkerCodec
@@ -31,6 +32,8 @@ _METHOD_PREFIX = "method "
 
 
 class Compiled(NamedTuple):
+    """A program that is ready to run."""
+
     code: types.CodeType
     entry: str | None
     #: The functions that take `self`.
@@ -39,13 +42,13 @@ class Compiled(NamedTuple):
     has_variables: bool
 
 
-def compile_program(source: str, entry: str | None, called_on_self: list[str]) -> Compiled:
-    tree, methods = ast.parse(source), []
+def compile_program(source: Source) -> Compiled:
+    tree, methods = ast.parse(source.code), []
     for node in tree.body:
         if not isinstance(node, ast.FunctionDef | ast.AsyncFunctionDef):
             continue
         parameters = node.args
-        if node.name == entry:
+        if node.name == source.entry:
             # Annotations may name types that exist only on the host.
             node.returns = None
             for parameter in ast.walk(parameters):
@@ -58,13 +61,12 @@ def compile_program(source: str, entry: str | None, called_on_self: list[str]) -
             if not parameters.posonlyargs:
                 parameters.posonlyargs.append(parameters.args.pop(0))
     code = compile(tree, PROGRAM_FILE, "exec", dont_inherit=True)
-    return Compiled(
-        code, entry, methods, frozenset(called_on_self), bool(top_level.variables(tree))
-    )
+    has_variables = bool(top_level.variables(tree))
+    return Compiled(code, source.entry, methods, frozenset(source.called_on_self), has_variables)
 
 
 class Stopped(BaseException):
-    """Raised in an inline guest's thread to end it. `except Exception` does not catch it."""
+    """Raised in an inline worker's thread to end it. `except Exception` does not catch it."""
 
 
 class Output(io.TextIOBase):
@@ -90,16 +92,19 @@ class Output(io.TextIOBase):
 
 
 class _Module:
-    """Unlike a real module's, its `__dict__` can be replaced."""
+    """Stands for a program's module. Unlike a real module's, its `__dict__` can be replaced."""
 
 
 class ProgramRunner:
+    """A worker's main loop: it takes a job, runs the program, and sends a report."""
+
     def __init__(self, channel: Channel, isolated: bool = True) -> None:
         self.link = Link(channel)
-        #: What the guard refused during this run. Catching the exception does not undo it.
+        #: What the `DenialHook` refused during this run. Catching the exception does not undo it.
         self.denial: DeniedError | None = None
         self.read_files = False
-        self.before_run: Callable[[dict[str, Any]], None] = lambda job: None
+        #: Told of each run, with the host's working folder if that has changed.
+        self.before_run: Callable[[str | None], None] = lambda folder: None
         self.output = Output()
         self._isolated = isolated
         self._codec = WorkerCodec(self.link)
@@ -114,66 +119,60 @@ class ProgramRunner:
         sys.modules[self._module_name] = self._module
         try:
             while True:
-                # A fresh context, so that one call's decimal precision is not the next one's.
-                report = contextvars.Context().run(self._run, channel.receive())
+                # Each run has a fresh context, so that its decimal precision ends with it.
+                report = contextvars.Context().run(self._run, *channel.receive())
                 try:
                     channel.send(report)
                 except (FrameTooLarge, MemoryError) as error:
-                    channel.send({"results": [], "fault": _describe(error)})
+                    channel.send(Report([], _describe(error)))
         except (ChannelClosed, Stopped):
             channel.close()
         finally:
             del sys.modules[self._module_name]
 
-    def _run(self, job: dict[str, Any]) -> dict[str, Any]:
+    def _run(self, program_id: str, source: Any, folder: str | None, job: Any) -> Report:
         self.denial, self.read_files, self.link.reached_out = None, False, False
-        codec = self._codec
-        codec.clear()
+        self._codec.clear()
         results: list[Any] = []
-        report: dict[str, Any] = {"results": results}
+        changes, failure = [], None
         try:
             try:
-                self._perform(job, codec, results)
+                if source:
+                    self._programs[program_id] = compile_program(Source(*source))
+                self.before_run(folder)
+                self._perform(self._programs[program_id], Job(*job), results)
             finally:
-                report["changes"] = codec.changes()
+                changes = self._codec.changes()
         except BaseException as error:
-            report["fault"] = _describe(error)
+            failure = _describe(error)
         if self.denial:
-            report["fault"] = _describe(self.denial)
-        if self.read_files:
-            report["read_files"] = True
-        if self.output.parts:
-            report["output"] = self.output.take()
-        if self._isolated and threading.active_count() > 1:
-            report["left_threads"] = True
-        return report
+            failure = _describe(self.denial)
+        output = self.output.take() if self.output.parts else ""
+        left_threads = self._isolated and threading.active_count() > 1
+        return Report(results, failure, changes, self.read_files, output, left_threads)
 
-    def _perform(self, job: dict[str, Any], codec: WorkerCodec, results: list[Any]) -> None:
-        if "source" in job:
-            self._programs[job["program"]] = compile_program(*job["source"])
-        self.before_run(job)
-        self._lent = job.get("lent", ())
-        for kind in job.get("types", ()):
+    def _perform(self, program: Compiled, job: Job, results: list[Any]) -> None:
+        codec, self._tools = self._codec, job.tools
+        for kind in job.types:
             codec.classes.unpack(kind)
-        self._self = codec.unpack_agent(job["agent"])
-        for key, found in job["state"].items():
+        self._self = codec.unpack_agent(job.agent)
+        for key, found in job.state.items():
             self._self._state.load(key, found)
-        # Before the arguments, which may be instances of classes that the program defines.
-        method = self._load(program := self._programs[job["program"]])
-        args, kwargs = [*map(codec.unpack, job["args"])], job["kwargs"]
+        # The program loads first, because the arguments may be instances of its own classes.
+        method = self._load(program)
+        args, kwargs = [*map(codec.unpack, job.args)], job.kwargs
         for name, tree in kwargs.items():
             kwargs[name] = codec.unpack(tree)
-        if "items" not in job:
+        if job.items is None:
             results.append(self._pack_result(method(*args, **kwargs)))
             return
-        # Each item takes the place of the first argument.
         rest = args[1:]
 
         def run_item(item: Any) -> Any:
             return (self._load(program) if program.has_variables else method)(item, *rest, **kwargs)
 
         each = run_item if rest or kwargs or program.has_variables else method
-        self._perform_batch(each, codec.unpack(job["items"]), results)
+        self._perform_batch(each, codec.unpack(job.items), results)
 
     def _perform_batch(self, method: Callable[[Any], Any], items: Any, results: list[Any]) -> None:
         """Stop after an item that reached the host, so that all before it can safely run again."""
@@ -202,8 +201,8 @@ class ProgramRunner:
         agent = self._self
         namespace = self._codec.classes.known | self._namespace
         namespace["context"] = agent._state
-        for name in self._lent:
-            namespace[name] = functools.partial(self._codec.borrow, name)
+        for name in self._tools:
+            namespace[name] = functools.partial(self._codec.call_tool, name)
 
         def method_of_self(name: str) -> Any:
             if _METHOD_PREFIX + name in namespace:
@@ -248,7 +247,7 @@ class ProgramRunner:
         def import_module(name: str, *rest: Any, **options: Any) -> Any:
             return library if name == "recurgent" else __import__(name, *rest, **options)
 
-        # A class, for the sake of annotations and `isinstance`.
+        # `Agent` is a class here too, so that it works in annotations and `isinstance`.
         agent = abc.ABCMeta("Agent", (), {"__new__": delegate, "for_": classmethod(delegate)})
         agent.register(AgentProxy)
         names = {
@@ -275,19 +274,19 @@ def _no_input(_prompt: object = "") -> str:
     raise EOFError("input() is not available: nobody is there to type")
 
 
-def _describe(error: BaseException) -> dict[str, Any]:
+def _describe(error: BaseException) -> Failure:
     frames = traceback.walk_tb(error.__traceback__)
     lines = [line for frame, line in frames if frame.f_code.co_filename == PROGRAM_FILE]
     try:
         message = str(error)[:_MESSAGE_LIMIT]
     except Exception:
         message = ""
-    return {
-        "exception": type(error).__name__,
-        "message": message,
-        "line": lines[-1] if lines else None,
-        "error_type": error.error_type if isinstance(error, RecurgentError) else None,
-        "errno": error.errno if isinstance(error, OSError) else None,
-        "from_outside": isinstance(error, OSError) and not isinstance(error, TimeoutError),
-        "host_request": getattr(error, "host_request", None),
-    }
+    return Failure(
+        exception=type(error).__name__,
+        message=message,
+        line=lines[-1] if lines else None,
+        error_type=error.error_type if isinstance(error, RecurgentError) else None,
+        errno=error.errno if isinstance(error, OSError) and type(error.errno) is int else None,
+        from_outside=isinstance(error, OSError) and not isinstance(error, TimeoutError),
+        host_request=getattr(error, "host_request", None),
+    )

@@ -16,6 +16,7 @@ from typing import TYPE_CHECKING, Any
 from urllib.parse import urlsplit
 
 from ...errors import ExecutionError, ProgramTimeoutError, RecurgentError, UsageError
+from ...pickling import pickled_as
 from ...programs.program import function_name
 from ...runtime.host_tools import HostTool
 from ...signatures.previews import cut
@@ -36,6 +37,7 @@ _PAUSES = (0, 0.1, 0.5)
 _SECRET_NAME = re.compile("KEY|TOKEN|SECRET|PASSW|CREDENTIAL", re.IGNORECASE)
 
 
+@pickled_as("mcp-server")
 class McpServer:
     """For the `tools` grant: a server at a URL, or a command that serves on stdio.
 
@@ -222,6 +224,7 @@ async def _all_tools(client: Client) -> list[Tool]:
     raise ValueError(f"it lists more than {TOOL_LIMIT:,}")
 
 
+@pickled_as("mcp-function")
 class _Function:
     def __init__(self, server: McpServer, tool: Tool) -> None:
         self._server, self._tool = server, tool

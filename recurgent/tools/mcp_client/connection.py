@@ -19,7 +19,7 @@ from mcp.client.streamable_http import streamable_http_client
 from mcp.shared.exceptions import MCPError
 from mcp_types import CONNECTION_CLOSED
 
-from ...runtime.host_tools import wait_for
+from ...runtime.waiting import wait_for
 
 Value = TypeVar("Value")
 

@@ -11,8 +11,9 @@ from pydantic import BaseModel, Field
 from ...errors import ExecutionError, InvalidCodeError
 from ...programs import program
 from ...runtime import execution
+from ...runtime.attempts import Attempt, RepairableError
 from ...runtime.bound_call import BoundCall
-from ...runtime.call import RepairableError, current
+from ...runtime.call import current
 from ...runtime.generation import replies
 from ...runtime.internals import ROLE_LIMIT
 from ...signatures.validation import jsonable
@@ -44,12 +45,12 @@ def compute(
     """Run Python code, for arithmetic, dates, text and any other exact calculation."""
     call = current.get()
     assert call
-    source = replies.with_imports(_as_script(code), call.internals.host_tools.functions)
-    call.attempt = 1
+    source = replies.with_imports(_as_script(code), call.internals.host_tools)
+    call.attempt = Attempt(1)  # The log shows the code as one that a model wrote.
     try:
-        value, _ = execution.run(BoundCall(call, (), {}), program.check(source, "compute"))
-    except RepairableError as fault:
-        raise fault.error from None
+        value, _ = execution.run(BoundCall(call, (), {}), program.check(source, "compute"), 1)
+    except RepairableError as failure:
+        raise failure.error from None
     return Computed(result=jsonable(value))
 
 

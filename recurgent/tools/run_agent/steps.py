@@ -20,10 +20,10 @@ from recurgent_providers.base import (
 )
 
 from ...errors import ContractViolationError
+from ...runtime import extensions
 from ...runtime.call import Call
-from ...runtime.generation import replies
-from ...runtime.host_tools import wiring
 from ...runtime.llm import models
+from ...runtime.llm.judging import json_in
 from ...signatures.previews import cut
 
 _ANSWER = "final-answer"
@@ -34,7 +34,10 @@ _BOUNDS = ("maxLength", "maxItems")
 
 
 class Conversation:
-    """It only ever grows: services bind thinking to it, and caches rely on its beginning."""
+    """A run's exchange with its model.
+
+    It only ever grows, because services bind thinking to it and caches rely on its beginning.
+    """
 
     def __init__(self, call: Call, request: Request) -> None:
         self._call, self._request = call, request
@@ -113,7 +116,7 @@ class _Constrained:
         for _ in range(self._call.internals.settings.max_attempts):
             reply = self._ask(question, schema)
             with contextlib.suppress(ValueError, LookupError, TypeError, RecursionError):
-                if (name := json.loads(replies.json_in(reply))["tool"]) in names:
+                if (name := json.loads(json_in(reply))["tool"]) in names:
                     return self._tools.get(name)
             question = f'Reply with {{"tool": NAME}} alone. NAME is one of: {", ".join(names)}.'
         raise ContractViolationError(
@@ -134,7 +137,7 @@ class _Constrained:
             need = "" if name in required else " (optional)"
             lines.append(f"- {name}{need}: {field.get('description', '')}")
         schema = _unbounded(tool.schema | {"properties": fields})
-        return replies.json_in(self._ask("\n".join(lines), schema))
+        return json_in(self._ask("\n".join(lines), schema))
 
     def _ask(self, question: str, schema: Schema | None) -> str:
         prompt, self._news = f"{self._news}\n\n{question}".lstrip(), ""
@@ -150,8 +153,8 @@ def _shortlist(request: Request) -> Sequence[ToolSpec]:
     if len(request.tools) <= _SMALL_MENU:
         return request.tools
     described = [f"{tool.name} {tool.description}" for tool in request.tools]
-    ranks = wiring().ranks(request.prompt, described)
-    best = [request.tools[at] for at in sorted(ranks, key=ranks.get)[: _SMALL_MENU - 1]]
+    ranks = extensions.load().ranks(request.prompt, described)
+    best = [request.tools[at] for at in sorted(ranks, key=ranks.__getitem__)[: _SMALL_MENU - 1]]
     return [
         tool for tool in request.tools if tool in best or tool.name == "compute"
     ] or request.tools

@@ -1,10 +1,10 @@
-"""Starts workers: forked from the template and locked down, or as a thread with no isolation."""
+"""The host's side of the process backend: starts the template, and has it fork workers."""
 
 from __future__ import annotations
 
 import atexit
 import contextlib
-import ctypes
+import functools
 import importlib.util
 import os
 import site
@@ -12,14 +12,13 @@ import socket
 import subprocess
 import sys
 import threading
-from collections.abc import Callable
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any
 
 from ....errors import ExecutionError, UsageError
-from ....notices import notice_once
-from ...shared.channel import Channel
-from ...shared.grants import Grants, is_under
+from ...shared.channel import SocketChannel
+from ...shared.grants import is_under
+from ..base import Profile, Worker, socket_pair
 
 _BOOTSTRAP = """
 import sys
@@ -38,31 +37,7 @@ _TUNING = {
 _PASSED_ON = ("TZ", "LD_LIBRARY_PATH", "PYTHONHOME")
 
 
-class Profile(NamedTuple):
-    """What a worker is for. A lock-down cannot be undone, so only equal profiles share workers."""
-
-    role: str
-    grants: Grants
-    memory_mb: int
-    isolated: bool
-
-
-class Worker:
-    def __init__(self, connection: socket.socket, kill: Callable[[], None]) -> None:
-        self.channel = Channel.of_host(connection)
-        self.working_directory = ""
-        self.programs: set[str] = set()
-        self.lock_down = "none"
-        self._kill = kill
-
-    def stop(self) -> None:
-        self._kill()
-        self.channel.close()
-
-
 def start(profile: Profile) -> Worker:
-    if not profile.isolated:
-        return _start_thread()
     if os.name != "posix":
         raise _no_lock_down(f"there is no lock-down for {sys.platform}")
     instructions: dict[str, Any] = {"grants": tuple(profile.grants), "memory_mb": profile.memory_mb}
@@ -78,13 +53,6 @@ def start(profile: Profile) -> Worker:
         raise
     worker.lock_down = greeting["lock_down"]
     return worker
-
-
-def _pair() -> tuple[socket.socket, socket.socket]:
-    pair = socket.socketpair()
-    for end in pair:
-        end.setblocking(True)  # Whatever `socket.setdefaulttimeout` says.
-    return pair
 
 
 def _no_lock_down(reason: str) -> UsageError:
@@ -115,41 +83,25 @@ def _locate_packages(packages: tuple[str, ...]) -> dict[str, Any]:
     return {"site_folders": folders, "package_paths": paths, "packages": origins}
 
 
-def _start_thread() -> Worker:
-    from ...worker.runner import ProgramRunner, Stopped
-
-    notice_once(
-        'sandbox="inline" gives no isolation: programs run in this process with all its rights, '
-        "and grants and the memory cap do not hold."
-    )
-    ours, theirs = _pair()
-    runner = ProgramRunner(Channel.of_worker(theirs), isolated=False)
-    thread = threading.Thread(target=runner.serve, daemon=True)
-    thread.start()
-
-    def interrupt() -> None:
-        if thread.is_alive():
-            ident, stop = ctypes.c_ulong(thread.ident or 0), ctypes.py_object(Stopped)
-            ctypes.pythonapi.PyThreadState_SetAsyncExc(ident, stop)
-
-    return Worker(ours, interrupt)
-
-
 class _Template:
-    """The host is never forked: its memory holds keys, and its threads hold locks."""
+    """Controls the process that workers are forked from.
+
+    The host itself is never forked: its memory holds keys, and its threads hold locks.
+    """
 
     def __init__(self) -> None:
         self._lock = threading.RLock()
         self._running: tuple[subprocess.Popen[bytes], socket.socket] | None = None
 
     def spawn(self) -> Worker:
-        for _ in range(3):  # The first may only find that the template has died.
-            # A line for each try: a template can die after forking a worker onto the last one.
-            ours, theirs = _pair()
+        for _ in range(3):  # The first try may only find that the template has died.
+            # Each try needs new sockets: a template can die after giving the last to a worker.
+            ours, theirs = socket_pair()
             with theirs, self._lock:
                 self._running = running = self._running or self._start()
                 if pid := self._order(0, [theirs.fileno()]):
-                    return Worker(ours, lambda: self._kill(running, pid))  # noqa: B023
+                    kill = functools.partial(self._kill, running, pid)
+                    return Worker(SocketChannel.of_host(ours), kill)
             ours.close()
         raise ExecutionError("The sandbox did not start. `recurgent doctor` may tell why.")
 
@@ -187,7 +139,7 @@ class _Template:
         return int.from_bytes(answer)
 
     def _start(self) -> tuple[subprocess.Popen[bytes], socket.socket]:
-        ours, theirs = _pair()
+        ours, theirs = socket_pair()
         source_root = str(Path(__file__).resolve().parents[4])
         python = [sys.executable, "-SsPB", "-X", "utf8"]
         with theirs:

@@ -10,15 +10,17 @@ import os
 import signal
 import socket
 import sys
+from pathlib import Path
 from typing import Any
 
-from ...shared.channel import Channel
+from ...shared.channel import SocketChannel
 from ...shared.grants import Grants
-from ...worker.denials import Guard
+from ...worker.denials import DenialHook
 from ...worker.runner import ProgramRunner
 from . import lockdown
 
 _PRELOADED = ("csv", "math", "random", "re", "resource", "statistics", "string")
+_SANDBOX_FOLDER = str(Path(__file__).resolve().parents[2])
 
 
 def main(control_descriptor: int) -> None:
@@ -27,9 +29,9 @@ def main(control_descriptor: int) -> None:
     for name in _PRELOADED:
         importlib.import_module(name)
     if sys.platform == "linux":
-        importlib.import_module(f"{lockdown.__name__}.linux")
+        from .lockdown import linux  # noqa: F401  # Loaded here once, and not in each worker.
     # Formatting a traceback reads the source of every frame, this package's included.
-    libraries = [*lockdown.system_paths(), os.path.dirname(os.path.realpath(__file__))]
+    libraries = [*lockdown.system_paths(), _SANDBOX_FOLDER]
     _hide_environment()
     gc.freeze()
     workers: set[int] = set()
@@ -47,7 +49,7 @@ def main(control_descriptor: int) -> None:
                 workers.add(pid)
                 os.close(descriptors[0])
             elif pid in workers:
-                # Only the parent may kill: until it reaps, nobody else can have that pid.
+                # The parent does the killing, because the pid cannot be reused until it reaps.
                 workers.remove(pid)
                 os.kill(pid, signal.SIGKILL)
                 os.waitpid(pid, 0)
@@ -69,7 +71,7 @@ def _hide_environment() -> None:
 def _work(descriptor: int, libraries: list[str]) -> None:
     try:
         os.dup2(0, 2)
-        channel = Channel.of_worker(socket.socket(fileno=descriptor))
+        channel = SocketChannel.of_worker(socket.socket(fileno=descriptor))
         profile = channel.receive()
         grants = Grants(*map(tuple, profile["grants"]))
         libraries = [*libraries, *profile["package_paths"]]
@@ -88,7 +90,7 @@ def _work(descriptor: int, libraries: list[str]) -> None:
         except (OSError, ImportError) as error:
             channel.send({"unavailable": str(error)})
             return
-        Guard(runner, grants, libraries).install()
+        DenialHook(runner, grants, libraries).install()
         channel.send({"lock_down": lock_down})
         runner.serve()
     finally:

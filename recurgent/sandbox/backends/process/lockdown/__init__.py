@@ -1,4 +1,4 @@
-"""The wall: what the kernel stops a worker from doing, whatever code it runs."""
+"""The lock-down: what the kernel stops a worker from doing, whatever code it runs."""
 
 from __future__ import annotations
 

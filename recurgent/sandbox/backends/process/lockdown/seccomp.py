@@ -6,7 +6,7 @@ import errno
 import struct
 from collections.abc import Sequence
 
-# machine: (audit architecture, column in the table)
+# For each machine: its audit architecture, and its column in the table below.
 _MACHINES = {"x86_64": (0xC000003E, 0), "aarch64": (0xC00000B7, 1)}
 
 # name:x86-64:aarch64, with "-" where a machine lacks the call. Landlock vets those that take paths.
@@ -41,7 +41,7 @@ _OPEN_MODES = (0, 1, 2, _O_TRUNC | 1, _O_TRUNC | 2)
 
 
 def _conditions(pid: int) -> dict[str, tuple[int, int, Sequence[int]]]:
-    """name: (argument, mask, the values that it may have)"""
+    """For each restricted call: which argument is checked, a mask, and the values allowed."""
     return {
         "open": (1, _O_TRUNC | _O_ACCMODE, _OPEN_MODES),
         "openat": (2, _O_TRUNC | _O_ACCMODE, _OPEN_MODES),

@@ -1,28 +1,26 @@
-"""What models are told. Values appear as short previews, so a prompt stays small."""
+"""What a model is told when it writes a program. Values appear only as short previews."""
 
 from __future__ import annotations
 
 import functools
 import itertools
-import json
-import re
-from importlib import resources
-from typing import TYPE_CHECKING, Any
+from pathlib import Path
+from typing import Any
 
 from recurgent_providers import Request
 from recurgent_providers.base import CODE_SCHEMA
 
-from ....programs.program import class_name, function_name
-from ....signatures import outlines
-from ....signatures.previews import brief, call_text, cut, preview, type_name
-from ....signatures.validation import jsonable
-from .. import replies
+from ...programs.program import class_name, function_name
+from ...signatures import outlines
+from ...signatures.previews import call_text, cut, preview, type_name
+from ..bound_call import BoundCall
+from ..internals import AgentInternals
+from ..llm import models
+from ..llm.prompts import briefings, join
+from . import replies
 
-if TYPE_CHECKING:
-    from ....signatures.contract import Contract
-    from ...bound_call import BoundCall
-    from ...call import Call
-    from ...internals import AgentInternals
+#: The call follows this heading, which is how `recurgent.testing` knows the method.
+PROGRAM_HEADING = "Write the method for: obj."
 
 _STATE_ROOM = 1500
 _METHODS_ROOM = 1500
@@ -32,22 +30,16 @@ _EXAMPLES_SHOWN = 8
 _RECENT_CALLS_SHOWN = 3
 
 
-def method_in(prompt: str) -> str | None:
-    """The method that a prompt is about."""
-    found = re.search(r"^(?:Write the method for: obj\.|Task: )([^\s(]+)\(", prompt, re.MULTILINE)
-    return found[1] if found else None
-
-
-def for_program(bound: BoundCall, small: bool) -> Request:
-    internals = bound.internals
+def for_program(bound: BoundCall, sample: int) -> Request:
+    internals, small = bound.internals, models.is_small(bound.internals)
     request = functools.partial(
         Request, model=internals.model, seconds=internals.settings.request_timeout
     )
-    wanted = f"Write the method for: obj.{call_text(bound.method, bound.args, bound.kwargs)}"
+    wanted = PROGRAM_HEADING + call_text(bound.method, bound.args, bound.kwargs)
     parts = [
         *map(outlines.definition, classes_of(bound)),
         internals.host_tools.outline(),
-        *_briefings(bound.call),
+        *briefings(bound.call),
         _outline(bound, small),
     ]
     if not small:
@@ -58,7 +50,7 @@ def for_program(bound: BoundCall, small: bool) -> Request:
             *_terms(bound),
             *_failures(bound),
         ]
-        prompt = internals.redact(_join(parts))
+        prompt = internals.redact(join(parts))
         return request(system=_read("program.txt").strip(), prompt=prompt, schema=CODE_SCHEMA)
     import tomllib
 
@@ -67,47 +59,16 @@ def for_program(bound: BoundCall, small: bool) -> Request:
     return request(
         system=guide["system"],
         examples=tuple((shown["prompt"], shown["reply"]) for shown in guide["examples"]),
-        prompt=internals.redact(_join([*parts, *_promises(bound), wanted])),
+        prompt=internals.redact(join([*parts, *_promises(bound), wanted])),
         prefill=bound.contract.header or _opening(bound),
-        sample=len(bound.call.failures),
-        enough=lambda text: replies.function_end(text) is not None,
-    )
-
-
-def for_answer(
-    call: Call, question: str, schema: Any, rejected: tuple[str, str] | None, sample: int
-) -> Request:
-    internals = call.internals
-    purpose = internals.settings.purpose
-    system = [f"Your role: {internals.role}", purpose and f"Your purpose: {purpose}"]
-    retry = rejected and f"Your last reply was {rejected[0]}\nThat is not valid: {rejected[1]}"
-    return Request(
-        model=internals.model,
-        system=_join(system),
-        prompt=internals.redact(_join([*_briefings(call), question, retry])),
-        schema=schema,
         sample=sample,
-        seconds=internals.settings.request_timeout,
-    )
-
-
-def for_judge(call: Call, contract: Contract, arguments: dict[str, Any]) -> str:
-    assert contract.declared
-    state = call.snapshot(call.internals)
-    # As JSON, so that no text among the inputs can pass for an instruction's heading.
-    return _join(
-        [
-            f"Task: {contract.method}({', '.join(arguments)})",
-            contract.declared.doc,
-            state and f"What you know, as JSON: {_json(brief(state, call.internals.redact))}",
-            arguments and f"The input, as JSON: {_json(jsonable(arguments))}",
-        ]
+        enough=lambda text: replies.function_end(text) is not None,
     )
 
 
 def classes_of(bound: BoundCall) -> list[Any]:
     """The caller's classes that the program will find defined."""
-    state = bound.call.snapshot(bound.internals)
+    state = bound.call.transaction.snapshot(bound.internals)
     values = [*bound.args, *bound.kwargs.values(), *itertools.islice(state.values(), 50)]
     for value in itertools.islice(values, 200):
         if isinstance(value, list | tuple | set | dict):
@@ -116,12 +77,8 @@ def classes_of(bound: BoundCall) -> list[Any]:
     return outlines.classes_in([*bound.contract.classes, *declared, *map(type, values)])
 
 
-def _briefings(call: Call) -> list[str]:
-    return [memory.briefing(call) for memory in call.internals.memories]
-
-
 def _outline(bound: BoundCall, small: bool) -> str:
-    """The agent as one growing class."""
+    """The agent as the source of a class, with its state and the methods that it has so far."""
     internals = bound.internals
     lines = [f"class {internals.declaration.name or class_name(internals.role)}:"]
     lines.append(outlines.docstring(internals.role))
@@ -133,7 +90,7 @@ def _outline(bound: BoundCall, small: bool) -> str:
 
 
 def _state(bound: BoundCall, with_types: bool) -> list[str]:
-    state, room = bound.call.snapshot(bound.internals), _STATE_ROOM
+    state, room = bound.call.transaction.snapshot(bound.internals), _STATE_ROOM
     lines: list[str] = []
     declared = bound.internals.declaration.field_types
     for key, value in state.items():
@@ -169,7 +126,7 @@ def _other_methods(bound: BoundCall) -> list[str]:
 def _recent_calls(internals: AgentInternals) -> str:
     lines = [
         cut(f"obj.{call_text(c['method'], c['args'], c['kwargs'])} -> {preview(c['result'])}", 160)
-        for c in [*internals.recent_calls][-_RECENT_CALLS_SHOWN:]
+        for c in [*internals.recent_calls.summaries][-_RECENT_CALLS_SHOWN:]
     ]
     return "\n".join(["Its latest calls:", *lines]) if lines else ""
 
@@ -219,7 +176,7 @@ def _failures(bound: BoundCall) -> list[str]:
         return []
     *earlier, last = bound.call.failures
     return [
-        *(f"An earlier version failed: {cut(str(fault.error), 400)}" for fault in earlier[-2:]),
+        *(f"An earlier version failed: {cut(str(failed.error), 400)}" for failed in earlier[-2:]),
         f"This version failed:\n{cut(last.code or '', _FAILED_CODE_ROOM)}",
         f"The error: {cut(str(last.error), 1500)}\nWrite it again, keeping what was right.",
     ]
@@ -234,14 +191,6 @@ def _opening(bound: BoundCall) -> str:
     return f"def {name}({', '.join(['self', *(bound.kwargs if plain else ['**kwargs'])])}):"
 
 
-def _join(parts: list[Any]) -> str:
-    return "\n\n".join(part for part in parts if part)
-
-
-def _json(value: Any) -> str:
-    return json.dumps(value, ensure_ascii=False)
-
-
 @functools.cache
 def _read(name: str) -> str:
-    return resources.files(__name__).joinpath(name).read_text(encoding="utf-8")
+    return Path(__file__).with_name(name).read_text(encoding="utf-8")

@@ -1,0 +1,55 @@
+"""The tries that a call makes at an answer."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+from ..errors import RecurgentError
+from ..programs.method_store import MethodStore
+from ..programs.program import Program
+from ..programs.records import Example
+
+
+class RepairableError(Exception):
+    """A failure that another program might not have. If none is found, `error` is raised."""
+
+    def __init__(self, error: RecurgentError) -> None:
+        self.error = error
+
+
+class Attempt(NamedTuple):
+    """One try at answering a call."""
+
+    #: 0 for a stored program, and counting from 1 for a model's replies.
+    number: int = 0
+    #: The model's code, which is known even if it failed the checks and is no program.
+    code: str | None = None
+    program: Program | None = None
+    #: The calls that the docstring's examples made, once they have passed.
+    examples: Sequence[Example] = ()
+    error: RecurgentError | None = None
+
+    @classmethod
+    def of(cls, program: Program, number: int = 0) -> Attempt:
+        return cls(number, program.code, program)
+
+    def failed(self, error: RecurgentError) -> Attempt:
+        return self._replace(error=error)
+
+
+@dataclass
+class ExampleRun:
+    """While it lasts, calls of one method go to a candidate, and none is logged or committed."""
+
+    method_store: MethodStore
+    candidate: Program
+    #: The run that this one is part of, if an example needed another method to be written.
+    outer: ExampleRun | None
+    calls: list[Example] = field(default_factory=list)
+
+    def candidate_for(self, method_store: MethodStore) -> Program | None:
+        if method_store is self.method_store:
+            return self.candidate
+        return self.outer.candidate_for(method_store) if self.outer else None

@@ -1,0 +1,46 @@
+"""All that the runtime and the tool registry need from the layers above them."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterable, Mapping
+from types import ModuleType
+from typing import TYPE_CHECKING, Any, NamedTuple, Protocol
+
+if TYPE_CHECKING:
+    from ..settings import Settings
+    from .host_tools import ToolSource
+    from .observers import Memory
+
+
+class ToolGroup(NamedTuple):
+    """Tools, prompts and resources that are offered together."""
+
+    #: Imports the modules that define them, one at a time.
+    modules: Callable[[], Iterable[ModuleType]]
+    #: What a client's model is told if any of the group's tools is on offer.
+    advice: str = ""
+    #: Reads the prompts that users have added to the group.
+    users_prompts: Callable[[], list[Any]] = list
+
+
+class Extensions(Protocol):
+    """The runtime's view of tools, memory and search. `recurgent.wiring` implements it."""
+
+    @property
+    def TOOL_GROUPS(self) -> Mapping[str, ToolGroup]: ...
+
+    def tools_named(self, name: str) -> ToolSource:
+        """What a string in the `tools` grant stands for: a tool, a group or an MCP server's URL."""
+
+    def memories(self, settings: Settings) -> Iterable[Memory]:
+        """The notes and lessons that these settings turn on."""
+
+    def ranks(self, query: str, texts: list[str]) -> dict[int, float]:
+        """By index, the rank of each text that shares words with the query. Lower is better."""
+
+    def record_tool_call(self, name: str, arguments: dict[str, Any], run: Callable[[], Any]) -> Any:
+        """The result of `run`, which is noted in every open reasoning session."""
+
+
+#: Gives the extensions, importing them on first use. `recurgent/__init__.py` sets it.
+load: Callable[[], Extensions] = NotImplemented

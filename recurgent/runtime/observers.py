@@ -1,0 +1,97 @@
+"""Those who are told of calls: the log, an agent's recent calls, and its notes and lessons."""
+
+from __future__ import annotations
+
+from collections import deque
+from collections.abc import Iterable
+from typing import TYPE_CHECKING, Any, NamedTuple, Protocol
+
+from ..notices import notice_once
+from ..signatures.previews import brief
+
+if TYPE_CHECKING:
+    from .call import Call
+    from .host_tools import HostTool
+
+RECENT_CALLS = 50
+
+
+class CallOutcome(NamedTuple):
+    """What a call was given, and how it ended."""
+
+    args: tuple[Any, ...]
+    kwargs: dict[str, Any]
+    value: Any
+    failure: BaseException | None
+    seconds: float
+    #: The method, arguments and result as JSON data, shortened and masked.
+    summary: dict[str, Any]
+
+
+class Observer(Protocol):
+    """Is told of every call of an agent, except those that examples make. It cannot fail a call."""
+
+    def started(self, call: Call) -> None:
+        return
+
+    def ended(self, call: Call, outcome: CallOutcome) -> None:
+        """The call has been committed, or has failed."""
+
+
+class Memory(Observer, Protocol):
+    """An observer that also informs the model, and may give programs tools."""
+
+    def briefing(self, call: Call) -> str:
+        """What the model should know first, or nothing."""
+
+    def as_host_tools(self) -> Iterable[HostTool]:
+        return ()
+
+
+class RecentCalls(Observer):
+    """The summaries of an agent's latest successful calls, without those that it made itself."""
+
+    def __init__(self) -> None:
+        self.summaries: deque[dict[str, Any]] = deque(maxlen=RECENT_CALLS)
+
+    def ended(self, call: Call, outcome: CallOutcome) -> None:
+        is_own = call.caller and call.caller.internals is call.internals
+        if outcome.failure is None and not is_own:
+            self.summaries.append(outcome.summary)
+
+
+def tell_started(call: Call) -> None:
+    for observer in () if call.example_run else call.internals.observers:
+        try:
+            observer.started(call)
+        except Exception as error:
+            _report(call, error)
+
+
+def tell_ended(
+    call: Call,
+    args: tuple[Any, ...],
+    kwargs: dict[str, Any],
+    value: Any,
+    failure: BaseException | None,
+    seconds: float,
+) -> None:
+    if call.example_run:
+        return
+    redact = call.internals.redact
+    summary = {
+        "method": call.method,
+        "args": [brief(arg, redact) for arg in args] if len(args) < 9 else brief(args, redact),
+        "kwargs": brief(kwargs, redact) if kwargs else {},
+        "result": brief(value, redact),
+    }
+    outcome = CallOutcome(args, kwargs, value, failure, seconds, summary)
+    for observer in call.internals.observers:
+        try:
+            observer.ended(call, outcome)
+        except Exception as error:
+            _report(call, error)
+
+
+def _report(call: Call, error: Exception) -> None:
+    notice_once(call.internals.redact(f"a call was not remembered: {error}"))

@@ -1,0 +1,49 @@
+"""Waits for host work in a way that the deadline and the cancellation of a call can interrupt."""
+
+from __future__ import annotations
+
+import asyncio
+import math
+import threading
+import time
+from collections.abc import Awaitable
+from concurrent.futures import Future, wait
+from contextvars import copy_context
+from typing import Any, TypeVar
+
+from .call import current
+
+Value = TypeVar("Value")
+
+_LOOK_AGAIN_SECONDS = 0.05
+
+
+def finish(awaitable: Awaitable[Any]) -> Any:
+    """The awaited value. It runs in a new thread, since the caller's may be running a loop."""
+
+    async def serve() -> None:
+        task = asyncio.ensure_future(awaitable)
+        while not task.done():
+            await asyncio.wait([task], timeout=_LOOK_AGAIN_SECONDS)
+            if outcome.cancelled():
+                return  # The loop cancels the task as it closes.
+        if outcome.set_running_or_notify_cancel():
+            outcome.set_result(task)
+
+    outcome: Future[asyncio.Future[Any]] = Future()
+    threading.Thread(target=copy_context().run, args=(asyncio.run, serve()), daemon=True).start()
+    return wait_for(outcome).result()
+
+
+def wait_for(future: Future[Value], seconds: float = math.inf) -> Value:
+    """The future's result. It is cancelled if the current call must stop, or `seconds` pass."""
+    call, deadline = current.get(), time.monotonic() + seconds
+    try:
+        while not wait([future], _LOOK_AGAIN_SECONDS).done:
+            if call:
+                call.check()
+            if time.monotonic() > deadline:
+                raise TimeoutError
+        return future.result()
+    finally:
+        future.cancel()

@@ -1,0 +1,49 @@
+"""What every kind of sandbox provides."""
+
+from __future__ import annotations
+
+import socket
+from collections.abc import Callable
+from typing import NamedTuple, Protocol
+
+from ..shared.channel import Channel
+from ..shared.grants import Grants
+
+
+class Profile(NamedTuple):
+    """What a worker is for. A lock-down cannot be undone, so only equal profiles share workers."""
+
+    role: str
+    grants: Grants
+    memory_mb: int
+    #: The `sandbox` setting, which names the backend.
+    sandbox: str
+
+
+class Worker:
+    """The host's hold on a running worker, with what that worker has been told so far."""
+
+    def __init__(self, channel: Channel, kill: Callable[[], None]) -> None:
+        self.channel, self._kill = channel, kill
+        #: How it is confined, in words, or None if it is not.
+        self.lock_down: str | None = None
+        self.working_directory = ""
+        self.programs: set[str] = set()
+
+    def stop(self) -> None:
+        self._kill()
+        self.channel.close()
+
+
+class Backend(Protocol):
+    """A kind of sandbox."""
+
+    def start(self, profile: Profile) -> Worker:
+        """A new worker, in which a `ProgramRunner` serves the other end of the channel."""
+
+
+def socket_pair() -> tuple[socket.socket, socket.socket]:
+    pair = socket.socketpair()
+    for end in pair:
+        end.setblocking(True)  # The application may have called `socket.setdefaulttimeout`.
+    return pair

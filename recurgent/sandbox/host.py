@@ -1,0 +1,60 @@
+"""The host as a running program meets it."""
+
+from __future__ import annotations
+
+import abc
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any, ClassVar
+
+from ..errors import DeniedError
+from .backends.base import Profile
+from .shared.messages import Operation
+
+
+class Host(abc.ABC):
+    """Answers the requests that need only grants. A subclass adds those that need an agent."""
+
+    def __init__(self, profile: Profile, timeout: float) -> None:
+        self.profile, self.timeout = profile, timeout
+
+    @abc.abstractmethod
+    def begin(self) -> None:
+        """A worker is ready, so the program's time starts now."""
+
+    @abc.abstractmethod
+    def check(self) -> None:
+        """Raise if the program may not go on."""
+
+    @abc.abstractmethod
+    def note_outside(self, effect: bool = False) -> None:
+        """The program depends on, or with `effect` changes, something beyond its state."""
+
+    def serve(self, operation: Operation, parameters: Sequence[Any]) -> Any:
+        """Answer a request. It comes from the worker, and is not to be trusted."""
+        if operation not in self.handlers:
+            raise DeniedError("It needs its agent's own process.")
+        return self.handlers[operation](self, *parameters)
+
+    def _effect(self) -> None:
+        self.note_outside(effect=True)
+
+    def _resolve(self, *query: Any) -> Any:
+        from . import network
+
+        self.note_outside()
+        return network.resolve(self.profile.grants, *query)
+
+    def _http(self, target: Any, method: str, headers: Any, body: Any, seconds: Any) -> str:
+        from . import network
+
+        request = network.prepare(self.profile.grants, target, method, headers, body)
+        self.note_outside(effect=True)
+        # The request may outlast the deadline a little, so that the caller hears of the deadline.
+        limit = self.timeout + 1
+        return network.send(request, min(seconds or limit, limit))
+
+    handlers: ClassVar[Mapping[Operation, Callable[..., Any]]] = {
+        "effect": _effect,
+        "resolve": _resolve,
+        "http": _http,
+    }

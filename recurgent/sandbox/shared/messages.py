@@ -1,0 +1,112 @@
+"""What the host and a worker say to each other.
+
+The host sends a `Job`. The worker may then send any number of `Request`s, each of which the host
+answers, and ends with a `Report`. They cross as plain sequences, so any channel can carry them.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from typing import Any, Literal, NamedTuple
+
+from .channel import ChannelClosed
+from .wire import Tree
+
+#: What a program can ask for. `Host.handlers` has the function that answers each.
+Operation = Literal[
+    "get",
+    "keys",
+    "sync",
+    "member",
+    "call",
+    "delegate",
+    "ask",
+    "tool",
+    "recent_calls",
+    "effect",
+    "resolve",
+    "http",
+]
+
+
+class Source(NamedTuple):
+    """A program's code. A worker is sent it once, and afterwards only its `id`."""
+
+    id: str
+    code: str
+    #: The function to call, or None for a script.
+    entry: str | None
+    called_on_self: tuple[str, ...]
+
+
+class Job(NamedTuple):
+    """The inputs of one run of a program."""
+
+    #: The number and the label of the agent that is `self`.
+    agent: tuple[int, str]
+    args: list[Tree]
+    kwargs: dict[str, Tree]
+    #: Entries sent ahead, each as `[value]`, or as `[]` if the state lacks it.
+    state: Mapping[str, list[Tree]]
+    #: The host tools and the caller's classes that the program names.
+    tools: Sequence[str] = ()
+    types: Sequence[Tree] = ()
+    #: For a batch: each item in turn takes the place of the first argument.
+    items: list[Tree] | None = None
+
+
+class Request(NamedTuple):
+    """A running program's question to the host."""
+
+    number: int
+    #: Whether the program has other threads, which may have questions of their own.
+    is_parallel: bool
+    operation: Operation
+    parameters: Sequence[Any]
+
+
+class Failure(NamedTuple):
+    """The exception that ended a run."""
+
+    exception: str
+    message: str
+    #: The last line of the program in its traceback.
+    line: int | None = None
+    #: Set if it was a RecurgentError.
+    error_type: str | None = None
+    errno: int | None = None
+    #: Whether a file or the network was the cause, so that any other program would fail too.
+    from_outside: bool = False
+    #: The number of the request, if the exception was the host's answer to one.
+    host_request: int | None = None
+
+
+class Report(NamedTuple):
+    """How a run ended. A batch may stop early, with fewer results than items."""
+
+    results: list[Tree]
+    failure: Failure | None = None
+    #: Changes to the state, as `[agent, {key: value}, [deleted key]]`.
+    changes: Sequence[Any] = ()
+    read_files: bool = False
+    output: str = ""
+    left_threads: bool = False
+
+
+def from_worker(message: Any) -> Report | Request:
+    """Raises ChannelClosed if the message has neither shape, since a worker is not trusted."""
+    match message:
+        case [list(), None, list(), bool(), str(), bool()]:
+            return Report(*message)
+        case [int(), bool(), str(), list()]:
+            return Request(*message)
+        case [list(results), list(failure), list(), bool(), str(), bool()]:
+            return Report(results, _failure(failure), *message[2:])
+    raise ChannelClosed
+
+
+def _failure(fields: list[Any]) -> Failure:
+    match fields:
+        case [str(), str(), int() | None, str() | None, int() | None, bool(), int() | None]:
+            return Failure(*fields)
+    raise ChannelClosed
