@@ -186,7 +186,7 @@ def test_the_manuals_examples_run(monkeypatch):
         "quote": '{"sentences": ["The kiln fires on Fridays."]}',
         "compose": '{"answer": "On Fridays.", "evidence": ["The kiln fires on Fridays."]}',
     }
-    page, names = (Path(__file__).parents[2] / "docs" / "agent-memory.md").read_text(), {}
+    page, names = (Path(__file__).parents[2] / "docs/memory/agent-memory.md").read_text(), {}
     with FakeModels() as server:
         server.script(lambda request: replies[request.method])
         monkeypatch.setenv("RECURGENT_BASE_URL", server.url)

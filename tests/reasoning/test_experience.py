@@ -258,6 +258,6 @@ def test_a_cycle_with_no_similar_case_asks_no_model():
 
 @pytest.mark.parametrize("page", ["workflows", "experience"])
 def test_the_manuals_example_runs(page):
-    text = (Path(__file__).parents[2] / "docs" / f"{page}.md").read_text()
+    text = (Path(__file__).parents[2] / "docs" / "reasoning" / f"{page}.md").read_text()
     exec(text.partition("```python\n")[2].partition("```")[0], {})
     assert call("get-metrics")["records_by_kind"]

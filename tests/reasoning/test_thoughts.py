@@ -266,7 +266,7 @@ def test_checkpoints_are_listed_by_branch():
 
 @pytest.mark.parametrize("page", ["thoughts.md", "map-think-do.md"])
 def test_the_examples_in_the_manual_run(page, no_model):
-    text = (Path(__file__).parents[2] / "docs" / page).read_text()
+    text = (Path(__file__).parents[2] / "docs" / "reasoning" / page).read_text()
     blocks = re.findall(r"```python\n(.*?)```", text, re.DOTALL)
     for block in blocks:
         exec(block, {})

@@ -1,6 +1,6 @@
 """Heuristic signals from the shape of a chain: its counts, revisions, branches and shared words.
 
-No rule reads what a thought means. docs/map-think-do.md states each one.
+No rule reads what a thought means. docs/reasoning/map-think-do.md states each one.
 """
 
 from __future__ import annotations
