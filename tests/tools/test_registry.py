@@ -198,7 +198,16 @@ def test_manifests_are_fresh(group):
 
 
 def test_the_reference_is_fresh():
-    assert generate.REFERENCE.read_text("utf-8") == generate.reference_text(), "Run `make tools`."
+    kept = {page.name: page.read_text("utf-8") for page in generate.REFERENCE.glob("*.md")}
+    assert kept == generate.reference_pages(), "Run `make tools`."
+
+
+def test_the_page_of_a_group_that_is_gone_is_removed(tmp_path, monkeypatch):
+    monkeypatch.setattr(generate, "MANIFESTS", tmp_path)
+    monkeypatch.setattr(generate, "REFERENCE", tmp_path)
+    (tmp_path / "gone.md").write_text("# Tools: gone")
+    generate.main(["formats"])
+    assert {page.stem for page in tmp_path.glob("*.md")} == {"README", *groups.GROUPS}
 
 
 def test_the_tools_fit_the_limits_of_clients():
