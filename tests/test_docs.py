@@ -1,6 +1,18 @@
-"""The manual's links lead somewhere, and all its Python examples run, on scripted replies."""
+"""The manual's links lead somewhere, and its examples print what it says, on scripted replies.
 
+A Python example states a printed line in a comment at the end of the `print`, and several lines in
+comments right below it. A `console` example states its output below each `$ recurgent` command.
+"""
+
+import ast
+import contextlib
+import io
 import re
+import shlex
+import subprocess
+import sys
+import tokenize
+from collections import Counter
 from pathlib import Path
 
 import pytest
@@ -8,12 +20,14 @@ import pytest
 from fake_services import FakeModels
 
 ROOT = Path(__file__).parents[1]
-PAGES = [ROOT / "README.md", *ROOT.glob("docs/**/*.md"), *ROOT.glob("examples/*.md")]
-EXAMPLE = re.compile(r"```python\n(.*?)```", re.DOTALL)
+MANUAL = sorted(ROOT.glob("docs/**/*.md"))
+PAGES = [ROOT / "README.md", ROOT / "CHANGELOG.md", *MANUAL, *ROOT.glob("examples/*.md")]
+EXAMPLE = re.compile(r"```(python|console)\n(.*?)```", re.DOTALL)
+FENCED = re.compile(r"```.*?```", re.DOTALL)
 REPLIES = {
     "add": "def add(self, x):\n    self.memory += x\n    return self.memory",
     "sqrt": "def sqrt(self, x): return math.sqrt(x)",
-    "slug": "def slug(self, title): return '-'.join(title.lower().split())",
+    "slug": "def slug(self, title):\n    return '-'.join(title.lower().split())",
     "count_words": "def count_words(self, text): return len(text.split())",
     "mood": '{"value": "happy"}',
     "keep": "def keep(self, title, text): return write_note(title, text)['permalink']",
@@ -22,32 +36,138 @@ REPLIES = {
     "searches": '{"value": ["kiln"]}',
     "quote": '{"sentences": ["The kiln fires on Fridays."]}',
     "compose": '{"answer": "On Fridays.", "evidence": ["The kiln fires on Fridays."]}',
-    **dict.fromkeys(("facts", "lessons", "procedures"), '{"value": []}'),
+    "facts": '{"value": ["Wet pots crack."]}',
+    **dict.fromkeys(("lessons", "procedures"), '{"value": []}'),
 }
 
 
-@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
-def test_links_lead_to_files(page):
-    prose = re.sub(r"```.*?```|`[^`]*`", "", page.read_text(), flags=re.DOTALL)
-    targets = re.findall(r"\]\((?!https?:)([^)#]+)", prose)
-    assert [target for target in targets if not (page.parent / target).exists()] == []
+def name_of(page):
+    return page.relative_to(ROOT).as_posix()
+
+
+def anchors_of(page):
+    """The anchors that GitHub gives to a page's headings."""
+    headings = re.findall(r"^#+ (.*)", FENCED.sub("", page.read_text("utf-8")), re.MULTILINE)
+    slugs = Counter(
+        re.sub(r"\]\(.*?\)|[^\w -]", "", heading.lower()).replace(" ", "-") for heading in headings
+    )
+    return {f"{slug}-{n}" if n else slug for slug, count in slugs.items() for n in range(count)}
+
+
+def links_of(page):
+    prose = re.sub(r"`[^`]*`", "", FENCED.sub("", page.read_text("utf-8")))
+    return re.findall(r"\]\((?!https?:)([^)]+)\)", prose)
+
+
+def broken_links(page):
+    def leads_somewhere(link):
+        path, _, anchor = link.partition("#")
+        target = page.parent / path if path else page
+        return target.exists() and (not anchor or anchor in anchors_of(target))
+
+    return [link for link in links_of(page) if not leads_somewhere(link)]
+
+
+def stated_lines(code):
+    """The lines that an example's comments say that it prints."""
+    tokens = tokenize.generate_tokens(io.StringIO(code).readline)
+    comments = {token.start[0]: token for token in tokens if token.type == tokenize.COMMENT}
+    below = {row for row, token in comments.items() if token.line.lstrip().startswith("#")}
+    calls = (node for node in ast.walk(ast.parse(code)) if isinstance(node, ast.Call))
+    rows = []
+    for row in sorted(call.end_lineno for call in calls if ast.unparse(call.func) == "print"):
+        if row in comments:
+            rows.append(row)
+        else:
+            assert row + 1 in below, f"The print in line {row} has no stated output:\n{code}"
+            while (row := row + 1) in below:
+                rows.append(row)
+    return [comments[row].string[2:] for row in rows]
+
+
+def check_python(code, names):
+    with contextlib.redirect_stdout(io.StringIO()) as printed:
+        exec(code, names)
+    assert printed.getvalue().splitlines() == stated_lines(code), code
+
+
+def check_console(session):
+    before, *commands = re.split(r"^\$ recurgent ", session, flags=re.MULTILINE)
+    assert not before, "A console example holds only `$ recurgent` commands and their output."
+    for command in commands:
+        arguments, *stated = command.splitlines()
+        argv = [sys.executable, "-m", "recurgent", *shlex.split(arguments)]
+        ran = subprocess.run(argv, capture_output=True, text=True)
+        assert ran.returncode == 0, ran.stderr
+        # A page writes the reader's working folder as /project.
+        printed = ran.stdout.replace(str(Path.cwd()), "/project")
+        assert printed.rstrip().splitlines() == stated, arguments
+
+
+@pytest.mark.parametrize("page", PAGES, ids=name_of)
+def test_links_lead_to_files_and_headings(page):
+    assert broken_links(page) == []
+
+
+def test_a_link_to_a_missing_file_or_heading_is_found(tmp_path):
+    page = tmp_path / "page.md"
+    sound = "[a](#the-kiln) [b](page.md#the-kiln-1)"
+    broken = "[c](gone.md) [d](page.md#glaze) [e](#the-kiln-2)"
+    page.write_text(f"# The `kiln`\n## The kiln\n```\n# Glaze\n```\n{sound} {broken}")
+    assert broken_links(page) == ["gone.md", "page.md#glaze", "#the-kiln-2"]
 
 
 @pytest.mark.parametrize(
-    "page", [page for page in PAGES if EXAMPLE.search(page.read_text())], ids=lambda page: page.name
+    "page", [page for page in PAGES if EXAMPLE.search(page.read_text("utf-8"))], ids=name_of
 )
-def test_examples_run(page, monkeypatch):
+def test_examples_print_what_the_page_states(page, monkeypatch):
     """A page's examples run in order, and a later one may use the names of an earlier one."""
     names = {"__name__": "example"}
     with FakeModels() as server:
         server.script(lambda request: REPLIES[request.method])
         monkeypatch.setenv("RECURGENT_BASE_URL", server.url)
         monkeypatch.setenv("RECURGENT_MODEL", "scripted")
-        for example in EXAMPLE.findall(page.read_text()):
-            exec(example, names)
-    assert names.keys() > {"__name__", "__builtins__"}
+        for language, example in EXAMPLE.findall(page.read_text("utf-8")):
+            if language == "python":
+                check_python(example, names)
+            else:
+                check_console(example)
+
+
+def test_output_is_stated_beside_or_below_a_print():
+    check_python("x = 8  # a remark\nprint(x)  # 8\n# a remark\nprint('#')  # #\n", {})
+    check_python("for x in (1, '', ' 2'):\n    print(x)\n# 1\n#\n#  2\n\n# a remark\n", {})
+
+
+@pytest.mark.parametrize(
+    "code",
+    [
+        "print(5 + 3)  # 9",
+        "print(8.0)  # 8",
+        "print(8)",
+        "print(1)  # 2\nprint(2)  # 1",
+        "for x in (1, 2):\n    print(x)  # 1",
+        "for x in ():\n    print(x)  # 1",
+        "for x in ():\n    print(x)",
+        "import pprint\npprint.pprint(8)",
+    ],
+)
+def test_a_wrong_missing_or_unprinted_value_fails(code):
+    with pytest.raises(AssertionError):
+        check_python(code, {})
+
+
+def test_a_wrong_line_of_a_command_fails():
+    with pytest.raises(AssertionError, match="programs list"):
+        check_console("$ recurgent programs list\ncalculator add\n")
 
 
 def test_the_readme_lists_every_page():
-    readme = (ROOT / "README.md").read_text()
-    assert [page.name for page in ROOT.glob("docs/*.md") if f"docs/{page.name}" not in readme] == []
+    """The pages of tools are listed by their index, and decisions and plans by their folders."""
+    listed = {
+        (page.parent / link).resolve()
+        for page in (ROOT / "README.md", ROOT / "docs/reference/tools/README.md")
+        for link in links_of(page)
+    }
+    by_folder = {ROOT / "docs/adrs", ROOT / "docs/plans"} & listed
+    assert [name_of(p) for p in MANUAL if p not in listed and p.parent not in by_folder] == []
