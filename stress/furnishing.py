@@ -6,7 +6,9 @@ import re
 from collections import defaultdict
 from pathlib import Path
 
+from judge_scripts import given
 from recurgent import tools
+from recurgent.testing import ScriptedRequest
 
 from .harness import SEED
 from .values import Sampler
@@ -122,15 +124,16 @@ class AnyAnswer:
             return "result = len(args) + len(kwargs)"
         # Judges must quote their input, so its texts are the model's words.
         words = re.findall(r'"([^"\\]{3,200})"[,}\]]', user_prompt)[:50] or WORDS
-        # Told which entries it left out, it gives those.
-        wanted = re.search(r"one entry for each of (\[.*?\]), spelled", user_prompt)
         chance = random.Random(ascii([SEED, user_prompt]))
         sample = Sampler(chance, lambda _: words)
-        if wanted and len(tool_schema["properties"]) == 1:
+        request = ScriptedRequest(model, system_prompt, user_prompt, tool_schema)
+        # `lags` needs an entry for each effect. They are given on a retry, whose prompt goes on
+        # after the input, so that the first reply still meets the check.
+        if request.method == "lags" and not user_prompt.endswith("]}"):
             [(field, schema)] = tool_schema["properties"].items()
             entries = [
                 Sampler(chance, lambda _, name=name: [name])(schema["items"], root=tool_schema)
-                for name in re.findall(r"'([^']*)'", wanted[1])
+                for name in given(request)["effects"]
             ]
             return json.dumps({field: entries})
         return json.dumps(sample(tool_schema))

@@ -10,6 +10,7 @@ from pathlib import Path
 import pytest
 
 from fake_services import Fail, FakeModels, Say, send, serving
+from recurgent import Agent
 
 EXAMPLES = Path(__file__).parent.parent / "examples"
 
@@ -46,9 +47,18 @@ def method(signature, *lines):
     return "\n    ".join([f"def {signature}:", *lines])
 
 
-def grants_shown(server):
-    lines = {line for request in server.requests for line in request.prompt.splitlines()}
-    return [line for line in lines if line.startswith("It may ")]
+@pytest.fixture
+def grants(monkeypatch):
+    """The grants that an example gives its agents, as pairs of a kind and a value."""
+    given, make = [], Agent.for_
+
+    def for_(role, **settings):
+        for kind in ("read", "write", "hosts", "imports", "tools"):
+            given.extend((kind, str(value)) for value in settings.get(kind, ()))
+        return make(role, **settings)
+
+    monkeypatch.setattr(Agent, "for_", staticmethod(for_))
+    return given
 
 
 def test_calculator_needs_no_model_the_second_time(run):
@@ -70,7 +80,7 @@ def test_stats_follows_its_data(run):
     assert run("stats", 1, 2, 9) == ["mean: 4.0", "median: 2.0", "mean with an outlier: 28.0"]
 
 
-def test_file_inspector_reads_its_one_file(run, server):
+def test_file_inspector_reads_its_one_file(run, grants):
     (file := Path("notes.txt")).write_text("to be or\nnot to be to\n")
     programs = [
         method("count_lines(self, path)", "with open(path) as file:", "    return len([*file])"),
@@ -85,7 +95,7 @@ def test_file_inspector_reads_its_one_file(run, server):
         "bytes: 22",
         "commonest words: [('to', 3), ('be', 2), ('or', 1)]",
     ]
-    assert grants_shown(server) == [f"It may read: {file.resolve()}"]
+    assert grants == [("read", str(file.resolve()))]
 
 
 def test_filesystem_reads_a_folder_and_cannot_write_to_it(run):
@@ -114,7 +124,7 @@ def test_filesystem_reads_a_folder_and_cannot_write_to_it(run):
     assert not (folder / "visited.txt").exists()
 
 
-def test_csv_explorer_answers_from_the_rows_that_it_loaded(run, server):
+def test_csv_explorer_answers_from_the_rows_that_it_loaded(run, grants):
     (file := Path("prices.csv")).write_text("item,price\ntea,3\ncake,10\n")
     programs = [
         method(
@@ -132,10 +142,10 @@ def test_csv_explorer_answers_from_the_rows_that_it_loaded(run, server):
         "average: 6.5",
         "highest: {'item': 'cake', 'price': '10'}",
     ]
-    assert grants_shown(server) == [f"It may read: {file.resolve()}"]
+    assert grants == [("read", str(file.resolve()))]
 
 
-def test_http_client_reaches_the_port_of_its_url(run, server):
+def test_http_client_reaches_the_port_of_its_url(run, grants):
     programs = [
         method("status_code(self, url)", "return urllib.request.urlopen(url).status"),
         method(
@@ -150,7 +160,7 @@ def test_http_client_reaches_the_port_of_its_url(run, server):
     with serving(page) as url:
         printed = run("http_client", f"{url}/page", programs=programs)
     assert printed == ["status: 200", "type: text/plain", "text: This is /page"]
-    assert grants_shown(server) == [f"It may reach: {url.removeprefix('http://')}"]
+    assert grants == [("hosts", url.removeprefix("http://"))]
 
 
 def test_api_explorer_reads_the_api_that_it_serves(run):
@@ -165,13 +175,13 @@ def test_api_explorer_reads_the_api_that_it_serves(run):
     ]
 
 
-def test_dns_resolver_looks_up_localhost_by_default(run, server):
+def test_dns_resolver_looks_up_localhost_by_default(run, grants):
     programs = [
         method("ipv4_address(self, host)", "return socket.gethostbyname(host)"),
         method("is_loopback_address(self, text)", "return ipaddress.ip_address(text).is_loopback"),
     ]
     assert run("dns_resolver", programs=programs) == ["localhost: 127.0.0.1", "loopback: True"]
-    assert grants_shown(server) == ["It may reach: localhost:0"]
+    assert grants == [("hosts", "localhost:0")]
 
 
 def test_assistant_remembers_the_conversation_and_outlives_a_failure(run, server, monkeypatch):
@@ -202,7 +212,8 @@ def test_debate_delegates_to_a_panelist_for_each_viewpoint(run, log_lines):
     ]
 
     def answer(request):
-        return f"{request.system.split()[2]} on {request.prompt}"
+        [role] = (role for role in ("economist", "ecologist", "debate") if role in request.system)
+        return f"{role} on {request.prompt}"
 
     assert run("debate", "Tabs?", programs=programs, answer=answer) == [
         "economist: economist on Tabs?",

@@ -1,10 +1,10 @@
 import json
-import re
 import threading
 
 import pytest
 
 import recurgent
+from judge_scripts import given
 from recurgent import Budget, BudgetExceededError, Librarian, UsageError
 from recurgent.memory.librarian import NO_ANSWER, Passage
 from recurgent.testing import ScriptedProvider
@@ -27,10 +27,6 @@ class Pages:
     def read(self, passage):
         self.reads.append(passage.reference)
         return self.pages[passage.reference]
-
-
-def given(request):
-    return json.loads(re.search("The input, as JSON: (.*)", request.user_prompt)[1])
 
 
 def last_line(request):

@@ -5,6 +5,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from judge_scripts import json_objects_in
 from recurgent_providers import Request
 from recurgent_providers.structured import Format
 
@@ -98,7 +99,7 @@ def test_what_the_service_enforces_fits_the_schema_or_it_is_said_in_words(schema
         reply = json.dumps(instance_of(form.strict, data.draw))
         assert jsonschema.Draft202012Validator(schema).is_valid(json.loads(form.unwrap(reply)))
     else:
-        assert json.loads(form.system().partition("schema: ")[2]) == schema
+        assert [*json_objects_in(form.system())] == [schema]
 
 
 @given(st.text().filter(lambda text: "value" not in text))

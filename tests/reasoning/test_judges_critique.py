@@ -69,6 +69,7 @@ def test_an_invented_quotation_is_sent_back(judged):
     [found] = call("detect-fallacies", {"content": SUNK})["fallacies"]
     assert (found["type"], found["location"]) == ("straw_man", "cannot stop,")
     assert found["example"].startswith("So we")
+    assert "she is a fool" in provider.requests[1].user_prompt
     assert "not in the text" in provider.requests[1].user_prompt
 
 

@@ -5,6 +5,7 @@ import pytest
 from typer.testing import CliRunner
 
 import recurgent
+from judge_scripts import given
 from recurgent import Budget, BudgetExceededError, UsageError, tools
 from recurgent.reasoning import solve
 from recurgent.reasoning.modes.choice import MODES, choose
@@ -24,10 +25,6 @@ def reply(**fields):
 
 def step(answer, finished=True):
     return {"thought": f"towards {answer}", "answer": answer, "finished": finished}
-
-
-def given(request):
-    return json.loads(request.user_prompt.split("The input, as JSON: ")[1].partition("\n")[0])
 
 
 def scores(**by_answer):

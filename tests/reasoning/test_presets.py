@@ -7,6 +7,7 @@ from pathlib import Path
 
 import pytest
 
+from judge_scripts import given as given_in
 from recurgent.errors import ProviderError
 from recurgent.tools import ToolError, call
 
@@ -14,11 +15,6 @@ BENCHMARK = runpy.run_path(str(Path(__file__).parents[2] / "benchmarks" / "prese
 INPUTS, run = BENCHMARK["PRESETS"] | BENCHMARK["WORKFLOWS"], BENCHMARK["run"]
 NUMBERS = itertools.count()
 QUOTED = {("workup", "explains"), ("anatomy", "conclusion"), ("anatomy", "supports")}
-
-
-def given_in(request):
-    text = request.user_prompt.partition("The input, as JSON: ")[2]
-    return json.JSONDecoder().raw_decode(text)[0]
 
 
 def fitting(request):

@@ -3,6 +3,7 @@ import json
 
 import pytest
 
+from judge_scripts import given
 from recurgent import tools
 from recurgent.tools import ToolError
 
@@ -37,7 +38,7 @@ def model(judged):
             "ideas": ideas,
             "merge": '{"thought": "merged", "confidence": 8}',
             "improve": '{"thought": "better", "confidence": 10}',
-            "marks": lambda request: marks(1 if "idea 1" in request.user_prompt else 8),
+            "marks": lambda request: marks(1 if "idea 1" in given(request).values() else 8),
         }
     )
 

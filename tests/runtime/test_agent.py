@@ -5,6 +5,7 @@ import datetime
 import inspect
 import pickle
 import pydoc
+import re
 import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
@@ -116,7 +117,7 @@ def test_self_name_and_role_are_ordinary_keywords(scripted):
 def test_a_method_may_have_a_name_that_no_function_can(scripted):
     agent, provider = scripted("def do_import(self, x): return x")
     assert getattr(agent, "import")(1) == 1
-    assert "`do_import`" in provider.requests[0].user_prompt
+    assert "do_import" in provider.requests[0].user_prompt
 
 
 @pytest.mark.parametrize("duplicate", [copy.deepcopy, lambda a: pickle.loads(pickle.dumps(a))])
@@ -200,11 +201,24 @@ def test_agents_that_call_each_other_from_two_threads_do_not_deadlock():
     assert (left.coins, right.coins) == (99, 101)
 
 
+def test_the_model_is_told_of_each_grant_and_of_its_kind(scripted, tmp_path):
+    def prompt_with(**grants):
+        agent, provider = scripted("def one(self): return 1", store=False, **grants)
+        agent.one()
+        return provider.requests[0].user_prompt
+
+    folder = tmp_path.resolve() / "cwd"
+    reading, writing = prompt_with(read=[folder]), prompt_with(write=[folder])
+    assert str(folder) in reading and str(folder) in writing and reading != writing
+    assert "localhost:8000" in prompt_with(hosts=["localhost:8000"])
+    assert str(folder) not in prompt_with()
+
+
 def test_an_agent_knows_its_recent_calls(scripted):
     calc, provider = scripted(ADD, "def history(self): return recent_calls()")
-    calc.remember(memory=0).add(3)
-    assert calc.history() == [{"method": "add", "args": [3], "kwargs": {}, "result": 3}]
-    assert "obj.add(3) -> 3" in provider.requests[1].user_prompt
+    calc.remember(memory=4).add(3)
+    assert calc.history() == [{"method": "add", "args": [3], "kwargs": {}, "result": 7}]
+    assert re.search(r"add\(3\).*\b7\b", provider.requests[1].user_prompt)
     assert "self.memory += amount" in provider.requests[1].user_prompt
 
 

@@ -192,7 +192,8 @@ def test_ask_gives_the_type_asked_for_and_retries_an_invalid_reply(scripted, ret
         f"def poll(self, like): return like and ask('?', {returns})", "", reply
     )
     assert agent.poll(Vote(False)) == value
-    assert "not valid" in provider.requests[2].user_prompt
+    _, first, retry = (request.user_prompt for request in provider.requests)
+    assert first in retry and first != retry
 
 
 @pytest.mark.parametrize("member", ["ask(str(n))", "Agent.for_('panelist').argue(n)"])

@@ -8,6 +8,7 @@ import enum
 import functools
 import inspect
 import pickle
+import re
 import subprocess
 import sys
 from collections.abc import Iterable, Iterator
@@ -263,7 +264,7 @@ def test_a_taught_example_holds_from_then_on_and_overrules_earlier_calls(scripte
     recurgent.teach(agent.double, args=(3,), returns=6)
     assert len(provider.requests) == 1
     assert Agent("helper", provider=provider).double(4) == 8
-    assert "obj.double(3) must return 6" in provider.requests[1].user_prompt
+    assert re.search(r"double\(3\).*\b6\b", provider.requests[1].user_prompt)
 
 
 def test_a_taught_example_that_only_crashes_the_old_program_leaves_earlier_calls_binding(scripted):

@@ -32,7 +32,7 @@ def lessons(path):
     return [(it.title, it.successes, it.failures) for it in entries.parse(path.read_text())]
 
 
-def test_a_repair_becomes_a_lesson_that_is_shown_and_counted(learner, root):
+def test_a_repair_becomes_a_lesson_that_is_shown_and_counted(learner, scripted, root):
     agent, _ = learner(BROKEN, REPAIRED)
     assert (agent.mean([]), agent.mean([2])) == (0, 2)
     assert lessons(root.lessons) == [(TRIGGER, 0, 0)]
@@ -44,7 +44,9 @@ def test_a_repair_becomes_a_lesson_that_is_shown_and_counted(learner, root):
     assert lessons(root.lessons) == [(TRIGGER, 1, 0)]
     other, provider = learner("def greet(self): return 'hi'", role="greeter")
     other.greet()
-    assert "Lessons" not in provider.requests[0].user_prompt
+    unaware, plain = scripted("def greet(self): return 'hi'", role="greeter", store=False)
+    unaware.greet()
+    assert provider.requests[0].user_prompt == plain.requests[0].user_prompt
 
 
 def test_a_lesson_that_keeps_failing_is_quarantined(learner, root):
