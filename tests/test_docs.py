@@ -123,6 +123,8 @@ def test_a_link_to_a_missing_file_or_heading_is_found(tmp_path):
 def test_examples_print_what_the_page_states(page, monkeypatch):
     """A page's examples run in order, and a later one may use the names of an earlier one."""
     names = {"__name__": "example"}
+    for outside in ("CLAUDE_PROJECT_DIR", "THOTH_ROOT"):
+        monkeypatch.delenv(outside, raising=False)
     with FakeModels() as server:
         server.script(lambda request: REPLIES[request.method])
         monkeypatch.setenv("RECURGENT_BASE_URL", server.url)
