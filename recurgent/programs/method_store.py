@@ -30,6 +30,7 @@ CALLS_KEPT = 24
 PINNED_LIMIT = 32
 # Past this many successful calls a process stops looking for new ones to keep.
 _CALLS_WATCHED = 200
+_TRUSTED_SECONDS = 0.1
 
 Content = TypeVar("Content")
 
@@ -41,6 +42,7 @@ class StoredProgram:
     program: Program
     entry: Entry
     file: str
+    stamp: Hashable
     needs: list[str]
     only_for: dict[str, str]
     #: Whether this code has passed the examples that there are now.
@@ -63,10 +65,19 @@ class MethodStore:
         self._stored: list[StoredProgram] = []
         self._stamps: list[tuple[str, Hashable]] = [("", "never read")]
         self.damaged: list[str] = []
+        self._trusted_until = 0.0
         self._lock = threading.RLock()
+
+    def recent_programs(self) -> list[StoredProgram]:
+        """The programs as they were at most a tenth of a second ago, which spares a `stat`."""
+        return self._stored if time.monotonic() < self._trusted_until else self.programs()
+
+    def is_current(self, stored: StoredProgram) -> bool:
+        return self.folder.stamp(stored.file) == stored.stamp
 
     def programs(self) -> list[StoredProgram]:
         """The programs as their files are now, those with the most conditions first."""
+        self._trusted_until = time.monotonic() + _TRUSTED_SECONDS
         for name, stamp in self._stamps:
             if self.folder.stamp(name) != stamp:
                 with self._lock:
@@ -177,7 +188,7 @@ class MethodStore:
         self.record = self._read(self._record_file, Record) or self._blank()
         for entry in self.record.programs:
             stamps.append((self.file(entry.slot), self.folder.stamp(self.file(entry.slot))))
-            if stored := self._read_program(entry, self.file(entry.slot)):
+            if stored := self._read_program(entry, *stamps[-1]):
                 found.append(stored)
         found.sort(key=lambda stored: (-len(stored.only_for), -len(stored.needs)))
         self._stored, self._stamps = found, stamps
@@ -194,7 +205,7 @@ class MethodStore:
             self._report(name, error)
             return None
 
-    def _read_program(self, entry: Entry, file: str) -> StoredProgram | None:
+    def _read_program(self, entry: Entry, file: str, stamp: Hashable) -> StoredProgram | None:
         try:
             code = self.folder.read(file)
             if code is None:
@@ -208,7 +219,7 @@ class MethodStore:
         needs = [key for key in entry.current.needs if key in program.state_read]
         only_for = {slot: pin for slot, pin in entry.current.only_for.items() if slot in ignored}
         is_verified = entry.verified == self._verification(program)
-        return StoredProgram(program, entry, file, needs, only_for, is_verified)
+        return StoredProgram(program, entry, file, stamp, needs, only_for, is_verified)
 
     def _report(self, name: str, error: Exception) -> None:
         self.damaged.append(name)

@@ -11,8 +11,6 @@ from ..sandbox.shared.wire import Tree, WireError
 from .call import Call
 from .transaction import ABSENT
 
-NAME_LIMIT = 200
-
 #: A call's positional and keyword arguments, as wire trees.
 Packed = tuple[list[Tree], dict[str, Tree]]
 
@@ -23,8 +21,6 @@ class BoundCall:
     def __init__(self, call: Call, args: tuple[Any, ...], kwargs: dict[str, Any]) -> None:
         assert call.method is not None
         self.call, self.internals, self.method = call, call.internals, call.method
-        if not 0 < len(self.method) <= NAME_LIMIT:
-            raise UsageError(f"A method's name has 1 to {NAME_LIMIT} characters.")
         self.contract = self.internals.contract(self.method)
         self.args, self.kwargs = args, kwargs = self.contract.bind(args, kwargs)
         self.packed: Packed = (
@@ -36,16 +32,21 @@ class BoundCall:
 
     def find(self, other_than: StoredProgram | None = None) -> StoredProgram | None:
         """The stored program that serves this agent's state and these arguments."""
-        for stored in self.method_store.programs():
-            if self._fits(stored):
-                return None if other_than and other_than.program.id == stored.program.id else stored
-        return None
+        stored = self._first_fit(self.method_store.recent_programs())
+        if other_than or not (stored and self.method_store.is_current(stored)):
+            stored = self._first_fit(self.method_store.programs())
+        is_excluded = stored and other_than and stored.program.id == other_than.program.id
+        return None if is_excluded else stored
 
-    def _fits(self, stored: StoredProgram) -> bool:
-        for key in stored.needs:
-            if self.call.transaction.peek(self.internals, key) is ABSENT:
-                return False
-        return not stored.only_for or stored.only_for == self.pins(stored.only_for)
+    def _first_fit(self, programs: list[StoredProgram]) -> StoredProgram | None:
+        for stored in programs:
+            for key in stored.needs:
+                if self.call.transaction.peek(self.internals, key) is ABSENT:
+                    break
+            else:
+                if not stored.only_for or stored.only_for == self.pins(stored.only_for):
+                    return stored
+        return None
 
     def frozen_error(self) -> FrozenError:
         """Says why no stored program serves this call."""

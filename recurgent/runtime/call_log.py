@@ -10,6 +10,7 @@ from typing import Any
 
 from ..errors import RecurgentError
 from ..notices import notice_once
+from ..sandbox.shared import compact_json
 from ..signatures.previews import brief, cut
 from ..storage.journal import journal_at
 from .call import Call
@@ -21,7 +22,7 @@ _CODE_LIMIT = 20_000
 _PROMPT_LIMIT = 50_000
 _NO_USAGE = '"model_calls":0,"input_tokens":0,"output_tokens":0,"usd":0'
 
-_dumps = json.JSONEncoder(check_circular=False, separators=(",", ":")).encode
+_dumps = compact_json.encoder(ensure_ascii=True)
 
 
 class CallLog(Observer):
@@ -29,6 +30,10 @@ class CallLog(Observer):
 
     def __init__(self, path: Path) -> None:
         self._path = str(path)
+
+    def look_ahead(self) -> None:
+        """Look at the file now, while the host is idle, and spare `ended` that `stat`."""
+        journal_at(self._path).look_ahead()
 
     def ended(self, call: Call, outcome: CallOutcome) -> None:
         try:

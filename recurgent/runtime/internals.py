@@ -35,6 +35,7 @@ from .originals import Original, runs_own_code
 if TYPE_CHECKING:
     from .agent import Agent
 
+NAME_LIMIT = 200
 ROLE_LIMIT = 20_000
 
 _numbers = itertools.count()
@@ -72,8 +73,9 @@ class AgentInternals:
         self.profile = Profile(role, self.grants, settings.max_memory_mb, settings.sandbox)
         has_memory = settings.notes or settings.lessons
         self.memories: list[Memory] = [*extensions.load().memories(settings)] if has_memory else []
-        log = [CallLog(settings.log)] if settings.log else []
-        self.observers: list[Observer] = [self.recent_calls, *log, *self.memories]
+        self.log = CallLog(settings.log) if settings.log else None
+        logs = [self.log] if self.log else []
+        self.observers: list[Observer] = [self.recent_calls, *logs, *self.memories]
         self.contracts: dict[str, Contract] = {}
         #: Attempts that failed after having effects, each with a digest of the call's arguments.
         self.unrepaired: dict[MethodStore, tuple[str, Attempt]] = {}
@@ -88,6 +90,8 @@ class AgentInternals:
 
     def contract(self, method: str) -> Contract:
         if method not in self.contracts:
+            if not 0 < len(method) <= NAME_LIMIT:
+                raise UsageError(f"A method's name has 1 to {NAME_LIMIT} characters.")
             contract = self._new_contract(method, self.declaration.methods.get(method))
             # A program may name these classes, or define look-alikes that must return as them.
             for kind in (*contract.classes, *classes_in(self.declaration.field_types.values())):

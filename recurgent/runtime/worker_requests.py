@@ -63,6 +63,10 @@ class WorkerRequests(Host):
     def begin(self) -> None:
         self._call.deadline.start(self.timeout)
 
+    def meanwhile(self) -> None:
+        if self._internals.log:
+            self._internals.log.look_ahead()
+
     def check(self) -> None:
         self._call.check()
 

@@ -21,6 +21,9 @@ class Host(abc.ABC):
     def begin(self) -> None:
         """A worker is ready, so the program's time starts now."""
 
+    def meanwhile(self) -> None:  # noqa: B027
+        """The worker has its job, so work that is done now costs the call no time."""
+
     @abc.abstractmethod
     def check(self) -> None:
         """Raise if the program may not go on."""

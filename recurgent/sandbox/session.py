@@ -75,6 +75,7 @@ class Session:
         channel.waiting = self._check
         self._host.begin()
         channel.send((source.id, new_source, new_folder, tuple(job)))
+        self._host.meanwhile()
         while isinstance(message := from_worker(channel.receive()), Request):
             self._check()
             operation = message.operation

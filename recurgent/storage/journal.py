@@ -16,6 +16,8 @@ from .locks import locked
 ROTATE_BYTES = 64 * 2**20
 ROTATED_FILES = 3
 
+_TRUSTED_SECONDS = 0.001
+
 
 class Journal:
     """Each line is one write to a file opened for appending, so processes do not interleave."""
@@ -24,11 +26,17 @@ class Journal:
         self._path, self._name = Path(name), name
         self._lock = threading.Lock()
         self._descriptor, self._inode = -1, -1
+        self._trusted_until = 0.0
+
+    def look_ahead(self) -> None:
+        """Spare an `append` that follows at once its look at the file."""
+        self._trusted_until = time.monotonic() + _TRUSTED_SECONDS if self._is_current() else 0.0
 
     def append(self, line: bytes) -> None:
         with self._lock:
-            if not self._is_current():
+            if time.monotonic() > self._trusted_until and not self._is_current():
                 self._reopen()
+            self._trusted_until = 0.0
             if os.write(self._descriptor, line) < len(line):
                 self._inode = -1
                 raise OSError("the disk is full")

@@ -13,7 +13,7 @@ from ..errors import RecurgentError
 from ..logs import reading
 from ..programs.store import Store
 from ..runtime.agent import Agent
-from ..runtime.bound_call import NAME_LIMIT
+from ..runtime.internals import NAME_LIMIT
 from ..runtime.internals import ROLE_LIMIT, AgentInternals
 from ..settings import Settings
 from . import context, kept_agents

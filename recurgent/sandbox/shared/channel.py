@@ -12,6 +12,8 @@ import time
 from collections.abc import Callable
 from typing import Any, Protocol
 
+from . import compact_json
+
 FRAME_LIMIT = 128 * 2**20
 #: How often a waiting host looks at the deadline.
 TICK_SECONDS = 0.05
@@ -23,7 +25,7 @@ _READ_SIZE = 65536
 _SPIN_SECONDS = 0.0002 if os.name == "posix" and (os.cpu_count() or 1) > 1 else 0
 _MOST_SLEEPS = 500
 
-dumps = json.JSONEncoder(ensure_ascii=False, check_circular=False, separators=(",", ":")).encode
+dumps = compact_json.encoder(ensure_ascii=False)
 _loads = json.JSONDecoder().raw_decode
 
 

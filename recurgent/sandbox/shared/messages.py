@@ -7,6 +7,7 @@ answers, and ends with a `Report`. They cross as plain sequences, so any channel
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
+from types import NoneType
 from typing import Any, Literal, NamedTuple
 
 from .channel import ChannelClosed
@@ -95,13 +96,13 @@ class Report(NamedTuple):
 
 def from_worker(message: Any) -> Report | Request:
     """Raises ChannelClosed if the message has neither shape, since a worker is not trusted."""
-    match message:
-        case [list(), None, list(), bool(), str(), bool()]:
-            return Report(*message)
-        case [int(), bool(), str(), list()]:
-            return Request(*message)
-        case [list(results), list(failure), list(), bool(), str(), bool()]:
-            return Report(results, _failure(failure), *message[2:])
+    shape = tuple(map(type, message)) if type(message) is list else ()
+    if shape == (list, NoneType, list, bool, str, bool):
+        return Report._make(message)
+    if shape == (list, list, list, bool, str, bool):
+        return Report(message[0], _failure(message[1]), *message[2:])
+    if shape == (int, bool, str, list):
+        return Request._make(message)
     raise ChannelClosed
 
 

@@ -46,6 +46,8 @@ class Codec:
         self.classes = classes.Classes(self.pack, self.unpack)
 
     def pack(self, value: Any) -> Tree:
+        if (kind := type(value)) in _PLAIN or (kind is int and -_PRINTABLE < value < _PRINTABLE):
+            return value
         try:
             return self._pack(value)
         except RecursionError:
