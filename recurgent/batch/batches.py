@@ -187,7 +187,7 @@ def accept_all(
 def _record(
     bound: BoundCall, stored: StoredProgram, items: list[Tree], results: list[Tree]
 ) -> None:
-    if not bound.call.transaction.writes:
+    if stored.calls_to_watch and not bound.call.transaction.writes:
         args, kwargs = bound.packed
         pairs = itertools.islice(zip(items, results, strict=False), CALLS_KEPT)
         storing.record_calls(bound, stored, [(([i, *args[1:]], kwargs), r) for i, r in pairs])

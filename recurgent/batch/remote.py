@@ -58,10 +58,13 @@ def run(profile: Profile, timeout: float, source: Source, job: Job) -> BatchResu
     return batch
 
 
+@dataclass
 class _ExecutorHost(Host):
     """A host with no agent behind it, which has only the grants and the time limit."""
 
-    has_effects = False
+    profile: Profile
+    timeout: float
+    has_effects: bool = False
 
     def begin(self) -> None:
         self._deadline = time.monotonic() + self.timeout

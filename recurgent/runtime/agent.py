@@ -9,17 +9,19 @@ import inspect
 import sys
 from collections.abc import Iterator, MutableMapping
 from dataclasses import dataclass
-from typing import Any, ClassVar, Literal, Self, cast
+from typing import TYPE_CHECKING, Any, ClassVar, Literal, Self, cast
 
+from .. import runtime
 from ..errors import RecurgentError, UsageError
 from ..pickling import pickled_as, restore
 from ..sandbox.shared.handle import Handle
 from ..settings import Settings
 from ..signatures.declaration import Declaration, Declared
-from . import dispatch
 from .call import Call, current
-from .internals import AgentInternals
 from .transaction import ABSENT
+
+if TYPE_CHECKING:
+    from .internals import AgentInternals
 
 
 @pickled_as("outcome")
@@ -49,7 +51,7 @@ class Agent:
             return  # A child, or an example's agent, has been given its settings already.
         declaration = self._declaration
         role = declaration.role if role is None else role
-        internals = AgentInternals(self, role, Settings.resolve(settings), declaration)
+        internals = runtime.AgentInternals(self, role, Settings.resolve(settings), declaration)
         object.__setattr__(self, "_internals", internals)
 
     def __init_subclass__(cls, **options: Any) -> None:
@@ -130,7 +132,7 @@ class Agent:
         clone = internals.clone({})
         memo[id(self)], clone.account.parent = clone.agent, None
         clone.state = duplicate(dict(self.runtime_context))
-        clone.recent_calls.summaries.extend(internals.recent_calls.summaries)
+        clone.recent_calls.extend(internals.recent_calls)
         vars(clone.agent).update(duplicate(self._private()))
         return cast(Self, clone.agent)
 
@@ -145,7 +147,7 @@ class Agent:
             "had_own_provider": internals.service == "custom",
             "programs": internals.store.contents_in_memory(),
             "state": dict(self.runtime_context),
-            "recent_calls": list(internals.recent_calls.summaries),
+            "recent_calls": list(internals.recent_calls),
             "private": self._private(),
         }
 
@@ -157,10 +159,10 @@ class Agent:
             settings = dataclasses.replace(settings, provider=_ProviderLeftBehind())
         elif ambient.base_url == settings.base_url:
             settings = dataclasses.replace(settings, api_key=ambient.api_key)
-        internals = AgentInternals(self, saved["role"], settings, self._declaration)
+        internals = runtime.AgentInternals(self, saved["role"], settings, self._declaration)
         internals.store.restore(saved["programs"])
         internals.state = saved["state"]
-        internals.recent_calls.summaries.extend(saved["recent_calls"])
+        internals.recent_calls.extend(saved["recent_calls"])
         vars(self).update(saved["private"], _internals=internals)
 
     def _private(self) -> dict[str, Any]:
@@ -192,9 +194,9 @@ class Method(Handle):
     def __call__(self, /, *args: Any, **kwargs: Any) -> Any:
         internals = self.__self__._internals
         if not internals.settings.tolerant or current.get():
-            return dispatch.invoke(internals, self.__name__, args, kwargs)
+            return runtime.invoke(internals, self.__name__, args, kwargs)
         try:
-            return Outcome("ok", dispatch.invoke(internals, self.__name__, args, kwargs))
+            return Outcome("ok", runtime.invoke(internals, self.__name__, args, kwargs))
         except RecurgentError as error:
             return failed(error)
 
@@ -292,4 +294,4 @@ def _change(internals: AgentInternals, entries: dict[str, Any]) -> None:
 
 def _set_smartly(call: Call, name: str, value: Any) -> None:
     _change(call.internals, {name: value})
-    dispatch.invoke(call.internals, f"set_{name}", (value,), {})
+    runtime.invoke(call.internals, f"set_{name}", (value,), {})

@@ -4,12 +4,14 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 from ..errors import RecurgentError
-from ..programs.method_store import MethodStore
-from ..programs.program import Program
-from ..programs.records import Example
+
+if TYPE_CHECKING:
+    from ..programs.method_store import MethodStore
+    from ..programs.program import Program
+    from ..programs.records import Example
 
 
 class RepairableError(Exception):

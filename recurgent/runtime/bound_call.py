@@ -22,7 +22,9 @@ class BoundCall:
         assert call.method is not None
         self.call, self.internals, self.method = call, call.internals, call.method
         self.contract = self.internals.contract(self.method)
-        self.args, self.kwargs = args, kwargs = self.contract.bind(args, kwargs)
+        if self.contract.declared:
+            args, kwargs = self.contract.bind(args, kwargs)
+        self.args, self.kwargs = args, kwargs
         self.packed: Packed = (
             [*map(self._pack, range(len(args)), args)],
             {name: self._pack(name, value) for name, value in kwargs.items()} if kwargs else {},

@@ -53,11 +53,13 @@ def _find_as_only_writer(bound: BoundCall, broken: StoredProgram | None) -> Stor
 
 
 def _run_stored(bound: BoundCall, stored: StoredProgram) -> Any:
-    repairs.raise_if_known_to_fail(bound, stored)
+    if bound.internals.unrepaired:
+        repairs.raise_if_known_to_fail(bound, stored)
     if not stored.is_verified:
         examples.verify_stored(bound, stored)
     value, tree = execution.run(bound, stored.program)
-    storing.record_calls(bound, stored, [(bound.packed, tree)])
+    if stored.calls_to_watch:
+        storing.record_calls(bound, stored, [(bound.packed, tree)])
     return value
 
 
@@ -100,7 +102,8 @@ def invoke(
         failure: BaseException | None = None
         try:
             observers.tell_started(call)
-            call.budget.admit(call.depth)
+            if call.depth:
+                call.budget.admit(call.depth)
             value = call.run(answer, args, kwargs)
             return value
         except Deadlock as deadlock:

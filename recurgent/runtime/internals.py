@@ -5,6 +5,7 @@ from __future__ import annotations
 import functools
 import inspect
 import itertools
+from collections import deque
 from collections.abc import Mapping
 from typing import TYPE_CHECKING, Any
 
@@ -29,13 +30,14 @@ from .call_locks import CallLock, mutex
 from .call_log import CallLog
 from .host_tools import HostTools
 from .llm.spending import Account
-from .observers import Memory, Observer, RecentCalls
+from .observers import Memory, Observer
 from .originals import Original, runs_own_code
 
 if TYPE_CHECKING:
     from .agent import Agent
 
 NAME_LIMIT = 200
+RECENT_CALLS = 50
 ROLE_LIMIT = 20_000
 
 _numbers = itertools.count()
@@ -62,7 +64,7 @@ class AgentInternals:
         self.number = next(_numbers)
         self.state: dict[str, Any] = declaration.fresh_state()
         self.lock = CallLock()
-        self.recent_calls = RecentCalls()
+        self.recent_calls: deque[dict[str, Any]] = deque(maxlen=RECENT_CALLS)
         self.account: Account = Account(parent.account if parent else None)
         self.codec = _HostCodec()
         self.redact = Redactor(settings.api_key)
@@ -74,8 +76,7 @@ class AgentInternals:
         has_memory = settings.notes or settings.lessons
         self.memories: list[Memory] = [*extensions.load().memories(settings)] if has_memory else []
         self.log = CallLog(settings.log) if settings.log else None
-        logs = [self.log] if self.log else []
-        self.observers: list[Observer] = [self.recent_calls, *logs, *self.memories]
+        self.observers: list[Observer] = [*filter(None, [self.log]), *self.memories]
         self.contracts: dict[str, Contract] = {}
         #: Attempts that failed after having effects, each with a digest of the call's arguments.
         self.unrepaired: dict[MethodStore, tuple[str, Attempt]] = {}

@@ -1,8 +1,7 @@
-"""Those who are told of calls: the log, an agent's recent calls, and its notes and lessons."""
+"""Those who are told of calls: the log, and an agent's notes and lessons."""
 
 from __future__ import annotations
 
-from collections import deque
 from collections.abc import Iterable
 from typing import TYPE_CHECKING, Any, NamedTuple, Protocol
 
@@ -12,8 +11,6 @@ from ..signatures.previews import brief
 if TYPE_CHECKING:
     from .call import Call
     from .host_tools import HostTool
-
-RECENT_CALLS = 50
 
 
 class CallOutcome(NamedTuple):
@@ -48,18 +45,6 @@ class Memory(Observer, Protocol):
         return ()
 
 
-class RecentCalls(Observer):
-    """The summaries of an agent's latest successful calls, without those that it made itself."""
-
-    def __init__(self) -> None:
-        self.summaries: deque[dict[str, Any]] = deque(maxlen=RECENT_CALLS)
-
-    def ended(self, call: Call, outcome: CallOutcome) -> None:
-        is_own = call.caller and call.caller.internals is call.internals
-        if outcome.failure is None and not is_own:
-            self.summaries.append(outcome.summary)
-
-
 def tell_started(call: Call) -> None:
     for observer in () if call.example_run else call.internals.observers:
         try:
@@ -76,17 +61,20 @@ def tell_ended(
     failure: BaseException | None,
     seconds: float,
 ) -> None:
+    """Also adds the call to its agent's `recent_calls`, unless it failed or the agent made it."""
     if call.example_run:
         return
-    redact = call.internals.redact
+    internals, redact = call.internals, call.internals.redact
     summary = {
         "method": call.method,
         "args": [brief(arg, redact) for arg in args] if len(args) < 9 else brief(args, redact),
         "kwargs": brief(kwargs, redact) if kwargs else {},
         "result": brief(value, redact),
     }
+    if failure is None and not (call.caller and call.caller.internals is internals):
+        internals.recent_calls.append(summary)
     outcome = CallOutcome(args, kwargs, value, failure, seconds, summary)
-    for observer in call.internals.observers:
+    for observer in internals.observers:
         try:
             observer.ended(call, outcome)
         except Exception as error:

@@ -28,7 +28,7 @@ def abandon(bound: BoundCall, attempt: Attempt, error: RecurgentError) -> None:
 def raise_if_known_to_fail(bound: BoundCall, stored: StoredProgram) -> None:
     """A repeat of a call that failed after its effects goes to repair, without repeating them."""
     unrepaired = bound.internals.unrepaired
-    if unrepaired and bound.method_store in unrepaired:
+    if bound.method_store in unrepaired:
         arguments, failed = unrepaired[bound.method_store]
         is_repeat = (arguments, failed.code) == (records.pin(bound.packed), stored.program.code)
         if is_repeat and failed.error:

@@ -38,7 +38,7 @@ def record_calls(
     forced_repair: bool = False,
 ) -> None:
     """Store successful calls with their results, if running them again must give the same."""
-    if not stored.calls_to_watch or bound.internals.settings.frozen or bound.call.example_run:
+    if bound.internals.settings.frozen or bound.call.example_run:
         return
     stored.calls_to_watch = max(stored.calls_to_watch - len(calls), 0)
     made = filter(None, (as_example(bound, packed, tree) for packed, tree in calls))

@@ -21,7 +21,7 @@ from .llm import judging
 from .transaction import ABSENT
 
 # Small values go with the job, which saves a round trip. Others wait until they are touched.
-_SMALL_TEXT = 1000
+_SMALL_KINDS, _SHORT = frozenset({int, float, bool, type(None)}), 1000
 
 
 class UnusableState(UsageError):
@@ -32,9 +32,9 @@ class WorkerRequests(Host):
     """Serves one run of a call's program: its state, methods, children, questions and tools."""
 
     def __init__(self, bound: BoundCall) -> None:
-        super().__init__(bound.internals.profile, bound.internals.settings.timeout)
-        self._packed, self._call = bound.packed, bound.call
-        self._internals, self._codec = bound.internals, bound.internals.codec
+        self._internals = internals = bound.internals
+        self.profile, self.timeout = internals.profile, internals.settings.timeout
+        self._packed, self._call, self._codec = bound.packed, bound.call, internals.codec
         #: The values that the worker holds, by agent and key.
         self._held: dict[tuple[AgentInternals, str], Any] = {}
 
@@ -44,8 +44,7 @@ class WorkerRequests(Host):
         for key in program.state_read:
             value = self._call.read(internals, key)
             kind = type(value)
-            small = value is ABSENT or kind in (int, float, bool) or value is None
-            if small or (kind is str and len(value) < _SMALL_TEXT):
+            if kind in _SMALL_KINDS or value is ABSENT or (kind is str and len(value) < _SHORT):
                 state[key] = self._hand_over(internals, key, value)
         tools, types = [], []
         if program.free_names:
@@ -183,7 +182,7 @@ class WorkerRequests(Host):
 
     def _recent_calls(self) -> Any:
         self._call.note_outside()
-        return list(self._internals.recent_calls.summaries)
+        return list(self._internals.recent_calls)
 
     handlers: ClassVar[Mapping[Operation, Callable[..., Any]]] = {
         **Host.handlers,

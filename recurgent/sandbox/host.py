@@ -14,8 +14,9 @@ from .shared.messages import Operation
 class Host(abc.ABC):
     """Answers the requests that need only grants. A subclass adds those that need an agent."""
 
-    def __init__(self, profile: Profile, timeout: float) -> None:
-        self.profile, self.timeout = profile, timeout
+    profile: Profile
+    #: How many seconds the program may run.
+    timeout: float
 
     @abc.abstractmethod
     def begin(self) -> None:

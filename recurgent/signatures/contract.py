@@ -108,8 +108,6 @@ class Contract:
         self, args: tuple[Any, ...], kwargs: dict[str, Any]
     ) -> tuple[tuple[Any, ...], dict[str, Any]]:
         """The arguments checked, converted and in one shape, however they were passed."""
-        if self.declared is None:
-            return args, kwargs
         bound = self._bound(args, kwargs)
         return bound.args, bound.kwargs
 

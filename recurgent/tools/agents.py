@@ -13,8 +13,7 @@ from ..errors import RecurgentError
 from ..logs import reading
 from ..programs.store import Store
 from ..runtime.agent import Agent
-from ..runtime.internals import NAME_LIMIT
-from ..runtime.internals import ROLE_LIMIT, AgentInternals
+from ..runtime.internals import NAME_LIMIT, ROLE_LIMIT, AgentInternals
 from ..settings import Settings
 from . import context, kept_agents
 from .errors import ToolError, as_tool_error

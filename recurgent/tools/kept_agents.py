@@ -142,7 +142,7 @@ class _Family(Codec):
         self._members += map(self._child, members[1:])
         for internals, member in zip(self._members, members, strict=True):
             internals.state.update(self.unpack(member["state"]))
-            internals.recent_calls.summaries.extend(member["recent_calls"])
+            internals.recent_calls.extend(member["recent_calls"])
 
     def pack_other(self, value: Any) -> Tree:
         if not isinstance(value, Agent):
@@ -166,7 +166,7 @@ class _Family(Codec):
             "role": internals.role,
             "own_settings": self.pack(own),
             "state": self.pack(scope.transaction.snapshot(internals)),
-            "recent_calls": [*internals.recent_calls.summaries],
+            "recent_calls": [*internals.recent_calls],
         }
 
     def _child(self, member: dict[str, Any]) -> AgentInternals:

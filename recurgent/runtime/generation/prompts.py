@@ -126,7 +126,7 @@ def _other_methods(bound: BoundCall) -> list[str]:
 def _recent_calls(internals: AgentInternals) -> str:
     lines = [
         cut(f"obj.{call_text(c['method'], c['args'], c['kwargs'])} -> {preview(c['result'])}", 160)
-        for c in [*internals.recent_calls.summaries][-_RECENT_CALLS_SHOWN:]
+        for c in [*internals.recent_calls][-_RECENT_CALLS_SHOWN:]
     ]
     return "\n".join(["Its latest calls:", *lines]) if lines else ""
 

@@ -33,27 +33,21 @@ class Usage:
         )
 
 
-NOTHING = Usage()
-
-
 class Account:
     """A running total. An agent's is also charged to the agent that made it."""
 
-    __slots__ = ("known_usd", "parent", "usage")
+    parent: Account | None = None
+    usage = Usage()
+    known_usd = 0.0
 
     def __init__(self, parent: Account | None = None) -> None:
         self.parent = parent
-        self.usage = NOTHING
-        self.known_usd = 0.0
 
 
 class Meter(Account):
     """The account of one call's tree, with its limits."""
 
-    __slots__ = ("budget", "first_depth")
-
     def __init__(self, budget: Budget, first_depth: int = 0) -> None:
-        super().__init__()
         self.budget, self.first_depth = budget, first_depth
 
 
@@ -80,7 +74,7 @@ class CallBudget:
 
     def admit(self, depth: int) -> None:
         """Raise if a call may not be nested this deep."""
-        for meter in self.meters if depth else ():
+        for meter in self.meters:
             if depth - meter.first_depth > meter.budget.depth:
                 self._stop(meter, "depth", "levels of nested calls")
 
