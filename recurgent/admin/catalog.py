@@ -28,8 +28,12 @@ class Listing:
     stored: StoredProgram
 
     @property
+    def method(self) -> str:
+        return self.method_store.key.method
+
+    @property
     def title(self) -> str:
-        return f"{label(self.method_store)}.{self.method_store.key.method}"
+        return f"{label(self.method_store)}.{self.method}"
 
     @property
     def path(self) -> str:
@@ -118,7 +122,7 @@ def check_class(kind: type[Agent], settings: dict[str, Any]) -> Iterator[Verdict
     internals = kind(**settings, frozen=True)._internals
     found = listings(current_method_stores(internals))
     for name, declared in internals.declaration.methods.items():
-        if not declared.is_judge and all(each.method_store.key.method != name for each in found):
+        if not declared.is_judge and all(each.method != name for each in found):
             yield Verdict(
                 f"{internals.label}.{name}", False, "no program is stored for this declaration"
             )

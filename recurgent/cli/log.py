@@ -24,27 +24,26 @@ _ROWS, _ROW_LIMIT = 20, 10_000
 
 
 def _filter(what: str, metavar: str | None = None) -> Any:
-    return typer.Option(metavar=metavar, help=what, rich_help_panel="Filters")
+    option = typer.Option(metavar=metavar, help=what, rich_help_panel="Filters")
+    return Annotated[str | None, option]
 
 
-Role = Annotated[str | None, _filter("A role, in any case.")]
-Method = Annotated[str | None, _filter("A method, in any case.")]
-Status = Annotated[str | None, _filter("`ok`, `error`, or an error's type such as `timeout`.")]
-Trace = Annotated[str | None, _filter("A trace's id, or its start.", "ID")]
-Since = Annotated[str | None, _filter("Such as 2h, 3d or 2026-03-01T14:30.", "TIME")]
-Until = Annotated[str | None, _filter("A time, as for --since.", "TIME")]
+_FILTERS = {
+    "role": _filter("A role, in any case."),
+    "method": _filter("A method, in any case."),
+    "status": _filter("`ok`, `error`, or an error's type such as `timeout`."),
+    "trace": _filter("A trace's id, or its start.", "ID"),
+    "since": _filter("Such as 2h, 3d or 2026-03-01T14:30.", "TIME"),
+    "until": _filter("A time, as for --since.", "TIME"),
+}
+_with_filters = options.gathering("filters", _FILTERS, dict)
 File = Annotated[Path | None, typer.Option("--file", help="A log other than the usual one.")]
 
 
 @app.callback()
+@_with_filters
 def calls(
     context: typer.Context,
-    role: Role = None,
-    method: Method = None,
-    status: Status = None,
-    trace: Trace = None,
-    since: Since = None,
-    until: Until = None,
     last: Annotated[
         int | None,
         typer.Option(
@@ -55,6 +54,8 @@ def calls(
     follow: Annotated[bool, typer.Option("--follow", "-f", help="Wait for new calls.")] = False,
     as_json: options.Json = False,
     file: File = None,
+    *,
+    filters: options.Chosen,
 ) -> None:
     """List the latest calls, or look closer with a subcommand."""
     if context.invoked_subcommand:
@@ -67,7 +68,7 @@ def calls(
 
     count = _ROWS if last is None else last
     everything = everything or (as_json and last is None)
-    with _reading(file, role, method, status, trace, since, until, may_come=follow) as log:
+    with _reading(file, may_come=follow, **filters) as log:
         # A bar would be drawn over the rows, which show the progress themselves.
         log.shows_progress = not (everything and sys.stdout.isatty())
         found = log.follow(count) if follow else log if everything else log.last(count)
@@ -93,21 +94,13 @@ def show(
 
 
 @app.command()
-def stats(
-    role: Role = None,
-    method: Method = None,
-    status: Status = None,
-    trace: Trace = None,
-    since: Since = None,
-    until: Until = None,
-    as_json: options.Json = False,
-    file: File = None,
-) -> None:
+@_with_filters
+def stats(as_json: options.Json = False, file: File = None, *, filters: options.Chosen) -> None:
     """Print the calls, reuse rate, latency, tokens and cost."""
     from ..logs import statistics
     from . import log_views
 
-    with _reading(file, role, method, status, trace, since, until) as log:
+    with _reading(file, **filters) as log:
         report = statistics.summarize(log)
         if as_json:
             print(json.dumps(report, indent=2))
@@ -118,27 +111,24 @@ def stats(
 
 
 @app.command()
+@_with_filters
 def html(
     output: Annotated[
         Path, typer.Option("--output", "-o", help="The file to write, or - for standard output.")
     ] = Path("recurgent-log.html"),
-    role: Role = None,
-    method: Method = None,
-    status: Status = None,
-    trace: Trace = None,
-    since: Since = None,
-    until: Until = None,
     last: Annotated[
         int, typer.Option("--last", "-n", min=1, max=5000, help="How many traces.")
     ] = 100,
     file: File = None,
     store: options.Store = None,
+    *,
+    filters: options.Chosen,
 ) -> None:
     """Write one self-contained page of the latest traces that have a matching call."""
     from ..logs import page, trees
     from ..storage.files import write_atomically
 
-    with _reading(file, role, method, status, trace, since, until) as log:
+    with _reading(file, **filters) as log:
         if output.resolve() in [path.resolve() for path in log.paths]:
             raise UsageError(f"{output} is the log itself. Choose another --output.")
         html = page.render(trees.latest(log, last, options.store_at(store))).encode()
@@ -155,16 +145,16 @@ def html(
 
 
 @contextlib.contextmanager
-def _reading(file: Path | None, *filters: str | None, may_come: bool = False) -> Iterator[Entries]:
+def _reading(file: Path | None, may_come: bool = False, **filters: Any) -> Iterator[Entries]:
     """The log. Its skipped lines are reported however the command ends."""
-    from ..logs.reading import entries
+    from ..logs.reading import Entries
     from ..logs.wording import counted
     from ..settings import Settings
 
     path = file or Settings.resolve({}).log
     if path is None:
         raise UsageError("Logging is off. Turn the `log` setting on, or name a log with --file.")
-    log = entries(path, *filters)
+    log = Entries(path, **filters)
     if file and not may_come and not any(path.exists() for path in log.paths):
         raise UsageError(f"There is no log at {file}.")
     try:

@@ -8,7 +8,7 @@ import inspect
 import os
 import re
 import sys
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -72,18 +72,25 @@ def with_settings(*names: str) -> Callable[[Command], Command]:
     Its `settings` parameter gets those that were set, parsed. The environment and
     `recurgent.toml` decide the rest.
     """
-    names = names or tuple(_SETTINGS)
+    return gathering("settings", {name: _SETTINGS[name] for name in names or _SETTINGS}, parsed)
+
+
+def gathering(
+    parameter: str, options: Mapping[str, Any], combine: Callable[..., Any]
+) -> Callable[[Command], Command]:
+    """Give a command these options, and pass it `combine(**their values)` as one `parameter`."""
 
     def decorate(command: Command) -> Command:
         @functools.wraps(command)
         def run(**values: Any) -> None:
-            command(settings=parsed(**{name: values.pop(name) for name in names}), **values)
+            gathered = combine(**{name: values.pop(name) for name in options})
+            command(**{parameter: gathered}, **values)
 
         own = inspect.signature(command, eval_str=True).parameters.values()
         keyword = inspect.Parameter.KEYWORD_ONLY
-        parameters = [each for each in own if each.name != "settings"] + [
-            inspect.Parameter(name, keyword, default=None, annotation=_SETTINGS[name])
-            for name in names
+        parameters = [each for each in own if each.name != parameter] + [
+            inspect.Parameter(name, keyword, default=None, annotation=option)
+            for name, option in options.items()
         ]
         run.__annotations__ = {each.name: each.annotation for each in parameters}
         run.__signature__ = inspect.Signature(parameters)  # type: ignore[attr-defined]

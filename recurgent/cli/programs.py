@@ -31,9 +31,8 @@ def list_programs(role: AnyRole = None, store: options.Store = None) -> None:
     for listing in _find(store, role):
         key, stored = listing.method_store.key, listing.stored
         notes = [f"needs {', '.join(stored.needs)}"] if stored.needs else []
-        notes += ["only for its first arguments"] * bool(stored.only_for) + [
-            "edited"
-        ] * stored.is_edited
+        notes += ["only for its first arguments"] * bool(stored.only_for)
+        notes += ["edited"] * stored.is_edited
         arguments = ", ".join(["_"] * key.positional + [f"{name}=" for name in key.keywords])
         version = str(len(stored.entry.earlier) + 1)
         rows.append(

@@ -59,11 +59,11 @@ def export(agent: Agent) -> str:
     found = catalog.listings(catalog.current_method_stores(internals))
     # Of the programs for one kind of call, the last that fits the state is the one that wins.
     found.sort(key=lambda each: (state.keys() >= {*each.stored.needs}, len(each.stored.needs)))
-    title = declaration.name or class_name(internals.role)
+    title, label = declaration.name or class_name(internals.role), internals.label
     called = {name for each in found for name in each.stored.program.source.called_on_self}
     awaited = {name for name, declared in declaration.methods.items() if declared.is_async}
     for name in sorted(awaited & called):
-        notice(f"{internals.label}.{name} is exported without `async`, because a program calls it")
+        notice(f"{label}.{name} is exported without `async`, because a program calls it")
     awaited -= called
     members = {**declaration.on_host, **declaration.computed, **_private(internals)}
     real = {name: definitions.member_source(name, member) for name, member in members.items()}
@@ -74,31 +74,24 @@ def export(agent: Agent) -> str:
         kind.__name__ for name in declaration.methods for kind in internals.contract(name).classes
     }
     callers = definitions.needed(taken, scope, [title])
-    body = _class_body(title, internals.label, found, scope, callers, awaited)
+    body = _class_body(title, label, found, scope, callers, awaited)
     for name, declared in declaration.methods.items():
         if name not in body.methods:
-            if not declared.is_judge and all(
-                each.method_store.key.method != name for each in found
-            ):
-                notice(
-                    f"{internals.label}.{name} has no program yet; call it once, then export again"
-                )
+            if not declared.is_judge and all(each.method != name for each in found):
+                notice(f"{label}.{name} has no program yet; call it once, then export again")
             text = _unwritten(internals, name, declared)
             body.methods[name] = as_async(text) if name in awaited else text
     for name, text in real.items():
         body.methods[name] = text
         if "super()" in text:
-            notice(
-                f"{internals.label}.{name} uses super(), but the exported class has no base: "
-                "mend it"
-            )
+            notice(f"{label}.{name} uses super(), but the exported class has no base: mend it")
     initial = declaration.fresh_state() if declaration.name else state
     literals = {key: definitions.state_source(value) for key, value in initial.items()}
     return internals.redact(_module(title, internals.role, body, literals, scope, []))
 
 
 def export_stored(store: Store, role: str) -> str:
-    """The same from the store alone, which has the fields of classes but not their source."""
+    """Export a role from the store alone, which has classes' fields but not their source."""
     method_stores = sorted(catalog.method_stores(store, role), key=catalog.last_written)
     latest = method_stores[-1]
     contracts = {each.key.method: each.key.contract for each in method_stores}
@@ -138,8 +131,8 @@ def _class_body(
     by_method: dict[str, dict[Any, Listing]] = defaultdict(dict)
     for each in found:
         if not each.stored.only_for:
-            by_method[each.method_store.key.method][each.method_store.key[2:4]] = each
-    for method in {each.method_store.key.method for each in found} - by_method.keys():
+            by_method[each.method][each.method_store.key[2:4]] = each
+    for method in {each.method for each in found} - by_method.keys():
         notice(f"{label}.{method} is left out: its program ignores an argument")
     body = ClassBody(title, {function_name(method) for method in by_method}, callers)
     for method, by_shape in sorted(by_method.items()):
@@ -177,7 +170,7 @@ def _private(internals: AgentInternals) -> dict[str, Any]:
 
 
 def _is_written_in(kind: type, member: Any) -> bool:
-    """As against one that Python or a decorator supplied."""
+    """Whether the class's author wrote this method, and not Python or a decorator."""
     return (
         inspect.isfunction(member)
         and member.__qualname__.startswith(f"{kind.__qualname__}.")
@@ -228,7 +221,7 @@ def _module(
 
 
 def _merged(imports: set[str]) -> str:
-    """One line for each module."""
+    """The import statements, sorted and merged into one line for each module."""
     names: dict[str, set[str]] = defaultdict(set)
     for line in imports:
         head, _, tail = line.partition(" import ")

@@ -23,6 +23,8 @@ from ..signatures import outlines
 
 
 class Definition(NamedTuple):
+    """The source that defines one name in an exported module."""
+
     text: str
     is_import: bool = False
 
@@ -37,10 +39,7 @@ def scope_of(
             scope |= scope_around(kind)
     annotations = [*internals.declaration.field_types.values(), *map(type, _within(state))]
     annotations += [*internals.codec.classes.known.values()]
-    for method in {
-        *internals.declaration.methods,
-        *(each.method_store.key.method for each in found),
-    }:
+    for method in {*internals.declaration.methods, *(each.method for each in found)}:
         annotations += internals.contract(method).classes
     scope |= internals.declaration.scope
     scope |= {kind.__name__: kind for kind in outlines.classes_in(annotations)}
@@ -58,7 +57,7 @@ def _within(state: dict[str, Any]) -> list[Any]:
 
 
 def state_source(value: Any) -> str:
-    """As `outlines.literal`, but also for the enums and models that a value holds."""
+    """Source for a value of the state. Unlike `outlines.literal`, it covers nested records."""
     try:
         return outlines.literal(_spelled(value))
     except RecursionError:
@@ -80,7 +79,7 @@ def _spelled(value: Any) -> Any:
             else {name: getattr(value, name, None) for name in _parameters(kind)}
         )
         given = ", ".join(f"{name}={_spelled(item)!r}" for name, item in fields.items())
-        # As it is now: its validators have run, and it would want its aliases.
+        # A model skips validation: its validators have run, and it would ask for aliases.
         return outlines.Verbatim(f"{kind.__name__}{'.model_construct' * is_model}({given})")
     return outlines.Verbatim(outlines.literal(value)) if isinstance(value, enum.Enum) else value
 
@@ -128,7 +127,7 @@ def _definition(name: str, value: Any) -> tuple[Definition, dict[str, Any]]:
 
 
 def _assignment(name: str, value: Any, module: Any) -> str | None:
-    """The module's own line for a constant. A logger has no literal; a secret must have none."""
+    """The line that assigns a constant, since its value may be a secret or have no literal."""
     if not inspect.ismodule(module) or vars(module).get(name, ...) is not value:
         return None
     with contextlib.suppress(OSError, TypeError, SyntaxError):

@@ -20,6 +20,8 @@ _MAKE_CONSTANTS = {"getLogger", "compile", "namedtuple", "TypeVar", "NewType", "
 
 
 class ClassBody:
+    """Collects an exported class's methods, with the imports and helpers that they need."""
+
     def __init__(self, name: str, public: set[str], callers: dict[str, Definition]) -> None:
         self.name, self.public = name, public
         self.imports: list[str] = []
@@ -190,7 +192,7 @@ def with_plain_dates(outline: str) -> str:
 
 
 def indent(code: str) -> str:
-    """One level deeper, but for the lines inside string literals other than docstrings."""
+    """Indent code by one level, except the lines inside strings that are not docstrings."""
     tree = ast.parse(code)
     docstrings = {id(node.value) for node in ast.walk(tree) if isinstance(node, ast.Expr)}
     inside = {
@@ -260,7 +262,7 @@ def _forwarder(header: str, declared: Any, routes: dict[Shape, str]) -> str:
 
 
 def _call_form(program: Program, declared: Any, is_async: bool) -> str:
-    """Around a call of the program, what the sandbox does with a coroutine or a generator."""
+    """Wrap a call of the program, to finish a coroutine or generator as the sandbox does."""
     function = program.function
     if isinstance(function, ast.AsyncFunctionDef):
         return "await {}" if is_async else "asyncio.run({})"
@@ -284,7 +286,7 @@ def _same_parameters(declared: ast.stmt, program: Program) -> bool:
 
 
 def _annotated_names(declared: Any) -> set[str]:
-    """Those that its `def` line mentions."""
+    """The names that the function's `def` line mentions."""
     return _names_in(declared.args) | _names_in(declared.returns or ast.Pass())
 
 
@@ -294,7 +296,7 @@ def _names_in(node: ast.AST) -> set[str]:
 
 
 def _needs_conversion(declared: Any) -> bool:
-    """Whether its annotations may have turned what was passed or returned into something else."""
+    """Whether the method's annotations may have converted an argument or the result."""
     annotations = [
         _checked_result(declared),
         *(getattr(n, "annotation", None) for n in ast.walk(declared.args)),
@@ -309,10 +311,10 @@ def _checked_result(declared: Any) -> Any:
 
 
 def _is_self_contained(node: ast.stmt) -> bool:
-    """Whether it means the same at the top of a module that, unlike a program, runs only once."""
+    """Whether a statement means the same in a module, which runs once and not on each call."""
     nodes, text = [*ast.walk(node)], ast.unparse(node)
     if not isinstance(node, Function | ast.ClassDef | ast.Assign | ast.AnnAssign):
-        return any(isinstance(each, ast.alias) for each in nodes)  # An import, or a try of one.
+        return any(isinstance(each, ast.alias) for each in nodes)  # Imports are safe.
     if isinstance(node, ast.Assign | ast.AnnAssign):
         called = {ast.unparse(n.func).rpartition(".")[2] for n in nodes if isinstance(n, ast.Call)}
         is_named_so = all(name.isupper() for name in bound_names([node]))

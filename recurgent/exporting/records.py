@@ -1,4 +1,4 @@
-"""A program knew the caller's classes as dataclasses. Exported, it meets the real ones."""
+"""Adapts a program, which saw the caller's classes as dataclasses, to the real classes."""
 
 from __future__ import annotations
 
@@ -67,7 +67,7 @@ def _is_callers(kind: Any) -> bool:
 
 
 def _only_repeats(node: ast.stmt, scope: dict[str, Any]) -> bool:
-    """Whether it is a copy of one of the caller's classes, as the prompt showed it."""
+    """Whether the statement is a copy of one of the caller's classes, as the prompt showed it."""
     if not (isinstance(node, ast.ClassDef) and _is_callers(kind := scope.get(node.name))):
         return False
     if classes.is_record(kind):
@@ -80,7 +80,7 @@ def _only_repeats(node: ast.stmt, scope: dict[str, Any]) -> bool:
 
 
 def _build_by_names(call: ast.Call, model: Any) -> None:
-    """A model takes no positional arguments, and wants its aliases."""
+    """Rewrite a construction for a model, which takes only keywords, by their aliases."""
     fields = model.__pydantic_fields__
     if len(call.args) <= len(fields) and not any(isinstance(a, ast.Starred) for a in call.args):
         call.keywords[:0] = map(ast.keyword, fields, call.args)

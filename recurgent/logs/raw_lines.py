@@ -1,4 +1,4 @@
-"""The lines of a rotated file: forwards, backwards, and as they are written."""
+"""The lines of the log's files: forwards, backwards, and as they are written."""
 
 from __future__ import annotations
 
@@ -80,7 +80,7 @@ class Tail:
     def __iter__(self) -> Iterator[bytes]:
         waiting = [self._file] if self._file else []
         for file in waiting:
-            file.seek(0, os.SEEK_END)  # Its twin has moved the offset that they share.
+            file.seek(0, os.SEEK_END)  # The duplicate descriptor shares, and moved, the offset.
             file.seek(self.start)
         try:
             while True:
@@ -143,7 +143,7 @@ def _existing(paths: list[Path]) -> Iterator[File]:
 
 
 def _as_utf8(file: File, stack: ExitStack) -> File:
-    """PowerShell saves `recurgent log --json > copy.jsonl` as UTF-16."""
+    """The file, or a UTF-8 copy: PowerShell saves `recurgent log --json > copy` as UTF-16."""
     is_wide = file.read(2) in (codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)
     file.seek(0)
     if not is_wide:

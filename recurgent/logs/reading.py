@@ -33,6 +33,8 @@ _Amount = Annotated[float, Field(ge=0, le=10**12)]
 
 @with_config(strict=True, extra="allow")
 class _Attempt(TypedDict):
+    """A failed attempt, as a line of the log must give it."""
+
     code: str | None
     error_type: str
     error_message: str
@@ -40,6 +42,8 @@ class _Attempt(TypedDict):
 
 @with_config(strict=True, extra="allow")
 class _Line(TypedDict):
+    """The fields that a line must have to count as an entry."""
+
     timestamp: Annotated[str, Field(pattern=r"^[2-8]\d{3}-\d\d-\d\dT\d\d:\d\d:\d\d\.\d{6}Z$")]
     format: Literal[1]
     runtime: str
@@ -72,25 +76,12 @@ class _Line(TypedDict):
 _validator = TypeAdapter(_Line).validator
 
 
-def entries(
-    path: Path,
-    role: str | None = None,
-    method: str | None = None,
-    status: str | None = None,
-    trace: str | None = None,
-    since: str | datetime | None = None,
-    until: str | datetime | None = None,
-) -> Entries:
-    """The calls in a log and its rotated files that pass every filter. No file means no calls.
+class Entries:
+    """The calls in a log and its rotated files that pass every filter, oldest first.
 
     `role` and `method` match in any case, `status` is "ok", "error" or an error's type, and
-    `trace` may be a prefix. A time is ISO 8601, local unless it has a zone, or an age like "2h".
+    `trace` may be a prefix. Each pass reads the files anew, and restarts the counts.
     """
-    return Entries(path, role, method, status, trace, since, until)
-
-
-class Entries:
-    """Iterate for the oldest first. Each pass reads the files anew and restarts the counts."""
 
     STATUSES = (
         *("ok", "error", "provider", "invalid_code", "execution", "timeout", "budget_exceeded"),

@@ -20,6 +20,8 @@ _PERCENTILES = (50, 90, 99)
 
 
 class Totals:
+    """Running counts, costs and latencies of the entries added so far."""
+
     def __init__(self) -> None:
         self._sources: Counter[str] = Counter()
         self._latencies: defaultdict[str, Counter[int]] = defaultdict(Counter)
@@ -32,7 +34,7 @@ class Totals:
         self._sources[source] += entry.get("batch_size") or 1
         self._errors += entry["outcome_status"] == "error"
         if "batch_size" in entry:
-            # Its time is not that of any one call.
+            # A batch's time is not that of any one call.
             self._batches += 1
         else:
             bucket = round(math.log(max(entry["duration_ms"], _SHORTEST_MS)) / _BUCKET)
@@ -95,7 +97,7 @@ def figures(report: dict[str, Any]) -> dict[str, str]:
     return {
         "calls": f"{report['calls']:,}",
         "errors": f"{report['errors']:,}",
-        # Rounded down: 100% means that nothing was written.
+        # The rate is rounded down, so that 100% means that nothing was written.
         "reuse": "-" if rate is None else f"{math.floor(round(rate * 1000, 6)) / 10:g}%",
         "p50": wording.duration(report["latency_ms"]["p50"]),
         "p99": wording.duration(report["latency_ms"]["p99"]),

@@ -36,6 +36,8 @@ class Step:
 
 @dataclass(frozen=True)
 class Node:
+    """One call in a trace, with how deep it is shown and the code that it tried."""
+
     entry: Entry
     level: int
     steps: list[Step]
@@ -43,7 +45,7 @@ class Node:
 
 @dataclass
 class Forest:
-    """Each trace lists its calls depth first. The newest trace comes first."""
+    """Traces, the newest first. Each lists its calls depth first."""
 
     traces: list[list[Node]] = field(default_factory=list)
     #: Whether older calls were left out to stay within the limits.
@@ -51,7 +53,7 @@ class Forest:
 
 
 def tree(log: Entries, prefix: str, store: Store) -> Forest:
-    """The call or trace whose id starts so, with everything below it."""
+    """The call or trace whose id starts with `prefix`, with everything below it."""
     target, trace = _identify(log, prefix)
 
     def members() -> Iterator[Entry]:
@@ -61,7 +63,7 @@ def tree(log: Entries, prefix: str, store: Store) -> Forest:
                 wanted.add(entry["call_id"])
                 yield entry
 
-    return _grow(log, members(), store)
+    return _forest(log, members(), store)
 
 
 def latest(log: Entries, count: int, store: Store) -> Forest:
@@ -71,11 +73,11 @@ def latest(log: Entries, count: int, store: Store) -> Forest:
         traces.add(entry["trace_id"])
         if len(traces) >= count:
             break
-    return _grow(log, _of_traces(log, traces), store) if traces else Forest()
+    return _forest(log, _of_traces(log, traces), store) if traces else Forest()
 
 
 def start(entry: Entry) -> float:
-    """In seconds since the epoch."""
+    """When the call began, in seconds since the epoch."""
     return end(entry) - float(entry["duration_ms"]) / 1000
 
 
@@ -84,7 +86,7 @@ def end(entry: Entry) -> float:
 
 
 def _identify(log: Entries, prefix: str) -> tuple[str, str]:
-    """The id that starts so, and its trace's."""
+    """The id that starts with `prefix`, and the id of its trace."""
     prefix = prefix.strip().lower()
     found: dict[str, str] = {}
     for entry in log.scan(prefix, newest_first=True) if prefix else ():
@@ -100,7 +102,7 @@ def _identify(log: Entries, prefix: str) -> tuple[str, str]:
 
 
 def _of_traces(log: Entries, traces: set[str]) -> Iterator[Entry]:
-    """Newest first, which puts a call before its children."""
+    """The calls of these traces, newest first, which puts a call before its children."""
     everything, unseen, earliest = Entries(log.path), set(traces), float("inf")
     try:
         for entry in everything.scan(min(traces) if len(traces) == 1 else "", newest_first=True):
@@ -114,7 +116,7 @@ def _of_traces(log: Entries, traces: set[str]) -> Iterator[Entry]:
         log.skipped = max(log.skipped, everything.skipped)
 
 
-def _grow(log: Entries, members: Iterator[Entry], store: Store) -> Forest:
+def _forest(log: Entries, members: Iterator[Entry], store: Store) -> Forest:
     forest, room = Forest(), TEXT_LIMIT
     calls: dict[str, Entry] = {}
     for entry in members:
@@ -134,7 +136,7 @@ def _grow(log: Entries, members: Iterator[Entry], store: Store) -> Forest:
 
 
 def _depth_first(trace: list[Entry]) -> Iterator[tuple[Entry, int]]:
-    """A call whose parent has not ended, or has been rotated away, is a root."""
+    """Each call with its level. One whose parent is unfinished or rotated away is a root."""
     depths = {entry["call_id"]: entry["depth"] for entry in trace}
     children: defaultdict[str | None, list[Entry]] = defaultdict(list)
     for entry in sorted(trace, key=start, reverse=True):
@@ -167,7 +169,7 @@ def _steps(entry: Entry, programs: dict[str, str]) -> Iterator[Step]:
 
 
 def _programs(log: Entries, calls: Iterable[Entry], store: Store) -> dict[str, str]:
-    """A reused program's code is not in its call's line."""
+    """The code of the calls' programs by id, since a line omits the code of a stored one."""
     wanted = {entry["program_id"] for entry in calls if not entry["code"]} - {None}
     found: dict[str, str] = {}
     room = TEXT_LIMIT
@@ -185,7 +187,7 @@ def _known_programs(log: Entries, store: Store) -> Iterator[tuple[str, str]]:
     # The log can stand in for a store that cannot be read.
     with contextlib.suppress(RecurgentError, OSError):
         for listing in catalog.listings(store.method_stores()):
-            name, stored = function_name(listing.method_store.key.method), listing.stored
+            name, stored = function_name(listing.method), listing.stored
             yield stored.program.id, redact(stored.program.code)
             for version in stored.entry.earlier:
                 yield digest(f"{name}\n{version.code}"), redact(version.code or "")

@@ -51,7 +51,7 @@ def outcome(entry: Entry) -> str:
 
 
 def error(failure: Entry) -> str:
-    """Of a call or of one attempt."""
+    """The error of a call, or of one attempt."""
     return printable(f"{failure.get('error_type', 'error')}: {failure.get('error_message', '')}")
 
 

@@ -96,20 +96,16 @@ def run_agent(
 
 
 def _offered() -> dict[str, Tool[..., Any]]:
-    own: dict[str, Tool[..., Any]] = {
-        "compute": actions.compute,
-        "delegate": actions.delegate,
-    }
+    own: dict[str, Tool[..., Any]] = {"compute": actions.compute, "delegate": actions.delegate}
     return own | {name: each for name, each in context.tools().items() if name != run_agent.name}
 
 
 def _task_runner() -> AgentInternals:
     internals = Agent("task runner", **context.settings())._internals
-    # Nor may its programs start a run.
-    host_tool = tuple(each for name, each in internals.host_tools.items() if name != "run_agent")
-    return internals.spawn(
-        Agent, internals.role, dataclasses.replace(internals.settings, tools=host_tool)
-    )
+    # A run may not start another, so its programs are not given `run_agent` either.
+    tools = tuple(each for name, each in internals.host_tools.items() if name != "run_agent")
+    settings = dataclasses.replace(internals.settings, tools=tools)
+    return internals.spawn(Agent, internals.role, settings)
 
 
 class OfferedTool(BaseModel):
@@ -207,7 +203,7 @@ def list_programs(
     programs = [
         KeptProgram(
             role=catalog.label(each.method_store),
-            method=each.method_store.key.method,
+            method=each.method,
             id=each.stored.program.id,
             path=each.path,
             code=each.stored.program.code if role else None,
@@ -239,5 +235,5 @@ def read_log(
     path = Settings.resolve(context.settings()).log
     if path is None:
         raise ToolError("LOG_DISABLED", "Calls are not logged, because the `log` setting is off.")
-    found = reading.entries(path, role, method, status, trace, since, until)
+    found = reading.Entries(path, role, method, status, trace, since, until)
     return LogPage(entries=found.last(limit), skipped_lines=found.skipped)

@@ -1,4 +1,4 @@
-"""A JSON Schema as a Python annotation, from which a model learns how to call a lent tool."""
+"""A JSON Schema as a Python annotation, from which a model learns how to call a host tool."""
 
 from __future__ import annotations
 

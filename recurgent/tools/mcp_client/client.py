@@ -39,7 +39,7 @@ _SECRET_NAME = re.compile("KEY|TOKEN|SECRET|PASSW|CREDENTIAL", re.IGNORECASE)
 
 @pickled_as("mcp-server")
 class McpServer:
-    """For the `tools` grant: a server at a URL, or a command that serves on stdio.
+    """An MCP server for the `tools` grant: one at a URL, or a command that serves on stdio.
 
     It connects on first use, and stays connected until `close()` or the end of the process.
     `timeout` is the number of seconds that connecting, and each request, may take.
@@ -97,7 +97,7 @@ class McpServer:
 
     @property
     def _name(self) -> str:
-        """Without the path or the arguments, which may hold a key."""
+        """A name for messages, without the path or the arguments, which may hold a key."""
         if isinstance(self._target, str):
             return urlsplit(self._target).netloc
         return os.path.basename(self._target[0])
@@ -183,7 +183,7 @@ class McpServer:
         with self._lock:
             if not self._connection or self._connection.process != os.getpid():
                 self._connection = Connection(self._target, self._token, self._env, self._timeout)
-                # Also runs when the process ends.
+                # The finaliser also runs when the process ends.
                 weakref.finalize(self, self._connection.close)
             return self._connection
 
@@ -203,7 +203,7 @@ class McpServer:
             raise self._failure(f"run {name}", "\n".join(texts) or "it gave no reason")
         value: Any = result.structured_content
         if isinstance(value, dict) and value.keys() == {"result"}:
-            value = value["result"]  # How servers wrap what is not an object.
+            value = value["result"]  # Servers wrap any value that is not an object.
         elif value is None and len(texts) == len(result.content):
             value = "\n".join(texts)
         elif value is None:
@@ -226,6 +226,8 @@ async def _all_tools(client: Client) -> list[Tool]:
 
 @pickled_as("mcp-function")
 class _Function:
+    """One of a server's tools as a Python function."""
+
     def __init__(self, server: McpServer, tool: Tool) -> None:
         self._server, self._tool = server, tool
         self._read_only = bool(tool.annotations and tool.annotations.read_only_hint)

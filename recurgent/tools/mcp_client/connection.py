@@ -31,6 +31,8 @@ class Lost(Exception):
 
 
 class Connection:
+    """An open session with one server, which belongs to the process that opened it."""
+
     def __init__(
         self, target: str | list[str], token: str | None, env: dict[str, str], seconds: float
     ) -> None:
@@ -92,7 +94,7 @@ class Connection:
 async def _outcome(request: Coroutine[Any, Any, Value]) -> Value:
     try:
         return await request
-    except asyncio.CancelledError:  # As every request is, when its session ends.
+    except asyncio.CancelledError:  # Every request is cancelled when its session ends.
         raise Lost("the connection was closed") from None
 
 
@@ -122,7 +124,7 @@ async def _transport(
         ):
             yield streams
     except Exception:
-        if refusals:  # The SDK's own error does not say so.
+        if refusals:  # The SDK's own error does not mention the refusal.
             raise Lost(f"it refused access (HTTP {refusals[0]}); check `token`") from None
         raise
 

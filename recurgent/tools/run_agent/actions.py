@@ -31,10 +31,14 @@ result = _printed.getvalue() + ('' if result is None else repr(result))"""
 
 
 class Computed(BaseModel):
+    """The value of the code's last line."""
+
     result: Any
 
 
 class Delegated(BaseModel):
+    """The child's final answer."""
+
     answer: str
 
 

@@ -32,6 +32,8 @@ running: ContextVar[Run] = ContextVar("recurgent_run")
 
 
 class Invocation(BaseModel):
+    """One call of a tool, with its output or its error."""
+
     id: str
     name: str
     input: Any
@@ -40,6 +42,8 @@ class Invocation(BaseModel):
 
 
 class Iteration(BaseModel):
+    """One reply of the model, with the tool calls that it made."""
+
     index: int
     thought: str
     tool_calls: list[Invocation]
@@ -48,6 +52,8 @@ class Iteration(BaseModel):
 
 @dataclass(frozen=True)
 class Rules:
+    """The caller's choices for a run, which its children inherit."""
+
     max_iterations: int
     stop_on_error: bool
     system_prompt: str | None
@@ -56,6 +62,8 @@ class Rules:
 
 @dataclass
 class Run:
+    """One task being carried out by a model with tools."""
+
     internals: AgentInternals
     tools: Mapping[str, Tool[..., Any]]
     rules: Rules

@@ -53,7 +53,7 @@ class Conversation:
         return self._constrained.step()
 
     def report(self, results: Sequence[ToolResult]) -> None:
-        """What the last step's calls gave."""
+        """Tell the model what the last step's calls gave."""
         internals = self._call.internals
         limit = _SMALL_RESULT_LIMIT if models.is_small(internals) else _RESULT_LIMIT
         shown = [dataclasses.replace(r, text=cut(internals.redact(r.text), limit)) for r in results]
@@ -65,7 +65,7 @@ class Conversation:
 
 
 class _Constrained:
-    """Two requests a step, which tool and then its input, so that a prompt has one schema only."""
+    """Tool calls for a model that has none: one request names the tool, and one its input."""
 
     def __init__(self, call: Call, request: Request) -> None:
         self._call, self._is_small = call, models.is_small(call.internals)
@@ -94,7 +94,7 @@ class _Constrained:
         self._news = f"{result.call.name} {verb}: {result.text}"
 
     def _has_enough(self) -> bool:
-        """Offered a list of tools, a small model always takes one. Yes or no it can decide."""
+        """Ask for yes or no, because a small model that is offered tools always takes one."""
         if not (self._is_small and self._calls):
             return False
         question = "Can you answer the task from that? Reply yes or no."
@@ -128,7 +128,7 @@ class _Constrained:
     def _fill_in(self, tool: ToolSpec) -> str:
         fields, required = tool.schema.get("properties", {}), tool.schema.get("required", ())
         if self._is_small:
-            # It would invent a value for each of the others.
+            # A small model would invent a value for each optional field.
             fields = {name: fields[name] for name in required}
         if not fields:
             return "{}"
@@ -165,7 +165,7 @@ def _first_sentence(text: str) -> str:
 
 
 def _unbounded(schema: Any) -> Any:
-    """The tool checks its own bounds."""
+    """The schema without its limits on length, which the tool checks itself."""
     if isinstance(schema, list):
         return [*map(_unbounded, schema)]
     if not isinstance(schema, dict):

@@ -3,12 +3,9 @@ from __future__ import annotations
 import asyncio
 import copy
 import dataclasses
-import datetime
-import enum
 import functools
 import inspect
 import pickle
-import re
 import subprocess
 import sys
 from collections.abc import Iterable, Iterator
@@ -20,91 +17,9 @@ import pydantic
 import pytest
 
 import recurgent
-from recurgent import Agent, ContractViolationError, UsageError, judge
+from recurgent import Agent, ContractViolationError, UsageError
 from recurgent.testing import ScriptedProvider
-
-
-class Size(enum.Enum):
-    SMALL = "s"
-    LARGE = "l"
-
-
-@dataclasses.dataclass
-class Line:
-    size: Size
-    price: Decimal
-
-
-class Order(pydantic.BaseModel):
-    due: datetime.date
-    lines: list[Line]
-    count: int = pydantic.Field(1, gt=0)
-
-
-class Shop(Agent):
-    """Takes orders."""
-
-    total: Decimal = Decimal(0)
-    notes: list[str] = []  # noqa: RUF012
-    CURRENCY: ClassVar[str] = "EUR"
-
-    def order(self, due: datetime.date, size: Size = Size.SMALL) -> Order:
-        """An order of one line."""
-
-    def line(self) -> Line: ...
-
-    def slug(self, title: str) -> str:
-        """Lower case, with hyphens.
-
-        >>> slug("Green Tea")
-        'green-tea'
-        >>> self.slug(" Chai ")
-        'chai'
-        """
-        raise NotImplementedError
-
-    def take(self, amount: Decimal) -> None:
-        """
-        >>> self.take(2)
-        >>> self.take(Decimal("1.50"))
-        >>> print(self.total)
-        3.50
-        >>> take(-1)
-        Traceback (most recent call last):
-        ValueError: not an amount
-        """
-
-    @judge
-    def sizes(self, text: str) -> list[Size]:
-        """The sizes that the text asks for."""
-
-    async def later(self, x: int) -> int: ...
-
-    def note(self, text):
-        self.notes.append(text)
-        return len(self.notes)
-
-    def hook(self):
-        pass
-
-    @property
-    def doubled(self):
-        return 2 * self.total
-
-
-SLUG = "def slug(self, title): return '-'.join(title.lower().split())"
-NEARLY = "def slug(self, title): return title.lower().replace(' ', '-')"
-TAKE = """
-def take(self, amount):
-    if amount < 0:
-        raise ValueError("negative")
-    self.total += amount
-"""
-
-
-def shop(*replies, **settings):
-    provider = ScriptedProvider(*replies)
-    return Shop(provider=provider, **settings), provider
+from typed_shop import SLUG, Line, Order, Shop, Size, shop
 
 
 def test_annotations_convert_both_ways_and_one_program_serves_every_spelling():
@@ -206,34 +121,6 @@ def test_mypy_sees_declared_signatures():
     assert "Found 1 error" in checked.stdout
 
 
-def test_a_program_that_fails_an_example_is_never_used(log_lines):
-    agent, provider = shop(NEARLY, SLUG)
-    assert agent.slug("A  B") == "a-b"
-    assert "expected 'chai', got '-chai-'" in provider.requests[1].user_prompt
-    assert len(log_lines()) == 1
-
-
-def test_when_no_program_passes_the_error_shows_expected_against_got(home):
-    with pytest.raises(ContractViolationError, match="expected 'chai', got '-chai-'"):
-        shop({"slug": NEARLY})[0].slug("x")
-    assert not [*home.rglob("*.py")]
-
-
-def test_examples_run_on_a_fresh_agent_and_an_expected_exception_is_a_refusal():
-    agent, provider = shop(TAKE)
-    agent.remember(total=100).take(1)
-    with pytest.raises(recurgent.Refused, match="negative"):
-        agent.take(-5)
-    assert (agent.total, len(provider.requests)) == (101, 1)
-
-
-def test_a_hand_edit_must_pass_the_examples_too(home):
-    shop(SLUG)[0].slug("x")
-    next(home.rglob("*.py")).write_text(NEARLY)
-    with pytest.raises(ContractViolationError):
-        Shop(frozen=True).slug("x")
-
-
 def test_a_changed_docstring_gets_its_own_program():
     class Changed(Shop):
         def slug(self, title: str) -> str:
@@ -242,76 +129,6 @@ def test_a_changed_docstring_gets_its_own_program():
     shop(SLUG)[0].slug("x")
     with pytest.raises(recurgent.FrozenError):
         Changed(frozen=True).slug("x")
-
-
-def test_a_malformed_example_costs_no_request():
-    class Sloppy(Agent):
-        def one(self) -> int:
-            """
-            >>> one(
-            1
-            """
-
-    with pytest.raises(UsageError, match="malformed"):
-        Sloppy(provider=ScriptedProvider()).one()
-
-
-def test_a_taught_example_holds_from_then_on_and_overrules_earlier_calls(scripted):
-    agent, provider = scripted(
-        "result = args[0] + 2", "result = args[0] * 3", "result = args[0] * 2"
-    )
-    assert [agent.double(2), agent.double(4)] == [4, 6]
-    recurgent.teach(agent.double, args=(3,), returns=6)
-    assert len(provider.requests) == 1
-    assert Agent("helper", provider=provider).double(4) == 8
-    assert re.search(r"double\(3\).*\b6\b", provider.requests[1].user_prompt)
-
-
-def test_a_taught_example_that_only_crashes_the_old_program_leaves_earlier_calls_binding(scripted):
-    agent, provider = scripted(
-        "result = int(args[0])", "result = args[0] and 0", "result = int(args[0] or 0)"
-    )
-    agent.parse("7")
-    recurgent.teach(agent.parse, args=(None,), returns=None)
-    recurgent.teach(agent.parse, args=(None,), returns=0)
-    assert agent.parse("8") == 8
-    assert len(provider.requests) == 3
-
-
-def test_a_taught_example_keeps_the_state_that_it_was_taught_in(scripted):
-    agent, _ = scripted("self.memory += args[0]\nresult = self.memory")
-    recurgent.teach(agent.remember(memory=5).add, (3,), returns=8)
-    assert agent.remember(memory=100).add(1) == agent.memory == 101
-
-
-def test_teach_refuses_what_could_never_hold():
-    for method, options in [
-        (Shop().slug, {"args": "title", "returns": "x"}),
-        (Shop().slug, {"args": ("title",), "returns": 3}),
-        (Shop().note, {"returns": 1}),
-        (Shop().sizes, {"args": ("x",), "returns": []}),
-    ]:
-        with pytest.raises(UsageError):
-            recurgent.teach(method, **options)
-
-
-def test_a_judge_is_answered_each_time_in_its_type_with_a_retry(home, log_lines):
-    agent, provider = shop('["huge"]', '["l"]', "[]")
-    assert [agent.sizes("a big one"), agent.sizes("none")] == [[Size.LARGE], []]
-    first, retry, _ = provider.requests
-    assert first.tool_schema["type"] == "array" and '"a big one"' in first.user_prompt
-    assert "should be 's' or 'l'" in retry.user_prompt
-    assert [line["model_calls"] for line in log_lines()] == [2, 1]
-    assert not (home / "programs").exists()
-
-
-def test_a_judge_without_a_valid_reply_or_a_model_fails_clearly():
-    with pytest.raises(ContractViolationError, match="no valid answer in 3 attempts"):
-        shop({"sizes": "large"})[0].sizes("x")
-    with pytest.raises(recurgent.FrozenError):
-        Shop(frozen=True).sizes("x")
-    with pytest.raises(UsageError, match="@judge goes on"):
-        judge(Shop.note)
 
 
 def test_a_method_declared_async_is_awaited():
@@ -392,27 +209,6 @@ def test_a_method_may_return_an_iterator_or_self():
     tally = Tally(provider=provider)
     assert [[*tally.upto(end)] for end in (2, 3, 2)] == [[0, 1], [0, 1, 2], [0, 1]]
     assert tally.add(2).add(3).total == 5
-
-
-def test_examples_may_await_use_the_last_value_and_show_a_local_class():
-    @dataclasses.dataclass
-    class Point:
-        x: int
-
-    class Mover(Agent):
-        async def step(self, point: Point) -> Point:
-            """
-            >>> await step(Point(1))
-            Point(x=2)
-            >>> step(_)
-            Point(x=3)
-            """
-
-    provider = ScriptedProvider(
-        "def step(self, point): return Point(point.x * 2)",
-        "def step(self, point): return Point(point.x + 1)",
-    )
-    assert asyncio.run(Mover(provider=provider).step(Point(5))) == Point(6)
 
 
 def test_a_bad_item_in_an_iterable_argument_is_a_usage_error():

@@ -87,7 +87,7 @@ def url():
 
 
 def function(server, name):
-    return next(lent.call for lent in server.lend() if lent.name == name)
+    return next(each.call for each in server.as_host_tools() if each.name == name)
 
 
 def wait_until_gone(pid):
@@ -111,7 +111,7 @@ def test_secrets_stay_out_of_errors_logs_and_pickles(scripted, shop, home):
     assert TOKEN not in (home / "recurgent.jsonl").read_text()
     assert TOKEN.encode() not in pickle.dumps(agent)
     with pytest.raises(UsageError, match="unpickled"):
-        pickle.loads(pickle.dumps(shop)).lend()
+        pickle.loads(pickle.dumps(shop)).as_host_tools()
 
 
 def test_only_a_read_only_call_is_sent_again(shop, tmp_path):
@@ -139,21 +139,22 @@ def test_reconnection_is_bounded(tmp_path):
     starts = tmp_path / "starts"
     server = McpServer([sys.executable, "-c", f"open({str(starts)!r}, 'a').write('x')"])
     with pytest.raises(ExecutionError, match="3 tries"):
-        server.lend()
+        server.as_host_tools()
     assert starts.read_text() == "xxx"
 
 
 def test_a_silent_server_meets_the_time_limit():
     server = McpServer([sys.executable, "-c", "import sys; sys.stdin.read()"], timeout=0.3)
     with pytest.raises(ProgramTimeoutError, match=r"0\.3 seconds"):
-        server.lend()
+        server.as_host_tools()
 
 
 @pytest.mark.parametrize("ending", ["pass", "os._exit(1)"])
 def test_the_servers_process_ends_with_the_host(ending):
     code = (
         f"import os, recurgent\nserver = recurgent.McpServer({COMMAND!r})\n"
-        f"print([f for f in server.lend() if f.name == 'pid'][0].call(), flush=True)\n{ending}"
+        f"[pid] = [f for f in server.as_host_tools() if f.name == 'pid']\n"
+        f"print(pid.call(), flush=True)\n{ending}"
     )
     wait_until_gone(int(subprocess.run([sys.executable, "-c", code], stdout=-1).stdout))
 
@@ -164,7 +165,7 @@ def test_http_with_a_token(url):
         assert function(server, "pid")() > 0
         assert TOKEN.encode() not in pickle.dumps(server)
     with pytest.raises(ExecutionError, match="check `token`"):
-        McpServer(url, token="wrong").lend()
+        McpServer(url, token="wrong").as_host_tools()
 
 
 @pytest.mark.parametrize("target", ["python server.py", [], "http://me:secret@127.0.0.1/mcp"])

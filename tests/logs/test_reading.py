@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 
 from recurgent.logs import page, statistics, trees
 from recurgent.logs import raw_lines as files
-from recurgent.logs.reading import Entries, entries
+from recurgent.logs.reading import Entries
 from recurgent.programs.store import Store
 
 LOG = Path("calls.jsonl")
@@ -41,14 +41,14 @@ def test_the_statuses_are_those_of_the_contract():
 def test_rotated_files_are_read_in_order(entry):
     for suffix, numbers in {".3": (1, 2), ".1": (3,), "": (4, 5)}.items():
         Path(f"{LOG}{suffix}").write_text(lines(entry, *numbers))
-    assert results(entries(LOG)) == [1, 2, 3, 4, 5]
-    assert results(entries(LOG).last(4)) == [2, 3, 4, 5]
+    assert results(Entries(LOG)) == [1, 2, 3, 4, 5]
+    assert results(Entries(LOG).last(4)) == [2, 3, 4, 5]
 
 
 @pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])
 def test_a_copy_saved_on_windows_reads_the_same(entry, encoding):
     LOG.write_text(lines(entry, "é", 2), encoding, newline="\r\n")
-    log = entries(LOG)
+    log = Entries(LOG)
     assert (results(log), results(log.last(9)), log.skipped) == (["é", 2], ["é", 2], 0)
 
 
@@ -63,7 +63,7 @@ def test_both_directions_agree_whatever_lies_between_the_entries(entry, monkeypa
     @given(st.lists(st.just(whole) | torn | foreign | odd), st.sampled_from([b"", b"\n"]))
     def check(parts, ending):
         LOG.write_bytes(b"\n".join(parts) + ending)
-        log, good = entries(LOG), parts.count(whole)
+        log, good = Entries(LOG), parts.count(whole)
         assert (len([*log]), log.skipped) == (good, len(parts) - good)
         assert (len(log.last(999)), log.skipped) == (good, len(parts) - good)
 
@@ -77,7 +77,7 @@ def test_an_entry_with_any_field_changed_is_shown_or_skipped(entry):
     @given(st.sampled_from([*entry, *optional]), VALUES)
     def check(field, value):
         LOG.write_text(json.dumps(entry | {field: value}))
-        log = entries(LOG)
+        log = Entries(LOG)
         forest = trees.latest(log, 9, Store.at(None))
         assert len(forest.traces) + log.skipped == 1
         assert page.render(forest).encode().count(b"</script>") == 2
@@ -88,7 +88,7 @@ def test_an_entry_with_any_field_changed_is_shown_or_skipped(entry):
 def test_following_misses_nothing_and_repeats_nothing(entry):
     second = lines(entry, 2)
     LOG.write_text(lines(entry, 0, 1) + second[:50])
-    log = entries(LOG)
+    log = Entries(LOG)
     follower = log.follow(1)
     assert next(follower)["result"] == 1
     with LOG.open("a") as file:

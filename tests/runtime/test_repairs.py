@@ -1,0 +1,99 @@
+import json
+from pathlib import Path
+
+import pytest
+
+import recurgent
+
+DOUBLE = "def double(self, x):\n    return 2 * x\n"
+
+
+def test_a_fault_is_retried_with_its_code_and_error_shown(scripted):
+    agent, provider = scripted("def double(self, x): return x * self.factor", DOUBLE)
+    assert agent.double(2) == 4
+    assert "x * self.factor" in provider.requests[1].user_prompt
+    assert "AttributeError at line 1" in provider.requests[1].user_prompt
+
+
+def test_a_program_that_never_worked_is_not_stored(scripted, home):
+    agent, provider = scripted({"fail": "def fail(self): return 1 / 0"})
+    with pytest.raises(recurgent.ExecutionError, match="ZeroDivisionError"):
+        agent.fail()
+    assert (len(provider.requests), [*home.rglob("*.py")]) == (3, [])
+
+
+def test_a_program_may_not_put_state_under_a_methods_name(scripted):
+    agent, provider = scripted(DOUBLE, "self.double = 1", "self.mean = 2", "result = 3")
+    agent.double(1)
+    assert (agent.mean(), agent.runtime_context) == (3, {})
+    assert "`mean` is a method" in provider.requests[-1].user_prompt
+
+
+def test_a_missing_file_is_no_reason_to_repair(scripted):
+    agent, provider = scripted("def load(self, name): return open(name).read()", read=["."])
+    with pytest.raises(recurgent.ExecutionError, match="FileNotFoundError"):
+        agent.load("absent.txt")
+    assert len(provider.requests) == 1
+
+
+def test_a_program_that_has_written_is_run_again_only_when_the_caller_repeats(scripted):
+    note = "def note(self, x):\n    with open('notes', 'a') as f: f.write(str(x))\n    return {}"
+    agent, provider = scripted(note.format("1 / x"), note.format("x and 1 / x"), write=["."])
+    agent.note(1)
+    with pytest.raises(recurgent.ExecutionError):
+        agent.note(0)
+    assert (Path("notes").read_text(), len(provider.requests)) == ("10", 1)
+    assert agent.note(0) == 0
+    assert Path("notes").read_text() == "100"
+
+
+PARSE = "def parse(self, text): return int(text)"
+REGRESSES = "def parse(self, text): return int(text.split(',')[0]) * 1000"
+MENDS = "def parse(self, text): return int(text.replace(',', ''))"
+
+
+def test_a_repair_must_reproduce_earlier_calls_even_those_of_another_agent(scripted, home):
+    scripted(PARSE)[0].parse("7")
+    agent, provider = scripted(REGRESSES, MENDS)
+    assert agent.parse("1,000") == 1000
+    assert "parse('7'): expected 7, got 7000" in provider.requests[1].user_prompt
+    [record] = (json.loads(f.read_text()) for f in home.glob("programs/*/parse-????????.json"))
+    assert [version["code"] for version in record["programs"][0]["earlier"]] == [PARSE + "\n"]
+
+
+def test_the_old_program_stays_when_every_repair_regresses(scripted):
+    agent, _ = scripted(PARSE, REGRESSES, REGRESSES, REGRESSES)
+    agent.parse("7")
+    with pytest.raises(recurgent.ContractViolationError, match="expected 7, got 7000"):
+        agent.parse("1,000")
+    assert agent.parse("8") == 8
+
+
+def test_a_repair_must_leave_the_same_state(scripted):
+    add = "def add(self, x):\n    {} = self.total + {}\n    return {}"
+    agent, provider = scripted(
+        add.format("self.total", "x", "self.total"),
+        add.format("total", "int(x)", "total"),
+        add.format("self.total", "int(x)", "self.total"),
+    )
+    agent.remember(total=1).add(2)
+    assert (agent.add("4"), agent.total) == (7, 7)
+    assert "expected total to end as 3, got 1" in provider.requests[2].user_prompt
+
+
+def test_the_call_that_forced_a_repair_binds_the_next_one_though_the_set_is_full(scripted, home):
+    forgets = "def parse(self, text): return int(text.lstrip('$'))"
+    agent, _ = scripted(PARSE, MENDS, forgets, max_attempts=1)
+    for number in range(100):
+        agent.parse(str(number))
+    agent.parse("1,000")
+    with pytest.raises(recurgent.ContractViolationError, match="1,000"):
+        agent.parse("$5")
+    [calls] = home.glob("programs/*/*.calls.json")
+    assert len(json.loads(calls.read_text())["calls"]["1"]) == 25
+
+
+@pytest.mark.parametrize("varying", ["random.random()", "time.time()", "ask('?', returns=int)"])
+def test_calls_that_may_vary_are_not_recorded(scripted, home, varying):
+    scripted(f"def draw(self, n): return n * {varying}", "3")[0].draw(2)
+    assert not [*home.rglob("*.calls.json")]
