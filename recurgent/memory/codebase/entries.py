@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from ...errors import UsageError
-from ...storage.files import decode, encoding_of, rewrite
+from ...storage.files import decode_losslessly, encode_like, readable, rewrite
 
 FILE_LIMIT = 16 * 2**20
 
@@ -122,24 +122,24 @@ class Document:
                 data = file.read(FILE_LIMIT + 1)
             if len(data) > FILE_LIMIT:
                 raise ValueError(f"it is larger than {FILE_LIMIT:,} bytes")
-            text = decode(data)
+            text = decode_losslessly(data)
         except (FileNotFoundError, NotADirectoryError):
             data, text = b"", ""
         except (OSError, ValueError) as error:
             raise UsageError(f"{path} cannot be read: {error}. Correct or move it.") from error
-        self._saved = text, data
+        self._saved = data
         self._lines: list[str] = _LINE.findall(text)
         self._newline = end[0] if (end := re.search(r"\r\n|\r|\n", text)) else "\n"
 
     @property
     def text(self) -> str:
-        return "".join(self._lines)
+        return readable("".join(self._lines))
 
     def entries(self) -> list[Entry]:
         return parse(self.text)
 
     def lines_of(self, entry: Entry) -> list[str]:
-        return [line.rstrip("\r\n") for line in self._lines[entry.span[0] - 1 : entry.span[1]]]
+        return _bare_lines(readable("".join(self._lines[entry.span[0] - 1 : entry.span[1]])))
 
     def add(self, lines: list[str]) -> None:
         if not self._lines:
@@ -169,8 +169,8 @@ class Document:
         try:
             if unless_empty and self.text.strip() in ("", f"# {self.path.name}"):
                 self.path.unlink(missing_ok=True)
-            elif self.text != self._saved[0]:
-                self._write(self._encoded())
+            elif (data := encode_like(self._saved, "".join(self._lines))) != self._saved:
+                self._write(data)
         except OSError as error:
             raise UsageError(f"{self.path} cannot be written: {error.strerror}.") from error
 
@@ -178,15 +178,7 @@ class Document:
         if len(data) > FILE_LIMIT:
             raise UsageError(f"{self.path} would pass {FILE_LIMIT:,} bytes. Remove some entries.")
         rewrite(self.path, data)
-        self._saved = self.text, data
-
-    def _encoded(self) -> bytes:
-        """As the file was, unless that encoding cannot hold the new text."""
-        mark, encoding = encoding_of(self._saved[1])
-        try:
-            return mark + self.text.encode(encoding)
-        except UnicodeEncodeError:
-            return self.text.encode()
+        self._saved = data
 
     def _put(self, start: int, end: int, lines: list[str]) -> None:
         if lines and start and not self._lines[start - 1].endswith(("\r", "\n")):

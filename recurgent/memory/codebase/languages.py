@@ -12,14 +12,13 @@ import contextlib
 import functools
 import importlib
 import io
-import re
 import tokenize
 from pathlib import Path
 from types import ModuleType
 from typing import TYPE_CHECKING, NamedTuple
 
 from ...errors import UsageError
-from ...storage.files import decode
+from ...storage.files import decode_losslessly, readable
 
 if TYPE_CHECKING:
     from tree_sitter import Language, Node, Query
@@ -53,8 +52,6 @@ SUFFIXES = frozenset([*GRAMMARS, *MARKDOWN, *PLAIN])
 
 # Queries take quadratic time in the depth of a tree, which generated code can make enormous.
 _DEEPEST = 256
-# In Western text, letters outside ASCII come singly or in pairs.
-_OTHER_SCRIPT = re.compile(rb"[\x80-\xff]{4}|(?:[\x80-\xff].){4}")
 
 
 def required(module: str) -> ModuleType:
@@ -73,17 +70,13 @@ def source_text(data: bytes) -> str:
 
 
 def _decoded(data: bytes) -> str:
-    with contextlib.suppress(UnicodeError):
-        if 0 in data:
-            return decode(data)
-        return data.decode("utf-8-sig")
-    with contextlib.suppress(SyntaxError, UnicodeError, LookupError):
-        return data.decode(tokenize.detect_encoding(io.BytesIO(data).readline)[0])
-    if _OTHER_SCRIPT.search(data) and (
-        guess := required("charset_normalizer").from_bytes(data).best()
-    ):
-        return str(guess)
-    return data.decode("cp1252", "replace")
+    # A `coding:` line can name any encoding, but UTF-8 wins over one that is out of date.
+    if 0 not in data:
+        with contextlib.suppress(UnicodeError):
+            return data.decode("utf-8-sig")
+        with contextlib.suppress(SyntaxError, UnicodeError, LookupError):
+            return data.decode(tokenize.detect_encoding(io.BytesIO(data).readline)[0])
+    return readable(decode_losslessly(data))
 
 
 def captures(grammar: Grammar, source: bytes) -> dict[str, list[Node]]:

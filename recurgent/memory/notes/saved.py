@@ -10,11 +10,8 @@ import unicodedata
 from collections.abc import Iterable
 from typing import NamedTuple
 
-from ...errors import UsageError
-from ...storage.files import encoding_of
+from ...storage.files import decode_losslessly, encode_like, readable
 
-_UNDECODED = re.compile("[\ud800-\udfff]")
-_DECODED = re.compile("[\x80-\ud7ff\ue000-\U0010ffff]")
 _NEWLINE = re.compile("\r\n?|\n")
 
 
@@ -29,25 +26,20 @@ class Splice(NamedTuple):
 def clean(text: str) -> str:
     """With plain newlines and composed accents, and without what is no character."""
     text = text.replace("\0", "").replace("\r\n", "\n").replace("\r", "\n")
-    return text if text.isascii() else unicodedata.normalize("NFC", _UNDECODED.sub("\ufffd", text))
+    return text if text.isascii() else unicodedata.normalize("NFC", readable(text))
 
 
 @dataclasses.dataclass(frozen=True)
 class Saved:
+    """A note's text, and the bytes that it was read from, whose encoding it is written in."""
+
     raw: str = ""
-    encoding: str = "utf-8"
-    mark: bytes = b""
+    original: bytes = b""
 
     @classmethod
     def of(cls, data: bytes) -> Saved:
         """Any bytes will do, and `bytes()` gives them back."""
-        mark, encoding = encoding_of(data)
-        if encoding == "cp1252" and _is_damaged_utf8(data):
-            encoding = "utf-8"
-        try:
-            return cls(data[len(mark) :].decode(encoding, _errors(encoding)), encoding, mark)
-        except UnicodeDecodeError:
-            return cls(data.decode("utf-8", "surrogateescape"))
+        return cls(decode_losslessly(data), data)
 
     @functools.cached_property
     def text(self) -> str:
@@ -64,15 +56,7 @@ class Saved:
         return dataclasses.replace(self, raw="".join([*pieces, self.raw[raw_at:]]))
 
     def __bytes__(self) -> bytes:
-        try:
-            data = self.mark + self.raw.encode(self.encoding, _errors(self.encoding))
-            if Saved.of(data).text == self.text:
-                return data
-        except UnicodeEncodeError:
-            pass
-        if _UNDECODED.search(self.raw):
-            raise UsageError("The note's encoding is unknown. Save it as UTF-8, then edit it.")
-        return self.raw.encode()  # The old encoding cannot hold the new text.
+        return encode_like(self.original, self.raw)
 
     def _advance(self, start: int, length: int) -> int:
         """Where the raw text from `start` has given `length` clean characters."""
@@ -87,13 +71,3 @@ class Saved:
             reach *= 2
         ends = range(start, min(start + reach, len(self.raw)) + 1)
         return ends[bisect.bisect_right(ends, length, key=given) - 1]
-
-
-def _is_damaged_utf8(data: bytes) -> bool:
-    """A stray byte among sound UTF-8 is damage, not another encoding."""
-    text = data.decode("utf-8", "surrogateescape")
-    return len(_UNDECODED.findall(text)) <= len(_DECODED.findall(text))
-
-
-def _errors(encoding: str) -> str:
-    return "surrogateescape" if encoding in ("utf-8", "cp1252") else "surrogatepass"

@@ -114,6 +114,13 @@ def test_a_rewrite_changes_only_the_counters(root, encoding, newline):
     assert root.lessons.read_bytes() == wanted.replace("\n", newline).encode(encoding)
 
 
+@pytest.mark.parametrize("data", ["### Обжиг в пятницу\n".encode("cp1251"), b"### \xc3\xa9 \xff\n"])
+def test_a_new_entry_leaves_the_bytes_before_it(root, data):
+    root.facts.write_bytes(data)
+    thoth("remember_fact", text="Cone six")
+    assert root.facts.read_bytes() == data + b"\n### Cone six\n"
+
+
 def test_a_file_keeps_its_link_and_mode_and_widens_its_encoding_if_it_must(root, tmp_path):
     shared = tmp_path / "shared.md"
     shared.write_bytes("### café\n".encode("cp1252"))

@@ -110,3 +110,26 @@ def test_a_search_says_when_the_vault_is_not_there(save, monkeypatch, tmp_path, 
     monkeypatch.setenv("RECURGENT_NOTES", str(tmp_path / "mistyped"))
     assert titles("kiln") == []
     assert "mistyped is not a folder" in capsys.readouterr().err
+
+
+CODE_PAGES = [
+    ("cp1251", "# Печь\r\n\r\nОбжиг назначен на пятницу.\r\n", "пятницу", "Глазурь готова."),
+    ("gbk", "# 窑炉\r\n\r\n我们星期五烧制陶瓷。\r\n", "陶瓷", "釉料准备好了。"),
+    ("shift_jis", "# 窯\r\n\r\n金曜日に陶器を焼きます。\r\n", "陶器", "釉薬ができました。"),
+]
+
+
+@pytest.mark.parametrize(("encoding", "text", "word", "more"), CODE_PAGES)
+def test_a_note_in_a_code_page_is_found_and_stays_in_it(save, encoding, text, word, more):
+    file = save("Kiln.md", text.encode(encoding))
+    assert titles(word) == ["Kiln"]
+    notes.edit_note("Kiln", "append", more)
+    assert file.read_bytes() == f"{text}{more}\r\n".encode(encoding)
+    assert titles(more) == ["Kiln"]
+
+
+@pytest.mark.parametrize(("encoding", "text"), [each[:2] for each in CODE_PAGES])
+def test_a_note_becomes_utf_8_if_its_code_page_lacks_a_new_character(save, encoding, text):
+    file = save("Kiln.md", text.encode(encoding))
+    notes.edit_note("Kiln", "append", "🔥")
+    assert file.read_bytes() == f"{text}🔥\r\n".encode()
