@@ -121,7 +121,7 @@ def test_projects_are_apart(tmp_path):
 
 
 def test_a_time_that_is_none_is_refused():
-    with pytest.raises(tools.ToolError, match="2031-03-09T14:05"):
+    with pytest.raises(tools.ToolError, match=r"is not a time.*2026-03-09T14:30"):
         capture("hello", at="soon")
 
 

@@ -46,7 +46,7 @@ def test_short_western_text_is_not_taken_for_another_script(text):
         ("gbk", "星期五烧窑"),
         ("shift_jis", "金曜日に窯を焚く"),
         ("cp949", "금요일에 가마에 불을 지핀다"),
-        ("cp1253", "Το καμίνι ανάβει την Παρασκευή"),
+        ("cp1253", "Καμίνι ανάβει την Παρασκευή"),
     ],
 )
 def test_a_few_foreign_words_are_read_after_any_amount_of_english(encoding, text):

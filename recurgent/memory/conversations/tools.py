@@ -4,11 +4,12 @@ from __future__ import annotations
 
 import datetime as dt
 import os
-from contextlib import suppress
 from typing import Annotated, Any, Literal
 
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field
 
+from ... import times
+from ...errors import UsageError
 from ...search import QUERY_LIMIT
 from ...storage.redaction import redact_secrets
 from ...tools import tool
@@ -19,9 +20,6 @@ from . import index
 from .markdown import Said
 
 TURN_LIMIT, TURNS_LIMIT, NAME_LIMIT, RESULT_LIMIT = 1_000_000, 10_000, 200, 1000
-
-_SPELLED_DAYS = ("%d %B %Y", "%B %d %Y", "%d %b %Y", "%b %d %Y")
-_SPELLED_TIMES = ("{}", "{} %H:%M", "{} %I:%M %p", "%H:%M {}", "%I:%M %p {}")
 
 _Project = Annotated[str | None, Field(description="A notes project. If left out, the default.")]
 
@@ -54,16 +52,11 @@ class FoundTurns(BaseModel):
 
 
 def _moment(given: Any) -> Any:
-    """ISO 8601, or a date that spells its month. Anything else is for pydantic to judge."""
-    if isinstance(given, str):
-        words = [word for word in given[:100].replace(",", " ").split() if word not in ("on", "at")]
-        with suppress(ValueError):
-            return dt.datetime.fromisoformat(given.strip())
-        for form in (time.format(day) for time in _SPELLED_TIMES for day in _SPELLED_DAYS):
-            with suppress(ValueError):
-                return dt.datetime.strptime(" ".join(words), form)
-        raise ValueError("Give a date, with or without a time, such as 2031-03-09T14:05")
-    return given
+    """Text is read as in any other option. Anything else is for pydantic to judge."""
+    try:
+        return times.parse(given) if isinstance(given, str) else given
+    except UsageError as error:
+        raise ValueError(str(error)) from None
 
 
 @tool(
