@@ -2,19 +2,23 @@
 
 from __future__ import annotations
 
+import functools
 import hashlib
+import logging
 import os
 import re
 import sys
-import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
+from typing import Any
 
 import httpx2
 import huggingface_hub as hub
+import tenacity
 from filelock import FileLock
 from huggingface_hub.errors import HfHubHTTPError, HFValidationError
+from huggingface_hub.file_download import http_get
 from huggingface_hub.utils import build_hf_headers  # type: ignore[attr-defined]
 from tqdm import tqdm
 
@@ -24,8 +28,6 @@ from .base import ProviderError
 PREFERRED = "Qwen/Qwen2.5-Coder-1.5B-Instruct-GGUF/qwen2.5-coder-1.5b-instruct-q8_0.gguf"
 FALLBACK = "HuggingFaceTB/SmolLM2-1.7B-Instruct"
 
-_TRIES = 4
-_PAUSE_SECONDS = 1
 _NOT_SERVED = (401, 403, 404)
 
 
@@ -121,7 +123,7 @@ def _best_file(repository: str) -> str:
 
 
 def _download(repository: str, file: str, target: Path) -> None:
-    """The hub's own client starts again from nothing after an interruption; this goes on."""
+    """`hf_hub_download` would start from nothing in each run, and checks no digest."""
     if target.exists():
         return
     with _looking_up(f"{repository}/{file}"):
@@ -132,14 +134,7 @@ def _download(repository: str, file: str, target: Path) -> None:
     if size > 10**7:
         _say(f"downloading {repository} ({size / 1e9:.2f} GB) to {folder()}")
     partial = target.with_name(f"{target.name}.{digest[:16]}.partial")
-    for tries_left in reversed(range(_TRIES)):
-        try:
-            _append(url, partial, size)
-            break
-        except httpx2.TransportError:
-            if not tries_left:
-                raise
-            time.sleep(_PAUSE_SECONDS)
+    _append(url, partial, size)
     if not _is_whole(partial, size, digest):
         partial.unlink()
         raise OSError(f"{file} arrived damaged")
@@ -154,28 +149,27 @@ def _is_whole(file: Path, size: int, digest: str) -> bool:
         return len(digest) != 64 or hashlib.file_digest(content, "sha256").hexdigest() == digest
 
 
+# `http_get` resumes by itself, unless a response that states no length ends early.
+@tenacity.retry(
+    retry=tenacity.retry_if_exception_message(match="(?s)Consistency check failed.*"),
+    stop=tenacity.stop_after_attempt(4),
+    reraise=True,
+)
 def _append(url: str, partial: Path, size: int) -> None:
-    have = partial.stat().st_size if partial.exists() else 0
-    if size and have >= size:
-        return
-    headers = build_hf_headers() | ({"Range": f"bytes={have}-"} if have else {})
-    headers["Accept-Encoding"] = "identity"  # A range counts the bytes as they are sent.
-    with hub.get_session().stream("GET", url, headers=headers, timeout=60) as response:
-        response.raise_for_status()
-        have = have if response.status_code == 206 else 0
-        interval = 0.1 if sys.stderr.isatty() else 5
-        with (
-            partial.open("ab" if have else "wb") as output,
-            tqdm(
-                total=size, initial=have, unit="B", unit_scale=True, delay=1, mininterval=interval
-            ) as bar,
-        ):
-            for block in response.iter_bytes():
-                bar.update(output.write(block))
-    # A response that states no length ends the same way whether it is whole or not.
-    if partial.stat().st_size < size:
-        raise httpx2.ReadError("the connection closed early")
+    # A range counts the bytes as they are sent.
+    headers = build_hf_headers() | {"Accept-Encoding": "identity"}
+    bar: Any = functools.partial(tqdm, delay=1, mininterval=0.1 if sys.stderr.isatty() else 5)
+    with partial.open("ab") as output:
+        if not size or output.tell() < size:
+            have, whole = output.tell(), size or None
+            http_get(
+                url, output, resume_size=have, expected_size=whole, headers=headers, tqdm_class=bar
+            )
 
 
 def _say(message: str) -> None:
-    print(f"recurgent: {message}", file=sys.stderr)
+    """As `recurgent.notices.notice` does, which this package may not import."""
+    if (logger := logging.getLogger("recurgent")).hasHandlers():
+        logger.warning(message)
+    else:
+        print(f"recurgent: {message}", file=sys.stderr)

@@ -9,7 +9,6 @@ import math
 import os
 import re
 import threading
-import time
 import weakref
 from collections.abc import Callable, Coroutine, Mapping, Sequence
 from typing import TYPE_CHECKING, Any
@@ -31,8 +30,7 @@ if TYPE_CHECKING:
 
 TOOL_LIMIT = 1000
 
-#: Seconds before each try.
-_PAUSES = (0, 0.1, 0.5)
+_TRIES = 3
 _SECRET_NAME = re.compile("KEY|TOKEN|SECRET|PASSW|CREDENTIAL", re.IGNORECASE)
 
 
@@ -134,14 +132,20 @@ class McpServer:
             raise self._failure(f"run {name}", lost, warning) from None
 
     def _repeatable(self, what: str, send: Callable[[Client], Coroutine[Any, Any, Any]]) -> Any:
+        import tenacity
+
         from .connection import Lost
 
-        for pause in _PAUSES:
-            time.sleep(pause)
-            try:
-                return self._once(what, send, is_repeatable=True)
-            except Lost as lost:
-                failure = self._failure(f"{what}, in {len(_PAUSES)} tries", lost)
+        retrying = tenacity.Retrying(
+            retry=tenacity.retry_if_exception_type(Lost),
+            stop=tenacity.stop_after_attempt(_TRIES),
+            wait=tenacity.wait_exponential(0.1, exp_base=5),
+            reraise=True,
+        )
+        try:
+            return retrying(self._once, what, send, is_repeatable=True)
+        except Lost as lost:
+            failure = self._failure(f"{what}, in {_TRIES} tries", lost)
         failure.retriable = True
         raise failure
 

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import functools
-import time
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any, NamedTuple
 
@@ -11,12 +10,12 @@ from pydantic import BaseModel, FiniteFloat, ValidationError
 
 from ..errors import ProviderError
 from ..storage.redaction import Redactor
-from .choices import setting
+from .models import setting
 
 if TYPE_CHECKING:
     import httpx2
 
-    from .choices import Vectors
+    from .models import Vectors
 
 
 class _Service(NamedTuple):
@@ -80,19 +79,31 @@ class Endpoint:
         host = self.url.rpartition("@")[2]
         return ProviderError(Redactor(self._key)(f"{host} {what}")[:400].rstrip(".") + ".")
 
-    def _send(self, path: str, body: dict[str, Any], tries: int = _TRIES) -> httpx2.Response:
+    def _send(self, path: str, body: dict[str, Any]) -> httpx2.Response:
+        """The first response that is not a sign of overload, or else the last."""
+        import tenacity
+
+        retrying = tenacity.Retrying(
+            retry=tenacity.retry_if_result(lambda r: r.status_code == 429 or r.is_server_error),
+            stop=tenacity.stop_after_attempt(_TRIES),
+            wait=lambda state: _pause(state.outcome.result()) if state.outcome else 0,
+            retry_error_callback=lambda state: state.outcome and state.outcome.result(),
+        )
+        return retrying(self._send_once, path, body)
+
+    def _send_once(self, path: str, body: dict[str, Any]) -> httpx2.Response:
         import httpx2
 
         headers = {"Authorization": f"Bearer {self._key}"} if self._key else {}
         try:
-            response = _client().post(f"{self.url}/{path}", json=body, headers=headers)
+            return _client().post(f"{self.url}/{path}", json=body, headers=headers)
         except (httpx2.HTTPError, httpx2.InvalidURL, UnicodeError) as error:
             raise self.failure(f"cannot be reached ({type(error).__name__})") from None
-        if tries == 1 or not (response.status_code == 429 or response.is_server_error):
-            return response
-        asked = response.headers.get("Retry-After", "")
-        time.sleep(min(int(asked), _LONGEST_PAUSE) if asked.isdecimal() else 1 / tries)
-        return self._send(path, body, tries - 1)
+
+
+def _pause(response: httpx2.Response) -> float:
+    asked = response.headers.get("Retry-After", "")
+    return min(int(asked), _LONGEST_PAUSE) if asked.isdecimal() else 0.4
 
 
 class Embedder:

@@ -69,7 +69,7 @@ def _lock_file(path: Path, seconds: float, stack: ExitStack) -> None:
     flags = os.O_RDWR | os.O_CREAT | getattr(os, "O_NOFOLLOW", 0)
     if _flock(path, flags, seconds, stack):
         return
-    # Only where there is no `flock`, because Ctrl-C can leave this one locked.
+    # Only where there is no `flock`: Ctrl-C inside FileLock can come out as another exception.
     from filelock import FileLock, Timeout
 
     try:

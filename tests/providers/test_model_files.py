@@ -15,9 +15,10 @@ from recurgent_providers.model_files import FALLBACK, PREFERRED
 
 OBTAIN = """
 import json, sys
+import huggingface_hub
 from recurgent_providers import ProviderError, model_files
 
-model_files._PAUSE_SECONDS = 0
+huggingface_hub.constants.DOWNLOAD_CHUNK_SIZE = 1000
 for model in sys.argv[1:]:
     try:
         print(json.dumps({"file": str(model_files.obtain(model))}))
@@ -143,8 +144,8 @@ def test_a_hub_that_is_down_does_not_decide_the_choice(hub):
 @pytest.mark.parametrize("states_length", [True, False])
 def test_an_interrupted_download_goes_on_where_it_stopped(hub, states_length):
     hub.files[PREFERRED], hub.cuts, hub.states_length = CONTENT, [1000] * 5, states_length
-    failed, found = hub.obtain("local", "local")
-    assert "Run again" in failed["error"]
+    first, found = hub.obtain("local", "local")
+    assert first == found if states_length else "Run again" in first["error"]
     assert hub.ranges == [None, *(f"bytes={n}000-" for n in range(1, 6))]
     assert hub.kept() == {found["file"]: CONTENT}
 

@@ -8,9 +8,10 @@ import os
 import re
 import time
 from collections.abc import Callable, Iterator
-from typing import Any, Self
+from typing import Any, NamedTuple, Self, cast
 
 import httpx2
+import tenacity
 
 from ....errors import ProviderError, UsageError
 from ....notices import notice
@@ -27,7 +28,16 @@ class Rejected(ProviderError):
     """The service will not give this one thing, though it may give others."""
 
 
+class _Setback(NamedTuple):
+    """A request that failed in a way that may pass, and the pause that the service asks for."""
+
+    trouble: str
+    retry_after: str = ""
+
+
 class Service:
+    """A client of one service, such as Notion."""
+
     def __init__(self, name: str, url: str, headers: dict[str, str] | None = None) -> None:
         """The token is in `<NAME>_TOKEN`, and `<NAME>_BASE_URL` replaces `url`."""
         self._name, self._variable = name, f"{name.upper()}_TOKEN"
@@ -64,28 +74,41 @@ class Service:
     def ask(self, path: str, body: dict[str, Any] | None = None, **query: Any) -> Any:
         """GET, or POST if there is a body. Both only read, so both may be repeated."""
         query = {name: value for name, value in query.items() if value is not None}
-        for attempt in range(1, _TRIES + 1):
-            pause = 2.0**attempt / 4
-            try:
-                response, content = self._send(path, body, query)
-            except (httpx2.ReadError, httpx2.ReadTimeout, httpx2.RemoteProtocolError) as error:
-                trouble = f"broke off ({type(error).__name__})"
-            except (httpx2.HTTPError, httpx2.InvalidURL) as error:
-                reason = type(error).__name__
-                raise ProviderError(f"{self._name} cannot be reached ({reason}).") from None
-            else:
-                if response.is_success:
-                    return json.loads(content)
-                if response.status_code != 429 and not response.is_server_error:
-                    raise self._refusal(response.status_code, content)
-                trouble = f"answered {response.status_code}"
-                pause = _seconds(response.headers.get("Retry-After", ""), pause)
-            if attempt == _TRIES or pause > _LONGEST_PAUSE:
-                break
-            if pause >= 1:
-                notice(f"{self._name} {trouble}. Waiting {pause:.0f} s.")
-            time.sleep(pause)
-        raise ProviderError(f"{self._name} {trouble}. Sync again in {max(pause, 60):,.0f} s.")
+        retrying = tenacity.Retrying(
+            retry=tenacity.retry_if_result(lambda reply: isinstance(reply, _Setback)),
+            wait=lambda state: _seconds(_setback(state).retry_after, 2**state.attempt_number / 4),
+            stop=lambda state: (
+                state.attempt_number == _TRIES or state.upcoming_sleep > _LONGEST_PAUSE
+            ),
+            sleep=time.sleep,
+            before_sleep=self._announce_pause,
+            retry_error_callback=self._give_up,
+        )
+        return retrying(self._ask_once, path, body, query)
+
+    def _ask_once(self, path: str, body: dict[str, Any] | None, query: dict[str, Any]) -> Any:
+        try:
+            response, content = self._send(path, body, query)
+        except (httpx2.ReadError, httpx2.ReadTimeout, httpx2.RemoteProtocolError) as error:
+            return _Setback(f"broke off ({type(error).__name__})")
+        except (httpx2.HTTPError, httpx2.InvalidURL) as error:
+            reason = type(error).__name__
+            raise ProviderError(f"{self._name} cannot be reached ({reason}).") from None
+        if response.is_success:
+            return json.loads(content)
+        if response.status_code != 429 and not response.is_server_error:
+            raise self._refusal(response.status_code, content)
+        return _Setback(f"answered {response.status_code}", response.headers.get("Retry-After", ""))
+
+    def _announce_pause(self, state: tenacity.RetryCallState) -> None:
+        if state.upcoming_sleep >= 1:
+            notice(f"{self._name} {_setback(state).trouble}. Waiting {state.upcoming_sleep:.0f} s.")
+
+    def _give_up(self, state: tenacity.RetryCallState) -> None:
+        pause = max(state.upcoming_sleep, 60)
+        raise ProviderError(
+            f"{self._name} {_setback(state).trouble}. Sync again in {pause:,.0f} s."
+        )
 
     def _send(
         self, path: str, body: dict[str, Any] | None, query: dict[str, Any]
@@ -108,6 +131,10 @@ class Service:
         advice = "" if status == 401 else ", the id, and that the token has access to it"
         kind = Rejected if status in (400, 403, 404) else ProviderError
         return kind(f"{self._name} answered {status}: {said}. Check {self._variable}{advice}.")
+
+
+def _setback(state: tenacity.RetryCallState) -> _Setback:
+    return cast(_Setback, state.outcome and state.outcome.result())
 
 
 def _seconds(retry_after: str, otherwise: float) -> float:
