@@ -1,4 +1,7 @@
-"""What Recurgent tells a person. All but results goes to stderr, so stdout stays the caller's."""
+"""What Recurgent tells a person. Only results go to stdout, which stays the caller's.
+
+A notice goes to the logger "recurgent" if the program has set up `logging`, and else to stderr.
+"""
 
 from __future__ import annotations
 
@@ -6,7 +9,15 @@ import functools
 import re
 import sys
 import time
-from typing import Any
+from typing import TYPE_CHECKING, Any, Literal
+
+if TYPE_CHECKING:
+    from logging import Logger
+
+Level = Literal["info", "warning"]
+
+#: The command line turns this off, as a module that it serves may set up `logging` for itself.
+uses_logging = True
 
 _QUIET_SECONDS, _SECONDS_BETWEEN_LINES = 1, 5
 _CONTROLS = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
@@ -22,23 +33,37 @@ def show(text: str) -> None:
     print(inert(text) if sys.stdout.isatty() else text)
 
 
-def notice(message: str) -> None:
+def notice(message: str, level: Level = "warning") -> None:
+    import logging
+
     import structlog
 
-    # A private logger: the application's own structlog configuration is not ours to touch.
-    logger = structlog.wrap_logger(
-        structlog.WriteLogger(sys.stderr), [_render], wrapper_class=structlog.BoundLogger
-    )
-    logger.info(message)
+    logger, targets = logging.getLogger("recurgent"), list[Any]()
+    if uses_logging and logger.hasHandlers():
+        targets.append((logger, message))
+    if not (uses_logging and _is_set_up(logger)):
+        targets.append((structlog.WriteLogger(sys.stderr), f"recurgent: {message}"))
+    for target, line in targets:
+        # Processors and wrapper are given, so the application's structlog settings play no part.
+        bound = structlog.wrap_logger(target, [_render], wrapper_class=structlog.BoundLogger)
+        getattr(bound, level)(line)
 
 
 @functools.lru_cache(maxsize=1024)
-def notice_once(message: str) -> None:
-    notice(message)
+def notice_once(message: str, level: Level = "warning") -> None:
+    notice(message, level)
+
+
+def _is_set_up(logger: Logger | None) -> bool:
+    """Whether the program gave `logger` a handler. Those that pytest adds do not count."""
+    if logger is None:
+        return False
+    is_handled = any(not type(each).__module__.startswith("_pytest") for each in logger.handlers)
+    return is_handled or (logger.propagate and _is_set_up(logger.parent))
 
 
 def _render(_logger: object, _level: str, event: Any) -> str:
-    return f"recurgent: {inert(event['event'])}"
+    return inert(event["event"])
 
 
 class Progress:
@@ -66,7 +91,8 @@ class Progress:
             if done == self._total:
                 self._bar.stop()  # What follows may show a bar of its own.
         else:
-            notice(f"{self._label}: {done:,}" + (f" of {self._total:,}" if self._total else ""))
+            of_total = f" of {self._total:,}" if self._total else ""
+            notice(f"{self._label}: {done:,}{of_total}", "info")
             self._due = time.monotonic() + _SECONDS_BETWEEN_LINES
 
     def _start_bar(self) -> Any:

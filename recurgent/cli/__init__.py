@@ -22,8 +22,10 @@ def _run() -> None:
             run(name)
             return
 
+    from .. import notices
     from .app import app
 
+    notices.uses_logging = False
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")  # A terminal may know only ASCII.
     try:

@@ -15,7 +15,7 @@ from ..notices import notice
 from ..storage.redaction import Redactor
 
 if TYPE_CHECKING:
-    from .choices import Vectors
+    from .models import Vectors
 
 T = TypeVar("T")
 
@@ -123,7 +123,9 @@ def _download(source: str, weights: list[str]) -> Path:
             return folder
     except OSError:
         pass
-    notice(f"downloading {source} for search, once (RECURGENT_EMBEDDINGS=off needs no model)")
+    notice(
+        f"downloading {source} for search, once (RECURGENT_EMBEDDINGS=off needs no model)", "info"
+    )
     return Path(snapshot_download(source, allow_patterns=patterns))
 
 

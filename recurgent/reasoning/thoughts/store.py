@@ -98,7 +98,7 @@ def record(
         if predicts:
             predict(thought.id, confidence, mode)
     if is_debugging:
-        notice(Redactor()(f"{thought.id} ({mode}): {content}"))
+        notice(Redactor()(f"{thought.id} ({mode}): {content}"), "info")
     return thought
 
 
