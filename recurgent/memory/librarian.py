@@ -17,6 +17,7 @@ from ..runtime.declaration import judge
 from ..runtime.hosting import logged, side_by_side, trace_of
 from ..search import excerpt
 from ..search.words import wording
+from .passage import Passage
 
 QUESTION_LIMIT = 2000
 NO_ANSWER = "Memory holds no answer to that."
@@ -25,13 +26,6 @@ _SEARCHES, _READS_EACH = 3, 3
 _ROOM, _SMALL_MODEL_ROOM = 12_000, 1200
 # What a reader of `[text](target)` or `[[target|text]]` does not see, and so may not copy.
 _LINK_TARGET = re.compile(r"\]\([^()\s]*\)|\[\[[^][|]*\|")
-
-
-class Passage(BaseModel):
-    """Something that can be read and cited."""
-
-    reference: str = Field(description="What finds it again, such as a note's permalink.")
-    title: str
 
 
 class Source(Protocol):

@@ -5,10 +5,10 @@ from __future__ import annotations
 import itertools
 from dataclasses import dataclass
 
-from .librarian import Passage
 from .notes import projects
 from .notes.saved import clean
 from .notes.tools import read_note, search_notes, write_note
+from .passage import Passage
 
 MEMORIES = "agent/memories"
 _TITLE_LENGTH = 60

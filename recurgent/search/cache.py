@@ -14,11 +14,11 @@ import platformdirs
 from ..errors import UsageError
 from ..settings import home
 from ..storage.database import Database
-from .choices import Embedder, setting
 from .derived import using
+from .models import Embedder, setting
 
 if TYPE_CHECKING:
-    from .choices import Vectors
+    from .models import Vectors
 
 _DEFAULT_MEGABYTES = 256
 _SECONDS_BETWEEN_TOUCHES = 3600

@@ -4,37 +4,12 @@ from __future__ import annotations
 
 import functools
 import importlib.util
-import os
-from collections.abc import Sequence
-from typing import TYPE_CHECKING, Protocol
 
 from ..errors import ProviderError
-
-if TYPE_CHECKING:
-    import numpy as np
-    from numpy.typing import NDArray
-
-    Vectors = NDArray[np.float32]
+from .models import Embedder, Reranker, setting
 
 DEFAULT_MODEL = "Xenova/all-MiniLM-L6-v2"
 _OFF = ("off", "none", "false", "no", "0")
-
-
-class Embedder(Protocol):
-    #: Vectors are comparable where this is equal.
-    identity: str
-    batch_size: int
-
-    def embed(self, texts: Sequence[str], are_queries: bool) -> Vectors: ...
-
-
-class Reranker(Protocol):
-    def relevance(self, query: str, texts: Sequence[str]) -> list[float]:
-        """From 0 to 1 for each text."""
-
-
-def setting(name: str) -> str:
-    return os.environ.get(name, "").strip()
 
 
 def embeds() -> bool:

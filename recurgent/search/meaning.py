@@ -14,10 +14,10 @@ from ..errors import ProviderError
 from ..storage.database import Database
 from ..tools import context
 from .cache import embedded
-from .choices import Embedder
+from .models import Embedder
 
 if TYPE_CHECKING:
-    from .choices import Vectors
+    from .models import Vectors
 
 #: In characters: about as much as small models were trained to read.
 PASSAGE = 1000

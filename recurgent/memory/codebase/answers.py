@@ -5,7 +5,8 @@ from __future__ import annotations
 from collections.abc import Sequence
 from typing import Any
 
-from ..librarian import Librarian, Passage
+from ..librarian import Librarian
+from ..passage import Passage
 from .recall import recall
 from .root import Root
 

@@ -12,8 +12,8 @@ from pydantic import BaseModel, Field
 from ...errors import DeniedError
 from ...search import QUERY_LIMIT
 from ...tools import context, tool
-from . import episode_source, index
-from .recall import Hit, recall
+from . import index
+from .recall import Hit, recall, record
 from .root import Root
 from .walk import projects
 
@@ -68,7 +68,7 @@ def thoth_recall(
         from .answers import cited_answer
 
         found.synthesized = cited_answer(root, query, **context.settings())
-    episode_source.record(root, found.correlation_id, query, found.chunks, synthesize)
+    record(root, found.correlation_id, query, found.chunks, synthesize)
     return found
 
 

@@ -1,9 +1,8 @@
-"""Episodes in a recall, and a recall as an episode."""
+"""The episodes that a recall finds."""
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Sequence
-from typing import TYPE_CHECKING
+from collections.abc import Iterable
 
 from ...errors import UsageError
 from ...notices import notice_once
@@ -12,9 +11,6 @@ from ...search.words import fold, telling
 from . import episodes
 from .root import Root
 from .sources import Passage
-
-if TYPE_CHECKING:
-    from .recall import Hit
 
 _CANDIDATES, _STEM = 100, 4
 
@@ -33,14 +29,3 @@ def search(root: Root, query: str, limit: int) -> Iterable[Passage]:
     held = {e: sum(stem in fold(text) for stem in stems) for text, e in newest.items()}
     best = sorted((e for e in held if held[e]), key=lambda e: (-held[e], -e.id))[:limit]
     return [Passage("", episode.text, (episode.id, episode.id)) for episode in best]
-
-
-def record(root: Root, id: str, query: str, hits: Sequence[Hit], synthesized: bool) -> None:
-    """A log that cannot be written does not cost the caller the hits."""
-    try:
-        episodes.append(root, "query_issued", id=id, text=query)
-        ids = [hit.id for hit in hits]
-        episodes.append(root, "answer_returned", id=id, chunk_ids=ids, synthesized=synthesized)
-        episodes.touch(root, [hit.line for hit in hits if hit.source == "episode"])
-    except (UsageError, OSError) as error:
-        notice_once(f"a recall was not recorded: {error}")

@@ -7,10 +7,12 @@ from typing import Literal
 
 from pydantic import BaseModel, Field
 
+from ...errors import UsageError
+from ...notices import notice_once
 from ...search import excerpt
 from ...search.words import fold, storable, telling
 from ...storage.database import Database
-from . import config, episode_source, graph, index, ranking, sources
+from . import config, episode_source, episodes, graph, index, ranking, sources
 from .domain.passages import RULES
 from .languages import GRAMMARS
 from .reflective import FACTS, LESSONS
@@ -60,6 +62,17 @@ def recall(root: Root, query: str, limit: int) -> list[Hit]:
     ]
     hits = sorted(hits + searched[:room], key=lambda hit: -hit.score)
     return _accepted_first(hits[:limit])
+
+
+def record(root: Root, id: str, query: str, hits: list[Hit], synthesized: bool) -> None:
+    """Log a recall as an episode. If that fails, the caller still gets the hits."""
+    try:
+        episodes.append(root, "query_issued", id=id, text=query)
+        ids = [hit.id for hit in hits]
+        episodes.append(root, "answer_returned", id=id, chunk_ids=ids, synthesized=synthesized)
+        episodes.touch(root, [hit.line for hit in hits if hit.source == "episode"])
+    except (UsageError, OSError) as error:
+        notice_once(f"a recall was not recorded: {error}")
 
 
 def _indexed(root: Root, database: Database, query: str, limit: int) -> list[Hit]:

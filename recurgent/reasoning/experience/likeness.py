@@ -5,7 +5,7 @@ from __future__ import annotations
 from ...errors import ProviderError
 from ...notices import notice_once
 from ...search import choices, words
-from ...search.scratch import stems
+from ...search.overlap import overlap, stems
 
 #: Below this, two problems count as unrelated.
 SIMILAR = 0.3
@@ -15,8 +15,8 @@ _READ, _EMBEDDED = 10_000, 1000
 
 def similarities(wanted: str, texts: list[str]) -> list[float]:
     """From 0 to 1: by shared words, or by meaning where there is a model and that is higher."""
-    ours, *others = stems([text[:_READ] for text in (wanted, *texts)])
-    scores = [_overlap(ours, theirs) for theirs in others]
+    ours, *others = (stems(text, _READ).keys() for text in (wanted, *texts))
+    scores = [overlap(ours, theirs) for theirs in others]
     if texts and choices.embeds():
         try:
             scores = [*map(max, scores, _cosines(wanted, texts))]
@@ -28,12 +28,6 @@ def similarities(wanted: str, texts: list[str]) -> list[float]:
 def same_domain(wanted: str, other: str) -> bool:
     """An empty domain goes with any."""
     return len({wanted.strip().casefold(), other.strip().casefold()} - {""}) < 2
-
-
-def _overlap(ours: set[str], theirs: set[str]) -> float:
-    """The share of each one's words that the other has, averaged."""
-    shared = len(ours & theirs)
-    return shared and (shared / len(ours) + shared / len(theirs)) / 2
 
 
 def _cosines(wanted: str, texts: list[str]) -> list[float]:

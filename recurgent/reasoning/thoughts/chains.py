@@ -7,11 +7,11 @@ from typing import Literal
 
 from pydantic import BaseModel
 
+from ...search.overlap import RELATED, overlap, stems
 from ...tools import ToolError
 from ..records import database
 from . import store
 from .tables import THOUGHTS
-from .wording import RELATED, overlap, telling
 
 #: The highest thought number, and how many thoughts are held in view.
 LONGEST = 20
@@ -33,7 +33,7 @@ class Step(BaseModel):
 
     @functools.cached_property
     def words(self) -> dict[str, str]:
-        return telling(self.thought)
+        return stems(self.thought)
 
     @property
     def departs(self) -> bool:

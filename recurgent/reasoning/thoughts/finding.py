@@ -11,10 +11,10 @@ from typing import Literal, NamedTuple
 from ...errors import ProviderError
 from ...notices import notice_once
 from ...search import Among, choices
+from ...search.overlap import RELATED, overlap, stems
 from ...search.queries import Query
 from ..records import THOUGHT_INDEX, database
 from .shapes import Thought
-from .wording import RELATED, overlap, telling
 
 _HANDFUL, _CANDIDATES = 50, 200
 _PATIENCE_SECONDS = 20
@@ -42,7 +42,7 @@ def _handful(query: str) -> list[Thought]:
     expressions = Query(query, lambda each: bool(_newest(each, 1))).expressions(narrow=True)
     if not expressions or len(numbers := _newest(expressions[0], _HANDFUL + 1)) > _HANDFUL:
         return []
-    wanted = telling(query).keys()
+    wanted = stems(query).keys()
     return sorted(_numbered(numbers).values(), key=lambda each: -overlap(wanted, _words(each)))
 
 
@@ -54,7 +54,7 @@ def similar(
             return _by_meaning(query, limit, least), "meaning"
         except ProviderError as error:
             notice_once(f"{error} Searching by words alone.")
-    wanted = telling(query).keys()
+    wanted = stems(query).keys()
     hits = THOUGHT_INDEX.search(database(), query, _CANDIDATES, mode="text")
     matches = [
         Match(thought, len(wanted & _words(thought)) / (len(wanted) or 1))
@@ -84,7 +84,7 @@ def precedents(content: str, limit: int) -> list[Match]:
 
     Ranking every match would take time in step with the store. This reads a few for each word.
     """
-    words = telling(content)
+    words = stems(content)
     longest = sorted(words.values(), key=len, reverse=True)[:_WORDS_SAMPLED]
     samples = {word: sample for word in longest if (sample := _newest(_all_of([word]), _SAMPLE))}
     # The further back that a word's last few uses reach, the rarer it is.
@@ -120,7 +120,7 @@ def _numbered(numbers: Iterable[int]) -> dict[int, Thought]:
 
 
 def _words(thought: Thought) -> set[str]:
-    return set(telling(" ".join([thought.content, *thought.key_points])))
+    return set(stems(" ".join([thought.content, *thought.key_points])))
 
 
 def _best(matches: list[Match], limit: int, least: float) -> list[Match]:

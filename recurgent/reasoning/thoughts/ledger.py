@@ -6,8 +6,8 @@ from typing import Literal
 
 from pydantic import BaseModel, Field
 
+from ...search.overlap import RELATED
 from .chains import Step, numbered
-from .wording import RELATED
 
 _STATEMENT_LENGTH = 300
 

@@ -12,9 +12,9 @@ from typing import Literal, NamedTuple
 
 from pydantic import BaseModel, Field
 
+from ...search.overlap import RELATED
 from .chains import LONGEST, Stage, Step, numbered
 from .ledger import Hypothesis
-from .wording import RELATED
 
 _RECENT, _OFTEN, _REPEATS = 5, 3, 0.8
 

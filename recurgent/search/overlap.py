@@ -5,16 +5,16 @@ from __future__ import annotations
 import math
 from collections.abc import Set
 
-from ...search.words import STOP_WORDS, fold, parts, spaced
+from .words import STOP_WORDS, fold, parts, spaced
 
-#: The overlap from which two thoughts count as being on one subject.
+#: The overlap from which two texts count as being on one subject.
 RELATED = 0.3
-_CHARACTERS_READ, _STEM = 2000, 5
+_STEM = 5
 
 
-def telling(text: str) -> dict[str, str]:
-    """The words of the text's opening that are not stop words, by their first letters."""
-    pieces = spaced(fold(text[:_CHARACTERS_READ])).split()
+def stems(text: str, length: int = 2000) -> dict[str, str]:
+    """The words in the first `length` characters, less stop words, by their first letters."""
+    pieces = spaced(fold(text[:length])).split()
     words = parts(" ".join(piece for piece in pieces if piece not in STOP_WORDS))
     return {
         word.removesuffix("s")[:_STEM]: word
