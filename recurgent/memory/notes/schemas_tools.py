@@ -4,12 +4,13 @@ from __future__ import annotations
 
 import json
 from collections import defaultdict
-from typing import Annotated, Any
+from typing import Annotated
 
 from pydantic import BaseModel, Field
 
 from ...tools import context, tool
 from . import frontmatter, names, picoschema, projects, schemas
+from .entities import values_of
 from .index import Index, index_of
 from .lookup import linked, locate, matching, open_note
 from .parameters import Identifier, OutputFormat, Place, ProjectName, spelled
@@ -158,14 +159,14 @@ class _Schemas:
     def __init__(self, index: Index) -> None:
         self._index, self._notes = index, _of_type(index, "schema")
         self._by_entity = {
-            names.snake(frontmatter.spelled(_front_matter(index, note).get("entity"))): note
+            names.snake(frontmatter.spelled(values_of(index, note).get("entity"))): note
             for note in reversed(self._notes)
         }
         self._parsed: dict[Note, Schema | None] = {}
         self.faults: list[str] = []
 
     def governing(self, note: Note) -> Schema | None:
-        own = None if note in self._notes else _front_matter(self._index, note).get("schema")
+        own = None if note in self._notes else values_of(self._index, note).get("schema")
         if isinstance(own, dict):
             return self._in(note)
         if isinstance(own, str) and own.strip():
@@ -181,7 +182,7 @@ class _Schemas:
 
     def _in(self, note: Note) -> Schema | None:
         if note not in self._parsed:
-            values = _front_matter(self._index, note)
+            values = values_of(self._index, note)
             entity = frontmatter.spelled(values.get("entity")) or note.type
             try:
                 self._parsed[note] = picoschema.parse(values, entity)
@@ -195,11 +196,6 @@ def _of_type(index: Index, kind: str) -> list[Note]:
     types = (row[0] for row in index.query("SELECT DISTINCT type FROM notes"))
     same = json.dumps([each for each in types if names.snake(each) == names.snake(kind)])
     return index.notes("type IN (SELECT value FROM json_each(?)) ORDER BY path", same)
-
-
-def _front_matter(index: Index, note: Note) -> dict[str, Any]:
-    rows = index.query("SELECT metadata FROM contents WHERE note = ?", [note.id])
-    return dict(json.loads(rows[0][0])) if rows else {}
 
 
 def _facts_of_type(index: Index, kind: str) -> list[Facts]:
@@ -216,7 +212,7 @@ def _facts(index: Index, note: Note, follow_links: bool = False) -> Facts:
         found[item.kind].setdefault(item.label, []).append(item.text)
         if follow_links and item.kind == "relation" and (target := linked(index, item.text, note)):
             found["target"].setdefault(item.label, []).append(target.type)
-    values = _front_matter(index, note)
+    values = values_of(index, note)
     return Facts(note.title, values, found["observation"], found["relation"], found["target"])
 
 
