@@ -14,6 +14,8 @@ from typing import TYPE_CHECKING, Any, Literal
 if TYPE_CHECKING:
     from logging import Logger
 
+    from .errors import RecurgentError
+
 Level = Literal["info", "warning"]
 
 #: The command line turns this off, as a module that it serves may set up `logging` for itself.
@@ -31,6 +33,12 @@ def inert(text: str) -> str:
 def show(text: str) -> None:
     """Print a result: inert on a terminal, and as it is into a pipe."""
     print(inert(text) if sys.stdout.isatty() else text)
+
+
+def describe(error: RecurgentError) -> str:
+    """An error as the command line shows it."""
+    lines = [f"recurgent: {error.error_type}: {error}", *getattr(error, "__notes__", ())]
+    return inert("\n".join(lines))
 
 
 def notice(message: str, level: Level = "warning") -> None:

@@ -32,12 +32,5 @@ def _run() -> None:
         app(prog_name="recurgent")
     except (RecurgentError, OSError) as error:
         known = storage_error(error) if isinstance(error, OSError) else error
-        print(describe(known), file=sys.stderr)
+        print(notices.describe(known), file=sys.stderr)
         sys.exit(1)
-
-
-def describe(error: RecurgentError) -> str:
-    from ..notices import inert
-
-    lines = [f"recurgent: {error.error_type}: {error}", *getattr(error, "__notes__", ())]
-    return inert("\n".join(lines))

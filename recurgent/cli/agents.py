@@ -17,8 +17,8 @@ from typing import TYPE_CHECKING, Annotated, Any, Union, get_args, get_origin
 import typer
 
 from ..errors import RecurgentError, UsageError
-from ..notices import show
-from . import describe, options
+from ..notices import describe, show
+from . import options
 
 if TYPE_CHECKING:
     from ..runtime.agent import Agent
@@ -86,9 +86,10 @@ def repl(
     role: Annotated[str | None, typer.Argument(help=_ROLE_HELP)] = None, *, settings: options.Chosen
 ) -> None:
     """Open a Python prompt with `agent`, `Agent` and `recurgent` at hand."""
+    import recurgent
+
     agent = _agent(role or "assistant", settings)
-    library = sys.modules["recurgent"]
-    names = {"agent": agent, "Agent": library.Agent, "recurgent": library}
+    names = {"agent": agent, "Agent": recurgent.Agent, "recurgent": recurgent}
     with contextlib.suppress(ImportError):
         import readline
         import rlcompleter

@@ -10,7 +10,7 @@ import typer
 
 from ..errors import UsageError
 from ..notices import inert
-from ..storage.files import decode
+from ..storage.encoding import decode
 from . import options
 
 _INPUT_LIMIT = 64_000_000

@@ -15,7 +15,7 @@ if TYPE_CHECKING:
     from ..programs.method_store import MethodStore
     from .call import Call
 
-#: Guards every lock, and whatever else calls share with tparent ancestors.
+#: Guards every lock, and whatever else calls share with their ancestors.
 mutex = threading.RLock()
 _released = threading.Condition(mutex)
 _waiting: dict[object, tuple[Call, CallLock]] = {}

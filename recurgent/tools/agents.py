@@ -218,7 +218,7 @@ class LogPage(BaseModel):
     skipped_lines: int = Field(description="Torn or foreign lines that were met on the way.")
 
 
-_Time = Annotated[str | None, Field(description="ISO 8601, or an age such as 2h.")]
+_Time = Annotated[str | None, Field(description="An age such as 2h, yesterday, or a date.")]
 
 
 @tool("read-log", read_only=True, related=["list-programs"], example={"status": "error"})

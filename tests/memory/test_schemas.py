@@ -99,14 +99,14 @@ def test_nothing_to_check_is_said(save, name, arguments):
 
 
 @pytest.fixture
-def shelf(save):
+def typed_notes(save):
     save("Big", front="type: kiln")
     for n in range(20):
         lines = [f"[clay] mix {n}", "[clay] grog"] * (n < 19) + ["fired_in [[Big]]"] * (n < 10)
         save(f"Pot {n}", *lines, *["[lid] yes"] * (n < 5), *["[size] small"] * (n < 1))
 
 
-def test_a_schema_is_inferred_from_use(shelf):
+def test_a_schema_is_inferred_from_use(typed_notes):
     reply = tools.call("schema_infer", {"noteType": "clay_pot"})
     suggested = {"clay(array)": "string", "fired_in?": "Kiln", "lid?": "string"}
     assert (reply["suggested_schema"], reply["excluded"]) == (suggested, ["size"])
@@ -117,7 +117,7 @@ def test_a_schema_is_inferred_from_use(shelf):
     assert tools.call("schema_infer", {"note_type": "cup"})["field_frequencies"] == []
 
 
-def test_drift_is_found(save, shelf):
+def test_drift_is_found(save, typed_notes):
     save("schema", text=POT.format(mode="warn"))
     reply = tools.call("schema_diff", {"noteType": "clay_pot"})
     assert [field["name"] for field in reply["new_fields"]] == ["lid"]

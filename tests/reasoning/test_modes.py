@@ -259,7 +259,8 @@ def test_the_command_shows_the_tree_and_the_answer(monkeypatch, tmp_path):
     from recurgent.cli.app import app
 
     (tmp_path / "cwd" / "verifiers.py").write_text("def second(a):\n    return a == 'a2'\n")
-    monkeypatch.setattr(options, "parsed", lambda **_: {"provider": script()})
+    serving, settings = options.serving, {"provider": script()}
+    monkeypatch.setattr(options, "serving", lambda label, _: serving(label, settings))
     result = CliRunner().invoke(
         app, ["think", "p", "--mode", "tree", "--check", "verifiers:second"]
     )

@@ -7,7 +7,8 @@ from pathlib import Path
 from typing import NamedTuple
 
 from ...errors import UsageError
-from ...storage.files import decode_losslessly, encode_like, readable, rewrite
+from ...storage.encoding import decode_losslessly, encode_like, readable
+from ...storage.files import rewrite
 
 FILE_LIMIT = 16 * 2**20
 

@@ -39,7 +39,7 @@ _CACHE_KIB = 32 * 2**10
 _COUNTED = ("chunks", "symbols", "calls", "imports")
 _CHUNK_COLUMNS = {"chunks": "id", "links": "chunk", "words": "rowid", "gists": "id"}
 _SCHEMA = f"""
-    -- Text in any code page is decoded by storage/files.py.
+    -- Decoded by chardet. Any change to this schema, even to a comment, rebuilds the index.
     CREATE TABLE files (
         id INTEGER PRIMARY KEY AUTOINCREMENT, kind TEXT, path TEXT, stamp TEXT,
         chunks INTEGER, symbols INTEGER, calls INTEGER, imports INTEGER, UNIQUE (kind, path)

@@ -18,7 +18,7 @@ from types import ModuleType
 from typing import TYPE_CHECKING, NamedTuple
 
 from ...errors import UsageError
-from ...storage.files import decode_losslessly, readable
+from ...storage.encoding import decode_losslessly, readable
 
 if TYPE_CHECKING:
     from tree_sitter import Language, Node, Query

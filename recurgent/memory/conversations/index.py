@@ -38,7 +38,7 @@ _OTHER_SPEAKERS, _SHARE_OF_DAY = 0.7, 0.2
 # An answer seldom repeats the words of its question, so a turn is also known by those around it.
 _INDEX = TextIndex("turns_text", said=1, day=2, before=0.6, after=0.35, around=0.25)
 _SCHEMA = """
-    -- Text in any code page is decoded by storage/files.py.
+    -- Decoded by chardet. Any change to this schema, even to a comment, rebuilds the index.
     CREATE TABLE days (path TEXT PRIMARY KEY, stamp TEXT NOT NULL);
     CREATE TABLE turns (
         number INTEGER PRIMARY KEY, path TEXT, digest BLOB,

@@ -10,7 +10,7 @@ import unicodedata
 from collections.abc import Iterable
 from typing import NamedTuple
 
-from ...storage.files import decode_losslessly, encode_like, readable
+from ...storage.encoding import decode_losslessly, encode_like, readable
 
 _NEWLINE = re.compile("\r\n?|\n")
 

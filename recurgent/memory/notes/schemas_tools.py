@@ -80,14 +80,14 @@ def schema_validate(
         notes = [opened.note] if (opened := open_note(index, name, exact=False)) else []
     else:
         notes = _of_type(index, note_type) if note_type else index.notes("1 ORDER BY path")
-    shelf = _Schemas(index)
+    known = _Schemas(index)
     by_type: defaultdict[str, list[Verdict]] = defaultdict(list)
     for done, note in enumerate(notes):
         context.progress(done, len(notes), "checking notes")
-        if schema := shelf.governing(note):
+        if schema := known.governing(note):
             by_type[names.snake(note.type)].append(schemas.validate(_facts(index, note), schema))
     results = [verdict for verdicts in by_type.values() for verdict in verdicts]
-    error = " ".join(shelf.faults) or None
+    error = " ".join(known.faults) or None
     if not (results or error):
         asked = identifier or (f"the type {note_type}" if note_type else "any note")
         error = _no_schema(asked) if notes else f"There is nothing to check: no match for {asked}."
@@ -137,8 +137,8 @@ def schema_diff(
 ) -> Drift:
     """Show how the notes of a type have drifted from their schema: new and dropped fields."""
     index = index_of(projects.resolve(project))
-    shelf = _Schemas(index)
-    schema = shelf.of_entity(note_type)
+    known = _Schemas(index)
+    schema = known.of_entity(note_type)
     new, dropped, changes = (
         schemas.drift(_facts_of_type(index, note_type), schema) if schema else ([], [], [])
     )
@@ -149,7 +149,7 @@ def schema_diff(
         new_fields=new,
         dropped_fields=dropped,
         cardinality_changes=changes,
-        error=None if schema else " ".join(shelf.faults) or _no_schema(f"the type {note_type}"),
+        error=None if schema else " ".join(known.faults) or _no_schema(f"the type {note_type}"),
     )
 
 

@@ -21,7 +21,7 @@ ITEMS = TextIndex("item_words", text=1)
 
 # Links are resolved when they are followed, so no write has to mend other notes' rows.
 SCHEMA = f"""
-    -- Text in any code page is decoded by storage/files.py.
+    -- Decoded by chardet. Any change to this schema, even to a comment, rebuilds the index.
     CREATE TABLE files (path TEXT PRIMARY KEY, modified, changed, size) WITHOUT ROWID;
     CREATE TABLE notes (
         id INTEGER PRIMARY KEY, path TEXT NOT NULL UNIQUE, permalink TEXT NOT NULL UNIQUE,

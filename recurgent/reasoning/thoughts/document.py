@@ -13,7 +13,7 @@ from typing import Annotated, Any
 from pydantic import BaseModel, Field, ValidationError
 from pydantic_core import from_json, to_json
 
-from ...storage.files import decode
+from ...storage.encoding import decode
 from ...tools import ToolError
 from ...tools.groups import groups
 from ..fields import Id, Probability

@@ -89,7 +89,8 @@ def _require_permission(call: Call) -> None:
     if prohibitions and getattr(settings.provider, "scripted", False) is not True:
         raise ProviderError(f"{call.title} needs a model, and forbid_model_requests() is in force.")
     if settings.model is None and settings.provider is None:
-        notice_once(f"using the model {internals.model}; choose another with RECURGENT_MODEL")
+        advice = "choose another with RECURGENT_MODEL"
+        notice_once(f"using the model {internals.model}; {advice}", "info")
 
 
 def _send(call: Call, request: Request) -> Reply:
@@ -173,8 +174,8 @@ class _Custom(Provider):
     def complete(self, request: Request) -> Reply:
         # `generate_code` takes one prompt, so earlier turns are retold in it. A request with
         # a prefill has worked examples instead of turns, and those are left out.
-        locks = () if request.prefill else request.examples
-        earlier = [f"{prompt}\n\nYou replied: {reply}" for prompt, reply in locks]
+        turns = () if request.prefill else request.examples
+        earlier = [f"{prompt}\n\nYou replied: {reply}" for prompt, reply in turns]
         text = self._provider.generate_code(
             model=request.model,
             system_prompt=request.system,

@@ -18,7 +18,7 @@ from recurgent import UsageError
 from recurgent.cli.app import app
 from recurgent.memory.codebase.domain.passages import RULES
 from recurgent.memory.codebase.domain.rules import Rule
-from recurgent.memory.codebase.domain.snapshots import Shelf, Snapshot
+from recurgent.memory.codebase.domain.snapshots import Snapshot, SnapshotFolder
 from recurgent.memory.codebase.root import Root
 
 TOKEN = "0/a-token-of-no-known-shape"
@@ -259,7 +259,7 @@ def test_recall_puts_accepted_rules_first_and_leaves_deprecated_ones_out():
 def test_any_rule_comes_back_as_it_was_written(tmp_path_factory, name, text, tags):
     root = Root(tmp_path_factory.mktemp("memory"))
     rule = Rule(id=name, context=f"{name}x", title=text, body=f"+++\n{text}", tags=tags)
-    assert [Shelf(root, "file").put(rule) for _ in range(2)] == ["created", "unchanged"]
+    assert [SnapshotFolder(root, "file").put(rule) for _ in range(2)] == ["created", "unchanged"]
     [path] = RULES.paths(root)
     assert Snapshot.parse(path.read_text()).fields["tags"] == tags
 

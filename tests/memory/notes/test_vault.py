@@ -101,7 +101,7 @@ def test_relations_match_by_path_where_permalinks_begin_with_another_project(sav
 
 
 def test_the_tools_are_functions_too(save):
-    assert {*dir(notes), "recall"} == {*Catalog(["notes"])}
+    assert {*notes.__all__, "recall"} == {*Catalog(["notes"])}
     save("Jug.md", "---\ntype: pot\n---\n- [clay] red")
     assert notes.schema_infer("pot").suggested_required == ["clay"]
 

@@ -9,7 +9,7 @@ import re
 import shlex
 from typing import Any
 
-from ....storage.files import decode
+from ....storage.encoding import decode
 
 Document = dict[str, Any]
 

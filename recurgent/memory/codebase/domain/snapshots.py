@@ -67,7 +67,7 @@ def markdown_files(root: Root) -> Iterator[Path]:
                 yield Path(folder, name)
 
 
-class Shelf:
+class SnapshotFolder:
     """The snapshots of one source. They are known by the id within, wherever they lie."""
 
     def __init__(self, root: Root, source: str) -> None:

@@ -10,7 +10,7 @@ from ....errors import ProviderError
 from ....storage.redaction import redact_secrets
 from ..root import Root
 from .rules import Problem, Rule
-from .snapshots import Shelf
+from .snapshots import SnapshotFolder
 
 _OUTCOMES = ("created", "updated", "unchanged", "unmapped", "redacted")
 
@@ -38,7 +38,7 @@ def sync(
     progress: Callable[[int], None],
 ) -> Report:
     """Each rule is written as it arrives, so a failure halfway loses none of those before it."""
-    report, shelf = Report(source), Shelf(root, source)
+    report, folder = Report(source), SnapshotFolder(root, source)
     seen: set[str] = set()
 
     def fail(record: str, reason: str) -> None:
@@ -62,7 +62,7 @@ def sync(
             else:
                 seen.add(rule.id)
                 try:
-                    report.counts[_keep(rule, shelf, report)] += 1
+                    report.counts[_keep(rule, folder, report)] += 1
                 except (OSError, ValueError) as error:
                     fail(*Problem.of(rule.id, error))
     except ProviderError as error:
@@ -70,9 +70,9 @@ def sync(
     return report
 
 
-def _keep(rule: Rule, shelf: Shelf, report: Report) -> str:
+def _keep(rule: Rule, folder: SnapshotFolder, report: Report) -> str:
     if not rule.holds_secret():
-        return shelf.put(rule)
+        return folder.put(rule)
     report.withheld.append(_shown(rule.id))
     return "redacted"
 
