@@ -37,7 +37,7 @@ def used_in_a_new_process(data, expression):
 
 def modules_of_ours(data):
     texts = [text for _, text, _ in pickletools.genops(data) if isinstance(text, str)]
-    return {text for text in texts if text.startswith("recurgent")}
+    return {text for text in texts if text.startswith("recurgent")} - {"recurgent.jsonl"}
 
 
 @pytest.mark.parametrize("name", USES)

@@ -113,11 +113,10 @@ class AgentInternals:
 
     def detach(self, method_store: MethodStore) -> MethodStore:
         """From now on this agent uses a copy of `method_store`, in memory."""
-        copy = MethodStore(method_store.folder, method_store.stem, method_store.key)
+        key = method_store.key
+        copy = MethodStore(method_store.folder, method_store.stem, key)
         copy.move_to_memory()
-        self._method_stores[
-            method_store.key.method, (method_store.key.positional, method_store.key.keywords)
-        ] = copy
+        self._method_stores[key.method, (key.positional, key.keywords)] = copy
         return copy
 
     def is_method(self, name: str) -> bool:
@@ -146,11 +145,8 @@ class AgentInternals:
         """A fresh agent like this one, with `state` on top of the declared defaults."""
         clone = self.spawn(type(self.agent), self.role, self.settings)
         vars(clone.agent).update({**vars(self.agent), "_internals": clone})
-        clone.codec, clone.contracts, clone._method_stores = (
-            self.codec,
-            self.contracts,
-            self._method_stores,
-        )
+        clone.codec, clone.contracts = self.codec, self.contracts
+        clone._method_stores = self._method_stores
         clone.state.update(state)
         return clone
 

@@ -85,9 +85,8 @@ class WorkerRequests(Host):
             internals = self._call.agents[number]
             values = dict.fromkeys(deleted, ABSENT)
             for key, tree in assigned.items():
-                if self._call.transaction.peek(internals, key) is ABSENT and internals.is_method(
-                    key
-                ):
+                is_new = self._call.transaction.peek(internals, key) is ABSENT
+                if is_new and internals.is_method(key):
                     raise ValueError(f"`{key}` is a method, so the state needs another name.")
                 values[key] = internals.declaration.admit(key, self._codec.unpack(tree))
             self._call.write(internals, values)

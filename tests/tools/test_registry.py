@@ -210,7 +210,7 @@ def test_the_page_of_a_group_that_is_gone_is_removed(tmp_path, monkeypatch):
     monkeypatch.setattr(generate, "REFERENCE", tmp_path)
     (tmp_path / "gone.md").write_text("# Tools: gone")
     generate.main(["formats"])
-    assert {page.stem for page in tmp_path.glob("*.md")} == {"README", *groups.GROUPS}
+    assert {page.stem for page in tmp_path.glob("*.md")} == {"README", *wiring.TOOL_GROUPS}
 
 
 def test_the_tools_fit_the_limits_of_clients():

@@ -2,7 +2,6 @@
 
 import errno
 import os
-import select
 import socket
 import struct
 import sys
@@ -83,7 +82,9 @@ return libc.connect(pair[0], args[0], len(args[0])), ctypes.get_errno()"""
         listener.listen()
         address = struct.pack("H", socket.AF_UNIX) + b"door\0"
         assert run(LIBC + body, address, write=["."]) == (-1, errno.EPERM)
-        assert select.select([listener], [], [], 0)[0] == []
+        listener.setblocking(False)
+        with pytest.raises(BlockingIOError):
+            listener.accept()
 
 
 @pytest.mark.parametrize(
