@@ -1,6 +1,6 @@
 """Speed and memory of stored programs, each beside a peer in the same run. Replies are scripted.
 
-python benchmarks/speed.py [warm] [cpu] [batches] [requests] [memory]
+python benchmarks/speed.py [warm] [start] [cpu] [batches] [requests] [memory]
 """
 
 import json
@@ -89,6 +89,25 @@ def warm():
     report("10,000 untouched rows", us["heavy"], ratio, "1x, within 10%", ratio < 1.1)
 
 
+def start():
+    """New interpreters, with their bytecode cached as it is in an installed package."""
+    environment = os.environ | {"PYTHONPYCACHEPREFIX": os.environ["RECURGENT_HOME"]}
+    environment.pop("PYTHONDONTWRITEBYTECODE", None)
+
+    def running(code):
+        return lambda _: subprocess.run([sys.executable, "-c", code], env=environment, check=True)
+
+    t = race(
+        1,
+        bare=running("pass"),
+        imported=running("from recurgent import Agent"),
+        made=running("from recurgent import Agent; Agent('calculator')"),
+    )
+    ms = {name: f"{seconds * 1e3:.0f} ms" for name, seconds in vars(t).items()}
+    figures = f"{ms['imported']}, with a first agent {ms['made']}, a bare interpreter {ms['bare']}"
+    report("import", figures, t.imported / t.bare, "<= 8x", t.imported / t.bare <= 8)
+
+
 def cpu():
     sandboxed, names = agent(PRIMES), {}
     exec(PRIMES, names)
@@ -165,6 +184,6 @@ if __name__ == "__main__":
     if sys.argv[1:] in (["count_requests"], ["hold_agents"]):
         globals()[sys.argv[1]]()
     else:
-        for part in sys.argv[1:] or ["warm", "cpu", "batches", "requests", "memory"]:
+        for part in sys.argv[1:] or ["warm", "start", "cpu", "batches", "requests", "memory"]:
             with tempfile.TemporaryDirectory() as os.environ["RECURGENT_HOME"]:
                 globals()[part]()
