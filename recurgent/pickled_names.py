@@ -23,6 +23,7 @@ _PLACES = {
     "note-functions": "memory.agent_memory:_Functions",
     "mcp-server": "tools.mcp_client.client:McpServer",
     "mcp-function": "tools.mcp_client.client:_Function",
+    "annotation": "tools.annotations:_Source",
 }
 #: Pickles of version 0.1.0 name modules directly. These are the ones that have moved since.
 _MOVED = {

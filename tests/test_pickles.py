@@ -22,6 +22,7 @@ USES = {
     "outcome": ("it.status, it.error_type", "error invalid_code"),
     "server": ("it", "<McpServer 127.0.0.1:9>"),
     "tool": ("it is __import__('recurgent.memory.notes').memory.notes.search_notes", "True"),
+    "annotation": ("[it]", "[int]"),
 }
 
 

@@ -69,10 +69,10 @@ def teach(
         raise UsageError(
             f"An example may take {TAUGHT_LIMIT:,} characters, and hold no agent and no key."
         )
-    # A frozen agent never writes to the store.
-    (
-        internals.detach(bound.method_store) if internals.settings.frozen else bound.method_store
-    ).teach(example)
+    method_store = bound.method_store
+    if internals.settings.frozen:
+        method_store = internals.detach(method_store)  # A frozen agent never writes to the store.
+    method_store.teach(example)
 
 
 def _if_storable(internals: AgentInternals, key: str, value: Any) -> dict[str, Any]:

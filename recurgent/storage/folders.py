@@ -17,6 +17,8 @@ FILE_LIMIT = 32 * 2**20
 
 
 class DiskFolder:
+    """A folder on disk, whose writes are atomic."""
+
     def __init__(self, root: Path) -> None:
         self.root = root
         self._prefix = f"{root}{os.sep}"
@@ -55,6 +57,8 @@ class DiskFolder:
 
 
 class MemoryFolder:
+    """A stand-in for a `DiskFolder`, for an agent that has no store."""
+
     def __init__(self) -> None:
         self.files: dict[str, str] = {}
         self._lock = threading.RLock()

@@ -5,6 +5,7 @@ from __future__ import annotations
 import inspect
 from typing import Any
 
+from ..pickling import restore
 from .schemas import ANY_JSON, PYTHON_TYPES
 
 _ROOM, _MOST_CHOICES, _MOST_STEPS = 500, 40, 200
@@ -14,6 +15,9 @@ class _Source(str):
     """A signature shows an annotation by its `repr`."""
 
     __repr__ = str.__str__
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return restore, ("annotation", str(self))
 
 
 def annotation(schema: Any, root: Any = None) -> Any:
