@@ -19,14 +19,26 @@ def _small(metadata: dict[str, Any]) -> dict[str, Any]:
 
 Id = Annotated[str, Field(min_length=1, max_length=100)]
 Name = Annotated[str, Field(pattern=r"\S", max_length=200)]
+Label = Annotated[str, Field(max_length=200)]
 Remark = Annotated[str, Field(max_length=10_000)]
 Statement = Annotated[str, Field(pattern=r"\S", max_length=10_000)]
 Statements = Annotated[list[Statement], Field(max_length=50)]
 Text = Annotated[str, Field(pattern=r"\S", max_length=100_000)]
+Background = Annotated[str, Field(max_length=100_000)]
+KeyPoints = Annotated[list[Annotated[str, Field(max_length=1000)]] | None, Field(max_length=50)]
+Limit = Annotated[int, Field(ge=1, le=1000)]
 Metadata = Annotated[dict[str, Any], AfterValidator(_small)]
 Probability = Annotated[float, Field(ge=0, le=1)]
 Rated = Annotated[float, Field(description="A model's rating from 0 to 1, not a measurement.")]
 ThinkingMode = Literal["linear", "tree", "divergent", "reflection", "backtracking", "graph"]
+FormalFallacy = Literal[
+    "affirming_consequent",
+    "denying_antecedent",
+    "undistributed_middle",
+    "illicit_distribution",
+    "circular_reasoning",
+    "non_sequitur",
+]
 
 
 class Success(BaseModel):

@@ -4,9 +4,10 @@ from __future__ import annotations
 
 import re
 from collections.abc import Sequence
-from typing import Literal, NamedTuple
+from typing import NamedTuple
 
 from ...errors import UsageError
+from ..fields import FormalFallacy
 from . import formulas, logic, statements
 from .formulas import Node
 
@@ -20,15 +21,6 @@ _BREAK = re.compile(
 )
 _CONCLUDING = re.compile(r"(?:(?:therefore|thus|hence|so)\b[,:]?|[∴⊢])\s*", re.IGNORECASE)
 
-Fault = Literal[
-    "affirming_consequent",
-    "denying_antecedent",
-    "undistributed_middle",
-    "illicit_distribution",
-    "circular_reasoning",
-    "non_sequitur",
-]
-
 
 class Line(NamedTuple):
     text: str
@@ -37,7 +29,7 @@ class Line(NamedTuple):
 
 
 class Flaw(NamedTuple):
-    fault: Fault
+    fault: FormalFallacy
     conclusion: str
     explanation: str
     correction: str
@@ -116,7 +108,7 @@ def _converse(formula: Node) -> tuple[Node, Node] | None:
     return None
 
 
-def _misuse(consequent: Node, claim: Node) -> Fault:
+def _misuse(consequent: Node, claim: Node) -> FormalFallacy:
     """The name of a step that reads a conditional backwards."""
     concludes_of_consequent = bool(_predicates(consequent) & _predicates(claim))
     if claim.kind in ("∀", "∃"):

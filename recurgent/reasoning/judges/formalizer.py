@@ -12,6 +12,7 @@ from pydantic import AfterValidator, BaseModel, Field
 from ...errors import UsageError
 from ...runtime.agent import Agent
 from ...signatures.declaration import judge
+from .answers import Phrase
 
 #: The words that the formula being written may take its names from.
 _vocabulary: ContextVar[str] = ContextVar("recurgent_vocabulary")
@@ -40,12 +41,9 @@ def _stems(text: str) -> set[str]:
     }
 
 
-Name = Annotated[str, Field(min_length=1, max_length=200)]
-
-
 class Arrow(BaseModel):
-    cause: Name
-    effect: Name
+    cause: Phrase
+    effect: Phrase
     direction: Literal["raises", "lowers", "unclear"]
 
 
@@ -54,10 +52,10 @@ class Arrows(BaseModel):
 
 
 class Study(BaseModel):
-    cause: Name
-    effect: Name
+    cause: Phrase
+    effect: Phrase
     cause_was_randomly_assigned: bool
-    possible_common_causes: list[Name] = Field(max_length=8)
+    possible_common_causes: list[Phrase] = Field(max_length=8)
 
 
 class Translated(BaseModel):

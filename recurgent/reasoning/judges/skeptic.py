@@ -8,6 +8,7 @@ from pydantic import BaseModel, Field
 
 from ...runtime.agent import Agent
 from ...signatures.declaration import judge
+from ..fields import FormalFallacy
 from .answers import Grade, Level, Points, Sentence
 from .quotes import Quote
 
@@ -22,14 +23,6 @@ BiasType = Literal[
     "hindsight",
     "outcome",
     "attribution",
-]
-FormalType = Literal[
-    "affirming_consequent",
-    "denying_antecedent",
-    "undistributed_middle",
-    "illicit_distribution",
-    "circular_reasoning",
-    "non_sequitur",
 ]
 InformalType = Literal[
     "ad_hominem",
@@ -48,7 +41,7 @@ InformalType = Literal[
 StatisticalType = Literal[
     "post_hoc_ergo_propter_hoc", "base_rate_neglect", "survivorship_bias", "texas_sharpshooter"
 ]
-FallacyType = Literal[InformalType, StatisticalType, FormalType]
+FallacyType = Literal[InformalType, StatisticalType, FormalFallacy]
 GapType = Literal[
     "missing_assumption",
     "unconsidered_factor",

@@ -7,7 +7,7 @@ from typing import Annotated, Literal
 from pydantic import BaseModel, Field
 
 from ...tools import tool
-from ..fields import Name, Probability, Rated, Statements, Text
+from ..fields import Background, Name, Probability, Rated, Statements, Text
 from ..judges import consult
 from ..judges.answers import share
 from ..judges.quotes import quoting
@@ -36,7 +36,7 @@ class BlindSpots(BaseModel):
 def detect_blind_spots(
     content: Text,
     domain: Name | None = None,
-    context: Annotated[str, Field(max_length=100_000)] = "",
+    context: Background = "",
     assumptions: Statements | None = None,
     confidence: Annotated[Probability | None, Field(description="The author's.")] = None,
 ) -> BlindSpots:

@@ -8,11 +8,11 @@ from pydantic import BaseModel, ConfigDict, Field
 from pydantic.alias_generators import to_pascal
 
 from ...tools import tool
-from ..fields import Id, Name, Success
+from ..fields import Id, Limit, Name, Remark, Success
 from ..thoughts import branches, checkpoints
 from ..thoughts.shapes import Branch, Checkpoint, CrossRef, Insight, State, Thought
 from ..thoughts.tables import CHECKPOINTS
-from .thoughts import Limit, Offset
+from .thoughts import Offset
 
 _RECENT, _GLIMPSE = 10, 5
 
@@ -96,9 +96,7 @@ class Saved(BaseModel):
 
 
 @tool("create-checkpoint", related=["list-branches", "restore-checkpoint"])
-def create_checkpoint(
-    branch_id: Id, name: Name, description: Annotated[str, Field(max_length=10_000)] = ""
-) -> Saved:
+def create_checkpoint(branch_id: Id, name: Name, description: Remark = "") -> Saved:
     """Note what a branch holds now, to return to later."""
     checkpoint = checkpoints.create(branch_id, name, description)
     return Saved.model_validate(_counted(checkpoint) | {"checkpoint_id": checkpoint.id})

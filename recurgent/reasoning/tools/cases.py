@@ -12,9 +12,9 @@ from ..experience import cases
 from ..experience.cases import Adapter, Case, Solution, Strategy
 from ..experience.likeness import SIMILAR
 from ..experience.recording import Problem
-from ..fields import Probability, Text
+from ..fields import Background, Label, Probability, Text
 from ..judges import consult
-from .sessions import Background, Label, Lines
+from .sessions import Lines
 
 _CASES_ADAPTED = 3
 _EXAMPLE = {"problem": {"description": "The tests fail in CI and nowhere else"}}

@@ -11,15 +11,15 @@ from ...runtime.hosting import side_by_side
 from ...tools import tool
 from ..engines import decisions
 from ..engines.decisions import Flip
-from ..fields import Name, Probability, Remark, Success, Text
+from ..fields import Label, Name, Probability, Remark, Success, Text
 from ..judges import consult
 from ..judges.estimator import Estimator
 from ..records import Records, now
 
 
 class Named(BaseModel):
-    id: Annotated[str, Field(max_length=200)] = Field("", description="If left out, the name.")
-    name: Annotated[str, Field(max_length=200)] = ""
+    id: Label = Field("", description="If left out, the name.")
+    name: Label = ""
     description: Remark = ""
 
     @model_validator(mode="before")

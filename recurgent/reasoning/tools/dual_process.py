@@ -8,7 +8,7 @@ from typing import Annotated, Any, Literal
 from pydantic import BaseModel, Field
 
 from ...tools import tool
-from ..fields import Id, Metadata, Text, ThinkingMode
+from ..fields import Id, KeyPoints, Metadata, Text, ThinkingMode
 from ..judges import consult
 from ..modes.roles import Intuition
 from ..modes.solving import develop, validation_threshold
@@ -38,9 +38,7 @@ def dual_process_think(
     mode: Annotated[Mode, Field(description="For system2.")] = "linear",
     branch_id: Id | None = None,
     force_system: System | None = None,
-    key_points: Annotated[
-        list[Annotated[str, Field(max_length=1000)]] | None, Field(max_length=50)
-    ] = None,
+    key_points: KeyPoints = None,
     metadata: Metadata | None = None,
 ) -> Processed:
     """Answer at a glance (system1) if the problem is simple and the answer sure; otherwise reason

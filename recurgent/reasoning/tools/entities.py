@@ -14,7 +14,7 @@ from ...memory.notes.searching import Search
 from ...memory.notes.tables import Note
 from ...search import QUERY_LIMIT, choices
 from ...tools import tool
-from ..fields import Id, Metadata, Name, Probability, Remark, Text
+from ..fields import Id, Limit, Metadata, Name, Probability, Remark, Text
 
 
 class Stored(BaseModel):
@@ -111,7 +111,7 @@ class Entities(BaseModel):
 def search_knowledge_graph(
     query: Annotated[str, Field(pattern=r"\S", max_length=QUERY_LIMIT)],
     search_type: Literal["semantic", "hybrid"] = "hybrid",
-    limit: Annotated[int, Field(ge=1, le=1000)] = 10,
+    limit: Limit = 10,
     max_hops: Annotated[int, Field(ge=0, le=10, description="For `hybrid`.")] = 1,
     min_similarity: Annotated[
         Probability | None, Field(description="For what is found by meaning.")

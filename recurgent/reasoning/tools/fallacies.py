@@ -12,7 +12,7 @@ from ...errors import UsageError
 from ...runtime.hosting import side_by_side
 from ...tools import ToolError, tool
 from ..engines import arguments
-from ..fields import Id, Success, Text, new_id
+from ..fields import FormalFallacy, Id, Success, Text, new_id
 from ..judges import consult
 from ..judges import skeptic as kinds
 from ..judges.answers import Level, share
@@ -27,7 +27,7 @@ CALIBRATION_SAMPLE = 10
 SUPPRESSED_BELOW = 0.3
 
 _CATEGORIES: dict[str, Any] = {
-    **dict.fromkeys(get_args(kinds.FormalType), "formal"),
+    **dict.fromkeys(get_args(FormalFallacy), "formal"),
     **dict.fromkeys(get_args(kinds.InformalType), "informal"),
     **dict.fromkeys(get_args(kinds.StatisticalType), "statistical"),
 }

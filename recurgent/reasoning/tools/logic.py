@@ -12,7 +12,7 @@ from ...tools import context, tool
 from ..engines import formulas, logic, statements
 from ..engines.formulas import Node
 from ..engines.translation import Domain
-from ..fields import Name, Statement
+from ..fields import Label, Name, Remark, Statement
 from ..judges import consult
 from ..judges.formalizer import Formalizer
 
@@ -95,7 +95,7 @@ class Theorem(BaseModel):
 def prove_theorem(
     premises: Annotated[list[Statement], Field(max_length=50, description=_HOW)],
     conclusion: Statement,
-    name: Annotated[str, Field(max_length=200)] = "",
+    name: Label = "",
 ) -> Theorem:
     """As `prove`, with the premises used as numbered steps. There may be no premises."""
     nodes, readings = _formalize([*premises, conclusion])
@@ -140,9 +140,7 @@ class Checks(BaseModel):
 
 @tool("check-syntax", read_only=True, related=["prove"], example={"statements": ["P -> (Q"]})
 def check_syntax(
-    statements: Annotated[
-        list[Annotated[str, Field(max_length=10_000)]], Field(min_length=1, max_length=100)
-    ],
+    statements: Annotated[list[Remark], Field(min_length=1, max_length=100)],
 ) -> Checks:
     """Say which statements are formulas or plain forms, and how each is read. Asks no model."""
     problems = [*map(_problem, statements)]

@@ -14,13 +14,10 @@ from ..experience.advice import Pattern, Recommendation
 from ..experience.recording import Problem, Session
 from ..experience.review import Review, review
 from ..experience.trajectories import TRAJECTORIES, Trajectory
-from ..fields import Id, Probability, Statement, Text
+from ..fields import Background, Id, Label, Limit, Probability, Statement, Text
 from ..records import database
 
-Label = Annotated[str, Field(max_length=200)]
-Background = Annotated[str, Field(max_length=100_000)]
 Lines = Annotated[list[Statement], Field(max_length=100)]
-Limit = Annotated[int, Field(ge=1, le=1000)]
 
 _SUGGESTIONS = 5
 

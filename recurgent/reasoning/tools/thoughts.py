@@ -11,7 +11,7 @@ from pydantic import BaseModel, BeforeValidator, Field
 from ...search import QUERY_LIMIT, excerpt
 from ...tools import ToolError, tool
 from ...tools.errors import as_tool_error
-from ..fields import Id, Probability, Success, Text, ThinkingMode
+from ..fields import Id, KeyPoints, Limit, Probability, Success, Text, ThinkingMode
 from ..records import database
 from ..thoughts import branches, finding, store
 from ..thoughts.store import Link, Thought
@@ -20,7 +20,6 @@ from ..thoughts.tables import INSIGHTS, VALIDATIONS
 _PRECEDENTS = 3
 _ANY_CASE = BeforeValidator(lambda v: v.strip().lower() if isinstance(v, str) else v)
 Mode = Annotated[ThinkingMode | None, _ANY_CASE]
-Limit = Annotated[int, Field(ge=1, le=1000)]
 Offset = Annotated[int, Field(ge=0, le=10**9)]
 Query = Annotated[str, Field(pattern=r"\S", max_length=QUERY_LIMIT)]
 
@@ -66,9 +65,7 @@ def think(
     branch_id: Annotated[Id | None, Field(description="A new name begins a branch.")] = None,
     parent_id: Id | None = None,
     confidence: Probability = 0.8,
-    key_points: Annotated[
-        list[Annotated[str, Field(max_length=1000)]] | None, Field(max_length=50)
-    ] = None,
+    key_points: KeyPoints = None,
     require_validation: Annotated[bool, Field(description="Also call `validate`.")] = False,
     challenge_assumptions: bool = False,
     force_rebellion: bool = False,
