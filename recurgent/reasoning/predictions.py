@@ -7,7 +7,7 @@ from typing import Any, Literal
 from pydantic import BaseModel
 
 from ..tools import ToolError
-from .records import database, now
+from .records import execute, now
 
 Source = Literal["validation", "verification", "user_feedback"]
 
@@ -37,10 +37,8 @@ def predict(
     )
     sql = """INSERT INTO predictions VALUES (?1, ?2, ?3, ?4, NULL, NULL) ON CONFLICT DO UPDATE
         SET confidence = ?2, mode = ?3, prediction = ?4 WHERE outcome IS NULL"""
-    with database().writing() as connection:
-        row = id, confidence, mode, prediction.model_dump_json()
-        if not connection.execute(sql, row).rowcount:
-            raise ToolError("ALREADY_EXISTS", f"{id!r} has an outcome. Use a new id.")
+    if not execute(sql, [id, confidence, mode, prediction.model_dump_json()]):
+        raise ToolError("ALREADY_EXISTS", f"{id!r} has an outcome. Use a new id.")
     return prediction
 
 
@@ -61,6 +59,4 @@ def settle(
         timestamp=now(),
     )
     sql = "UPDATE predictions SET was_correct = ?, outcome = ? WHERE thought_id = ?"
-    with database().writing() as connection:
-        found = connection.execute(sql, (was_correct, outcome.model_dump_json(), id)).rowcount
-    return outcome if found else None
+    return outcome if execute(sql, [was_correct, outcome.model_dump_json(), id]) else None

@@ -7,10 +7,10 @@ import functools
 import os
 import re
 import sqlite3
-from collections.abc import Callable
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import closing
 from pathlib import Path
-from typing import Generic, TypeVar
+from typing import Any, Generic, TypeVar
 
 import platformdirs
 from pydantic import BaseModel
@@ -113,6 +113,12 @@ def _is_foreign(path: Path) -> bool:
     return bool(tables) and not {"records", "predictions"} <= tables
 
 
+def execute(sql: str, values: Sequence[Any] | Mapping[str, Any] = ()) -> int:
+    """Run one statement that writes, and give the number of rows that it changed."""
+    with database().writing() as connection:
+        return connection.execute(sql, values).rowcount
+
+
 def now() -> str:
     return datetime.datetime.now(datetime.UTC).isoformat(timespec="seconds")
 
@@ -125,8 +131,7 @@ def number_of(kind: str, id: str) -> int | None:
 
 def put_record(kind: str, id: str, body: str) -> None:
     sql = "INSERT INTO records VALUES (?, ?, ?, ?4) ON CONFLICT DO UPDATE SET body = ?4"
-    with database().writing() as connection:
-        connection.execute(sql, [kind, id, number_of(kind, id), body])
+    execute(sql, [kind, id, number_of(kind, id), body])
 
 
 class Records(Generic[Body]):
@@ -168,8 +173,7 @@ class Records(Generic[Body]):
             return self.put(id if self.find(id) else id.strip().lower(), body)
 
     def remove(self, id: str) -> None:
-        with database().writing() as connection:
-            connection.execute("DELETE FROM records WHERE kind = ? AND id = ?", [self.kind, id])
+        execute("DELETE FROM records WHERE kind = ? AND id = ?", [self.kind, id])
 
     def _select(self, clause: str, *values: str) -> list[Body]:
         sql = f"SELECT body FROM records WHERE kind = ? {clause}"

@@ -15,7 +15,7 @@ from ...errors import RecurgentError
 from ...notices import notice_once
 from ...tools import ToolError, sessions
 from ..fields import ThinkingMode
-from ..records import Records, database
+from ..records import Records, database, execute
 
 CALL_LIMIT = 1000
 #: A session that was forgotten must not record for ever.
@@ -107,8 +107,7 @@ def _note(call: ToolCall) -> None:
             json_insert(body, '$.calls[#]', json(?))
         ) WHERE kind = ? AND json_extract(body, '$.started') BETWEEN ? AND ?"""
     span = time.time() - RECORDING_SECONDS, call.started
-    with database().writing() as connection:
-        connection.execute(sql, [CALL_LIMIT, call.model_dump_json(), _OPEN.kind, *span])
+    execute(sql, [CALL_LIMIT, call.model_dump_json(), _OPEN.kind, *span])
 
 
 def _mark(id: str) -> Path:

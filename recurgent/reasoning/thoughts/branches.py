@@ -5,7 +5,7 @@ from __future__ import annotations
 import sqlite3
 
 from ...tools import ToolError
-from ..records import database, now
+from ..records import database, execute, now
 from .shapes import Branch
 from .tables import CROSS_REFS, INSIGHTS, THOUGHTS
 
@@ -58,8 +58,7 @@ def put(branch: Branch) -> None:
         (:id, :parent_branch_id, :state, :created_at, :updated_at, :last_accessed_at, {_NEXT_VISIT})
         ON CONFLICT DO UPDATE SET parent_branch_id = :parent_branch_id, state = :state,
         updated_at = :updated_at, last_accessed_at = :last_accessed_at"""
-    with database().writing() as connection:
-        connection.execute(sql, dict(branch))
+    execute(sql, dict(branch))
 
 
 def active_id() -> str | None:
@@ -70,8 +69,7 @@ def active_id() -> str | None:
 def focus(branch_id: str) -> None:
     sql = f"""UPDATE branches SET focus = (SELECT max(focus) + 1 FROM branches), state = 'active',
         visit = {_NEXT_VISIT}, last_accessed_at = ? WHERE id = ?"""
-    with database().writing() as connection:
-        connection.execute(sql, [now(), get(branch_id).id])
+    execute(sql, [now(), get(branch_id).id])
 
 
 def grow(branch_id: str, confidence: float, insights: int, strength: float) -> None:
@@ -80,21 +78,18 @@ def grow(branch_id: str, confidence: float, insights: int, strength: float) -> N
         total_confidence = total_confidence + ?1, insight_count = insight_count + ?2,
         total_strength = total_strength + ?3, updated_at = ?4, last_accessed_at = ?4,
         visit = {_NEXT_VISIT} WHERE id = ?5"""
-    with database().writing() as connection:
-        connection.execute(sql, [confidence, insights, strength, now(), branch_id])
+    execute(sql, [confidence, insights, strength, now(), branch_id])
 
 
 def recount() -> None:
     """After contents have been moved or imported."""
-    with database().writing() as connection:
-        connection.execute(
-            """UPDATE branches SET
-            (thought_count, total_confidence) =
-                (SELECT count(*), total(confidence) FROM thoughts WHERE branch_id = branches.id),
-            insight_count = (SELECT count(*) FROM insights WHERE branch_id = branches.id),
-            total_strength = (SELECT total(json_extract(body, '$.strength')) FROM cross_refs
-                WHERE branch_id = branches.id)"""
-        )
+    sql = """UPDATE branches SET
+        (thought_count, total_confidence) =
+            (SELECT count(*), total(confidence) FROM thoughts WHERE branch_id = branches.id),
+        insight_count = (SELECT count(*) FROM insights WHERE branch_id = branches.id),
+        total_strength = (SELECT total(json_extract(body, '$.strength')) FROM cross_refs
+            WHERE branch_id = branches.id)"""
+    execute(sql)
 
 
 def _branch(row: sqlite3.Row) -> Branch:

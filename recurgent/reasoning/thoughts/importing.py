@@ -8,7 +8,7 @@ from typing import Literal
 from pydantic_core import to_json
 
 from ...tools import context
-from ..records import THOUGHT_INDEX, database, now, put_record
+from ..records import THOUGHT_INDEX, database, execute, now, put_record
 from . import branches, renaming
 from .document import TABLES, Document, Forecast, forecasts, records
 from .shapes import Branch
@@ -94,10 +94,8 @@ def _take_thoughts(document: Document, conflicts: Conflicts) -> None:
                 progress(done)
     branches.recount()
     if document.active_branch_id and not branches.active_id():
-        with database().writing() as connection:
-            # Not `focus`, which would count as a visit.
-            sql = "UPDATE branches SET focus = 1 WHERE id = ?"
-            connection.execute(sql, [document.active_branch_id])
+        # `branches.focus` is not used, because it would count as a visit.
+        execute("UPDATE branches SET focus = 1 WHERE id = ?", [document.active_branch_id])
 
 
 def _take_forecasts(document: Document, conflicts: Conflicts) -> None:
@@ -123,5 +121,4 @@ def _put_forecast(forecast: Forecast) -> None:
         SET confidence = ?2, mode = ?3, prediction = ?4, was_correct = ?5, outcome = ?6"""
     made = forecast.confidence, forecast.mode, forecast.model_dump_json(exclude={"outcome"})
     came = (outcome.was_correct, outcome.model_dump_json()) if outcome else (None, None)
-    with database().writing() as connection:
-        connection.execute(sql, [forecast.thought_id, *made, *came])
+    execute(sql, [forecast.thought_id, *made, *came])
