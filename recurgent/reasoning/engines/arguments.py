@@ -6,7 +6,6 @@ import re
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from ...errors import UsageError
 from ..fields import FormalFallacy
 from . import formulas, logic, statements
 from .formulas import Node
@@ -131,11 +130,4 @@ def _bare(sentence: str) -> str:
 
 def _may_be_formal(lines: list[str]) -> bool:
     """Prose with a stray `=` in it is no mistaken formula here."""
-    if len(lines) > SENTENCE_LIMIT:
-        return False
-    try:
-        for formula in filter(None, statements.read([*map(_bare, lines)])):
-            logic.require_well_formed(formula)
-    except UsageError:
-        return False
-    return True
+    return len(lines) <= SENTENCE_LIMIT and not logic.problem_in([*map(_bare, lines)])

@@ -173,10 +173,7 @@ class _Builder(lark.Transformer[lark.Token, Node]):
             )
         return Node("^", (term, atom(str(exponent))))
 
-    def name(self, name: str) -> Node:
-        return atom(name.replace("’", "'"))
-
-    def applied(self, name: str, *arguments: Node) -> Node:
+    def name(self, name: str, *arguments: Node) -> Node:
         return atom(name.replace("’", "'"), *arguments)
 
     def grouped(self, formula: Node) -> Node:

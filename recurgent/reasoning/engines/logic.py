@@ -70,6 +70,16 @@ def require_well_formed(formula: Node) -> None:
     Translation([formula], None).formula(formula)
 
 
+def problem_in(texts: Sequence[str]) -> str | None:
+    """What is wrong with the first mistaken formula, if there is one. Prose is no mistake."""
+    try:
+        for formula in filter(None, statements.read(texts)):
+            require_well_formed(formula)
+    except UsageError as error:
+        return str(error)
+    return None
+
+
 def _formulas(given: Sequence[str | Node]) -> list[Node]:
     if len(given) > STATEMENT_LIMIT:
         raise UsageError(f"A problem may have {STATEMENT_LIMIT:,} statements.")

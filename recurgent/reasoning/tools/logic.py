@@ -2,15 +2,16 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from typing import Annotated, Any, Literal
 
 from pydantic import BaseModel, Field
 
 from ...errors import UsageError
 from ...tools import context, tool
-from ..engines import formulas, logic, statements
+from ..engines import formulas, logic
 from ..engines.formulas import Node
+from ..engines.statements import read as read_statements
 from ..engines.translation import Domain
 from ..fields import Label, Name, Remark, Statement
 from ..judges import consult
@@ -143,32 +144,17 @@ def check_syntax(
     statements: Annotated[list[Remark], Field(min_length=1, max_length=100)],
 ) -> Checks:
     """Say which statements are formulas or plain forms, and how each is read. Asks no model."""
-    problems = [*map(_problem, statements)]
-    read = iter(
-        _read(text for text, problem in zip(statements, problems, strict=True) if not problem)
-    )
+    problems = {text: logic.problem_in([text]) for text in statements}
+    read = iter(read_statements([text for text in statements if not problems[text]]))
     checks = []
-    for text, problem in zip(statements, problems, strict=True):
-        formula = None if problem else next(read)
+    for text in statements:
+        formula = None if (problem := problems[text]) else next(read)
         issues = [] if formula else [problem or "It is neither a formula nor in a plain form."]
         shown = str(formula) if formula else None
         checks.append(
             Check(statement=text, is_well_formed=not issues, issues=issues, formula=shown)
         )
     return Checks(checks=checks)
-
-
-def _read(texts: Iterable[str]) -> list[Node | None]:
-    return statements.read([*texts])
-
-
-def _problem(text: str) -> str | None:
-    try:
-        for formula in filter(None, _read([text])):
-            logic.require_well_formed(formula)
-    except UsageError as error:
-        return str(error)
-    return None
 
 
 class Symbol(BaseModel):
@@ -243,7 +229,7 @@ def check_constraints(
 
 
 def _formalize(texts: list[str], declared: Sequence[str] = ()) -> tuple[list[Node], list[Reading]]:
-    read = _read(texts)
+    read = read_statements(texts)
     known = [*filter(None, read)]
     prose = [text for text, node in zip(texts, read, strict=True) if node is None]
     translations = iter(_translate(prose, known, declared) if prose else ())
