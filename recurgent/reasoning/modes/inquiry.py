@@ -30,7 +30,7 @@ class Inquiry:
     """Children answer side by side, but steps are added and checked in one thread, in order."""
 
     def __init__(self, problem: str, check: Check | None, leader: Agent) -> None:
-        self.problem, self._check = problem, check
+        self.problem, self.check = problem, check
         #: The agent whose children do the work.
         self.leader = leader
         self.steps: list[Step] = []
@@ -131,8 +131,8 @@ class Inquiry:
     def _add(self, by: str, parents: Iterable[Step | None], attempt: Attempt) -> Step:
         step = self._keep(by, parents, attempt.thought)
         step.answer, step.finished = attempt.answer.strip(), getattr(attempt, "finished", True)
-        if self._check:
-            if not (failure := _failure(self._check, step.answer)):
+        if self.check:
+            if not (failure := _failure(self.check, step.answer)):
                 raise Passed(step)
             self._failures[step.answer] = failure
             # The answer of an unfinished step is only a guess, so the step itself may be sound.

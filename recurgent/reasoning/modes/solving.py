@@ -61,14 +61,14 @@ def solve(
     """
     if check is not None and not callable(check):
         raise UsageError("`check` must be a function that takes an answer and says if it is right.")
-    return _Run(Reasoner(models=models, **context.settings() | settings), check).on(problem, mode)
+    return _solve(Reasoner(models=models, **context.settings() | settings), problem, mode, check)
 
 
 def develop(content: str, mode: str, key_points: Sequence[str], challenge: bool) -> Solution:
     """Carry a thought to a conclusion. A weak one is challenged and redone, once."""
     problem = "\n".join([content, *(f"- {point}" for point in key_points)])
-    run = _Run(Reasoner(**context.settings()), None, challenge, validation_threshold())
-    return run.on(problem, mode)
+    reasoner = Reasoner(**context.settings())
+    return _solve(reasoner, problem, mode, None, challenge, validation_threshold())
 
 
 def validation_threshold() -> float:
@@ -81,57 +81,55 @@ def validation_threshold() -> float:
     raise UsageError(f"AUTO_VALIDATION_THRESHOLD must be a number from 0 to 1, not {text!r}.")
 
 
-class _Run:
-    def __init__(
-        self, reasoner: Reasoner, check: Check | None, challenge: bool = False, least: float = 0
-    ) -> None:
-        self._reasoner, self._check = reasoner, check
-        self._challenge, self._least_confidence = challenge, least
+def _solve(
+    reasoner: Reasoner,
+    problem: str,
+    mode: str,
+    check: Check | None,
+    challenge: bool = False,
+    least_confidence: float = 0,
+) -> Solution:
+    if not (isinstance(problem, str) and problem.strip() and len(problem) <= PROBLEM_LIMIT):
+        raise UsageError(f"A problem is text of 1 to {PROBLEM_LIMIT:,} characters.")
+    if (name := str(mode).strip().lower()) not in (*MODES, "auto"):
+        raise UsageError(f"The mode is auto or one of {', '.join(MODES)}, not {mode!r}.")
 
-    def on(self, problem: str, mode: str) -> Solution:
-        if not (isinstance(problem, str) and problem.strip() and len(problem) <= PROBLEM_LIMIT):
-            raise UsageError(f"A problem is text of 1 to {PROBLEM_LIMIT:,} characters.")
-        if (name := str(mode).strip().lower()) not in (*MODES, "auto"):
-            raise UsageError(f"The mode is auto or one of {', '.join(MODES)}, not {mode!r}.")
-        return logged(self._reasoner, "solve", problem, lambda call: self._run(call, problem, name))
-
-    def _run(self, call: Call, problem: str, mode: str) -> Solution:
-        mode, settings = self._reasoner.assign(problem, mode)
-        inquiry = Inquiry(
-            problem, self._check, self._reasoner.delegate(STRATEGIES[mode], **settings)
-        )
-        best = self._search(inquiry, None, self._challenge)
-        confidence = float(bool(best)) if self._check or not best else best.score or 0
-        is_weak = confidence < self._least_confidence
-        if is_weak and (again := self._search(inquiry, best, challenge=True)):
+    def work(call: Call) -> Solution:
+        chosen, settings = reasoner.assign(problem, name)
+        inquiry = Inquiry(problem, check, reasoner.delegate(STRATEGIES[chosen], **settings))
+        best = _search(inquiry, None, challenge)
+        confidence = float(bool(best)) if check or not best else best.score or 0
+        is_weak = confidence < least_confidence
+        if is_weak and (again := _search(inquiry, best, challenge=True)):
             best, confidence = again, again.score or 0
         return Solution(
             answer=best.answer if best else None,
-            verified=bool(best) if self._check else None,
+            verified=bool(best) if check else None,
             confidence=confidence,
-            mode=mode,
+            mode=chosen,
             steps=inquiry.steps,
             conclusion=best.id if best else None,
             was_redone=is_weak,
             trace_id=trace_of(call),
-            model_calls=self._reasoner._internals.account.usage.model_calls,
+            model_calls=reasoner._internals.account.usage.model_calls,
         )
 
-    def _search(self, inquiry: Inquiry, start: Step | None, challenge: bool) -> Step | None:
-        """The step with the answer, or None if the check let none pass."""
+    return logged(reasoner, "solve", problem, work)
 
-        def search(_call: Call) -> Step | None:
-            try:
-                best: Step = inquiry.leader.search(
-                    inquiry, inquiry.rebel(start)[0] if challenge else start
-                )
-                if not best.finished:
-                    [best] = inquiry.attempt([best])
-            except Passed as passed:
-                return passed.step
-            return None if self._check else inquiry.rank([best])[0]
 
-        return logged(inquiry.leader, "search", inquiry.problem, search)
+def _search(inquiry: Inquiry, start: Step | None, challenge: bool) -> Step | None:
+    """The step with the answer, or None if the check let none pass."""
+
+    def search(_call: Call) -> Step | None:
+        try:
+            best = inquiry.leader.search(inquiry, inquiry.rebel(start)[0] if challenge else start)
+            if not best.finished:
+                [best] = inquiry.attempt([best])
+        except Passed as passed:
+            return passed.step
+        return None if inquiry.check else inquiry.rank([best])[0]
+
+    return logged(inquiry.leader, "search", inquiry.problem, search)
 
 
 def _env(name: str) -> str:
