@@ -38,7 +38,8 @@ def locate(quote: str, text: str) -> str | None:
             continue
         if quote in shown:
             return quote
-        runs = [(run, spelled[1:]) for run, spelled in _runs(shown) if spelled.strip()]
+        worded = ((run, wording(run[0])) for run in re.finditer(r"\S+", shown))
+        runs = [(run, spelled[1:]) for run, spelled in worded if spelled.strip()]
         ends = [*itertools.accumulate(len(spelled) for _, spelled in runs)]
         if (at := "".join([" ", *(spelled for _, spelled in runs)]).find(words)) >= 0:
             first, last = (runs[bisect.bisect(ends, n)][0] for n in (at, at + len(words) - 2))
@@ -59,10 +60,6 @@ def checked(quote: str) -> str:
         if found := locate(quote, text):
             return found
     raise ValueError("these words are not in the text; copy words from it exactly")
-
-
-def _runs(text: str) -> Iterator[tuple[re.Match[str], str]]:
-    return ((run, wording(run[0])) for run in re.finditer(r"\S+", text))
 
 
 Quote = Annotated[str, Field(max_length=600), AfterValidator(checked)]

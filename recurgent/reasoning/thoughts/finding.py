@@ -11,13 +11,13 @@ from typing import Literal, NamedTuple
 from ...errors import ProviderError
 from ...notices import notice_once
 from ...search import Among, choices
+from ...search.index import PATIENCE_SECONDS
 from ...search.overlap import RELATED, overlap, stems
 from ...search.queries import Query
 from ..records import THOUGHT_INDEX, database
 from .shapes import Thought
 
 _HANDFUL, _CANDIDATES = 50, 200
-_PATIENCE_SECONDS = 20
 _WORDS_SAMPLED, _SAMPLE, _RAREST, _FOR_EACH_PAIR = 16, 8, 4, 3
 
 
@@ -68,9 +68,7 @@ def _by_meaning(query: str, limit: int, least: float) -> list[Match]:
     from ...search.meaning import similarities
 
     # Not the index's scores, which compare hits within one search only.
-    cosines = similarities(
-        database(), "thought_text_meaning", model, query, None, _PATIENCE_SECONDS
-    )
+    cosines = similarities(database(), "thought_text_meaning", model, query, None, PATIENCE_SECONDS)
     numbers = heapq.nlargest(limit, cosines, key=cosines.__getitem__)
     if choices.reranks():
         hits = THOUGHT_INDEX.search(database(), query, limit, mode="vector", min_similarity=least)

@@ -26,7 +26,8 @@ class Table(Generic[Body]):
                 row,
             ).fetchall()
             if isinstance(item, Thought):
-                THOUGHT_INDEX.put(connection, number, content=_searchable(item))
+                content = "\n".join([item.content, *item.key_points])
+                THOUGHT_INDEX.put(connection, number, content=content)
         return item
 
     def find(self, id: str) -> Body | None:
@@ -36,7 +37,7 @@ class Table(Generic[Body]):
         rows = database().query(f"SELECT body FROM {self.name} {clause}", values)
         return [self.model.model_validate_json(body) for [body] in rows]
 
-    def of_branch(self, branch_id: str, limit: int = -1, offset: int = 0) -> list[Body]:
+    def of_branch(self, branch_id: str, limit: int, offset: int) -> list[Body]:
         """The newest `limit`, in the order of their making."""
         clause = "WHERE branch_id = ? ORDER BY rowid DESC LIMIT ? OFFSET ?"
         return self.select(clause, [branch_id, limit, offset])[::-1]
@@ -47,10 +48,6 @@ class Table(Generic[Body]):
 
     def count(self) -> int:
         return int(database().query(f"SELECT count(*) FROM {self.name}")[0][0])
-
-
-def _searchable(thought: Thought) -> str:
-    return "\n".join([thought.content, *thought.key_points])
 
 
 THOUGHTS = Table("thoughts", Thought, branch_id="branch_id", mode="mode", confidence="confidence")

@@ -44,20 +44,18 @@ def find_analogy(
         target_problem,
         lambda analogist: analogist.likeness(source_domain, target_problem, constraints or []),
     )
-    return Found(
-        analogy=ANALOGIES.add(
-            lambda id: Analogy(
-                id=id,
-                source_domain=source_domain,
-                target_domain=target_problem,
-                mapping={
-                    each.thing_in_source: each.thing_in_target for each in likeness.counterparts
-                },
-                insight=f"{likeness.how_the_source_solves_it} {likeness.advice_for_target}",
-                strength=share(likeness.strength),
-            )
+    mapping = {each.thing_in_source: each.thing_in_target for each in likeness.counterparts}
+    analogy = ANALOGIES.add(
+        lambda id: Analogy(
+            id=id,
+            source_domain=source_domain,
+            target_domain=target_problem,
+            mapping=mapping,
+            insight=f"{likeness.how_the_source_solves_it} {likeness.advice_for_target}",
+            strength=share(likeness.strength),
         )
     )
+    return Found(analogy=analogy)
 
 
 class Application(BaseModel):

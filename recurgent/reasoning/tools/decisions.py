@@ -113,27 +113,26 @@ def make_decision(
     is_tie = len(winners) > 1
     verdict = f"A tie between {' and '.join(winners)}" if is_tie else f"Choose {winners[0]}"
     caveat = " A model estimated the missing scores." if estimates else ""
-    return Decided(
-        decision=DECISIONS.add(
-            lambda id: Decision(
-                id=id,
-                question=question,
-                options=[
-                    o.model_copy(update={"total_score": choice.totals[o.id]}) for o in options
-                ],
-                criteria=[c.model_copy(update={"weight": choice.weights[c.id]}) for c in criteria],
-                recommendation=f"{verdict}, with a total of {best:.3g}.{caveat}",
-                winners=choice.winners,
-                is_tie=is_tie,
-                margin=0 if is_tie or not others else best - others[0],
-                dominated=choice.dominated,
-                flips=choice.flips,
-                confidence=0 if is_tie else min((f.distance for f in choice.flips), default=1),
-                estimated_by_model={option: [*given] for option, given in estimates.items()},
-                created_at=now(),
-            )
+    for option in options:
+        option.total_score = choice.totals[option.id]
+    decision = DECISIONS.add(
+        lambda id: Decision(
+            id=id,
+            question=question,
+            options=options,
+            criteria=[c.model_copy(update={"weight": choice.weights[c.id]}) for c in criteria],
+            recommendation=f"{verdict}, with a total of {best:.3g}.{caveat}",
+            winners=choice.winners,
+            is_tie=is_tie,
+            margin=0 if is_tie or not others else best - others[0],
+            dominated=choice.dominated,
+            flips=choice.flips,
+            confidence=0 if is_tie else min((f.distance for f in choice.flips), default=1),
+            estimated_by_model={option: [*given] for option, given in estimates.items()},
+            created_at=now(),
         )
     )
+    return Decided(decision=decision)
 
 
 def _choose(options: list[Option], criteria: list[Criterion]) -> decisions.Choice:
