@@ -99,9 +99,9 @@ def _context_of(run: Run) -> RunContext:
             with suppress(references.Missing):
                 if isinstance(id := references.look_up(path, result), str) and id not in made[kind]:
                     made[kind].append(id)
-    problem = run.input.get("problem")
+    problem, stored = run.input.get("problem"), run.stored_results()
     return RunContext(
-        id=run.id, workflow_id=run.workflow.id, problem=problem, results=run.programs(), **made
+        id=run.id, workflow_id=run.workflow.id, problem=problem, results=stored, **made
     )
 
 

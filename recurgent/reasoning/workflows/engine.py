@@ -81,7 +81,7 @@ class Run(BaseModel):
         elif "pending" not in statuses:
             self.status = "partial" if "failed" in statuses else "success"
 
-    def programs(self) -> dict[str, Any]:
+    def stored_results(self) -> dict[str, Any]:
         """The results that have a `store_as`. Of two with one name, the later counts."""
         names = {step.id: step.store_as for step in self.workflow.steps}
         return {names[id]: result for id, result in self.results().items() if names[id]}
@@ -136,7 +136,7 @@ class Run(BaseModel):
         ended = [step for step in self.workflow.steps if self.steps[step.id].status != "pending"]
         empty = dict.fromkeys(name for it in ended for name in (it.id, it.store_as) if name)
         run = {"id": self.id, "status": "failed" if self.error else "partial"}
-        return {"run": run} | empty | self.results() | self.input | self.programs()
+        return {"run": run} | empty | self.results() | self.input | self.stored_results()
 
     def _pending(self, steps: list[Step]) -> list[Step]:
         return [step for step in steps if self.steps[step.id].status == "pending"]
