@@ -6,7 +6,6 @@ import hashlib
 import sqlite3
 import time
 from collections.abc import Sequence
-from typing import TYPE_CHECKING
 
 import numpy as np
 import platformdirs
@@ -15,10 +14,7 @@ from ..errors import UsageError
 from ..settings import home
 from ..storage.database import Database
 from .derived import using
-from .models import Embedder, setting
-
-if TYPE_CHECKING:
-    from .models import Vectors
+from .models import Embedder, Vectors, setting
 
 _DEFAULT_MEGABYTES = 256
 _SECONDS_BETWEEN_TOUCHES = 3600

@@ -32,7 +32,7 @@ def embedder() -> Embedder:
     service, _, model = name.partition(":")
     if service in hosted.SERVICES:
         return hosted.Embedder(service, model)
-    return local.embedder(name)
+    return local.load_once(local.Embedder, name)
 
 
 def reranker() -> Reranker:
@@ -43,7 +43,7 @@ def reranker() -> Reranker:
     if service == "voyage":
         return hosted.Reranker(model)
     _require_extra()
-    return local.reranker(name)
+    return local.load_once(local.Reranker, name)
 
 
 @functools.cache

@@ -10,12 +10,10 @@ from pydantic import BaseModel, FiniteFloat, ValidationError
 
 from ..errors import ProviderError
 from ..storage.redaction import Redactor
-from .models import setting
+from .models import Vectors, setting
 
 if TYPE_CHECKING:
     import httpx2
-
-    from .models import Vectors
 
 
 class _Service(NamedTuple):

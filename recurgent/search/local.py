@@ -8,14 +8,12 @@ import threading
 import time
 from collections.abc import Callable, Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, TypeVar
+from typing import Any, TypeVar
 
 from ..errors import ProviderError
 from ..notices import notice
 from ..storage.redaction import Redactor
-
-if TYPE_CHECKING:
-    from .models import Vectors
+from .models import Vectors
 
 T = TypeVar("T")
 
@@ -27,7 +25,7 @@ _loaded: dict[tuple[object, str], Any] = {}
 _failed: dict[tuple[object, str], tuple[float, str]] = {}
 
 
-class _Embedder:
+class Embedder:
     batch_size = 32
 
     def __init__(self, name: str) -> None:
@@ -57,7 +55,7 @@ class _Embedder:
         return np.array([*embed(texts)], np.float32)
 
 
-class _Reranker:
+class Reranker:
     def __init__(self, name: str) -> None:
         from fastembed.common.model_description import ModelSource
         from fastembed.rerank.cross_encoder import TextCrossEncoder
@@ -73,15 +71,7 @@ class _Reranker:
         return [(1 + math.tanh(logit / 2)) / 2 for logit in logits]
 
 
-def embedder(name: str) -> _Embedder:
-    return _once(_Embedder, name)
-
-
-def reranker(name: str) -> _Reranker:
-    return _once(_Reranker, name)
-
-
-def _once(load: Callable[[str], T], name: str) -> T:
+def load_once(load: Callable[[str], T], name: str) -> T:
     """A failure is remembered for a while, or every search offline would wait for the network."""
     key = load, name
     with _loading:

@@ -6,7 +6,6 @@ import threading
 import time
 import weakref
 from collections.abc import Collection, Iterator
-from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -14,10 +13,7 @@ from ..errors import ProviderError
 from ..storage.database import Database
 from ..tools import context
 from .cache import embedded
-from .models import Embedder
-
-if TYPE_CHECKING:
-    from .models import Vectors
+from .models import Embedder, Vectors
 
 #: In characters: about as much as small models were trained to read.
 PASSAGE = 1000
