@@ -11,6 +11,7 @@ import math
 import os
 import sqlite3
 import time
+from contextlib import closing
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 from ...errors import UsageError
@@ -72,15 +73,13 @@ def last_at(root: Root, kind: str) -> float | None:
     """
     if not root.episodes.exists():
         return None
-    connection = sqlite3.connect(f"{root.episodes.as_uri()}?mode=ro", uri=True, timeout=2)
-    try:
+    uri = f"{root.episodes.as_uri()}?mode=ro"
+    with closing(sqlite3.connect(uri, uri=True, timeout=2)) as connection:
         if not connection.execute("SELECT 1 FROM sqlite_master WHERE name = 'episodes'").fetchall():
             return None
         sql = "SELECT at_unix_ns FROM episodes WHERE kind = ? ORDER BY id DESC LIMIT 1"
         rows = connection.execute(sql, [kind]).fetchall()
         return rows[0][0] / 1e9 if rows else None
-    finally:
-        connection.close()
 
 
 def append(root: Root, kind: str, **fields: Any) -> int:

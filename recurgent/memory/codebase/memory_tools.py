@@ -9,7 +9,6 @@ from pydantic import BaseModel, Field
 
 from ...tools import resource, tool
 from . import config, episodes, history, reflective
-from .entries import Document
 from .reflective import TEXT_LIMIT, TITLE_LIMIT, Kind
 from .root import Root
 
@@ -101,11 +100,6 @@ class Shown(BaseModel):
         return "\n\n".join(texts) or "No facts or lessons yet."
 
 
-def _text(document: Document) -> str | None:
-    text = document.text.replace("\r\n", "\n").replace("\r", "\n")
-    return text if document.path.exists() else None
-
-
 @tool("thoth_memory_show", read_only=True)
 def thoth_memory_show() -> Shown:
     """Read MEMORY.md and LESSONS.md whole."""
@@ -113,7 +107,9 @@ def thoth_memory_show() -> Shown:
 
 
 def _active(kind: Kind) -> str | None:
-    return _text(reflective.active(Root.current(), kind))
+    document = reflective.active(Root.current(), kind)
+    text = document.text.replace("\r\n", "\n").replace("\r", "\n")
+    return text if document.path.exists() else None
 
 
 @resource("thoth://memory/MEMORY.md")

@@ -119,16 +119,5 @@ def search_conversations(
 ) -> FoundTurns:
     """Find single turns of captured conversations, best first."""
     found = index.search(projects.resolve(project), query, limit, search_type or "best")
-    return FoundTurns(
-        results=[
-            FoundTurn(
-                id=row["id"],
-                speaker=row["speaker"],
-                text=row["text"],
-                at=row["at"],
-                file_path=row["path"],
-                score=round(score, 4),
-            )
-            for row, score in found
-        ]
-    )
+    turns = [FoundTurn(**row, file_path=row["path"], score=round(score, 4)) for row, score in found]
+    return FoundTurns(results=turns)

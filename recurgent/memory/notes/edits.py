@@ -39,8 +39,8 @@ class Edit:
         old, new = frontmatter.parse(saved.text), frontmatter.parse(edited.text)
         if old.values and (new.broken or not new.end):
             raise UsageError("That edit would leave front matter that is not YAML. Quote values.")
-        title = old.values.get("title")
-        if title and title == new.values.get("title") and f"# {title}" not in _lines(edited):
+        title, lines = old.values.get("title"), edited.text.split("\n")
+        if title and title == new.values.get("title") and f"# {title}" not in lines:
             before, after = _first_heading(saved.text, old), _first_heading(edited.text, new)
             if before == title and after:
                 return edited.spliced(frontmatter.setting(edited.text, {"title": after}))
@@ -124,10 +124,6 @@ def _between(text: str, start: int, end: int, content: str) -> Splice:
                 content += "" if content.endswith("\n\n") else "\n"
         content = gap + content
     return Splice(start, end, content)
-
-
-def _lines(saved: Saved) -> list[str]:
-    return saved.text.split("\n")
 
 
 def _first_heading(text: str, front: frontmatter.FrontMatter) -> str | None:

@@ -36,11 +36,9 @@ def _as_list(value: Any) -> Any:
     value = _from_json(value)
     if isinstance(value, str):
         return [part.strip() for part in value.split(",") if part.strip()]
-    return (
-        [str(each) if type(each) is int else each for each in value]
-        if type(value) is list
-        else value
-    )
+    if type(value) is list:
+        return [str(each) if type(each) is int else each for each in value]
+    return value
 
 
 Words = Annotated[list[str] | None, BeforeValidator(_as_list)]

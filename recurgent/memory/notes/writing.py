@@ -222,11 +222,11 @@ def _free_permalink(index: Index, wanted: str) -> str:
 
 def _overwritten(saved: Saved, values: dict[str, Any], body: str) -> Saved:
     front, size = frontmatter.parse(saved.text), len(saved.text)
-    kept = 0 if front.broken else front.end
-    gap = "\n" + ("" if saved.text[:kept].endswith("\n") else "\n") if kept else ""
-    if not kept:
+    if front.broken or not front.end:
         return saved.spliced([Splice(0, size, f"{frontmatter.block_of(values)}\n{body}")])
-    return saved.spliced([*frontmatter.setting(saved.text, values), Splice(kept, size, gap + body)])
+    gap = "\n" if saved.text[: front.end].endswith("\n") else "\n\n"
+    new_body = Splice(front.end, size, gap + body)
+    return saved.spliced([*frontmatter.setting(saved.text, values), new_body])
 
 
 def _without_own(metadata: dict[str, Any]) -> dict[str, Any]:
