@@ -4,9 +4,9 @@ from __future__ import annotations
 
 import re
 from collections.abc import Sequence
-from typing import Literal, NamedTuple
+from typing import NamedTuple
 
-from ...errors import UsageError
+from ..fields import FormalFallacy
 from . import formulas, logic, statements
 from .formulas import Node
 
@@ -20,15 +20,6 @@ _BREAK = re.compile(
 )
 _CONCLUDING = re.compile(r"(?:(?:therefore|thus|hence|so)\b[,:]?|[∴⊢])\s*", re.IGNORECASE)
 
-Fault = Literal[
-    "affirming_consequent",
-    "denying_antecedent",
-    "undistributed_middle",
-    "illicit_distribution",
-    "circular_reasoning",
-    "non_sequitur",
-]
-
 
 class Line(NamedTuple):
     text: str
@@ -37,7 +28,7 @@ class Line(NamedTuple):
 
 
 class Flaw(NamedTuple):
-    fault: Fault
+    fault: FormalFallacy
     conclusion: str
     explanation: str
     correction: str
@@ -116,7 +107,7 @@ def _converse(formula: Node) -> tuple[Node, Node] | None:
     return None
 
 
-def _misuse(consequent: Node, claim: Node) -> Fault:
+def _misuse(consequent: Node, claim: Node) -> FormalFallacy:
     """The name of a step that reads a conditional backwards."""
     concludes_of_consequent = bool(_predicates(consequent) & _predicates(claim))
     if claim.kind in ("∀", "∃"):
@@ -139,11 +130,4 @@ def _bare(sentence: str) -> str:
 
 def _may_be_formal(lines: list[str]) -> bool:
     """Prose with a stray `=` in it is no mistaken formula here."""
-    if len(lines) > SENTENCE_LIMIT:
-        return False
-    try:
-        for formula in filter(None, statements.read([*map(_bare, lines)])):
-            logic.require_well_formed(formula)
-    except UsageError:
-        return False
-    return True
+    return len(lines) <= SENTENCE_LIMIT and not logic.problem_in([*map(_bare, lines)])
