@@ -34,10 +34,9 @@ def setup(
     """Choose how firmly this codebase's memory is enforced."""
     from ..memory.codebase import config
     from ..memory.codebase.claude_code.setup import set_discipline
-    from ..memory.codebase.root import Root
     from ..memory.codebase.scaffold import config_text
 
-    folder = Root.find(root)
+    folder = options.root_at(root)
     current = config.load(folder)
     if show:
         print(inert(config_text(current)), end="")

@@ -26,10 +26,9 @@ def init(root: options.Root = None) -> None:
 
     Files that exist are left as they are.
     """
-    from ..memory.codebase.root import Root
     from ..memory.codebase.scaffold import initialize
 
-    folder = Root.find(root)
+    folder = options.root_at(root)
     made = ", ".join(path.name for path in initialize(folder))
     print(inert(f"{folder.path}: " + (f"wrote {made}" if made else "nothing was missing")))
 
@@ -39,17 +38,14 @@ def index(path: Tree = Path(), root: options.Root = None, as_json: options.Json 
 
     Only changed files are read again.
     """
-    from ..memory.codebase.root import Root
-
-    _show(_indexed(Root.find(root), path), as_json)
+    _show(_indexed(options.root_at(root), path), as_json)
 
 
 def watch(path: Tree = Path(), root: options.Root = None) -> None:
     """Index, and go on doing so as files change, until interrupted."""
-    from ..memory.codebase.root import Root
     from ..memory.codebase.watching import changes
 
-    folder = Root.find(root)
+    folder = options.root_at(root)
     with contextlib.suppress(KeyboardInterrupt):
         _show(_indexed(folder, path))
         for _ in changes(folder, path.resolve()):
@@ -108,9 +104,7 @@ def evaluate(
 
 
 def _existing(chosen: str | None) -> Root:
-    from ..memory.codebase.root import Root
-
-    root = Root.find(chosen)
+    root = options.root_at(chosen)
     if not root.path.is_dir():
         raise UsageError(
             f"There is no memory at {root.path}. Run `recurgent index`, or give --root."

@@ -46,7 +46,6 @@ def sync(
 ) -> None:
     """Copy rules into this codebase's memory, as proposals. The exit status is 1 if any fails."""
     from ..memory.codebase.domain import asana, files, notion, sync
-    from ..memory.codebase.root import Root
 
     if source == "notebooklm":
         raise UsageError(
@@ -62,7 +61,8 @@ def sync(
         records = files.rules(Path(place).expanduser(), context.strip())
     else:
         records = notion.rules(place, start) if source == "notion" else asana.rules(place)
+    folder = options.root_at(root)
     with Progress("Syncing", None) as progress:
-        report = sync.sync(Root.find(root), source, records, start, max_items, progress.update)
+        report = sync.sync(folder, source, records, start, max_items, progress.update)
     print(json.dumps(dataclasses.asdict(report)) if as_json else inert(str(report)))
     raise typer.Exit(int(bool(report.errors)))

@@ -15,7 +15,6 @@ from . import options
 if TYPE_CHECKING:
     from ..memory.codebase.entries import Entry
     from ..memory.codebase.reflective import Kept
-    from ..memory.codebase.root import Root
 
 app = typer.Typer(help="Keep and review this codebase's facts and lessons.", no_args_is_help=True)
 
@@ -28,12 +27,6 @@ class Kind(StrEnum):
 Which = Annotated[Kind, typer.Argument(case_sensitive=False)]
 Number = Annotated[int, typer.Argument(min=0, help="As it was listed.")]
 Stage = Annotated[bool, typer.Option("--stage", help="Leave it for review.")]
-
-
-def folder(chosen: str | None) -> Root:
-    from ..memory.codebase.root import Root
-
-    return Root.find(chosen)
 
 
 def run_tool(name: str, root: str | None, as_json: bool, **arguments: Any) -> None:
@@ -61,7 +54,8 @@ def fact(
     """Keep a fact."""
     from ..memory.codebase import reflective
 
-    _say_where(reflective.remember_fact(folder(root), " ".join(text), tags or (), stage, "user"))
+    folder = options.root_at(root)
+    _say_where(reflective.remember_fact(folder, " ".join(text), tags or (), stage, "user"))
 
 
 @app.command()
@@ -74,7 +68,8 @@ def lesson(
     """Keep a lesson. If its trigger has other advice already, it is staged."""
     from ..memory.codebase import reflective
 
-    _say_where(reflective.remember_lesson(folder(root), when, " ".join(advice), stage, "user"))
+    folder = options.root_at(root)
+    _say_where(reflective.remember_lesson(folder, when, " ".join(advice), stage, "user"))
 
 
 @app.command()
@@ -88,7 +83,7 @@ def promote(kind: Which, number: Number, root: options.Root = None) -> None:
     """Accept a pending entry. A lesson that it replaces is quarantined."""
     from ..memory.codebase import reflective
 
-    entry = reflective.promote(folder(root), kind.value, number, "user")
+    entry = reflective.promote(options.root_at(root), kind.value, number, "user")
     _say_done("Promoted", entry, f"{kind} {number}", "pending")
 
 
@@ -102,7 +97,7 @@ def reject(
     """Drop a pending entry. Its text stays in the history."""
     from ..memory.codebase import reflective
 
-    entry = reflective.reject(folder(root), kind.value, number, reason, "user")
+    entry = reflective.reject(options.root_at(root), kind.value, number, reason, "user")
     _say_done("Rejected", entry, f"{kind} {number}", "pending")
 
 
@@ -113,7 +108,7 @@ def quarantined(root: options.Root = None) -> None:
 
     texts = [
         f"{n}: {it.title} (successes: {it.successes}, failures: {it.failures})\n{it.body}"
-        for n, it in enumerate(Document(folder(root).quarantine).entries())
+        for n, it in enumerate(Document(options.root_at(root).quarantine).entries())
     ]
     print(inert("\n".join(t.replace("\n", "\n    ") for t in texts)) or "Nothing is quarantined.")
 
@@ -123,7 +118,7 @@ def restore(number: Number, root: options.Root = None) -> None:
     """Make a quarantined lesson active again, with its counts at zero."""
     from ..memory.codebase import reflective
 
-    entry = reflective.restore(folder(root), number, "user")
+    entry = reflective.restore(options.root_at(root), number, "user")
     _say_done("Restored", entry, f"lesson {number}", "quarantined")
 
 

@@ -18,6 +18,7 @@ from ..errors import UsageError
 from ..notices import Progress, notice
 
 if TYPE_CHECKING:
+    from ..memory.codebase.root import Root as MemoryFolder
     from ..programs.store import Store as Programs
     from ..runtime.agent import Agent
 
@@ -158,3 +159,9 @@ def store_at(folder: str | os.PathLike[str] | None) -> Programs:
     if folder and not (path and path.is_dir()):
         raise UsageError(f"There is no store at {path}.")
     return Programs.at(path)
+
+
+def root_at(folder: str | None) -> MemoryFolder:
+    from ..memory.codebase.root import Root as MemoryFolder
+
+    return MemoryFolder.find(folder)

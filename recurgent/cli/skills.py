@@ -9,7 +9,7 @@ import typer
 
 from ..notices import inert
 from . import options
-from .memory import folder, run_tool
+from .memory import run_tool
 
 app = typer.Typer(help="List, propose and accept this codebase's skills.", no_args_is_help=True)
 
@@ -29,7 +29,8 @@ def propose(
     """Make a draft of a file."""
     from ..memory.codebase import skills
 
-    print(inert(f"Drafted {skills.propose(folder(root), slug, skills.read(file), actor='user')}"))
+    draft = skills.propose(options.root_at(root), slug, skills.read(file), actor="user")
+    print(inert(f"Drafted {draft}"))
 
 
 @app.command()
@@ -37,7 +38,7 @@ def accept(slug: str, replace: Replace = False, root: options.Root = None) -> No
     """Make a skill of a draft, so that it is recalled."""
     from ..memory.codebase import skills
 
-    print(inert(f"Accepted {skills.accept(folder(root), slug, replace)}"))
+    print(inert(f"Accepted {skills.accept(options.root_at(root), slug, replace)}"))
 
 
 @app.command()
@@ -51,4 +52,4 @@ def install(
     from ..memory.codebase.claude_code.installation import PLUGIN
 
     for source in [path] if path else sorted((PLUGIN / "skills").iterdir()):
-        print(inert(f"Installed {skills.install(folder(root), source, replace)}"))
+        print(inert(f"Installed {skills.install(options.root_at(root), source, replace)}"))
