@@ -8,7 +8,7 @@ import inspect
 import os
 import re
 import sys
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -25,44 +25,37 @@ if TYPE_CHECKING:
 Command = Callable[..., None]
 Chosen = dict[str, Any]
 
-
-def _grant(flag: str, metavar: str, what: str) -> Any:
-    return typer.Option(
-        flag, metavar=metavar, help=f"Let programs {what}.", rich_help_panel="Grants"
-    )
-
-
-Model = Annotated[str | None, typer.Option(help="A model's name, or `local`.")]
-Budget = Annotated[
-    str | None,
-    typer.Option(metavar="JSON", help='Limits for each call, such as {"model_calls": 5}.'),
-]
 Store = Annotated[str | None, typer.Option(metavar="FOLDER", help="The folder of kept programs.")]
 Root = Annotated[
     str | None,
     typer.Option(metavar="FOLDER", help="The codebase's memory folder, if not ./.recurgent."),
 ]
-Frozen = Annotated[bool, typer.Option("--frozen", help="Run only stored programs.")]
-Verbose = Annotated[bool, typer.Option("--verbose", help="Print each program before it runs.")]
-Debug = Annotated[bool, typer.Option("--debug", help="Log prompts, and show thoughts on stderr.")]
 Json = Annotated[bool, typer.Option("--json", help="Print the whole result as JSON.")]
-Read = Annotated[list[str] | None, _grant("--read", "PATH", "read a file or folder")]
-Write = Annotated[list[str] | None, _grant("--write", "PATH", "write a file or folder")]
-Hosts = Annotated[list[str] | None, _grant("--hosts", "HOST[:PORT]", "reach a host")]
-Imports = Annotated[list[str] | None, _grant("--imports", "PACKAGE", "import a package")]
+
+
+def _grant(metavar: str, what: str) -> Any:
+    option = typer.Option(metavar=metavar, help=f"Let programs {what}.", rich_help_panel="Grants")
+    return Annotated[list[str] | None, option]
 
 
 _SETTINGS = {
-    "model": Model,
-    "budget": Budget,
+    "model": Annotated[str | None, typer.Option(help="A model's name, or `local`.")],
+    "budget": Annotated[
+        str | None,
+        typer.Option(metavar="JSON", help='Limits for each call, such as {"model_calls": 5}.'),
+    ],
     "store": Store,
-    "frozen": Frozen,
-    "verbose": Verbose,
-    "debug": Debug,
-    "read": Read,
-    "write": Write,
-    "hosts": Hosts,
-    "imports": Imports,
+    "frozen": Annotated[bool, typer.Option("--frozen", help="Run only stored programs.")],
+    "verbose": Annotated[
+        bool, typer.Option("--verbose", help="Print each program before it runs.")
+    ],
+    "debug": Annotated[
+        bool, typer.Option("--debug", help="Log prompts, and show thoughts on stderr.")
+    ],
+    "read": _grant("PATH", "read a file or folder"),
+    "write": _grant("PATH", "write a file or folder"),
+    "hosts": _grant("HOST[:PORT]", "reach a host"),
+    "imports": _grant("PACKAGE", "import a package"),
 }
 GRANTS = ("read", "write", "hosts", "imports")
 
@@ -88,16 +81,22 @@ def gathering(
             command(**{parameter: gathered}, **values)
 
         own = inspect.signature(command, eval_str=True).parameters.values()
-        keyword = inspect.Parameter.KEYWORD_ONLY
-        parameters = [each for each in own if each.name != parameter] + [
-            inspect.Parameter(name, keyword, default=None, annotation=option)
-            for name, option in options.items()
-        ]
-        run.__annotations__ = {each.name: each.annotation for each in parameters}
-        run.__signature__ = inspect.Signature(parameters)  # type: ignore[attr-defined]
+        declare(run, options, [each for each in own if each.name != parameter])
         return run
 
     return decorate
+
+
+def declare(
+    command: Command, options: Mapping[str, Any], own: Iterable[inspect.Parameter] = ()
+) -> None:
+    """Set the signature that Typer reads: `own`, then a keyword for each annotation."""
+    parameters = [*own] + [
+        inspect.Parameter(name, inspect.Parameter.KEYWORD_ONLY, default=None, annotation=option)
+        for name, option in options.items()
+    ]
+    command.__annotations__ = {each.name: each.annotation for each in parameters}
+    command.__signature__ = inspect.Signature(parameters)  # type: ignore[attr-defined]
 
 
 def parsed(**settings: Any) -> dict[str, Any]:

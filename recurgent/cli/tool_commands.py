@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import contextlib
-import inspect
 import json
 import re
 import sys
@@ -105,14 +104,7 @@ class _Command:
             given = {field: values[f"field_{n}"] for n, field in enumerate(self.fields)}
             self._run(words or [], given, bool(as_json))
 
-        keyword = inspect.Parameter.KEYWORD_ONLY
-        run.__annotations__ = parameters
-        run.__signature__ = inspect.Signature(  # type: ignore[attr-defined]
-            [
-                inspect.Parameter(n, keyword, default=None, annotation=a)
-                for n, a in parameters.items()
-            ]
-        )
+        options.declare(run, parameters)
         app = typer.Typer(add_completion=False, rich_markup_mode="markdown")
         about = self.entry["description"]
         app.command(name, cls=_Uncrowded, help=about, short_help=tool.first_sentence(about))(run)
