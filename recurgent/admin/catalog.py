@@ -49,7 +49,7 @@ class Listing:
 
 @dataclass(frozen=True)
 class Verdict:
-    """One line of `recurgent check`."""
+    """One line of `recurgent programs check`."""
 
     title: str
     passed: bool
@@ -57,9 +57,9 @@ class Verdict:
 
 
 def label(method_store: MethodStore) -> str:
-    return str(
-        method_store.record.owner.get("name") or method_store.key.role.partition("\n")[0][:60]
-    )
+    """The name of the role's class, or else the role's first line."""
+    first_line = method_store.key.role.partition("\n")[0][:60]
+    return str(method_store.record.owner.get("name") or first_line)
 
 
 def method_stores(
@@ -67,38 +67,25 @@ def method_stores(
 ) -> list[MethodStore]:
     """A role goes by its text or its class's name, in any case. Raises if nothing matches."""
     everything = store.method_stores()
-    for method_store in everything:
-        method_store.programs()
+    for each in everything:
+        each.programs()  # This loads the record, from which `label` takes the class's name.
 
-    def names(method_store: MethodStore) -> set[str]:
-        return {
-            name.lower()
-            for name in (
-                method_store.key.role,
-                label(method_store),
-                class_name(method_store.key.role),
-            )
-        }
+    def names(each: MethodStore) -> set[str]:
+        return {name.lower() for name in (each.key.role, label(each), class_name(each.key.role))}
 
-    found = [method_store for method_store in everything if role in (None, method_store.key.role)]
-    found = found or [
-        method_store for method_store in everything if str(role).lower() in names(method_store)
-    ]
+    found = [each for each in everything if role in (None, each.key.role)]
+    found = found or [each for each in everything if str(role).lower() in names(each)]
     if role and not found:
         known = ", ".join(sorted({*map(label, everything)})) or "none"
         raise UsageError(f"{store.folder.where('')} has no role {role!r}. Its roles: {known}.")
-    if method and not any(method_store.key.method == method for method_store in found):
-        known = ", ".join(sorted({method_store.key.method for method_store in found}))
+    if method and not any(each.key.method == method for each in found):
+        known = ", ".join(sorted({each.key.method for each in found}))
         raise UsageError(f"{role} has no stored method {method!r}. Its methods: {known}.")
-    return [method_store for method_store in found if method in (None, method_store.key.method)]
+    return [each for each in found if method in (None, each.key.method)]
 
 
 def listings(found: list[MethodStore]) -> list[Listing]:
-    return [
-        Listing(method_store, stored)
-        for method_store in found
-        for stored in method_store.programs()
-    ]
+    return [Listing(each, stored) for each in found for stored in each.programs()]
 
 
 def check_store(store: Store, role: str | None, settings: dict[str, Any]) -> Iterator[Verdict]:
@@ -114,7 +101,7 @@ def check_store(store: Store, role: str | None, settings: dict[str, Any]) -> Ite
                 detail = f"skipped: it uses `{needed[0]}`, so it needs --agent MODULE:CLASS"
                 yield Verdict(listing.title, True, detail)
             else:
-                yield _check(_stand_in(store, method_store, settings), listing)
+                yield _check(_classless_agent(store, method_store, settings), listing)
 
 
 def check_class(kind: type[Agent], settings: dict[str, Any]) -> Iterator[Verdict]:
@@ -123,9 +110,8 @@ def check_class(kind: type[Agent], settings: dict[str, Any]) -> Iterator[Verdict
     found = listings(current_method_stores(internals))
     for name, declared in internals.declaration.methods.items():
         if not declared.is_judge and all(each.method != name for each in found):
-            yield Verdict(
-                f"{internals.label}.{name}", False, "no program is stored for this declaration"
-            )
+            title = f"{internals.label}.{name}"
+            yield Verdict(title, False, "no program is stored for this declaration")
     for listing in found:
         yield _check(internals, listing)
 
@@ -133,23 +119,19 @@ def check_class(kind: type[Agent], settings: dict[str, Any]) -> Iterator[Verdict
 def current_method_stores(internals: AgentInternals) -> list[MethodStore]:
     """The method stores of the agent's role that belong to its present contracts."""
     found = internals.store.method_stores(internals.role)
-    return [
-        method_store
-        for method_store in found
-        if method_store.key.contract == internals.contract(method_store.key.method).text
-    ]
+    return [each for each in found if each.key.contract == internals.contract(each.key.method).text]
 
 
-def _stand_in(store: Store, method_store: MethodStore, settings: dict[str, Any]) -> AgentInternals:
+def _classless_agent(
+    store: Store, method_store: MethodStore, settings: dict[str, Any]
+) -> AgentInternals:
     """An agent that finds the role's programs without having the class that declared them."""
-    internals = Agent(method_store.key.role, **settings, frozen=True)._internals
-    for each in [
-        *sorted(store.method_stores(method_store.key.role), key=last_written),
-        method_store,
-    ]:
-        internals.contracts[each.key.method] = Contract.from_store(
-            each.key.method, each.key.contract
-        )
+    role = method_store.key.role
+    internals = Agent(role, **settings, frozen=True)._internals
+    # Where a method has had several contracts, the last in this order wins.
+    for each in [*sorted(store.method_stores(role), key=last_written), method_store]:
+        method = each.key.method
+        internals.contracts[method] = Contract.from_store(method, each.key.contract)
     for key, text in method_store.record.owner.get("defaults", {}).items():
         with contextlib.suppress(ValueError, SyntaxError):
             internals.state[key] = ast.literal_eval(text)
@@ -162,18 +144,18 @@ def last_written(method_store: MethodStore) -> str:
 
 def _check(internals: AgentInternals, listing: Listing) -> Verdict:
     method_store, program = listing.method_store, listing.stored.program
-    is_stored = internals.contract(method_store.key.method).is_stored
+    is_stored = internals.contract(listing.method).is_stored
     recorded = [*method_store.record.taught, *(listing.stored.entry.examples if is_stored else ())]
 
     def replay_all(_call: Call) -> int:
         for example in recorded:
             examples.replay(internals, method_store, program, example, "example")
         examples.run_doctests(internals, method_store, program)
-        declared = internals.declaration.methods.get(method_store.key.method)
+        declared = internals.declaration.methods.get(listing.method)
         return len(recorded) + (len(doctests.parse(declared)) if declared else 0)
 
     try:
-        count = Call(internals, method_store.key.method).run(replay_all)
+        count = Call(internals, listing.method).run(replay_all)
     except (examples.Disagreement, RecurgentError) as failure:
         return Verdict(listing.title, False, str(failure))
     detail = f"{count} example{'' if count == 1 else 's'}"

@@ -18,7 +18,7 @@ class Finding(NamedTuple):
     """One line of `recurgent doctor`."""
 
     subject: str
-    is_well: bool
+    is_ok: bool
     detail: str
 
 
@@ -33,12 +33,10 @@ def examine() -> list[Finding]:
 
 
 def _provider(internals: AgentInternals) -> tuple[bool, str]:
-    named = f"{internals.service}, model {internals.model}"
+    settings, named = internals.settings, f"{internals.service}, model {internals.model}"
     if internals.service != "local":
         try:
-            providers.load(
-                internals.service, internals.settings.base_url, internals.settings.api_key
-            )
+            providers.load(internals.service, settings.base_url, settings.api_key)
         except providers.ProviderError as error:
             return False, f"{named}: {error}"
         return True, f"{named} (no request was sent)"

@@ -13,7 +13,5 @@ def doctor() -> None:
 
     findings = health.examine()
     for finding in findings:
-        print(
-            inert(f"{'ok ' if finding.is_well else 'BAD'}  {finding.subject:<9} {finding.detail}")
-        )
-    raise typer.Exit(not all(finding.is_well for finding in findings))
+        print(inert(f"{'ok ' if finding.is_ok else 'BAD'}  {finding.subject:<9} {finding.detail}"))
+    raise typer.Exit(not all(finding.is_ok for finding in findings))

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import difflib
+import itertools
 import sys
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
@@ -34,10 +35,9 @@ def list_programs(role: AnyRole = None, store: options.Store = None) -> None:
         notes += ["only for its first arguments"] * bool(stored.only_for)
         notes += ["edited"] * stored.is_edited
         arguments = ", ".join(["_"] * key.positional + [f"{name}=" for name in key.keywords])
+        call = f"{listing.title}({arguments})"
         version = str(len(stored.entry.earlier) + 1)
-        rows.append(
-            [f"{listing.title}({arguments})", stored.program.id[:8], version, "; ".join(notes)]
-        )
+        rows.append([call, stored.program.id[:8], version, "; ".join(notes)])
     if rows:
         terminal.table(["program", "id", "version", "notes"], rows)
     else:
@@ -56,9 +56,8 @@ def diff(role: Role, method: AnyMethod = None, id: Id = None, store: options.Sto
     """Show how programs differ from their previous versions."""
     for listing in _find(store, role, method, id):
         if earlier := listing.stored.entry.earlier:
-            old, new = (
-                code.splitlines() for code in (earlier[-1].code or "", listing.stored.program.code)
-            )
+            old = (earlier[-1].code or "").splitlines()
+            new = listing.stored.program.code.splitlines()
             lines = difflib.unified_diff(old, new, "previous", listing.path, lineterm="")
             terminal.code("\n".join(lines), "diff")
         else:
@@ -106,12 +105,9 @@ def check(
     store = options.store_at(settings.get("store"))
     runs = [catalog.check_class(options.agent_class(path), settings) for path in agent or ()]
     passed = failed = 0
-    for run in runs or [catalog.check_store(store, role, settings)]:
-        for verdict in run:
-            print(
-                inert(f"{'ok  ' if verdict.passed else 'FAIL'}  {verdict.title}: {verdict.detail}")
-            )
-            passed, failed = passed + verdict.passed, failed + (not verdict.passed)
+    for verdict in itertools.chain(*runs or [catalog.check_store(store, role, settings)]):
+        print(inert(f"{'ok  ' if verdict.passed else 'FAIL'}  {verdict.title}: {verdict.detail}"))
+        passed, failed = passed + verdict.passed, failed + (not verdict.passed)
     print(f"{passed} ok, {failed} failing, in {store.folder.where('')}")
     raise typer.Exit(bool(failed))
 

@@ -11,7 +11,7 @@ import typer
 from ..errors import UsageError
 from ..notices import inert
 from ..storage.encoding import decode
-from . import options
+from . import options, terminal
 
 _INPUT_LIMIT = 64_000_000
 
@@ -46,8 +46,6 @@ def tool(
 
 
 def _list(entries: dict[str, dict[str, Any]]) -> None:
-    from . import terminal
-
     rows = (
         (name, entry["group"], first_sentence(entry["description"]))
         for name, entry in entries.items()

@@ -92,16 +92,13 @@ def export(agent: Agent) -> str:
 
 def export_stored(store: Store, role: str) -> str:
     """Export a role from the store alone, which has classes' fields but not their source."""
-    method_stores = sorted(catalog.method_stores(store, role), key=catalog.last_written)
-    latest = method_stores[-1]
-    contracts = {each.key.method: each.key.contract for each in method_stores}
-    method_stores = [
-        each
-        for each in method_stores
-        if (each.key.role, each.key.contract) == (latest.key.role, contracts[each.key.method])
-    ]
-    owner, found = latest.record.owner, catalog.listings(method_stores)
-    classes = [text for each in method_stores for text in each.record.contract.get("classes", ())]
+    by_age = sorted(catalog.method_stores(store, role), key=catalog.last_written)
+    latest = by_age[-1]
+    contracts = {each.key.method: each.key.contract for each in by_age}
+    of_role = [each for each in by_age if each.key.role == latest.key.role]
+    current = [each for each in of_role if each.key.contract == contracts[each.key.method]]
+    owner, found = latest.record.owner, catalog.listings(current)
+    classes = [text for each in current for text in each.record.contract.get("classes", ())]
     title = owner.get("name") or class_name(latest.key.role)
     source = _module(
         title,
