@@ -8,7 +8,7 @@ import json
 import os
 import re
 from collections.abc import Callable, Iterable
-from typing import TYPE_CHECKING, Any, Generic, NamedTuple, ParamSpec, TypeVar
+from typing import TYPE_CHECKING, Any, Generic, NamedTuple, ParamSpec, TypedDict, TypeVar, Unpack
 
 from pydantic import BaseModel, TypeAdapter
 from pydantic_core import PydanticSerializationError, from_json, to_jsonable_python
@@ -36,6 +36,17 @@ class Reply(NamedTuple):
     data: dict[str, Any]
     #: What the result's `as_text()` gave, if it has one: Markdown to show in place of the JSON.
     text: str | None
+
+
+class Options(TypedDict, total=False):
+    """The keywords of `@tool`, for type checkers."""
+
+    read_only: bool
+    safe: bool
+    needs_key: str | None
+    related: Iterable[str]
+    example: dict[str, Any] | None
+    aliases: Iterable[str]
 
 
 class Tool(Generic[P, R]):
@@ -195,32 +206,14 @@ def _json_of(result: BaseModel) -> str | bytes:
     return json.dumps(data, ensure_ascii=False, default=to_jsonable_python).encode(errors="replace")
 
 
-def tool(
-    name: str,
-    *,
-    read_only: bool = False,
-    safe: bool = False,
-    needs_key: str | None = None,
-    related: Iterable[str] = (),
-    example: dict[str, Any] | None = None,
-    aliases: Iterable[str] = (),
-) -> Callable[[Callable[P, R]], Tool[P, R]]:
+def tool(name: str, **options: Unpack[Options]) -> Callable[[Callable[P, R]], Tool[P, R]]:
     """Make a tool of a typed function that returns a pydantic model.
 
     `run-agent` may use a `safe` tool unasked, and a `read_only` one is safe. `needs_key` names an
     environment variable. `related` tools and the `example` arguments are shown with errors.
     `aliases` are further names, which work but are not listed.
     """
-    return lambda function: Tool(
-        function,
-        name,
-        read_only=read_only,
-        safe=safe,
-        needs_key=needs_key,
-        related=related,
-        example=example,
-        aliases=aliases,
-    )
+    return lambda function: Tool(function, name, **options)
 
 
 def entry_of(tool: Tool[..., Any]) -> dict[str, Any]:
