@@ -56,6 +56,10 @@ class ToolError(RecurgentError):
         }
 
 
+class ConnectionLost(Exception):
+    """The connection to an MCP server failed. A request under way may or may not have arrived."""
+
+
 def _sendable(value: Any) -> Any:
     """An error may quote a lone surrogate, which UTF-8 cannot hold until it is spelled out."""
     if isinstance(value, dict):

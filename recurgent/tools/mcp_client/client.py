@@ -22,6 +22,7 @@ from ...signatures.previews import cut
 from ...signatures.validation import jsonable
 from ...storage.redaction import Redactor
 from ..annotations import annotation, said
+from ..errors import ConnectionLost
 
 if TYPE_CHECKING:
     from mcp import Client
@@ -29,9 +30,12 @@ if TYPE_CHECKING:
 
     from .connection import Connection
 
+    _Send = Callable[[Client], Coroutine[Any, Any, Any]]
+
 TOOL_LIMIT = 1000
 
 _TRIES = 3
+_URL = re.compile(r"https?://[^/?#@\s]+([/?#]|$)", re.IGNORECASE)
 _SECRET_NAME = re.compile("KEY|TOKEN|SECRET|PASSW|CREDENTIAL", re.IGNORECASE)
 
 
@@ -103,9 +107,7 @@ class McpServer:
     def _require_valid(self) -> None:
         target, token = self._target, self._token
         is_url = isinstance(target, str)
-        if not target or (
-            is_url and not re.match(r"https?://[^/?#@\s]+([/?#]|$)", f"{target}", re.I)
-        ):
+        if not target or (is_url and not _URL.match(str(target))):
             raise UsageError(
                 "McpServer takes an http(s) URL without a password, or a command as a list, such "
                 'as ["python", "server.py"].'
@@ -118,8 +120,6 @@ class McpServer:
             raise UsageError("`timeout` must be a number of seconds above 0.")
 
     def _call(self, name: str, arguments: dict[str, Any], read_only: bool) -> Any:
-        from .connection import Lost
-
         def send(client: Client) -> Coroutine[Any, Any, CallToolResult]:
             return client.call_tool(name, arguments)
 
@@ -130,36 +130,26 @@ class McpServer:
         warning = " It may have taken effect, so it was not sent again."
         try:
             return self._value(name, self._once(f"run {name}", send, warning))
-        except Lost as lost:
+        except ConnectionLost as lost:
             raise self._failure(f"run {name}", lost, warning) from None
 
-    def _repeatable(self, what: str, send: Callable[[Client], Coroutine[Any, Any, Any]]) -> Any:
+    def _repeatable(self, what: str, send: _Send) -> Any:
         import tenacity
 
-        from .connection import Lost
-
         retrying = tenacity.Retrying(
-            retry=tenacity.retry_if_exception_type(Lost),
+            retry=tenacity.retry_if_exception_type(ConnectionLost),
             stop=tenacity.stop_after_attempt(_TRIES),
             wait=tenacity.wait_exponential(0.1, exp_base=5),
             reraise=True,
         )
         try:
             return retrying(self._once, what, send, is_repeatable=True)
-        except Lost as lost:
+        except ConnectionLost as lost:
             failure = self._failure(f"{what}, in {_TRIES} tries", lost)
         failure.retriable = True
         raise failure
 
-    def _once(
-        self,
-        what: str,
-        send: Callable[[Client], Coroutine[Any, Any, Any]],
-        warning: str = "",
-        is_repeatable: bool = False,
-    ) -> Any:
-        from .connection import Lost
-
+    def _once(self, what: str, send: _Send, warning: str = "", is_repeatable: bool = False) -> Any:
         connection = self._connect()
         try:
             return connection.request(send)
@@ -174,9 +164,10 @@ class McpServer:
             raise
         except Exception as error:
             # A restarted server answers an old session with an error, which looks like any other.
-            if isinstance(error, Lost) or (is_repeatable and "session" in str(error).lower()):
+            is_stale = is_repeatable and "session" in str(error).lower()
+            if isinstance(error, ConnectionLost) or is_stale:
                 self._drop(connection)
-                raise Lost(str(error)) from None
+                raise ConnectionLost(str(error)) from None
             raise self._failure(what, error) from None
 
     def _connect(self) -> Connection:

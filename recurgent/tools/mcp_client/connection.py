@@ -20,14 +20,11 @@ from mcp.shared.exceptions import MCPError
 from mcp_types import CONNECTION_CLOSED
 
 from ...runtime.waiting import wait_for
+from ..errors import ConnectionLost
 
 Value = TypeVar("Value")
 
 _CLOSING_SECONDS = 10
-
-
-class Lost(Exception):
-    """The connection failed. A request that was under way may or may not have arrived."""
 
 
 class Connection:
@@ -49,21 +46,21 @@ class Connection:
         return self._ready.done()
 
     def request(self, send: Callable[[Client], Coroutine[Any, Any, Value]]) -> Value:
-        """Raises Lost, TimeoutError, or what the server answered."""
+        """Raises ConnectionLost, TimeoutError, or what the server answered."""
         client, loop = wait_for(self._ready, self._seconds)
         if loop.is_closed():
-            raise Lost("the connection was closed")
+            raise ConnectionLost("the connection was closed")
         future = asyncio.run_coroutine_threadsafe(_outcome(send(client)), loop)
         try:
             return wait_for(future, self._seconds)
         except MCPError as error:
             if error.code == CONNECTION_CLOSED:
-                raise Lost(str(error)) from None
+                raise ConnectionLost(str(error)) from None
             raise
         except (OSError, httpx2.HTTPError, anyio.BrokenResourceError) as error:
             if isinstance(error, TimeoutError):
                 raise
-            raise Lost(_reason(error)) from None
+            raise ConnectionLost(_reason(error)) from None
 
     def close(self) -> None:
         """End the session, and the server's process if it has one."""
@@ -88,14 +85,14 @@ class Connection:
         except Exception as error:
             reason = _reason(error)
         if not self._ready.done():
-            self._ready.set_exception(Lost(reason))
+            self._ready.set_exception(ConnectionLost(reason))
 
 
 async def _outcome(request: Coroutine[Any, Any, Value]) -> Value:
     try:
         return await request
     except asyncio.CancelledError:  # Every request is cancelled when its session ends.
-        raise Lost("the connection was closed") from None
+        raise ConnectionLost("the connection was closed") from None
 
 
 @contextlib.asynccontextmanager
@@ -125,7 +122,7 @@ async def _transport(
             yield streams
     except Exception:
         if refusals:  # The SDK's own error does not mention the refusal.
-            raise Lost(f"it refused access (HTTP {refusals[0]}); check `token`") from None
+            raise ConnectionLost(f"it refused access (HTTP {refusals[0]}); check `token`") from None
         raise
 
 
