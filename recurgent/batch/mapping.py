@@ -121,10 +121,8 @@ class _ExecutorBatches(Batches):
             )
 
         def perform(bound: BoundCall) -> tuple[list[Any], Exception | None]:
-            bound.call.attempt, bound.call.originals = (
-                Attempt.of(plan.stored.program),
-                plan.originals,
-            )
+            bound.call.attempt = Attempt.of(plan.stored.program)
+            bound.call.originals = plan.originals
             reported = None if report.failure is None else ExecutionError(report.failure)
             values, failure = accept_all(bound, report.results, reported)
             bound.call.note_outside(effect=report.last_effect >= len(values))

@@ -87,7 +87,7 @@ def export(agent: Agent) -> str:
             notice(f"{label}.{name} uses super(), but the exported class has no base: mend it")
     initial = declaration.fresh_state() if declaration.name else state
     literals = {key: definitions.state_source(value) for key, value in initial.items()}
-    return internals.redact(_module(title, internals.role, body, literals, scope, []))
+    return internals.redact(_module(internals.role, body, literals, scope, []))
 
 
 def export_stored(store: Store, role: str) -> str:
@@ -100,14 +100,9 @@ def export_stored(store: Store, role: str) -> str:
     owner, found = latest.record.owner, catalog.listings(current)
     classes = [text for each in current for text in each.record.contract.get("classes", ())]
     title = owner.get("name") or class_name(latest.key.role)
-    source = _module(
-        title,
-        latest.key.role,
-        _class_body(title, catalog.label(latest), found, {}, {}),
-        owner.get("defaults", {}),
-        {},
-        [with_plain_dates(records.as_valid_dataclass(text)) for text in dict.fromkeys(classes)],
-    )
+    body = _class_body(title, catalog.label(latest), found, {}, {})
+    valid = [with_plain_dates(records.as_valid_dataclass(text)) for text in dict.fromkeys(classes)]
+    source = _module(latest.key.role, body, owner.get("defaults", {}), {}, valid)
     missing = {name for each in found for name in each.needs_from_class}
     missing |= {name for name in undefined_names(source) if owner and name[0].isupper()}
     if missing:
@@ -177,14 +172,10 @@ def _is_written_in(kind: type, member: Any) -> bool:
 
 
 def _module(
-    name: str,
-    role: str,
-    body: ClassBody,
-    state: dict[str, str],
-    scope: dict[str, Any],
-    classes: list[str],
+    role: str, body: ClassBody, state: dict[str, str], scope: dict[str, Any], classes: list[str]
 ) -> str:
-    written = "\n".join(body.methods.values())
+    """The module's text: imports, the caller's definitions, helpers, and then the class."""
+    name, written = body.name, "\n".join(body.methods.values())
     methods = body.methods | {k: v for k, v in _INHERITED.items() if f"self.{k}" in written}
     if remembers := any("self._calls" in text for text in methods.values()):
         state = state | {"_calls": "[]"}

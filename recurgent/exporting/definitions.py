@@ -72,12 +72,10 @@ def _spelled(value: Any) -> Any:
     if kind in (list, tuple, set):
         return kind(map(_spelled, value))
     if classes.is_record(kind):
-        is_model = classes.is_model(kind)
-        fields = (
-            dict(value)
-            if is_model
-            else {name: getattr(value, name, None) for name in _parameters(kind)}
-        )
+        if is_model := classes.is_model(kind):
+            fields = dict(value)
+        else:
+            fields = {name: getattr(value, name, None) for name in _parameters(kind)}
         given = ", ".join(f"{name}={_spelled(item)!r}" for name, item in fields.items())
         # A model skips validation: its validators have run, and it would ask for aliases.
         return outlines.Verbatim(f"{kind.__name__}{'.model_construct' * is_model}({given})")

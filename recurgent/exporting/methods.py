@@ -16,6 +16,9 @@ from .definitions import Definition, bound_names
 _PLAIN_TYPES = {"str", "int", "float", "bool", "bytes", "list", "dict", "Any", "Literal"}
 #: pydantic's decorator cannot check a result of these types.
 _UNCHECKED_RESULTS = {"Self", "Iterator", "Generator"}
+#: What these attributes of `self` become in a class that is no Agent.
+_PLAIN_ATTRIBUTES = {"runtime_context": "vars(self)", "delegate": "Agent.for_"}
+#: Calls whose result may be made once, when the module loads.
 _MAKE_CONSTANTS = {"getLogger", "compile", "namedtuple", "TypeVar", "NewType", "frozenset"}
 
 
@@ -68,9 +71,8 @@ class ClassBody:
     def _add_program(self, name: str, program: Program, header: str | None) -> None:
         entry = program.function
         if entry is None:
-            self.methods[name] = ast.unparse(
-                _Rewriter(program, {}).visit(_script_as_method(name, program))
-            )
+            method = _script_as_method(name, program)
+            self.methods[name] = ast.unparse(_Rewriter(program, {}).visit(method))
             return
         siblings = [
             node
@@ -153,12 +155,8 @@ class _Rewriter(ast.NodeTransformer):
     def visit_Attribute(self, node: ast.Attribute) -> Any:
         if not (isinstance(node.value, ast.Name) and node.value.id == "self"):
             return self.generic_visit(node)
-        plain = {
-            "runtime_context": "vars(self)",
-            "delegate": "Agent.for_",
-        }
-        if node.attr in plain:
-            return _expression(plain[node.attr])
+        if node.attr in _PLAIN_ATTRIBUTES:
+            return _expression(_PLAIN_ATTRIBUTES[node.attr])
         return ast.Attribute(node.value, self._methods.get(node.attr, node.attr), node.ctx)
 
     def visit_Call(self, node: ast.Call) -> Any:
@@ -234,12 +232,11 @@ def _under(header: str, text: str) -> str:
     return "\n".join([header, *lines[start:]])
 
 
-def _script_as_method(name: str, program: Program) -> ast.stmt:
-    method: Any = ast.parse(
-        f"def {name}(self, /, *args, **kwargs):\n result = None\n return result"
-    )
-    method.body[0].body[1:1] = copy.deepcopy(program.tree.body)
-    return method.body[0]  # type: ignore[no-any-return]
+def _script_as_method(name: str, program: Program) -> Any:
+    frame = f"def {name}(self, /, *args, **kwargs):\n result = None\n return result"
+    method: Any = ast.parse(frame).body[0]
+    method.body[1:1] = copy.deepcopy(program.tree.body)
+    return method
 
 
 def _router(name: str, routes: dict[Shape, str]) -> str:

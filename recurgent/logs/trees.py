@@ -155,9 +155,8 @@ def _steps(entry: Entry, programs: dict[str, str]) -> Iterator[Step]:
     attempt, program = entry["generation_attempt"], entry["program_id"]
     is_ok = entry["outcome_status"] == "ok"
     # The last attempt of a failed call is among the failures only if its program was at fault.
-    ends_listed = bool(not is_ok and failures and failures[-1]["code"] == entry["code"])
-    if ends_listed and entry.get("error_type") not in (f["error_type"] for f in failures):
-        ends_listed = False
+    shares_error = not is_ok and entry.get("error_type") in (f["error_type"] for f in failures)
+    ends_listed = shares_error and failures[-1]["code"] == entry["code"]
     # Failures beyond the attempts are those of stored programs, which were tried first.
     stored = max(len(failures) + (not ends_listed) - attempt, 0)
     for index, failure in enumerate(failures):

@@ -119,11 +119,8 @@ class Tool(Generic[P, R]):
                 raise (cause if isinstance(cause, RecurgentError) else error) from None
 
         call.__signature__ = self._signature  # type: ignore[attr-defined]
-        return [
-            HostTool(
-                self.name.replace("-", "_"), self._stub(), self.description, call, self.read_only
-            )
-        ]
+        name = self.name.replace("-", "_")
+        return [HostTool(name, self._stub(), self.description, call, self.read_only)]
 
     def __repr__(self) -> str:
         return f"<Tool {self.name!r}>"
@@ -173,13 +170,10 @@ class Tool(Generic[P, R]):
 
     def _stub(self) -> str:
         """The signature as a program sees it, in which a model is a dict."""
+        fields = self.input_schema["properties"].values()
         parameters = [
             parameter.replace(annotation=annotation(field, self.input_schema))
-            for parameter, field in zip(
-                self._signature.parameters.values(),
-                self.input_schema["properties"].values(),
-                strict=True,
-            )
+            for parameter, field in zip(self._signature.parameters.values(), fields, strict=True)
         ]
         return str(inspect.Signature(parameters, return_annotation=annotation(self.output_schema)))
 

@@ -98,23 +98,17 @@ class Run:
         return None
 
     def _request(self, task: str) -> Request:
-        internals, host_tool = self.internals, self.internals.host_tools.outline()
-        system = [self.is_child and f"Your role: {internals.role}", _INSTRUCTIONS]
-        specs = [
-            ToolSpec(
-                name,
-                internals.redact(
-                    f"{tool.description}\n\n{host_tool if name == 'compute' else ''}".strip()
-                ),
-                tool.input_schema,
-            )
-            for name, tool in self.tools.items()
-        ]
+        internals, outline = self.internals, self.internals.host_tools.outline()
+        role = f"Your role: {internals.role}" if self.is_child else None
+        system = "\n\n".join(filter(None, [role, _INSTRUCTIONS, self.rules.system_prompt]))
+        specs = []
+        for name, tool in self.tools.items():
+            # Code that `compute` runs may call the host's tools, so its description lists them.
+            about = f"{tool.description}\n\n{outline}" if name == "compute" else tool.description
+            specs.append(ToolSpec(name, internals.redact(about.strip()), tool.input_schema))
         return Request(
             model=internals.model,
-            system=internals.redact(
-                "\n\n".join(p for p in [*system, self.rules.system_prompt] if p)
-            ),
+            system=internals.redact(system),
             prompt=internals.redact(task),
             tools=tuple(specs),
             temperature=self.rules.temperature,

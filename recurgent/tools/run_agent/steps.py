@@ -119,11 +119,8 @@ class _Constrained:
                 if (name := json.loads(json_in(reply))["tool"]) in names:
                     return self._tools.get(name)
             question = f'Reply with {{"tool": NAME}} alone. NAME is one of: {", ".join(names)}.'
-        raise ContractViolationError(
-            self._call.internals.redact(
-                f"The model named no tool. It last said {cut(reply, 300)!r}."
-            )
-        )
+        message = f"The model named no tool. It last said {cut(reply, 300)!r}."
+        raise ContractViolationError(self._call.internals.redact(message))
 
     def _fill_in(self, tool: ToolSpec) -> str:
         fields, required = tool.schema.get("properties", {}), tool.schema.get("required", ())
@@ -155,9 +152,8 @@ def _shortlist(request: Request) -> Sequence[ToolSpec]:
     described = [f"{tool.name} {tool.description}" for tool in request.tools]
     ranks = extensions.load().ranks(request.prompt, described)
     best = [request.tools[at] for at in sorted(ranks, key=ranks.__getitem__)[: _SMALL_MENU - 1]]
-    return [
-        tool for tool in request.tools if tool in best or tool.name == "compute"
-    ] or request.tools
+    chosen = [tool for tool in request.tools if tool in best or tool.name == "compute"]
+    return chosen or request.tools
 
 
 def _first_sentence(text: str) -> str:
