@@ -110,7 +110,7 @@ class Batches:
                     self._give_up(item, error)
                 return len(batch)
             else:
-                # The worker is gone, and with it the knowledge of which item was to blame.
+                # The worker died without saying which item was to blame, so each runs alone.
                 for item in batch:
                     self._run_alone(item)
                 return len(batch)
@@ -148,7 +148,9 @@ class Batches:
             with contextlib.suppress(Mismatch, WireError):
                 for item in batch:
                     tree = internals.codec.pack(check.check(item) if check else item)
-                    if scope.agents:  # An item that holds an agent goes the ordinary way.
+                    if (
+                        scope.agents
+                    ):  # An item that holds an agent is answered by a call of its own.
                         break
                     trees.append(tree)
             return Plan(stored, trees, scope.originals) if trees else None

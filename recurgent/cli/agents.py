@@ -101,6 +101,8 @@ def repl(
 
 
 class _Console(code.InteractiveConsole):
+    """A Python prompt that shows Recurgent's errors without a traceback."""
+
     def showtraceback(self) -> None:
         error = sys.exception()
         if isinstance(error, RecurgentError):
@@ -118,7 +120,7 @@ def _agent(role: str, settings: dict[str, Any]) -> Agent:
 
 
 def _arguments(words: list[str], declared: Any) -> tuple[list[Any], dict[str, Any]]:
-    """A number stays as it was typed where `str` or `Decimal` is declared: 007, 1.10."""
+    """A call's arguments. Where `str` or `Decimal` is declared, 007 and 1.10 stay as typed."""
     positional, keywords = _split(words, str)
     parameters = declared.signature.parameters if declared else {}
 
@@ -146,7 +148,7 @@ def _split(words: list[str], read: Callable[[str], Any]) -> tuple[list[Any], dic
 def _value(word: str) -> Any:
     with contextlib.suppress(ValueError, RecursionError):
         return json.loads(word, parse_constant=str)
-    # Only what is plainly a literal: "1,234" and "1_000" stay the text that was typed.
+    # Only a plain Python literal is evaluated: "1,234" and "1_000" stay text.
     if word.startswith(("[", "{", "(", "'")) or word in ("True", "False", "None"):
         with contextlib.suppress(ValueError, SyntaxError, TypeError, RecursionError, MemoryError):
             return ast.literal_eval(word)

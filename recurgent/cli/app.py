@@ -55,7 +55,7 @@ _PANELS: dict[str, dict[str, Any]] = {
 
 
 class _InOrder(TyperGroup):
-    """Typer would list the commands that have subcommands last."""
+    """Lists commands in the order of `_PANELS`. Typer would put those with subcommands last."""
 
     def list_commands(self, ctx: Any) -> list[str]:
         return [name for panel in _PANELS.values() for name in panel]

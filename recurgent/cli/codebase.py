@@ -52,7 +52,7 @@ def watch(path: Tree = Path(), root: options.Root = None) -> None:
             try:
                 if (summary := _indexed(folder, path)).changed or summary.removed:
                     _show(summary)
-            except UsageError as error:  # Such as a config that is half edited.
+            except UsageError as error:  # A half-edited config must not end the watch.
                 notice(str(error))
 
 

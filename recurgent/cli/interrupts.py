@@ -13,7 +13,7 @@ _STATUS = 128 + signal.SIGINT
 
 def run_interruptibly(command: Callable[[], None]) -> None:
     if signal.getsignal(signal.SIGINT) is not signal.default_int_handler:
-        return command()  # Such as a background job, which ignores it.
+        return command()  # Ctrl-C is ignored, as in a background job, or handled elsewhere.
     was_pressed, report = False, sys.unraisablehook
 
     def interrupt(*_: object) -> None:
@@ -22,7 +22,7 @@ def run_interruptibly(command: Callable[[], None]) -> None:
         raise KeyboardInterrupt
 
     def unraisable(event: Any) -> None:
-        # In a finaliser, Python would print it and carry on.
+        # Python would only print a KeyboardInterrupt that a finaliser raises, and carry on.
         if event.exc_type is KeyboardInterrupt:
             os._exit(_STATUS)
         report(event)
@@ -42,6 +42,6 @@ def run_interruptibly(command: Callable[[], None]) -> None:
 
 
 def die_on_interrupt() -> None:
-    """From now on there is no unwinding. Whatever is stored is made to survive that."""
+    """Let Ctrl-C kill the process at once, with no clean-up. Stored files survive that."""
     if signal.getsignal(signal.SIGINT) is not signal.SIG_IGN:
         signal.signal(signal.SIGINT, signal.SIG_DFL)

@@ -37,14 +37,14 @@ def json_lines(entries: Iterable[Entry], flush: bool) -> int:
 
 
 def table(entries: Iterable[Entry], flush: bool) -> int:
-    """The columns are fixed, so each row prints as it comes. Says how many there were."""
+    """Print a row for each entry as it comes, in fixed columns, and return how many there were."""
     screen, count = terminal.console(), 0
     is_terminal = screen.is_terminal
     for entry in entries:
         if not count:
             screen.print(_ROW.format("ended", "id", "status", "source", "took", "call"), style="b")
         source = wording.source(entry)
-        # A child ends first, so a bare indent would hang it on the wrong call: the one above.
+        # A child is logged before its parent, so the mark points to the row below.
         depth = min(entry["depth"], _DEEPEST_INDENT)
         branch = "┌ ".rjust(2 * depth) if depth else ""
         row = _ROW.format(

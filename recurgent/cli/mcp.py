@@ -60,7 +60,7 @@ def mcp(
     else:
         from ..mcp.http import serve_http
 
-        with contextlib.redirect_stdout(sys.stderr):  # As over stdio.
+        with contextlib.redirect_stdout(sys.stderr):  # A tool's prints go to stderr here too.
             serve_http(server, port)
 
 

@@ -20,6 +20,8 @@ app = typer.Typer(help="Keep and review this codebase's facts and lessons.", no_
 
 
 class Kind(StrEnum):
+    """The kinds of entry that can wait for review."""
+
     fact = "fact"
     lesson = "lesson"
 

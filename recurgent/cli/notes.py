@@ -42,6 +42,8 @@ def _unless_failed(view: View) -> View:
 
 
 class _Commands(ToolCommands):
+    """The tools for notes and conversations, as subcommands."""
+
     groups = ("notes", "conversations")
     short_names = {  # noqa: RUF012
         "search_notes": "search",

@@ -109,7 +109,7 @@ def parsed(**settings: Any) -> dict[str, Any]:
 
 @contextmanager
 def serving(label: str, settings: dict[str, Any], root: str | None = None) -> Iterator[None]:
-    """Tools get these settings. Progress with a known end is a bar, and any other a line a step."""
+    """Run tools with these settings. Their progress is a bar, or with no total a line a step."""
     from ..tools import context
 
     def report(done: float, total: float | None, step: str | None) -> None:

@@ -10,7 +10,7 @@ from rich.text import Text
 
 from ..notices import inert
 
-# Into a pipe, lines stay whole.
+# Output to a pipe gets this width, so that no line is wrapped.
 _UNLIMITED_WIDTH = 10_000
 
 

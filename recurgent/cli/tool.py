@@ -58,7 +58,7 @@ def first_sentence(description: str) -> str:
 
 
 def piped() -> str:
-    """Standard input."""
+    """All of standard input, as text."""
     data = sys.stdin.buffer.read(_INPUT_LIMIT + 1)
     if len(data) > _INPUT_LIMIT:
         raise UsageError(f"The arguments are larger than {_INPUT_LIMIT:,} bytes.")
@@ -82,6 +82,6 @@ def parsed_json(text: str) -> Any:
 
 
 def shown(data: Any) -> str:
-    """Readable, unless it holds characters that steer a terminal: JSON's escapes disarm those."""
+    """`data` as JSON, which is escaped to ASCII if it holds characters that steer a terminal."""
     text = json.dumps(data, indent=2, ensure_ascii=False, default=repr)
     return text if inert(text) == text else json.dumps(data, indent=2, default=repr)

@@ -18,7 +18,7 @@ from . import options, tool
 
 View = Callable[[dict[str, Any]], str]
 
-#: Hides text from the option parser. No real argument can hold it.
+#: A prefix that keeps text from being parsed as an option. No real argument can hold it.
 _TEXT = "\0"
 
 
@@ -64,9 +64,10 @@ class ToolCommands(TyperGroup):
         return found
 
 
-class _Uncrowded(TyperCommand):
+class _OneSpelling(TyperCommand):
+    """A command whose help lists each option by one name, as Typer would cut a long row of them."""
+
     def format_help(self, ctx: Any, formatter: Any) -> None:
-        """An option's further spellings go into its help, as Typer would cut a long row of them."""
         for option in self.params:
             del option.opts[1:], option.secondary_opts[1:]
         super().format_help(ctx, formatter)
@@ -74,7 +75,10 @@ class _Uncrowded(TyperCommand):
 
 @dataclass(frozen=True)
 class _Command:
-    """Each field is an option. The required ones, or else the first, may also come in order."""
+    """A tool or a prompt as a command, with an option for each field.
+
+    The required fields, or else the first, may also be given in order, without their options.
+    """
 
     kind: str
     entry: dict[str, Any]
@@ -107,7 +111,7 @@ class _Command:
         options.declare(run, parameters)
         app = typer.Typer(add_completion=False, rich_markup_mode="markdown")
         about = self.entry["description"]
-        app.command(name, cls=_Uncrowded, help=about, short_help=tool.first_sentence(about))(run)
+        app.command(name, cls=_OneSpelling, help=about, short_help=tool.first_sentence(about))(run)
         return typer.main.get_command(app)
 
     def _option(self, name: str, flags: Mapping[str, str]) -> Any:
@@ -139,7 +143,7 @@ class _Command:
         given = {name: value for name, value in given.items() if value not in (None, [], ())}
         unfilled = [name for name in self.positional if name not in given]
         if len(words) > len(unfilled):
-            # Unquoted words are one text, but for a tool that might then change the wrong thing.
+            # Extra words are joined only for a read-only tool: another might change the wrong note.
             if not (len(unfilled) == 1 and self.entry.get("read_only", True)):
                 message = f"{words[len(unfilled)]!r} is one argument too many. Quote text."
                 raise ToolError("INVALID_PARAMETER", message)

@@ -314,8 +314,8 @@ def _is_self_contained(node: ast.stmt) -> bool:
         return any(isinstance(each, ast.alias) for each in nodes)  # Imports are safe.
     if isinstance(node, ast.Assign | ast.AnnAssign):
         called = {ast.unparse(n.func).rpartition(".")[2] for n in nodes if isinstance(n, ast.Call)}
-        is_named_so = all(name.isupper() for name in bound_names([node]))
-        is_constant = bound_names([node]) and (is_named_so or called <= _MAKE_CONSTANTS)
+        is_in_capitals = all(name.isupper() for name in bound_names([node]))
+        is_constant = bound_names([node]) and (is_in_capitals or called <= _MAKE_CONSTANTS)
         if not is_constant or varies(nodes) or called & {"open", "read_text", "ask", "for_"}:
             return False
     return not (_names_in(node) & {"context", "recent_calls"} or re.search(r"\bglobal \w", text))

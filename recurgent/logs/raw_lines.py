@@ -25,7 +25,7 @@ File = IO[bytes]
 
 @contextmanager
 def opened(paths: list[Path]) -> Iterator[list[File]]:
-    """The files that exist, newest first. Held open, they are out of a rotation's reach."""
+    """The files that exist, newest first. They stay readable through a rotation."""
     with ExitStack() as stack:
         # A rotation between two opens shows one file under two names.
         files = {_inode(file): stack.enter_context(file) for file in _existing(paths)}
@@ -39,11 +39,11 @@ def size(files: list[File]) -> int:
 def forwards(files: list[File]) -> Iterator[bytes]:
     for file in reversed(files):
         while line := file.readline(LINE_LIMIT):
-            yield line if len(line) < LINE_LIMIT else _pass_over(line, file)
+            yield line if len(line) < LINE_LIMIT else _skip_rest(line, file)
 
 
 def backwards(files: list[File], end: int | None = None) -> Iterator[bytes]:
-    """`end` is where to start in the newest file."""
+    """The lines, newest first. `end` is where to start in the newest file."""
     for file in files:
         position, end = size([file]) if end is None else end, None
         pieces: list[bytes] = []
@@ -88,7 +88,7 @@ class Tail:
                     yield from _whole_lines(waiting[0])
                 if len(waiting) < 2:
                     waiting += self._newer_than(waiting[0] if waiting else None)
-                    # This also lets a writer who has not yet seen a rotation finish.
+                    # The pause also lets a writer who has not yet seen a rotation finish.
                     time.sleep(_POLL_SECONDS)
                 if len(waiting) > 1:
                     yield from forwards(waiting[:1])
@@ -116,7 +116,7 @@ def _whole_lines(file: File) -> Iterator[bytes]:
         file.seek(0)
     while line := file.readline(LINE_LIMIT):
         if len(line) >= LINE_LIMIT:
-            yield _pass_over(line, file)
+            yield _skip_rest(line, file)
         elif line.endswith(b"\n"):
             yield line
         else:
@@ -124,7 +124,7 @@ def _whole_lines(file: File) -> Iterator[bytes]:
             return
 
 
-def _pass_over(piece: bytes, file: File) -> bytes:
+def _skip_rest(piece: bytes, file: File) -> bytes:
     while piece and not piece.endswith(b"\n"):
         piece = file.readline(_BLOCK)
     return TOO_LONG

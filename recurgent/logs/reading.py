@@ -115,7 +115,7 @@ class Entries:
         return self.scan()
 
     def scan(self, mentioning: str = "", newest_first: bool = False) -> Iterator[Entry]:
-        """Lines that look whole and lack the text `mentioning` are passed over unparsed."""
+        """One pass over the matches. Whole lines that lack the text `mentioning` are not parsed."""
         self.skipped = self.newer = 0
         with raw_lines.opened(self.paths) as files:
             lines = raw_lines.backwards(files) if newest_first else raw_lines.forwards(files)

@@ -107,7 +107,7 @@ def _of_traces(log: Entries, traces: set[str]) -> Iterator[Entry]:
     try:
         for entry in everything.scan(min(traces) if len(traces) == 1 else "", newest_first=True):
             if entry["trace_id"] in traces:
-                unseen.discard(entry["call_id"])
+                unseen.discard(entry["call_id"])  # A trace has the id of its root call.
                 earliest = min(earliest, start(entry))
                 yield entry
             elif not unseen and end(entry) < earliest - _DISORDER_SECONDS:

@@ -1,1 +1,1 @@
-"""The Model Context Protocol: a server of the tools, and a client of other servers."""
+"""Serves the tools over the Model Context Protocol."""

@@ -47,10 +47,10 @@ def serve_http(server: Server[Any], port: int) -> None:
 
 
 def _guarded(app: ASGIApp, token: str) -> ASGIApp:
-    """Not the SDK's authentication, which sends clients looking for an OAuth server."""
+    """Require the token. The SDK's own check would send clients looking for an OAuth server."""
 
     async def guard(scope: Scope, receive: Receive, send: Send) -> None:
-        if scope["type"] == "lifespan" or _bears(Headers(scope=scope), token):
+        if scope["type"] == "lifespan" or _has_token(Headers(scope=scope), token):
             await app(scope, receive, send)
         else:
             advice = "Send the server's token as `Authorization: Bearer TOKEN`."
@@ -60,7 +60,7 @@ def _guarded(app: ASGIApp, token: str) -> ASGIApp:
     return guard
 
 
-def _bears(headers: Headers, token: str) -> bool:
+def _has_token(headers: Headers, token: str) -> bool:
     scheme, _, given = headers.get("authorization", "").partition(" ")
     return scheme.lower() == "bearer" and hmac.compare_digest(
         given.strip().encode(), token.encode()

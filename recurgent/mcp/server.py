@@ -33,7 +33,7 @@ _FORMAT_LEVEL = {"type": "string", "enum": formats.LEVELS, "description": "Short
 
 
 def server_of(tools: Catalog, settings: Mapping[str, Any], root: str | None = None) -> Server[Any]:
-    """`settings` are the Agent keywords for every agent that a tool makes."""
+    """A server of `tools`. `settings` are the Agent keywords for every agent that a tool makes."""
     level, threads = formats.default_level(), anyio.CapacityLimiter(_CALLS_AT_ONCE)
 
     @functools.cache
@@ -45,13 +45,13 @@ def server_of(tools: Catalog, settings: Mapping[str, Any], root: str | None = No
 
     async def in_thread(request: ServerRequestContext[Any], job: Callable[[], Value]) -> Value:
         cancelled = threading.Event()
-        situation = context.Context(settings, tools, _Reporter(request), root)
+        caller = context.Context(settings, tools, _Reporter(request), root)
 
         def work() -> Value:
-            # Not before a call needs it: it slows the start.
+            # The runtime is imported at the first call, so that the server starts quickly.
             from ..runtime.call import cancellation
 
-            context.current.set(situation)
+            context.current.set(caller)
             cancellation.set(cancelled)
             return job()
 
@@ -69,7 +69,7 @@ def server_of(tools: Catalog, settings: Mapping[str, Any], root: str | None = No
                 request, lambda: find(tools, params.name).reply(params.arguments or {}, level)
             )
         except ToolError as error:
-            # Not as structured content, which clients hold against the output schema.
+            # An error goes as text, because clients check structured content against the schema.
             return types.CallToolResult(content=[_text(error.to_dict())], is_error=True)
         return types.CallToolResult(content=[_text(text or data)], structured_content=data)
 
@@ -127,7 +127,7 @@ def server_of(tools: Catalog, settings: Mapping[str, Any], root: str | None = No
         on_completion=complete,
         on_list_resources=list_resources,
         on_read_resource=read_resource,
-        # Without it, the SDK lists every tool at each call over HTTP.
+        # Without this lookup, the SDK lists every tool at each call over HTTP.
         get_tool_input_schema=lambda name: tools.entries.get(name, {}).get("input_schema"),
     )
 

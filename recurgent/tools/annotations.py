@@ -7,11 +7,11 @@ from typing import Any
 
 from .schemas import ANY_JSON, PYTHON_TYPES
 
-_ROOM, _MOST_CHOICES, _MOST_STEPS = 500, 40, 200
+_MOST_CHARACTERS, _MOST_CHOICES, _MOST_STEPS = 500, 40, 200
 
 
 class _Source(str):
-    """A signature shows an annotation by its `repr`."""
+    """Text whose `repr` has no quotes, because a signature shows an annotation by its `repr`."""
 
     __repr__ = str.__str__
 
@@ -23,18 +23,21 @@ def annotation(schema: Any, root: Any = None) -> Any:
     """
     for depth in (3, 2, 1, 0):
         text = _Writer(root or schema).text(schema, depth)
-        if len(text) <= _ROOM and text != "Any":
+        if len(text) <= _MOST_CHARACTERS and text != "Any":
             return _Source(text)
     return inspect.Parameter.empty
 
 
-def said(schema: Any, word: str) -> Any:
-    return schema.get(word) if isinstance(schema, dict) else None
+def lookup(schema: Any, key: str) -> Any:
+    """`schema[key]` or None. Another server's schema may not even be a dict."""
+    return schema.get(key) if isinstance(schema, dict) else None
 
 
 class _Writer:
+    """Writes one schema as the text of an annotation, in a bounded number of steps."""
+
     def __init__(self, root: Any) -> None:
-        self._definitions = said(root, "$defs") or said(root, "definitions")
+        self._definitions = lookup(root, "$defs") or lookup(root, "definitions")
         self._steps = 0
 
     def text(self, schema: Any, depth: int) -> str:
@@ -42,7 +45,7 @@ class _Writer:
         if not isinstance(schema, dict) or self._steps > _MOST_STEPS:
             return "Any"
         if "$ref" in schema:
-            return self.text(said(self._definitions, str(schema["$ref"]).split("/")[-1]), depth)
+            return self.text(lookup(self._definitions, str(schema["$ref"]).split("/")[-1]), depth)
         if isinstance(choices := schema.get("enum"), list) and 0 < len(choices) <= _MOST_CHOICES:
             return f"Literal{choices!r}"
         kind, options = schema.get("type"), schema.get("anyOf") or schema.get("oneOf")

@@ -14,7 +14,7 @@ from typing_extensions import TypedDict
 from .errors import ToolError, nearest
 from .schemas import schema_of
 
-#: Well within what pydantic can write and read back, with a result's own levels on top.
+#: Arguments may nest this deep, which leaves pydantic room for a result that wraps them.
 NESTING_LIMIT = 64
 
 _PROBLEMS_SHOWN = 10
@@ -22,6 +22,8 @@ _UNKNOWN = ("extra_forbidden", "unexpected_keyword_argument")
 
 
 class Parameters:
+    """The JSON Schema of a function's parameters, and the check of arguments against it."""
+
     def __init__(self, signature: inspect.Signature) -> None:
         fields: dict[str, Any] = {}
         for name, parameter in signature.parameters.items():
@@ -29,7 +31,7 @@ class Parameters:
             if parameter.default is not parameter.empty:
                 kind = NotRequired[Annotated[kind, Field(default=parameter.default)]]
             fields[name] = kind
-        # Not a model, whose own attributes would take names such as `schema` and `json`.
+        # A TypedDict is used because a model's own attributes take names such as `schema`.
         shape = TypedDict("Arguments", fields)  # type: ignore[misc]
         config = ConfigDict(extra="forbid", validate_by_name=True, allow_inf_nan=False)
         self._adapter: TypeAdapter[Any] = TypeAdapter(with_config(config)(shape))
@@ -90,7 +92,7 @@ def _require_shallow(arguments: Mapping[str, Any]) -> None:
     level: Iterable[Any] = [arguments]
     for _ in range(NESTING_LIMIT):
         parts = (part for it in level for part in (it.values() if isinstance(it, Mapping) else it))
-        # By identity, so that a list that holds itself twice does not double at every level.
+        # Each is kept once, so that a list that holds itself twice does not double at every level.
         level = {id(it): it for it in parts if isinstance(it, dict | list | tuple)}.values()
         if not level:
             return

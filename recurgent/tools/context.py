@@ -19,6 +19,8 @@ __all__ = ["progress", "settings", "tools"]
 
 @dataclass(frozen=True)
 class Context:
+    """What a server or a command gives the tools that it calls."""
+
     settings: Mapping[str, Any] = field(default_factory=dict)
     tools: Mapping[str, Tool[..., Any]] = field(default_factory=Catalog)
     report: Callable[[float, float | None, str | None], None] | None = None
@@ -63,7 +65,7 @@ def within(context: Context) -> Iterator[None]:
 
 
 def silenced() -> AbstractContextManager[None]:
-    """For a tool called by another, whose progress would be mistaken for the caller's."""
+    """Drop the progress of a tool that another calls, which would pass for the caller's."""
     return within(replace(current.get() or Context(tools=_EVERY_TOOL), report=None))
 
 

@@ -17,8 +17,8 @@ _CODES = {
     "budget_exceeded": "QUOTA_EXCEEDED",
     "execution": "EXECUTION_FAILED",
 }
-_DISK_TROUBLE = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG, errno.EROFS, errno.EIO)
-_WAYS_OUT = {
+_DISK_ERRORS = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG, errno.EROFS, errno.EIO)
+_ADVICE = {
     "denied": "Only whoever starts the server can grant more, as with `recurgent mcp --read PATH`.",
     "budget_exceeded": "Ask for less, or have the server started with a larger --budget.",
     "provider": "Run `recurgent doctor` to see which model is in use.",
@@ -61,7 +61,7 @@ class ConnectionLost(Exception):
 
 
 def _sendable(value: Any) -> Any:
-    """An error may quote a lone surrogate, which UTF-8 cannot hold until it is spelled out."""
+    """`value` with its lone surrogates escaped: an error may quote one, and UTF-8 has none."""
     if isinstance(value, dict):
         return {_sendable(key): _sendable(item) for key, item in value.items()}
     if isinstance(value, list):
@@ -80,20 +80,20 @@ def as_tool_error(error: BaseException) -> ToolError:
     if not isinstance(error, RecurgentError):
         return ToolError("INTERNAL_ERROR", Redactor()(f"{type(error).__name__}: {error}"))
     kind = error.error_type
-    is_storage = kind == "usage" and _blames_the_disk(error.__cause__)
+    is_storage = kind == "usage" and _is_storage_failure(error.__cause__)
     converted = ToolError(
         "STORAGE_OPERATION" if is_storage else _CODES.get(kind, kind.upper()),
         str(error),
         details={"error_type": kind, "retriable": error.retriable},
-        recovery_suggestions=[_WAYS_OUT[kind]] if kind in _WAYS_OUT else [],
+        recovery_suggestions=[_ADVICE[kind]] if kind in _ADVICE else [],
     )
     converted.error_type, converted.retriable = kind, error.retriable
     return converted
 
 
-def _blames_the_disk(cause: BaseException | None) -> bool:
-    """Then no other arguments would help, so the caller must not be told to change them."""
-    return hasattr(cause, "sqlite_errorcode") or getattr(cause, "errno", None) in _DISK_TROUBLE
+def _is_storage_failure(cause: BaseException | None) -> bool:
+    """Whether the disk or SQLite failed, so that the caller is not told to change arguments."""
+    return hasattr(cause, "sqlite_errorcode") or getattr(cause, "errno", None) in _DISK_ERRORS
 
 
 def nearest(name: str, names: Iterable[str]) -> list[str]:

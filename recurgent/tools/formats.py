@@ -49,7 +49,7 @@ def default_level() -> Level:
 
 
 def shorten(reply: Any, level: Level, schema: dict[str, Any] | None = None) -> Any:
-    """With a `schema`, the result still fits it, and what it leaves untyped is left whole."""
+    """The reply at `level`. It still fits `schema`, and what that leaves untyped stays whole."""
     if level == "full":
         return reply
     if isinstance(reply, dict) and level == "minimal":
@@ -67,6 +67,8 @@ def shorten(reply: Any, level: Level, schema: dict[str, Any] | None = None) -> A
 
 
 class _Shortening:
+    """One walk through a reply, which cuts its arrays and drops its optional empty fields."""
+
     def __init__(self, items: int, schema: dict[str, Any] | None) -> None:
         self._items, self._schema = items, schema
         #: The full length of each array that was cut, by its path.

@@ -63,7 +63,7 @@ def call(
     """The method's value as JSON data. The state is stored only if the call succeeds."""
     if method.startswith("_") or method in RESERVED:
         raise UsageError(f"`{method}` cannot be a method's name.")
-    _stored(agent_id)  # The id is about to name a file.
+    _stored(agent_id)  # This refuses an unknown id before it names a lock file.
     with _exclusive(agent_id):
         before = _stored(agent_id)
         members = json.loads(before)
@@ -108,7 +108,7 @@ def _database_at(path: Path) -> Database:
 
 @contextmanager
 def _exclusive(agent_id: str) -> Iterator[None]:
-    """A call may wait minutes for a model, so it locks its own agent and not the database."""
+    """Lock one agent, and not the database, because a call may wait minutes for a model."""
     lock, started = _database().path.with_name("agent-locks") / agent_id, time.monotonic()
     while (waited := time.monotonic() - started) < WAIT_SECONDS:
         with attempted(lock, seconds=0.2) as is_ours:
@@ -170,7 +170,7 @@ class _Family(Codec):
         }
 
     def _child(self, member: dict[str, Any]) -> AgentInternals:
-        """As narrow as its maker left it, and never wider than the running server."""
+        """Rebuild a child agent with its own limits and grants, but none beyond the server's."""
         root, own = self._root, self.unpack(member["own_settings"])
         for name in own.keys() & set(Grants._fields):
             own[name] = tuple(item for item in own[name] if self._is_granted(name, item))

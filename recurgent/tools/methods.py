@@ -19,7 +19,7 @@ from .registry import Tool, entry_of
 
 
 def tools_of(agent: Agent) -> list[Tool[..., Any]]:
-    """Its declared methods and its public methods with real bodies. They share its state."""
+    """A tool for each declared method and each public one with a body. They share one state."""
     declaration, tools = agent._declaration, []
     for name in (*declaration.methods, *declaration.on_host):
         try:
@@ -59,7 +59,7 @@ def _as_tool(agent: Agent, name: str) -> Tool[..., Any]:
 
 
 def _invoke(agent: Agent, name: str, /, *args: Any, **kwargs: Any) -> Any:
-    """Not through the method itself, which may be `async`, or `tolerant` of errors."""
+    """Call past the method's wrapper, which may be `async`, or `tolerant` of errors."""
     return dispatch.invoke(agent._internals, name, args, kwargs)
 
 

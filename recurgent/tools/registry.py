@@ -20,7 +20,7 @@ from .annotations import annotation
 from .arguments import Parameters
 from .errors import ToolError, as_tool_error
 from .schemas import schema_of
-from .sessions import witnessed
+from .sessions import run_recorded
 
 if TYPE_CHECKING:
     from ..runtime.host_tools import HostTool
@@ -28,11 +28,13 @@ if TYPE_CHECKING:
 P = ParamSpec("P")
 R = TypeVar("R", bound=BaseModel)
 
-# What the model APIs take, which is less than MCP does.
+# The model APIs allow fewer names for tools than MCP does, so their rule applies.
 _NAME = re.compile(r"[A-Za-z0-9_-]{1,64}")
 
 
 class Reply(NamedTuple):
+    """A tool's result as a client receives it."""
+
     data: dict[str, Any]
     #: What the result's `as_text()` gave, if it has one: Markdown to show in place of the JSON.
     text: str | None
@@ -112,7 +114,7 @@ class Tool(Generic[P, R]):
                 return self.call(self._named(args, kwargs))
             except ToolError as error:
                 if error.code in ("INVALID_PARAMETER", "MISSING_REQUIRED"):
-                    # The program's own fault, for which it is repaired.
+                    # The program made a wrong call, and a UsageError has it repaired.
                     raise UsageError(f"{self.name} was called wrongly: {error}") from error
                 # The runtime tells a spent budget or a denial by its class.
                 cause = error.__cause__
@@ -137,7 +139,7 @@ class Tool(Generic[P, R]):
             if "format_level" in arguments and "format_level" not in self._signature.parameters:
                 arguments = dict(arguments)
                 level = formats.level_named(arguments.pop("format_level"), "format_level", level)
-            result = witnessed(self.name, arguments, functools.partial(self._run, arguments))
+            result = run_recorded(self.name, arguments, functools.partial(self._run, arguments))
             data = _data_of(result)
             if level != "full":
                 data = formats.shorten(data, level, self.output_schema)
@@ -179,7 +181,7 @@ class Tool(Generic[P, R]):
 
 
 def _data_of(result: BaseModel) -> Any:
-    """By way of text, so that what JSON cannot hold fails here and not in a transport."""
+    """The result as JSON data. It goes through text, so that it fails here, not in a transport."""
     try:
         return from_json(_json_of(result))
     except ValueError as error:
@@ -211,6 +213,6 @@ def tool(name: str, **options: Unpack[Options]) -> Callable[[Callable[P, R]], To
 
 
 def entry_of(tool: Tool[..., Any]) -> dict[str, Any]:
-    """All that a listing needs."""
+    """The tool's entry in a manifest: all that a listing needs."""
     fields = ("name", "aliases", "description", "read_only", "safe", "example", "spellings")
     return {name: getattr(tool, name) for name in (*fields, "input_schema", "output_schema")}

@@ -60,7 +60,7 @@ def schema_of(adapter: TypeAdapter[Any], mode: Literal["validation", "serializat
 
 
 def _portable(given: dict[str, Any]) -> dict[str, Any]:
-    """Without what makes a model's server refuse a whole request. The tool still checks it."""
+    """The schema less what makes a model's server refuse a request. The tool still checks it."""
     node = {key: value for key, value in given.items() if key not in _UNWANTED}
     if "oneOf" in node:
         node["anyOf"] = node.pop("oneOf")
@@ -76,5 +76,7 @@ def _portable(given: dict[str, Any]) -> dict[str, Any]:
 
 
 class _Unsorted(GenerateJsonSchema):
+    """Leaves a schema's keys in the order in which they were made, where pydantic sorts them."""
+
     def sort(self, value: Any, parent_key: str | None = None) -> Any:
         return value

@@ -20,7 +20,8 @@ def marks() -> Path:
     return home(platformdirs.user_state_path) / "sessions"
 
 
-def witnessed(name: str, arguments: dict[str, Any], run: Callable[[], Value]) -> Value:
+def run_recorded(name: str, arguments: dict[str, Any], run: Callable[[], Value]) -> Value:
+    """The result of a tool's `run`, which is recorded in every open session."""
     if not any(files for _, _, files in os.walk(marks())):
         return run()
     value: Value = extensions.load().record_tool_call(name, arguments, run)

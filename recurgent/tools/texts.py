@@ -22,7 +22,7 @@ class Text:
         return Parameters(inspect.signature(self._function, eval_str=True))
 
     def render(self, arguments: Mapping[str, Any]) -> str:
-        """Every failure is a ToolError."""
+        """The text for these arguments. Every failure is a ToolError."""
         try:
             return self._function(**self._parameters.check(arguments))
         except Exception as cause:
@@ -36,7 +36,7 @@ class Text:
         return []
 
     def entry(self) -> dict[str, Any]:
-        """All that a listing needs."""
+        """This text's entry in a manifest: all that a listing needs."""
         return {
             "name": self.name,
             "description": inspect.getdoc(self._function) or self.name,

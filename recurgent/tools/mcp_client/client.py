@@ -21,7 +21,7 @@ from ...runtime.host_tools import HostTool
 from ...signatures.previews import cut
 from ...signatures.validation import jsonable
 from ...storage.redaction import Redactor
-from ..annotations import annotation, said
+from ..annotations import annotation, lookup
 from ..errors import ConnectionLost
 
 if TYPE_CHECKING:
@@ -237,20 +237,20 @@ class _Function:
             inspect.Parameter(
                 parameter,
                 inspect.Parameter.POSITIONAL_OR_KEYWORD,
-                default=empty if name in required else said(fields[name], "default"),
+                default=empty if name in required else lookup(fields[name], "default"),
                 annotation=annotation(fields[name], tool.input_schema),
             )
             for parameter, name in self._fields.items()
         ]
         if tool.input_schema.get("additionalProperties") and "more" not in self._fields:
             parameters.append(inspect.Parameter("more", inspect.Parameter.VAR_KEYWORD))
-        result = said(tool.output_schema, "properties")
+        result = lookup(tool.output_schema, "properties")
         is_wrapped = isinstance(result, dict) and result.keys() == {"result"}
         returns = annotation(
             result["result"] if is_wrapped else tool.output_schema, tool.output_schema
         )
         self.__signature__ = inspect.Signature(parameters, return_annotation=returns)
-        notes = {name: said(fields[field], "description") for name, field in self._fields.items()}
+        notes = {name: lookup(fields[field], "description") for name, field in self._fields.items()}
         self._description = "\n".join(
             [inspect.cleandoc(tool.description or "").strip()]
             + [f"{name}: {note}" for name, note in notes.items() if note]

@@ -41,30 +41,30 @@ class Conversation:
 
     def __init__(self, call: Call, request: Request) -> None:
         self._call, self._request = call, request
-        self._constrained: _Constrained | None = None
+        self._schema_steps: _SchemaSteps | None = None
 
     def step(self) -> Reply:
         """A reply that calls tools, or else one whose text is the answer."""
-        if not self._constrained:
+        if not self._schema_steps:
             if self._request.tools and (reply := models.offer_tools(self._call, self._request)):
                 self._reply = reply
                 return reply
-            self._constrained = _Constrained(self._call, self._request)
-        return self._constrained.step()
+            self._schema_steps = _SchemaSteps(self._call, self._request)
+        return self._schema_steps.step()
 
     def report(self, results: Sequence[ToolResult]) -> None:
         """Tell the model what the last step's calls gave."""
         internals = self._call.internals
         limit = _SMALL_RESULT_LIMIT if models.is_small(internals) else _RESULT_LIMIT
         shown = [dataclasses.replace(r, text=cut(internals.redact(r.text), limit)) for r in results]
-        if self._constrained:
-            self._constrained.report(*shown)
+        if self._schema_steps:
+            self._schema_steps.report(*shown)
         else:
             exchanges = (*self._request.exchanges, Exchange(self._reply, tuple(shown)))
             self._request = dataclasses.replace(self._request, exchanges=exchanges)
 
 
-class _Constrained:
+class _SchemaSteps:
     """Tool calls for a model that has none: one request names the tool, and one its input."""
 
     def __init__(self, call: Call, request: Request) -> None:
