@@ -8,7 +8,7 @@ import json
 import os
 import re
 from collections.abc import Callable, Iterable
-from typing import TYPE_CHECKING, Any, Generic, NamedTuple, ParamSpec, TypeVar
+from typing import TYPE_CHECKING, Any, Generic, NamedTuple, ParamSpec, TypedDict, TypeVar, Unpack
 
 from pydantic import BaseModel, TypeAdapter
 from pydantic_core import PydanticSerializationError, from_json, to_jsonable_python
@@ -20,7 +20,7 @@ from .annotations import annotation
 from .arguments import Parameters
 from .errors import ToolError, as_tool_error
 from .schemas import schema_of
-from .sessions import witnessed
+from .sessions import run_recorded
 
 if TYPE_CHECKING:
     from ..runtime.host_tools import HostTool
@@ -28,14 +28,27 @@ if TYPE_CHECKING:
 P = ParamSpec("P")
 R = TypeVar("R", bound=BaseModel)
 
-# What the model APIs take, which is less than MCP does.
+# The model APIs allow fewer names for tools than MCP does, so their rule applies.
 _NAME = re.compile(r"[A-Za-z0-9_-]{1,64}")
 
 
 class Reply(NamedTuple):
+    """A tool's result as a client receives it."""
+
     data: dict[str, Any]
     #: What the result's `as_text()` gave, if it has one: Markdown to show in place of the JSON.
     text: str | None
+
+
+class Options(TypedDict, total=False):
+    """The keywords of `@tool`, for type checkers."""
+
+    read_only: bool
+    safe: bool
+    needs_key: str | None
+    related: Iterable[str]
+    example: dict[str, Any] | None
+    aliases: Iterable[str]
 
 
 class Tool(Generic[P, R]):
@@ -101,18 +114,15 @@ class Tool(Generic[P, R]):
                 return self.call(self._named(args, kwargs))
             except ToolError as error:
                 if error.code in ("INVALID_PARAMETER", "MISSING_REQUIRED"):
-                    # The program's own fault, for which it is repaired.
+                    # The program made a wrong call, and a UsageError has it repaired.
                     raise UsageError(f"{self.name} was called wrongly: {error}") from error
                 # The runtime tells a spent budget or a denial by its class.
                 cause = error.__cause__
                 raise (cause if isinstance(cause, RecurgentError) else error) from None
 
         call.__signature__ = self._signature  # type: ignore[attr-defined]
-        return [
-            HostTool(
-                self.name.replace("-", "_"), self._stub(), self.description, call, self.read_only
-            )
-        ]
+        name = self.name.replace("-", "_")
+        return [HostTool(name, self._stub(), self.description, call, self.read_only)]
 
     def __repr__(self) -> str:
         return f"<Tool {self.name!r}>"
@@ -129,7 +139,7 @@ class Tool(Generic[P, R]):
             if "format_level" in arguments and "format_level" not in self._signature.parameters:
                 arguments = dict(arguments)
                 level = formats.level_named(arguments.pop("format_level"), "format_level", level)
-            result = witnessed(self.name, arguments, functools.partial(self._run, arguments))
+            result = run_recorded(self.name, arguments, functools.partial(self._run, arguments))
             data = _data_of(result)
             if level != "full":
                 data = formats.shorten(data, level, self.output_schema)
@@ -162,19 +172,16 @@ class Tool(Generic[P, R]):
 
     def _stub(self) -> str:
         """The signature as a program sees it, in which a model is a dict."""
+        fields = self.input_schema["properties"].values()
         parameters = [
             parameter.replace(annotation=annotation(field, self.input_schema))
-            for parameter, field in zip(
-                self._signature.parameters.values(),
-                self.input_schema["properties"].values(),
-                strict=True,
-            )
+            for parameter, field in zip(self._signature.parameters.values(), fields, strict=True)
         ]
         return str(inspect.Signature(parameters, return_annotation=annotation(self.output_schema)))
 
 
 def _data_of(result: BaseModel) -> Any:
-    """By way of text, so that what JSON cannot hold fails here and not in a transport."""
+    """The result as JSON data. It goes through text, so that it fails here, not in a transport."""
     try:
         return from_json(_json_of(result))
     except ValueError as error:
@@ -195,35 +202,17 @@ def _json_of(result: BaseModel) -> str | bytes:
     return json.dumps(data, ensure_ascii=False, default=to_jsonable_python).encode(errors="replace")
 
 
-def tool(
-    name: str,
-    *,
-    read_only: bool = False,
-    safe: bool = False,
-    needs_key: str | None = None,
-    related: Iterable[str] = (),
-    example: dict[str, Any] | None = None,
-    aliases: Iterable[str] = (),
-) -> Callable[[Callable[P, R]], Tool[P, R]]:
+def tool(name: str, **options: Unpack[Options]) -> Callable[[Callable[P, R]], Tool[P, R]]:
     """Make a tool of a typed function that returns a pydantic model.
 
     `run-agent` may use a `safe` tool unasked, and a `read_only` one is safe. `needs_key` names an
     environment variable. `related` tools and the `example` arguments are shown with errors.
     `aliases` are further names, which work but are not listed.
     """
-    return lambda function: Tool(
-        function,
-        name,
-        read_only=read_only,
-        safe=safe,
-        needs_key=needs_key,
-        related=related,
-        example=example,
-        aliases=aliases,
-    )
+    return lambda function: Tool(function, name, **options)
 
 
 def entry_of(tool: Tool[..., Any]) -> dict[str, Any]:
-    """All that a listing needs."""
+    """The tool's entry in a manifest: all that a listing needs."""
     fields = ("name", "aliases", "description", "read_only", "safe", "example", "spellings")
     return {name: getattr(tool, name) for name in (*fields, "input_schema", "output_schema")}

@@ -41,30 +41,30 @@ class Conversation:
 
     def __init__(self, call: Call, request: Request) -> None:
         self._call, self._request = call, request
-        self._constrained: _Constrained | None = None
+        self._schema_steps: _SchemaSteps | None = None
 
     def step(self) -> Reply:
         """A reply that calls tools, or else one whose text is the answer."""
-        if not self._constrained:
+        if not self._schema_steps:
             if self._request.tools and (reply := models.offer_tools(self._call, self._request)):
                 self._reply = reply
                 return reply
-            self._constrained = _Constrained(self._call, self._request)
-        return self._constrained.step()
+            self._schema_steps = _SchemaSteps(self._call, self._request)
+        return self._schema_steps.step()
 
     def report(self, results: Sequence[ToolResult]) -> None:
         """Tell the model what the last step's calls gave."""
         internals = self._call.internals
         limit = _SMALL_RESULT_LIMIT if models.is_small(internals) else _RESULT_LIMIT
         shown = [dataclasses.replace(r, text=cut(internals.redact(r.text), limit)) for r in results]
-        if self._constrained:
-            self._constrained.report(*shown)
+        if self._schema_steps:
+            self._schema_steps.report(*shown)
         else:
             exchanges = (*self._request.exchanges, Exchange(self._reply, tuple(shown)))
             self._request = dataclasses.replace(self._request, exchanges=exchanges)
 
 
-class _Constrained:
+class _SchemaSteps:
     """Tool calls for a model that has none: one request names the tool, and one its input."""
 
     def __init__(self, call: Call, request: Request) -> None:
@@ -119,11 +119,8 @@ class _Constrained:
                 if (name := json.loads(json_in(reply))["tool"]) in names:
                     return self._tools.get(name)
             question = f'Reply with {{"tool": NAME}} alone. NAME is one of: {", ".join(names)}.'
-        raise ContractViolationError(
-            self._call.internals.redact(
-                f"The model named no tool. It last said {cut(reply, 300)!r}."
-            )
-        )
+        message = f"The model named no tool. It last said {cut(reply, 300)!r}."
+        raise ContractViolationError(self._call.internals.redact(message))
 
     def _fill_in(self, tool: ToolSpec) -> str:
         fields, required = tool.schema.get("properties", {}), tool.schema.get("required", ())
@@ -155,9 +152,8 @@ def _shortlist(request: Request) -> Sequence[ToolSpec]:
     described = [f"{tool.name} {tool.description}" for tool in request.tools]
     ranks = extensions.load().ranks(request.prompt, described)
     best = [request.tools[at] for at in sorted(ranks, key=ranks.__getitem__)[: _SMALL_MENU - 1]]
-    return [
-        tool for tool in request.tools if tool in best or tool.name == "compute"
-    ] or request.tools
+    chosen = [tool for tool in request.tools if tool in best or tool.name == "compute"]
+    return chosen or request.tools
 
 
 def _first_sentence(text: str) -> str:
