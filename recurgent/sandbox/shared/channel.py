@@ -5,6 +5,7 @@ from __future__ import annotations
 import json
 import marshal
 import os
+import select
 import socket
 import struct
 import threading
@@ -74,6 +75,9 @@ class SocketChannel:
         self._unread = b""
         self._sending = threading.Lock()
         self._sleeps_due = self._backoff = 0
+        if _SPIN_SECONDS:
+            self._arrivals = select.poll()
+            self._arrivals.register(connection, select.POLLIN)
         self.waiting: Callable[[], None] = lambda: None
 
     @classmethod
@@ -133,19 +137,13 @@ class SocketChannel:
             self._sleeps_due -= 1
             return b""
         give_up = time.perf_counter() + _SPIN_SECONDS
-        while True:
+        while not self._arrivals.poll(0):
             os.sched_yield()
             if time.perf_counter() > give_up:
                 self._sleeps_due = self._backoff = min(4 * self._backoff + 1, _MOST_SLEEPS)
                 return b""
-            try:
-                data = self._connection.recv(_READ_SIZE, socket.MSG_DONTWAIT)
-            except BlockingIOError:
-                continue
-            except OSError as error:
-                raise ChannelClosed from error
-            self._backoff -= self._backoff // 8 + bool(self._backoff)
-            return data
+        self._backoff -= self._backoff // 8 + bool(self._backoff)
+        return self._read()
 
     def _read_until(self, start: bytes, size: int) -> bytes:
         if size > _HEADER + FRAME_LIMIT:
