@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 from collections.abc import Iterable
-from typing import TYPE_CHECKING, Any, NamedTuple, Protocol
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any, Protocol
 
 from ..notices import notice_once
 from ..signatures.previews import brief
@@ -13,7 +14,8 @@ if TYPE_CHECKING:
     from .host_tools import HostTool
 
 
-class CallOutcome(NamedTuple):
+@dataclass(slots=True)
+class CallOutcome:
     """What a call was given, and how it ended."""
 
     args: tuple[Any, ...]
