@@ -112,4 +112,4 @@ def ranks(query: str, texts: list[str]) -> dict[int, float]:
 def record_tool_call(name: str, arguments: dict[str, Any], run: Callable[[], Any]) -> Any:
     from .reasoning.experience import recording
 
-    return recording.witness(name, arguments, run)
+    return recording.record_call(name, arguments, run)

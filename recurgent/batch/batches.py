@@ -148,9 +148,8 @@ class Batches:
             with contextlib.suppress(Mismatch, WireError):
                 for item in batch:
                     tree = internals.codec.pack(check.check(item) if check else item)
-                    if (
-                        scope.agents
-                    ):  # An item that holds an agent is answered by a call of its own.
+                    # An item that holds an agent is answered by a call of its own.
+                    if scope.agents:
                         break
                     trees.append(tree)
             return Plan(stored, trees, scope.originals) if trees else None

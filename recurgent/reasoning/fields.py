@@ -31,14 +31,6 @@ Metadata = Annotated[dict[str, Any], AfterValidator(_small)]
 Probability = Annotated[float, Field(ge=0, le=1)]
 Rated = Annotated[float, Field(description="A model's rating from 0 to 1, not a measurement.")]
 ThinkingMode = Literal["linear", "tree", "divergent", "reflection", "backtracking", "graph"]
-FormalFallacy = Literal[
-    "affirming_consequent",
-    "denying_antecedent",
-    "undistributed_middle",
-    "illicit_distribution",
-    "circular_reasoning",
-    "non_sequitur",
-]
 
 
 class Success(BaseModel):

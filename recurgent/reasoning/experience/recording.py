@@ -76,7 +76,7 @@ def end(id: str) -> Session:
     return session
 
 
-def witness(name: str, arguments: dict[str, Any], run: Callable[[], Any]) -> Any:
+def record_call(name: str, arguments: dict[str, Any], run: Callable[[], Any]) -> Any:
     """Make a call, and note it in every session that was open from its start to its end."""
     if name in _UNRECORDED or not _any_open():
         return run()

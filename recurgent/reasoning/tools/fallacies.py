@@ -12,7 +12,8 @@ from ...errors import UsageError
 from ...runtime.hosting import side_by_side
 from ...tools import ToolError, tool
 from ..engines import arguments
-from ..fields import FormalFallacy, Id, Success, Text, new_id
+from ..engines.arguments import FormalFallacy
+from ..fields import Id, Success, Text, new_id
 from ..judges import consult
 from ..judges import skeptic as kinds
 from ..judges.answers import Level, share
