@@ -4,21 +4,13 @@ from __future__ import annotations
 
 import re
 from collections.abc import Sequence
-from typing import Literal, NamedTuple
+from typing import NamedTuple
 
 from . import formulas, logic, statements
+from .fallacy_names import FormalFallacy
 from .formulas import Node
 
 SENTENCE_LIMIT = 200
-
-FormalFallacy = Literal[
-    "affirming_consequent",
-    "denying_antecedent",
-    "undistributed_middle",
-    "illicit_distribution",
-    "circular_reasoning",
-    "non_sequitur",
-]
 
 # The full stop in `∀x. P(x)` ends nothing.
 _BREAK = re.compile(

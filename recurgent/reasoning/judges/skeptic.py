@@ -8,7 +8,7 @@ from pydantic import BaseModel, Field
 
 from ...runtime.agent import Agent
 from ...signatures.declaration import judge
-from ..engines.arguments import FormalFallacy
+from ..engines.fallacy_names import FormalFallacy
 from .answers import Grade, Level, Points, Sentence
 from .quotes import Quote
 

@@ -12,7 +12,7 @@ from ...errors import UsageError
 from ...runtime.hosting import side_by_side
 from ...tools import ToolError, tool
 from ..engines import arguments
-from ..engines.arguments import FormalFallacy
+from ..engines.fallacy_names import FormalFallacy
 from ..fields import Id, Success, Text, new_id
 from ..judges import consult
 from ..judges import skeptic as kinds
