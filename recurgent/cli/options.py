@@ -18,7 +18,7 @@ from ..errors import UsageError
 from ..notices import Progress, notice
 
 if TYPE_CHECKING:
-    from ..memory.codebase.root import Root as MemoryFolder
+    from ..memory.codebase.root import Root as MemoryRoot
     from ..programs.store import Store as Programs
     from ..runtime.agent import Agent
 
@@ -160,7 +160,7 @@ def store_at(folder: str | os.PathLike[str] | None) -> Programs:
     return Programs.at(path)
 
 
-def root_at(folder: str | None) -> MemoryFolder:
-    from ..memory.codebase.root import Root as MemoryFolder
+def root_at(folder: str | None) -> MemoryRoot:
+    from ..memory.codebase.root import Root as MemoryRoot
 
-    return MemoryFolder.find(folder)
+    return MemoryRoot.find(folder)

@@ -53,7 +53,7 @@ def perform(
 ) -> tuple[list[Tree], Exception | None]:
     """Run the call, or a batch of items. Gives the results, and the failure that ended them."""
     call = bound.call
-    call.attempt = Attempt(attempt, program.code, program)
+    call.attempt = Attempt.of(program, attempt)
     _prepare(call, program)
     for tried in range(1, _CHEAP_WORKERS_TRIED + 1):
         requests, usage = WorkerRequests(bound), call.budget.meters[0].usage
