@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import dataclasses
+import hashlib
 import json
 import math
 import os
@@ -17,6 +18,7 @@ import platformdirs
 from .errors import UsageError
 from .notices import notice_once
 from .pickling import pickled_as
+from .project import find_project
 from .storage.files import read_text
 
 FILE_NAME = "recurgent.toml"
@@ -26,6 +28,7 @@ PROVIDERS = ("anthropic", "openai", "local")
 
 # A folder that was merely cloned must not be able to widen the sandbox or redirect prompts.
 _NOT_FROM_WORKING_DIRECTORY = (*GRANTS, "sandbox", "base_url", "api_key")
+_PROJECT_STORES = "project-programs"
 _CONTRACT = ("purpose", "deliverable")
 _KEYWORD_ONLY = (*_CONTRACT, "notes", "capture", "lessons")
 _HOST = re.compile(r"(?:[\w.-]+|\[[0-9a-f:.]+\])(?::\d{1,5})?")
@@ -59,7 +62,18 @@ def default_log_path() -> Path:
 
 
 def default_store_path() -> Path:
-    return home(platformdirs.user_data_path) / "programs"
+    """The project's own store. Work outside any project shares one."""
+    data, project = home(platformdirs.user_data_path), find_project()
+    if project is None:
+        return data / "programs"
+    digest = hashlib.sha256(os.fsencode(project)).hexdigest()[:12]
+    return data / _PROJECT_STORES / f"{project.name[:40]}-{digest}"
+
+
+def store_before_projects(store: Path) -> Path | None:
+    """For a project's default store, the one that all projects shared in Recurgent 0.1."""
+    data = home(platformdirs.user_data_path)
+    return data / "programs" if store.parent == data / _PROJECT_STORES else None
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -93,6 +107,8 @@ class Settings:
     capture: bool = False
     lessons: bool = False
     sandbox: str = "process"
+    #: Where the agent was made. It is found, and is no setting that a user gives.
+    project: Path | None = field(default_factory=find_project)
 
     def __post_init__(self) -> None:
         if self.capture and not self.notes:

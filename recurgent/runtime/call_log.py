@@ -28,8 +28,8 @@ _dumps = compact_json.encoder(ensure_ascii=True)
 class CallLog(Observer):
     """Appends a line for each call that ends."""
 
-    def __init__(self, path: Path) -> None:
-        self._path = str(path)
+    def __init__(self, path: Path, project: Path | None) -> None:
+        self._path, self._project = str(path), str(project) if project else None
 
     def look_ahead(self) -> None:
         """Look at the file now, while the host is idle, and spare `ended` that `stat`."""
@@ -37,18 +37,19 @@ class CallLog(Observer):
 
     def ended(self, call: Call, outcome: CallOutcome) -> None:
         try:
-            journal_at(self._path).append(call.internals.redact(_line(call, outcome)).encode())
+            line = _line(call, outcome, self._project)
+            journal_at(self._path).append(call.internals.redact(line).encode())
         except Exception as error:
             notice_once(f"calls are not being logged to {self._path}: {error}")
 
 
-def _line(call: Call, outcome: CallOutcome) -> str:
+def _line(call: Call, outcome: CallOutcome, project: str | None) -> str:
     # The line is spliced from text: a warm call takes microseconds, and most fields never change.
     internals, attempt, failure, root = call.internals, call.attempt, outcome.failure, call
     while root.caller:
         root = root.caller
     second, nanoseconds = divmod(time.time_ns(), 10**9)
-    identity = _identity(internals.role, internals.declaration.name, internals.model)
+    identity = _identity(internals.role, internals.declaration.name, internals.model, project)
     parent_id = f'"{call.caller.id}"' if call.caller else "null"
     program_id = f'"{attempt.program.id}"' if attempt.program else "null"
     rest = f'"code":null,{_NO_USAGE}'
@@ -104,6 +105,7 @@ def _second(epoch: int) -> str:
 
 
 @functools.lru_cache(maxsize=256)
-def _identity(role: str, class_name: str, model: str) -> str:
-    fields = {"format": FORMAT, "runtime": "python", "role": cut(role, 500), "model": model}
+def _identity(role: str, class_name: str, model: str, project: str | None) -> str:
+    fields: dict[str, Any] = {"format": FORMAT, "runtime": "python", "project": project}
+    fields |= {"role": cut(role, 500), "model": model}
     return _dumps(fields | {"class_name": class_name} if class_name else fields)[1:-1]

@@ -1,11 +1,10 @@
-"""An agent's state and settings, and the codec with which its values cross the sandbox."""
+"""An agent's state and settings."""
 
 from __future__ import annotations
 
 import functools
 import inspect
 import itertools
-from collections import deque
 from collections.abc import Mapping
 from typing import TYPE_CHECKING, Any
 
@@ -16,8 +15,6 @@ from ..programs.method_store import Key, MethodStore
 from ..programs.store import Store
 from ..sandbox.backends.base import Profile
 from ..sandbox.shared.grants import Grants
-from ..sandbox.shared.handle import Handle
-from ..sandbox.shared.wire import Codec, Tree, WireError, tagged
 from ..settings import Settings
 from ..signatures.contract import Contract, Shape
 from ..signatures.declaration import Declaration
@@ -25,19 +22,18 @@ from ..signatures.outlines import classes_in
 from ..storage.redaction import Redactor
 from . import extensions
 from .attempts import Attempt
-from .call import current
-from .call_locks import CallLock, mutex
+from .call_locks import CallLock
 from .call_log import CallLog
+from .host_codec import HostCodec
 from .host_tools import HostTools
 from .llm.spending import Account
 from .observers import Memory, Observer
-from .originals import Original, runs_own_code
+from .recent_calls import RecentCalls
 
 if TYPE_CHECKING:
     from .agent import Agent
 
 NAME_LIMIT = 200
-RECENT_CALLS = 50
 ROLE_LIMIT = 20_000
 
 _numbers = itertools.count()
@@ -64,9 +60,9 @@ class AgentInternals:
         self.number = next(_numbers)
         self.state: dict[str, Any] = declaration.fresh_state()
         self.lock = CallLock()
-        self.recent_calls: deque[dict[str, Any]] = deque(maxlen=RECENT_CALLS)
+        self.recent_calls = RecentCalls()
         self.account: Account = Account(parent.account if parent else None)
-        self.codec = _HostCodec()
+        self.codec = HostCodec()
         self.redact = Redactor(settings.api_key)
         self.service, self.model = _choose_model(settings)
         same_store = parent and parent.settings.store == settings.store
@@ -75,7 +71,7 @@ class AgentInternals:
         self.profile = Profile(role, self.grants, settings.max_memory_mb, settings.sandbox)
         has_memory = settings.notes or settings.lessons
         self.memories: list[Memory] = [*extensions.load().memories(settings)] if has_memory else []
-        self.log = CallLog(settings.log) if settings.log else None
+        self.log = CallLog(settings.log, settings.project) if settings.log else None
         self.observers: list[Observer] = [*filter(None, [self.log]), *self.memories]
         self.contracts: dict[str, Contract] = {}
         #: Attempts that failed after having effects, each with a digest of the call's arguments.
@@ -158,46 +154,3 @@ def _choose_model(settings: Settings) -> tuple[str, str]:
         return recurgent_providers.choose(settings.provider, settings.model, settings.base_url)
     except recurgent_providers.ProviderError as error:
         raise UsageError(str(error)) from None
-
-
-class _HostCodec(Codec):
-    """The host's codec. An agent crosses as a number, valid only in the call that sent it."""
-
-    def pack_record(self, record: Any) -> Tree:
-        tree, kind = Codec.pack_record(self, record), record.__class__
-        if runs_own_code(kind) and (call := current.get()):
-            with mutex:
-                call.originals = call.originals or []
-                tree["mark"] = len(call.originals)
-                call.originals.append(Original(record, tree["v"]))
-        return tree
-
-    def unpack_record(self, tree: Tree) -> Any:
-        if "mark" in tree:
-            call = current.get()
-            if not (call and call.method):  # With no program running, this is a stored example.
-                return self.classes.unpack_record(*tree["v"], is_valid=True)
-            for original in (call.originals or [])[tree["mark"] : tree["mark"] + 1]:
-                if (record := original.updated(tree["v"], self.unpack)) is not None:
-                    return record
-        return self.classes.unpack_record(*tree["v"])
-
-    def pack_other(self, value: Any) -> Tree:
-        if isinstance(value, Handle):
-            raise WireError(f"it is the method `{value.__name__}`; call it to get a value")
-        internals, call = getattr(value, "_internals", None), current.get()
-        if isinstance(internals, AgentInternals) and call:
-            call.agents[internals.number] = internals
-            return tagged("agent", [internals.number, internals.role])
-        if type(value).__name__ == "ValidatorIterator":  # pydantic makes one of an Iterable.
-            try:
-                return self.pack(list(value))
-            except ValueError as error:
-                raise WireError(str(error)) from None
-        return super().pack_other(value)
-
-    def unpack_agent(self, reference: Tree) -> Agent:
-        call = current.get()
-        if call is None or reference[0] not in call.agents:
-            raise WireError("it refers to an agent that this call was not given")
-        return call.agents[reference[0]].agent

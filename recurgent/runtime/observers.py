@@ -73,9 +73,9 @@ def tell_ended(
         "kwargs": brief(kwargs, redact) if kwargs else {},
         "result": brief(value, redact),
     }
-    if failure is None and not (call.caller and call.caller.internals is internals):
-        internals.recent_calls.append(summary)
     outcome = CallOutcome(args, kwargs, value, failure, seconds, summary)
+    if failure is None and not (call.caller and call.caller.internals is internals):
+        internals.recent_calls.add(call, outcome)
     for observer in internals.observers:
         try:
             observer.ended(call, outcome)

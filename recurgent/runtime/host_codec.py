@@ -1,0 +1,54 @@
+"""How an agent's values cross the sandbox, on the host's side."""
+
+from __future__ import annotations
+
+from typing import Any
+
+from ..sandbox.shared.handle import Handle
+from ..sandbox.shared.wire import Codec, Tree, WireError, tagged
+from .call import current
+from .call_locks import mutex
+from .originals import Original, runs_own_code
+
+
+class HostCodec(Codec):
+    """The host's codec. An agent crosses as a number, valid only in the call that sent it."""
+
+    def pack_record(self, record: Any) -> Tree:
+        tree, kind = Codec.pack_record(self, record), record.__class__
+        if runs_own_code(kind) and (call := current.get()):
+            with mutex:
+                call.originals = call.originals or []
+                tree["mark"] = len(call.originals)
+                call.originals.append(Original(record, tree["v"]))
+        return tree
+
+    def unpack_record(self, tree: Tree) -> Any:
+        if "mark" in tree:
+            call = current.get()
+            if not (call and call.method):  # With no program running, this is a stored example.
+                return self.classes.unpack_record(*tree["v"], is_valid=True)
+            for original in (call.originals or [])[tree["mark"] : tree["mark"] + 1]:
+                if (record := original.updated(tree["v"], self.unpack)) is not None:
+                    return record
+        return self.classes.unpack_record(*tree["v"])
+
+    def pack_other(self, value: Any) -> Tree:
+        if isinstance(value, Handle):
+            raise WireError(f"it is the method `{value.__name__}`; call it to get a value")
+        internals, call = getattr(value, "_internals", None), current.get()
+        if internals is not None and getattr(internals, "agent", None) is value and call:
+            call.agents[internals.number] = internals
+            return tagged("agent", [internals.number, internals.role])
+        if type(value).__name__ == "ValidatorIterator":  # pydantic makes one of an Iterable.
+            try:
+                return self.pack(list(value))
+            except ValueError as error:
+                raise WireError(str(error)) from None
+        return super().pack_other(value)
+
+    def unpack_agent(self, reference: Tree) -> Any:
+        call = current.get()
+        if call is None or reference[0] not in call.agents:
+            raise WireError("it refers to an agent that this call was not given")
+        return call.agents[reference[0]].agent
