@@ -9,10 +9,11 @@ from dataclasses import dataclass
 from typing import Any
 
 from ..errors import RecurgentError, UsageError
-from ..programs import doctests
+from ..programs import doctests, held_state
 from ..programs.method_store import MethodStore, StoredProgram
 from ..programs.program import class_name
 from ..programs.store import Store
+from ..runtime import fit
 from ..runtime.agent import Agent
 from ..runtime.call import Call
 from ..runtime.generation import examples
@@ -37,7 +38,7 @@ class Listing:
 
     @property
     def path(self) -> str:
-        return self.method_store.folder.where(self.stored.file)
+        return self.method_store.source.where(self.stored.file)
 
     @property
     def needs_from_class(self) -> list[str]:
@@ -107,7 +108,7 @@ def check_store(store: Store, role: str | None, settings: dict[str, Any]) -> Ite
 def check_class(kind: type[Agent], settings: dict[str, Any]) -> Iterator[Verdict]:
     """Run a typed agent's docstrings as they are now, and notice methods with no program."""
     internals = kind(**settings, frozen=True)._internals
-    found = listings(current_method_stores(internals))
+    found = current_listings(internals)
     for name, declared in internals.declaration.methods.items():
         if not declared.is_judge and all(each.method != name for each in found):
             title = f"{internals.label}.{name}"
@@ -116,10 +117,14 @@ def check_class(kind: type[Agent], settings: dict[str, Any]) -> Iterator[Verdict
         yield _check(internals, listing)
 
 
-def current_method_stores(internals: AgentInternals) -> list[MethodStore]:
-    """The method stores of the agent's role that belong to its present contracts."""
-    found = internals.store.method_stores(internals.role)
-    return [each for each in found if each.key.contract == internals.contract(each.key.method).text]
+def current_listings(internals: AgentInternals) -> list[Listing]:
+    """The programs of the agent's role that belong to its present declarations."""
+    return [
+        each
+        for each in listings(internals.store.method_stores(internals.role))
+        if each.method_store.key.contract == internals.contract(each.method).text
+        if fit.fits_declaration(internals, each.method, each.stored)
+    ]
 
 
 def _classless_agent(
@@ -145,7 +150,8 @@ def last_written(method_store: MethodStore) -> str:
 def _check(internals: AgentInternals, listing: Listing) -> Verdict:
     method_store, program = listing.method_store, listing.stored.program
     is_stored = internals.contract(listing.method).is_stored
-    recorded = [*method_store.record.taught, *(listing.stored.entry.examples if is_stored else ())]
+    taught = map(held_state.whole, method_store.record.taught)
+    recorded = [*taught, *(listing.stored.entry.examples if is_stored else ())]
 
     def replay_all(_call: Call) -> int:
         for example in recorded:
@@ -160,5 +166,5 @@ def _check(internals: AgentInternals, listing: Listing) -> Verdict:
         return Verdict(listing.title, False, str(failure))
     detail = f"{count} example{'' if count == 1 else 's'}"
     if listing.stored.only_for:
-        detail += "; it ignores an argument, so it serves only the value that it was written for"
+        detail += "; it ignores or quotes an input, so it serves only the value that it has seen"
     return Verdict(listing.title, True, detail)

@@ -9,8 +9,9 @@ from typing import Any, NamedTuple
 
 from ..errors import ExecutionError, RecurgentError, UsageError
 from ..notices import Progress
-from ..programs.method_store import CALLS_KEPT, StoredProgram
-from ..runtime import dispatch, execution, storing
+from ..programs.method_store import StoredProgram
+from ..programs.recorded_calls import CALLS_KEPT
+from ..runtime import dispatch, execution, fit, storing
 from ..runtime.agent import Outcome, failed
 from ..runtime.attempts import RepairableError
 from ..runtime.bound_call import BoundCall
@@ -131,7 +132,7 @@ class Batches:
                 bound = BoundCall(call, (batch[0],), {})
             except UsageError:
                 return None
-            return None if bound.method_store in internals.unrepaired else bound.find()
+            return None if bound.method_store in internals.unrepaired else fit.find(bound)
 
         stored = Call(internals, self._method).run(find)
         if stored is None or stored.only_for or not stored.is_verified:
@@ -188,7 +189,10 @@ def accept_all(
 def _record(
     bound: BoundCall, stored: StoredProgram, items: list[Tree], results: list[Tree]
 ) -> None:
-    if stored.calls_to_watch and not bound.call.transaction.writes:
+    if (
+        bound.method_store.calls.watched[stored.entry.slot].room > 0
+        and not bound.call.transaction.writes
+    ):
         args, kwargs = bound.packed
         pairs = itertools.islice(zip(items, results, strict=False), CALLS_KEPT)
         storing.record_calls(bound, stored, [(([i, *args[1:]], kwargs), r) for i, r in pairs])

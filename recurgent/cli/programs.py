@@ -33,8 +33,14 @@ def list_programs(role: AnyRole = None, store: options.Store = None) -> None:
         key, stored = listing.method_store.key, listing.stored
         notes = [f"needs {', '.join(stored.needs)}"] if stored.needs else []
         notes += ["only for its first arguments"] * bool(stored.only_for)
+        known = confirmed.kinds if (confirmed := stored.entry.current.confirmed) else {}
         notes += ["edited"] * stored.is_edited
-        arguments = ", ".join(["_"] * key.positional + [f"{name}=" for name in key.keywords])
+        arguments = ", ".join(
+            [
+                *(" | ".join(known.get(str(index), "_")) for index in range(key.positional)),
+                *(f"{name}={' | '.join(known.get(name, ()))}" for name in key.keywords),
+            ]
+        )
         call = f"{listing.title}({arguments})"
         version = str(len(stored.entry.earlier) + 1)
         rows.append([call, stored.program.id[:8], version, "; ".join(notes)])

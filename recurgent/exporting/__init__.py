@@ -15,8 +15,11 @@ from ..admin import catalog
 from ..admin.catalog import Listing
 from ..errors import UsageError
 from ..notices import notice
+from ..programs import kinds
+from ..programs.method_store import StoredProgram
 from ..programs.program import class_name, function_name, undefined_names
 from ..programs.store import Store
+from ..runtime import fit
 from ..runtime.agent import Agent
 from ..runtime.functions import internals_of
 from ..runtime.generation import replies
@@ -56,9 +59,9 @@ def export(agent: Agent) -> str:
     """The source of a module with the agent's programs as one class. It runs unsandboxed."""
     internals = internals_of(agent)
     declaration, state = internals.declaration, dict(agent.runtime_context)
-    found = catalog.listings(catalog.current_method_stores(internals))
+    found = catalog.current_listings(internals)
     # Of the programs for one kind of call, the last that fits the state is the one that wins.
-    found.sort(key=lambda each: (state.keys() >= {*each.stored.needs}, len(each.stored.needs)))
+    found.sort(key=lambda each: fit.closeness(internals, state, each.stored))
     title, label = declaration.name or class_name(internals.role), internals.label
     called = {name for each in found for name in each.stored.program.source.called_on_self}
     awaited = {name for name, declared in declaration.methods.items() if declared.is_async}
@@ -85,9 +88,17 @@ def export(agent: Agent) -> str:
         body.methods[name] = text
         if "super()" in text:
             notice(f"{label}.{name} uses super(), but the exported class has no base: mend it")
-    initial = declaration.fresh_state() if declaration.name else state
+    initial = declaration.fresh_state() if declaration.name else _needed(state, found)
     literals = {key: definitions.state_source(value) for key, value in initial.items()}
     return internals.redact(_module(internals.role, body, literals, scope, []))
+
+
+def _needed(state: dict[str, Any], found: list[Listing]) -> dict[str, Any]:
+    """The entries that the programs read. The rest is the user's data, and no part of the code."""
+    programs = [each.stored.program for each in found]
+    if any(program.reads_any_state for program in programs):
+        return state
+    return {key: v for key, v in state.items() if any(key in p.state_read for p in programs)}
 
 
 def export_stored(store: Store, role: str) -> str:
@@ -125,7 +136,15 @@ def _class_body(
         if not each.stored.only_for:
             by_method[each.method][each.method_store.key[2:4]] = each
     for method in {each.method for each in found} - by_method.keys():
-        notice(f"{label}.{method} is left out: its program ignores an argument")
+        notice(f"{label}.{method} is left out: its program ignores or quotes an input")
+    for each in found:
+        chosen = by_method.get(each.method, {}).get(each.method_store.key[2:4])
+        if chosen and _serves_other_kinds(each.stored, chosen.stored):
+            del by_method[each.method]
+            notice(
+                f"{label}.{each.method} is left out: it has a program for each kind of argument. "
+                "Teach it an example of each kind, and call it, to get one program for all"
+            )
     body = ClassBody(title, {function_name(method) for method in by_method}, callers)
     for method, by_shape in sorted(by_method.items()):
         header = next(iter(by_shape.values())).method_store.record.contract.get("header")
@@ -135,6 +154,14 @@ def _class_body(
         }
         body.add(function_name(method), programs, header, method in awaited)
     return body
+
+
+def _serves_other_kinds(one: StoredProgram, other: StoredProgram) -> bool:
+    """Whether `one` serves the same state as `other`, with arguments that `other` does not."""
+    ours, theirs = one.entry.current.confirmed, other.entry.current.confirmed
+    if not (ours and theirs) or one.only_for or one.needs != other.needs:
+        return False
+    return bool(kinds.unknown(kinds.of_arguments(ours.kinds), theirs.kinds))
 
 
 def _unwritten(internals: AgentInternals, name: str, declared: Any) -> str:

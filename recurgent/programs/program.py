@@ -61,19 +61,45 @@ class Program:
     #: Whether it looks at the clock, at chance or at the disk.
     varies: bool
 
-    def ignored(self, shape: Shape) -> list[Slot]:
-        """The arguments of such a call that it never reads. Raises if it cannot take them."""
-        slots: list[Slot] = [*range(shape[0]), *shape[1]]
+    @functools.cached_property
+    def texts(self) -> frozenset[str]:
+        """The string constants in the code, which include the keys that it looks up."""
+        values = (node.value for node in ast.walk(self.tree) if isinstance(node, ast.Constant))
+        return frozenset(value for value in values if isinstance(value, str))
+
+    @functools.cached_property
+    def names_on_self(self) -> frozenset[str]:
+        """The names that it reads, writes or calls on its agent."""
+        return frozenset(_names_on_self([*ast.walk(self.tree)]))
+
+    @property
+    def reads_any_state(self) -> bool:
+        """Whether it may read keys that its code does not spell out."""
+        nodes = [*ast.walk(self.tree)]
+        uses = sum(isinstance(n, ast.Name) and n.id in ("self", "context") for n in nodes)
+        as_mapping = self.state_read & {"runtime_context", "__dict__"}
+        return bool(as_mapping) or uses > len([*_names_on_self(nodes)])
+
+    def is_like(self, other: Program) -> bool:
+        """Whether the two differ at most in layout and comments."""
+        return ast.dump(self.tree) == ast.dump(other.tree)
+
+    def places(self, shape: Shape) -> dict[Slot, tuple[str, Slot | None]]:
+        """Where each argument lands: a parameter, and for `*args` or `**kwargs` the place in it."""
         if self.function is None:
-            names = {slot: "args" if isinstance(slot, int) else "kwargs" for slot in slots}
-            return [s for s in slots if not _reads(self.tree.body, names[s], s)]
+            slots: list[Slot] = [*range(shape[0]), *shape[1]]
+            return {slot: ("args" if isinstance(slot, int) else "kwargs", slot) for slot in slots}
         try:
-            places = _places(self.function, shape)
+            return _places(self.function, shape)
         except TypeError as error:
             raise InvalidCodeError(
                 f"`{self.function.name}` cannot take the call: {error}"
             ) from None
-        return [slot for slot in slots if not _reads(self.function.body, *places[slot])]
+
+    def ignored(self, shape: Shape) -> list[Slot]:
+        """The arguments of such a call that it never reads. Raises if it cannot take them."""
+        body = (self.function or self.tree).body
+        return [slot for slot, place in self.places(shape).items() if not _reads(body, *place)]
 
     @property
     def always_raises(self) -> bool:
@@ -216,9 +242,13 @@ def _imports(nodes: list[ast.AST]) -> Iterator[str]:
 
 def _state_read(nodes: list[ast.AST]) -> Iterator[str]:
     updated = {id(node.target) for node in nodes if isinstance(node, ast.AugAssign)}
+    return _names_on_self(
+        [n for n in nodes if id(n) in updated or not isinstance(getattr(n, "ctx", None), ast.Store)]
+    )
+
+
+def _names_on_self(nodes: list[ast.AST]) -> Iterator[str]:
     for node in nodes:
-        if isinstance(getattr(node, "ctx", None), ast.Store) and id(node) not in updated:
-            continue
         match node:
             case (
                 ast.Attribute(ast.Name("self"), key)
@@ -232,7 +262,6 @@ def _state_read(nodes: list[ast.AST]) -> Iterator[str]:
 
 
 def _places(function: Function, shape: Shape) -> dict[Slot, tuple[str, Slot | None]]:
-    """Where each argument lands: a parameter, and for `*args` or `**kwargs` the place in it."""
     spec, kind = function.args, inspect.Parameter
     positional = [(arg, kind.POSITIONAL_ONLY) for arg in spec.posonlyargs] + [
         (arg, kind.POSITIONAL_OR_KEYWORD) for arg in spec.args

@@ -9,9 +9,10 @@ from dataclasses import dataclass, field
 from typing import Any, NamedTuple, TypeVar
 
 from ..errors import UsageError
+from . import kinds
 from .program import digest
 
-FORMAT = 1
+FORMAT = 2
 
 Kind = TypeVar("Kind")
 
@@ -38,10 +39,45 @@ class Example:
     state: dict[str, list[Any]] = field(default_factory=dict)
     #: The state's changes, in the same form. None leaves open what the call does to the state.
     changes: dict[str, list[Any]] | None = None
+    #: The arguments that the call changed in place, as they ended, by index or keyword.
+    changed_arguments: dict[str, Any] | None = None
+    #: For a taught example, the name under which `held_state` has the rest of its state.
+    held: str | None = None
 
     @property
     def question(self) -> str:
-        return json.dumps([self.args, self.kwargs, self.state], sort_keys=True)
+        """A digest of all that the call was given."""
+        return digest(json.dumps([self.args, self.kwargs, self.state, self.held], sort_keys=True))
+
+    @property
+    def places(self) -> dict[str, Any]:
+        """The arguments by index or keyword."""
+        return {str(index): tree for index, tree in enumerate(self.args)} | self.kwargs
+
+
+@dataclass
+class Confirmed:
+    """What a model had before it when it wrote a program, or chose to keep it."""
+
+    #: The kinds of the arguments and of the state that it reads, by place.
+    kinds: dict[str, list[str]] = field(default_factory=dict)
+    #: A digest of each key of the state, since keys can be data.
+    state: list[str] = field(default_factory=list)
+    #: For each declaration, the parts that it relies on and that `Key.contract` does not hold.
+    declarations: list[dict[str, str]] = field(default_factory=list)
+    #: Whether a model has been told that the program's changes to an argument are dropped.
+    changes_arguments: bool = False
+
+    def with_(self, earlier: Confirmed | None) -> Confirmed:
+        if earlier is None:
+            return self
+        others = [each for each in earlier.declarations if each not in self.declarations]
+        return Confirmed(
+            kinds.merged(earlier.kinds, self.kinds),
+            sorted({*earlier.state, *self.state}),
+            [*others, *self.declarations],
+            earlier.changes_arguments or self.changes_arguments,
+        )
 
 
 @dataclass
@@ -50,7 +86,7 @@ class Version:
 
     #: The state keys that it relied on.
     needs: list[str]
-    #: The arguments that it ignores, each with a digest of the only value that it may serve.
+    #: The inputs that it ignores or quotes, each with a digest of the only value that it serves.
     only_for: dict[str, str]
     model: str
     created: str
@@ -58,6 +94,17 @@ class Version:
     written: str
     #: The code, once it is no longer in the `.py` file.
     code: str | None = None
+    #: None for a program of format 1 that has not been called since.
+    confirmed: Confirmed | None = None
+
+    def widened(self, again: Version) -> Version:
+        """This version, once a model has written the same code `again` for another call."""
+        return dataclasses.replace(
+            self,
+            needs=[key for key in self.needs if key in again.needs],
+            only_for=again.only_for,
+            confirmed=again.confirmed and again.confirmed.with_(self.confirmed),
+        )
 
 
 @dataclass
@@ -87,6 +134,10 @@ class Record:
     owner: dict[str, Any] = field(default_factory=dict)
     taught: list[Example] = field(default_factory=list)
     programs: list[Entry] = field(default_factory=list)
+    #: How often a model has been asked only because the state was new.
+    state_requests: int = 0
+    #: The format of the file that it was read from.
+    format: int = FORMAT
 
     @property
     def key(self) -> Key:
@@ -95,10 +146,20 @@ class Record:
 
 
 @dataclass
+class LargeCall:
+    """Stands for an earlier call that is in a file of its own."""
+
+    question: str
+    size: int
+
+
+@dataclass
 class Calls:
     """Earlier successful calls, by slot. They are in a file of their own, to be left out of git."""
 
     calls: dict[str, list[Example]] = field(default_factory=dict)
+    large: dict[str, list[LargeCall]] = field(default_factory=dict)
+    format: int = FORMAT
 
 
 def pin(tree: Any) -> str:
@@ -106,19 +167,29 @@ def pin(tree: Any) -> str:
 
 
 def dump(content: Record | Calls) -> str:
-    return json.dumps({"format": FORMAT, **dataclasses.asdict(content)}, indent=1) + "\n"
+    """A record is laid out for people. Calls are not, since they can be many megabytes."""
+    data = {"format": FORMAT} | vars(content) | {"format": FORMAT}
+    return (
+        json.dumps(data, default=as_data, indent=1 if isinstance(content, Record) else None) + "\n"
+    )
+
+
+def as_data(part: Any) -> dict[str, Any]:
+    """The fields of a part of a record. Those that few examples have are left out when empty."""
+    rare = ("changed_arguments", "held")
+    return {name: value for name, value in vars(part).items() if value or name not in rare}
 
 
 def load(kind: type[Kind], text: str, name: str) -> Kind:
     """Raises ValueError for damage, and UsageError for a newer format."""
     data = json.loads(text)
-    version = data.pop("format", None) if isinstance(data, dict) else None
+    version = data.get("format") if isinstance(data, dict) else None
     if isinstance(version, int) and version > FORMAT:
         raise UsageError(
             f"{name} has format {version}, and this Recurgent reads up to {FORMAT}. "
             "Upgrade Recurgent, or use another `store`."
         )
-    if version != FORMAT:
+    if version not in range(1, FORMAT + 1):
         raise ValueError("it names no format")
     built: Kind = _build(kind, data)
     return built
@@ -147,5 +218,6 @@ def _build(kind: Any, data: Any) -> Any:
 
 
 _FIELDS: dict[Any, Any] = {
-    kind: typing.get_type_hints(kind) for kind in (Example, Version, Entry, Record, Calls)
+    kind: typing.get_type_hints(kind)
+    for kind in (Example, Confirmed, Version, Entry, Record, LargeCall, Calls)
 }

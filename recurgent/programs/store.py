@@ -9,7 +9,7 @@ from pathlib import Path
 
 from ..notices import notice_once
 from ..storage.folders import DiskFolder, Folder, MemoryFolder
-from . import records
+from . import records, released
 from .method_store import MethodStore
 from .program import digest
 from .records import Key, Record
@@ -38,22 +38,31 @@ class Store:
         return self._method_stores.setdefault(key, MethodStore(self.folder, stem, key))
 
     def method_stores(
-        self, role: str | None = None, method: str | None = None
+        self, role: str | None = None, method: str | None = None, inherited: bool = True
     ) -> list[MethodStore]:
-        """The method stores that have a record."""
+        """The method stores that hold something, with those that a project has yet to copy."""
         found, self.damaged = [], []
         pattern = f"{_role_folder(role) if role else '*'}/{_slug(method) if method else '*'}-*.json"
-        for name in self.folder.names(pattern):
+        sources = [*released.folders(self.folder)] if inherited else []
+        places = {name: each for each in [*sources, self.folder] for name in each.names(pattern)}
+        for name, folder in sorted(places.items()):
             if re.search(r"-[0-9a-f]{8}\.json$", name):
-                try:
-                    key = records.load(Record, self.folder.read(name) or "", name).key
-                except (OSError, ValueError, RecursionError) as error:
-                    notice_once(f"{self.folder.where(name)} is damaged: {error}")
-                    self.damaged.append(name)
-                    continue
-                if method in (None, key.method):
-                    found.append(self.method_store(key))
+                record = self._read(name) if folder is self.folder else released.read(folder, name)
+                if (
+                    record
+                    and (record.programs or record.taught)
+                    and method in (None, record.method)
+                ):
+                    found.append(self.method_store(record.key))
         return found
+
+    def _read(self, name: str) -> Record | None:
+        try:
+            return records.load(Record, self.folder.read(name) or "", name)
+        except (OSError, ValueError, RecursionError) as error:
+            notice_once(f"{self.folder.where(name)} is damaged: {error}")
+            self.damaged.append(name)
+            return None
 
     def has_method(self, role: str, method: str) -> bool:
         return any(method_store.programs() for method_store in self.method_stores(role, method))

@@ -2,14 +2,13 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, NamedTuple
 
 from ..errors import RecurgentError
 
 if TYPE_CHECKING:
-    from ..programs.method_store import MethodStore
+    from ..programs.method_store import MethodStore, Passed, StoredProgram
     from ..programs.program import Program
     from ..programs.records import Example
 
@@ -29,8 +28,10 @@ class Attempt(NamedTuple):
     #: The model's code, which is known even if it failed the checks and is no program.
     code: str | None = None
     program: Program | None = None
-    #: The calls that the docstring's examples made, once they have passed.
-    examples: Sequence[Example] = ()
+    #: What its examples have shown, once they have passed.
+    passed: Passed | None = None
+    #: The stored program whose earlier calls it has passed, and whose place it takes.
+    replaces: StoredProgram | None = None
     error: RecurgentError | None = None
 
     @classmethod

@@ -1,12 +1,14 @@
-"""Binds a call's arguments to its method, and finds the stored program that fits them."""
+"""Binds a call's arguments to its method, and to the store of programs for their shape."""
 
 from __future__ import annotations
 
+import contextlib
+from collections.abc import Iterable
 from typing import Any
 
-from ..errors import FrozenError, UsageError
+from ..errors import InvalidCodeError, UsageError
 from ..programs import records
-from ..programs.method_store import StoredProgram
+from ..programs.program import Slot
 from ..sandbox.shared.wire import Tree, WireError
 from .call import Call
 from .transaction import ABSENT
@@ -24,50 +26,71 @@ class BoundCall:
         self.contract = self.internals.contract(self.method)
         if self.contract.declared:
             args, kwargs = self.contract.bind(args, kwargs)
+        self.shape = len(args), tuple(sorted(kwargs)) if kwargs else ()
+        self.method_store = self.internals.method_store(self.method, self.shape)
+        record = self.method_store.record
+        if not (record.programs or record.taught or self.contract.declared):
+            args, kwargs = self._respelled(args, kwargs)
         self.args, self.kwargs = args, kwargs
         self.packed: Packed = (
             [*map(self._pack, range(len(args)), args)],
             {name: self._pack(name, value) for name, value in kwargs.items()} if kwargs else {},
         )
-        self.shape = len(args), tuple(sorted(kwargs)) if kwargs else ()
-        self.method_store = self.internals.method_store(self.method, self.shape)
 
-    def find(self, other_than: StoredProgram | None = None) -> StoredProgram | None:
-        """The stored program that serves this agent's state and these arguments."""
-        stored = self._first_fit(self.method_store.recent_programs())
-        if other_than or not (stored and self.method_store.is_current(stored)):
-            stored = self._first_fit(self.method_store.programs())
-        is_excluded = stored and other_than and stored.program.id == other_than.program.id
-        return None if is_excluded else stored
-
-    def _first_fit(self, programs: list[StoredProgram]) -> StoredProgram | None:
-        for stored in programs:
-            for key in stored.needs:
-                if self.call.transaction.peek(self.internals, key) is ABSENT:
-                    break
-            else:
-                if not stored.only_for or stored.only_for == self.pins(stored.only_for):
-                    return stored
-        return None
-
-    def frozen_error(self) -> FrozenError:
-        """Says why no stored program serves this call."""
-        near = self.method_store.programs()
-        if near and near[-1].only_for:
-            reason = "its stored program ignores an argument, and was written for another value"
-        elif near:
-            reason = f"its stored program needs the state {', '.join(near[-1].needs)}"
-        else:
-            store = self.internals.store.folder.where("") or "the store"
-            reason = f"{store} has no usable program for these arguments and this declaration"
-        message = f"{self.call.title} is frozen, and {reason}. Run it once without `frozen`."
-        return FrozenError(message)
-
-    def pins(self, slots: Any) -> dict[str, str]:
-        """Digests of these arguments, which tie a program that ignores them to their values."""
+    @property
+    def places(self) -> dict[str, Tree]:
+        """The packed arguments, by index or keyword."""
         args, kwargs = self.packed
-        trees = kwargs | {str(index): tree for index, tree in enumerate(args)}
-        return {str(slot): records.pin(trees.get(str(slot))) for slot in slots}
+        return {str(index): tree for index, tree in enumerate(args)} | kwargs
+
+    @property
+    def untyped_slots(self) -> tuple[str, ...]:
+        return self.contract.untyped_slots(self.shape)
+
+    def value(self, slot: str) -> Any:
+        """An argument by its index or keyword, or the entry that `self.KEY` was at the start."""
+        if slot.startswith("self."):
+            return self.call.transaction.before(self.internals).get(slot[5:], ABSENT)
+        return self.kwargs[slot] if slot in self.kwargs else self.args[int(slot)]
+
+    def pins(self, slots: Iterable[str]) -> dict[str, str]:
+        """Digests of these inputs, which tie a program to their values."""
+        places, pins = self.places, {}
+        for slot in slots:
+            if slot.startswith("self."):
+                with contextlib.suppress(WireError):
+                    places[slot] = self.internals.codec.pack(self.value(slot))
+            pins[slot] = records.pin(places.get(slot))
+        return pins
+
+    def _respelled(
+        self, args: tuple[Any, ...], kwargs: dict[str, Any]
+    ) -> tuple[tuple[Any, ...], dict[str, Any]]:
+        """The arguments as a stored program has met them: `mean(values=xs)` as `mean(xs)`."""
+        internals, spelling = self.internals, (self.method, self.shape)
+        if not (found := internals.spellings.get(spelling) or self._other_spelling()):
+            return args, kwargs
+        internals.spellings[spelling] = found
+        given: dict[Any, Any] = dict(enumerate(args)) | kwargs
+        kwargs = {slot: given[own] for slot, own in found.items() if isinstance(slot, str)}
+        args = tuple(given[found[index]] for index in range(len(found) - len(kwargs)))
+        self.shape = len(args), tuple(sorted(kwargs))
+        self.method_store = internals.method_store(self.method, self.shape)
+        return args, kwargs
+
+    def _other_spelling(self) -> dict[Slot, Slot] | None:
+        """This call's slot for each slot of another shape that fills the same parameters."""
+        for other in self.internals.store.method_stores(self.internals.role, self.method):
+            key, own_key = other.key, self.method_store.key
+            for stored in other.programs() if key != own_key and key[4:] == own_key[4:] else ():
+                with contextlib.suppress(InvalidCodeError):
+                    ours = {
+                        place: slot for slot, place in stored.program.places(self.shape).items()
+                    }
+                    theirs = stored.program.places((key.positional, key.keywords))
+                    if ours.keys() == {*theirs.values()}:
+                        return {slot: ours[place] for slot, place in theirs.items()}
+        return None
 
     def _pack(self, slot: int | str, value: Any) -> Tree:
         try:

@@ -138,6 +138,9 @@ class Call:
 
     def write(self, internals: AgentInternals, changes: dict[str, Any]) -> None:
         internals.lock.take(self)
+        is_own_program = self.method is not None and internals is self.internals
+        for key, value in changes.items():
+            internals.note_write(key, self.transaction.peek(internals, key), value, is_own_program)
         self.transaction.writes.setdefault(internals, {}).update(changes)
 
     def note_outside(self, effect: bool = False) -> None:

@@ -8,7 +8,8 @@ from typing import Any
 
 from ..errors import ExecutionError, Refused
 from ..programs.method_store import StoredProgram
-from . import execution, observers, repairs, storing
+from ..signatures.docstrings import require_docstrings
+from . import execution, fit, observers, repairs, storing
 from .attempts import Attempt, RepairableError
 from .bound_call import BoundCall
 from .call import Call
@@ -26,6 +27,7 @@ _DEADLOCK_RETRIES = 100
 def answer_call(call: Call, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
     declared = call.internals.declaration.methods.get(call.method or "")
     if declared and declared.is_judge:
+        require_docstrings(call.title)
         return judging.judge(call, args, kwargs)
     bound = BoundCall(call, args, kwargs)
     if call.example_run and (candidate := call.example_run.candidate_for(bound.method_store)):
@@ -34,7 +36,7 @@ def answer_call(call: Call, args: tuple[Any, ...], kwargs: dict[str, Any]) -> An
 
 
 def _run_or_write(bound: BoundCall, broken: StoredProgram | None = None) -> Any:
-    stored = bound.find(other_than=broken) or _find_as_only_writer(bound, broken)
+    stored = fit.find(bound, other_than=broken) or _find_as_only_writer(bound, broken)
     if stored is None:
         return _write_and_run(bound, replacing=broken)
     try:
@@ -47,9 +49,9 @@ def _run_or_write(bound: BoundCall, broken: StoredProgram | None = None) -> Any:
 def _find_as_only_writer(bound: BoundCall, broken: StoredProgram | None) -> StoredProgram | None:
     """Wait for any call that is writing this method, whose program may serve this call too."""
     if bound.internals.settings.frozen:
-        raise bound.frozen_error()
+        raise fit.frozen_error(bound)
     writing_lock(bound.method_store).take(bound.call)
-    return bound.find(other_than=broken)
+    return fit.find(bound, other_than=broken)
 
 
 def _run_stored(bound: BoundCall, stored: StoredProgram) -> Any:
@@ -58,7 +60,7 @@ def _run_stored(bound: BoundCall, stored: StoredProgram) -> Any:
     if not stored.is_verified:
         examples.verify_stored(bound, stored)
     value, tree = execution.run(bound, stored.program)
-    if stored.calls_to_watch:
+    if bound.method_store.calls.watched[stored.entry.slot].room > 0:
         storing.record_calls(bound, stored, [(bound.packed, tree)])
     return value
 
@@ -66,7 +68,8 @@ def _run_stored(bound: BoundCall, stored: StoredProgram) -> Any:
 def _write_and_run(bound: BoundCall, replacing: StoredProgram | None) -> Any:
     """A new program is stored only once it has served this call."""
     repairs.resume(bound)
-    generation = Generation(bound, replacing)
+    existing = None if replacing else fit.nearest(bound)
+    generation = Generation(bound, replacing, existing)
     attempts = generation.attempts()
     while True:
         attempt = generation.choose(attempts)  # This raises once the attempts are used up.
@@ -78,11 +81,11 @@ def _write_and_run(bound: BoundCall, replacing: StoredProgram | None) -> Any:
         except Refused:
             # A program that refuses is working, unless it can do nothing else.
             if not attempt.program.always_raises:
-                storing.store(bound, attempt, replacing)
+                storing.store(bound, attempt, existing)
             raise
         else:
-            if stored := storing.store(bound, attempt, replacing):
-                storing.record_calls(bound, stored, [(bound.packed, tree)], bool(replacing))
+            if stored := storing.store(bound, attempt, existing):
+                storing.record_calls(bound, stored, [(bound.packed, tree)], changed_program=True)
             return value
 
 

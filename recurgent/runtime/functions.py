@@ -2,10 +2,12 @@
 
 from __future__ import annotations
 
+import json
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 from ..errors import UsageError
+from ..programs.recorded_calls import LARGE
 from ..programs.records import Example
 from ..sandbox.shared.wire import WireError
 from ..signatures.validation import Mismatch
@@ -65,9 +67,9 @@ def teach(
         return bound, example
 
     bound, example = Call(internals, name).run(describe)
-    if not storing.is_storable(internals, example, TAUGHT_LIMIT):
+    if not _is_storable(internals, example, TAUGHT_LIMIT):
         raise UsageError(
-            f"An example may take {TAUGHT_LIMIT:,} characters, and hold no agent and no key."
+            f"An example may take {TAUGHT_LIMIT:,} characters, and hold no agent and no secret."
         )
     method_store = bound.method_store
     if internals.settings.frozen:
@@ -81,8 +83,11 @@ def _if_storable(internals: AgentInternals, key: str, value: Any) -> dict[str, A
         state = storing.packed_state(internals, {key: value})
     except WireError:
         return {}
-    fits = storing.is_storable(internals, Example([], {}, None, state), storing.EXAMPLE_LIMIT)
-    return state if fits else {}
+    return state if _is_storable(internals, Example([], {}, None, state), LARGE) else {}
+
+
+def _is_storable(internals: AgentInternals, example: Example, limit: int) -> bool:
+    return len(json.dumps(vars(example))) <= limit and storing.is_storable(internals, example)
 
 
 def internals_of(agent: Any) -> AgentInternals:

@@ -11,7 +11,8 @@ from typing import TYPE_CHECKING, Any
 import recurgent_providers
 
 from ..errors import UsageError
-from ..programs.method_store import Key, MethodStore
+from ..programs.method_store import Key, MethodStore, StoredProgram
+from ..programs.program import Slot
 from ..programs.store import Store
 from ..sandbox.backends.base import Profile
 from ..sandbox.shared.grants import Grants
@@ -29,13 +30,16 @@ from .host_tools import HostTools
 from .llm.spending import Account
 from .observers import Memory, Observer
 from .recent_calls import RecentCalls
+from .transaction import ABSENT
 
 if TYPE_CHECKING:
     from .agent import Agent
+    from .fit import Misfit
 
 NAME_LIMIT = 200
 ROLE_LIMIT = 20_000
 
+_PLAIN = (int, float, str, bool)
 _numbers = itertools.count()
 
 
@@ -78,6 +82,12 @@ class AgentInternals:
         self.unrepaired: dict[MethodStore, tuple[str, Attempt]] = {}
         #: The programs that `verbose` has printed.
         self.shown: set[str] = parent.shown if parent else set()
+        #: The keys of the state that its own programs made, and that the user has not set since.
+        self.made_by_programs: set[str] = set()
+        #: How programs fit its declaration and state, until the user next changes that state.
+        self.compared: dict[StoredProgram, Misfit | None] = {}
+        #: For a shape of call that is another's by other names, its slot for each of the other's.
+        self.spellings: dict[tuple[str, Shape], dict[Slot, Slot]] = {}
         self._method_stores: dict[tuple[str, Shape], MethodStore] = {}
         self._new_contract("", None).require_valid_deliverable()
 
@@ -115,6 +125,15 @@ class AgentInternals:
         self._method_stores[key.method, (key.positional, key.keywords)] = copy
         return copy
 
+    def note_write(self, key: str, old: Any, new: Any, is_own_program: bool) -> None:
+        """Tell the user's state from that of programs, since only the user's can be new to them."""
+        if is_own_program:
+            if old is ABSENT:
+                self.made_by_programs.add(key)
+        elif key in self.made_by_programs or type(old) is not type(new) or type(new) not in _PLAIN:
+            self.made_by_programs.discard(key)
+            self.compared = {}
+
     def is_method(self, name: str) -> bool:
         declaration = self.declaration
         known = name in self.contracts or name in declaration.methods or name in declaration.on_host
@@ -144,6 +163,7 @@ class AgentInternals:
         clone.codec, clone.contracts = self.codec, self.contracts
         clone._method_stores = self._method_stores
         clone.state.update(state)
+        clone.made_by_programs = set(self.made_by_programs)
         return clone
 
 

@@ -2,68 +2,103 @@
 
 from __future__ import annotations
 
+import datetime
+import itertools
 import json
 from collections.abc import Sequence
 from typing import Any
 
-from ..programs.method_store import StoredProgram, new_version
-from ..programs.records import Example
+from ..programs import quoting, records
+from ..programs.method_store import StoredProgram
+from ..programs.program import Program
+from ..programs.records import Example, Version
 from ..sandbox.shared.wire import Tree, WireError
 from ..signatures import outlines
+from . import fit
 from .attempts import Attempt
 from .bound_call import BoundCall, Packed
 from .internals import AgentInternals
 from .transaction import ABSENT
 
-EXAMPLE_LIMIT = 20_000
+_STATE_KEYS_SHOWN = 100
 
 
-def store(
-    bound: BoundCall, attempt: Attempt, replacing: StoredProgram | None
-) -> StoredProgram | None:
-    """Store the attempt's program, unless it quotes a key: the store is meant to be committed."""
-    internals, program = bound.internals, attempt.program
-    if program is None or internals.redact(program.code) != program.code:
+def store(bound: BoundCall, attempt: Attempt, existing: fit.Misfit | None) -> StoredProgram | None:
+    """Store the attempt's program, unless it quotes a secret, since stores get committed."""
+    internals, program, passed = bound.internals, attempt.program, attempt.passed
+    replacing = attempt.replaces
+    assert program and passed
+    if internals.redact(program.code) != program.code:
         return None
-    needs = sorted(program.state_read & bound.call.transaction.before(internals).keys())
-    version = new_version(program, needs, bound.pins(program.ignored(bound.shape)), internals.model)
+    slots = [*map(str, program.ignored(bound.shape))]
+    examples = [*passed.calls, *bound.method_store.record.taught]
+    if not replacing:
+        slots += _quoted(bound, program, examples)
+    version = Version(
+        needs=sorted(program.state_read & bound.call.transaction.before(internals).keys()),
+        only_for=bound.pins(slots),
+        model=internals.model,
+        created=datetime.datetime.now(datetime.UTC).isoformat(timespec="seconds"),
+        written=program.id,
+        confirmed=fit.confirmed(bound, program, examples),
+    )
+    for_new_state = existing is not None and existing.reason is fit.Reason.STATE
     owner = _owner(internals)
-    return bound.method_store.keep(program, version, [*attempt.examples], owner, replacing)
+    return bound.method_store.keep(program, version, passed, owner, replacing, for_new_state)
+
+
+def _quoted(bound: BoundCall, program: Program, examples: list[Example]) -> list[str]:
+    """The inputs that the program has a copy of, unless it has also served other values."""
+    names = {str(slot): name for slot, (name, _) in program.places(bound.shape).items()}
+    state = bound.call.transaction.before(bound.internals)
+    # A number in the state is as likely to be a default of the program's own.
+    tables = (key for key, value in state.items() if isinstance(value, list | tuple | set | dict))
+    names |= {f"self.{key}": key for key in itertools.islice(tables, _STATE_KEYS_SHOWN)}
+    values = {slot: state[names[slot]] if "." in slot else bound.value(slot) for slot in names}
+    pins = bound.pins(slot for slot in names if quoting.quotes(program, values[slot], names[slot]))
+    served = [
+        each.only_for for each in bound.method_store.programs() if each.program.is_like(program)
+    ]
+    served += [{slot: records.pin(tree) for slot, tree in e.places.items()} for e in examples]
+    return [
+        slot for slot, pin in pins.items() if all(each.get(slot, pin) == pin for each in served)
+    ]
 
 
 def record_calls(
     bound: BoundCall,
     stored: StoredProgram,
     calls: Sequence[tuple[Packed, Tree]],
-    forced_repair: bool = False,
+    changed_program: bool = False,
 ) -> None:
-    """Store successful calls with their results, if running them again must give the same."""
-    if bound.internals.settings.frozen or bound.call.example_run:
-        return
-    stored.calls_to_watch = max(stored.calls_to_watch - len(calls), 0)
-    made = filter(None, (as_example(bound, packed, tree) for packed, tree in calls))
-    if new := [example for example in made if example.question not in stored.questions_seen]:
-        bound.method_store.add_calls(stored, new, forced_repair)
+    """Keep successful calls with their results, if running them again must give the same."""
+    recorded, slot = bound.method_store.calls, stored.entry.slot
+    recorded.watched[slot].room -= len(calls)
+    if not (bound.internals.settings.frozen or bound.call.example_run):
+        examples = [*filter(None, (as_example(bound, packed, tree) for packed, tree in calls))]
+        recorded.add(
+            slot, examples, lambda each: is_storable(bound.internals, each), changed_program
+        )
 
 
 def as_example(bound: BoundCall, packed: Packed, returns: Tree) -> Example | None:
-    """The call with the state that it read and wrote, if it is repeatable and may be stored."""
-    transaction, internals = bound.call.transaction, bound.internals
-    if transaction.is_impure:
+    """The call with the state that it read and wrote, if it is repeatable."""
+    call, internals = bound.call, bound.internals
+    if call.transaction.is_impure or len(call.agents) > 1:
         return None
-    before, changes = transaction.before(internals), transaction.writes.get(internals, {})
-    values = {key: before.get(key, ABSENT) for key in sorted(bound.call.keys_read)}
+    before, changes = call.transaction.before(internals), call.transaction.writes.get(internals, {})
+    values = {key: before.get(key, ABSENT) for key in sorted(call.keys_read)}
     try:
-        states = packed_state(internals, values), packed_state(internals, changes)
+        return Example(
+            *packed, returns, packed_state(internals, values), packed_state(internals, changes)
+        )
     except WireError:
         return None
-    example = Example(*packed, returns, *states)
-    return example if is_storable(internals, example, EXAMPLE_LIMIT) else None
 
 
-def is_storable(internals: AgentInternals, example: Example, limit: int) -> bool:
+def is_storable(internals: AgentInternals, example: Example) -> bool:
     text = json.dumps(vars(example))
-    return len(text) <= limit and '"$": "agent"' not in text and internals.redact(text) == text
+    return '"$": "agent"' not in text and internals.redact(text) == text
 
 
 def packed_state(internals: AgentInternals, values: dict[str, Any]) -> dict[str, list[Tree]]:

@@ -32,6 +32,7 @@ class Contract:
     ) -> None:
         self.method, self.declared = method, declared
         self.purpose, self.deliverable = purpose, deliverable
+        self._untyped: dict[Shape, tuple[str, ...]] = {}
 
     @classmethod
     def from_store(cls, method: str, text: str) -> Contract:
@@ -71,10 +72,7 @@ class Contract:
 
     @functools.cached_property
     def remarks(self) -> list[str]:
-        """The limits and descriptions of its types, for a prompt.
-
-        They are left out of `text`, or an upgrade of pydantic could orphan stored programs.
-        """
+        """The limits and descriptions of its types, which `text` does not have."""
         places = dict(self.declared.expectations) if self.declared else {}
         places |= {"the result": self._delivery} if self._delivery else {}
         lines = (line for place, expected in places.items() for line in expected.remarks(place))
@@ -103,6 +101,21 @@ class Contract:
         doc = self.declared.doc if self.declared else ""
         pattern = r"^( *)Traceback \(.*\):\n(?:\1[ .].*\n)*\1(?:\w+\.)*(\w+)"
         return frozenset(name for _, name in re.findall(pattern, doc, re.MULTILINE))
+
+    def untyped_slots(self, shape: Shape) -> tuple[str, ...]:
+        """The indexes and keywords of such a call's arguments that have no annotation."""
+        if shape not in self._untyped:
+            slots = [*map(str, range(shape[0])), *shape[1]]
+            if self.declared:
+                bound = self.declared.signature.bind(*slots[: shape[0]], **{k: k for k in shape[1]})
+                untyped = [
+                    v for k, v in bound.arguments.items() if k not in self.declared.expectations
+                ]
+                slots = [
+                    slot for taken in untyped for slot in ([taken] if type(taken) is str else taken)
+                ]
+            self._untyped[shape] = () if self.is_stored else tuple(slots)
+        return self._untyped[shape]
 
     def bind(
         self, args: tuple[Any, ...], kwargs: dict[str, Any]

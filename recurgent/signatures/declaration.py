@@ -8,7 +8,6 @@ import dataclasses
 import dis
 import functools
 import inspect
-import textwrap
 import types
 import typing
 from collections.abc import Callable
@@ -16,6 +15,7 @@ from dataclasses import dataclass, field
 from typing import Any, TypeVar
 
 from ..errors import UsageError
+from . import docstrings, outlines
 from .validation import Expectation, Mismatch
 
 Function = TypeVar("Function", bound=Callable[..., Any])
@@ -39,7 +39,7 @@ class Declared:
 
     def __init__(self, name: str, function: types.FunctionType, scope: dict[str, Any]) -> None:
         self.name, self.function, self._scope = name, function, scope
-        self.doc = inspect.cleandoc(function.__doc__ or "")
+        self.doc = docstrings.docstring_of(function)
         self.is_judge = getattr(function, "is_judge", False)
         self.is_async = inspect.iscoroutinefunction(function)
 
@@ -107,8 +107,8 @@ class Declaration:
         return declaration
 
     def _add(self, kind: type, is_agent: bool) -> None:
-        if kind.__doc__ and is_agent:
-            self.role = inspect.cleandoc(kind.__doc__)
+        if is_agent:
+            self.role = docstrings.docstring_of(kind) or self.role
         for name, hint in inspect.get_annotations(kind).items():
             if not name.startswith("_") and "ClassVar" not in str(hint):
                 self.fields[name] = kind
@@ -161,6 +161,32 @@ class Declaration:
             limits = default.metadata if _is_pydantic_field(default) else ()
             found[name] = Expectation(typing.Annotated[kind, *limits] if limits else kind)
         return found
+
+    def remarks(self, name: str) -> list[str]:
+        """The limits and descriptions of a field."""
+        lines = self._field_expectations[name].remarks(f"self.{name}")
+        description = getattr(self.defaults.get(name), "description", None)
+        is_described = description and _is_pydantic_field(self.defaults[name])
+        return [f"self.{name}: {description}", *lines] if is_described else lines
+
+    def terms(self, name: str) -> str:
+        """What a model is shown of a field or a method, in the same words on any Python."""
+        if name in self.fields:
+            kind = self.field_types[name]
+            classes = map(outlines.definition, outlines.classes_in([kind]))
+            return "\n".join(
+                [f"{name}: {outlines.annotation(kind)}", *classes, *self.remarks(name)]
+            )
+        if name in self.methods:
+            declared = self.methods[name]
+            parameters, doc = outlines.signature(declared.signature), declared.doc
+        elif inspect.isfunction(function := inspect.unwrap(self.on_host.get(name, object))):
+            parameters = f"({', '.join(inspect.signature(function).parameters)})"
+            doc = docstrings.docstring_of(function)
+        else:
+            return ""
+        summary = doc.partition(">>>")[0].partition("\n")[0]
+        return f"def {name}{parameters}: {summary}"
 
     def admit(self, key: str, value: Any) -> Any:
         """The value as it may be put in the state under `key`. Raises ValueError."""
@@ -221,6 +247,11 @@ def _is_wrapped_stub(member: Any) -> bool:
 
 def _is_stub(function: Any) -> bool:
     function = inspect.unwrap(function)
+    if docstrings.has_computed_docstring(function):
+        raise UsageError(
+            f"The body of {function.__qualname__} is an f-string or other computed text, which "
+            "Python takes for no docstring, so no model would see it. Write it as plain text."
+        )
     # The bytecode is read, because a class typed into a REPL has no source.
     steps = [*dis.get_instructions(function)]
     names, operations = function.__code__.co_names, {step.opname for step in steps}
@@ -235,8 +266,6 @@ def _is_stub(function: Any) -> bool:
 
 def _says_do_nothing(function: Any) -> bool:
     """`pass` and `return` compile just as `...` does, yet they are real bodies."""
-    try:
-        tree = ast.parse(textwrap.dedent(inspect.getsource(function)))
-    except (OSError, SyntaxError):
-        return False
-    return any(isinstance(node, ast.Pass | ast.Return | ast.Lambda) for node in ast.walk(tree))
+    tree = docstrings.definition_of(function)
+    nodes = ast.walk(tree) if tree else ()
+    return any(isinstance(node, ast.Pass | ast.Return | ast.Lambda) for node in nodes)

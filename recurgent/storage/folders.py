@@ -34,9 +34,9 @@ class DiskFolder:
             return None
         return status.st_ino, status.st_mtime_ns, status.st_size
 
-    def read(self, name: str) -> str | None:
+    def read(self, name: str, limit: int = FILE_LIMIT) -> str | None:
         try:
-            return files.read_text(self.root / name, FILE_LIMIT)
+            return files.read_text(self.root / name, limit)
         except (FileNotFoundError, NotADirectoryError):
             return None
 
@@ -69,7 +69,7 @@ class MemoryFolder:
     def stamp(self, name: str) -> Hashable:
         return self.files.get(name)
 
-    def read(self, name: str) -> str | None:
+    def read(self, name: str, limit: int = FILE_LIMIT) -> str | None:
         return self.files.get(name)
 
     def write(self, name: str, text: str, private: bool = False) -> None:

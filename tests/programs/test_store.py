@@ -38,7 +38,7 @@ def test_a_program_belongs_to_a_role_and_a_shape(scripted):
         10,
     ]
     agent.delegate("another").double(1)
-    assert len(provider.requests) == 4
+    assert len(provider.requests) == 3
 
 
 def test_without_a_store_programs_serve_only_the_agents_tree(scripted, home):
@@ -100,10 +100,10 @@ def test_a_store_from_a_newer_version_is_refused_untouched(scripted, home):
     agent, _ = scripted({"double": DOUBLE})
     agent.double(1)
     [file] = home.glob("programs/*/*-????????.json")
-    file.write_text('{"format": 2}')
+    file.write_text('{"format": 3}')
     with pytest.raises(recurgent.UsageError, match="Upgrade"):
         agent.delegate("helper").double(1)
-    assert file.read_text() == '{"format": 2}'
+    assert file.read_text() == '{"format": 3}'
 
 
 def test_a_store_that_cannot_be_written_does_not_fail_the_call(scripted, capsys):

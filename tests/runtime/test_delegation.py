@@ -196,7 +196,7 @@ def test_ask_gives_the_type_asked_for_and_retries_an_invalid_reply(scripted, ret
     assert first in retry and first != retry
 
 
-@pytest.mark.parametrize("member", ["ask(str(n))", "Agent.for_('panelist').argue(n)"])
+@pytest.mark.parametrize("member", ["ask(str(n))", "Agent.for_('panelist').argue(str(n))"])
 def test_five_members_wait_for_the_model_at_the_same_time(scripted, member):
     together = threading.Barrier(5, timeout=30)
     panel = (

@@ -1,4 +1,7 @@
 import json
+import shutil
+import subprocess
+import sys
 from pathlib import Path
 
 import pytest
@@ -97,3 +100,38 @@ def test_the_call_that_forced_a_repair_binds_the_next_one_though_the_set_is_full
 def test_calls_that_may_vary_are_not_recorded(scripted, home, varying):
     scripted(f"def draw(self, n): return n * {varying}", "3")[0].draw(2)
     assert not [*home.rglob("*.calls.json")]
+
+
+TOTAL = "def total(self, rows): return sum(row['amount'] for row in rows)"
+ONLY_NEW = "def total(self, rows): return sum(row.get('price', 0) for row in rows)"
+EITHER = "def total(self, rows): return sum(row.get('price') or row['amount'] for row in rows)"
+
+
+@pytest.mark.parametrize("count", [600, 60_000])
+def test_a_large_call_binds_a_repair_in_another_process(scripted, home, count):
+    rows = [{"amount": 2, "note": f"payment number {n}"} for n in range(count)]
+    assert scripted(TOTAL)[0].total(rows) == 2 * count
+    shutil.copytree(home / "programs", "copy")
+    agent, provider = scripted(ONLY_NEW, EITHER, store="copy")
+    assert (agent.total([{"price": 5}]), agent.total(rows)) == (5, 2 * count)
+    assert f"expected {2 * count}, got 0" in provider.requests[1].user_prompt
+    assert {file.stat().st_mode & 0o777 for file in home.rglob("*.calls.json")} == {0o600}
+    subprocess.run([sys.executable, "-m", "recurgent", "programs", "forget", "helper"], check=True)
+    assert not [*home.glob("programs/*/*")]
+
+
+def test_a_large_call_is_recorded_though_the_small_ones_are_full(scripted, home):
+    agent, _ = scripted(TOTAL)
+    for number in range(30):
+        agent.total([{"amount": number}])
+    agent.total([{"amount": 1, "note": "x" * 50}] * 600)
+    shutil.copytree(home / "programs", "copy")
+    agent, _ = scripted(EITHER.replace("in rows", "in rows[:100]"), store="copy", max_attempts=1)
+    with pytest.raises(recurgent.ContractViolationError, match="expected 600, got 100"):
+        agent.total([{"price": 5}])
+
+
+def test_later_calls_of_this_process_bind_a_repair_too(scripted):
+    agent, _ = scripted(PARSE, MENDS.replace("int(", "abs(int(") + ")", MENDS)
+    assert [agent.parse(str(number)) for number in range(200, -2, -1)][-1] == -1
+    assert (agent.parse("1,000"), agent.parse("-1")) == (1000, -1)

@@ -8,8 +8,10 @@ from ...errors import InvalidCodeError
 from ...programs import doctests
 from ...programs import program as programs
 from ...programs.method_store import StoredProgram
+from ...signatures.docstrings import require_docstrings
 from ..attempts import Attempt, RepairableError
 from ..bound_call import BoundCall
+from ..fit import Misfit, Reason
 from ..llm import models
 from . import examples, prompts, replies
 
@@ -17,16 +19,24 @@ from . import examples, prompts, replies
 class Generation:
     """The search for a program that serves one call, and perhaps replaces one that failed it."""
 
-    def __init__(self, bound: BoundCall, replacing: StoredProgram | None = None) -> None:
-        self._bound, self._replacing = bound, replacing
+    def __init__(
+        self,
+        bound: BoundCall,
+        replacing: StoredProgram | None = None,
+        existing: Misfit | None = None,
+    ) -> None:
+        self._bound, self._replacing, self._existing = bound, replacing, existing
         self._failures_before = len(bound.call.failures)
         if bound.contract.declared:
+            require_docstrings(bound.call.title)
             doctests.parse(bound.contract.declared)  # A malformed example should cost no request.
 
     def propose(self, number: int) -> Attempt:
         """The model's attempt of this number, counting from 1, after the static checks."""
         bound, internals = self._bound, self._bound.internals
-        request = prompts.for_program(bound, sample=self._failures_before + number - 1)
+        request = prompts.for_program(
+            bound, self._existing, sample=self._failures_before + number - 1
+        )
         reply = code = models.complete(bound.call, request)
         try:
             if request.prefill:
@@ -40,17 +50,34 @@ class Generation:
             program.ignored(bound.shape)  # This raises if it cannot take the call's arguments.
         except InvalidCodeError as error:
             return Attempt(number, code, error=error)
+        # A small model copies a program that it is shown, so it writes afresh. If it then makes
+        # no use of the state that is new, it has found no reason to change the one that exists.
+        is_fresh = request.prefill and len(bound.call.failures) == self._failures_before
+        existing = self._existing
+        if (
+            is_fresh
+            and existing
+            and existing.keys
+            and program.names_on_self.isdisjoint(existing.keys)
+        ):
+            program = existing.stored.program
         return Attempt.of(program, number)
 
     def verify(self, attempt: Attempt) -> Attempt:
         """The attempt after its examples have run: with the calls that they made, or an error."""
         if attempt.program is None:
             return attempt
+        bound, existing, replaces = self._bound, self._existing, self._replacing
         try:
-            passed = examples.verify(self._bound, attempt.program, self._replacing)
+            passed = examples.verify(bound, attempt.program, replaces)
+            if existing and existing.reason is Reason.KIND:
+                old, was_shown = existing.stored, not models.is_small(bound.internals)
+                is_kept = attempt.program.is_like(old.program)
+                if not is_kept and examples.takes_over(bound, attempt.program, old, was_shown):
+                    replaces = old
         except RepairableError as failure:
             return attempt.failed(failure.error)
-        return attempt._replace(examples=passed)
+        return attempt._replace(passed=passed, replaces=replaces)
 
     def choose(self, attempts: Iterable[Attempt]) -> Attempt:
         """The first attempt that passed. If none is left, the call's last error is raised."""

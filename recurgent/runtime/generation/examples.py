@@ -2,25 +2,30 @@
 
 from __future__ import annotations
 
+import json
+import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any
 
 from ...errors import ContractViolationError, RecurgentError
-from ...programs import doctests
+from ...programs import doctests, held_state
 from ...programs.comparison import same
-from ...programs.method_store import MethodStore, StoredProgram
+from ...programs.method_store import MethodStore, Passed, StoredProgram
 from ...programs.program import Program
+from ...programs.recorded_calls import LARGE
 from ...programs.records import Example
 from ...sandbox.shared.wire import Tree, WireError
 from ...signatures.previews import call_text, preview
 from ...signatures.validation import Mismatch
-from .. import execution, storing
+from .. import execution, fit, storing
 from ..attempts import ExampleRun, RepairableError
 from ..bound_call import BoundCall
 from ..call import Call
 from ..internals import AgentInternals
 from ..transaction import ABSENT
+
+_REMEMBERED_SECONDS = 20
 
 
 class Disagreement(Exception):
@@ -31,20 +36,42 @@ class Disagreement(Exception):
         self.crashed = crashed
 
 
-def verify(
-    bound: BoundCall, program: Program, replacing: StoredProgram | None = None
-) -> list[Example]:
-    """The calls that the doctests made. Raises RepairableError if any example fails."""
+def verify(bound: BoundCall, program: Program, replacing: StoredProgram | None = None) -> Passed:
+    """Raises RepairableError if any example fails."""
+    internals, method_store, taught = bound.internals, bound.method_store, {}
     try:
-        for example in bound.method_store.record.taught:
-            replay(bound.internals, bound.method_store, program, example, "taught example")
-        passed = run_doctests(bound.internals, bound.method_store, program)
+        for example in method_store.record.taught:
+            whole = held_state.whole(example)
+            read = replay(internals, method_store, program, whole, "taught example")
+            if read is not None and example.held and not whole.held:
+                taught[example.question] = held_state.settled(whole, {*read, *example.state})
+        calls = run_doctests(internals, method_store, program)
         if replacing:
             _hold_to_earlier_calls(bound, program, replacing)
     except Disagreement as disagreement:
-        message = bound.internals.redact(f"{bound.call.title} fails {disagreement}")
-        raise RepairableError(ContractViolationError(message)) from None
-    return passed
+        raise _violation(bound, disagreement) from None
+    return Passed(calls, taught)
+
+
+def takes_over(bound: BoundCall, program: Program, old: StoredProgram, strictly: bool) -> bool:
+    """Whether a program for a new kind of argument can also serve the kinds that `old` does.
+
+    One that cannot run on them is stored beside `old`. With `strictly`, one that answers them
+    differently has misunderstood the method, which raises RepairableError.
+    """
+    try:
+        _hold_to_earlier_calls(bound, program, old)
+    except Disagreement as disagreement:
+        if strictly and not disagreement.crashed:
+            raise _violation(bound, disagreement) from None
+        return False
+    is_covered = fit.is_covered(bound, old, [*bound.method_store.calls.stored(old.entry.slot)])
+    return is_covered and not old.is_edited and program.state_read <= old.program.state_read
+
+
+def _violation(bound: BoundCall, disagreement: Disagreement) -> RepairableError:
+    message = bound.internals.redact(f"{bound.call.title} fails {disagreement}")
+    return RepairableError(ContractViolationError(message))
 
 
 def verify_stored(bound: BoundCall, stored: StoredProgram) -> None:
@@ -79,7 +106,8 @@ def run_candidate(bound: BoundCall, candidate: Program) -> Any:
     run = bound.call.example_run
     is_its_subject = run and run.method_store is bound.method_store
     if run and is_its_subject and (example := storing.as_example(bound, bound.packed, tree)):
-        run.calls.append(example)
+        is_small = len(json.dumps(vars(example))) <= LARGE
+        run.calls += [example] if is_small and storing.is_storable(bound.internals, example) else []
     return value
 
 
@@ -89,8 +117,11 @@ def replay(
     program: Program,
     example: Example,
     kind: str,
-) -> None:
-    """Raise a Disagreement unless `program` does what the example says."""
+) -> set[str] | None:
+    """Raise a Disagreement unless `program` does what the example says.
+
+    Gives the keys of the state that it read, or None if the example no longer applies.
+    """
     method, unpack = method_store.key.method, internals.codec.unpack
     contract = internals.contract(method)
     for known in contract.classes:
@@ -103,12 +134,15 @@ def replay(
             args, kwargs = unpack(example.args), {k: unpack(v) for k, v in example.kwargs.items()}
             expected = contract.check(unpack(example.returns), delivered=False)
         except (WireError, Mismatch):
-            return  # The example's classes have changed, so it says nothing about today's calls.
+            return (
+                None  # The example's classes have changed, so it says nothing about today's calls.
+            )
         clone.state = {key: v for key, v in (clone.state | before).items() if v is not ABSENT}
         shown = f"the {kind} {call_text(method, args, kwargs)}"
         shown += "".join(f", with {k} = {preview(v)}" for k, v in before.items() if v is not ABSENT)
+        reader = Call(clone)
         try:
-            got = clone.agent._perform(method, tuple(args), kwargs)
+            got = reader.run(lambda _: clone.agent._perform(method, tuple(args), kwargs))
         except RecurgentError as error:
             if error.error_type not in doctests.PROGRAM_FAILURES:
                 raise
@@ -119,6 +153,7 @@ def replay(
             raise Disagreement(f"{shown}: expected {preview(expected)}, got {preview(got)}", False)
         if example.changes is not None:
             _compare_state(scope, clone, example.changes, shown)
+        return reader.keys_read
 
 
 def _hold_to_earlier_calls(bound: BoundCall, program: Program, old: StoredProgram) -> None:
@@ -132,15 +167,30 @@ def _hold_to_earlier_calls(bound: BoundCall, program: Program, old: StoredProgra
         return None
 
     # A program that answers a taught example wrongly has no say in what is right.
-    if any((d := old_program_fails(e)) and not d.crashed for e in method_store.record.taught):
+    taught = map(held_state.whole, method_store.record.taught)
+    if any((failure := old_program_fails(each)) and not failure.crashed for each in taught):
         method_store.drop_calls(old.entry.slot)
-    for example in method_store.calls(old.entry.slot):
+    for example in _earlier_calls(bound, old):
         try:
             replay(internals, method_store, program, example, "earlier call")
         except Disagreement:
             # A failure is no regression if the old program, perhaps edited since, fails too.
             if not old_program_fails(example):
                 raise
+
+
+def _earlier_calls(bound: BoundCall, stored: StoredProgram) -> Iterator[Example]:
+    """All those in the store, and then those that this process remembers, while time allows."""
+    calls, seen = bound.method_store.calls, set()
+    for example in calls.stored(stored.entry.slot):
+        seen.add(example.question)
+        yield example
+    stop = time.monotonic() + _REMEMBERED_SECONDS
+    for example in calls.remembered(stored.entry.slot):
+        if time.monotonic() > stop:
+            return
+        if example.question not in seen and storing.is_storable(bound.internals, example):
+            yield example
 
 
 def _compare_state(

@@ -10,10 +10,12 @@ from typing import Any
 from recurgent_providers import Request
 from recurgent_providers.base import CODE_SCHEMA
 
+from ...programs import held_state
 from ...programs.program import class_name, function_name
 from ...signatures import outlines
 from ...signatures.previews import call_text, cut, preview, type_name
 from ..bound_call import BoundCall
+from ..fit import Misfit
 from ..internals import AgentInternals
 from ..llm import models
 from ..llm.prompts import briefings, join
@@ -27,10 +29,11 @@ _METHODS_ROOM = 1500
 _REMARKS_ROOM = 3000
 _FAILED_CODE_ROOM = 6000
 _EXAMPLES_SHOWN = 8
+_NEW_KEYS_SHOWN = 10
 _RECENT_CALLS_SHOWN = 3
 
 
-def for_program(bound: BoundCall, sample: int) -> Request:
+def for_program(bound: BoundCall, existing: Misfit | None, sample: int) -> Request:
     internals, small = bound.internals, models.is_small(bound.internals)
     request = functools.partial(
         Request, model=internals.model, seconds=internals.settings.request_timeout
@@ -48,6 +51,7 @@ def for_program(bound: BoundCall, sample: int) -> Request:
             _access(internals),
             wanted,
             *_terms(bound),
+            _existing(bound, existing),
             *_failures(bound),
         ]
         prompt = internals.redact(join(parts))
@@ -112,7 +116,7 @@ def _other_methods(bound: BoundCall) -> list[str]:
         methods[name] = f"{name}{shown}  # read-only"
     methods |= {name: outlines.stub(name, d.function) for name, d in declaration.methods.items()}
     room = _METHODS_ROOM
-    for method_store in internals.store.method_stores(internals.role):
+    for method_store in internals.store.method_stores(internals.role, inherited=False):
         name = method_store.key.method
         if name != bound.method and name not in methods and (stored := method_store.programs()):
             code = stored[-1].program.code
@@ -158,9 +162,11 @@ def _promises(bound: BoundCall) -> list[str]:
     lines = [f"The object's purpose: {contract.purpose}"] if contract.purpose else []
     if contract.deliverable is not None:
         lines.append(f"The result must fit: {contract.deliverable_text}")
-    if contract.remarks:
-        lines += ["Limits and meanings:", cut("\n".join(contract.remarks), _REMARKS_ROOM)]
-    for example in bound.method_store.record.taught[-_EXAMPLES_SHOWN:]:
+    declaration = bound.internals.declaration
+    of_state = [line for name in declaration.fields for line in declaration.remarks(name)]
+    if remarks := dict.fromkeys([*contract.remarks, *of_state]):
+        lines += ["Limits and meanings:", cut("\n".join(remarks), _REMARKS_ROOM)]
+    for example in map(held_state.whole, bound.method_store.record.taught[-_EXAMPLES_SHOWN:]):
         kwargs = {name: unpack(tree) for name, tree in example.kwargs.items()}
         state = {key: unpack(found[0]) for key, found in example.state.items() if found}
         lines.append(
@@ -169,6 +175,22 @@ def _promises(bound: BoundCall) -> list[str]:
             + (f" in the state {preview(state)}" if state else "")
         )
     return ["\n".join(lines)]
+
+
+def _existing(bound: BoundCall, existing: Misfit | None) -> str:
+    if existing is None:
+        return ""
+    peek = functools.partial(bound.call.transaction.peek, bound.internals)
+    new = [f"self.{key} is new: {preview(peek(key))}" for key in existing.keys[:_NEW_KEYS_SHOWN]]
+    return "\n".join(
+        [
+            f"This version exists, but it {cut(existing.why, _REMARKS_ROOM)}",
+            *new,
+            cut(existing.stored.program.code, _FAILED_CODE_ROOM),
+            "If it is right for this call too, reply with it unchanged. Otherwise amend it, and "
+            "where you can, keep it right for the calls that it has served.",
+        ]
+    )
 
 
 def _failures(bound: BoundCall) -> list[str]:

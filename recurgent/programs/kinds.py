@@ -1,0 +1,119 @@
+"""The kinds of value in a call, by place. They name types, and hold none of the call's data.
+
+`total([{"amount": 2}])` has a `list` at the place `0`, a `dict` at `0[]` and a `number` at
+`0[]['amount']`. None and empty collections have no kind, so they fit any.
+"""
+
+from __future__ import annotations
+
+import itertools
+from collections import defaultdict
+from collections.abc import Collection, Iterable, Mapping
+from typing import Any
+
+from ..sandbox.shared.wire import Tree
+
+Kinds = dict[str, set[str]]
+
+# Deeper levels are not looked at, or a method for any JSON would meet new kinds without end.
+_DEPTH = 3
+_PLAIN = {str: "str", int: "number", float: "number", bool: "bool"}
+_SEQUENCES = ("tuple", "set", "frozenset", "deque")
+_MAPPINGS = ("dict", "ordereddict", "counter", "defaultdict")
+_flatten = itertools.chain.from_iterable
+
+
+def kinds_of(places: Mapping[str, list[Tree]], named: Collection[str], whole: bool) -> Kinds:
+    """The kinds of the values at these places, and of all that they hold.
+
+    A dict with a key that the program has `named` is a row, of which only the named keys matter
+    to that program. With `whole`, its other values are included all the same.
+    """
+    finder = _Finder(named, whole)
+    for place, trees in places.items():
+        finder.visit(place, trees, _DEPTH)
+    return dict(finder.kinds)
+
+
+def unknown(kinds: Kinds, known: Mapping[str, Collection[str]]) -> Kinds:
+    """The `kinds` that are not `known`. A field, a named key or state may be new as a whole."""
+    return {
+        place: new
+        for place, found in kinds.items()
+        if place in known or not ("." in place or "'" in place)
+        if (new := found.difference(known.get(place, ())))
+    }
+
+
+def of_arguments(known: Mapping[str, Iterable[str]]) -> Kinds:
+    """Without the places in the state, which start with `self.`."""
+    return {place: {*found} for place, found in known.items() if not place.startswith("self.")}
+
+
+def merged(*all_kinds: Mapping[str, Iterable[str]]) -> dict[str, list[str]]:
+    places = sorted({*_flatten(all_kinds)})
+    return {p: sorted({*_flatten(kinds.get(p, ()) for kinds in all_kinds)}) for p in places}
+
+
+class _Finder:
+    """Takes all the values of one place at a time, so that most of the work is done in C."""
+
+    def __init__(self, named: Collection[str], whole: bool) -> None:
+        self.kinds: Kinds = defaultdict(set)
+        self._named, self._whole = named, whole
+
+    def visit(self, place: str, trees: list[Tree], depth: int) -> None:
+        types = set(map(type, trees))
+        for kind in types & _PLAIN.keys():
+            self.kinds[place].add(_PLAIN[kind])
+        if list in types:
+            self._sequences(place, "list", [tree for tree in trees if type(tree) is list], depth)
+        if dict in types:
+            dicts = [tree for tree in trees if type(tree) is dict]
+            self._dicts(place, [tree for tree in dicts if tree and "$" not in tree], depth)
+            payloads = defaultdict(list)
+            for tree in dicts:
+                if "$" in tree:
+                    payloads[tree["$"]].append(tree["v"])
+            for tag, found in payloads.items():
+                self._tagged(place, tag, found, depth)
+
+    def _sequences(self, place: str, kind: str, sequences: list[Any], depth: int) -> None:
+        if any(sequences):
+            self.kinds[place].add(kind)
+            if depth:
+                items = sequences[0] if len(sequences) == 1 else [*_flatten(sequences)]
+                self.visit(f"{place}[]", items, depth - 1)
+
+    def _dicts(self, place: str, dicts: list[dict[str, Tree]], depth: int) -> None:
+        if dicts:
+            self.kinds[place].add("dict")
+        if dicts and depth:
+            named = {*_flatten(dicts)}.intersection(self._named)
+            for key in named:
+                self.visit(f"{place}[{key!r}]", [row.get(key) for row in dicts], depth - 1)
+            if tables := dicts if self._whole else [*filter(named.isdisjoint, dicts)]:
+                self.kinds[f"{place}[key]"].add("str")
+                self.visit(f"{place}[]", [*_flatten(map(dict.values, tables))], depth - 1)
+
+    def _tagged(self, place: str, tag: str, payloads: list[Any], depth: int) -> None:
+        if tag in _SEQUENCES:
+            self._sequences(place, tag, [p[0] if tag == "deque" else p for p in payloads], depth)
+            if tag == "tuple" and depth and len(lengths := {*map(len, payloads)}) == 1:
+                # Short tuples of one length are rows too, in which each position has its kind.
+                for index in range(min(lengths) if min(lengths) <= 8 else 0):
+                    self.visit(f"{place}.{index}", [row[index] for row in payloads], depth - 1)
+        elif tag in _MAPPINGS:
+            if pairs := [*_flatten(p[1] if tag == "defaultdict" else p for p in payloads)]:
+                self.kinds[place].add(tag)
+            if pairs and depth:
+                self.visit(f"{place}[key]", [key for key, _ in pairs], 0)
+                self.visit(f"{place}[]", [value for _, value in pairs], depth - 1)
+        elif tag == "record":
+            self.kinds[place].update(payload[0].rstrip("#") for payload in payloads)
+            for field in {*_flatten(payload[2] for payload in payloads)} if depth else ():
+                self.visit(f"{place}.{field}", [p[2].get(field) for p in payloads], depth - 1)
+        elif tag == "enum":
+            self.kinds[place].update(payload[0][1].rstrip("#") for payload in payloads)
+        else:
+            self.kinds[place].add("number" if tag == "int" else tag)

@@ -1,0 +1,140 @@
+"""The earlier calls of one method's programs, which a repair must reproduce.
+
+add-1a2b3c4d.calls.json           the calls of each program, and a list of the large ones
+add-1a2b3c4d.1-DIGEST.calls.json  one large call, which only a repair reads
+"""
+
+from __future__ import annotations
+
+import contextlib
+import json
+from collections import defaultdict
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING, TypeVar
+
+from ..errors import UsageError
+from ..sandbox.shared.channel import dumps
+from . import records
+from .records import Calls, Example, LargeCall
+
+if TYPE_CHECKING:
+    from .method_store import MethodStore
+
+#: The store keeps this many first calls, and as many of the latest that changed the program.
+CALLS_KEPT = 24
+LARGE = 20_000
+#: A process remembers this many calls of a program, where every `_CALL_SIZE` characters are one.
+CALLS_WATCHED = 1000
+_CALL_SIZE = 32_000
+_LARGE_ROOM = CALLS_WATCHED * _CALL_SIZE
+_LARGE_FILE_LIMIT = 2**30
+
+Kept = TypeVar("Kept", bound=Example | LargeCall)
+
+
+@dataclass
+class _Watched:
+    """What this process has seen of one program's calls."""
+
+    room: int = CALLS_WATCHED
+    #: The calls as JSON, in their order.
+    texts: dict[str, None] = field(default_factory=dict)
+    #: Whether the store has all the small calls (False) or the large ones (True) that it takes.
+    full: set[bool] = field(default_factory=set)
+
+
+class RecordedCalls:
+    """Keeps calls by their program's slot: the first in the store, and later ones in memory."""
+
+    def __init__(self, method_store: MethodStore) -> None:
+        self._store, self.file = method_store, f"{method_store.stem}.calls.json"
+        self.watched: dict[int, _Watched] = defaultdict(_Watched)
+
+    def stored(self, slot: int) -> Iterator[Example]:
+        content = self._read()
+        yield from content.calls.get(str(slot), ())
+        for large in content.large.get(str(slot), ()):
+            found = self._store.read(self._large_file(slot, large), Calls, _LARGE_FILE_LIMIT)
+            yield from found.calls.get(str(slot), ()) if found else ()
+
+    def remembered(self, slot: int) -> Iterator[Example]:
+        """The calls in memory. Unlike those in the store, they may hold secrets."""
+        return (Example(*json.loads(text)) for text in [*self.watched[slot].texts])
+
+    def add(
+        self,
+        slot: int,
+        examples: list[Example],
+        may_store: Callable[[Example], bool],
+        changed_program: bool,
+    ) -> None:
+        watched, new = self.watched[slot], []
+        for example in examples:
+            text = dumps([*vars(example).values()])
+            watched.room -= len(text) // _CALL_SIZE
+            if changed_program or text not in watched.texts:
+                if watched.room > 0:
+                    watched.texts[text] = None
+                is_wanted = changed_program or (len(text) > LARGE) not in watched.full
+                if is_wanted and may_store(example):
+                    new.append((example, len(text)))
+        if new:
+            # Recorded calls only guard later repairs, so a read-only or newer store goes without.
+            with contextlib.suppress(OSError, UsageError), self._store.locked():
+                self._add(slot, new, changed_program)
+
+    def drop(self, slot: int) -> None:
+        """The caller holds the store's lock."""
+        self.watched.pop(slot, None)
+        content = self._read()
+        large = content.large.pop(str(slot), [])
+        if content.calls.pop(str(slot), None) or large:
+            self._write(self.file, content)
+        for each in large:
+            self._store.folder.remove(self._large_file(slot, each))
+
+    def forget(self) -> None:
+        self.watched.clear()
+        for name in self._store.folder.names(f"{self._store.stem}.*calls.json"):
+            self._store.folder.remove(name)
+
+    def _add(self, slot: int, new: list[tuple[Example, int]], changed_program: bool) -> None:
+        content, key = self._read(), str(slot)
+        self._store.set_damage_aside(only=self.file)
+        small, large = old_small, old_large = content.calls.get(key, []), content.large.get(key, [])
+        for example, size in new:
+            if size <= LARGE:
+                small = _with(small, example, changed_program)
+            elif changed_program or sum(each.size for each in large) < _LARGE_ROOM:
+                listed, earlier = LargeCall(example.question, size), large
+                large = _with(large, listed, changed_program)
+                if listed in large and (changed_program or listed not in earlier):
+                    self._write(self._large_file(slot, listed), Calls({key: [example]}))
+        if (small, large) != (old_small, old_large):
+            content.calls[key], content.large[key] = small, large
+            self._write(self.file, content)
+        for each in old_large:
+            if all(each.question != kept.question for kept in large):
+                self._store.folder.remove(self._large_file(slot, each))
+        if len(small) >= CALLS_KEPT:
+            self.watched[slot].full.add(False)
+        if len(large) >= CALLS_KEPT or sum(each.size for each in large) >= _LARGE_ROOM:
+            self.watched[slot].full.add(True)
+
+    def _large_file(self, slot: int, large: LargeCall) -> str:
+        return f"{self._store.stem}.{slot}-{records.pin(large.question)}.calls.json"
+
+    def _read(self) -> Calls:
+        return self._store.read(self.file, Calls) or Calls()
+
+    def _write(self, name: str, content: Calls) -> None:
+        self._store.folder.write(name, records.dump(content), private=True)
+
+
+def _with(calls: list[Kept], new: Kept, changed_program: bool) -> list[Kept]:
+    """The first calls are kept, and beyond them the latest that each changed the program."""
+    merged = [*{each.question: each for each in [*calls, new]}.values()]
+    if not changed_program:
+        return merged[: max(CALLS_KEPT, len(calls))]
+    return merged[:CALLS_KEPT] + merged[CALLS_KEPT:][-CALLS_KEPT:]

@@ -1,0 +1,52 @@
+"""The programs that Recurgent 0.1 kept in one store for all projects, which each project copies."""
+
+from __future__ import annotations
+
+import contextlib
+
+import platformdirs
+
+from ..errors import UsageError
+from ..notices import notice_once
+from ..settings import home, store_before_projects
+from ..storage.folders import DiskFolder, Folder
+from . import records
+from .records import Record
+
+
+def folders(store: Folder) -> list[DiskFolder]:
+    """Where a store looks for what it lacks. Only a project's default store looks anywhere."""
+    shared = store_before_projects(store.root) if isinstance(store, DiskFolder) else None
+    return [DiskFolder(shared), _originals()] if shared else []
+
+
+def originals_of(store: Folder) -> DiskFolder | None:
+    """Where the shared store keeps a method as 0.1 left it, once it changes that method itself."""
+    originals = _originals()
+    is_shared = isinstance(store, DiskFolder) and store.root == originals.root.with_name("programs")
+    return originals if is_shared else None
+
+
+def read(folder: Folder, name: str) -> Record | None:
+    """The record in this file, if 0.1 wrote it. Later work outside any project is not shared."""
+    with contextlib.suppress(OSError, ValueError, RecursionError, UsageError):
+        record = records.load(Record, folder.read(name) or "", name)
+        return record if record.format == 1 else None
+    return None
+
+
+def without_state(record: Record, place: str) -> Record:
+    """The record without the taught examples whose state may be another project's."""
+    if left := sum(bool(example.state) for example in record.taught):
+        role = record.owner.get("name") or record.role.partition("\n")[0][:60]
+        notice_once(
+            f"{role}.{record.method} comes to this project without {left} taught "
+            f"example{'s' * (left > 1)} with state, which may be another project's. "
+            f"Teach again what belongs here; the examples are in {place}"
+        )
+    record.taught = [example for example in record.taught if not example.state]
+    return record
+
+
+def _originals() -> DiskFolder:
+    return DiskFolder(home(platformdirs.user_data_path) / "programs-0.1")

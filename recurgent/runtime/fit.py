@@ -1,0 +1,294 @@
+"""The rule of which stored program serves a call.
+
+A program serves a call if it was written, or kept by a model, for all of these:
+
+- the project, which has a store of its own;
+- the declaration, of which the store's `Key` holds the header and `Confirmed` the rest;
+- the kinds of the arguments, and the very values of those that it ignores or quotes;
+- the state: the keys that it needs are there, and the model has seen all that the user has set.
+
+A frozen agent can ask no model, so state that is merely new does not stop it.
+"""
+
+from __future__ import annotations
+
+import contextlib
+import enum
+import itertools
+import sys
+from collections.abc import Iterable
+from typing import Any, NamedTuple
+
+from ..errors import FrozenError, UsageError
+from ..programs import kinds, quoting
+from ..programs.kinds import Kinds
+from ..programs.method_store import StoredProgram
+from ..programs.program import Program, digest
+from ..programs.records import Confirmed, Example
+from ..sandbox.shared.wire import WireError
+from ..signatures import outlines
+from .bound_call import BoundCall
+from .internals import AgentInternals
+from .transaction import ABSENT
+
+#: How often one method is reconsidered because the state is new.
+STATE_REQUESTS = 8
+# A state with more keys is a table, and no model is shown so many.
+_KEYS_COMPARED = 1000
+_COMPARISONS_KEPT = 500
+_CONTAINERS = frozenset({list, dict})
+
+
+class Reason(enum.IntEnum):
+    """Why a program does not serve a call, from the nearest miss to the farthest."""
+
+    STATE = 1
+    KIND = 2
+    DECLARATION = 3
+    VALUE = 4
+    NEEDS = 5
+    ELSEWHERE = 6
+
+
+class Misfit(NamedTuple):
+    """A stored program that does not serve a call."""
+
+    stored: StoredProgram
+    reason: Reason
+    #: Follows "the program", in a prompt or an error.
+    why: str
+    #: The keys of the state that are new to it.
+    keys: tuple[str, ...] = ()
+
+
+def find(bound: BoundCall, other_than: StoredProgram | None = None) -> StoredProgram | None:
+    """The stored program that serves this call."""
+    method_store = bound.method_store
+    stored = _serving(bound, method_store.recent_programs())
+    if other_than or not (stored and method_store.is_current(stored)):
+        stored = _serving(bound, method_store.programs())
+    if stored and other_than and stored.program.id == other_than.program.id:
+        return None
+    if stored and stored.entry.current.confirmed is None and _may_confirm(bound):
+        with contextlib.suppress(UsageError):  # A newer file beside it must not stop the program.
+            method_store.confirm(stored, confirmed(bound, stored.program))
+        return _serving(bound, method_store.programs())
+    return stored
+
+
+def nearest(bound: BoundCall) -> Misfit | None:
+    """The program that comes closest to serving this call, among all those of its method."""
+    misfits = filter(None, (_misfit(bound, each) for each in bound.method_store.programs()))
+    if found := min(misfits, key=_distance, default=None):
+        return found
+    internals, key = bound.internals, bound.method_store.key
+    others = [
+        (each.key.contract == key.contract, stored.entry.current.created, index, each, stored)
+        for each in internals.store.method_stores(internals.role, bound.method, inherited=False)
+        for index, stored in enumerate(each.programs())
+        if each is not bound.method_store
+    ]
+    if not others:
+        return None
+    is_same_contract, _, _, method_store, stored = max(others, key=lambda other: other[:3])
+    if is_same_contract:
+        return Misfit(stored, Reason.ELSEWHERE, "was written for other arguments")
+    header = method_store.record.contract.get("header")
+    why = "was written for another declaration or purpose" + (f":\n{header}" if header else "")
+    return Misfit(stored, Reason.ELSEWHERE, why)
+
+
+def frozen_error(bound: BoundCall) -> FrozenError:
+    """Says why no stored program serves this call."""
+    if (near := nearest(bound)) and near.reason < Reason.ELSEWHERE:
+        reason = f"its stored program {near.why}"
+    else:
+        store = bound.internals.store.folder.where("") or "the store"
+        reason = f"{store} has no usable program for these arguments and this declaration"
+    message = f"{bound.call.title} is frozen, and {reason}. Run it once without `frozen`."
+    return FrozenError(bound.internals.redact(message))
+
+
+def confirmed(bound: BoundCall, program: Program, examples: Iterable[Example] = ()) -> Confirmed:
+    """What `program` is confirmed for by serving this call, and by passing these examples."""
+    state = bound.call.transaction.before(bound.internals)
+    calls = [bound.places, *(example.places for example in examples)]
+    found = _argument_kinds(bound, program, calls, whole=True)
+    keys = dict.fromkeys([*_set_by_user(bound.internals, state), *state])
+    return Confirmed(
+        kinds.merged(found, _state_kinds(bound.internals, program, state, whole=True)),
+        sorted(map(_key_digest, itertools.islice(keys, _KEYS_COMPARED))),
+        [_declaration(bound, program)],
+    )
+
+
+def new_kinds(bound: BoundCall, stored: StoredProgram, calls: list[dict[str, Any]]) -> Kinds:
+    """The kinds of argument in these calls that the program is not confirmed for."""
+    known = stored.entry.current.confirmed
+    if known is None:
+        return {}
+    new = kinds.unknown(_argument_kinds(bound, stored.program, calls), known.kinds)
+    if new and bound.method_store.record.taught:
+        # A program runs only once it has passed the taught examples, which confirms it for them.
+        taught = [example.places for example in bound.method_store.record.taught]
+        return kinds.unknown(new, _argument_kinds(bound, stored.program, taught, whole=True))
+    return new
+
+
+def is_covered(bound: BoundCall, stored: StoredProgram, examples: list[Example]) -> bool:
+    """Whether the examples have every kind of argument that the program is confirmed for."""
+    known = stored.entry.current.confirmed or Confirmed()
+    calls = [example.places for example in examples]
+    met = _argument_kinds(bound, stored.program, calls, whole=True)
+    return bool(calls) and not kinds.unknown(kinds.of_arguments(known.kinds), met)
+
+
+def closeness(internals: AgentInternals, state: dict[str, Any], stored: StoredProgram) -> Any:
+    """A key by which a method's programs sort, with the one for this state last."""
+    known = stored.entry.current.confirmed or Confirmed()
+    new = {*map(_key_digest, _set_by_user(internals, state))}.difference(known.state)
+    return state.keys() >= {*stored.needs}, -len(new), len(stored.needs), -stored.entry.slot
+
+
+def fits_declaration(internals: AgentInternals, method: str, stored: StoredProgram) -> bool:
+    known = stored.entry.current.confirmed
+    if known is None or internals.contract(method).is_stored:
+        return True
+    return any(not _changed(internals, method, terms) for terms in known.declarations)
+
+
+def _serving(bound: BoundCall, programs: list[StoredProgram]) -> StoredProgram | None:
+    near = None
+    for stored in programs:
+        misfit = _misfit(bound, stored)
+        if misfit is None:
+            return stored
+        if misfit.reason is Reason.STATE:
+            near = min(near or misfit, misfit, key=_distance)
+    return near.stored if near and not _may_ask_about_state(bound) else None
+
+
+def _misfit(bound: BoundCall, stored: StoredProgram) -> Misfit | None:
+    internals = bound.internals
+    for key in stored.needs:
+        if bound.call.transaction.peek(internals, key) is ABSENT:
+            return Misfit(stored, Reason.NEEDS, f"needs the state {', '.join(stored.needs)}")
+    if stored.only_for and stored.only_for != bound.pins(stored.only_for):
+        why = "ignores or quotes one of its inputs, and was written for another value"
+        return Misfit(stored, Reason.VALUE, why)
+    misfit: Misfit | None = (compared := internals.compared).get(stored, ABSENT)
+    if misfit is ABSENT:
+        if len(compared) > _COMPARISONS_KEPT:
+            compared.clear()
+        misfit = compared[stored] = _compare_agent(bound, stored)
+    if bound.untyped_slots and not (misfit and misfit.reason is Reason.DECLARATION):
+        args, kwargs = bound.packed
+        types = (*map(type, args), *(type(kwargs[name]) for name in bound.shape[1]))
+        if types not in stored.fitting_types:
+            if new := new_kinds(bound, stored, [bound.places]):
+                return Misfit(stored, Reason.KIND, f"has never been given {_described(new)}")
+            if _CONTAINERS.isdisjoint(types):
+                stored.fitting_types.add(types)
+    return misfit
+
+
+def _compare_agent(bound: BoundCall, stored: StoredProgram) -> Misfit | None:
+    internals, known = bound.internals, stored.entry.current.confirmed
+    if known is None:
+        return None
+    if not fits_declaration(internals, bound.method, stored):
+        old = _changed(internals, bound.method, (known.declarations or [{}])[-1])
+        why = f"was written for another declaration, which said: {'; '.join(old)}"
+        return Misfit(stored, Reason.DECLARATION, why)
+    state, seen = bound.call.transaction.snapshot(internals), {*known.state}
+    keys = itertools.islice(_set_by_user(internals, state), _KEYS_COMPARED)
+    if new := tuple(key for key in keys if _key_digest(key) not in seen):
+        return Misfit(stored, Reason.STATE, f"was written without {', '.join(new[:20])}", new)
+    if _may_ask_about_state(bound) or len(bound.method_store.record.programs) > 1:
+        own = {key: state[key] for key in _set_by_user(internals, state)}
+        if other := kinds.unknown(_state_kinds(internals, stored.program, own), known.kinds):
+            return Misfit(stored, Reason.STATE, f"has never been given {_described(other)}")
+    return None
+
+
+def _distance(misfit: Misfit) -> tuple[int, int]:
+    return misfit.reason, len(misfit.keys)
+
+
+def _may_ask_about_state(bound: BoundCall) -> bool:
+    """An example's state is not the user's, so it causes no request either."""
+    is_spent = bound.method_store.record.state_requests >= STATE_REQUESTS
+    return not (is_spent or bound.internals.settings.frozen or bound.call.example_run)
+
+
+def _may_confirm(bound: BoundCall) -> bool:
+    """Whether this call may be the first of a program that Recurgent 0.1 stored."""
+    return not (bound.internals.settings.frozen or bound.call.example_run or sys.flags.optimize > 1)
+
+
+def _set_by_user(internals: AgentInternals, state: dict[str, Any]) -> Iterable[str]:
+    return (key for key in state if key not in internals.made_by_programs)
+
+
+def _key_digest(key: str) -> str:
+    return digest(key)[:8]
+
+
+def _argument_kinds(
+    bound: BoundCall, program: Program, calls: list[dict[str, Any]], whole: bool = False
+) -> Kinds:
+    places = {slot: [call.get(slot) for call in calls] for slot in bound.untyped_slots}
+    return kinds.kinds_of(places, program.texts, whole)
+
+
+def _state_kinds(
+    internals: AgentInternals, program: Program, state: dict[str, Any], whole: bool = False
+) -> Kinds:
+    places = {}
+    for key in (program.state_read & state.keys()) - internals.declaration.fields.keys():
+        try:
+            places[f"self.{key}"] = [internals.codec.pack(state[key])]
+        except WireError:
+            continue  # The program is told so if it reads the entry.
+    return kinds.kinds_of(places, program.texts, whole)
+
+
+def _described(new: Kinds) -> str:
+    def name(place: str) -> str:
+        index = "".join(itertools.takewhile(str.isdigit, place))
+        return f"args[{index}]{place[len(index) :]}" if index else place
+
+    places = sorted(new, key=len)[:3]
+    return ", ".join(f"{' or '.join(sorted(new[place]))} as {name(place)}" for place in places)
+
+
+def _declaration(bound: BoundCall, program: Program) -> dict[str, str]:
+    """The method's limits and descriptions, and the members of its class that the program uses."""
+    internals, names = bound.internals, {bound.method, *program.names_on_self}
+    names -= internals.declaration.computed.keys()
+    constants = internals.declaration.computed.items()
+    names |= {name for name, value in constants if quoting.quotes(program, value, name)}
+    terms = {name: _terms(internals, bound.method, name) for name in sorted(names)}
+    return {name: text for name, text in terms.items() if text or name == bound.method}
+
+
+def _changed(internals: AgentInternals, method: str, declaration: dict[str, str]) -> list[str]:
+    """The earlier text of each part of a declaration that differs by now."""
+
+    def is_same(old: str, new: str) -> bool:
+        # `python -OO` drops the docstrings of classes, which are among the descriptions.
+        return old == new or (sys.flags.optimize > 1 and {*new.splitlines()} <= {*old.splitlines()})
+
+    return [
+        text.replace("\n", "; ") or "nothing of limits or meanings"
+        for name, text in declaration.items()
+        if not is_same(text, _terms(internals, method, name))
+    ]
+
+
+def _terms(internals: AgentInternals, method: str, name: str) -> str:
+    if name == method:
+        return "\n".join(internals.contract(method).remarks)
+    if name in internals.declaration.computed:
+        return f"{name} = {outlines.literal(internals.declaration.computed[name])}"
+    return internals.declaration.terms(name)
