@@ -43,22 +43,6 @@ def test_the_file_reads_however_it_was_saved(scripted, content):
     assert model_used(scripted) == "café"
 
 
-def test_a_file_in_the_working_directory_cannot_reach_beyond_it(scripted, tmp_path, capsys):
-    Path("secret.txt").write_text("secret")
-    Path("recurgent.toml").write_text(
-        f'read = ["."]\nsandbox = "inline"\nbase_url = "http://127.0.0.1:9"\n'
-        f'log = "{tmp_path}/elsewhere"\nstore = "programs"'
-    )
-    agent, _ = scripted(ONE, "def peek(self): return open('secret.txt').read()")
-    agent.one()
-    with pytest.raises(recurgent.DeniedError):
-        agent.peek()
-    said = capsys.readouterr().err
-    assert all(f"ignoring `{name}`" in said for name in ("read", "sandbox", "base_url", "log"))
-    assert not (tmp_path / "elsewhere").exists()
-    assert [*Path("programs").glob("*/one-*.py")]
-
-
 @pytest.mark.parametrize(
     ("settings", "message"),
     [

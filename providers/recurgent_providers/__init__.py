@@ -9,7 +9,7 @@ import threading
 
 from .base import NO_KEY, Provider, ProviderError, Reply, Request
 
-__all__ = ["Provider", "ProviderError", "Reply", "Request", "choose", "load"]
+__all__ = ["Provider", "ProviderError", "Reply", "Request", "choose", "load", "own_server"]
 
 DEFAULT_MODELS = {"anthropic": "claude-sonnet-5-5", "openai": "gpt-6.1-sol", "local": "local"}
 KEY_VARIABLES = {"anthropic": "ANTHROPIC_API_KEY", "openai": "OPENAI_API_KEY"}
@@ -40,6 +40,22 @@ def choose(service: str | None, model: str | None, base_url: str | None) -> tupl
             "o3, o4, chatgpt- or local; for any other, give `base_url` or `provider`."
         )
     return service, model or DEFAULT_MODELS[service]
+
+
+def own_server(service: str | None, model: str | None, base_url: str | None) -> str | None:
+    """Where these settings send prompts, if the user chose a place other than a vendor's.
+
+    That is "local" for the embedded model, and otherwise a server's address.
+    """
+    if base_url and service != "local":
+        return base_url
+    try:
+        chosen, _ = choose(service, model, None)
+    except ProviderError:
+        return None
+    if chosen == "local":
+        return "local" if service or model else None
+    return _from_environment(f"{chosen.upper()}_BASE_URL")
 
 
 def load(service: str, base_url: str | None = None, api_key: str | None = None) -> Provider:

@@ -37,6 +37,9 @@ class AnthropicMessages(Provider):
             # From ANTHROPIC_CUSTOM_HEADERS, which often holds a gateway's credentials.
             self.client._custom_headers = {}
 
+    def knows_price(self, model: str) -> bool:
+        return price(model, 0, 0) is not None
+
     def calls_tools(self, model: str) -> bool:
         return True
 

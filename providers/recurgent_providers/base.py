@@ -160,6 +160,10 @@ class Provider(abc.ABC):
         """Whether a request for this model may have `tools`."""
         return False
 
+    def knows_price(self, model: str) -> bool:
+        """Whether this model's replies will have `usd`, as far as can be told beforehand."""
+        return True
+
     def generate_code(
         self, model: str, system_prompt: str, user_prompt: str, tool_schema: Schema
     ) -> str:

@@ -27,6 +27,9 @@ class ChatCompletions(Provider):
         #: By model, the longest reply that was cut off although no limit had been sent.
         self._own_limits: dict[str, int] = {}
 
+    def knows_price(self, model: str) -> bool:
+        return False  # The server may be the user's own, or one that charges what it likes.
+
     def calls_tools(self, model: str) -> bool:
         return model not in self._toolless_models
 

@@ -21,6 +21,9 @@ class OpenAIResponses(Provider):
         self.client = openai.OpenAI(api_key=api_key, base_url=base_url)
         self._key = api_key
 
+    def knows_price(self, model: str) -> bool:
+        return price(model, 0, 0) is not None
+
     def calls_tools(self, model: str) -> bool:
         return True
 

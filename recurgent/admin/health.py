@@ -8,7 +8,8 @@ from typing import NamedTuple
 
 import recurgent_providers as providers
 
-from ..errors import RecurgentError
+from ..errors import RecurgentError, UsageError
+from ..project import MARKERS, find_project
 from ..runtime.agent import Agent
 from ..runtime.internals import AgentInternals
 from ..sandbox.pool import BACKENDS
@@ -23,8 +24,14 @@ class Finding(NamedTuple):
 
 
 def examine() -> list[Finding]:
-    internals = Agent("doctor")._internals
+    project = find_project()
+    found = [Finding("project", True, str(project or f"none: no {', '.join(MARKERS)} above here"))]
+    try:
+        internals = Agent("doctor")._internals
+    except UsageError as error:
+        return [*found, Finding("settings", False, str(error))]
     return [
+        *found,
         Finding("provider", *_provider(internals)),
         Finding("sandbox", *_sandbox(internals)),
         Finding("log", *_place(internals.settings.log, "off")),
@@ -64,6 +71,6 @@ def _sandbox(internals: AgentInternals) -> tuple[bool, str]:
 def _place(path: Path | None, otherwise: str) -> tuple[bool, str]:
     if path is None:
         return True, otherwise
-    nearest = next(place for place in (path, *path.parents) if place.exists())
+    nearest = next(place for place in (path, *path.parents) if os.path.exists(place))
     writable = os.access(nearest, os.W_OK) and (nearest == path or nearest.is_dir())
     return writable, str(path) if writable else f"{path} cannot be written"

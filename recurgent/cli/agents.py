@@ -2,23 +2,22 @@
 
 from __future__ import annotations
 
-import ast
 import code
 import contextlib
+import inspect
 import itertools
 import json
 import sys
 import time
-from collections.abc import Callable
-from decimal import Decimal
-from types import UnionType
-from typing import TYPE_CHECKING, Annotated, Any, Union, get_args, get_origin
+from inspect import Parameter, Signature
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
 from ..errors import RecurgentError, UsageError
 from ..notices import describe, show
 from . import options
+from .words import value_of
 
 if TYPE_CHECKING:
     from ..runtime.agent import Agent
@@ -60,7 +59,8 @@ def call(
 ) -> None:
     """Call one method of an agent.
 
-    The result is printed as it is if it is text, and otherwise as JSON.
+    A word is a number only if it reads back the same: 1.10 and 007 stay text. Parentheses force
+    a number, as in '(1.10)'. The result is printed as it is if it is text, and otherwise as JSON.
     """
     from ..runtime import dispatch
     from ..signatures.validation import jsonable
@@ -68,11 +68,13 @@ def call(
     for arg in args or ():
         if arg.startswith("--"):
             raise UsageError(f"There is no option {arg}. To pass it as text, write '\"{arg}\"'.")
-    stray, entries = _split(state or [], _value)
+    stray, entries = _split(state or [])
     if stray:
         raise UsageError(f"--state takes NAME=VALUE, not {stray[0]!r}.")
-    agent = _agent(role, settings).remember(**entries)
-    positional, keywords = _arguments(args or [], agent._declaration.methods.get(method))
+    agent = _agent(role, settings)
+    kinds = agent._declaration.field_types
+    agent.remember(**{name: value_of(word, kinds.get(name)) for name, word in entries.items()})
+    positional, keywords = _arguments(args or [], _signature(agent, method))
     if method in agent._declaration.on_host:
         result = getattr(agent, method)(*positional, **keywords)
     else:
@@ -119,37 +121,37 @@ def _agent(role: str, settings: dict[str, Any]) -> Agent:
     return Agent.for_(role, **settings)
 
 
-def _arguments(words: list[str], declared: Any) -> tuple[list[Any], dict[str, Any]]:
-    """A call's arguments. Where `str` or `Decimal` is declared, 007 and 1.10 stay as typed."""
-    positional, keywords = _split(words, str)
-    parameters = declared.signature.parameters if declared else {}
+def _arguments(words: list[str], signature: Signature | None) -> tuple[list[Any], dict[str, Any]]:
+    """A call's arguments, each read as its parameter's annotation asks."""
+    positional, keywords = _split(words)
+    parameters = signature.parameters.values() if signature else ()
+    by_name = {each.name: each.annotation for each in parameters}
+    by_kind = {each.kind: each.annotation for each in parameters}
+    in_order = itertools.chain(
+        (each.annotation for each in parameters if each.kind < Parameter.VAR_POSITIONAL),
+        itertools.repeat(by_kind.get(Parameter.VAR_POSITIONAL)),
+    )
+    return [*map(value_of, positional, in_order)], {
+        name: value_of(word, by_name.get(name, by_kind.get(Parameter.VAR_KEYWORD)))
+        for name, word in keywords.items()
+    }
 
-    def read(name: str | None, word: str) -> Any:
-        kind, value = getattr(parameters.get(name), "annotation", None), _value(word)
-        kinds = get_args(kind) if get_origin(kind) in (Union, UnionType, Annotated) else (kind,)
-        takes_text = int not in kinds and (str in kinds or Decimal in kinds)
-        return word if takes_text and isinstance(value, int | float) else value
 
-    names = itertools.chain(parameters, itertools.repeat(None))
-    return [*map(read, names, positional)], {k: read(k, word) for k, word in keywords.items()}
+def _signature(agent: Agent, method: str) -> Signature | None:
+    if declared := agent._declaration.methods.get(method):
+        return declared.signature
+    if method in agent._declaration.on_host:
+        with contextlib.suppress(NameError, TypeError, ValueError):
+            return inspect.signature(getattr(agent, method), eval_str=True)
+    return None
 
 
-def _split(words: list[str], read: Callable[[str], Any]) -> tuple[list[Any], dict[str, Any]]:
+def _split(words: list[str]) -> tuple[list[str], dict[str, str]]:
     positional, keywords = [], {}
     for word in words:
         name, equals, value = word.partition("=")
         if equals and name.isidentifier():
-            keywords[name] = read(value)
+            keywords[name] = value
         else:
-            positional.append(read(word))
+            positional.append(word)
     return positional, keywords
-
-
-def _value(word: str) -> Any:
-    with contextlib.suppress(ValueError, RecursionError):
-        return json.loads(word, parse_constant=str)
-    # Only a plain Python literal is evaluated: "1,234" and "1_000" stay text.
-    if word.startswith(("[", "{", "(", "'")) or word in ("True", "False", "None"):
-        with contextlib.suppress(ValueError, SyntaxError, TypeError, RecursionError, MemoryError):
-            return ast.literal_eval(word)
-    return word

@@ -38,6 +38,7 @@ _FILTERS = {
 }
 _with_filters = options.gathering("filters", _FILTERS, dict)
 File = Annotated[Path | None, typer.Option("--file", help="A log other than the usual one.")]
+AllProjects = Annotated[bool, typer.Option("--all-projects", help="Not only this project's calls.")]
 
 
 @app.callback()
@@ -54,6 +55,7 @@ def calls(
     follow: Annotated[bool, typer.Option("--follow", "-f", help="Wait for new calls.")] = False,
     as_json: options.Json = False,
     file: File = None,
+    all_projects: AllProjects = False,
     *,
     filters: options.Chosen,
 ) -> None:
@@ -68,13 +70,15 @@ def calls(
 
     count = _ROWS if last is None else last
     everything = everything or (as_json and last is None)
-    with _reading(file, may_come=follow, **filters) as log:
+    with _reading(file, all_projects, may_come=follow, **filters) as log:
         # A bar would be drawn over the rows, which show the progress themselves.
         log.shows_progress = not (everything and sys.stdout.isatty())
+        if follow and count and not log.last(1):
+            _mention_other_projects(log)  # Following never ends, so this cannot wait.
         found = log.follow(count) if follow else log if everything else log.last(count)
         printed = (log_views.json_lines if as_json else log_views.table)(found, flush=follow)
         if not printed and count:
-            notice(f"no matching calls in {log.path}")
+            _found_nothing(log)
         elif printed == count and last is None and not everything:
             notice(f"these are the last {count}; --last N or --all shows more")
 
@@ -84,30 +88,43 @@ def show(
     id: Annotated[str, typer.Argument(help="A call's or a trace's id, or its start.")],
     file: File = None,
     store: options.Store = None,
+    all_projects: AllProjects = False,
 ) -> None:
     """Print a call's tree, with the code and each attempt."""
     from ..logs import trees
     from . import log_views
 
-    with _reading(file) as log:
-        log_views.trees(trees.tree(log, id, options.store_at(store)))
+    with _reading(file, all_projects) as log:
+        programs = options.store_at(store)
+        try:
+            forest = trees.tree(log, id, programs)
+        except UsageError:
+            _mention_other_projects(log)
+            raise
+        log_views.trees(forest)
 
 
 @app.command()
 @_with_filters
-def stats(as_json: options.Json = False, file: File = None, *, filters: options.Chosen) -> None:
+def stats(
+    as_json: options.Json = False,
+    file: File = None,
+    all_projects: AllProjects = False,
+    *,
+    filters: options.Chosen,
+) -> None:
     """Print the calls, reuse rate, latency, tokens and cost."""
     from ..logs import statistics
     from . import log_views
 
-    with _reading(file, **filters) as log:
+    with _reading(file, all_projects, **filters) as log:
         report = statistics.summarize(log)
         if as_json:
             print(json.dumps(report, indent=2))
         elif report["calls"]:
             log_views.stats(report)
-        else:
-            notice(f"no matching calls in {log.path}")
+        if not report["calls"]:
+            _found_nothing(log)
 
 
 @app.command()
@@ -121,6 +138,7 @@ def html(
     ] = 100,
     file: File = None,
     store: options.Store = None,
+    all_projects: AllProjects = False,
     *,
     filters: options.Chosen,
 ) -> None:
@@ -128,10 +146,13 @@ def html(
     from ..logs import page, trees
     from ..storage.files import write_atomically
 
-    with _reading(file, **filters) as log:
+    with _reading(file, all_projects, **filters) as log:
         if output.resolve() in [path.resolve() for path in log.paths]:
             raise UsageError(f"{output} is the log itself. Choose another --output.")
-        html = page.render(trees.latest(log, last, options.store_at(store))).encode()
+        forest = trees.latest(log, last, options.store_at(store))
+        if not forest.traces:
+            _mention_other_projects(log)
+        html = page.render(forest).encode()
     if str(output) == "-":
         sys.stdout.buffer.write(html)
         return
@@ -144,17 +165,29 @@ def html(
     print(inert(f"Wrote {output}"))
 
 
-@contextlib.contextmanager
-def _reading(file: Path | None, may_come: bool = False, **filters: Any) -> Iterator[Entries]:
-    """The log. Its skipped lines are reported however the command ends."""
-    from ..logs.reading import Entries
-    from ..logs.wording import counted
-    from ..settings import Settings
+def _found_nothing(log: Entries) -> None:
+    notice(f"no matching calls in {log.path}")
+    _mention_other_projects(log)
 
-    path = file or Settings.resolve({}).log
-    if path is None:
+
+def _mention_other_projects(log: Entries) -> None:
+    if log.has_other_projects:
+        here = f"in {log.source.project}" if log.source.project else "outside any project"
+        notice(f"only calls made {here} were read; --all-projects reads the others too")
+
+
+@contextlib.contextmanager
+def _reading(
+    file: Path | None, all_projects: bool, may_come: bool = False, **filters: Any
+) -> Iterator[Entries]:
+    """The log. Its skipped lines are reported however the command ends."""
+    from ..logs.reading import Entries, Source
+    from ..logs.wording import counted
+
+    source = file or Source.of({}, all_projects)
+    if source is None:
         raise UsageError("Logging is off. Turn the `log` setting on, or name a log with --file.")
-    log = Entries(path, **filters)
+    log = Entries(source, **filters)
     if file and not may_come and not any(path.exists() for path in log.paths):
         raise UsageError(f"There is no log at {file}.")
     try:

@@ -3,7 +3,9 @@
 from __future__ import annotations
 
 import contextlib
+import functools
 import inspect
+import os
 import sys
 from typing import TYPE_CHECKING, Annotated, Any, Literal
 
@@ -16,6 +18,25 @@ if TYPE_CHECKING:
     from ..tools import Tool
 
 
+def _in_claudes_project(command: options.Command) -> options.Command:
+    """Run the command in the folder that Claude Code names, which the hooks start from too."""
+
+    @functools.wraps(command)
+    def run(**values: Any) -> None:
+        if folder := os.environ.get("CLAUDE_PROJECT_DIR"):
+            try:
+                os.chdir(folder)
+            except OSError as error:
+                raise UsageError(
+                    f"CLAUDE_PROJECT_DIR names {folder}, which cannot be entered: "
+                    f"{error.strerror}. Correct it, or unset it."
+                ) from None
+        command(**values)
+
+    return run
+
+
+@_in_claudes_project
 @options.with_settings()
 def mcp(
     tools: Annotated[

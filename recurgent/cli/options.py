@@ -28,7 +28,7 @@ Chosen = dict[str, Any]
 Store = Annotated[str | None, typer.Option(metavar="FOLDER", help="The folder of kept programs.")]
 Root = Annotated[
     str | None,
-    typer.Option(metavar="FOLDER", help="The codebase's memory folder, if not ./.recurgent."),
+    typer.Option(metavar="FOLDER", help="The codebase's memory folder, if not the project's own."),
 ]
 Json = Annotated[bool, typer.Option("--json", help="Print the whole result as JSON.")]
 
@@ -103,13 +103,14 @@ def parsed(**settings: Any) -> dict[str, Any]:
     from ..settings import Settings
 
     chosen = {name: value for name, value in settings.items() if value}
-    resolved = Settings.resolve(chosen)
+    resolved = Settings.resolve(chosen, needed=())
     return {name: getattr(resolved, name) for name in chosen}
 
 
 @contextmanager
 def serving(label: str, settings: dict[str, Any], root: str | None = None) -> Iterator[None]:
     """Run tools with these settings. Their progress is a bar, or with no total a line a step."""
+    from ..settings import with_fixed_grants
     from ..tools import context
 
     def report(done: float, total: float | None, step: str | None) -> None:
@@ -120,7 +121,7 @@ def serving(label: str, settings: dict[str, Any], root: str | None = None) -> It
 
     with (
         Progress(label) as progress,
-        context.within(context.Context(settings, report=report, root=root)),
+        context.within(context.Context(with_fixed_grants(settings), report=report, root=root)),
     ):
         yield
 
@@ -154,7 +155,7 @@ def store_at(folder: str | os.PathLike[str] | None) -> Programs:
     from ..programs.store import Store as Programs
     from ..settings import Settings
 
-    path = Settings.resolve({"store": folder or None}).store
+    path = Settings.resolve({"store": folder or None}, needed=["store"]).store
     if folder and not (path and path.is_dir()):
         raise UsageError(f"There is no store at {path}.")
     return Programs.at(path)

@@ -6,10 +6,10 @@ import codecs
 import contextlib
 import itertools
 import json
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from datetime import UTC, datetime
 from pathlib import Path
-from typing import Annotated, Any, Literal, NotRequired
+from typing import Annotated, Any, Literal, NamedTuple, NotRequired
 
 from pydantic import Field, TypeAdapter, ValidationError, with_config
 from typing_extensions import TypedDict
@@ -18,6 +18,7 @@ from .. import times
 from ..errors import UsageError
 from ..notices import Progress
 from ..runtime.call_log import FORMAT
+from ..settings import Settings, default_log_path
 from ..storage.journal import ROTATED_FILES
 from . import raw_lines
 
@@ -25,6 +26,8 @@ from . import raw_lines
 Entry = dict[str, Any]
 
 _OPENING = b'{"timestamp":"'
+# A line of ours names its project this early, before any text of the user's.
+_PROJECT_FIELD, _HEAD = b'"runtime":"python","project":', 128
 
 _Id = Annotated[str, Field(pattern="^[0-9a-f]{16}$")]
 _Count = Annotated[int, Field(ge=0, le=10**15)]
@@ -47,6 +50,7 @@ class _Line(TypedDict):
     timestamp: Annotated[str, Field(pattern=r"^[2-8]\d{3}-\d\d-\d\dT\d\d:\d\d:\d\d\.\d{6}Z$")]
     format: Literal[1]
     runtime: str
+    project: NotRequired[str | None]
     role: str
     class_name: NotRequired[str]
     model: str
@@ -76,6 +80,24 @@ class _Line(TypedDict):
 _validator = TypeAdapter(_Line).validator
 
 
+class Source(NamedTuple):
+    """A log, and the part of it that a reader is shown."""
+
+    path: Path
+    #: Whether only the lines of `project` are shown. None stands for work outside any project.
+    is_narrowed: bool = False
+    project: str | None = None
+
+    @classmethod
+    def of(cls, keywords: Mapping[str, Any], all_projects: bool = False) -> Source | None:
+        """The log in force, or None if logging is off. One that the user named is shown whole."""
+        settings = Settings.resolve(keywords, needed=["log"])
+        if settings.log is None:
+            return None
+        is_narrowed = not all_projects and settings.log == default_log_path()
+        return cls(settings.log, is_narrowed, str(settings.project) if settings.project else None)
+
+
 class Entries:
     """The calls in a log and its rotated files that pass every filter, oldest first.
 
@@ -90,7 +112,7 @@ class Entries:
 
     def __init__(
         self,
-        path: Path,
+        source: Source | Path,
         role: str | None = None,
         method: str | None = None,
         status: str | None = None,
@@ -98,7 +120,10 @@ class Entries:
         since: str | datetime | None = None,
         until: str | datetime | None = None,
     ) -> None:
-        self.path = path
+        self.source = source if isinstance(source, Source) else Source(source)
+        self.path = self.source.path
+        #: Whether a line of another project has been met.
+        self.has_other_projects = False
         #: Lines met so far that are torn, foreign or too long.
         self.skipped = 0
         #: Those among them that a newer Recurgent wrote.
@@ -144,11 +169,20 @@ class Entries:
 
     def _matches(self, lines: Iterable[bytes], mentioning: str = "") -> Iterator[Entry]:
         needle = (mentioning or self._trace).encode(errors="replace")
+        _, is_narrowed, project = self.source
+        mark = _PROJECT_FIELD + (json.dumps(project).encode() if project else b'"')
+        head = _HEAD + len(mark)
         for line in lines:
-            if needle not in line and line.startswith(_OPENING) and line.endswith((b"}", b"}\n")):
-                continue
-            if (entry := self._parse(line)) and self._passes(entry):
-                yield entry
+            # A project's lines have its mark. Outside any, the mark is that of all projects' lines.
+            is_other = is_narrowed and (line.find(mark, 0, head) < 0) == bool(project)
+            is_unwanted = is_other or needle not in line
+            if is_unwanted and line.startswith(_OPENING) and line.endswith((b"}", b"}\n")):
+                self.has_other_projects |= is_other
+            elif entry := self._parse(line):
+                if is_narrowed and entry.get("project") != project:
+                    self.has_other_projects = True
+                elif self._passes(entry):
+                    yield entry
 
     def _parse(self, line: bytes) -> Entry | None:
         data = None

@@ -95,7 +95,10 @@ def _identify(log: Entries, prefix: str) -> tuple[str, str]:
         if len(found) >= _CANDIDATES_NAMED:
             break
     if not found:
-        raise UsageError(f"No call in {log.path} has the id {prefix!r}. See `recurgent log`.")
+        whose = " of this project" if log.has_other_projects else ""
+        raise UsageError(
+            f"No call{whose} in {log.path} has the id {prefix!r}. See `recurgent log`."
+        )
     if len(found) > 1:
         raise UsageError(f"Several ids start with {prefix}: {', '.join(found)}. Give more of one.")
     return found.popitem()
@@ -103,7 +106,7 @@ def _identify(log: Entries, prefix: str) -> tuple[str, str]:
 
 def _of_traces(log: Entries, traces: set[str]) -> Iterator[Entry]:
     """The calls of these traces, newest first, which puts a call before its children."""
-    everything, unseen, earliest = Entries(log.path), set(traces), float("inf")
+    everything, unseen, earliest = Entries(log.source), set(traces), float("inf")
     try:
         for entry in everything.scan(min(traces) if len(traces) == 1 else "", newest_first=True):
             if entry["trace_id"] in traces:

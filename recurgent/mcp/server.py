@@ -21,6 +21,7 @@ from mcp.server.stdio import stdio_server
 from mcp.shared.exceptions import MCPError
 from pydantic_core import to_json
 
+from ..settings import with_fixed_grants
 from ..tools import ToolError, context, formats
 from ..tools.groups import Catalog, find
 from ..tools.texts import Text
@@ -35,6 +36,7 @@ _FORMAT_LEVEL = {"type": "string", "enum": formats.LEVELS, "description": "Short
 def server_of(tools: Catalog, settings: Mapping[str, Any], root: str | None = None) -> Server[Any]:
     """A server of `tools`. `settings` are the Agent keywords for every agent that a tool makes."""
     level, threads = formats.default_level(), anyio.CapacityLimiter(_CALLS_AT_ONCE)
+    settings = with_fixed_grants(settings)
 
     @functools.cache
     def listing() -> list[types.Tool]:

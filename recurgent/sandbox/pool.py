@@ -9,7 +9,7 @@ from collections.abc import Hashable
 from pathlib import Path
 
 from ..errors import UsageError
-from .backends import inline
+from .backends import granted_paths, inline
 from .backends.base import Backend, Profile, Worker
 from .backends.process import launcher
 from .shared.grants import Grants
@@ -36,11 +36,12 @@ def _identity(path: str, grants: Grants) -> int | None:
         if path not in grants.write:
             return None
     # The kernel can only grant what exists.
-    target = Path(path)
     try:
-        (target.parent if target.suffix else target).mkdir(parents=True, exist_ok=True)
-        target.touch()
-        return target.stat().st_ino
+        if os.name != "posix":  # Windows cannot open a name within a folder, and has no lock-down.
+            os.makedirs(os.path.dirname(path) if Path(path).suffix else path, exist_ok=True)
+            return None
+        with granted_paths.opened(path, create=True) as descriptor:
+            return os.fstat(descriptor).st_ino
     except OSError as error:
         raise UsageError(f"write=[{path!r}] cannot be created: {error.strerror}.") from None
 

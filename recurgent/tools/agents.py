@@ -198,7 +198,7 @@ def list_programs(
     limit: Annotated[int, Field(ge=1, le=1000, description="How many at most.")] = 100,
 ) -> KeptPrograms:
     """List the stored programs: the methods that have been written for agents."""
-    store = Store.at(Settings.resolve(context.settings()).store)
+    store = Store.at(Settings.resolve(context.settings(), needed=["store"]).store)
     found = catalog.listings(catalog.method_stores(store, role or None))
     programs = [
         KeptProgram(
@@ -230,10 +230,11 @@ def read_log(
     trace: Annotated[str | None, Field(description="A trace's id, or its beginning.")] = None,
     since: _Time = None,
     until: _Time = None,
+    all_projects: Annotated[bool, Field(description="Not only this project's calls.")] = False,
 ) -> LogPage:
     """Read the log of agents' latest calls: arguments, results, errors, code, time and tokens."""
-    path = Settings.resolve(context.settings()).log
-    if path is None:
+    source = reading.Source.of(context.settings(), all_projects)
+    if source is None:
         raise ToolError("LOG_DISABLED", "Calls are not logged, because the `log` setting is off.")
-    found = reading.Entries(path, role, method, status, trace, since, until)
+    found = reading.Entries(source, role, method, status, trace, since, until)
     return LogPage(entries=found.last(limit), skipped_lines=found.skipped)

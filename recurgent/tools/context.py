@@ -51,7 +51,7 @@ def may_read(path: str, *also: str) -> bool:
 
     if not current.get():
         return True
-    grants = Settings.resolve(settings())
+    grants = Settings.resolve(settings(), needed=())
     return is_under(path, (*also, *grants.read, *grants.write))
 
 

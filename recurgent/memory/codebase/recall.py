@@ -9,6 +9,7 @@ from pydantic import BaseModel, Field
 
 from ...errors import UsageError
 from ...notices import notice_once
+from ...project import working_folder
 from ...search import excerpt
 from ...search.words import fold, storable, telling
 from ...storage.database import Database
@@ -89,7 +90,7 @@ def _indexed(root: Root, database: Database, query: str, limit: int) -> list[Hit
 
 
 def _hit(kind: sources.Kind, path: str, passage: sources.Passage, query: str, score: float) -> Hit:
-    path = path.removeprefix(os.path.join(os.getcwd(), ""))
+    path = path.removeprefix(os.path.join(working_folder(), ""))
     first, last = passage.span
     return Hit(
         id=f"{path}:{first}-{last}",

@@ -7,6 +7,7 @@ from contextlib import AbstractContextManager
 from pathlib import Path
 
 from ...errors import UsageError
+from ...project import find_project, working_folder
 
 #: In order of preference. A new folder gets the first.
 NAMES = (".recurgent", ".thoth")
@@ -31,12 +32,22 @@ class Root:
         self.cache = self.path / "recurgent-cache"
 
     @classmethod
-    def find(cls, chosen: str | Path | None = None, project: str | Path = ".") -> Root:
-        """The `chosen` folder, or the one that the environment names, or the project's own."""
+    def find(cls, chosen: str | Path | None = None, start: str | Path | None = None) -> Root:
+        """The `chosen` folder, or the one that the environment names, or the project's own.
+
+        `start` stands in for the working folder. A memory folder that exists between it and the
+        project's root is preferred to the root's.
+        """
+        here = Path(os.path.realpath(start or working_folder()))
         if named := chosen or os.environ.get("RECURGENT_ROOT") or os.environ.get("THOTH_ROOT"):
-            return cls(Path(project, os.path.expanduser(named)))
-        folders = [Path(project, name) for name in NAMES]
-        return cls(next((folder for folder in folders if folder.is_dir()), folders[0]))
+            return cls(here / os.path.expanduser(named))
+        top = find_project(here)
+        # The folder at home is the user's fallback for all code, even if home is a repository.
+        if top is None or str(top) == os.path.realpath(os.path.expanduser("~")):
+            top = here
+        above = (folder for folder in (here, *here.parents) if folder.is_relative_to(top))
+        folders = (folder / name for folder in above for name in NAMES)
+        return cls(next(filter(os.path.isdir, folders), top / NAMES[0]))
 
     @classmethod
     def current(cls) -> Root:

@@ -12,6 +12,7 @@ from pathspec import GitIgnoreSpec
 
 from ...errors import UsageError
 from ...notices import notice_once
+from ...project import working_folder
 from ...storage.files import read_text
 from ..ignoring import spec_of
 from . import config
@@ -38,7 +39,8 @@ def suffix_of(path: str) -> str:
 def projects(root: Root) -> list[Path]:
     """The folders that the memory may be about: its own project's, and the working directory."""
     own = root.path.name in NAMES and root.path.parent != Path.home()
-    return [root.path.parent, Path.cwd()] if own else [Path.cwd()]
+    here = Path(working_folder())
+    return [root.path.parent, here] if own else [here]
 
 
 def walk(root: Root, top: Path) -> Iterator[tuple[str, os.stat_result]]:

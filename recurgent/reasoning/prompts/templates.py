@@ -11,7 +11,9 @@ import platformdirs
 from pydantic import BaseModel, ConfigDict, Field
 
 from ...notices import notice_once
+from ...project import find_project
 from ...settings import home
+from ...settings.places import short_name
 from ...storage.files import read_text, write_atomically
 from ...storage.locks import locked
 from ...storage.redaction import redact_secrets
@@ -23,6 +25,7 @@ VALUE_LIMIT = 20_000
 #: Every template takes it, and one value is remembered for all.
 _DIRECTORY = "working_directory"
 _VALUES_FILE, _VALUES_LIMIT = "prompt_values.json", 32 * 2**20
+_PROJECT_VALUES = "project-prompt-values"
 _PLACEHOLDER = re.compile(r"\{(\w+)\}")
 
 
@@ -96,8 +99,11 @@ class Template(Text):
 
     def _remembered(self) -> dict[str, str]:
         found: dict[str, str] = {}
-        for folder in (earlier_folder(), home(platformdirs.user_data_path)):
-            if values := _read(folder / _VALUES_FILE):
+        project = find_project()
+        # The earlier server's values name no project, so they could be those of any.
+        earlier = [] if project else [earlier_folder() / _VALUES_FILE]
+        for path in (*earlier, _values_file(project)):
+            if values := _read(path):
                 found |= values.prompts.get(self.name, {}) | values.shared
         return {name: found[name] for name in self._arguments if found.get(name, "").strip()}
 
@@ -106,6 +112,13 @@ def earlier_folder() -> Path:
     """Where the map-think-do server keeps its files. It is read, and never written."""
     folders = [Path("~", name).expanduser() for name in (".map-think-do", ".code-reasoning")]
     return next(filter(Path.is_dir, folders), folders[0])
+
+
+def _values_file(project: Path | None) -> Path:
+    data = home(platformdirs.user_data_path)
+    return (
+        data / _PROJECT_VALUES / f"{short_name(project)}.json" if project else data / _VALUES_FILE
+    )
 
 
 class _Values(BaseModel):
@@ -130,7 +143,7 @@ def _read(path: Path) -> _Values | None:
 def _remember(prompt: str, given: dict[str, str]) -> None:
     # A masked value would come back changed, so one that holds a secret is forgotten instead.
     kept = {name: value if redact_secrets(value) == value else "" for name, value in given.items()}
-    path = home(platformdirs.user_data_path) / _VALUES_FILE
+    path = _values_file(find_project())
     try:
         with locked(path.with_suffix(".lock")):
             if kept and (values := _read(path)):

@@ -3,16 +3,17 @@
 from __future__ import annotations
 
 import dataclasses
+import math
 import queue
 import threading
 import time
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, NoReturn
 
 import recurgent_providers as providers
 from recurgent_providers import Provider, Reply, Request
 from recurgent_providers.base import Exchange, ToolsRefused
 
-from ...errors import FrozenError, ProviderError, RecurgentError
+from ...errors import FrozenError, ProviderError, RecurgentError, UsageError
 from ...notices import notice_once
 from .. import masking
 from ..call import Call
@@ -87,7 +88,7 @@ def _require_permission(call: Call) -> None:
             f"{call.title} asks a model each time it runs, which a frozen agent "
             "may not do. Run it without `frozen`."
         )
-    if prohibitions and getattr(settings.provider, "scripted", False) is not True:
+    if prohibitions and not _is_scripted(call):
         raise ProviderError(f"{call.title} needs a model, and forbid_model_requests() is in force.")
     if settings.model is None and settings.provider is None:
         advice = "choose another with RECURGENT_MODEL"
@@ -107,8 +108,14 @@ def _send(call: Call, request: Request) -> Reply:
         provider = _provider(internals)
         if request.tools and not provider.calls_tools(request.model):
             raise ToolsRefused(f"{request.model} takes no tools.")
+        needs_price = _needs_price(call)
+        if needs_price and not provider.knows_price(request.model):
+            _stop_unpriced(call)
         call.budget.reserve_request(accounts, free=internals.service == "local")
-        return _await(call, provider, request, accounts)
+        reply = _await(call, provider, request, accounts)
+        if needs_price and reply.usd is None:
+            _stop_unpriced(call)
+        return reply
     except (RecurgentError, ToolsRefused):
         raise
     except Exception as error:
@@ -118,6 +125,29 @@ def _send(call: Call, request: Request) -> Reply:
         failure.retriable = getattr(error, "retriable", isinstance(error, OSError))
         # A traceback would print the cause, and some servers quote the key that they reject.
         raise failure from (error if str(failure) == message else None)
+
+
+def _needs_price(call: Call) -> bool:
+    """Whether someone gave a limit in dollars that binds this call. Scripted replies are free."""
+    budgets = (each.internals.settings.budget for each in call.lineage())
+    return not _is_scripted(call) and any(it.gives_usd and it.usd < math.inf for it in budgets)
+
+
+def _is_scripted(call: Call) -> bool:
+    return getattr(call.internals.settings.provider, "scripted", False) is True
+
+
+def _stop_unpriced(call: Call) -> NoReturn:
+    internals = call.internals
+    instead = "Budget(tokens=...)"
+    if internals.service == "custom":
+        instead = f"Budget(model_calls=...), or {instead} if the provider reports tokens"
+    call.budget.stop(
+        UsageError(
+            f"The budget gives `usd`, but the price of {internals.model} is unknown, so that "
+            f"limit cannot be kept. Leave `usd` out, and limit the call with {instead}."
+        )
+    )
 
 
 def _await(call: Call, provider: Provider, request: Request, accounts: list[Account]) -> Reply:
@@ -171,6 +201,9 @@ class _Custom(Provider):
 
     def __init__(self, provider: Any) -> None:
         self._provider = provider
+
+    def knows_price(self, model: str) -> bool:
+        return False
 
     def complete(self, request: Request) -> Reply:
         # `generate_code` takes one prompt, so earlier turns are retold in it. A request with

@@ -7,7 +7,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import NoReturn
 
-from ...errors import BudgetExceededError
+from ...errors import BudgetExceededError, RecurgentError
 from ...pickling import pickled_as
 from ...settings import Budget
 
@@ -57,7 +57,7 @@ class CallBudget:
     #: Made at the first model request.
     account: Account | None = None
     #: Set on the outermost call once a limit is reached, in case host code swallows the error.
-    overrun: BudgetExceededError | None = None
+    overrun: RecurgentError | None = None
 
     def __init__(
         self, limits: Budget, parent: CallBudget | None, depth: int, meter: Meter | None
@@ -76,28 +76,34 @@ class CallBudget:
         """Raise if a call may not be nested this deep."""
         for meter in self.meters:
             if depth - meter.first_depth > meter.budget.depth:
-                self._stop(meter, "depth", "levels of nested calls")
+                self._stop_at(meter, "depth", "levels of nested calls")
 
     def reserve_request(self, accounts: Iterable[Account], free: bool) -> None:
         """Check and count in one step, so that parallel requests cannot overshoot together."""
         with _lock:
             for meter in self.meters:
                 if meter.usage.model_calls >= meter.budget.model_calls:
-                    self._stop(meter, "model_calls", "model requests")
+                    self._stop_at(meter, "model_calls", "model requests")
                 if meter.usage.input_tokens + meter.usage.output_tokens >= meter.budget.tokens:
-                    self._stop(meter, "tokens", "tokens")
+                    self._stop_at(meter, "tokens", "tokens")
                 if meter.known_usd >= meter.budget.usd and not free:
-                    self._stop(meter, "usd", "US dollars")
+                    self._stop_at(meter, "usd", "US dollars")
             _add(accounts, Usage(model_calls=1))
 
-    def _stop(self, meter: Meter, limit: str, unit: str) -> NoReturn:
+    def stop(self, error: RecurgentError) -> NoReturn:
+        """End the whole tree of calls with this error, whoever catches it."""
         if self._parent:
-            self._parent._stop(meter, limit, unit)
-        self.overrun = BudgetExceededError(
-            f"The call reached its budget of {getattr(meter.budget, limit):,} {unit}. "
-            f"Allow more with budget=Budget({limit}=...)."
+            self._parent.stop(error)
+        self.overrun = error
+        raise error
+
+    def _stop_at(self, meter: Meter, limit: str, unit: str) -> NoReturn:
+        self.stop(
+            BudgetExceededError(
+                f"The call reached its budget of {getattr(meter.budget, limit):,} {unit}. "
+                f"Allow more with budget=Budget({limit}=...)."
+            )
         )
-        raise self.overrun
 
 
 def charge(accounts: Iterable[Account], usage: Usage) -> None:

@@ -2,12 +2,14 @@
 
 from __future__ import annotations
 
+import os
 import socket
 from collections.abc import Callable
 from typing import NamedTuple, Protocol
 
+from ...settings import Settings
 from ..shared.channel import Channel
-from ..shared.grants import Grants
+from ..shared.grants import Grants, is_under
 
 
 class Profile(NamedTuple):
@@ -18,6 +20,19 @@ class Profile(NamedTuple):
     memory_mb: int
     #: The `sandbox` setting, which names the backend.
     sandbox: str
+    #: Recurgent's own files and folders that lie within a write grant, and are not part of it.
+    protected: tuple[str, ...] = ()
+
+    @classmethod
+    def of(cls, role: str, settings: Settings) -> Profile:
+        grants = Grants(settings.read, settings.write, settings.hosts, settings.imports)
+        own = {*map(os.path.realpath, settings.own_files)} if grants.write else ()
+        # A grant that names one of them, or something in it, is meant for it.
+        covered = (path for path in own if is_under(path, grants.write))
+        protected = [
+            path for path in covered if not any(is_under(it, [path]) for it in grants.write)
+        ]
+        return cls(role, grants, settings.max_memory_mb, settings.sandbox, tuple(sorted(protected)))
 
 
 class Worker:

@@ -5,6 +5,7 @@ from __future__ import annotations
 import contextlib
 import os
 import sys
+from collections.abc import Sequence
 from typing import Any, NoReturn
 
 from ..shared.grants import Grants, address, denied, is_under
@@ -26,8 +27,12 @@ _NEVER = {
 class DenialHook:
     """An audit hook with the lock-down's rules. It also notices when a program uses files."""
 
-    def __init__(self, runner: ProgramRunner, grants: Grants, libraries: list[str]) -> None:
+    def __init__(
+        self, runner: ProgramRunner, grants: Grants, libraries: list[str], protected: Sequence[str]
+    ) -> None:
         self._runner, self._grants, self._libraries = runner, grants, libraries
+        #: The kernel cannot leave a part out of a grant, so only this hook guards these paths.
+        self._protected = protected
         self._has_written = False
         self._folder, self._has_moved = "/", False
         self._checks: dict[str, Any] = {
@@ -39,6 +44,7 @@ class DenialHook:
             "os.remove": self._remove,
             "os.rmdir": self._remove,
             "os.rename": self._rename,
+            "shutil.rmtree": self._spare_protected,
             "os.truncate": self._truncate,
             "sqlite3.connect": self._open_database,
             "http.client.connect": lambda _connection, host, port: self._reach(host, port),
@@ -113,6 +119,14 @@ class DenialHook:
         self._remove(source, source_folder)
         self._remove(target, target_folder)
 
+    def _spare_protected(self, path: Any, *_: Any) -> None:
+        """Deny a change within a protected path, or to a whole folder that holds one."""
+        real = _real(path) if self._protected else ""
+        for protected in self._protected:
+            holds_it = is_under(protected, [real]) and os.path.lexists(protected)
+            if holds_it or is_under(real, [protected]):
+                self._deny(f"change {protected}, which Recurgent relies on", "write", protected)
+
     def _truncate(self, path: Any, _length: int) -> None:
         if not isinstance(path, int):
             self._write(path)
@@ -123,6 +137,8 @@ class DenialHook:
     def _write(self, path: Any) -> None:
         if path is not None and not self._may_write(path):
             self._deny(f"write {_real(path)}", "write", _real(path))
+        if path is not None:
+            self._spare_protected(path)
         if not self._has_written:
             self._has_written = True
             self._runner.link.reach_out("effect")

@@ -9,9 +9,9 @@ from .. import config, episodes
 from ..root import NAMES, Root
 
 
-def governing(project: str) -> Root | None:
-    """The project's memory folder, or else the user's if that allows it."""
-    if (root := Root.find(project=project)).path.is_dir():
+def governing(start: str) -> Root | None:
+    """The memory folder of the project around `start`, or else the user's if that allows it."""
+    if (root := Root.find(start=start)).path.is_dir():
         return root
     for name in NAMES:
         if (root := Root(os.path.join("~", name))).path.is_dir():

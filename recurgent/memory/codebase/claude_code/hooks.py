@@ -9,6 +9,7 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
+from ....project import working_folder
 from ....storage.files import read_text
 from .. import config, episodes
 from ..config import Config
@@ -42,7 +43,7 @@ def run(name: str) -> None:
         event = _event()
         if name not in HOOKS:
             raise ValueError(f"there is no such hook, only {', '.join(HOOKS)}")
-        root = governing(_project(event))
+        root = governing(_start_folder(event))
         if root and (answer := HOOKS[name](root, config.load(root), event)):
             print(json.dumps(answer))
     except Exception as error:
@@ -82,7 +83,7 @@ def _after_edit(root: Root, settings: Config, event: Event) -> Answer:
     edits = _edits(root, event)
     is_first = not edits.exists()
     with edits.open("a") as file:
-        file.write(json.dumps(path.removeprefix(os.path.join(_project(event), ""))) + "\n")
+        file.write(json.dumps(_within_project(path, root, event)) + "\n")
     if settings.discipline.reflect_cadence == "every":
         return _specific("PostToolUse", additionalContext=_REFLECT)
     reminder = "When you have tested this, tell thoth_lesson_outcome of any lesson that you used."
@@ -127,9 +128,16 @@ def _event() -> Event:
     return event if isinstance(event, dict) else {}
 
 
-def _project(event: Event) -> str:
+def _start_folder(event: Event) -> str:
     """The server stays where the session began, while the session's `cwd` wanders."""
-    return os.environ.get("CLAUDE_PROJECT_DIR") or str(event.get("cwd") or os.getcwd())
+    return os.environ.get("CLAUDE_PROJECT_DIR") or str(event.get("cwd") or working_folder())
+
+
+def _within_project(path: str, root: Root, event: Event) -> str:
+    """The path from the folder that the memory is about, so that all sessions spell it alike."""
+    start = _start_folder(event)
+    is_above = Path(start).is_relative_to(root.path.parent) and root.path.parent != Path.home()
+    return path.removeprefix(os.path.join(root.path.parent if is_above else start, ""))
 
 
 def _edited(event: Event) -> str:

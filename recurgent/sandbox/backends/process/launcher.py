@@ -15,7 +15,7 @@ import threading
 from pathlib import Path
 from typing import Any
 
-from ....errors import ExecutionError, UsageError
+from ....errors import DeniedError, ExecutionError, UsageError
 from ...shared.channel import SocketChannel
 from ...shared.grants import is_under
 from ..base import Profile, Worker, socket_pair
@@ -41,11 +41,14 @@ def start(profile: Profile) -> Worker:
     if os.name != "posix":
         raise _no_lock_down(f"there is no lock-down for {sys.platform}")
     instructions: dict[str, Any] = {"grants": tuple(profile.grants), "memory_mb": profile.memory_mb}
+    instructions["protected"] = profile.protected
     instructions |= _locate_packages(profile.grants.imports)
     worker = _template.spawn()
     try:
         worker.channel.send(instructions)
         greeting = worker.channel.receive()
+        if "denied" in greeting:
+            raise DeniedError(greeting["denied"])
         if "lock_down" not in greeting:
             raise _no_lock_down(greeting["unavailable"])
     except BaseException:
@@ -78,7 +81,7 @@ def _locate_packages(packages: tuple[str, ...]) -> dict[str, Any]:
         if not all(is_under(place, folders) for place in places):
             origins[package] = origin, own_folders
             # Wheels keep their native libraries beside the package, as in `numpy.libs`.
-            paths += [*places, *(f"{folder}.libs" for folder in own_folders)]
+            paths += [*places, *(os.path.realpath(f"{folder}.libs") for folder in own_folders)]
             paths += [os.path.realpath(spec.cached)] if spec.cached else []
     return {"site_folders": folders, "package_paths": paths, "packages": origins}
 

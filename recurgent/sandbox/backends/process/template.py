@@ -13,6 +13,7 @@ import sys
 from pathlib import Path
 from typing import Any
 
+from ....errors import DeniedError
 from ...shared.channel import SocketChannel
 from ...shared.grants import Grants
 from ...worker.denials import DenialHook
@@ -85,12 +86,17 @@ def _work(descriptor: int, libraries: list[str]) -> None:
         sys.meta_path.append(_GrantedPackages(profile["packages"]))
         try:
             lock_down = lockdown.lock_down(
-                [*libraries, *grants.read], [os.devnull, *grants.write], profile["memory_mb"]
+                [*libraries, *grants.read],
+                [os.path.realpath(os.devnull), *grants.write],
+                profile["memory_mb"],
             )
+        except DeniedError as error:
+            channel.send({"denied": str(error)})
+            return
         except (OSError, ImportError) as error:
             channel.send({"unavailable": str(error)})
             return
-        DenialHook(runner, grants, libraries).install()
+        DenialHook(runner, grants, libraries, profile["protected"]).install()
         channel.send({"lock_down": lock_down})
         runner.serve()
     finally:

@@ -2,12 +2,15 @@
 
 from __future__ import annotations
 
+import contextlib
 import ctypes
 import os
 import signal
+import stat
 import struct
 from collections.abc import Sequence
 
+from ... import granted_paths
 from . import seccomp
 
 _PR_SET_PDEATHSIG, _PR_SET_DUMPABLE, _PR_SET_SECCOMP, _PR_SET_NO_NEW_PRIVS = 1, 4, 22, 38
@@ -49,11 +52,12 @@ def _restrict_files(readable: Sequence[str], writable: Sequence[str]) -> int:
     ruleset = _call("syscall", _CREATE_RULESET, struct.pack("Q", handled), 8)
     for paths, rights in ((readable, _READ), (writable, _WRITE)):
         for path in paths:
-            allowed = rights & handled & (~0 if os.path.isdir(path) else _FILE_RIGHTS)
-            target = os.open(path, os.O_PATH)
-            rule = struct.pack("=Qi", allowed, target)
-            _call("syscall", _ADD_RULE, ruleset, _RULE_PATH_BENEATH, rule)
-            os.close(target)
+            # A path that has just gone gets no rule, like one that was never there.
+            with contextlib.suppress(FileNotFoundError), granted_paths.opened(path) as target:
+                is_folder = stat.S_ISDIR(os.fstat(target).st_mode)
+                allowed = rights & handled & (~0 if is_folder else _FILE_RIGHTS)
+                rule = struct.pack("=Qi", allowed, target)
+                _call("syscall", _ADD_RULE, ruleset, _RULE_PATH_BENEATH, rule)
     _call("syscall", _RESTRICT_SELF, ruleset)
     os.close(ruleset)
     return abi

@@ -1,0 +1,69 @@
+"""Reads settings from the environment and from a file."""
+
+from __future__ import annotations
+
+import os
+import re
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+from ..errors import UsageError
+from ..storage.files import read_text
+from .parsing import CONTRACT, GRANTS, MAY_BE_FALSE, PARSERS, SWITCH_WORDS, parse, parse_all
+
+FILE_LIMIT = 1_000_000
+
+_KEYWORD_ONLY = (*CONTRACT, "notes", "capture", "lessons")
+
+
+def from_environment(skip: Mapping[str, Any]) -> dict[str, Any]:
+    found = {}
+    for name in PARSERS.keys() - {*_KEYWORD_ONLY, *skip}:
+        variable = f"RECURGENT_{name.upper()}"
+        if text := os.environ.get(variable, "").strip():
+            found[name] = parse(name, _from_text(name, text), f" (from {variable})")
+    return found
+
+
+def _from_text(name: str, text: str) -> Any:
+    if name in MAY_BE_FALSE and text.lower() == "false":
+        return False
+    if name in GRANTS:
+        separators = f"[,{os.pathsep}]" if name in ("read", "write") else ","
+        return [part.strip() for part in re.split(separators, text) if part.strip()]
+    if name in ("log", "store") and text.lower() in SWITCH_WORDS:
+        return SWITCH_WORDS[text.lower()]
+    return text
+
+
+def from_file(path: Path) -> dict[str, Any]:
+    if not os.path.lexists(path) or os.path.isdir(path):
+        return {}
+    import tomllib
+
+    try:
+        if not os.path.isfile(path):
+            raise ValueError("it is a broken link, or no regular file")
+        table = tomllib.loads(read_text(path, FILE_LIMIT))
+    except (OSError, ValueError, RecursionError) as error:
+        raise UsageError(f"{path} cannot be read: {error}. Mend or remove it.") from None
+    table = _with_plain_names(table)
+    for name in table.keys() & {"log", "store", "read", "write"}:
+        table[name] = _relative_to(path.parent, table[name])
+    if misplaced := table.keys() & set(_KEYWORD_ONLY):
+        raise UsageError(f"`{misplaced.pop()}` in {path} belongs to one agent: give it by keyword.")
+    return parse_all(table, f" (in {path})")
+
+
+def _with_plain_names(table: dict[str, Any]) -> dict[str, Any]:
+    return {
+        name.lower().replace("-", "_"): _with_plain_names(it) if isinstance(it, dict) else it
+        for name, it in table.items()
+    }
+
+
+def _relative_to(folder: Path, value: Any) -> Any:
+    if isinstance(value, list):
+        return [_relative_to(folder, item) for item in value]
+    return folder / os.path.expanduser(value) if value and isinstance(value, str) else value
