@@ -232,6 +232,21 @@ def test_a_clone_cannot_turn_debug_on(files, scripted, home):
     assert "user_prompt" not in json.loads((home / "recurgent.jsonl").read_text())
 
 
+def test_a_switch_in_quotes_is_no_path(files, scripted, home):
+    files("", 'log = "false"\nstore = "off"')
+    assert scripted(ONE)[0].one() == 1
+    assert [path.name for path in home.iterdir()] == ["recurgent.toml"]
+
+
+@pytest.mark.parametrize(
+    "line", ['budget.usd = ""', 'log = "a\\u0000"', "a." * 2000 + "b = 1"], ids=len
+)
+def test_a_bad_line_names_its_file(files, line):
+    files(line)
+    with pytest.raises(UsageError, match=r"recurgent\.toml"):
+        Agent("helper")
+
+
 def test_a_file_that_is_a_broken_link_stops_the_call():
     Path("recurgent.toml").symlink_to("gone.toml")
     with pytest.raises(UsageError, match="broken link"):

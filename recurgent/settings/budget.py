@@ -8,12 +8,9 @@ from typing import Any
 from ..errors import UsageError
 from ..pickling import pickled_as
 
-
-class _DefaultAmount(float):
-    """An amount that nobody chose. As a value, the mark survives `vars` and `replace`."""
-
-
-_DEFAULT_USD = _DefaultAmount(5.0)
+# A budget that holds this very object has the default, while any other 5.0 was chosen. Unlike a
+# flag, that survives `vars` and `dataclasses.replace`, and the value stays a plain float.
+_DEFAULT_USD = float("5")
 
 
 @pickled_as("budget")
@@ -34,16 +31,17 @@ class Budget:
     @property
     def gives_usd(self) -> bool:
         """Whether someone chose `usd`, and so relies on it."""
-        return not isinstance(self.usd, _DefaultAmount)
+        return self.usd is not _DEFAULT_USD
 
     def within(self, other: Budget) -> Budget:
         """The lower of each limit. If either budget gives `usd`, so does the result."""
         limits = {name: min(limit, getattr(other, name)) for name, limit in vars(self).items()}
-        limits["usd"] = float(limits["usd"]) if self.gives_usd or other.gives_usd else self.usd
+        if self.gives_usd or other.gives_usd:
+            limits["usd"] += 0.0  # The sum is a new object, and so is not the default.
         return Budget(**limits)
 
     def __getstate__(self) -> dict[str, Any]:
-        return vars(self) | {"usd": float(self.usd), "gives_usd": self.gives_usd}
+        return vars(self) | {"gives_usd": self.gives_usd}
 
     def __setstate__(self, saved: dict[str, Any]) -> None:
         # A pickle of version 0.1.0 does not say whether its `usd` was chosen.

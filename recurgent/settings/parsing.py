@@ -42,6 +42,8 @@ def parse(name: str, value: Any, origin: str) -> Any:
     read, expected = PARSERS[name]
     try:
         return read(value)
+    except UsageError as error:
+        raise UsageError(f"`{name}`{origin}: {error}") from None
     except (TypeError, ValueError, KeyError, OverflowError):
         shown = "the value given" if name == "api_key" and value else repr(value)
         raise UsageError(f"`{name}`{origin} must be {expected}, not {shown}.") from None
@@ -76,6 +78,7 @@ def _at_least(least: int) -> Callable[[Any], Any]:
 
 
 def _path(value: Any) -> Path:
+    _require(b"\0" not in os.fsencode(value), value)
     return Path(os.path.abspath(os.path.expanduser(_text(os.fspath(value)))))
 
 

@@ -45,10 +45,11 @@ def from_file(path: Path) -> dict[str, Any]:
     try:
         if not os.path.isfile(path):
             raise ValueError("it is a broken link, or no regular file")
-        table = tomllib.loads(read_text(path, FILE_LIMIT))
+        table = _with_plain_names(tomllib.loads(read_text(path, FILE_LIMIT)))
     except (OSError, ValueError, RecursionError) as error:
         raise UsageError(f"{path} cannot be read: {error}. Mend or remove it.") from None
-    table = _with_plain_names(table)
+    for name in table.keys() & {"log", "store"}:
+        table[name] = SWITCH_WORDS.get(str(table[name]).lower(), table[name])
     for name in table.keys() & {"log", "store", "read", "write"}:
         table[name] = _relative_to(path.parent, table[name])
     if misplaced := table.keys() & set(_KEYWORD_ONLY):
