@@ -154,7 +154,7 @@ class Agent:
     def __setstate__(self, saved: dict[str, Any]) -> None:
         if saved["format"] != 1:
             raise UsageError("This agent was pickled by a newer Recurgent. Upgrade to load it.")
-        ambient, settings = Settings.resolve({}), Settings(**saved["settings"])
+        ambient, settings = Settings.resolve({}, needed=()), Settings(**saved["settings"])
         if saved["had_own_provider"]:
             settings = dataclasses.replace(settings, provider=_ProviderLeftBehind())
         elif ambient.base_url == settings.base_url:

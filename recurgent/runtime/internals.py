@@ -15,7 +15,6 @@ from ..programs.method_store import Key, MethodStore, StoredProgram
 from ..programs.program import Slot
 from ..programs.store import Store
 from ..sandbox.backends.base import Profile
-from ..sandbox.shared.grants import Grants
 from ..settings import Settings
 from ..signatures.contract import Contract, Shape
 from ..signatures.declaration import Declaration
@@ -71,8 +70,8 @@ class AgentInternals:
         self.service, self.model = _choose_model(settings)
         same_store = parent and parent.settings.store == settings.store
         self.store: Store = parent.store if parent and same_store else Store.at(settings.store)
-        self.grants = Grants(settings.read, settings.write, settings.hosts, settings.imports)
-        self.profile = Profile(role, self.grants, settings.max_memory_mb, settings.sandbox)
+        self.profile = Profile.of(role, settings)
+        self.grants = self.profile.grants
         has_memory = settings.notes or settings.lessons
         self.memories: list[Memory] = [*extensions.load().memories(settings)] if has_memory else []
         self.log = CallLog(settings.log, settings.project) if settings.log else None

@@ -180,7 +180,8 @@ class _Family(Codec):
             own["tools"] = tuple(f for n, f in root.host_tools.items() if n in own["tools"])
         if "budget" in own:
             limits = vars(root.settings.budget).items()
-            own["budget"] = Budget(**{name: min(own["budget"][name], n) for name, n in limits})
+            # On a tie the server's own value is taken, which knows whether it was chosen.
+            own["budget"] = Budget(**{name: min(n, own["budget"][name]) for name, n in limits})
         own["frozen"] = own.get("frozen") or root.settings.frozen
         return root.spawn(Agent, member["role"], dataclasses.replace(root.settings, **own))
 

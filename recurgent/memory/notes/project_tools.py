@@ -134,7 +134,7 @@ def create_memory_project(
 
 def _is_allowed(folder: Path) -> bool:
     """A project lets its caller read and write Markdown, so a caller may not pick any folder."""
-    granted = [Path(each).resolve() for each in Settings.resolve(context.settings()).write]
+    granted = Settings.resolve(context.settings(), needed=()).write
     if any(folder.is_relative_to(each) for each in granted):
         return True
     given = [each.root for each in projects.listed()]

@@ -105,7 +105,7 @@ def record(
 def _is_debugging() -> bool:
     """Only then may a thought's text reach stderr, which clients keep in their logs."""
     asked = os.environ.get("DEBUG", "").strip().lower() == "true"
-    return asked or Settings.resolve(context.settings()).debug
+    return asked or Settings.resolve(context.settings(), needed=()).debug
 
 
 def _join(branch: Branch, thought: Thought, links: Sequence[Link]) -> None:
