@@ -11,11 +11,13 @@ from ..errors import UsageError
 from ..pickling import pickled_as
 from ..runtime.call import Call
 from ..runtime.host_tools import HostTool
+from ..runtime.masking import argument_names
 from ..runtime.observers import CallOutcome, Memory
 from ..sandbox.shared.grants import denied
 from ..settings import Settings
 from ..signatures.previews import call_text, cut, preview
 from ..storage.redaction import redact_secrets
+from ..storage.secret_names import of_result
 from ..tools import Tool, ToolError
 from . import conversations
 from .notebook import Notebook
@@ -58,19 +60,20 @@ class AgentNotes(Memory):
     def ended(self, call: Call, outcome: CallOutcome) -> None:
         if not call.internals.settings.capture or call.caller or call.batch_size or outcome.failure:
             return
+        method, redact = call.method or "", call.internals.redact
+        names, answered = argument_names(call, len(outcome.args)), outcome.value
         match outcome.args:
             case [str(said)] if not outcome.kwargs:
-                asked = said
+                asked = redact.tree(said, names[0])
             case _:
-                asked = call_text(call.method or "", outcome.args, outcome.kwargs)
-        answered = outcome.value if isinstance(outcome.value, str) else preview(outcome.value, 2000)
+                asked = call_text(method, outcome.args, outcome.kwargs, names=names, redact=redact)
+        if type(answered) is str:
+            answered = redact.tree(answered, of_result(method))
+        else:
+            answered = preview(answered, 2000, name=of_result(method), redact=redact)
         if max(len(asked), len(answered)) >= _SHORTEST_CAPTURE:
             turns = [
-                conversations.Turn(
-                    id=None,
-                    speaker=speaker,
-                    text=cut(call.internals.redact(text), _LONGEST_CAPTURE),
-                )
+                conversations.Turn(id=None, speaker=speaker, text=cut(text, _LONGEST_CAPTURE))
                 for speaker, text in (("User", asked), ("Assistant", answered))
             ]
             conversations.capture_conversation(turns, project=self._project)

@@ -14,6 +14,7 @@ from ..sandbox.shared import compact_json
 from ..signatures.previews import brief, cut
 from ..storage.journal import journal_at
 from .call import Call
+from .masking import masked_texts
 from .observers import CallOutcome, Observer
 
 FORMAT = 1
@@ -30,6 +31,8 @@ class CallLog(Observer):
 
     def __init__(self, path: Path, project: Path | None) -> None:
         self._path, self._project = str(path), str(project) if project else None
+        #: The agent's masked role, and how many secrets were known when it was masked.
+        self._role, self._known = "", -1
 
     def look_ahead(self) -> None:
         """Look at the file now, while the host is idle, and spare `ended` that `stat`."""
@@ -37,19 +40,22 @@ class CallLog(Observer):
 
     def ended(self, call: Call, outcome: CallOutcome) -> None:
         try:
-            line = _line(call, outcome, self._project)
-            journal_at(self._path).append(call.internals.redact(line).encode())
+            redact = call.internals.redact
+            if self._known != len(redact.known.values):
+                self._role, self._known = redact(call.internals.role), len(redact.known.values)
+            line = _line(call, outcome, self._role, self._project)
+            journal_at(self._path).append(line.encode())
         except Exception as error:
             notice_once(f"calls are not being logged to {self._path}: {error}")
 
 
-def _line(call: Call, outcome: CallOutcome, project: str | None) -> str:
+def _line(call: Call, outcome: CallOutcome, role: str, project: str | None) -> str:
     # The line is spliced from text: a warm call takes microseconds, and most fields never change.
     internals, attempt, failure, root = call.internals, call.attempt, outcome.failure, call
     while root.caller:
         root = root.caller
     second, nanoseconds = divmod(time.time_ns(), 10**9)
-    identity = _identity(internals.role, internals.declaration.name, internals.model, project)
+    identity = _identity(role, internals.declaration.name, internals.model, project)
     parent_id = f'"{call.caller.id}"' if call.caller else "null"
     program_id = f'"{attempt.program.id}"' if attempt.program else "null"
     rest = f'"code":null,{_NO_USAGE}'
@@ -71,9 +77,12 @@ def _details(call: Call, failure: BaseException | None) -> dict[str, Any]:
     def text(value: str | None, limit: int) -> str | None:
         return value and cut(internals.redact(value), limit)
 
+    def source(code: str | None) -> str | None:
+        return code and cut(internals.redact.code(code), _CODE_LIMIT)
+
     code = call.attempt.code or (call.failures[-1].code if call.failures else None)
     shows_code, account = call.attempt.number or failure, call.budget.account
-    details: dict[str, Any] = {"code": text(code, _CODE_LIMIT) if shows_code else None}
+    details: dict[str, Any] = {"code": source(code) if shows_code else None}
     details |= vars(account.usage) if account else json.loads(f"{{{_NO_USAGE}}}")
     if call.batch_size:
         details["batch_size"] = call.batch_size
@@ -84,7 +93,7 @@ def _details(call: Call, failure: BaseException | None) -> dict[str, Any]:
     if call.failures:
         details["failed_attempts"] = [
             {
-                "code": text(failed.code, _CODE_LIMIT),
+                "code": source(failed.code),
                 "error_type": failed.error.error_type,
                 "error_message": text(str(failed.error), 4000),
             }
@@ -92,9 +101,10 @@ def _details(call: Call, failure: BaseException | None) -> dict[str, Any]:
             if failed.error
         ]
     if internals.settings.debug:
-        request = call.last_request
-        details["system_prompt"] = request and text(request.system, _PROMPT_LIMIT)
-        details["user_prompt"] = request and text(request.prompt, _PROMPT_LIMIT)
+        # The request is masked again, since its program may have told which argument is a secret.
+        request = call.last_request and masked_texts(call, call.last_request)
+        details["system_prompt"] = request and cut(request.system, _PROMPT_LIMIT)
+        details["user_prompt"] = request and cut(request.prompt, _PROMPT_LIMIT)
         details["context"] = brief(call.transaction.snapshot(internals), internals.redact)
     return details
 

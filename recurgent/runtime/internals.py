@@ -63,7 +63,7 @@ class AgentInternals:
         self.recent_calls = RecentCalls()
         self.account: Account = Account(parent.account if parent else None)
         self.codec = HostCodec()
-        self.redact = Redactor(settings.api_key)
+        self.redact: Redactor = Redactor(settings.api_key, parent=parent.redact if parent else None)
         self.service, self.model = _choose_model(settings)
         same_store = parent and parent.settings.store == settings.store
         self.store: Store = parent.store if parent and same_store else Store.at(settings.store)

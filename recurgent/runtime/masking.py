@@ -1,15 +1,238 @@
-"""Applies an agent's masker to what leaves a call: its requests to a model."""
+"""Applies an agent's masker to what leaves a call: its requests to a model, and its summary.
+
+The masker first learns the secrets that the call was given, so that it also finds them where they
+turn up again without their names.
+"""
 
 from __future__ import annotations
 
 import dataclasses
-from typing import TYPE_CHECKING
+import functools
+import inspect
+from collections.abc import Container
+from typing import TYPE_CHECKING, Any
+
+from ..programs.policy import takes_self
+from ..signatures.previews import brief
+from ..signatures.secret_values import learn
+from ..storage.redaction import Redactor
+from ..storage.secret_names import level, of_argument, of_result
 
 if TYPE_CHECKING:
     from recurgent_providers import Request
 
+    from ..programs.program import Function
+    from ..signatures.declaration import Declared
     from .call import Call
+
+#: For each call that has started and not yet ended: its positional and keyword arguments, and
+#: the names under which the masker has learned them.
+open_calls: dict[Call, list[Any]] = {}
+
+_SMALL_STATE = 32
+_ARGUMENTS_SHOWN = 20
+
+
+def masker(call: Call) -> Redactor:
+    """The agent's masker, once it knows the secrets of this call, its callers and their state."""
+    _learn_from_callers(call, thoroughly=True)
+    _learn_from_open(call, thoroughly=True)
+    return call.internals.redact
+
+
+def argument_names(call: Call, count: int) -> list[str]:
+    """The best known name of each positional argument, or "" where none is known.
+
+    The argument of a method such as `set_password` is named after the method.
+    """
+    return [*_names(call, count)]
+
+
+def _names(call: Call, count: int) -> tuple[str, ...]:
+    method, program = call.method or "", call.attempt.program
+    if declared := call.internals.declaration.methods.get(method):
+        return _declared_names(declared, count)
+    names = _written_names(method, program.function if program else None, count)
+    for failed in call.failures:
+        # A repair may rename `password` to `p`, which makes it no less a secret.
+        if failed.program:
+            earlier = _written_names(method, failed.program.function, count)
+            pairs = zip(names, earlier, strict=True)
+            names = tuple(max(new or old, old, key=level) for new, old in pairs)
+    return names
+
+
+@functools.lru_cache(maxsize=1024)
+def _declared_names(declared: Declared, count: int) -> tuple[str, ...]:
+    _, *parameters = inspect.signature(declared.function).parameters.values()
+    names = [_declared_name(declared, p.name) for p in parameters if p.kind < p.VAR_POSITIONAL]
+    rest = [_declared_name(declared, p.name) for p in parameters if p.kind is p.VAR_POSITIONAL]
+    return _padded(declared.name, names, rest[0] if rest else "", count)
+
+
+def _declared_name(declared: Declared, parameter: str) -> str:
+    written = str(declared.function.__annotations__.get(parameter))
+    return "secret" if "SecretStr" in written or "SecretBytes" in written else parameter
+
+
+@functools.lru_cache(maxsize=1024)
+def _written_names(method: str, function: Function | None, count: int) -> tuple[str, ...]:
+    if function is None:
+        return _padded(method, [], "", count)
+    spec = function.args
+    names = [each.arg for each in (*spec.posonlyargs, *spec.args)][takes_self(function) :]
+    return _padded(method, names, spec.vararg.arg if spec.vararg else "", count)
+
+
+def _padded(method: str, names: list[str], rest: str, count: int) -> tuple[str, ...]:
+    names = [*names, *["" if rest == "args" else rest] * count][:count]
+    return tuple(of_argument(method, name, at) for at, name in enumerate(names))
+
+
+def _keyword_name(call: Call, keyword: str) -> str:
+    declared = call.internals.declaration.methods.get(call.method or "")
+    return of_argument(
+        call.method or "", _declared_name(declared, keyword) if declared else keyword
+    )
+
+
+def _learn_from_callers(call: Call, thoroughly: bool) -> None:
+    known, caller = call.internals.redact.known, call.caller
+    while caller:
+        _learn_from_open(caller, thoroughly)
+        known.adopt(caller.internals.redact.known)
+        caller = caller.caller
+
+
+def _learn_from_open(call: Call, thoroughly: bool) -> None:
+    if call.example_run:
+        return  # The values of an example are in the docstring or the store, and so no secrets.
+    if given := open_calls.get(call):
+        args, kwargs, learned_as = given
+        # A call may have thousands of children, and its arguments are searched once for all.
+        if learned_as != (names := _names(call, len(args))):
+            _learn_arguments(call, args, names, kwargs)
+            given[2] = names
+    _learn_from_state(call, None if thoroughly else ())
+
+
+def _learn_arguments(
+    call: Call, args: tuple[Any, ...], names: tuple[str, ...], kwargs: dict[str, Any]
+) -> None:
+    redact = call.internals.redact
+    for value, name in zip(args, names, strict=True):
+        learn(redact, value, name)
+    for keyword, value in kwargs.items():
+        learn(redact, value, _keyword_name(call, keyword))
+
+
+def _learn_from_state(call: Call, changed: Container[str] | None) -> None:
+    """Search the entries that are new, and those that may have `changed` in place: None is all."""
+    internals, redact = call.internals, call.internals.redact
+    is_committed = not (call.parent or call.transaction.writes)
+    state = internals.state if is_committed else call.transaction.snapshot(internals)
+    seen = redact.state_seen
+    if changed is None:
+        seen = {}
+    if len(state) <= _SMALL_STATE or len(state) > 2 * len(seen):
+        entries = state.copy()
+        redact.state_seen = entries
+    else:
+        entries = {key: state.get(key) for key in call.keys_read}
+    for key, value in entries.items():
+        if seen.get(key) is not value or (changed and key in changed):
+            learn(redact, value, key)
+
+
+def summary(
+    call: Call,
+    args: tuple[Any, ...],
+    kwargs: dict[str, Any],
+    value: Any,
+    failure: BaseException | None,
+) -> dict[str, Any]:
+    """The method, arguments and result of a call that has ended, as short and masked JSON data."""
+    internals, method, caller = call.internals, call.method or "", call.caller
+    redact, names, result_name = internals.redact, _names(call, len(args)), of_result(method)
+    _learn_arguments(call, args, names, kwargs)
+    learn(redact, value, result_name)
+    if failure or internals.settings.debug:
+        _learn_from_state(call, None)
+    elif internals.state or caller:
+        _learn_from_state(call, call.keys_read)
+    if caller:
+        _learn_from_callers(call, thoroughly=False)
+        caller.internals.redact.known.adopt(redact.known)
+    shown = [*map(brief, args[:_ARGUMENTS_SHOWN], [redact] * len(args), names)]
+    if len(args) > _ARGUMENTS_SHOWN:
+        shown.append(f"... ({len(args):,} items)")
+    keywords: dict[str, Any] = {}
+    for keyword, given in kwargs.items():
+        if len(keywords) == _ARGUMENTS_SHOWN:
+            keywords["..."] = f"{len(kwargs):,} items"
+            break
+        keywords[redact(keyword)] = brief(given, redact, _keyword_name(call, keyword))
+    result = brief(value, redact, result_name)
+    return {"method": call.method, "args": shown, "kwargs": keywords, "result": result}
 
 
 def masked_request(call: Call, request: Request) -> Request:
-    return dataclasses.replace(request, prompt=call.internals.redact(request.prompt))
+    """The request as it may be sent. Every request to a model passes through here."""
+    redact, last = masker(call), call.last_request
+    if last and len(request.exchanges) == len(last.exchanges) + 1:
+        # Services reject a conversation whose earlier part changed, and that part has been sent.
+        kept = {name: getattr(last, name) for name in ("system", "prompt", "examples", "tools")}
+        request, sent = dataclasses.replace(request, **kept), last.exchanges
+    else:
+        tools = [
+            dataclasses.replace(
+                tool,
+                description=redact(tool.description),
+                schema=_masked_schema(tool.schema, redact),
+            )
+            for tool in request.tools
+        ]
+        request, sent = dataclasses.replace(masked_texts(call, request), tools=tuple(tools)), ()
+    exchanges = [
+        dataclasses.replace(
+            exchange,
+            results=tuple(dataclasses.replace(r, text=redact(r.text)) for r in exchange.results),
+        )
+        for exchange in request.exchanges[len(sent) :]
+    ]
+    schema = _masked_schema(request.schema, redact)
+    return dataclasses.replace(request, exchanges=(*sent, *exchanges), schema=schema)
+
+
+def masked_texts(call: Call, request: Request) -> Request:
+    redact = call.internals.redact
+    # The program that is to be repaired is masked as code, or the model would copy the masks.
+    code = call.failures[-1].code if call.failures else None
+    if code and "def " in code:
+        prompt = redact.code(code).join(map(redact, request.prompt.split(code)))
+    else:
+        prompt = redact(request.prompt)
+    return dataclasses.replace(
+        request,
+        system=redact(request.system),
+        prompt=prompt,
+        examples=tuple((redact(asked), redact(reply)) for asked, reply in request.examples),
+        prefill=redact(request.prefill),
+    )
+
+
+def _masked_schema(schema: Any, redact: Redactor, name: str = "") -> Any:
+    """Only what a schema says about values is masked, so that it still describes the same ones."""
+    if isinstance(schema, list):
+        return [_masked_schema(part, redact, name) for part in schema]
+    if not isinstance(schema, dict):
+        return schema
+    masked = {}
+    for word, part in schema.items():
+        if word == "properties" and isinstance(part, dict):
+            masked[word] = {key: _masked_schema(each, redact, key) for key, each in part.items()}
+        elif word in ("description", "default", "examples"):
+            masked[word] = redact.tree(part, "" if word == "description" else name)
+        else:
+            masked[word] = _masked_schema(part, redact, name)
+    return masked

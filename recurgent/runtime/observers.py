@@ -7,7 +7,8 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, Protocol
 
 from ..notices import notice_once
-from ..signatures.previews import brief
+from . import masking
+from .masked_errors import mask_error
 
 if TYPE_CHECKING:
     from .call import Call
@@ -47,7 +48,10 @@ class Memory(Observer, Protocol):
         return ()
 
 
-def tell_started(call: Call) -> None:
+def tell_started(
+    call: Call, args: tuple[Any, ...] = (), kwargs: dict[str, Any] | None = None
+) -> None:
+    masking.open_calls[call] = [args, kwargs or {}, None]
     for observer in () if call.example_run else call.internals.observers:
         try:
             observer.started(call)
@@ -64,15 +68,12 @@ def tell_ended(
     seconds: float,
 ) -> None:
     """Also adds the call to its agent's `recent_calls`, unless it failed or the agent made it."""
+    masking.open_calls.pop(call, None)
     if call.example_run:
         return
-    internals, redact = call.internals, call.internals.redact
-    summary = {
-        "method": call.method,
-        "args": [brief(arg, redact) for arg in args] if len(args) < 9 else brief(args, redact),
-        "kwargs": brief(kwargs, redact) if kwargs else {},
-        "result": brief(value, redact),
-    }
+    internals, summary = call.internals, masking.summary(call, args, kwargs, value, failure)
+    if failure:
+        mask_error(failure, internals.redact)
     outcome = CallOutcome(args, kwargs, value, failure, seconds, summary)
     if failure is None and not (call.caller and call.caller.internals is internals):
         internals.recent_calls.add(call, outcome)

@@ -12,7 +12,7 @@ from typing import Any, TypeVar
 
 from ..errors import ProviderError
 from ..notices import notice
-from ..storage.redaction import Redactor
+from ..storage.redaction import redact_secrets
 from .models import Vectors
 
 T = TypeVar("T")
@@ -79,7 +79,7 @@ def load_once(load: Callable[[str], T], name: str) -> T:
             try:
                 _loaded[key] = load(name)
             except Exception as error:  # The hub, the tokenizer and ONNX share no base class.
-                cause = Redactor()(str(error).strip().partition("\n")[0][:200]).rstrip(".")
+                cause = redact_secrets(str(error)).strip().partition("\n")[0][:200].rstrip(".")
                 message = f"The model {name} cannot be loaded ({cause})."
                 _failed[key] = time.monotonic() + _SECONDS_BEFORE_RETRY, message
         if key not in _loaded:

@@ -7,13 +7,16 @@ import enum
 import itertools
 import math
 import reprlib
-from collections import deque
-from collections.abc import Callable, Mapping
-from typing import Any
+from collections.abc import Iterator, Mapping, Sequence
+from typing import Any, AnyStr
 
-from ..sandbox.shared import classes
+from ..storage import secret_names
+from ..storage.redaction import MASK, Redactor
+from .secret_values import COLLECTIONS, fields
 
 TEXT_LIMIT = 2000
+_SEARCHED = 2 * TEXT_LIMIT
+_WITHOUT_ENTRIES = frozenset({str, int, float, bool, type(None), list, tuple})
 _ITEM_LIMIT = 20
 _TOTAL_LIMIT = 8000
 _DEPTH_LIMIT = 6
@@ -21,38 +24,79 @@ _EXACT_INTEGERS = 10**100
 
 
 class _Previews(reprlib.Repr):
-    """A bounded `repr` that also knows records and enums."""
+    """A bounded `repr` of one value, which also knows records, enums and secrets."""
 
-    def __init__(self) -> None:
+    def __init__(self, redact: Redactor) -> None:
         super().__init__()
         self.maxlevel, self.maxstring, self.maxother, self.maxdict = 4, 120, 120, 8
+        self._redact = redact
+        #: The names of the items of the collection that reprlib is going through.
+        self._names: Iterator[str] = itertools.repeat("")
 
-    def repr_dict(self, mapping: Any, level: int) -> str:
+    def repr1(self, value: Any, level: int) -> str:
+        return self.named(value, next(self._names), level)
+
+    def named(self, value: Any, name: str, level: int) -> str:
+        if isinstance(value, enum.Enum):
+            return f"{type(value).__name__}.{value.name}"
+        if self._redact.hides(value, name):
+            return repr(MASK)
+        if (entries := _entries(value)) is not None:
+            return self._entries(value, entries, name, level)
+        outer, self._names = self._names, iter(secret_names.of_items(value, name))
+        shown = super().repr1(value, level)
+        self._names = outer
+        return shown
+
+    def _entries(self, value: Any, entries: Mapping[Any, Any], name: str, level: int) -> str:
         # Unlike reprlib's own, this keeps the order and does not sort a million keys.
-        head = itertools.islice(mapping.items(), self.maxdict if level > 0 else 0)
-        pairs = [f"{self.repr1(k, level - 1)}: {self.repr1(v, level - 1)}" for k, v in head]
-        return "{" + ", ".join(pairs + ["..."] * (len(mapping) > len(pairs))) + "}"
+        is_mapping, outer = entries is value, secret_names.of_mapping(entries, name)
+        count = 0 if level <= 0 else self.maxdict if is_mapping else None
+        pairs = [
+            (f"{self.named(key, '', level - 1)}: " if is_mapping else f"{key}=")
+            + self.named(item, secret_names.of_entry(key, outer), level - 1)
+            for key, item in itertools.islice(entries.items(), count)
+        ]
+        shown = ", ".join(pairs + ["..."] * (len(entries) > len(pairs)))
+        shown = f"{{{shown}}}" if is_mapping else shown or "..."
+        return shown if type(value) is dict else f"{type(value).__name__}({shown})"
 
     def repr_int(self, number: int, level: int) -> str:
         if abs(number) < _EXACT_INTEGERS:
             return repr(number)
         return f"<an integer of {number.bit_length():,} bits>"
 
+    def repr_str(self, text: str, level: int) -> str:
+        return super().repr_str(self._redact(_ends(text, "...")), level)
+
     def repr_instance(self, value: Any, level: int) -> str:
-        if isinstance(value, enum.Enum):
-            return f"{type(value).__name__}.{value.name}"
-        if not classes.is_record(type(value)):
-            return super().repr_instance(value, level)
-        fields = _fields(value).items() if level > 0 else ()
-        shown = ", ".join(f"{name}={self.repr1(item, level - 1)}" for name, item in fields)
-        return f"{type(value).__name__}({shown or '...'})"
+        if isinstance(value, bytes | bytearray):
+            value = self._redact.data(_ends(bytes(value), b"..."))
+        elif isinstance(value, COLLECTIONS):
+            return f"{type(value).__name__}({self.repr_list(value, level)})"  # type: ignore[arg-type]
+        else:
+            try:
+                value = _Text(self._redact(_ends(repr(value), "...")))
+            except Exception:
+                return f"<{type(value).__name__}>"
+        return super().repr_instance(value, level)
 
 
-_previews = _Previews()
+class _Text(str):
+    """Text that is its own `repr`."""
+
+    __repr__ = str.__str__
 
 
-def preview(value: Any, limit: int = 300) -> str:
-    return cut(_previews.repr(value), limit)
+def _ends(text: AnyStr, gap: AnyStr) -> AnyStr:
+    """As much of a long text as must be searched, so that a secret is masked before it is cut."""
+    return text if len(text) <= 2 * _SEARCHED else text[:_SEARCHED] + gap + text[-_SEARCHED:]
+
+
+def preview(value: Any, limit: int = 300, *, name: str = "", redact: Redactor | None = None) -> str:
+    """A short `repr` without secrets. `name` is what the value is called where it comes from."""
+    previews = _Previews(redact or Redactor())
+    return cut(previews.named(value, name, previews.maxlevel), limit)
 
 
 def cut(text: str, limit: int) -> str:
@@ -73,61 +117,85 @@ def type_name(value: Any) -> str:
     return f"{name}[{inner}]"
 
 
-def brief(value: Any, redact: Callable[[str], str]) -> Any:
-    """Strict JSON data that stands for `value`, with long parts cut and keys masked."""
+def brief(value: Any, redact: Redactor, name: str = "") -> Any:
+    """Strict JSON data that stands for `value`, with secrets masked and then long parts cut."""
     kind = type(value)
-    if value is None or kind is bool or (kind in (int, float) and abs(value) < _EXACT_INTEGERS):
+    if value is None or kind is bool or (kind is float and abs(value) < _EXACT_INTEGERS):
         return value
-    return _Abridger(redact).shorten(value, _DEPTH_LIMIT)
+    if not secret_names.level(name):
+        if kind is int and abs(value) < _EXACT_INTEGERS and not redact.known.values:
+            return value
+        if kind is str and len(value) <= TEXT_LIMIT:
+            return redact(value)
+    return _Abridger(redact).shorten(value, name, _DEPTH_LIMIT)
 
 
 class _Abridger:
     """Shortens one value into JSON data, with a limit on the total size."""
 
-    def __init__(self, redact: Callable[[str], str]) -> None:
+    def __init__(self, redact: Redactor) -> None:
         self._redact, self._room = redact, _TOTAL_LIMIT
 
-    def shorten(self, value: Any, depth: int) -> Any:
+    def shorten(self, value: Any, name: str, depth: int) -> Any:
         kind = type(value)
         self._room -= 8
-        if value is None or kind is bool or (kind is int and abs(value) < _EXACT_INTEGERS):
+        if value is None or kind is bool or (kind is float and math.isfinite(value)):
             return value
-        if kind is float and math.isfinite(value):
+        if self._redact.hides(value, name):
+            return MASK
+        if kind is int and abs(value) < _EXACT_INTEGERS:
             return value
         if kind is str:
             return self._text(value)
-        if classes.is_record(kind):
-            value = _fields(value)
-        if depth and isinstance(value, Mapping):
-            pairs = self._head(value.items())
-            shown = {self._key(key): self.shorten(item, depth - 1) for key, item in pairs}
-            return shown | ({"...": f"{len(value):,} items"} if len(value) > len(shown) else {})
-        if depth and isinstance(value, list | tuple | set | frozenset | deque):
-            items = [self.shorten(item, depth - 1) for item in self._head(value)]
+        if depth and (entries := _entries(value)) is not None:
+            outer, shown = secret_names.of_mapping(entries, name), {}
+            for key, item in self._head(entries.items()):
+                own = secret_names.of_entry(key, outer)
+                shown[self._key(key)] = self.shorten(item, own, depth - 1)
+            return shown | ({"...": f"{len(entries):,} items"} if len(entries) > len(shown) else {})
+        if depth and isinstance(value, COLLECTIONS):
+            named = zip(self._head(value), secret_names.of_items(value, name), strict=False)
+            items = [self.shorten(item, own, depth - 1) for item, own in named]
             return items + [f"... ({len(value):,} items)"] * (len(value) > len(items))
-        return self._text(preview(value))
+        return self._text(preview(value, name=name, redact=self._redact))
 
     def _head(self, items: Any) -> Any:
         return itertools.takewhile(lambda _: self._room > 0, itertools.islice(items, _ITEM_LIMIT))
 
     def _key(self, key: Any) -> str:
-        return self._text(key if type(key) is str else preview(key))
+        return self._text(key if type(key) is str else preview(key, redact=self._redact))
 
     def _text(self, text: str) -> str:
         # The text is masked before it is cut, or half of a key would survive.
-        shown = self._redact(text[: 2 * TEXT_LIMIT])[:TEXT_LIMIT]
+        searched = text if len(text) <= _SEARCHED else f"{text[:_SEARCHED]}..."
+        shown = self._redact(searched)[:TEXT_LIMIT]
         self._room -= len(shown)
         return f"{shown}... ({len(text):,} characters)" if len(text) > TEXT_LIMIT else shown
 
 
-def _fields(record: Any) -> dict[str, Any]:
-    if dataclasses.is_dataclass(record):
-        names = [field.name for field in dataclasses.fields(record) if field.repr]
-    else:
-        names = list(getattr(record, "_fields", None) or type(record).__pydantic_fields__)
-    return {name: getattr(record, name, None) for name in names}
+def _entries(value: Any) -> Mapping[Any, Any] | None:
+    """A mapping's entries, or the fields that a record's own `repr` would show."""
+    if type(value) in _WITHOUT_ENTRIES or (entries := fields(value)) is None:
+        return None
+    if not dataclasses.is_dataclass(value):
+        return entries
+    return {field.name: entries[field.name] for field in dataclasses.fields(value) if field.repr}
 
 
-def call_text(method: str, args: Any, kwargs: Mapping[str, Any]) -> str:
-    shown = [*map(preview, args), *(f"{name}={preview(value)}" for name, value in kwargs.items())]
+def call_text(
+    method: str,
+    args: Any,
+    kwargs: Mapping[str, Any],
+    *,
+    names: Sequence[str] = (),
+    redact: Redactor | None = None,
+) -> str:
+    """The call as short source without secrets. `names` are those of the positional arguments."""
+    redact, named = redact or Redactor(), secret_names.of_argument
+    shown = [
+        preview(value, name=named(method, names[at] if at < len(names) else "", at), redact=redact)
+        for at, value in enumerate(args)
+    ]
+    for key, value in kwargs.items():
+        shown.append(f"{key}={preview(value, name=named(method, key), redact=redact)}")
     return cut(f"{method}({', '.join(shown)})", 1000)

@@ -9,7 +9,10 @@ from collections.abc import Generator, Iterable, Iterator
 from typing import Any, Self, get_args, get_origin
 
 from ..errors import UsageError
+from ..storage import secret_names
+from ..storage.redaction import MASK, Redactor
 from .previews import preview
+from .secret_values import learn
 
 _PROBLEMS_SHOWN = 4
 _REMARKS = (
@@ -23,10 +26,13 @@ class Mismatch(ValueError):
 
 
 class Expectation:
-    """A type or a JSON Schema that values are checked against."""
+    """A type or a JSON Schema that values are checked against.
 
-    def __init__(self, spec: Any, trust_instances: bool = False) -> None:
-        self.spec = spec
+    `name` is what the values are called. A mismatch does not quote one that has a secret's name.
+    """
+
+    def __init__(self, spec: Any, trust_instances: bool = False, name: str = "") -> None:
+        self.spec, self._name = spec, name
         self._validator = _schema_validator(spec) if isinstance(spec, dict) else None
         self._adapter = None if self._validator else _adapter(spec, trust_instances)
 
@@ -49,27 +55,24 @@ class Expectation:
         except UsageError:
             return []
 
-    def check(self, value: Any) -> Any:
+    def check(self, value: Any, strict: bool | None = None) -> Any:
         """The value, converted where a type allows that. Raises Mismatch."""
         if self._adapter is None:
             self._check_schema(jsonable(value))
             return value
         try:
-            return self._adapter.validator.validate_python((value,))[0]
+            return self._adapter.validator.validate_python((value,), strict=strict)[0]
         except Exception as error:
-            raise _mismatch(error, value) from None
+            raise _mismatch(error, value, self._name) from None
 
-    def check_json(self, text: str) -> Any:
-        try:
-            value = json.loads(text, strict=False)
-        except (ValueError, RecursionError) as error:
-            raise Mismatch(f"it is not JSON ({error})") from None
+    def check_json(self, value: Any) -> Any:
+        """`check` for JSON data, in which even a strict type takes text for a date."""
         if self._adapter is None:
             return self.check(value)
         try:
             return self._adapter.validator.validate_json(json.dumps([value]))[0]
         except Exception as error:
-            raise _mismatch(error, value) from None
+            raise _mismatch(error, value, self._name) from None
 
     def _check_schema(self, value: Any) -> None:
         from jsonschema.exceptions import best_match
@@ -81,7 +84,11 @@ class Expectation:
         except Unresolvable as error:
             raise UsageError(f"A schema may refer only to its own parts: {error}") from None
         if problem:
-            raise Mismatch(f"{problem.json_path}: {problem.message[-500:]}")
+            redact, name = _masker(value, self._name), _name_at(problem.absolute_path, self._name)
+            said = problem.message
+            if redact.hides(problem.instance, name):
+                said = said.replace(repr(problem.instance), repr(MASK))
+            raise Mismatch(f"{problem.json_path}: {redact(said)[-500:]}")
 
 
 def jsonable(value: Any) -> Any:
@@ -139,12 +146,32 @@ def _remarks(schema: Any, place: str) -> Iterator[str]:
         yield from _remarks(schema.get(key), f"each of {place}")
 
 
-def _mismatch(error: Exception, value: Any) -> Mismatch:
+def _mismatch(error: Exception, value: Any, name: str) -> Mismatch:
+    redact = _masker(value, name)
     if not hasattr(error, "errors"):  # A user's validator raised something else.
-        return Mismatch(f"{type(error).__name__}: {error} (got {preview(value)})")
+        got = preview(value, name=name, redact=redact)
+        return Mismatch(f"{type(error).__name__}: {redact(str(error))} (got {got})")
     problems = []
     for problem in error.errors()[:_PROBLEMS_SHOWN]:
-        place = ".".join(map(str, problem["loc"][1:]))
-        got = preview(problem["input"])
-        problems.append(f"{place + ': ' if place else ''}{problem['msg']} (got {got})")
+        path = problem["loc"][1:]
+        place = ".".join(map(str, path))
+        # The input of a missing field is the record around it.
+        own = _name_at(path[:-1] if problem["type"] == "missing" else path, name)
+        got = preview(problem["input"], name=own, redact=redact)
+        problems.append(
+            redact(f"{place + ': ' if place else ''}{problem['msg']}") + f" (got {got})"
+        )
     return Mismatch("; ".join(problems))
+
+
+def _masker(value: Any, name: str) -> Redactor:
+    """A masker that knows the value's secrets, which a validator's message may quote."""
+    redact = Redactor()
+    learn(redact, value, name)
+    return redact
+
+
+def _name_at(path: Iterable[Any], name: str) -> str:
+    """The innermost secret name on the way to a part of a value, if there is one."""
+    names = [name, *(step for step in path if isinstance(step, str))]
+    return next(filter(secret_names.level, reversed(names)), "")

@@ -8,7 +8,7 @@ from collections.abc import Iterable
 from typing import Any
 
 from ..errors import RecurgentError, storage_error
-from ..storage.redaction import Redactor
+from ..storage.redaction import Redactor, redact_secrets
 
 # Any other kind of error has its `error_type`, in capitals, for a code.
 _CODES = {
@@ -37,6 +37,7 @@ class ToolError(RecurgentError):
         related_tools: Iterable[str] = (),
         example: dict[str, Any] | None = None,
     ) -> None:
+        message = redact_secrets(message)
         super().__init__(code, message)
         self.code, self.message, self.details, self.example = code, message, details, example
         self.recovery_suggestions = list(recovery_suggestions)
@@ -46,11 +47,13 @@ class ToolError(RecurgentError):
         return self.message
 
     def to_dict(self) -> dict[str, Any]:
+        """The error as a client gets it, without secrets."""
+        masked = Redactor().tree
         return {
             "code": self.code,
             "message": _sendable(self.message),
-            "details": _sendable(self.details),
-            "recovery_suggestions": _sendable(self.recovery_suggestions),
+            "details": masked(_sendable(self.details)),
+            "recovery_suggestions": masked(_sendable(self.recovery_suggestions)),
             "related_tools": self.related_tools,
             "example": self.example,
         }
@@ -73,12 +76,12 @@ def as_tool_error(error: BaseException) -> ToolError:
     if isinstance(error, ToolError):
         return error
     if isinstance(error, OSError):
-        return ToolError("STORAGE_OPERATION", Redactor()(str(storage_error(error))))
+        return ToolError("STORAGE_OPERATION", str(storage_error(error)))
     if isinstance(error, ValueError) and "surrogates not allowed" in str(error):
         said = "A text holds half of a character (a lone surrogate). Remove it, and try again."
         return ToolError("INVALID_PARAMETER", said)
     if not isinstance(error, RecurgentError):
-        return ToolError("INTERNAL_ERROR", Redactor()(f"{type(error).__name__}: {error}"))
+        return ToolError("INTERNAL_ERROR", f"{type(error).__name__}: {error}")
     kind = error.error_type
     is_storage = kind == "usage" and _is_storage_failure(error.__cause__)
     converted = ToolError(

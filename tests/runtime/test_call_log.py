@@ -10,6 +10,7 @@ from hypothesis import strategies as st
 import recurgent
 from recurgent.signatures.previews import brief
 from recurgent.storage import journal
+from recurgent.storage.redaction import Redactor
 
 ECHO = "def echo(self, x): return x"
 
@@ -63,7 +64,7 @@ def test_long_values_are_cut(scripted, home):
     )
 )
 def test_any_value_is_logged_as_strict_json(value):
-    shown = brief(value, str)
+    shown = brief(value, Redactor())
     assert json.loads(json.dumps(shown, allow_nan=False)) == shown
 
 

@@ -81,8 +81,8 @@ class AgentLessons(Memory):
         lines = difflib.unified_diff(attempt.code.splitlines(), repaired.splitlines(), n=0)
         change = "\n".join(line for line in [*lines][2:] if not line.startswith("@@"))
         advice = (
-            f"A program failed: {cut(redact(' '.join(str(attempt.error).split())), _ERROR_ROOM)}\n"
-            f"This change repaired it:\n```diff\n{cut(redact(change), _CHANGE_ROOM)}\n```"
+            f"A program failed: {cut(' '.join(redact(str(attempt.error)).split()), _ERROR_ROOM)}\n"
+            f"This change repaired it:\n```diff\n{cut(redact.code(change), _CHANGE_ROOM)}\n```"
         )
         with self._root.locked():
             if reflective.key(trigger) not in reflective.known(self._root, "lesson"):

@@ -185,13 +185,14 @@ def _worded(payload: str) -> str:
     return " ".join(f"{kind}: {'; '.join(said)}".split())
 
 
-def _cleaned(value: Any) -> Any:
-    from ...storage.redaction import redact_secrets
+def _cleaned(value: Any, name: str = "") -> Any:
+    from ...storage.redaction import Redactor
 
     if isinstance(value, dict):
-        return {key: _cleaned(part) for key, part in value.items()}
+        return {key: _cleaned(part, key) for key, part in value.items()}
+    value = Redactor().tree(value, name)
     if isinstance(value, str):
-        return redact_secrets(value).encode(errors="replace").decode()
+        return value.encode(errors="replace").decode()
     return value
 
 

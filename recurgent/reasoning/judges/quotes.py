@@ -13,7 +13,8 @@ from typing import Annotated
 from pydantic import AfterValidator, Field
 
 from ...search.words import wording
-from ...storage.redaction import redact_secrets
+from ...signatures.secret_values import learn
+from ...storage.redaction import Redactor
 
 #: The texts that the answer being written may quote.
 quotable: ContextVar[tuple[str, ...]] = ContextVar("recurgent_quotable")
@@ -32,8 +33,11 @@ def quoting(*texts: str) -> Iterator[None]:
 def locate(quote: str, text: str) -> str | None:
     """The text's own spelling of the quotation, so that not even a sign in it is the model's."""
     quote, words = quote.strip(), wording(quote)
-    # Models are shown texts without their secrets.
-    for shown in dict.fromkeys([text, redact_secrets(text)]):
+    # Models are shown texts without their secrets, and often without the repeats of those.
+    redact = Redactor()
+    masked_once = redact(text)
+    learn(redact, text)
+    for shown in dict.fromkeys([text, masked_once, redact(text)]):
         if not (words.strip() and words in wording(shown)):
             continue
         if quote in shown:

@@ -10,7 +10,7 @@ from pydantic import BaseModel, Field
 
 from ...notices import notice
 from ...settings import Settings
-from ...storage.redaction import Redactor
+from ...storage.redaction import redact_secrets
 from ...tools import ToolError, context
 from ..fields import Id, Probability, new_id
 from ..predictions import predict, settle
@@ -98,7 +98,7 @@ def record(
         if predicts:
             predict(thought.id, confidence, mode)
     if is_debugging:
-        notice(Redactor()(f"{thought.id} ({mode}): {content}"), "info")
+        notice(redact_secrets(f"{thought.id} ({mode}): {content}"), "info")
     return thought
 
 

@@ -8,13 +8,13 @@ import re
 from typing import Any
 
 from ...errors import ContractViolationError, UsageError
+from ...signatures.answers import AnswerReader
 from ...signatures.previews import cut
 from ...signatures.validation import Expectation, Mismatch
 from ..attempts import Attempt
 from ..call import Call
 from . import models, prompts
-
-QUESTION_LIMIT = 1_000_000
+from .prompts import QUESTION_LIMIT
 
 _JSON_BLOCK = re.compile(r"^```(?:json)?[ \t\r]*\n(.*?)\n```", re.DOTALL | re.MULTILINE | re.I)
 
@@ -52,32 +52,32 @@ def _answer(
         )
     call.note_outside()
     rejected: tuple[str, str] | None = None
+    reader = AnswerReader(expected)
+    question = prompts.join([question, reader.legend])
     for attempt in range(1, call.internals.settings.max_attempts + 1):
         request = prompts.for_answer(call, question, expected.schema, rejected, attempt - 1)
         reply = models.complete(call, request)
         try:
-            return also(_read(reply, expected)), attempt
+            return also(_read(reply, reader)), attempt
         except Mismatch as mismatch:
-            rejected = cut(reply, 1000), str(mismatch)
+            rejected = cut(call.internals.redact(reply), 1000), str(mismatch)
     assert rejected
     raise ContractViolationError(
-        call.internals.redact(
-            f"The model gave {call.title} no valid answer in {attempt} "
-            f"attempts. The last was {rejected[0]!r}: {rejected[1]}"
-        )
+        f"The model gave {call.title} no valid answer in {attempt} "
+        f"attempts. The last was {rejected[0]!r}: {rejected[1]}"
     )
 
 
-def _read(reply: str, expected: Expectation) -> Any:
-    is_text = expected.schema.get("type") == "string"
+def _read(reply: str, reader: AnswerReader) -> Any:
+    is_text = reader.expected.schema.get("type") == "string"
     if is_text and not reply.strip():
         raise Mismatch("it is empty")
     try:
-        return expected.check_json(reply)
+        return reader.read(reply)
     except Mismatch:
-        # Text needs no quotes, and plain servers like to fence their JSON.
-        if is_text:
-            return expected.check_json(json.dumps(reply.strip()))
+        # Text and a member's name need no quotes, and plain servers like to fence their JSON.
+        if is_text or (reader.legend and reply.strip().replace(".", "").isidentifier()):
+            return reader.read(json.dumps(reply.strip()))
         with contextlib.suppress(Mismatch):
-            return expected.check_json(json_in(reply))
+            return reader.read(json_in(reply))
         raise

@@ -203,7 +203,7 @@ class McpServer:
             value = "\n".join(texts)
         elif value is None:
             value = [part.model_dump(mode="json", exclude_none=True) for part in result.content]
-        return json.loads(self._redact(json.dumps(value)))
+        return json.loads(self._redact.own_keys(json.dumps(value)))
 
 
 async def _all_tools(client: Client) -> list[Tool]:

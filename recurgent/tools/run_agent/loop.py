@@ -89,7 +89,7 @@ class Run:
         for index in range(self.rules.max_iterations):
             self._announce("thinking")
             reply = conversation.step()
-            text = self.internals.redact(reply.text).strip()
+            text = self.internals.redact.own_keys(reply.text).strip()
             iteration = Iteration(index=index, thought=text, tool_calls=[], tool_errors=[])
             self.iterations.append(iteration)
             if not reply.tool_calls:
@@ -105,11 +105,11 @@ class Run:
         for name, tool in self.tools.items():
             # Code that `compute` runs may call the host's tools, so its description lists them.
             about = f"{tool.description}\n\n{outline}" if name == "compute" else tool.description
-            specs.append(ToolSpec(name, internals.redact(about.strip()), tool.input_schema))
+            specs.append(ToolSpec(name, about.strip(), tool.input_schema))
         return Request(
             model=internals.model,
-            system=internals.redact(system),
-            prompt=internals.redact(task),
+            system=system,
+            prompt=task,
             tools=tuple(specs),
             temperature=self.rules.temperature,
             seconds=internals.settings.request_timeout,
@@ -127,7 +127,8 @@ class Run:
                 record.input if isinstance(record.input, dict) else {"input": record.input},
                 answer=lambda *_: self._call_tool(record),
             )
-            return ToolResult(wanted, json.dumps(record.output, ensure_ascii=False))
+            shown = self.internals.redact.tree(record.output)
+            return ToolResult(wanted, json.dumps(shown, ensure_ascii=False))
         except RecurgentError as error:
             record.error = as_tool_error(error).to_dict()
             iteration.tool_errors.append(f"{wanted.name}: {error}")

@@ -119,8 +119,8 @@ class _SchemaSteps:
                 if (name := json.loads(json_in(reply))["tool"]) in names:
                     return self._tools.get(name)
             question = f'Reply with {{"tool": NAME}} alone. NAME is one of: {", ".join(names)}.'
-        message = f"The model named no tool. It last said {cut(reply, 300)!r}."
-        raise ContractViolationError(self._call.internals.redact(message))
+        said = cut(self._call.internals.redact(reply), 300)
+        raise ContractViolationError(f"The model named no tool. It last said {said!r}.")
 
     def _fill_in(self, tool: ToolSpec) -> str:
         fields, required = tool.schema.get("properties", {}), tool.schema.get("required", ())

@@ -1,0 +1,123 @@
+"""Shows a masker the secrets that lie anywhere inside Python values."""
+
+from __future__ import annotations
+
+import contextlib
+import dataclasses
+import itertools
+from collections import deque
+from collections.abc import Mapping
+from types import SimpleNamespace
+from typing import Any
+
+from ..sandbox.shared import classes
+from ..storage import secret_names
+from ..storage.redaction import Redactor
+
+COLLECTIONS = (list, tuple, set, frozenset, deque)
+
+_ATOMS = frozenset({str, int, float, bool, type(None)})
+_DEPTH_LIMIT, _SIZE_LIMIT = 50, 5_000_000
+# Text is searched for `name=value` only as far as the log could show it.
+_TEXTS_SEARCHED, _TEXT_SEARCHED = 20, 4000
+
+
+def fields(value: Any) -> Mapping[Any, Any] | None:
+    """The entries of a mapping or the fields of a record, and None for any other value."""
+    if isinstance(value, Mapping):
+        return value
+    kind = type(value)
+    if kind is SimpleNamespace:
+        return dict(vars(value))
+    if not classes.is_record(kind):
+        return None
+    if dataclasses.is_dataclass(kind):
+        names = [field.name for field in dataclasses.fields(kind)]
+    else:
+        names = list(getattr(value, "_fields", None) or getattr(kind, "__pydantic_fields__", ()))
+    extra = getattr(value, "__pydantic_extra__", None) or {}
+    return {name: getattr(value, name, None) for name in names} | extra
+
+
+def learn(redact: Redactor, value: Any, name: str = "") -> None:
+    """Have `redact` remember each secret in the value."""
+    kind = type(value)
+    if kind is str:
+        if name and secret_names.level(name):
+            redact.learn(value, name)
+        elif ":" in value or "=" in value:
+            redact.learn(value[:_TEXT_SEARCHED])
+    elif kind not in _ATOMS:
+        # A user's collection may raise anything, which is no reason for a call to fail.
+        with contextlib.suppress(Exception):
+            _Search(redact).run(value, name)
+    elif name and secret_names.level(name):
+        redact.learn(value, name)
+
+
+class _Search:
+    """Takes all the values of one depth together, so that a long table costs few Python steps."""
+
+    def __init__(self, redact: Redactor) -> None:
+        self._redact, self._room = redact, _SIZE_LIMIT
+        #: The values of the next depth, by the name that they are under.
+        self._next: dict[str, list[Any]] = {}
+
+    def run(self, value: Any, name: str) -> None:
+        self._next = {name: [value]}
+        for depth in range(_DEPTH_LIMIT):
+            groups, self._next = self._next, {}
+            for name, values in groups.items():
+                self._room -= len(values)
+                # A value that contains itself would multiply at each depth.
+                self._look([*{id(v): v for v in values}.values()] if depth > 3 else values, name)
+            if not self._next or self._room < 0:
+                return
+
+    def _look(self, values: list[Any], name: str) -> None:
+        is_named = secret_names.level(name)
+        for value in values if is_named else values[:_TEXTS_SEARCHED]:
+            if type(value) in _ATOMS:
+                learn(self._redact, value, name)
+        kinds = set(map(type, values))
+        for kind in kinds - _ATOMS:
+            alike: list[Any] = values if len(kinds) == 1 else [v for v in values if type(v) is kind]
+            if kind is dict:
+                self._open_mappings(alike, name)
+            elif fields(alike[0]) is not None:
+                self._open_mappings([dict(fields(value) or ()) for value in alike], name)
+            elif issubclass(kind, COLLECTIONS):
+                self._open_collections(alike, name)
+            elif is_named or hasattr(kind, "get_secret_value"):
+                for value in alike:
+                    self._redact.learn(value, name)
+
+    def _open_mappings(self, mappings: list[dict[Any, Any]], name: str) -> None:
+        keys = set().union(*mappings)
+        if secret_names.level(name) or "value" in keys or _has_secret_name(keys):
+            for mapping in mappings:
+                outer = secret_names.of_mapping(mapping, name)
+                for key, item in mapping.items():
+                    self._add(item, secret_names.of_entry(key, outer))
+        else:
+            items = itertools.chain.from_iterable(map(dict.values, mappings))
+            self._next.setdefault("", []).extend(items)
+
+    def _open_collections(self, collections: list[Any], name: str) -> None:
+        heads = (next(iter(each)) for each in collections if len(each) == 2)
+        if secret_names.level(name) or _has_secret_name(heads):
+            for items in collections:
+                for item, own in zip(items, secret_names.of_items(items, name), strict=False):
+                    self._add(item, own)
+        else:
+            items = itertools.chain.from_iterable(collections)
+            self._next.setdefault(secret_names.ITEM, []).extend(items)
+
+    def _add(self, value: Any, name: str) -> None:
+        is_telling = name == secret_names.ITEM or secret_names.level(name)
+        self._next.setdefault(name if is_telling else "", []).append(value)
+
+
+def _has_secret_name(keys: Any) -> bool:
+    texts = [key if type(key) is str else secret_names.of_entry(key, "") for key in keys]
+    return secret_names.may_be_among(texts) and any(map(secret_names.level, texts))
