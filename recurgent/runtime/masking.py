@@ -30,7 +30,7 @@ if TYPE_CHECKING:
 open_calls: dict[Call, list[Any]] = {}
 
 _SMALL_STATE = 32
-_ARGUMENTS_SHOWN = 20
+_ITEMS_SHOWN = 20
 
 
 def masker(call: Call) -> Redactor:
@@ -154,8 +154,13 @@ def summary(
     """The method, arguments and result of a call that has ended, as short and masked JSON data."""
     internals, method, caller = call.internals, call.method or "", call.caller
     redact, names, result_name = internals.redact, _names(call, len(args)), of_result(method)
-    _learn_arguments(call, args, names, kwargs)
-    learn(redact, value, result_name)
+    if call.batch_size and not redact.known.values:
+        # The items of a `map` are alike. While no secret has turned up, those in the log will do.
+        learn(redact, args[0][:_ITEMS_SHOWN], names[0])
+        learn(redact, value and value[:_ITEMS_SHOWN], result_name)
+    if not call.batch_size or redact.known.values:
+        _learn_arguments(call, args, names, kwargs)
+        learn(redact, value, result_name)
     if failure or internals.settings.debug:
         _learn_from_state(call, None)
     elif internals.state or caller:
@@ -163,12 +168,12 @@ def summary(
     if caller:
         _learn_from_callers(call, thoroughly=False)
         caller.internals.redact.known.adopt(redact.known)
-    shown = [*map(brief, args[:_ARGUMENTS_SHOWN], [redact] * len(args), names)]
-    if len(args) > _ARGUMENTS_SHOWN:
+    shown = [*map(brief, args[:_ITEMS_SHOWN], [redact] * len(args), names)]
+    if len(args) > _ITEMS_SHOWN:
         shown.append(f"... ({len(args):,} items)")
     keywords: dict[str, Any] = {}
     for keyword, given in kwargs.items():
-        if len(keywords) == _ARGUMENTS_SHOWN:
+        if len(keywords) == _ITEMS_SHOWN:
             keywords["..."] = f"{len(kwargs):,} items"
             break
         keywords[redact(keyword)] = brief(given, redact, _keyword_name(call, keyword))
@@ -208,7 +213,7 @@ def masked_texts(call: Call, request: Request) -> Request:
     redact = call.internals.redact
     # The program that is to be repaired is masked as code, or the model would copy the masks.
     code = call.failures[-1].code if call.failures else None
-    if code and "def " in code:
+    if code and request.prompt.count(code) == 1:
         prompt = redact.code(code).join(map(redact, request.prompt.split(code)))
     else:
         prompt = redact(request.prompt)

@@ -16,7 +16,8 @@ from ..storage.redaction import Redactor
 
 COLLECTIONS = (list, tuple, set, frozenset, deque)
 
-_ATOMS = frozenset({str, int, float, bool, type(None)})
+_NUMBERS = frozenset({int, float, bool, type(None)})
+_ATOMS = _NUMBERS | {str}
 _DEPTH_LIMIT, _SIZE_LIMIT = 50, 5_000_000
 # Text is searched for `name=value` only as far as the log could show it.
 _TEXTS_SEARCHED, _TEXT_SEARCHED = 20, 4000
@@ -48,6 +49,8 @@ def learn(redact: Redactor, value: Any, name: str = "") -> None:
         elif ":" in value or "=" in value:
             redact.learn(value[:_TEXT_SEARCHED])
     elif kind not in _ATOMS:
+        if kind is list and _NUMBERS.issuperset(map(type, value)) and not secret_names.level(name):
+            return
         # A user's collection may raise anything, which is no reason for a call to fail.
         with contextlib.suppress(Exception):
             _Search(redact).run(value, name)
