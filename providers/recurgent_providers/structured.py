@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import json
+import re
 from dataclasses import dataclass
 from typing import Any
 
@@ -49,6 +50,10 @@ class Format:
 
     def unwrap(self, text: str) -> str:
         try:
+            if self.wrapped and (opening := re.match(r'\s*\{\s*"value"\s*:\s*', text)):
+                # The value is cut out as it was written, because a float would lose digits.
+                decoder = json.JSONDecoder(strict=False, parse_int=str)
+                return text[opening.end() : decoder.raw_decode(text, opening.end())[1]]
             return json.dumps(json.loads(text, strict=False)["value"]) if self.wrapped else text
         except (ValueError, LookupError, TypeError, RecursionError):
             return text

@@ -121,8 +121,8 @@ def current_listings(internals: AgentInternals) -> list[Listing]:
     """The programs of the agent's role that belong to its present declarations."""
     return [
         each
-        for each in listings(internals.store.method_stores(internals.role))
-        if each.method_store.key.contract == internals.contract(each.method).text
+        for each in listings(internals.store.method_stores(internals.stored_role))
+        if each.method_store.key == internals.key(each.method, each.method_store.key[2:4])
         if fit.fits_declaration(internals, each.method, each.stored)
     ]
 

@@ -19,12 +19,14 @@ from ..programs import kinds
 from ..programs.method_store import StoredProgram
 from ..programs.program import class_name, function_name, undefined_names
 from ..programs.store import Store
-from ..runtime import fit
+from ..runtime import fit, masking, storing
 from ..runtime.agent import Agent
+from ..runtime.call import Call
 from ..runtime.functions import internals_of
 from ..runtime.generation import replies
 from ..runtime.internals import AgentInternals
 from ..signatures import outlines
+from ..storage.redaction import MASK
 from . import definitions, records
 from .methods import ClassBody, as_async, indent, with_plain_dates
 
@@ -89,8 +91,15 @@ def export(agent: Agent) -> str:
         if "super()" in text:
             notice(f"{label}.{name} uses super(), but the exported class has no base: mend it")
     initial = declaration.fresh_state() if declaration.name else _needed(state, found)
-    literals = {key: definitions.state_source(value) for key, value in initial.items()}
-    return internals.redact(_module(internals.role, body, literals, scope, []))
+    redact = masking.masker(Call(internals))
+    literals = {
+        key: MASK if storing.is_secret(internals, key, value) else definitions.state_source(value)
+        for key, value in initial.items()
+    }
+    source = redact.code(_module(internals.role, body, literals, scope, []))
+    if MASK in source:
+        notice(f"the export of {label} has {MASK} where its source has a secret: mend it")
+    return source
 
 
 def _needed(state: dict[str, Any], found: list[Listing]) -> dict[str, Any]:
@@ -207,7 +216,7 @@ def _module(
     if remembers := any("self._calls" in text for text in methods.values()):
         state = state | {"_calls": "[]"}
         methods = {k: f"@_remembered\n{v}" if k in body.public else v for k, v in methods.items()}
-    members = [outlines.docstring(role, ""), _initialiser(state), *methods.values()]
+    members = [outlines.docstring(role, ""), _initialiser(state, written), *methods.values()]
     parts = [*classes, *body.helpers, *([_REMEMBERED] * remembers)]
     parts.append(f"class {name}:\n" + "\n\n".join(map(indent, members)))
     imports, scope = set(body.imports), scope | {"dt": datetime}
@@ -253,10 +262,15 @@ def _mentions_itself(definition: str) -> bool:
     return bool(re.search(r"(?s)class (\w+)\b.*\b\1\b", definition))
 
 
-def _initialiser(state: dict[str, str]) -> str:
-    lines = ["def __init__(self, **state):"]
+def _initialiser(state: dict[str, str], methods: str) -> str:
+    """A secret is not written out. If the methods use it, the constructor requires it."""
+    secrets = [key for key, text in state.items() if text == MASK]
+    required = [key for key in secrets if key == function_name(key) and key in methods]
+    lines = [f"def __init__({', '.join(['self', *['*'] * bool(required), *required])}, **state):"]
     for key, text in state.items():
-        if text == "..." or len(text) > _STATE_LIMIT:
+        if key in required:
+            lines.append(f"self.{key} = {key}")
+        elif text in ("...", MASK) or len(text) > _STATE_LIMIT:
             lines.append(f"# {key!r} cannot be written out: pass it as a keyword.")
         else:
             text = with_plain_dates(text)

@@ -185,7 +185,7 @@ def _programs(log: Entries, calls: Iterable[Entry], store: Store) -> dict[str, s
 
 
 def _known_programs(log: Entries, store: Store) -> Iterator[tuple[str, str]]:
-    redact = Redactor()
+    redact = Redactor().code
     # The log can stand in for a store that cannot be read.
     with contextlib.suppress(RecurgentError, OSError):
         for listing in catalog.listings(store.method_stores()):

@@ -79,6 +79,9 @@ class RecordedCalls:
                 is_wanted = changed_program or (len(text) > LARGE) not in watched.full
                 if is_wanted and may_store(example):
                     new.append((example, len(text)))
+                elif is_wanted:
+                    # The search for secrets is slow, so it ends if it keeps finding them.
+                    watched.room -= CALLS_WATCHED // CALLS_KEPT
         if new:
             # Recorded calls only guard later repairs, so a read-only or newer store goes without.
             with contextlib.suppress(OSError, UsageError), self._store.locked():

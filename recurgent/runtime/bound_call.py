@@ -10,6 +10,7 @@ from ..errors import InvalidCodeError, UsageError
 from ..programs import records
 from ..programs.program import Slot
 from ..sandbox.shared.wire import Tree, WireError
+from . import masking
 from .call import Call
 from .transaction import ABSENT
 
@@ -47,21 +48,22 @@ class BoundCall:
     def untyped_slots(self) -> tuple[str, ...]:
         return self.contract.untyped_slots(self.shape)
 
-    def value(self, slot: str) -> Any:
-        """An argument by its index or keyword, or the entry that `self.KEY` was at the start."""
-        if slot.startswith("self."):
-            return self.call.transaction.before(self.internals).get(slot[5:], ABSENT)
-        return self.kwargs[slot] if slot in self.kwargs else self.args[int(slot)]
+    def inputs(self, slots: Iterable[str]) -> dict[str, Tree]:
+        """These arguments by index or keyword, and as `self.KEY` the state before the call."""
+        places = self.places
+        for slot in filter(lambda slot: slot.startswith("self."), slots := [*slots]):
+            with contextlib.suppress(WireError):
+                value = self.call.transaction.before(self.internals).get(slot[5:], ABSENT)
+                places[slot] = self.internals.codec.pack(value)
+        return {slot: places.get(slot) for slot in slots}
 
-    def pins(self, slots: Iterable[str]) -> dict[str, str]:
-        """Digests of these inputs, which tie a program to their values."""
-        places, pins = self.places, {}
-        for slot in slots:
-            if slot.startswith("self."):
-                with contextlib.suppress(WireError):
-                    places[slot] = self.internals.codec.pack(self.value(slot))
-            pins[slot] = records.pin(places.get(slot))
-        return pins
+    def has_values(self, pins: dict[str, str]) -> bool:
+        """Whether the inputs have these digests. A secret that no model saw can be any."""
+        return all(
+            pins[slot] == records.pin(tree)
+            or pins[slot] == records.pin(masking.as_shown(self.call, slot, tree))
+            for slot, tree in self.inputs(pins).items()
+        )
 
     def _respelled(
         self, args: tuple[Any, ...], kwargs: dict[str, Any]
@@ -80,7 +82,7 @@ class BoundCall:
 
     def _other_spelling(self) -> dict[Slot, Slot] | None:
         """This call's slot for each slot of another shape that fills the same parameters."""
-        for other in self.internals.store.method_stores(self.internals.role, self.method):
+        for other in self.internals.store.method_stores(self.internals.stored_role, self.method):
             key, own_key = other.key, self.method_store.key
             for stored in other.programs() if key != own_key and key[4:] == own_key[4:] else ():
                 with contextlib.suppress(InvalidCodeError):

@@ -51,6 +51,8 @@ class Call:
     attempt = Attempt()
     failures: tuple[Attempt, ...] = ()
     last_request: Request | None = None
+    #: The programs that its latest prompt quotes.
+    shown_code: tuple[str, ...] = ()
     #: How many items it answered, if it is a batch of `recurgent.map`.
     batch_size = 0
     #: The records that its program was sent with a mark, which is their index here.

@@ -104,7 +104,7 @@ def invoke(
         value = None
         failure: BaseException | None = None
         try:
-            observers.tell_started(call)
+            observers.tell_started(call, args, kwargs)
             if call.depth:
                 call.budget.admit(call.depth)
             value = call.run(answer, args, kwargs)

@@ -27,6 +27,7 @@ from ..programs.program import Program, digest
 from ..programs.records import Confirmed, Example
 from ..sandbox.shared.wire import WireError
 from ..signatures import outlines
+from ..storage.redaction import redact_secrets
 from .bound_call import BoundCall
 from .internals import AgentInternals
 from .transaction import ABSENT
@@ -84,7 +85,9 @@ def nearest(bound: BoundCall) -> Misfit | None:
     internals, key = bound.internals, bound.method_store.key
     others = [
         (each.key.contract == key.contract, stored.entry.current.created, index, each, stored)
-        for each in internals.store.method_stores(internals.role, bound.method, inherited=False)
+        for each in internals.store.method_stores(
+            internals.stored_role, bound.method, inherited=False
+        )
         for index, stored in enumerate(each.programs())
         if each is not bound.method_store
     ]
@@ -106,7 +109,7 @@ def frozen_error(bound: BoundCall) -> FrozenError:
         store = bound.internals.store.folder.where("") or "the store"
         reason = f"{store} has no usable program for these arguments and this declaration"
     message = f"{bound.call.title} is frozen, and {reason}. Run it once without `frozen`."
-    return FrozenError(bound.internals.redact(message))
+    return FrozenError(message)
 
 
 def confirmed(bound: BoundCall, program: Program, examples: Iterable[Example] = ()) -> Confirmed:
@@ -173,7 +176,7 @@ def _misfit(bound: BoundCall, stored: StoredProgram) -> Misfit | None:
     for key in stored.needs:
         if bound.call.transaction.peek(internals, key) is ABSENT:
             return Misfit(stored, Reason.NEEDS, f"needs the state {', '.join(stored.needs)}")
-    if stored.only_for and stored.only_for != bound.pins(stored.only_for):
+    if stored.only_for and not bound.has_values(stored.only_for):
         why = "ignores or quotes one of its inputs, and was written for another value"
         return Misfit(stored, Reason.VALUE, why)
     misfit: Misfit | None = (compared := internals.compared).get(stored, ABSENT)
@@ -288,7 +291,9 @@ def _changed(internals: AgentInternals, method: str, declaration: dict[str, str]
 
 def _terms(internals: AgentInternals, method: str, name: str) -> str:
     if name == method:
-        return "\n".join(internals.contract(method).remarks)
-    if name in internals.declaration.computed:
-        return f"{name} = {outlines.literal(internals.declaration.computed[name])}"
-    return internals.declaration.terms(name)
+        terms = "\n".join(internals.contract(method).remarks)
+    elif name in internals.declaration.computed:
+        terms = f"{name} = {outlines.literal(internals.declaration.computed[name])}"
+    else:
+        terms = internals.declaration.terms(name)
+    return terms and redact_secrets(terms)

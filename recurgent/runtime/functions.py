@@ -62,32 +62,34 @@ def teach(
             example = Example(*bound.packed, internals.codec.pack(bound.contract.check(returns)))
         except (Mismatch, WireError) as error:
             raise UsageError(f"{name} could never return that: {error}") from None
+        program = next((each.program for each in bound.method_store.programs()), None)
+        is_too_large = len(json.dumps(vars(example))) > TAUGHT_LIMIT
+        if is_too_large or not storing.is_storable(call, program, example):
+            raise UsageError(
+                f"An example may take {TAUGHT_LIMIT:,} characters. It gets committed, so it may "
+                "hold no agent and no secret: for a password or a key, teach a placeholder such "
+                "as '<password>', or put the example in a docstring."
+            )
         for key, value in sorted(call.transaction.snapshot(internals).items()):
-            example.state |= _if_storable(internals, key, value)
+            example.state |= _if_storable(call, key, value)
         return bound, example
 
     bound, example = Call(internals, name).run(describe)
-    if not _is_storable(internals, example, TAUGHT_LIMIT):
-        raise UsageError(
-            f"An example may take {TAUGHT_LIMIT:,} characters, and hold no agent and no secret."
-        )
     method_store = bound.method_store
     if internals.settings.frozen:
         method_store = internals.detach(method_store)  # A frozen agent never writes to the store.
     method_store.teach(example)
 
 
-def _if_storable(internals: AgentInternals, key: str, value: Any) -> dict[str, Any]:
+def _if_storable(call: Call, key: str, value: Any) -> dict[str, Any]:
     """State that is large, live or secret is left out; the agent's own stands in for it."""
     try:
-        state = storing.packed_state(internals, {key: value})
+        state = storing.packed_state(call.internals, {key: value})
     except WireError:
         return {}
-    return state if _is_storable(internals, Example([], {}, None, state), LARGE) else {}
-
-
-def _is_storable(internals: AgentInternals, example: Example, limit: int) -> bool:
-    return len(json.dumps(vars(example))) <= limit and storing.is_storable(internals, example)
+    text = json.dumps(state)
+    fits = len(text) <= LARGE and '"$": "agent"' not in text
+    return state if fits and not storing.is_secret(call.internals, key, value) else {}
 
 
 def internals_of(agent: Any) -> AgentInternals:

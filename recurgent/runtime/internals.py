@@ -111,10 +111,22 @@ class AgentInternals:
     def method_store(self, method: str, shape: Shape) -> MethodStore:
         method_store = self._method_stores.get((method, shape))
         if method_store is None:
-            key = Key(self.role, method, *shape, self.contract(method).text)
+            key = self.key(method, shape)
             method_store = self._method_stores[method, shape] = self.store.method_store(key)
             method_store.programs()  # A new agent sees the store as it is now.
         return method_store
+
+    def key(self, method: str, shape: Shape) -> Key:
+        """What a method's programs are stored under, which leaves secrets out."""
+        contract = self.contract(method)
+        masked = Key(self.stored_role, method, *shape, contract.text_without_secrets)
+        plain = Key(self.role, method, *shape, contract.text)
+        # Recurgent 0.1 left them in, and what it stored must still be found.
+        return plain if plain != masked and self.store.method_store(plain).programs() else masked
+
+    @functools.cached_property
+    def stored_role(self) -> str:
+        return Redactor().code(self.role)
 
     def detach(self, method_store: MethodStore) -> MethodStore:
         """From now on this agent uses a copy of `method_store`, in memory."""
@@ -136,7 +148,7 @@ class AgentInternals:
     def is_method(self, name: str) -> bool:
         declaration = self.declaration
         known = name in self.contracts or name in declaration.methods or name in declaration.on_host
-        return known or self.store.has_method(self.role, name)
+        return known or self.store.has_method(self.stored_role, name)
 
     def spawn(self, kind: type[Agent], role: str, settings: Settings) -> AgentInternals:
         """A child of this class, whose own `__init__` has not run."""

@@ -1,4 +1,4 @@
-"""Applies an agent's masker to what leaves a call: its requests to a model, and its summary.
+"""Applies an agent's masker to what leaves a call: its requests, its summary and its record.
 
 The masker first learns the secrets that the call was given, so that it also finds them where they
 turn up again without their names.
@@ -9,6 +9,7 @@ from __future__ import annotations
 import dataclasses
 import functools
 import inspect
+import re
 from collections.abc import Container
 from typing import TYPE_CHECKING, Any
 
@@ -21,7 +22,8 @@ from ..storage.secret_names import level, of_argument, of_result
 if TYPE_CHECKING:
     from recurgent_providers import Request
 
-    from ..programs.program import Function
+    from ..programs.program import Function, Program
+    from ..programs.records import Example
     from ..signatures.declaration import Declared
     from .call import Call
 
@@ -46,6 +48,31 @@ def argument_names(call: Call, count: int) -> list[str]:
     The argument of a method such as `set_password` is named after the method.
     """
     return [*_names(call, count)]
+
+
+def holds_secret(call: Call, example: Example, program: Program | None) -> bool:
+    """Whether a call of this method has a secret in its arguments, its result or its state."""
+    method, count = call.method or "", len(example.args)
+    written = _written_names(method, program and program.function, count)
+    named = [
+        *zip(example.args, _names(call, count), strict=True),
+        *((tree, name) for tree, name in zip(example.args, written, strict=True) if level(name)),
+        *((tree, _keyword_name(call, keyword)) for keyword, tree in example.kwargs.items()),
+        (example.returns, of_result(method)),
+        *((part, "") for part in (example.state, example.changes, example.changed_arguments)),
+    ]
+    redact = masker(call)
+    return any(redact.tree(tree, name) != tree for tree, name in named)
+
+
+def as_shown(call: Call, slot: str, tree: Any) -> Any:
+    """An input without the secrets that even the prompt for the first program leaves out."""
+    method, name = call.method or "", slot.removeprefix("self.")
+    if not slot.isdigit():
+        return Redactor().tree(tree, _keyword_name(call, name))
+    declared, count = call.internals.declaration.methods.get(method), int(slot) + 1
+    names = _declared_names(declared, count) if declared else _written_names(method, None, count)
+    return Redactor().tree(tree, names[-1])
 
 
 def _names(call: Call, count: int) -> tuple[str, ...]:
@@ -211,12 +238,10 @@ def masked_request(call: Call, request: Request) -> Request:
 
 def masked_texts(call: Call, request: Request) -> Request:
     redact = call.internals.redact
-    # The program that is to be repaired is masked as code, or the model would copy the masks.
-    code = call.failures[-1].code if call.failures else None
-    if code and request.prompt.count(code) == 1:
-        prompt = redact.code(code).join(map(redact, request.prompt.split(code)))
-    else:
-        prompt = redact(request.prompt)
+    # Programs are masked as code, or the model would copy the masks.
+    programs = sorted(filter(None, call.shown_code), key=len, reverse=True)
+    parts = re.split(f"({'|'.join(map(re.escape, programs)) or '(?!)'})", request.prompt)
+    prompt = "".join(redact.code(p) if at % 2 else redact(p) for at, p in enumerate(parts))
     return dataclasses.replace(
         request,
         system=redact(request.system),

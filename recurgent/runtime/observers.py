@@ -48,10 +48,8 @@ class Memory(Observer, Protocol):
         return ()
 
 
-def tell_started(
-    call: Call, args: tuple[Any, ...] = (), kwargs: dict[str, Any] | None = None
-) -> None:
-    masking.open_calls[call] = [args, kwargs or {}, None]
+def tell_started(call: Call, args: tuple[Any, ...], kwargs: dict[str, Any]) -> None:
+    masking.open_calls[call] = [args, kwargs, None]
     for observer in () if call.example_run else call.internals.observers:
         try:
             observer.started(call)

@@ -3,8 +3,8 @@
 from __future__ import annotations
 
 import datetime
+import functools
 import itertools
-import json
 from collections.abc import Sequence
 from typing import Any
 
@@ -12,11 +12,14 @@ from ..programs import quoting, records
 from ..programs.method_store import StoredProgram
 from ..programs.program import Program
 from ..programs.records import Example, Version
+from ..sandbox.shared.channel import dumps
 from ..sandbox.shared.wire import Tree, WireError
 from ..signatures import outlines
-from . import fit
+from ..storage.redaction import MASK
+from . import fit, masking
 from .attempts import Attempt
 from .bound_call import BoundCall, Packed
+from .call import Call
 from .internals import AgentInternals
 from .transaction import ABSENT
 
@@ -28,15 +31,20 @@ def store(bound: BoundCall, attempt: Attempt, existing: fit.Misfit | None) -> St
     internals, program, passed = bound.internals, attempt.program, attempt.passed
     replacing = attempt.replaces
     assert program and passed
-    if internals.redact(program.code) != program.code:
+    redact = masking.masker(bound.call)
+    if redact.code(program.code) != program.code:
         return None
     slots = [*map(str, program.ignored(bound.shape))]
     examples = [*passed.calls, *bound.method_store.record.taught]
     if not replacing:
         slots += _quoted(bound, program, examples)
+    # Even the digest of a password gives it away, to anyone who tries a list of them.
+    pinned = {s: masking.as_shown(bound.call, s, tree) for s, tree in bound.inputs(slots).items()}
+    if any(redact.tree(tree) != tree for tree in pinned.values()):
+        return None
     version = Version(
         needs=sorted(program.state_read & bound.call.transaction.before(internals).keys()),
-        only_for=bound.pins(slots),
+        only_for={slot: records.pin(tree) for slot, tree in pinned.items()},
         model=internals.model,
         created=datetime.datetime.now(datetime.UTC).isoformat(timespec="seconds"),
         written=program.id,
@@ -54,8 +62,10 @@ def _quoted(bound: BoundCall, program: Program, examples: list[Example]) -> list
     # A number in the state is as likely to be a default of the program's own.
     tables = (key for key, value in state.items() if isinstance(value, list | tuple | set | dict))
     names |= {f"self.{key}": key for key in itertools.islice(tables, _STATE_KEYS_SHOWN)}
-    values = {slot: state[names[slot]] if "." in slot else bound.value(slot) for slot in names}
-    pins = bound.pins(slot for slot in names if quoting.quotes(program, values[slot], names[slot]))
+    values = {str(index): value for index, value in enumerate(bound.args)} | bound.kwargs
+    values |= {slot: state[key] for slot, key in names.items() if slot not in values}
+    quoted = (slot for slot in names if quoting.quotes(program, values[slot], names[slot]))
+    pins = {slot: records.pin(tree) for slot, tree in bound.inputs(quoted).items()}
     served = [
         each.only_for for each in bound.method_store.programs() if each.program.is_like(program)
     ]
@@ -76,9 +86,8 @@ def record_calls(
     recorded.watched[slot].room -= len(calls)
     if not (bound.internals.settings.frozen or bound.call.example_run):
         examples = [*filter(None, (as_example(bound, packed, tree) for packed, tree in calls))]
-        recorded.add(
-            slot, examples, lambda each: is_storable(bound.internals, each), changed_program
-        )
+        may_store = functools.partial(is_storable, bound.call, stored.program)
+        recorded.add(slot, examples, may_store, changed_program)
 
 
 def as_example(bound: BoundCall, packed: Packed, returns: Tree) -> Example | None:
@@ -96,9 +105,19 @@ def as_example(bound: BoundCall, packed: Packed, returns: Tree) -> Example | Non
         return None
 
 
-def is_storable(internals: AgentInternals, example: Example) -> bool:
-    text = json.dumps(vars(example))
-    return '"$": "agent"' not in text and internals.redact(text) == text
+def is_storable(call: Call, program: Program | None, example: Example) -> bool:
+    """Whether it holds no agent and no secret. The program's parameters name its arguments."""
+    has_agent = '"$":"agent"' in dumps([*vars(example).values()])
+    return not (has_agent or masking.holds_secret(call, example, program))
+
+
+def is_secret(internals: AgentInternals, key: str, value: Any) -> bool:
+    """Whether this entry of the state is a secret, or holds one."""
+    try:
+        tree = internals.codec.pack(value)
+    except WireError:
+        tree = repr(value)
+    return bool(internals.redact.tree(tree, key) != tree)
 
 
 def packed_state(internals: AgentInternals, values: dict[str, Any]) -> dict[str, list[Tree]]:
@@ -110,9 +129,11 @@ def _owner(internals: AgentInternals) -> dict[str, Any]:
     declaration = internals.declaration
     if not declaration.name:
         return {}
-    defaults = {key: outlines.literal(value) for key, value in declaration.fresh_state().items()}
     return {
         "name": declaration.name,
         "on_host": sorted([*declaration.on_host, *declaration.computed]),
-        "defaults": {key: internals.redact(text) for key, text in defaults.items()},
+        "defaults": {
+            key: MASK if is_secret(internals, key, value) else outlines.literal(value)
+            for key, value in declaration.fresh_state().items()
+        },
     }

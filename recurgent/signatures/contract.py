@@ -9,8 +9,10 @@ from typing import Any
 
 from ..errors import UsageError
 from ..sandbox.shared import classes
+from ..storage.redaction import Redactor
 from . import outlines
 from .declaration import Declared
+from .secret_values import learn
 from .validation import Expectation, Mismatch
 
 #: How many positional arguments a call has, and which keywords.
@@ -96,6 +98,18 @@ class Contract:
         return json.dumps({name: term for name, term in terms.items() if term})
 
     @functools.cached_property
+    def text_without_secrets(self) -> str:
+        """A default can be a secret, as in `password: str = os.environ["PASSWORD"]`."""
+        redact = Redactor()
+        parameters = self.declared.signature.parameters.values() if self.declared else ()
+        for each in (*parameters, *(field for kind in self.classes for field in _fields(kind))):
+            learn(redact, each.default, each.name)
+        terms = json.loads(self.text)
+        for name, term in terms.items():
+            terms[name] = [*map(redact.code, term)] if name == "classes" else redact.code(term)
+        return json.dumps(terms)
+
+    @functools.cached_property
     def deliberate_exceptions(self) -> frozenset[str]:
         """The exceptions that an example expects. Raising one is a refusal, not a fault."""
         doc = self.declared.doc if self.declared else ""
@@ -154,3 +168,7 @@ class Contract:
 
     def check_delivery(self, result: Any) -> Any:
         return self._delivery.check(result) if self._delivery else result
+
+
+def _fields(kind: Any) -> list[Any]:
+    return classes.fields_of(kind) if classes.is_record(kind) else []

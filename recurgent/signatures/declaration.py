@@ -15,6 +15,7 @@ from dataclasses import dataclass, field
 from typing import Any, TypeVar
 
 from ..errors import UsageError
+from ..storage.secret_names import of_argument, of_result
 from . import docstrings, outlines
 from .validation import Expectation, Mismatch
 
@@ -69,9 +70,12 @@ class Declared:
                     parameter.VAR_POSITIONAL: types.GenericAlias(tuple, (kind, ...)),
                     parameter.VAR_KEYWORD: types.GenericAlias(dict, (str, kind)),
                 }
-                found[name] = Expectation(variadic.get(parameter.kind, kind), trust_instances=True)
+                kind, called = variadic.get(parameter.kind, kind), of_argument(self.name, name)
+                found[name] = Expectation(kind, trust_instances=True, name=called)
         if self.signature.return_annotation is not self.signature.empty:
-            found["return"] = Expectation(self.signature.return_annotation)
+            found["return"] = Expectation(
+                self.signature.return_annotation, name=of_result(self.name)
+            )
         return found
 
 
@@ -159,7 +163,9 @@ class Declaration:
         for name, kind in self.field_types.items():
             default: Any = self.defaults.get(name)
             limits = default.metadata if _is_pydantic_field(default) else ()
-            found[name] = Expectation(typing.Annotated[kind, *limits] if limits else kind)
+            found[name] = Expectation(
+                typing.Annotated[kind, *limits] if limits else kind, name=name
+            )
         return found
 
     def remarks(self, name: str) -> list[str]:

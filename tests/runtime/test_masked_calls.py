@@ -208,3 +208,17 @@ def test_every_part_of_a_request_is_masked_and_sent_parts_never_change(scripted)
     assert dataclasses.replace(second, exchanges=second.exchanges[:1]) == first
     assert second.exchanges[1].results[0].text == f"{MASK} {MASK}"
     assert not masking.open_calls
+
+
+class Door(Agent):
+    pin: int = 0
+
+    def enter(self, password: int) -> bool:
+        """Enter."""
+
+
+def test_a_usage_error_does_not_quote_a_secret():
+    door = Door(provider=ScriptedProvider())
+    for misuse in (lambda: door.remember(pin=["4711"]), lambda: door.enter("abc")):
+        with pytest.raises(recurgent.UsageError, match=r"got \W*redacted"):
+            misuse()

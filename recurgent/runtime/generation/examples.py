@@ -70,8 +70,7 @@ def takes_over(bound: BoundCall, program: Program, old: StoredProgram, strictly:
 
 
 def _violation(bound: BoundCall, disagreement: Disagreement) -> RepairableError:
-    message = bound.internals.redact(f"{bound.call.title} fails {disagreement}")
-    return RepairableError(ContractViolationError(message))
+    return RepairableError(ContractViolationError(f"{bound.call.title} fails {disagreement}"))
 
 
 def verify_stored(bound: BoundCall, stored: StoredProgram) -> None:
@@ -107,7 +106,9 @@ def run_candidate(bound: BoundCall, candidate: Program) -> Any:
     is_its_subject = run and run.method_store is bound.method_store
     if run and is_its_subject and (example := storing.as_example(bound, bound.packed, tree)):
         is_small = len(json.dumps(vars(example))) <= LARGE
-        run.calls += [example] if is_small and storing.is_storable(bound.internals, example) else []
+        run.calls += (
+            [example] if is_small and storing.is_storable(bound.call, candidate, example) else []
+        )
     return value
 
 
@@ -139,7 +140,9 @@ def replay(
             )
         clone.state = {key: v for key, v in (clone.state | before).items() if v is not ABSENT}
         shown = f"the {kind} {call_text(method, args, kwargs)}"
-        shown += "".join(f", with {k} = {preview(v)}" for k, v in before.items() if v is not ABSENT)
+        shown += "".join(
+            f", with {k} = {preview(v, name=k)}" for k, v in before.items() if v is not ABSENT
+        )
         reader = Call(clone)
         try:
             got = reader.run(lambda _: clone.agent._perform(method, tuple(args), kwargs))
@@ -189,7 +192,9 @@ def _earlier_calls(bound: BoundCall, stored: StoredProgram) -> Iterator[Example]
     for example in calls.remembered(stored.entry.slot):
         if time.monotonic() > stop:
             return
-        if example.question not in seen and storing.is_storable(bound.internals, example):
+        if example.question not in seen and storing.is_storable(
+            bound.call, stored.program, example
+        ):
             yield example
 
 
@@ -202,7 +207,9 @@ def _compare_state(
         expected = _unpacked(clone, changes[key]) if key in changes else clone.state[key]
         got = scope.transaction.peek(clone, key)
         if not same(expected, got):
-            wanted, left = ("nothing" if v is ABSENT else preview(v) for v in (expected, got))
+            wanted, left = (
+                "nothing" if v is ABSENT else preview(v, name=key) for v in (expected, got)
+            )
             raise Disagreement(f"{shown}: expected {key} to end as {wanted}, got {left}", False)
 
 

@@ -14,6 +14,7 @@ from ...programs import held_state
 from ...programs.program import class_name, function_name
 from ...signatures import outlines
 from ...signatures.previews import call_text, cut, preview, type_name
+from .. import masking
 from ..bound_call import BoundCall
 from ..fit import Misfit
 from ..internals import AgentInternals
@@ -38,7 +39,9 @@ def for_program(bound: BoundCall, existing: Misfit | None, sample: int) -> Reque
     request = functools.partial(
         Request, model=internals.model, seconds=internals.settings.request_timeout
     )
-    wanted = PROGRAM_HEADING + call_text(bound.method, bound.args, bound.kwargs)
+    names, redact = masking.argument_names(bound.call, len(bound.args)), masking.masker(bound.call)
+    wanted = call_text(bound.method, bound.args, bound.kwargs, names=names, redact=redact)
+    wanted, bound.call.shown_code = PROGRAM_HEADING + wanted, ()
     parts = [
         *map(outlines.definition, classes_of(bound)),
         internals.host_tools.outline(),
@@ -54,8 +57,7 @@ def for_program(bound: BoundCall, existing: Misfit | None, sample: int) -> Reque
             _existing(bound, existing),
             *_failures(bound),
         ]
-        prompt = internals.redact(join(parts))
-        return request(system=_read("program.txt").strip(), prompt=prompt, schema=CODE_SCHEMA)
+        return request(system=_read("program.txt").strip(), prompt=join(parts), schema=CODE_SCHEMA)
     import tomllib
 
     guide = tomllib.loads(_read("small.toml"))
@@ -63,7 +65,7 @@ def for_program(bound: BoundCall, existing: Misfit | None, sample: int) -> Reque
     return request(
         system=guide["system"],
         examples=tuple((shown["prompt"], shown["reply"]) for shown in guide["examples"]),
-        prompt=internals.redact(join([*parts, *_promises(bound), wanted])),
+        prompt=join([*parts, *_promises(bound), wanted]),
         prefill=bound.contract.header or _opening(bound),
         sample=sample,
         enough=lambda text: replies.function_end(text) is not None,
@@ -89,7 +91,7 @@ def _outline(bound: BoundCall, small: bool) -> str:
     if state := _state(bound, with_types=not small):
         lines += ["    def __init__(self):", *(f"        {line}" for line in state)]
     for method in () if small else _other_methods(bound):
-        lines += ["", *(f"    {line}".rstrip() for line in method.rstrip().split("\n"))]
+        lines += ["", method]
     return "\n".join(lines)
 
 
@@ -103,7 +105,7 @@ def _state(bound: BoundCall, with_types: bool) -> list[str]:
             return [*lines, cut(f"# and {len(rest)} more: {', '.join(rest[:50])}", 500)]
         target = f"self.{key}" if key.isidentifier() else f"context[{preview(key)}]"
         kind = outlines.annotation(declared[key]) if key in declared else type_name(value)
-        lines.append(f"{target}{f': {kind}' if with_types else ''} = {preview(value)}")
+        lines.append(f"{target}{f': {kind}' if with_types else ''} = {_entry(bound, key, value)}")
         room -= len(lines[-1])
     return lines
 
@@ -112,16 +114,19 @@ def _other_methods(bound: BoundCall) -> list[str]:
     internals, declaration = bound.internals, bound.internals.declaration
     methods = {name: outlines.stub(name, member) for name, member in declaration.on_host.items()}
     for name, member in declaration.computed.items():
-        shown = ": Any" if hasattr(member, "__get__") else f" = {preview(member)}"
+        shown = ": Any" if hasattr(member, "__get__") else f" = {_entry(bound, name, member)}"
         methods[name] = f"{name}{shown}  # read-only"
     methods |= {name: outlines.stub(name, d.function) for name, d in declaration.methods.items()}
+    methods = {name: _indented(text) for name, text in methods.items()}
     room = _METHODS_ROOM
-    for method_store in internals.store.method_stores(internals.role, inherited=False):
+    for method_store in internals.store.method_stores(internals.stored_role, inherited=False):
         name = method_store.key.method
         if name != bound.method and name not in methods and (stored := method_store.programs()):
             code = stored[-1].program.code
-            whole = stored[-1].program.function and len(code) < room
-            methods[name] = code if whole else f"def {function_name(name)}(self, ...): ..."
+            # A program for a single value may quote the data of that other call.
+            whole = stored[-1].program.function and len(code) < room and not stored[-1].only_for
+            code = code if whole else f"def {function_name(name)}(self, ...): ..."
+            methods[name] = _as_code(bound, _indented(code), _METHODS_ROOM * 2)
             room -= len(methods[name])
     methods.pop(bound.method, None)
     return [*methods.values()][:40]
@@ -181,12 +186,15 @@ def _existing(bound: BoundCall, existing: Misfit | None) -> str:
     if existing is None:
         return ""
     peek = functools.partial(bound.call.transaction.peek, bound.internals)
-    new = [f"self.{key} is new: {preview(peek(key))}" for key in existing.keys[:_NEW_KEYS_SHOWN]]
+    new = [
+        f"self.{key} is new: {_entry(bound, key, peek(key))}"
+        for key in existing.keys[:_NEW_KEYS_SHOWN]
+    ]
     return "\n".join(
         [
             f"This version exists, but it {cut(existing.why, _REMARKS_ROOM)}",
             *new,
-            cut(existing.stored.program.code, _FAILED_CODE_ROOM),
+            _as_code(bound, existing.stored.program.code),
             "If it is right for this call too, reply with it unchanged. Otherwise amend it, and "
             "where you can, keep it right for the calls that it has served.",
         ]
@@ -199,9 +207,23 @@ def _failures(bound: BoundCall) -> list[str]:
     *earlier, last = bound.call.failures
     return [
         *(f"An earlier version failed: {cut(str(failed.error), 400)}" for failed in earlier[-2:]),
-        f"This version failed:\n{cut(last.code or '', _FAILED_CODE_ROOM)}",
+        f"This version failed:\n{_as_code(bound, last.code or '')}",
         f"The error: {cut(str(last.error), 1500)}\nWrite it again, keeping what was right.",
     ]
+
+
+def _entry(bound: BoundCall, key: str, value: Any) -> str:
+    return preview(value, name=key, redact=bound.internals.redact)
+
+
+def _indented(code: str) -> str:
+    return "\n".join(f"    {line}".rstrip() for line in code.rstrip().split("\n"))
+
+
+def _as_code(bound: BoundCall, code: str, room: int = _FAILED_CODE_ROOM) -> str:
+    """A program for the prompt. The masker is told that it is one, and so leaves names alone."""
+    bound.call.shown_code += (shown := cut(bound.internals.redact.code(code), room),)
+    return shown
 
 
 def _opening(bound: BoundCall) -> str:

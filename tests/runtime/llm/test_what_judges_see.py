@@ -18,6 +18,8 @@ from recurgent import Agent, UsageError, judge
 from recurgent.signatures.answers import AnswerReader
 from recurgent.signatures.validation import Expectation
 from recurgent.testing import ScriptedProvider
+from recurgent_providers.base import Request
+from recurgent_providers.structured import Format
 
 
 class Priority(enum.IntEnum):
@@ -151,3 +153,8 @@ def test_any_decimal_keeps_its_digits(numbers):
     read = AnswerReader(Expectation(list[Decimal])).read(f"[{', '.join(map(str, numbers))}]")
     assert [each.as_tuple()[1:] for each in read] == [each.as_tuple()[1:] for each in numbers]
     assert read == numbers
+
+
+def test_a_hosted_reply_keeps_its_digits_when_it_is_unwrapped():
+    request = Request(model="m", system="", prompt="", schema=Expectation(Decimal).schema)
+    assert Format.of(request).unwrap('{"value": 19.90}') == "19.90"
