@@ -131,7 +131,7 @@ def test_a_secret_deep_in_a_large_value_is_learned_on_a_warm_call(scripted, writ
     pick = "def pick(self, rows, at):\n    return (rows or self.rows)[at]['password']"
     agent, _ = scripted(pick)
     rows = [{"user": n, "password": f"made{n}up"} for n in range(900)]
-    agent.pick(rows[:1], 0)
+    agent.remember(rows=[]).pick(rows[:1], 0)
     assert agent.pick(rows, 500) == "made500up"
     agent.remember(rows=[{"password": "a1b2c3"}]).pick([], 0)
     agent.rows.append({"password": PASSWORD})
