@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import contextlib
 import itertools
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from typing import Any, NamedTuple
 
 from ..errors import ExecutionError, RecurgentError, UsageError
@@ -12,9 +12,11 @@ from ..notices import Progress
 from ..programs.method_store import CALLS_KEPT, StoredProgram
 from ..runtime import dispatch, execution, storing
 from ..runtime.agent import Outcome, failed
+from ..runtime.arguments import Items
 from ..runtime.attempts import RepairableError
 from ..runtime.bound_call import BoundCall
 from ..runtime.call import Call, current
+from ..runtime.execution import Results
 from ..runtime.internals import AgentInternals
 from ..runtime.llm.spending import Meter
 from ..runtime.originals import Original
@@ -29,7 +31,7 @@ class Plan(NamedTuple):
     """The program for a batch, and its items packed as far as the first unfit one."""
 
     stored: StoredProgram
-    trees: list[Tree]
+    items: Items
     originals: list[Original] | None
 
 
@@ -41,15 +43,20 @@ class Batches:
         self._meter = Meter(internals.settings.budget)
         self._tolerant = internals.settings.tolerant and current.get() is None
         self.results: list[Any] = []
+        #: Whether changes in place have been written back to an item.
+        self.changes_items = False
+        #: How many items the next batch may have.
+        self.size = FIRST_BATCH
 
-    def run_here(self, items: Iterator[Any]) -> None:
-        waiting: list[Any] = []
-        size = FIRST_BATCH
-        while waiting := [*waiting, *itertools.islice(items, max(size - len(waiting), 0))]:
-            batch = waiting[:size]
+    def run_here(self, items: list[Any]) -> None:
+        start = 0
+        while batch := items[start : start + self.size]:
             done = self._run_batch(batch)
-            size = min(size * 4, LARGEST_BATCH) if done == len(batch) else done * 2
-            waiting = waiting[done:]
+            if done < len(batch):
+                self.size = done * 2
+            elif done == self.size:
+                self.size = min(self.size * 4, LARGEST_BATCH)
+            start += done
 
     def _run_alone(self, item: Any) -> None:
         """Answer one item as an ordinary call, which may write or repair the program."""
@@ -64,24 +71,24 @@ class Batches:
         if plan is None:
             self._run_alone(batch[0])
             return 1
-        stored, trees, originals = plan
+        stored, items, originals = plan
 
         def perform(bound: BoundCall) -> tuple[list[Any], Exception | None]:
-            bound.call.originals = originals
-            results, failure = execution.perform(bound, stored.program, items=trees)
-            values, failure = accept_all(bound, results, failure)
-            if values and failure and bound.call.transaction.writes:
+            bound.call.originals, transaction = originals, bound.call.transaction
+            results, failure = execution.perform(bound, stored.program, items=items)
+            values, failure = accept_all(bound, items, results, failure)
+            if values and failure and (transaction.writes or transaction.journal):
                 # The failed item's changes are mixed with the others', so those run again.
                 # That is safe, because a worker stops after the first item that has an effect.
-                bound.call.transaction.roll_back()
-                results, _ = execution.perform(bound, stored.program, items=trees[: len(values)])
-                if len(results) < len(values):
+                transaction.roll_back()
+                results, _ = execution.perform(bound, stored.program, 0, items.first(len(values)))
+                if len(results.values) < len(values):
                     raise ExecutionError("The program did not repeat its own results.")
-                values, _ = accept_all(bound, results, None)
-            _record(bound, stored, trees, results[: len(values)])
+                values, _ = accept_all(bound, items, results, None)
+            _record(bound, stored, items.trees, results.trees[: len(values)])
             return values, failure
 
-        return self._settle(batch[: len(trees)], perform)
+        return self._settle(batch[: len(items.trees)], perform)
 
     def _settle(
         self, batch: list[Any], perform: Callable[[BoundCall], tuple[list[Any], Exception | None]]
@@ -136,6 +143,8 @@ class Batches:
         stored = Call(internals, self._method).run(find)
         if stored is None or stored.only_for or not stored.is_verified:
             return None
+        if "recent_calls" in stored.program.code:
+            return None  # Each item must see the calls of those before it.
         check = None
         if declared:
             first = next(iter(declared.signature.parameters.values()))
@@ -144,20 +153,31 @@ class Batches:
             check = declared.expectations.get(first.name)
 
         def pack(scope: Call) -> Plan | None:
-            trees, scope.agents = [], {}
+            checked, trees, scope.agents = [], [], {}
             with contextlib.suppress(Mismatch, WireError):
                 for item in batch:
-                    tree = internals.codec.pack(check.check(item) if check else item)
+                    value = check.check(item) if check else item
+                    tree = internals.codec.pack(value)
                     # An item that holds an agent is answered by a call of its own.
                     if scope.agents:
                         break
+                    checked.append(value)
                     trees.append(tree)
-            return Plan(stored, trees, scope.originals) if trees else None
+            items = Items(batch[: len(trees)], checked, trees)
+            return Plan(stored, items, scope.originals) if trees else None
 
         return Call(internals).run(pack)
 
     def _invoke(self, argument: Any, answer: dispatch.Answer = dispatch.answer_call) -> Any:
-        return dispatch.invoke(self._internals, self._method, (argument,), {}, self._meter, answer)
+        def answer_and_note(call: Call, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
+            if answer is dispatch.answer_call:
+                call.transaction.given = args, kwargs
+            value = answer(call, args, kwargs)
+            self.changes_items |= bool(call.transaction.argument_changes)
+            return value
+
+        internals, method = self._internals, self._method
+        return dispatch.invoke(internals, method, (argument,), {}, self._meter, answer_and_note)
 
     def _extend(self, values: list[Any]) -> None:
         self.results += [Outcome("ok", value) for value in values] if self._tolerant else values
@@ -173,22 +193,26 @@ class Batches:
 
 
 def accept_all(
-    bound: BoundCall, trees: list[Tree], failure: Exception | None
+    bound: BoundCall, items: Items, results: Results, failure: Exception | None
 ) -> tuple[list[Any], Exception | None]:
     """The values up to the first that breaks the contract, and the failure that ends them."""
-    values = []
+    values, answers = [], []
     try:
-        for tree in trees:
-            values.append(execution.accept(bound, tree))
+        for item, tree, result in zip(items.trees, *results, strict=False):
+            values.append(value := execution.accept(bound, result))
+            delivered = tree if value is result else execution.as_delivered(bound, value, tree)
+            answers.append([bound.method, [item], {}, delivered])
     except RepairableError as mismatch:
-        return values, mismatch
+        failure = mismatch
+    bound.call.transaction.answers = answers
     return values, failure
 
 
 def _record(
     bound: BoundCall, stored: StoredProgram, items: list[Tree], results: list[Tree]
 ) -> None:
-    if stored.calls_to_watch and not bound.call.transaction.writes:
+    transaction = bound.call.transaction
+    if stored.calls_to_watch and not (transaction.writes or transaction.argument_changes):
         args, kwargs = bound.packed
         pairs = itertools.islice(zip(items, results, strict=False), CALLS_KEPT)
         storing.record_calls(bound, stored, [(([i, *args[1:]], kwargs), r) for i, r in pairs])

@@ -2,24 +2,25 @@
 
 from __future__ import annotations
 
-import contextvars
-import itertools
+import contextlib
 from collections import deque
-from collections.abc import Callable, Iterable, Iterator, Sized
+from collections.abc import Callable, Iterable, Sized
 from concurrent.futures import Executor, Future
 from typing import Any
 
 from ..errors import ExecutionError, UsageError
 from ..notices import Progress, notice_once
-from ..runtime import storing
+from ..runtime import execution, storing
 from ..runtime.attempts import Attempt
 from ..runtime.bound_call import BoundCall
 from ..runtime.call import Call
 from ..runtime.functions import method_of
+from ..runtime.internals import AgentInternals
 from ..sandbox.shared.messages import Job
 from ..sandbox.shared.wire import WireError
 from . import remote
 from .batches import FIRST_BATCH, LARGEST_BATCH, Batches, Plan, accept_all
+from .drawing import Drawn, draw
 
 BATCHES_IN_FLIGHT = 64
 
@@ -37,12 +38,11 @@ def map(method: Callable[..., Any], items: Iterable[Any], executor: Any = None) 
         raise UsageError(f"map() takes an iterable of items, not {type(items).__name__}.")
     total = len(items) if isinstance(items, Sized) else None
     with Progress(f"{internals.label}.{name}", total) as progress:
-        mapping = _ExecutorBatches(internals, name, progress)
         if executor is None:
-            mapping.run_here(iter(items))
+            mapping: _Mapping = _Mapping(internals, name, progress)
         else:
-            size = min(total // BATCHES_IN_FLIGHT + 1, LARGEST_BATCH) if total else FIRST_BATCH
-            mapping.run_on(_as_executor(executor), iter(items), size)
+            mapping = _ExecutorMapping(internals, name, progress, _as_executor(executor), total)
+        mapping.run(items)
     return mapping.results
 
 
@@ -54,32 +54,81 @@ def _as_executor(executor: Any) -> Any:
     return executor
 
 
-class _ExecutorBatches(Batches):
-    """Also sends batches to an executor. One that needs its agent runs in this process."""
+class _Mapping(Batches):
+    """Answers the items of an iterable in this process, as they are drawn."""
 
-    def run_on(self, executor: Executor, items: Iterator[Any], size: int) -> None:
-        for first in itertools.islice(items, 1):
-            self._run_alone(first)  # The program is written here, once.
-        in_flight: deque[tuple[list[Any], _Submitted | None]] = deque()
+    def run(self, items: Iterable[Any]) -> None:
+        if error := draw(items, self):
+            if not hasattr(error, "results"):
+                vars(error).update(index=len(self.results), results=self.results)
+            raise error
+
+    def room(self) -> int:
+        return self.size
+
+    def take(self, drawn: Drawn) -> None:
+        self._run_drawn(drawn)
+
+    def finish(self) -> None:
+        """Everything that was taken has been answered already."""
+
+    def _run_drawn(self, drawn: Drawn) -> None:
+        items, changed_before = drawn.as_they_were(), self.changes_items
+        self.changes_items = False
+        self.run_here(items)
+        if self.changes_items and drawn.has_moved_on:
+            raise UsageError(
+                f"{self._internals.label}.{self._method} changes an item in place, but the "
+                "iterable had changed that item again by then. Call the method in a loop."
+            )
+        self.changes_items |= changed_before
+
+
+class _ExecutorMapping(_Mapping):
+    """Sends batches to an executor. One that needs its agent runs in this process."""
+
+    def __init__(
+        self,
+        internals: AgentInternals,
+        method: str,
+        progress: Progress,
+        executor: Executor,
+        total: int | None,
+    ) -> None:
+        super().__init__(internals, method, progress)
+        self._executor = executor
+        self._room = min(total // BATCHES_IN_FLIGHT + 1, LARGEST_BATCH) if total else FIRST_BATCH
+        self._in_flight: deque[tuple[Drawn, _Submitted | None]] = deque()
+
+    def run(self, items: Iterable[Any]) -> None:
         try:
-            while True:
-                while len(in_flight) < BATCHES_IN_FLIGHT and (
-                    batch := [*itertools.islice(items, size)]
-                ):
-                    in_flight.append((batch, self._submit(executor, batch)))
-                if not in_flight:
-                    return
-                batch, submitted = in_flight.popleft()
-                if submitted is None:
-                    self.run_here(iter(batch))
-                elif rest := batch[self._collect(batch, *submitted) :]:
-                    in_flight.appendleft((rest, self._submit(executor, rest)))
+            super().run(items)
         finally:
-            for _, submitted in in_flight:
+            for _, submitted in self._in_flight:
                 if submitted:
                     submitted[1].cancel()
 
-    def _submit(self, executor: Executor, batch: list[Any]) -> _Submitted | None:
+    def room(self) -> int:
+        return self._room if self.results else 1
+
+    def take(self, drawn: Drawn) -> None:
+        if not self.results or self.changes_items:
+            self.finish()
+            self._run_drawn(drawn)  # The first item has the program written, once.
+            return
+        self._in_flight.append((drawn, self._submit(drawn.as_they_were())))
+        self.finish(leaving=BATCHES_IN_FLIGHT - 1)
+
+    def finish(self, leaving: int = 0) -> None:
+        while len(self._in_flight) > leaving:
+            drawn, submitted = self._in_flight.popleft()
+            done = self._collect(drawn, *submitted) if submitted else None
+            if done is None:
+                self._run_drawn(drawn)
+            elif (rest := drawn.after(done)).items:
+                self._in_flight.appendleft((rest, self._submit(rest.as_they_were())))
+
+    def _submit(self, batch: list[Any]) -> _Submitted | None:
         plan = self._plan(batch)
         if plan is None:
             return None
@@ -91,21 +140,30 @@ class _ExecutorBatches(Batches):
             )
             return None
         bound = Call(internals, self._method).run(BoundCall, (batch[0],), {})
-        state = Call(internals).run(
-            lambda call: {key: call.read(internals, key) for key in program.state_read}
-        )
-        try:
-            # Outside any call an agent cannot be packed, so a state that holds one stays here.
-            packed = contextvars.Context().run(storing.packed_state, internals, state)
-        except WireError:
+
+        def pack_state(scope: Call) -> dict[str, Any] | None:
+            scope.originals, scope.agents = originals, {}
+            state = {key: scope.read(internals, key) for key in program.state_read}
+            with contextlib.suppress(WireError):
+                packed = storing.packed_state(internals, state)
+                return None if scope.agents else packed  # A state that holds an agent stays here.
             return None
+
+        originals = plan.originals or []
+        scope = Call(internals)
+        packed = scope.run(pack_state)
+        if packed is None:
+            return None
+        plan = plan._replace(originals=scope.originals)
         classes = internals.codec.classes
         types = [classes.pack(kind) for kind in (*bound.contract.classes, *classes.known.values())]
-        job = Job((0, internals.role), *bound.packed, packed, types=types, items=plan.trees)
+        job = Job((0, internals.role), *bound.packed, packed, types=types, items=plan.items.trees)
         limits = internals.profile, internals.settings.timeout
-        return plan, executor.submit(remote.run, *limits, program.source, job)
+        return plan, self._executor.submit(remote.run, *limits, program.source, job)
 
-    def _collect(self, batch: list[Any], plan: Plan, future: Future[remote.BatchResult]) -> int:
+    def _collect(self, drawn: Drawn, plan: Plan, future: Future[remote.BatchResult]) -> int | None:
+        """How many of the items are answered now, or None if they must run in this process."""
+        batch = drawn.as_they_were()
         try:
             report = future.result()
         except Exception as error:
@@ -114,17 +172,21 @@ class _ExecutorBatches(Batches):
             for item in batch:
                 self._give_up(item, lost)
             return len(batch)
-        if report.changes_state:
+        if report.changes_state or (report.changes_items and report.last_effect >= 0):
+            changed = "the agent's state" if report.changes_state else "its items in place"
             raise UsageError(
-                f"{self._internals.label}.{self._method} changes the agent's state, so its "
+                f"{self._internals.label}.{self._method} changes {changed}, so its "
                 "items cannot run side by side. Leave out `executor`."
             )
+        if report.changes_items:
+            return None
 
         def perform(bound: BoundCall) -> tuple[list[Any], Exception | None]:
             bound.call.attempt = Attempt.of(plan.stored.program)
             bound.call.originals = plan.originals
             reported = None if report.failure is None else ExecutionError(report.failure)
-            values, failure = accept_all(bound, report.results, reported)
+            results, unfit = execution.unpack_results(bound, report.results, {})
+            values, failure = accept_all(bound, plan.items, results, unfit or reported)
             bound.call.note_outside(effect=report.last_effect >= len(values))
             return values, failure
 

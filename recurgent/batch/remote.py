@@ -35,6 +35,8 @@ class BatchResult:
     #: The index of the last item that may have acted on the outside.
     last_effect: int = -1
     changes_state: bool = False
+    #: Whether an item may have been changed in place by a call that returned None.
+    changes_items: bool = False
 
 
 def run(profile: Profile, timeout: float, source: Source, job: Job) -> BatchResult:
@@ -53,8 +55,11 @@ def run(profile: Profile, timeout: float, source: Source, job: Job) -> BatchResu
             batch.failure = f"{report.failure.exception} {report.failure.message}".strip()
         if host.has_effects:
             batch.last_effect = len(batch.results) - (not report.failure)
-        if report.changes:
+        of_objects, of_state, _ = report.changes or ([], [], [])
+        if of_state:
             return BatchResult(changes_state=True)
+        if of_objects and None in report.results:
+            return BatchResult(last_effect=batch.last_effect, changes_items=True)
     return batch
 
 

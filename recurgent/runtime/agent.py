@@ -15,10 +15,12 @@ from .. import runtime
 from ..errors import RecurgentError, UsageError
 from ..pickling import pickled_as, restore
 from ..sandbox.shared.handle import Handle
+from ..sandbox.shared.objects import reuse
 from ..settings import Settings
 from ..signatures.declaration import Declaration, Declared
+from . import journal, typos
 from .call import Call, current
-from .transaction import ABSENT
+from .transaction import ABSENT, answer_drawn_items
 
 if TYPE_CHECKING:
     from .internals import AgentInternals
@@ -34,6 +36,12 @@ class Outcome:
     error_type: str | None = None
     error_message: str | None = None
     retriable: bool = False
+
+    def __bool__(self) -> bool:
+        raise UsageError(
+            'An Outcome is neither true nor false. Use `.status == "ok"` to see whether the '
+            "call succeeded, or `.value` for its result."
+        )
 
 
 @pickled_as("agent")
@@ -91,8 +99,8 @@ class Agent:
             raise AttributeError("The agent is not set up: call super().__init__() first.")
         if name.startswith("_") or name in self._declaration.computed:
             return object.__getattribute__(self, name)
-        internals, call = self._internals, current.get()
-        value = call.read(internals, name) if call else internals.state.get(name, ABSENT)
+        internals = self._internals
+        value = _read(internals, name)
         if value is not ABSENT:
             return value
         if name in internals.declaration.fields:
@@ -102,7 +110,13 @@ class Agent:
     def __setattr__(self, name: str, value: Any) -> None:
         if name.startswith("_") or hasattr(getattr(type(self), name, None), "__set__"):
             object.__setattr__(self, name, value)
-        elif self._internals.settings.smart_setters and current.get() is None:
+            return
+        declaration = self._declaration
+        is_new = name not in declaration.fields and name not in self._internals.state
+        # `__init__` is where a Python class introduces its attributes, however alike they are.
+        if is_new and declaration.name and sys._getframe(1).f_code.co_name != "__init__":
+            typos.refuse_as_new_key(self._internals, name)
+        if self._internals.settings.smart_setters and current.get() is None:
             Call(self._internals).run(_set_smartly, name, value)
         else:
             _change(self._internals, {name: value})
@@ -193,12 +207,17 @@ class Method(Handle):
 
     def __call__(self, /, *args: Any, **kwargs: Any) -> Any:
         internals = self.__self__._internals
+        is_declared = self.__name__ in internals.declaration.methods
+        options: Any = {"answer": _answer_declared} if is_declared else {}
         if not internals.settings.tolerant or current.get():
-            return runtime.invoke(internals, self.__name__, args, kwargs)
+            return runtime.invoke(internals, self.__name__, args, kwargs, **options)
         try:
-            return Outcome("ok", runtime.invoke(internals, self.__name__, args, kwargs))
+            return Outcome("ok", runtime.invoke(internals, self.__name__, args, kwargs, **options))
         except RecurgentError as error:
             return failed(error)
+
+    def _refuse_typo(self) -> None:
+        typos.refuse_as_value(self.__self__._internals, self.__name__)
 
     @property
     def __signature__(self) -> inspect.Signature:
@@ -207,6 +226,11 @@ class Method(Handle):
 
     def __reduce__(self) -> tuple[Any, ...]:
         return restore, ("method", self.__self__, self.__name__)
+
+
+def _answer_declared(call: Call, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
+    call.transaction.given = args, kwargs
+    return runtime.dispatch.answer_call(call, args, kwargs)
 
 
 def failed(error: RecurgentError) -> Outcome:
@@ -258,8 +282,7 @@ class _State(MutableMapping[str, Any]):
         self._internals = internals
 
     def __getitem__(self, key: str) -> Any:
-        call = current.get()
-        value = call.read(self._internals, key) if call else self._internals.state.get(key, ABSENT)
+        value = _read(self._internals, key)
         if value is ABSENT:
             raise KeyError(key)
         return value
@@ -284,9 +307,20 @@ class _State(MutableMapping[str, Any]):
         return repr(dict(self))
 
 
+def _read(internals: AgentInternals, key: str) -> Any:
+    if answer := answer_drawn_items.get():
+        answer()
+    if call := current.get():
+        return journal.read_for_host_code(call, internals, key)
+    return internals.state.get(key, ABSENT)
+
+
 def _change(internals: AgentInternals, entries: dict[str, Any]) -> None:
     try:
-        checked = {key: internals.declaration.admit(key, value) for key, value in entries.items()}
+        checked = {
+            key: reuse(value, internals.declaration.admit(key, value), is_checked=True)
+            for key, value in entries.items()
+        }
     except ValueError as error:
         raise UsageError(f"{internals.label}: {error}") from None
     Call(internals).run(Call.write, internals, checked)

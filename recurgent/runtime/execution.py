@@ -5,7 +5,8 @@ from __future__ import annotations
 import errno
 import importlib.util
 import sys
-from typing import Any
+from collections.abc import Sequence
+from typing import Any, NamedTuple
 
 from ..errors import (
     ContractViolationError,
@@ -21,14 +22,17 @@ from ..programs.program import Program
 from ..sandbox.session import Session, WorkerLost
 from ..sandbox.shared.channel import FrameTooLarge
 from ..sandbox.shared.grants import denied
-from ..sandbox.shared.messages import Failure
+from ..sandbox.shared.messages import CallsNotKept, Failure
+from ..sandbox.shared.objects import ATOMS, reuse, survey
 from ..sandbox.shared.wire import Tree, WireError
 from ..signatures.previews import cut
 from ..signatures.validation import Mismatch
+from .arguments import Items
 from .attempts import Attempt, RepairableError
 from .bound_call import BoundCall
 from .call import Call
 from .llm.spending import Usage
+from .originals import runs_own_code
 from .worker_requests import UnusableState, WorkerRequests
 
 _WORKERS_TRIED = 3
@@ -38,25 +42,57 @@ _CHEAP_WORKERS_TRIED, _CHEAP_SECONDS = 12, 1
 _ALWAYS_IMPORTABLE = sys.stdlib_module_names | {"recurgent"}
 
 
+class Results(NamedTuple):
+    """What a run gave, before the contract is checked: one result, or one for each item."""
+
+    trees: list[Tree]
+    values: list[Any]
+
+
 def run(bound: BoundCall, program: Program, attempt: int = 0) -> tuple[Any, Tree]:
     """The checked result, and the tree that it came as. Changes are left in the transaction."""
-    results, failure = perform(bound, program, attempt)
+    (trees, values), failure = perform(bound, program, attempt)
     if failure:
         raise failure
-    if len(results) != 1:
+    if len(values) != 1:
         raise RepairableError(ExecutionError("The program's process sent a malformed report."))
-    return accept(bound, results[0]), results[0]
+    value, transaction = accept(bound, values[0]), bound.call.transaction
+    args, kwargs = _as_called(bound) if bound.contract.declared else bound.packed
+    result = trees[0] if value is values[0] else as_delivered(bound, value, trees[0])
+    transaction.answers = ([bound.method, args, kwargs, result],)
+    return value, trees[0]
+
+
+def as_delivered(bound: BoundCall, value: Any, tree: Tree) -> Tree:
+    """The tree of a result that its annotation converted, or else the tree that it came as."""
+    if survey([value]).has_converted:  # Packing an iterator would use it up.
+        return tree
+    try:
+        return bound.internals.codec.pack(value)
+    except WireError:
+        return tree
+
+
+def _as_called(bound: BoundCall) -> tuple[list[Tree], dict[str, Tree]]:
+    """A declared method's packed arguments as the caller placed them, without the defaults."""
+    (args, kwargs), given = bound.packed, bound.call.transaction.given
+    if not (given and bound.contract.declared):
+        return args, kwargs
+    if not given[1]:
+        return args[: len(given[0])], {}
+    by_name = dict(zip(bound.contract.declared.signature.parameters, args, strict=False)) | kwargs
+    return args[: len(given[0])], {name: by_name[name] for name in given[1]}
 
 
 def perform(
-    bound: BoundCall, program: Program, attempt: int = 0, items: list[Tree] | None = None
-) -> tuple[list[Tree], Exception | None]:
+    bound: BoundCall, program: Program, attempt: int = 0, items: Items | None = None
+) -> tuple[Results, Exception | None]:
     """Run the call, or a batch of items. Gives the results, and the failure that ended them."""
     call = bound.call
     call.attempt = Attempt.of(program, attempt)
     _prepare(call, program)
     for tried in range(1, _CHEAP_WORKERS_TRIED + 1):
-        requests, usage = WorkerRequests(bound), call.budget.meters[0].usage
+        requests, usage = WorkerRequests(bound, program), call.budget.meters[0].usage
         session = Session(requests)
         try:
             report = session.run(program.source, requests.job(program, items))
@@ -67,32 +103,66 @@ def perform(
             # The worker may have been killed from outside, so the run is repeated in another.
             is_hopeless = tried >= _WORKERS_TRIED and _was_costly(call, usage)
             if call.transaction.has_effects or is_hopeless:
-                return [], _crashed(call)
+                return Results([], []), _crashed(call)
             call.transaction.roll_back()
         finally:
             call.deadline.clear()
     else:
-        return [], _crashed(call)
+        return Results([], []), _crashed(call)
     if report.read_files:
         call.note_outside()
     failure = _interpret(bound, program, report.failure, session) if report.failure else None
+    if failure and not report.results:
+        return Results([], []), failure
     try:
-        requests.apply(report.changes)
+        numbered = requests.apply(report.changes)
     except (ValueError, TypeError, LookupError, AttributeError) as error:
         kind = ContractViolationError if isinstance(error, Mismatch) else ExecutionError
-        return [], failure or RepairableError(kind(f"The state cannot be changed so: {error}"))
-    return report.results, failure
+        problem = kind(f"The state or an argument cannot be changed so: {error}")
+        return Results([], []), failure or RepairableError(problem)
+    results, unfit = unpack_results(bound, report.results, numbered)
+    if requests.arguments and results.values:
+        try:
+            requests.arguments.settle(results.values)
+        except RepairableError as error:
+            return Results([], []), error
+    return results, unfit or failure
 
 
-def accept(bound: BoundCall, tree: Tree) -> Any:
-    """The value of a result, if it keeps the contract."""
+def unpack_results(
+    bound: BoundCall, trees: Sequence[Tree], numbered: dict[int, Any]
+) -> tuple[Results, Exception | None]:
+    """The results up to the first that cannot be built. `numbered` has some as values already."""
+    results, codec = Results([*trees], [*trees]), bound.internals.codec
+    if ATOMS.issuperset(map(type, trees)):
+        return results, None
+    # The tree of a record whose class computes a field must have that field, too.
+    packs_anew = any(map(runs_own_code, [*codec.classes.known.values()]))
+    for index, tree in enumerate(trees):
+        try:
+            value = numbered[index] if index in numbered else codec.unpack(tree)
+        except WireError as error:
+            return Results(results.trees[:index], results.values[:index]), _unfit(bound, error)
+        results.values[index] = value
+        if packs_anew:
+            results.trees[index] = as_delivered(bound, value, tree)
+    return results, None
+
+
+def accept(bound: BoundCall, value: Any) -> Any:
+    """A result as its annotation converts it, if it keeps the contract."""
     caller = bound.call.caller
     is_sibling = caller is not None and caller.internals is bound.internals
     try:
-        return bound.contract.check(bound.internals.codec.unpack(tree), delivered=not is_sibling)
-    except (Mismatch, WireError) as mismatch:
-        message = f"The result of {bound.method} does not fit its contract: {mismatch}"
-        raise RepairableError(ContractViolationError(message)) from None
+        checked = bound.contract.check(value, delivered=not is_sibling)
+    except Mismatch as mismatch:
+        raise _unfit(bound, mismatch) from None
+    return value if checked is value else reuse(value, checked, is_checked=True)
+
+
+def _unfit(bound: BoundCall, error: Exception) -> RepairableError:
+    message = f"The result of {bound.method} does not fit its contract: {error}"
+    return RepairableError(ContractViolationError(message))
 
 
 def _prepare(call: Call, program: Program) -> None:
@@ -125,6 +195,11 @@ def _interpret(bound: BoundCall, program: Program, failure: Failure, session: Se
     misuse = isinstance(original, UsageError) and not isinstance(original, UnusableState)
     if isinstance(original, RecurgentError) and not misuse:
         return original
+    if name == CallsNotKept.__name__:
+        return UsageError(
+            f"{bound.call.title} needs more of recent_calls() than there is: {message}. "
+            "Keep what it needs in the state instead."
+        )
     # A program may define a `Refused` of its own.
     if failure.error_type == "refused" or name == Refused.__name__:
         return Refused(message)

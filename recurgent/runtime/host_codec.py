@@ -2,36 +2,43 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from typing import Any
 
+from ..sandbox.shared import classes
 from ..sandbox.shared.handle import Handle
 from ..sandbox.shared.wire import Codec, Tree, WireError, tagged
 from .call import current
 from .call_locks import mutex
-from .originals import Original, runs_own_code
+from .originals import Original, built, runs_own_code, updated
 
 
 class HostCodec(Codec):
     """The host's codec. An agent crosses as a number, valid only in the call that sent it."""
 
-    def pack_record(self, record: Any) -> Tree:
-        tree, kind = Codec.pack_record(self, record), record.__class__
-        if runs_own_code(kind) and (call := current.get()):
-            with mutex:
-                call.originals = call.originals or []
-                tree["mark"] = len(call.originals)
-                call.originals.append(Original(record, tree["v"]))
+    def pack_record(self, record: Any, pack: Callable[[Any], Tree]) -> Tree:
+        tree = Codec.pack_record(self, record, pack)
+        if runs_own_code(record.__class__):
+            tree["mark"] = -1  # Outside a call, a mark says only that the record has been built.
+            if call := current.get():
+                with mutex:
+                    call.originals = call.originals or []
+                    tree["mark"] = len(call.originals)
+                    call.originals.append(Original(record, tree["v"]))
         return tree
 
-    def unpack_record(self, tree: Tree) -> Any:
+    def unpack_record(self, tree: Tree, unpack: Callable[[Tree], Any]) -> Any:
+        kind, values, extra = self.classes.unpack_fields(tree["v"], unpack)
         if "mark" in tree:
             call = current.get()
             if not (call and call.method):  # With no program running, this is a stored example.
-                return self.classes.unpack_record(*tree["v"], is_valid=True)
+                return classes.rebuild(kind, values, extra, is_valid=True)
             for original in (call.originals or [])[tree["mark"] : tree["mark"] + 1]:
-                if (record := original.updated(tree["v"], self.unpack)) is not None:
-                    return record
-        return self.classes.unpack_record(*tree["v"])
+                if type(original.record) is kind:
+                    changed = original.changed(tree["v"], values)
+                    return updated(original.record, values | extra, changed)
+        # A program's own class of this name and shape has run its `__post_init__` already.
+        return (classes.rebuild if "is_built" in tree else built)(kind, values, extra)
 
     def pack_other(self, value: Any) -> Tree:
         if isinstance(value, Handle):

@@ -2,19 +2,164 @@
 
 from __future__ import annotations
 
+import contextlib
+import json
+import marshal
+import re
 from collections import deque
-from typing import TYPE_CHECKING, Any
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+from ..sandbox.shared.objects import survey
+from ..sandbox.shared.wire import Codec, Tree, WireError
+from . import journal
+from .call_locks import mutex
 
 if TYPE_CHECKING:
     from .call import Call
     from .observers import CallOutcome
 
+CALL_LIMIT = 10_000
+BYTE_LIMIT = 8 * 2**20
 
-class RecentCalls(deque[dict[str, Any]]):
-    """The successful calls that others made on one agent, oldest first."""
+#: `[method, args, kwargs, result]` with the values as wire trees, or `[method]` if they are cut.
+Entry = list[Any]
+
+_FORMAT = 2
+# Format 1 had the log's summaries of the last 50 calls, with these marks where a part was missing.
+_FORMAT_1_LIMIT = 50
+_FORMAT_1_MARK = re.compile(
+    r'\.\.\. \([\d,]+ (characters|items)\)"|"\.\.\.": "[\d,]+ items"|\[redacted\]'
+    # What JSON cannot hold, or what lay too deep, is there as a short `repr`.
+    r"""|"(<[^"]*>|(Decimal|Fraction|UUID|\w*Path|datetime\.\w+)\([^"]*\)|b'[^"]*')"|\.\.\.[\]})]"""
+)
+
+
+class RecentCall(NamedTuple):
+    """A successful call, with its values as wire trees."""
+
+    method: str
+    args: list[Tree]
+    kwargs: dict[str, Tree]
+    result: Tree
+
+
+class _Block(NamedTuple):
+    """The entries of one call or one batch. As bytes, they cannot change and have a known size."""
+
+    calls: int
+    data: bytes
+    #: Whether they were loaded, and so have been looked through for secrets already.
+    is_loaded: bool
+
+
+class RecentCalls:
+    """The successful calls that others made on one agent, oldest first.
+
+    Iterating gives them as JSON data that holds no secret, which `extend` takes again.
+    """
 
     def __init__(self) -> None:
-        super().__init__(maxlen=50)
+        self._blocks: deque[_Block] = deque()
+        self._calls = self._bytes = 0
+        #: How many calls came before those that are kept. None if that is not known.
+        self.earlier: int | None = 0
+        self._redact: Callable[[str], str] = str
 
     def add(self, call: Call, outcome: CallOutcome) -> None:
-        self.append(outcome.summary)
+        self._redact = call.internals.redact
+        blocks = self._append(call.transaction.answers or [_entry(call, outcome)], False)
+        if call.parent:
+            journal.on_undo(call.parent, lambda: self._remove(blocks))
+
+    def _append(self, entries: Sequence[Entry], is_loaded: bool) -> list[_Block]:
+        data = marshal.dumps([*entries])
+        if len(data) > BYTE_LIMIT // 8 and (half := len(entries) // 2):
+            return self._append(entries[:half], is_loaded) + self._append(entries[half:], is_loaded)
+        if len(data) > BYTE_LIMIT:
+            data = marshal.dumps([entries[0][:1]])
+        block, blocks = _Block(len(entries), data, is_loaded), self._blocks
+        with mutex:
+            blocks.append(block)
+            self._calls += block.calls
+            self._bytes += len(data)
+            while self._bytes > BYTE_LIMIT or self._calls - blocks[0].calls >= CALL_LIMIT:
+                oldest = blocks.popleft()
+                self._calls -= oldest.calls
+                self._bytes -= len(oldest.data)
+                if self.earlier is not None:
+                    self.earlier += oldest.calls
+        return [block]
+
+    def _remove(self, blocks: list[_Block]) -> None:
+        """Forget calls that were rolled back. The caller holds `mutex`."""
+        while blocks:
+            block, places = blocks.pop(), enumerate(reversed(self._blocks), 1)
+            if from_end := next((place for place, each in places if each is block), None):
+                del self._blocks[-from_end]
+                self._calls -= block.calls
+                self._bytes -= len(block.data)
+            elif self.earlier:
+                self.earlier -= block.calls
+
+    def entries(self, repack: Callable[[Entry], Entry]) -> list[Entry]:
+        """All that is kept. `repack` renews the entries that may refer to their own call."""
+        found: list[Entry] = []
+        for block in [*self._blocks]:
+            entries = marshal.loads(block.data)
+            may_refer = b"mark" in block.data or b"agent" in block.data or b"record" in block.data
+            found += map(repack, entries) if may_refer else entries
+        return found
+
+    def latest(self, count: int) -> list[RecentCall]:
+        """Those of the last `count` calls whose values were kept, oldest first and not masked."""
+        entries: list[Entry] = []
+        for block in reversed([*self._blocks]):
+            if len(entries) >= count:
+                break
+            entries[:0] = marshal.loads(block.data)
+        return [RecentCall(*entry) for entry in entries[::-1][:count][::-1] if entry[1:]]
+
+    def __iter__(self) -> Iterator[dict[str, Any]]:
+        first: dict[str, Any] = {"earlier": self.earlier}
+        for block in [*self._blocks]:
+            for entry in marshal.loads(block.data):
+                saved = dict(zip(RecentCall._fields, entry, strict=False))
+                if not entry[1:] or not (block.is_loaded or self._may_be_saved(saved)):
+                    saved = RecentCall(entry[0], [], {}, None)._asdict() | {"is_cut": True}
+                yield saved | {"format": _FORMAT} | first
+                first = {}
+
+    def _may_be_saved(self, saved: dict[str, Any]) -> bool:
+        """Whether the call holds no secret, and no agent, whose number means nothing elsewhere."""
+        text = json.dumps(saved)
+        return self._redact(text) == text and '"$": "agent"' not in text
+
+    def extend(self, saved: Iterable[dict[str, Any]]) -> None:
+        """Take over the calls of another record, or those that iterating over one gave."""
+        if isinstance(saved, RecentCalls):
+            with mutex:
+                vars(self).update(vars(saved), _blocks=saved._blocks.copy())
+        elif saved := [*saved]:
+            is_full = "format" not in saved[0] and len(saved) >= _FORMAT_1_LIMIT
+            self.earlier = None if is_full else saved[0].get("earlier", 0)
+            # Small blocks let the oldest calls go a few at a time.
+            for start in range(0, len(saved), 100):
+                self._append([*map(_loaded, saved[start : start + 100])], True)
+
+
+def _loaded(saved: dict[str, Any]) -> Entry:
+    entry = [saved[name] for name in RecentCall._fields]
+    if "format" in saved:
+        return entry[:1] if saved.get("is_cut") else entry
+    is_cut = _FORMAT_1_MARK.search(json.dumps(entry))
+    return entry[:1] if is_cut else [*map(Codec().pack, entry)]
+
+
+def _entry(call: Call, outcome: CallOutcome) -> Entry:
+    """The entry of a call that no program answered, such as a judge's."""
+    values = [[*outcome.args], outcome.kwargs, outcome.value]
+    if not survey(values).has_converted:  # Packing an iterator would use it up.
+        with contextlib.suppress(WireError):
+            return [call.method, *map(call.internals.codec.pack, values)]
+    return [call.method]

@@ -1,16 +1,26 @@
-"""The changes to agents' state that a call has made and not yet committed."""
+"""The changes that a call has made and not yet committed."""
 
 from __future__ import annotations
 
+from collections.abc import Callable, Mapping, Sequence
+from contextvars import ContextVar
 from typing import TYPE_CHECKING, Any
 
+from ..sandbox.shared.objects import contents, copy_of, fill, holds_the_same
 from .call_locks import mutex
 
 if TYPE_CHECKING:
+    from ..sandbox.shared.wire import Tree
     from .internals import AgentInternals
 
 #: The value of a key that the state does not have, or that a call has deleted.
 ABSENT: Any = object()
+
+#: Set while `recurgent.map` draws items ahead. It answers them, which must come before any other
+#: use of an agent by the code that yields them.
+answer_drawn_items: ContextVar[Callable[[], None] | None] = ContextVar(
+    "recurgent_drawn_items", default=None
+)
 
 
 class Transaction:
@@ -20,9 +30,29 @@ class Transaction:
     has_effects = False
     #: Whether the same state and arguments might give another result.
     is_impure = False
+    #: The slots of the arguments whose changes were neither written back nor returned.
+    dropped_changes: list[int | str] = []  # noqa: RUF012
+    #: The arguments that were written back, as they are afterwards, by slot.
+    argument_changes: Mapping[int | str, Tree] = {}
+    #: A declared method's arguments before their check, which makes copies.
+    given: tuple[tuple[Any, ...], dict[str, Any]] | None = None
+    #: What a program answered, as entries for `recent_calls`.
+    answers: Sequence[list[Any]] = ()
+    #: In an example run, the copies of the state's objects, by the `id` of their originals.
+    copies: dict[int, Any] | None = None
+
+    #: Whether the three attributes below are this transaction's own. Most calls need none.
+    is_journalled = False
+    #: The objects that may have changed in place, by `id`, each with a copy from before.
+    journal: dict[int, tuple[Any, Any]] = {}  # noqa: RUF012
+    #: The state's values whose every part is in the journal, by `id`.
+    kept_whole: dict[int, Any]
+    undo_actions: list[Callable[[], None]]
     _rollbacks = 0
 
     def __init__(self, parent: Transaction | None) -> None:
+        if answer := answer_drawn_items.get():
+            answer()
         self._parent = parent
         self._parent_rollbacks = parent._rollbacks if parent else 0
         self.writes: dict[AgentInternals, dict[str, Any]] = {}
@@ -44,17 +74,55 @@ class Transaction:
     def snapshot(self, internals: AgentInternals) -> dict[str, Any]:
         """The agent's whole state as the call sees it."""
         with mutex:
-            state = self.before(internals) | self.writes.get(internals, {})
+            state = self._inherited(internals) | self.writes.get(internals, {})
         return {key: value for key, value in state.items() if value is not ABSENT}
 
     def before(self, internals: AgentInternals) -> dict[str, Any]:
-        """The agent's state without this transaction's own writes."""
+        """The agent's state without this transaction's own writes and changes in place."""
+        state, memo = self._inherited(internals), dict[int, Any]()
+        if not self.journal:
+            return state
+        written = state.keys() & self.writes.get(internals, {}).keys()
+        return state | {key: copy_of(state[key], memo, self.journal) for key in written}
+
+    def _inherited(self, internals: AgentInternals) -> dict[str, Any]:
         return self._parent.snapshot(internals) if self._parent else internals.state
 
+    def overwritten(self) -> list[Any]:
+        """The values that its written keys had when it began."""
+        parent = self._parent
+        return [
+            parent.peek(internals, key) if parent else internals.state.get(key)
+            for internals, changes in self.writes.items()
+            for key in changes
+        ]
+
+    def open_journal(self) -> None:
+        self.journal, self.kept_whole, self.undo_actions, self.is_journalled = {}, {}, [], True
+
+    def undo(self) -> None:
+        """Undo the changes in place. The caller holds `mutex`, and may do it again after Ctrl-C."""
+        if not (self.is_journalled and (self.journal or self.undo_actions)):
+            return
+        each: Transaction | None = self
+        while each and not each.is_orphaned:
+            each = each._parent
+        # An orphan's ancestor has put everything back already, to how it was still earlier.
+        if each is None:
+            for value, was in self.journal.values():
+                if not holds_the_same(contents(value), contents(was)):
+                    fill(value, was)
+            for action in reversed(self.undo_actions):
+                action()
+        self._rollbacks += 1
+        self.open_journal()
+
     def roll_back(self) -> None:
-        """Forget the writes, and orphan whatever the attempt left running."""
+        """Forget the writes, undo the changes, and orphan whatever the attempt left running."""
         with mutex:
-            self.writes, self.is_impure = {}, False
+            self.undo()
+            self.writes, self.is_impure, self.copies = {}, False, None
+            self.dropped_changes, self.argument_changes, self.answers = [], {}, ()
             self._rollbacks += 1
 
     def commit(self) -> None:
@@ -69,3 +137,5 @@ class Transaction:
                 else:
                     internals.state[key] = value
         self.writes = {}
+        if self.is_journalled:
+            self.open_journal()  # Its ancestors have entries of their own.

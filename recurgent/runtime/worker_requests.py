@@ -2,22 +2,27 @@
 
 from __future__ import annotations
 
+import contextvars
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any, ClassVar
 
 from ..errors import UsageError
 from ..programs.program import Program
 from ..sandbox.host import Host
-from ..sandbox.shared import classes
+from ..sandbox.shared import classes, traces
 from ..sandbox.shared.grants import denied
 from ..sandbox.shared.messages import Job, Operation
+from ..sandbox.shared.objects import ATOMS, copy_of, fill, reuse, survey
 from ..sandbox.shared.wire import Tree, WireError
 from ..signatures.declaration import RESERVED
-from . import delegation
+from . import delegation, journal, typos
+from .arguments import Arguments, Items
 from .bound_call import BoundCall
 from .call import current
+from .host_table import HostTable
 from .internals import AgentInternals
 from .llm import judging
+from .recent_calls import Entry
 from .transaction import ABSENT
 
 # Small values go with the job, which saves a round trip. Others wait until they are touched.
@@ -31,14 +36,31 @@ class UnusableState(UsageError):
 class WorkerRequests(Host):
     """Serves one run of a call's program: its state, methods, children, questions and tools."""
 
-    def __init__(self, bound: BoundCall) -> None:
+    #: Set if some argument is not an atom.
+    arguments: Arguments | None = None
+    _table: HostTable | None = None
+    #: Set if changes were taken in part. The program may catch that error, but cannot succeed.
+    _refused: Exception | None = None
+
+    def __init__(self, bound: BoundCall, program: Program) -> None:
         self._internals = internals = bound.internals
         self.profile, self.timeout = internals.profile, internals.settings.timeout
-        self._packed, self._call, self._codec = bound.packed, bound.call, internals.codec
+        if traces.of(program.code).in_process:
+            # No other program or agent gets a worker in which this one may have left something.
+            self.profile = self.profile._replace(role=f"{internals.number} {program.id}")
+        self._bound, self._call, self._codec = bound, bound.call, internals.codec
         #: The values that the worker holds, by agent and key.
         self._held: dict[tuple[AgentInternals, str], Any] = {}
+        #: By the ticket of a call: its mutable arguments, and then its mutable result.
+        self._passed: dict[int, list[Any]] = {}
 
-    def job(self, program: Program, items: list[Tree] | None) -> Job:
+    @property
+    def table(self) -> HostTable:
+        if self._table is None:
+            self._table = HostTable(self._call)
+        return self._table
+
+    def job(self, program: Program, items: Items | None) -> Job:
         """What the worker needs before it starts."""
         internals, state = self._internals, {}
         for key in program.state_read:
@@ -49,14 +71,23 @@ class WorkerRequests(Host):
         tools, types = [], []
         if program.free_names:
             tools, types = [*program.free_names & internals.host_tools.keys()], self._types(program)
-        return Job((internals.number, internals.label), *self._packed, state, tools, types, items)
+        (args, kwargs), trees, numbered = self._bound.packed, items and items.trees, None
+        if not ATOMS.issuperset(map(type, (*args, *kwargs.values(), *(trees or ())))):
+            self.arguments = Arguments(self._bound, items, self.table)
+            if numbered := self.arguments.numbered:
+                args, kwargs, trees = [None] * len(args), dict.fromkeys(kwargs), trees and []
+            elif items:
+                args = [None, *args[1:]]
+        agent = internals.number, internals.label
+        return Job(agent, args, kwargs, state, tools, types, trees, numbered)
 
     def _types(self, program: Program) -> list[Tree]:
         internals, known = self._internals, self._codec.classes.known
         if not program.free_names <= known.keys():
             # Packing the state introduces the classes in it.
             for key in program.state_read:
-                self._pack_state(internals, key, self._call.transaction.peek(internals, key))
+                value = self._call.transaction.peek(internals, key)
+                self._pack_state(internals, key, value, lambda it: [self._codec.pack(it)])
         return [self._codec.classes.pack(known[name]) for name in program.free_names & known.keys()]
 
     def begin(self) -> None:
@@ -79,39 +110,71 @@ class WorkerRequests(Host):
         finally:
             current.reset(token)
 
-    def apply(self, changes: Sequence[Any]) -> None:
-        """Take the worker's changes into the call. Raises ValueError."""
-        for number, assigned, deleted in changes:
-            internals = self._call.agents[number]
-            values = dict.fromkeys(deleted, ABSENT)
-            for key, tree in assigned.items():
-                is_new = self._call.transaction.peek(internals, key) is ABSENT
-                if is_new and internals.is_method(key):
-                    raise ValueError(f"`{key}` is a method, so the state needs another name.")
-                values[key] = internals.declaration.admit(key, self._codec.unpack(tree))
-            self._call.write(internals, values)
-            for key, value in values.items():
-                self._held[internals, key] = value
+    def apply(self, changes: Sequence[Any]) -> dict[int, Any]:
+        """Take the worker's changes into the call, and give its values. Raises ValueError."""
+        if self._refused:
+            raise self._refused
+        if not changes:
+            return {}
+        of_objects, of_state, values = changes
+        try:
+            if of_objects:
+                self.table.apply(of_objects)
+                if self.table.has_aliases:
+                    self._call.note_outside()
+            for number, assigned, deleted in of_state:
+                self._write(self._call.agents[number], assigned, deleted)
+            return {key: self.table.unpack(tree) for key, tree in values}
+        except Exception as error:
+            self._refused = error
+            raise
 
-    def _hand_over(self, internals: AgentInternals, key: str, value: Any) -> list[Tree]:
+    def _write(self, internals: AgentInternals, assigned: dict[str, Tree], deleted: Any) -> None:
+        values = dict.fromkeys(deleted, ABSENT)
+        for key in deleted:
+            self._held[internals, key] = ABSENT
+        for key, tree in assigned.items():
+            is_new = self._call.transaction.peek(internals, key) is ABSENT
+            if is_new and internals.is_method(key):
+                raise ValueError(f"`{key}` is a method, so the state needs another name.")
+            value = self._held[internals, key] = (
+                tree if type(tree) in ATOMS else self.table.unpack(tree)
+            )
+            checked = internals.declaration.admit(key, value)
+            values[key] = reuse(value, checked, self._convert, is_checked=True)
+        self._call.write(internals, values)
+
+    def _convert(self, original: Any, converted: Any) -> Any:
+        """Where an annotation converts what a program put into an object, the object is kept."""
+        if id(original) not in self.table.edited or type(original) is not type(converted):
+            return converted
+        fill(original, converted)
+        return original
+
+    def _hand_over(
+        self, internals: AgentInternals, key: str, value: Any, pack: Any = None
+    ) -> list[Any]:
         self._held[internals, key] = value
         if internals is self._internals:
             self._call.keys_read.add(key)
         else:
             self._call.note_outside()
-        return self._pack_state(internals, key, value)
+        return self._pack_state(internals, key, value, pack)
 
-    def _pack_state(self, internals: AgentInternals, key: str, value: Any) -> list[Tree]:
+    def _pack_state(self, internals: AgentInternals, key: str, value: Any, pack: Any) -> list[Any]:
+        if value is ABSENT:
+            return []
         try:
-            return [] if value is ABSENT else [self._codec.pack(value)]
+            return [self._codec.pack(value)] if type(value) in ATOMS else [*pack(value)]
         except WireError as error:
             raise UnusableState(
                 f"{internals.label}.{key} cannot reach a program: {error}."
             ) from None
 
-    def _get(self, number: int, key: str) -> list[Tree]:
+    def _get(self, number: int, key: str) -> list[Any]:
         internals = self._call.agents[number]
-        return self._hand_over(internals, key, self._call.read(internals, key))
+        value = journal.read(self._call, internals, key)
+        return self._hand_over(internals, key, value, self.table.send)
 
     def _keys(self, number: int) -> list[str]:
         internals = self._call.agents[number]
@@ -119,14 +182,24 @@ class WorkerRequests(Host):
         self._call.note_outside()
         return list(self._call.transaction.snapshot(internals))
 
-    def _sync(self, changes: list[Any]) -> list[Any]:
-        """Take the worker's changes, and give it each entry that has changed here since."""
-        self.apply(changes)
-        return [
-            [internals.number, key, self._hand_over(internals, key, value)]
-            for (internals, key), held in list(self._held.items())
-            if (value := self._call.read(internals, key)) is not held
-        ]
+    def _sync(self, changes: list[Any], ticket: int | None) -> list[Any]:
+        """Take the worker's changes. Give it those made here since, and the ticket's result."""
+        table = self.table
+        table.watch()
+        self._passed |= {key: [given] for key, given in self.apply(changes).items()}
+        passed = [] if ticket is None else self._passed.pop(ticket, [])
+        state = {place: journal.read(self._call, *place) for place in self._held}
+
+        def pack(value: Any) -> list[Tree]:
+            return [table.pack(value)]
+
+        with table.sending(table.changed([*passed, *state.values()])) as of_objects:
+            of_state = [
+                [internals.number, key, self._hand_over(internals, key, value, pack)]
+                for (internals, key), value in state.items()
+                if value is not self._held[internals, key]
+            ]
+            return [of_objects, of_state, [*map(table.pack, passed[1:])]]
 
     def _member(self, name: str) -> str | None:
         internals = self._internals
@@ -134,29 +207,52 @@ class WorkerRequests(Host):
             return "value"
         return "method" if internals.is_method(name) else None
 
-    def _call_method(self, number: int, method: str, args: Tree, kwargs: dict[str, Tree]) -> Tree:
-        internals, call, unpack = self._call.agents[number], self._call, self._codec.unpack
-        positional, named = tuple(unpack(args)), {key: unpack(v) for key, v in kwargs.items()}
+    def _spelling(self, number: int, name: str) -> None:
+        typos.refuse_as_value(self._call.agents[number], name)
+
+    def _call_method(self, number: int, method: str, ticket: int, tree: Tree) -> list[Tree]:
+        internals, call = self._call.agents[number], self._call
+        positional, named = self._given(ticket, tree)
         if method.startswith("_") or method in RESERVED or method in internals.declaration.fields:
             raise UsageError(f"`{method}` is not a method that a program can call.")
         if internals is not self._internals:
             call.note_outside()
         if method in internals.declaration.computed:
             call.note_outside()
-            value = getattr(internals.agent, method)
+            value = self._run_on_host(getattr, (internals.agent, method), {})
         elif method in internals.declaration.on_host:
-            value = self._run_on_host(internals, method, positional, named)
+            call.note_outside(effect=True)
+            value = self._run_on_host(getattr(internals.agent, method), positional, named)
         else:
             value = internals.agent._perform(method, positional, named)
-        return self._codec.pack(value)
+        return self._reply(ticket, value)
 
-    def _run_on_host(self, internals: AgentInternals, method: str, args: Any, kwargs: Any) -> Any:
-        # Host code may do anything, including changing a value of the state in place.
-        self._call.note_outside(effect=True)
+    def _given(self, ticket: int, tree: Tree) -> tuple[tuple[Any, ...], dict[str, Any]]:
+        positional, named = self._codec.unpack(tree) if tree else self._passed[ticket][0]
+        return tuple(positional), dict(named)
+
+    def _reply(self, ticket: int, value: Any) -> list[Tree]:
+        """A call's result as `[tree]`, or `[]` if it is mutable and so goes with the changes."""
+        tree = self._codec.pack(value)
+        if tree is not value and (found := survey([value])).objects:
+            value = self.table.as_it_crosses(value, tree) if found.has_converted else value
+            self._passed.setdefault(ticket, [None]).append(value)
+            return []
+        return [tree]
+
+    def _run_on_host(self, function: Callable[..., Any], args: Any, kwargs: Any) -> Any:
+        """Host code may change its arguments, and whatever it reads of the state, in place."""
+        transaction = self._call.transaction
+        journal.keep(self._call, survey([*args, *kwargs.values()]).objects.values())
+        transaction.kept_whole = {}
         try:
-            return getattr(internals.agent, method)(*args, **kwargs)
+            value = function(*args, **kwargs)
         finally:
-            self._held = dict.fromkeys(self._held, object())
+            for place, held in [*self._held.items()]:
+                if survey([held]).has_converted:  # The worker has a list in place of an array.
+                    self._held[place] = object()
+        # A program must not be able to change the host's other objects, such as a tool's own data.
+        return copy_of(value, {}, but=transaction.journal)
 
     def _delegate(self, number: int, role: Tree, settings: Tree) -> Tree:
         self._call.note_outside()
@@ -170,18 +266,27 @@ class WorkerRequests(Host):
             raise UsageError("ask(returns=) takes a type or a JSON Schema.")
         return self._codec.pack(judging.ask(self._call, str(prompt), spec))
 
-    def _tool(self, name: str, args: Tree, kwargs: Tree) -> Tree:
+    def _tool(self, name: str, ticket: int, tree: Tree) -> list[Tree]:
         function = self._internals.host_tools.get(name)
         if function is None:
             raise denied(f"call {name}()", "tools", name)
-        positional, named = self._codec.unpack(args), self._codec.unpack(kwargs)
-        function.require_fit(positional, named)
+        positional, named = self._given(ticket, tree)
+        function.require_fit([*positional], named)
         self._call.note_outside(effect=not function.read_only)
-        return self._codec.pack(function.call(*positional, **named))
+        return self._reply(ticket, self._run_on_host(function.call, positional, named))
 
     def _recent_calls(self) -> Any:
+        def repack(entry: Entry) -> Entry:
+            try:
+                # Outside any call, a record's mark is not looked up, and an agent is refused.
+                values = contextvars.Context().run(self._codec.unpack, entry)
+                return [*map(self._codec.pack, values)]
+            except WireError:
+                return entry[:1]
+
         self._call.note_outside()
-        return list(self._internals.recent_calls)
+        recent = self._internals.recent_calls
+        return [recent.entries(repack), recent.earlier]
 
     handlers: ClassVar[Mapping[Operation, Callable[..., Any]]] = {
         **Host.handlers,
@@ -189,6 +294,7 @@ class WorkerRequests(Host):
         "keys": _keys,
         "sync": _sync,
         "member": _member,
+        "spelling": _spelling,
         "call": _call_method,
         "delegate": _delegate,
         "ask": _ask,

@@ -23,6 +23,7 @@ from typing import Any, Literal, NamedTuple
 from uuid import UUID
 
 from ...pickling import restore
+from . import traits
 
 Tree = Any
 
@@ -87,6 +88,47 @@ def fields_of(kind: Any) -> list[Field]:
     defaults = getattr(kind, "_field_defaults", {})
     names = getattr(kind, "_fields", hints)
     return [Field(name, hints.get(name, Any), defaults.get(name, NO_DEFAULT)) for name in names]
+
+
+@functools.lru_cache(maxsize=_CLASS_LIMIT)
+def _field_names(kind: Any) -> tuple[str, ...]:
+    if is_model(kind):
+        return tuple(sorted(kind.__pydantic_fields__))
+    return tuple(sorted(field.name for field in dataclasses.fields(kind)))
+
+
+#: The sorted names of the fields of a dataclass or a pydantic model.
+field_names: Callable[[Any], tuple[str, ...]] = _field_names
+
+
+def extra_fields(record: Any) -> dict[str, Any]:
+    """The fields of a pydantic model, or of its stand-in, that its class does not declare."""
+    extra = getattr(record, _EXTRA, None)
+    return {key: vars(record).get(key, item) for key, item in extra.items()} if extra else {}
+
+
+def stray_attributes(record: Any) -> set[str]:
+    """What a program has assigned to a stand-in that is none of its fields."""
+    if not isinstance(record, StandIn):
+        return set()
+    return vars(record).keys() - {_EXTRA, *field_names(type(record)), *extra_fields(record)}
+
+
+def assign(record: Any, values: dict[str, Any]) -> None:
+    """Set fields, declared or extra, without running any code of the record's class."""
+    declared = field_names(type(record))
+    if extra := {key: item for key, item in values.items() if key not in declared}:
+        object.__setattr__(record, _EXTRA, extra)
+    for key, item in values.items():
+        if key in declared or key in vars(record):
+            object.__setattr__(record, key, item)
+
+
+class StandIn:
+    """The base of the dataclasses that stand in for records."""
+
+    #: The host's mark on the record that this one was made or copied from.
+    __slots__ = ("_wire_mark",)
 
 
 def _default(field: Any) -> Any:
@@ -175,47 +217,25 @@ class Classes:
             raise ValueError("not an enum")
         return kind
 
-    def pack_record(self, record: Any) -> Tree:
+    def pack_record(self, record: Any, pack: Callable[[Any], Tree]) -> Tree:
         _, name, family, members = self._spec(type(record))
         values = {member[0]: getattr(record, member[0], LEFT_TO_HOST) for member in members}
-        packed = {key: self._pack(item) for key, item in values.items() if item is not LEFT_TO_HOST}
-        if extra := getattr(record, _EXTRA, None):
-            current = {key: vars(record).get(key, item) for key, item in extra.items()}
-            return [name, family, packed, self._pack(current)]
+        packed = {key: pack(item) for key, item in values.items() if item is not LEFT_TO_HOST}
+        if extra := extra_fields(record):
+            return [name, family, packed, pack(extra)]
         return [name, family, packed]
 
-    def unpack_record(
-        self,
-        name: str,
-        family: str,
-        packed: dict[str, Tree],
-        packed_extra: Tree = None,
-        *,
-        is_valid: bool = False,
-    ) -> Any:
-        values = {key: self._unpack(item) for key, item in packed.items()}
-        extra = dict(self._unpack(packed_extra)) if packed_extra else {}
-        kind = self._class(name, family, [[key, "Any"] for key in values])
-        if issubclass(kind, tuple):
-            return kind(**values)
-        if is_model(kind):
-            if is_valid:
-                return kind.model_construct(**extra | values)
-            if getattr(kind, "__pydantic_root_model__", False):
-                return kind(values["root"])
-            for key in _fields_with_dataclasses(kind).keys() & values.keys():
-                values[key] = checked_field(kind, key, values[key])
-            return kind.model_validate(extra | values, by_name=True, by_alias=False)
-        # `__init__` is skipped, as in pickle: a record must not be initialised twice.
-        record = object.__new__(kind)
-        for field in dataclasses.fields(kind):
-            if field.name in values:
-                object.__setattr__(record, field.name, values[field.name])
-            elif field.default_factory is not dataclasses.MISSING:
-                object.__setattr__(record, field.name, field.default_factory())
-        if extra and hasattr(kind, "_wire_name"):
-            setattr(record, _EXTRA, extra)
-        return record
+    def unpack_fields(
+        self, payload: Tree, unpack: Callable[[Tree], Any]
+    ) -> tuple[Any, dict[str, Any], dict[str, Any]]:
+        """A packed record's class, its declared fields and its extra ones."""
+        name, family, packed, *packed_extra = payload
+        values = {key: unpack(item) for key, item in packed.items()}
+        extra = dict(unpack(packed_extra[0])) if any(packed_extra) else {}
+        return self._class(name, family, [[key, "Any"] for key in values]), values, extra
+
+    def unpack_record(self, payload: Tree, unpack: Callable[[Tree], Any]) -> Any:
+        return rebuild(*self.unpack_fields(payload, unpack))
 
     def _spec(self, kind: Any) -> Tree:
         if kind not in self._specs:
@@ -225,7 +245,7 @@ class Classes:
             finally:
                 del self._specs[kind]
             name = self._register(getattr(kind, "_wire_name", kind.__name__), kind)
-            self._specs[kind] = ["class", name, _family(kind), members]
+            self._specs[kind] = ["class", name, _family_and_traits(kind), members]
         return self._specs[kind]
 
     def _members(self, kind: Any) -> Tree:
@@ -257,7 +277,7 @@ class Classes:
         if known is not None:
             _, _, known_family, known_members = self._spec(known)
             fits = {member[0] for member in members} <= {member[0] for member in known_members}
-            if fits and ("enum" in family) == ("enum" in known_family):
+            if fits and _is_enum(family) == _is_enum(known_family):
                 return known
         if len(members) > _FIELD_LIMIT:
             raise ValueError(f"a class may have at most {_FIELD_LIMIT:,} members")
@@ -269,7 +289,7 @@ class Classes:
         kind = _stand_ins[key]
         if known is None and len(self.known) < _CLASS_LIMIT:
             self.known[name] = kind
-            for member in members if "enum" not in family else ():
+            for member in members if not _is_enum(family) else ():
                 self.unpack(member[1])
         return kind
 
@@ -278,14 +298,16 @@ class Classes:
         if any(member[0].startswith("__") for member in members):
             raise ValueError("a member's name may not start with two underscores")
         kind: Any
-        if family in _ENUMS:
-            kind = _ENUMS[family](title, [(key, self._unpack(value)) for key, value in members])
+        base, *words = family.split(" ")
+        if base in _ENUMS:
+            kind = _ENUMS[base](title, [(key, self._unpack(value)) for key, value in members])
         else:
             fields = [
                 Field(key, self.unpack(annotation), self._unpack_default(default))
                 for key, annotation, *default in members
             ]
-            kind = _record_class(title, family, fields)
+            kind = _record_class(title, base, fields, words)
+        traits.give(kind, words)
         kind._wire_name = name
         kind._wire_spec = ["class", name, family, members]
         kind.__reduce_ex__ = _reduce_stand_in
@@ -306,6 +328,42 @@ _ENUMS: dict[str, Any] = {
 }
 
 
+def rebuild(
+    kind: Any, values: dict[str, Any], extra: dict[str, Any], is_valid: bool = False
+) -> Any:
+    """The record that had these fields. A model is validated, unless it is known to be valid."""
+    if issubclass(kind, tuple):
+        return kind(**values)
+    if is_model(kind):
+        if is_valid:
+            return kind.model_construct(**extra | values)
+        if getattr(kind, "__pydantic_root_model__", False):
+            return kind(values["root"])
+        for key in _fields_with_dataclasses(kind).keys() & values.keys():
+            values[key] = checked_field(kind, key, values[key])
+        return kind.model_validate(extra | values, by_name=True, by_alias=False)
+    # `__init__` is skipped, as in pickle: a record must not be initialised twice.
+    record = object.__new__(kind)
+    for field in dataclasses.fields(kind):
+        if field.name in values:
+            object.__setattr__(record, field.name, values[field.name])
+        elif field.default_factory is not dataclasses.MISSING:
+            object.__setattr__(record, field.name, field.default_factory())
+    if extra and hasattr(kind, "_wire_name"):
+        setattr(record, _EXTRA, extra)
+    return record
+
+
+def _family_and_traits(kind: Any) -> str:
+    if "_wire_spec" in vars(kind):
+        return str(kind._wire_spec[2])
+    return " ".join([_family(kind), *traits.of(kind)])
+
+
+def _is_enum(family: str) -> bool:
+    return family.partition(" ")[0] in _ENUMS
+
+
 def _family(kind: Any) -> str:
     if issubclass(kind, enum.Enum):
         bases = {"strenum": str, "flagenum": enum.Flag, "intenum": int, "enum": object}
@@ -318,13 +376,13 @@ def _family(kind: Any) -> str:
 
 def _has_shape(kind: Any, family: str, members: Tree) -> bool:
     if isinstance(kind, type) and issubclass(kind, enum.Enum):
-        return family in _ENUMS and [*kind.__members__] == [member[0] for member in members]
-    if not is_record(kind) or family in _ENUMS:
+        return _is_enum(family) and [*kind.__members__] == [member[0] for member in members]
+    if not is_record(kind) or _is_enum(family):
         return False
     return {field.name for field in fields_of(kind)} == {member[0] for member in members}
 
 
-def _record_class(name: str, family: str, fields: list[Field]) -> Any:
+def _record_class(name: str, family: str, fields: list[Field], words: list[str]) -> Any:
     if family == "tuple":
         defaults = [field.default for field in fields if field.default is not NO_DEFAULT]
         names = [field.name for field in fields]
@@ -333,17 +391,23 @@ def _record_class(name: str, family: str, fields: list[Field]) -> Any:
         return _typed_dict()(name, {field.name: field.annotation for field in fields})
     specs, after_default = [], False
     for field in fields:
+        compare = traits.UNCOMPARED + field.name not in words
         if field.default is NO_DEFAULT:
-            spec = dataclasses.field(kw_only=after_default)
+            spec = dataclasses.field(kw_only=after_default, compare=compare)
         else:
             after_default = True
-            spec = dataclasses.field(
-                default_factory=functools.partial(copy.deepcopy, field.default)
-            )
+            factory = functools.partial(copy.deepcopy, field.default)
+            spec = dataclasses.field(default_factory=factory, compare=compare)
         specs.append((field.name, field.annotation, spec))
-    extras = {"__getattr__": _extra_field}
+    by_value = traits.BY_IDENTITY not in words
     return dataclasses.make_dataclass(
-        name, specs, namespace=extras, order=family == "ordered", unsafe_hash=True
+        name,
+        specs,
+        bases=(StandIn,),
+        namespace={"__getattr__": _extra_field},
+        eq=by_value,
+        order=by_value and family == "ordered",
+        unsafe_hash=by_value,
     )
 
 
@@ -369,4 +433,5 @@ def _reduce_stand_in(value: Any, _protocol: int) -> tuple[Any, ...]:
         return restore, ("stand-in", spec, value.value)
     if isinstance(value, tuple):
         return restore, ("stand-in", spec, *value)
-    return restore, ("stand-in", spec), vars(value)
+    mark = {"_wire_mark": value._wire_mark} if hasattr(value, "_wire_mark") else None
+    return restore, ("stand-in", spec), (vars(value), mark) if mark else vars(value)

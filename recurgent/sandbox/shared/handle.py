@@ -11,9 +11,10 @@ from ...errors import UsageError
 
 
 class Handle:
-    """A method of an agent. Call it, or use it as a value to call it with no arguments."""
+    """A method of an agent. Call it, or use it as a value to call it once with no arguments."""
 
-    __slots__ = ("__name__", "__self__")
+    __slots__ = ("__name__", "__self__", "_result")
+    _result: Any
     __name__: str
     __self__: Any
 
@@ -23,6 +24,15 @@ class Handle:
 
     def __call__(self, /, *args: Any, **kwargs: Any) -> Any:
         raise NotImplementedError
+
+    def _value(self) -> Any:
+        if not hasattr(self, "_result"):
+            self._refuse_typo()
+            self._result = self()
+        return self._result
+
+    def _refuse_typo(self) -> None:
+        """Raise AttributeError if the name looks like a misspelling of one in the state."""
 
     def __repr__(self) -> str:
         return f"<method {self.__name__} of {self.__self__!r}>"
@@ -38,22 +48,23 @@ class Handle:
         )
 
     def __eq__(self, other: object) -> Any:
-        if isinstance(other, Handle) and (other.__self__, other.__name__) == (
-            self.__self__,
-            self.__name__,
+        if (
+            isinstance(other, Handle)
+            and (other.__self__, other.__name__) == (self.__self__, self.__name__)
+            and not (hasattr(self, "_result") or hasattr(other, "_result"))
         ):
             return True
         # Inspection compares what it finds with `type`, `object` and such marker classes.
-        return False if isinstance(other, type) else self() == _value(other)
+        return False if isinstance(other, type) else self._value() == _value(other)
 
 
 def _value(operand: Any) -> Any:
-    return operand() if isinstance(operand, Handle) else operand
+    return operand._value() if isinstance(operand, Handle) else operand
 
 
 def _as_value(operation: Callable[..., Any], reflected: bool = False) -> Callable[..., Any]:
     def apply(handle: Handle, *others: Any) -> Any:
-        operands = [handle(), *map(_value, others)]
+        operands = [handle._value(), *map(_value, others)]
         return operation(*(operands[::-1] if reflected else operands))
 
     return apply

@@ -19,6 +19,7 @@ Operation = Literal[
     "keys",
     "sync",
     "member",
+    "spelling",
     "call",
     "delegate",
     "ask",
@@ -28,6 +29,10 @@ Operation = Literal[
     "resolve",
     "http",
 ]
+
+
+class CallsNotKept(Exception):
+    """A program needed a part of `recent_calls()` that has been cut. No other program has it."""
 
 
 class Source(NamedTuple):
@@ -54,6 +59,8 @@ class Job(NamedTuple):
     types: Sequence[Tree] = ()
     #: For a batch: each item in turn takes the place of the first argument.
     items: list[Tree] | None = None
+    #: If an object occurs twice in the arguments: each of them and each item, packed by number.
+    numbered: list[Tree] | None = None
 
 
 class Request(NamedTuple):
@@ -87,7 +94,9 @@ class Report(NamedTuple):
 
     results: list[Tree]
     failure: Failure | None = None
-    #: Changes to the state, as `[agent, {key: value}, [deleted key]]`.
+    #: Nothing, or three lists: the changes to objects, as an `ObjectTable` applies them; those to
+    #: the state, as `[agent, {key: value}, [deleted key]]`; and the results that hold numbered
+    #: objects, as `[index, value]`.
     changes: Sequence[Any] = ()
     read_files: bool = False
     output: str = ""

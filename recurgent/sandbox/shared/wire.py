@@ -18,16 +18,18 @@ from decimal import Decimal
 from fractions import Fraction
 from pathlib import Path, PurePath
 from types import CodeType, FunctionType, SimpleNamespace
-from typing import Any
+from typing import Any, NoReturn
 from uuid import UUID
 from zoneinfo import ZoneInfo
 
-from . import classes
+from ...pickling import restore
+from . import classes, zones
 
 Tree = Any
 
 _PLAIN = frozenset({str, float, bool, type(None)})
 _ATOMS = _PLAIN | {int}
+_TEXT = frozenset({str})
 # Python refuses to print very long integers in decimal, so those travel in hexadecimal.
 _PRINTABLE = 10**600
 # Short trees must not be able to demand long work from the host.
@@ -37,6 +39,10 @@ _FRACTION_BITS = 200_000
 
 class WireError(ValueError):
     """A value cannot cross the sandbox, or a tree is not one that `pack` makes."""
+
+
+class Parts(list[Any]):
+    """A list that is only the form in which another value travels."""
 
 
 class Codec:
@@ -61,13 +67,13 @@ class Codec:
         except WireError:
             raise
         except Exception as error:
-            raise WireError(f"it cannot be rebuilt: {_reason(error)}") from error
+            raise WireError(f"it cannot be rebuilt: {reason(error)}") from error
 
-    def pack_record(self, record: Any) -> Tree:
-        return tagged("record", self.classes.pack_record(record))
+    def pack_record(self, record: Any, pack: Callable[[Any], Tree]) -> Tree:
+        return tagged("record", self.classes.pack_record(record, pack))
 
-    def unpack_record(self, tree: Tree) -> Any:
-        return self.classes.unpack_record(*tree["v"])
+    def unpack_record(self, tree: Tree, unpack: Callable[[Tree], Any]) -> Any:
+        return self.classes.unpack_record(tree["v"], unpack)
 
     def pack_other(self, value: Any) -> Tree:
         """Each side extends this with its own idea of an agent."""
@@ -85,10 +91,14 @@ class Codec:
             return value
         if kind is int:
             return value if -_PRINTABLE < value < _PRINTABLE else tagged("int", hex(value))
-        if kind is list:
+        if kind is list or kind is Parts:
             return self._pack_all(value)
-        if kind is dict and "$" not in value and all(type(key) is str for key in value):
-            return {key: self._pack(item) for key, item in value.items()}
+        if kind is dict and "$" not in value and _TEXT.issuperset(map(type, value)):
+            tree = value.copy()
+            for key, item in value.items():
+                if type(item) not in _PLAIN:
+                    tree[key] = self._pack(item)
+            return tree
         if kind in _TAGS:
             tag = _TAGS[kind]
             return tagged(tag, self._pack(_FORMS[tag][1](value)))
@@ -98,7 +108,7 @@ class Codec:
         if len(items) > 8:
             kinds = set(map(type, items))
             if kinds <= _PLAIN or (kinds == {int} and max(map(abs, items)) < _PRINTABLE):
-                return items.copy()
+                return [*items]
         return list(map(self._pack, items))
 
     def _pack_by_family(self, value: Any) -> Tree:
@@ -107,9 +117,11 @@ class Codec:
         if isinstance(value, enum.Enum):
             return tagged("enum", [self.classes.pack(type(value)), self._pack(value.value)])
         if classes.is_record(type(value)):
-            return self.pack_record(value)
+            return self.pack_record(value, self._pack)
         if classes.is_type(value):
             return tagged("type", self.classes.pack(value))
+        if isinstance(value, dt.tzinfo):
+            return self._pack(_in_zone(zones.standard, value))
         if isinstance(value, MappingView):
             return self._pack_all([*value])  # type: ignore[misc]
         if type(value).__module__ == "numpy" and hasattr(value, "tolist"):
@@ -125,7 +137,11 @@ class Codec:
         if kind is not dict:
             return tree
         if "$" not in tree:
-            return {key: self._unpack(item) for key, item in tree.items()}
+            value = tree.copy()
+            for key, item in tree.items():
+                if type(item) not in _ATOMS:
+                    value[key] = self._unpack(item)
+            return value
         tag, payload = tree["$"], tree["v"]
         match tag:
             case "int":
@@ -135,7 +151,7 @@ class Codec:
             case "enum":
                 return self.classes.unpack_enum(payload[0])(self._unpack(payload[1]))
             case "record":
-                return self.unpack_record(tree)
+                return self.unpack_record(tree, self._unpack)
             case "type":
                 return self.classes.unpack(payload)
             case "agent":
@@ -145,6 +161,8 @@ class Codec:
 
 def rebuild_stand_in(spec: Tree, *arguments: Any) -> Any:
     """An instance of the stand-in class that `spec` describes, for a copy or a pickle."""
+    if spec[0] == "factory":
+        return _LostFactory(spec[1])
     kind: Any = Codec().classes.unpack(spec)
     return kind(*arguments) if issubclass(kind, enum.Enum | tuple) else object.__new__(kind)
 
@@ -153,7 +171,7 @@ def tagged(tag: str, payload: Tree) -> Tree:
     return {"$": tag, "v": payload}
 
 
-def _reason(error: Any) -> str:
+def reason(error: Any) -> str:
     if type(error).__name__ != "ValidationError" or not hasattr(error, "title"):
         return str(error)
     return "; ".join(
@@ -164,27 +182,34 @@ def _reason(error: Any) -> str:
 
 
 def _pairs(mapping: Any) -> list[list[Any]]:
-    return [[key, value] for key, value in mapping.items()]
+    return Parts(map(Parts, mapping.items()))
 
 
 def _members(members: Any) -> list[Any]:
     # The order is fixed, so that equal sets make equal trees in every process.
-    with contextlib.suppress(TypeError, ArithmeticError):
-        return sorted(members)
-    with contextlib.suppress(ValueError):  # A very long integer has no `repr`.
-        return sorted(members, key=repr)
-    return list(members)
+    with contextlib.suppress(TypeError, ArithmeticError, NotImplementedError):
+        return Parts(sorted(members))
+    # A very long integer has no `repr`, and neither have some stand-ins.
+    with contextlib.suppress(ValueError, NotImplementedError):
+        return Parts(sorted(members, key=repr))
+    return Parts(members)
 
 
 def _base64(data: bytes) -> str:
     return base64.b64encode(data).decode()
 
 
+def _in_zone(convert: Callable[[Any], Any], value: Any) -> Any:
+    try:
+        return convert(value)
+    except ValueError as error:
+        raise WireError(str(error)) from None
+
+
 def _clock(value: dt.datetime | dt.time) -> list[Any]:
-    zone = value.tzinfo
-    if zone is not None and type(zone) not in _TAGS:
-        zone = dt.timezone(value.utcoffset() or dt.timedelta())
-    return [value.replace(tzinfo=None).isoformat(), zone, value.fold]
+    if value.tzinfo is not None:
+        value = _in_zone(zones.in_standard_zone, value)
+    return Parts([value.replace(tzinfo=None).isoformat(), value.tzinfo, value.fold])
 
 
 def _from_clock(kind: Any) -> Callable[[Any], Any]:
@@ -209,6 +234,22 @@ _FACTORIES: dict[str, Any] = {
 }
 
 
+class _LostFactory:
+    """Takes the place of a defaultdict's factory that cannot cross, and raises if it is needed."""
+
+    def __init__(self, name: str) -> None:
+        self.__name__ = name
+
+    def __call__(self) -> NoReturn:
+        raise NotImplementedError(
+            f"This defaultdict's factory, `{self.__name__}`, does not cross the sandbox. Give the "
+            "missing key a value, or use a factory such as `list` or `lambda: 0`."
+        )
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return restore, ("stand-in", ["factory", self.__name__])
+
+
 def _factory(function: Any) -> Any:
     """A defaultdict's factory by name, or as `[value]` if it is a lambda of constants."""
 
@@ -216,25 +257,32 @@ def _factory(function: Any) -> Any:
         inner = (each for each in code.co_consts if isinstance(each, CodeType))
         return {*code.co_names} <= {*_FACTORIES, "defaultdict"} and all(map(is_constant, inner))
 
+    if function is None:
+        return None
     if type(function) is functools.partial and function.func is copy.deepcopy:
-        return [function()]
-    if type(function) is FunctionType and not (
-        function.__closure__ or function.__code__.co_argcount
+        return Parts([function()])
+    if (
+        type(function) is FunctionType
+        and not (function.__closure__ or function.__code__.co_argcount)
+        and is_constant(function.__code__)
     ):
-        return [function()] if is_constant(function.__code__) else None
-    return getattr(function, "__name__", None)
+        return Parts([function()])
+    name = getattr(function, "__name__", type(function).__name__)
+    return name if _FACTORIES.get(name, function) is function else f"<{name}>"
 
 
 def _defaultdict(parts: list[Any]) -> Any:
     factory, pairs = parts
     if type(factory) is list:
         return defaultdict(functools.partial(copy.deepcopy, factory[0]), pairs)
-    return defaultdict(_FACTORIES.get(factory), pairs)
+    if factory is None:
+        return defaultdict(None, pairs)
+    return defaultdict(_FACTORIES.get(factory) or _LostFactory(str(factory)), pairs)
 
 
 # For each tag: its type, a function that gives a simpler form, and one that reverses it.
 _FORMS: dict[str, tuple[type, Callable[[Any], Any], Callable[[Any], Any]]] = {
-    "tuple": (tuple, list, tuple),
+    "tuple": (tuple, Parts, tuple),
     "set": (set, _members, set),
     "frozenset": (frozenset, _members, frozenset),
     "dict": (dict, _pairs, dict),
@@ -242,27 +290,43 @@ _FORMS: dict[str, tuple[type, Callable[[Any], Any], Callable[[Any], Any]]] = {
     "counter": (Counter, _pairs, lambda pairs: Counter(dict(pairs))),
     "defaultdict": (
         defaultdict,
-        lambda value: [_factory(value.default_factory), _pairs(value)],
+        lambda value: Parts([_factory(value.default_factory), _pairs(value)]),
         _defaultdict,
     ),
-    "deque": (deque, lambda value: [list(value), value.maxlen], lambda parts: deque(*parts)),
-    "namespace": (SimpleNamespace, vars, lambda fields: SimpleNamespace(**fields)),
+    "deque": (
+        deque,
+        lambda value: Parts([Parts(value), value.maxlen]),
+        lambda parts: deque(*parts),
+    ),
+    "namespace": (
+        SimpleNamespace,
+        lambda value: {**vars(value)},
+        lambda fields: SimpleNamespace(**fields),
+    ),
     "bytes": (bytes, _base64, base64.b64decode),
     "bytearray": (bytearray, _base64, lambda text: bytearray(base64.b64decode(text))),
-    "range": (range, lambda value: [value.start, value.stop, value.step], _range),
-    "complex": (complex, lambda value: [value.real, value.imag], lambda parts: complex(*parts)),
+    "range": (range, lambda value: Parts([value.start, value.stop, value.step]), _range),
+    "complex": (
+        complex,
+        lambda value: Parts([value.real, value.imag]),
+        lambda parts: complex(*parts),
+    ),
     "decimal": (Decimal, str, Decimal),
-    "fraction": (Fraction, lambda value: [value.numerator, value.denominator], _fraction),
+    "fraction": (Fraction, lambda value: Parts([value.numerator, value.denominator]), _fraction),
     "uuid": (UUID, str, UUID),
     "date": (dt.date, dt.date.isoformat, dt.date.fromisoformat),
     "datetime": (dt.datetime, _clock, _from_clock(dt.datetime)),
     "time": (dt.time, _clock, _from_clock(dt.time)),
     "timedelta": (
         dt.timedelta,
-        lambda value: [value.days, value.seconds, value.microseconds],
+        lambda value: Parts([value.days, value.seconds, value.microseconds]),
         lambda parts: dt.timedelta(*parts),
     ),
-    "timezone": (dt.timezone, lambda zone: [*zone.__getinitargs__()], lambda p: dt.timezone(*p)),
-    "zoneinfo": (ZoneInfo, lambda zone: zone.key, ZoneInfo),
+    "timezone": (
+        dt.timezone,
+        lambda zone: Parts(zone.__getinitargs__()),
+        lambda p: dt.timezone(*p),
+    ),
+    "zoneinfo": (ZoneInfo, lambda zone: _in_zone(zones.standard, zone).key, ZoneInfo),
 }
 _TAGS = {kind: tag for tag, (kind, _, _) in _FORMS.items()}

@@ -4,13 +4,17 @@ from __future__ import annotations
 
 import itertools
 import threading
-from collections.abc import Callable, Iterator, MutableMapping
+from collections.abc import Callable, Iterator, Mapping, MutableMapping, Sequence
 from typing import Any
 
-from ..shared.channel import dumps
+from ..shared import classes
 from ..shared.handle import Handle
+from ..shared.messages import Operation
+from ..shared.object_table import ObjectTable
+from ..shared.objects import ATOMS, survey
 from ..shared.wire import Codec, Tree, WireError, tagged
 from .link import Link
+from .recent_calls import CutCall, LatestCalls
 
 _ABSENT: Any = object()
 _ENDLESS = (itertools.count, itertools.cycle)
@@ -23,39 +27,49 @@ class WorkerCodec(Codec):
         super().__init__()
         self.link = link
         self.agents: dict[int, AgentProxy] = {}
+        #: Held for each exchange of numbered objects, so that both ends see them in one order.
         self.lock = threading.RLock()
-        # The records that the host marked, by `id`. Each returns to the host with its mark.
+        self.table = _WorkerTable(self)
+        # The marked records of the program's own classes, by `id`. Each returns with its mark.
         self._marked: dict[int, tuple[Any, int]] = {}
+        self._tickets = itertools.count()
 
     def clear(self) -> None:
         """Forget the last run."""
         self.agents = {}
-        if self.classes.known:
+        if self.classes.known or self.table.objects:
             Codec.__init__(self)
-            self._marked = {}
+            self._marked, self.table = {}, _WorkerTable(self)
         self.classes.defined = {}
 
-    def pack_record(self, record: Any) -> Tree:
-        tree = Codec.pack_record(self, record)
+    def pack_record(self, record: Any, pack: Callable[[Any], Tree]) -> Tree:
+        _refuse_stray_attributes(record)
+        tree = Codec.pack_record(self, record, pack)
         if id(record) in self._marked:
             tree["mark"] = self._marked[id(record)][1]
+        elif hasattr(record, "_wire_mark"):
+            tree["mark"] = record._wire_mark
+        if hasattr(type(record), "__post_init__"):
+            tree["is_built"] = True
         return tree
 
-    def unpack_record(self, tree: Tree) -> Any:
-        record = self.classes.unpack_record(*tree["v"])
-        if "mark" in tree:
+    def unpack_record(self, tree: Tree, unpack: Callable[[Tree], Any]) -> Any:
+        record = self.classes.unpack_record(tree["v"], unpack)
+        if "mark" in tree and isinstance(record, classes.StandIn):
+            record._wire_mark = tree["mark"]  # type: ignore[attr-defined]
+        elif "mark" in tree:
             self._marked[id(record)] = record, tree["mark"]
         return record
 
     def pack_other(self, value: Any) -> Tree:
         if isinstance(value, AgentProxy):
             return tagged("agent", [value._state.agent, value._role])
-        if isinstance(value, State):
+        if isinstance(value, State | CutCall):
             return self.pack(dict(value))
         if isinstance(value, Handle):
-            return self.pack(value())
+            return self.pack(value._value())
         if (
-            isinstance(value, Iterator)
+            isinstance(value, Iterator | LatestCalls)
             and not hasattr(value, "read")
             and type(value) not in _ENDLESS
         ):
@@ -70,34 +84,106 @@ class WorkerCodec(Codec):
             self.agents[number] = AgentProxy(State(self, number), role)
         return self.agents[number]
 
-    def changes(self) -> list[Any]:
-        """What the host has not been told yet, as `[agent, {key: value}, [deleted key]]`."""
-        changes = []
-        for proxy in list(self.agents.values()):
-            state = proxy._state
-            if state.may_have_changed() and any((change := state.take_changes())[1:]):
-                changes.append(change)
-        return changes
+    def receive(self, found: list[Any]) -> Any:
+        """A value from the host: `[tree]`, `[tree, first number]` or `[tree, None, changes]`."""
+        if len(found) == 3:
+            self.table.apply(found[2])
+            return self.table.unpack(found[0])
+        value = self.unpack(found[0])
+        if type(value) not in ATOMS:
+            self.table.add_all(survey([value]).objects.values(), *found[1:])
+        return value
 
-    def call(self, agent: int, method: str, args: Any, kwargs: Any) -> Any:
-        """Call a method on the host. It sees this program's changes, and the program sees its."""
-        packed = self.pack(list(args)), {name: self.pack(item) for name, item in kwargs.items()}
-        self._synchronise()
+    def changes(
+        self, values: Mapping[int, Any], roots: list[Any] | None = None, if_numbered: bool = False
+    ) -> list[Any]:
+        """What the host has not been told, as in `Report.changes`, with `values` as its results.
+
+        `roots` are the only objects to look at, besides the state. `if_numbered` leaves out the
+        values that a plain tree describes just as well.
+        """
+        table, states = self.table, [proxy._state for proxy in list(self.agents.values())]
+        if not (table.objects or values or any(state.assigned for state in states)):
+            return []
+        if roots is None and self.classes.known:
+            for value in table.objects.values():
+                _refuse_stray_attributes(value)
+        if roots is not None:
+            roots = [*roots, *(value for state in states for value in state.loaded.values())]
+        changed = table.changed(roots)
         try:
-            return self.unpack(self.link.reach_out("call", agent, method, *packed))
+            with table.sending(changed) as of_objects:
+                of_state = [state.changes(changed) for state in states]
+                if if_numbered:
+                    values = self._with_numbered_objects(values)
+                packed = [[key, table.pack(value)] for key, value in values.items()]
+        except WireError as error:
+            for state in states:
+                state.require_packable(changed)
+            raise WireError(f"a changed or passed value cannot be kept: {error}") from None
+        for state in states:
+            state.assigned.clear()
+        changes = [of_objects, [change for change in of_state if any(change[1:])], packed]
+        return changes if any(changes) else []
+
+    def _with_numbered_objects(self, values: Mapping[int, Any]) -> Mapping[int, Any]:
+        def needs_numbers(these: Any) -> bool:
+            found = survey(these)
+            return not (found.is_plain and self.table.numbers.keys().isdisjoint(found.objects))
+
+        if not needs_numbers(values.values()):
+            return {}
+        return {key: value for key, value in values.items() if not survey([value]).has_converted}
+
+    def call(self, operation: Operation, target: Sequence[Any], args: Any, kwargs: Any) -> Any:
+        """Call a method or a tool on the host. Each side sees the other's changes."""
+        given, ticket = (tuple(args), tuple(kwargs.items())), next(self._tickets)
+        found, tree = survey(given), None
+        if found.has_converted or not found.objects:
+            tree = self.pack(given)
+        if found.has_converted:
+            given = self.table.as_it_crosses(given, tree)
+            found = survey(given)
+        # Mutable arguments and results travel with the changes, under the call's ticket.
+        self._synchronise(given, {ticket: given} if found.objects else {})
+        reply = [None]
+        try:
+            reply = self.link.reach_out(operation, *target, ticket, None if found.objects else tree)
         finally:
-            self._synchronise()
+            results = self._synchronise(given, {}, ticket if found.objects or not reply else None)
+        return self.unpack(reply[0]) if reply else results[0]
 
-    def call_tool(self, function: str, /, *args: Any, **kwargs: Any) -> Any:
-        """Call one of the agent's host tools."""
-        packed = self.pack(list(args)), self.pack(kwargs)
-        return self.unpack(self.link.reach_out("tool", function, *packed))
-
-    def _synchronise(self) -> None:
+    def _synchronise(self, given: Any, values: dict[int, Any], ticket: int | None = None) -> Any:
         with self.lock:
-            if any(proxy._state.is_touched() for proxy in list(self.agents.values())):
-                for agent, key, found in self.link.request("sync", self.changes()):
-                    self.agents[agent]._state.refresh(key, found)
+            is_touched = any(proxy._state.loaded for proxy in list(self.agents.values()))
+            if not (is_touched or values or ticket is not None or self.table.objects):
+                return []
+            changes = self.changes(values, [given])
+            of_objects, of_state, results = self.link.request("sync", changes, ticket)
+            self.table.apply(of_objects)
+            for agent, key, found in of_state:
+                value = self.table.unpack(found[0]) if found else _ABSENT
+                self.agents[agent]._state.loaded[key] = value
+            return [*map(self.table.unpack, results)]
+
+
+class _WorkerTable(ObjectTable):
+    """The objects that a program shares with the host."""
+
+    def __init__(self, codec: WorkerCodec) -> None:
+        super().__init__(codec, is_host=False)
+        self.watch()
+
+    def pack_other(self, value: Any) -> Tree:
+        # A call in the middle of an exchange would start another exchange of the same objects.
+        if isinstance(value, Handle) and not hasattr(value, "_result"):
+            raise WireError(f"it holds the method `{value.__name__}`; call it to get a value")
+        return super().pack_other(value)
+
+
+def _refuse_stray_attributes(record: Any) -> None:
+    if stray := classes.stray_attributes(record):
+        raise WireError(f"{type(record).__name__} has no field `{min(stray)}`, so it would be lost")
 
 
 class State(MutableMapping[str, Any]):
@@ -106,63 +192,50 @@ class State(MutableMapping[str, Any]):
     def __init__(self, codec: WorkerCodec, agent: int) -> None:
         self.codec = codec
         self.agent = agent
-        self._values: dict[str, Any] = {}
-        self._assigned: dict[str, None] = {}
-        # Values that can change in place, as the host last knew them.
-        self._baselines: dict[str, str] = {}
+        self.loaded: dict[str, Any] = {}
+        #: The keys that were assigned or deleted since the host was last told.
+        self.assigned: dict[str, None] = {}
 
-    def load(self, key: str, found: list[Tree]) -> None:
-        self._values[key] = self.codec.unpack(found[0]) if found else _ABSENT
-        self._note_baseline(key, found[0] if found else None)
+    def load(self, key: str, found: list[Any]) -> None:
+        self.loaded[key] = self.codec.receive(found) if found else _ABSENT
 
-    def refresh(self, key: str, found: list[Tree]) -> None:
-        """Take the host's newer value, in place where the program may hold an alias to it."""
-        old: Any = self._values.get(key)
-        self.load(key, found)
-        new = self._values[key]
-        same_type = type(old) is type(new)
-        if same_type and isinstance(old, list | dict | set):
-            old.clear()
-            (old.extend if isinstance(old, list) else old.update)(new)
-            self._values[key] = old
-
-    def may_have_changed(self) -> bool:
-        return bool(self._assigned or self._baselines)
-
-    def is_touched(self) -> bool:
-        return bool(self._values)
-
-    def take_changes(self) -> list[Any]:
-        changed, deleted = {}, []
-        for key in self._assigned | self._baselines:
-            if self._values[key] is _ABSENT:
+    def changes(self, changed: dict[int, Any]) -> list[Any]:
+        """The entries that were assigned or that hold a changed object, and the deleted keys."""
+        packed, deleted = {}, []
+        for key in self._keys_touched(changed):
+            if self.loaded[key] is _ABSENT:
                 deleted.append(key)
-                self._note_baseline(key, None)
-                continue
-            try:
-                tree = self.codec.pack(self._values[key])
-            except WireError as error:
-                raise WireError(f"the state's {key!r} cannot be kept: {error}") from None
-            before = self._baselines.get(key)
-            if self._note_baseline(key, tree) != before or key in self._assigned:
-                changed[key] = tree
-        self._assigned.clear()
-        return [self.agent, changed, deleted]
+            else:
+                packed[key] = self._pack(key, self.codec.table)
+        return [self.agent, packed, deleted]
 
-    def _note_baseline(self, key: str, tree: Tree) -> str | None:
-        if type(tree) in (list, dict):
-            # A baseline is kept as text, because 1, 1.0 and True are equal as values.
-            self._baselines[key] = dumps(tree)
-            return self._baselines[key]
-        self._baselines.pop(key, None)
-        return None
+    def require_packable(self, changed: dict[int, Any]) -> None:
+        """Raise a WireError that names the entry that is to blame for one, if any is."""
+        for key in self._keys_touched(changed):
+            if self.loaded[key] is not _ABSENT:
+                self._pack(key, _WorkerTable(self.codec))
+
+    def _keys_touched(self, changed: dict[int, Any]) -> dict[str, None]:
+        if not changed:
+            return self.assigned
+        return self.assigned | {
+            key: None
+            for key, value in self.loaded.items()
+            if id(value) in changed or not changed.keys().isdisjoint(survey([value]).objects)
+        }
+
+    def _pack(self, key: str, table: ObjectTable) -> Tree:
+        try:
+            return table.pack(self.loaded[key])
+        except WireError as error:
+            raise WireError(f"the state's {key!r} cannot be kept: {error}") from None
 
     def __getitem__(self, key: str) -> Any:
-        if key not in self._values and isinstance(key, str):
+        if key not in self.loaded and isinstance(key, str):
             with self.codec.lock:
-                if key not in self._values:
+                if key not in self.loaded:
                     self.load(key, self.codec.link.request("get", self.agent, key))
-        value = self._values.get(key, _ABSENT)
+        value = self.loaded.get(key, _ABSENT)
         if value is _ABSENT:
             raise KeyError(key)
         return value
@@ -170,17 +243,19 @@ class State(MutableMapping[str, Any]):
     def __setitem__(self, key: str, value: Any) -> None:
         if not isinstance(key, str):
             raise TypeError(f"the state's keys are strings, not {type(key).__name__}")
+        if isinstance(value, Handle):
+            value = value._value()
         with self.codec.lock:
-            self._values[key] = value
-            self._assigned[key] = None
+            self.loaded[key] = value
+            self.assigned[key] = None
 
     def __delitem__(self, key: str) -> None:
         self[key]
         self[key] = _ABSENT
 
     def __iter__(self) -> Iterator[str]:
-        keys = dict.fromkeys([*self.codec.link.request("keys", self.agent), *self._values])
-        return (key for key in keys if self._values.get(key) is not _ABSENT)
+        keys = dict.fromkeys([*self.codec.link.request("keys", self.agent), *self.loaded])
+        return (key for key in keys if self.loaded.get(key) is not _ABSENT)
 
     def __len__(self) -> int:
         return sum(1 for _ in self)
@@ -199,7 +274,11 @@ class Method(Handle):
 
     def __call__(self, /, *args: Any, **kwargs: Any) -> Any:
         state = self.__self__._state
-        return state.codec.call(state.agent, self.__name__, args, kwargs)
+        return state.codec.call("call", (state.agent, self.__name__), args, kwargs)
+
+    def _refuse_typo(self) -> None:
+        state = self.__self__._state
+        state.codec.link.request("spelling", state.agent, self.__name__)
 
 
 class AgentProxy:

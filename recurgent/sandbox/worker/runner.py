@@ -14,13 +14,16 @@ import time
 import traceback
 import types
 from collections.abc import Callable
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, NoReturn
 
-from ...errors import DeniedError, RecurgentError, Refused
-from ..shared import top_level
+from ...errors import RecurgentError, Refused
+from ..shared import top_level, traces
 from ..shared.channel import Channel, ChannelClosed, FrameTooLarge
-from ..shared.messages import Failure, Job, Report, Source
+from ..shared.messages import CallsNotKept, Failure, Job, Report, Source
+from ..shared.objects import ATOMS, survey
 from ..shared.wire import WireError
+from . import recent_calls as earlier_calls
+from .chance import Generators
 from .link import Link
 from .proxies import AgentProxy, Method, WorkerCodec
 
@@ -40,6 +43,7 @@ class Compiled(NamedTuple):
     methods: list[str]
     called_on_self: frozenset[str]
     has_variables: bool
+    traces: traces.Traces
 
 
 def compile_program(source: Source) -> Compiled:
@@ -62,7 +66,8 @@ def compile_program(source: Source) -> Compiled:
                 parameters.posonlyargs.append(parameters.args.pop(0))
     code = compile(tree, PROGRAM_FILE, "exec", dont_inherit=True)
     has_variables = bool(top_level.variables(tree))
-    return Compiled(code, source.entry, methods, frozenset(source.called_on_self), has_variables)
+    called = frozenset(source.called_on_self)
+    return Compiled(code, source.entry, methods, called, has_variables, traces.of(source.code))
 
 
 class Stopped(BaseException):
@@ -100,14 +105,17 @@ class ProgramRunner:
 
     def __init__(self, channel: Channel, isolated: bool = True) -> None:
         self.link = Link(channel)
-        #: What the `DenialHook` refused during this run. Catching the exception does not undo it.
-        self.denial: DeniedError | None = None
+        #: What this run was refused, such as a file. Catching the exception does not undo it.
+        self.denial: Exception | None = None
         self.read_files = False
         #: Told of each run, with the host's working folder if that has changed.
         self.before_run: Callable[[str | None], None] = lambda folder: None
         self.output = Output()
         self._isolated = isolated
         self._codec = WorkerCodec(self.link)
+        self._generators = Generators(isolated)
+        #: The results of this run that are not atoms, by their index.
+        self._compound: dict[int, Any] = {}
         self._programs: dict[str, Compiled] = {}
         # dataclasses and typing find a class's globals through the name of its module.
         self._module: Any = _Module()
@@ -140,9 +148,15 @@ class ProgramRunner:
                 if source:
                     self._programs[program_id] = compile_program(Source(*source))
                 self.before_run(folder)
-                self._perform(self._programs[program_id], Job(*job), results)
+                program = self._programs[program_id]
+                if program.traces.seeds or (program.traces.uses_packages and self._isolated):
+                    with self._generators.restored():
+                        self._perform(program, Job(*job), results)
+                else:
+                    self._perform(program, Job(*job), results)
             finally:
-                changes = self._codec.changes()
+                compound, self._compound = self._compound, {}
+                changes = self._codec.changes(compound, if_numbered=True)
         except BaseException as error:
             failure = _describe(error)
         if self.denial:
@@ -160,41 +174,60 @@ class ProgramRunner:
             self._self._state.load(key, found)
         # The program loads first, because the arguments may be instances of its own classes.
         method = self._load(program)
-        args, kwargs = [*map(codec.unpack, job.args)], job.kwargs
-        for name, tree in kwargs.items():
-            kwargs[name] = codec.unpack(tree)
+        values = self._unpack_arguments(job)
+        count, kwargs = len(job.args), job.kwargs
+        if kwargs:
+            kwargs = dict(zip(kwargs, values[count:], strict=False))
         if job.items is None:
-            results.append(self._pack_result(method(*args, **kwargs)))
+            results.append(self._pack_result(method(*values[:count], **kwargs), 0))
             return
-        rest = args[1:]
+        rest = values[1:count]
 
         def run_item(item: Any) -> Any:
-            return (self._load(program) if program.has_variables else method)(item, *rest, **kwargs)
+            if program.traces.seeds and results:
+                self._generators.reseed()
+            is_loaded_anew = program.has_variables or program.traces.seeds
+            return (self._load(program) if is_loaded_anew else method)(item, *rest, **kwargs)
 
-        each = run_item if rest or kwargs or program.has_variables else method
-        self._perform_batch(each, codec.unpack(job.items), results)
+        is_simple = not (rest or kwargs or program.has_variables or program.traces.seeds)
+        self._perform_batch(
+            method if is_simple else run_item, values[count + len(kwargs) :], results
+        )
+
+    def _unpack_arguments(self, job: Job) -> list[Any]:
+        """The positional arguments, then the keyword arguments, then the items."""
+        codec, values = self._codec, [*job.args, *job.kwargs.values(), *(job.items or ())]
+        if job.numbered:
+            return [*map(codec.table.unpack, job.numbered)]
+        if not ATOMS.issuperset(map(type, values)):
+            values = codec.unpack(values)
+            codec.table.add_all(survey(values).objects.values(), 0)
+        return values
 
     def _perform_batch(self, method: Callable[[Any], Any], items: Any, results: list[Any]) -> None:
         """Stop after an item that reached the host, so that all before it can safely run again."""
         link, clock, pack = self.link, time.monotonic, self._pack_result
         stop = clock() + BATCH_SECONDS
-        for item in items:
-            result = pack(method(item))
+        for index, item in enumerate(items):
+            result = pack(method(item), index)
             if self.denial:
                 return
             results.append(result)
             if link.reached_out or clock() > stop:
                 return
 
-    def _pack_result(self, result: Any) -> Any:
+    def _pack_result(self, result: Any, index: int) -> Any:
         if type(result) is types.CoroutineType:
             import asyncio
 
             result = asyncio.run(result)
         try:
-            return self._codec.pack(result)
+            tree = self._codec.pack(result)
         except WireError as error:
             raise WireError(f"the result cannot be returned: {error}") from None
+        if tree is not result and not self.denial:
+            self._compound[index] = result
+        return tree
 
     def _load(self, program: Compiled) -> Callable[..., Any]:
         """The program as a callable. Its module runs anew, so no call sees another's globals."""
@@ -202,7 +235,7 @@ class ProgramRunner:
         namespace = self._codec.classes.known | self._namespace
         namespace["context"] = agent._state
         for name in self._tools:
-            namespace[name] = functools.partial(self._codec.call_tool, name)
+            namespace[name] = functools.partial(self._call_tool, name)
 
         def method_of_self(name: str) -> Any:
             if _METHOD_PREFIX + name in namespace:
@@ -233,6 +266,9 @@ class ProgramRunner:
         )
         return entry
 
+    def _call_tool(self, name: str, /, *args: Any, **kwargs: Any) -> Any:
+        return self._codec.call("tool", (name,), args, kwargs)
+
     def _shared_names(self) -> dict[str, Any]:
         def delegate(_kind: type, /, role: str, **settings: Any) -> Any:
             return self._self.delegate(role, **settings)
@@ -242,9 +278,16 @@ class ProgramRunner:
             return codec.unpack(self.link.reach_out("ask", str(prompt), codec.pack(returns)))
 
         def recent_calls() -> Any:
-            return self.link.reach_out("recent_calls")
+            entries, earlier = self.link.reach_out("recent_calls")
+            return earlier_calls.unpacked(entries, earlier, self._codec.unpack, stop)
+
+        def stop(reason: str) -> NoReturn:
+            self.denial = self.denial or CallsNotKept(reason)
+            raise self.denial
 
         def import_module(name: str, *rest: Any, **options: Any) -> Any:
+            if name == "random":
+                return self._generators.random_module()
             return library if name == "recurgent" else __import__(name, *rest, **options)
 
         # `Agent` is a class here too, so that it works in annotations and `isinstance`.

@@ -31,7 +31,9 @@ def test_a_record_that_passes_through_is_as_it_was(run):
     sent = login()
     got = run("return args[0]", sent)
     assert (got.secret, got._origin) == ("#a", "caller")
-    assert got is not sent
+    assert got is sent
+    copied = run("import copy\nreturn copy.deepcopy(args[0])", sent)
+    assert (copied.secret, copied._origin, copied is sent) == ("#a", "caller", False)
 
 
 @pytest.mark.parametrize(

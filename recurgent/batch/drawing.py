@@ -1,0 +1,149 @@
+"""Draws the items of a `map` ahead of their calls, so that each still gets what a loop gives."""
+
+from __future__ import annotations
+
+import copy
+import itertools
+import threading
+from collections import deque
+from collections.abc import Iterable, Iterator, MappingView
+from dataclasses import dataclass
+from typing import Any, Protocol
+
+from ..runtime.transaction import answer_drawn_items
+from ..sandbox.shared.objects import ATOMS, copy_of, reuse
+
+# Drawing from these runs none of the caller's code.
+_COLLECTIONS = (list, tuple, range, str, bytes, set, frozenset, dict, deque)
+
+
+@dataclass
+class Drawn:
+    """Items that await their calls."""
+
+    items: list[Any]
+    #: Each item as it was when it was drawn, if the iterable may change it afterwards.
+    copies: list[Any] | None = None
+    #: Whether `as_they_were` has had to give a copy.
+    has_moved_on: bool = False
+
+    def as_they_were(self) -> list[Any]:
+        """The items themselves, but a copy in place of each part that has changed since."""
+        if self.copies is None:
+            return self.items
+        return [reuse(*pair, self._use_copy) for pair in zip(self.items, self.copies, strict=True)]
+
+    def _use_copy(self, _item: Any, earlier: Any) -> Any:
+        self.has_moved_on = True
+        return earlier
+
+    def after(self, count: int) -> Drawn:
+        return Drawn(self.items[count:], self.copies and self.copies[count:])
+
+
+class Consumer(Protocol):
+    """What answers the items."""
+
+    changes_items: bool
+
+    def room(self) -> int:
+        """How many items it would like next."""
+
+    def take(self, drawn: Drawn) -> None: ...
+
+    def finish(self) -> None:
+        """Answer every item that was taken."""
+
+
+def draw(items: Iterable[Any], consumer: Consumer) -> Exception | None:
+    """Have every item answered. Gives the iterable's own exception, if one ended it."""
+    error = None
+    if type(items) is list:
+        # A program may add to a list in the state while it is worked through, as in a loop.
+        start = 0
+        while batch := items[start : start + consumer.room()]:
+            consumer.take(Drawn(batch))
+            start += len(batch)
+    elif type(items) in _COLLECTIONS:
+        rest = iter(items)
+        while batch := [*itertools.islice(rest, consumer.room())]:
+            consumer.take(Drawn(batch))
+    else:
+        error = _LazyItems(iter(items), consumer).run()
+    consumer.finish()
+    return error
+
+
+class _Abandoned(BaseException):
+    """Ends an iterable's code when an earlier item has failed. No `except Exception` stops it."""
+
+
+class _LazyItems:
+    """An iterator that may reuse its items, use an agent between them, or raise."""
+
+    def __init__(self, items: Iterator[Any], consumer: Consumer) -> None:
+        self._items, self._consumer, self._thread = items, consumer, threading.get_ident()
+        self._drawn: list[Any] = []
+        #: The copies of the mutable items among them, by index.
+        self._copies: dict[int, Any] = {}
+        self._failure: Exception | None = None
+        self._has_tried_mutable = False
+
+    def run(self) -> Exception | None:
+        has_more, error = True, None
+        while has_more:
+            token = answer_drawn_items.set(self._catch_up)
+            try:
+                has_more = self._draw_some()
+            except (Exception, _Abandoned) as raised:
+                has_more, error = False, raised if isinstance(raised, Exception) else None
+            finally:
+                answer_drawn_items.reset(token)
+            if self._failure:
+                raise self._failure
+            self._hand_over()
+        return error
+
+    def _draw_some(self) -> bool:
+        room = self._consumer.room()
+        for item in self._items:
+            self._drawn.append(item)
+            if type(item) not in ATOMS:
+                # The iterable must see a program's changes to an item before it goes on, and the
+                # first mutable item shows whether there are any.
+                if self._consumer.changes_items or not self._has_tried_mutable:
+                    self._has_tried_mutable = True
+                    self._catch_up()
+                    return True
+                self._copies[len(self._drawn) - 1] = copy_of(item, {}, convert=_frozen_in_time)
+            if len(self._drawn) >= room:
+                return True
+        return False
+
+    def _hand_over(self) -> None:
+        items, copies, self._drawn, self._copies = self._drawn, self._copies, [], {}
+        if items:
+            earlier = [*itertools.starmap(copies.get, enumerate(items))] if copies else None
+            self._consumer.take(Drawn(items, earlier))
+
+    def _catch_up(self) -> None:
+        if threading.get_ident() != self._thread:
+            return
+        if self._failure:
+            raise _Abandoned
+        token = answer_drawn_items.set(None)
+        try:
+            self._hand_over()
+            self._consumer.finish()
+        except Exception as error:
+            self._failure = error
+            raise _Abandoned from None
+        finally:
+            answer_drawn_items.reset(token)
+
+
+def _frozen_in_time(value: Any) -> Any:
+    """A view or an array as it is now."""
+    if isinstance(value, MappingView):
+        return [*value]  # type: ignore[misc]
+    return copy.copy(value) if type(value).__module__ == "numpy" else value
