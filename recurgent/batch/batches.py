@@ -20,6 +20,7 @@ from ..runtime.execution import Results
 from ..runtime.internals import AgentInternals
 from ..runtime.llm.spending import Meter
 from ..runtime.originals import Original
+from ..runtime.recent_calls import Batch
 from ..sandbox.shared.wire import Tree, WireError
 from ..signatures.previews import preview
 from ..signatures.validation import Mismatch
@@ -196,15 +197,17 @@ def accept_all(
     bound: BoundCall, items: Items, results: Results, failure: Exception | None
 ) -> tuple[list[Any], Exception | None]:
     """The values up to the first that breaks the contract, and the failure that ends them."""
-    values, answers = [], []
-    try:
-        for item, tree, result in zip(items.trees, *results, strict=False):
-            values.append(value := execution.accept(bound, result))
-            delivered = tree if value is result else execution.as_delivered(bound, value, tree)
-            answers.append([bound.method, [item], {}, delivered])
-    except RepairableError as mismatch:
-        failure = mismatch
-    bound.call.transaction.answers = answers
+    contract, count = bound.contract, min(len(results.trees), len(items.trees))
+    trees, values = results.trees[:count], results.values[:count]
+    for index, result in enumerate(values) if contract.returns or contract.deliverable else ():
+        try:
+            value = execution.accept(bound, result)
+        except RepairableError as mismatch:
+            trees, values, failure = trees[:index], values[:index], mismatch
+            break
+        if value is not result:
+            values[index], trees[index] = value, execution.as_delivered(bound, value, trees[index])
+    bound.call.transaction.answered = Batch(bound.method, items.trees[: len(trees)], trees)
     return values, failure
 
 

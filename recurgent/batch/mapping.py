@@ -16,6 +16,7 @@ from ..runtime.bound_call import BoundCall
 from ..runtime.call import Call
 from ..runtime.functions import method_of
 from ..runtime.internals import AgentInternals
+from ..runtime.worker_requests import profile_for
 from ..sandbox.shared.messages import Job
 from ..sandbox.shared.wire import WireError
 from . import remote
@@ -158,7 +159,7 @@ class _ExecutorMapping(_Mapping):
         classes = internals.codec.classes
         types = [classes.pack(kind) for kind in (*bound.contract.classes, *classes.known.values())]
         job = Job((0, internals.role), *bound.packed, packed, types=types, items=plan.items.trees)
-        limits = internals.profile, internals.settings.timeout
+        limits = profile_for(internals, program), internals.settings.timeout
         return plan, self._executor.submit(remote.run, *limits, program.source, job)
 
     def _collect(self, drawn: Drawn, plan: Plan, future: Future[remote.BatchResult]) -> int | None:

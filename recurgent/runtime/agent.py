@@ -207,12 +207,12 @@ class Method(Handle):
 
     def __call__(self, /, *args: Any, **kwargs: Any) -> Any:
         internals = self.__self__._internals
-        is_declared = self.__name__ in internals.declaration.methods
-        options: Any = {"answer": _answer_declared} if is_declared else {}
+        name = self.__name__
+        invoke = _invoke_declared if name in internals.declaration.methods else runtime.invoke
         if not internals.settings.tolerant or current.get():
-            return runtime.invoke(internals, self.__name__, args, kwargs, **options)
+            return invoke(internals, name, args, kwargs)
         try:
-            return Outcome("ok", runtime.invoke(internals, self.__name__, args, kwargs, **options))
+            return Outcome("ok", invoke(internals, name, args, kwargs))
         except RecurgentError as error:
             return failed(error)
 
@@ -226,6 +226,10 @@ class Method(Handle):
 
     def __reduce__(self) -> tuple[Any, ...]:
         return restore, ("method", self.__self__, self.__name__)
+
+
+def _invoke_declared(internals: AgentInternals, name: str, args: Any, kwargs: Any) -> Any:
+    return runtime.invoke(internals, name, args, kwargs, answer=_answer_declared)
 
 
 def _answer_declared(call: Call, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:

@@ -187,7 +187,7 @@ class Arguments:
         for key in dropped:
             if not ATOMS.issuperset(map(type, parts := contents(memo[key]))):
                 set_contents(memo[key], [*map(with_copies, parts)])
-        results[:] = map(with_copies, results)
+        results[:] = [*map(with_copies, results)]
         for key in holders:
             with_copies(journal[key][0])
         for internals, values in [*self._transaction.writes.items()]:

@@ -5,7 +5,6 @@ from __future__ import annotations
 import errno
 import importlib.util
 import sys
-from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 from ..errors import (
@@ -59,7 +58,7 @@ def run(bound: BoundCall, program: Program, attempt: int = 0) -> tuple[Any, Tree
     value, transaction = accept(bound, values[0]), bound.call.transaction
     args, kwargs = _as_called(bound) if bound.contract.declared else bound.packed
     result = trees[0] if value is values[0] else as_delivered(bound, value, trees[0])
-    transaction.answers = ([bound.method, args, kwargs, result],)
+    transaction.answered = [bound.method, args, kwargs, result]
     return value, trees[0]
 
 
@@ -116,7 +115,7 @@ def perform(
         return Results([], []), failure
     try:
         numbered = requests.apply(report.changes)
-    except (ValueError, TypeError, LookupError, AttributeError) as error:
+    except (ValueError, TypeError, LookupError, AttributeError, RecursionError) as error:
         kind = ContractViolationError if isinstance(error, Mismatch) else ExecutionError
         problem = kind(f"The state or an argument cannot be changed so: {error}")
         return Results([], []), failure or RepairableError(problem)
@@ -130,12 +129,12 @@ def perform(
 
 
 def unpack_results(
-    bound: BoundCall, trees: Sequence[Tree], numbered: dict[int, Any]
+    bound: BoundCall, trees: list[Tree], numbered: dict[int, Any]
 ) -> tuple[Results, Exception | None]:
     """The results up to the first that cannot be built. `numbered` has some as values already."""
-    results, codec = Results([*trees], [*trees]), bound.internals.codec
     if ATOMS.issuperset(map(type, trees)):
-        return results, None
+        return Results(trees, trees), None
+    results, codec = Results([*trees], [*trees]), bound.internals.codec
     # The tree of a record whose class computes a field must have that field, too.
     packs_anew = any(map(runs_own_code, [*codec.classes.known.values()]))
     for index, tree in enumerate(trees):

@@ -30,6 +30,8 @@ class HostTable(ObjectTable):
         self._call = call
         #: The objects that the program has changed, by `id`.
         self.edited: dict[int, Any] = {}
+        #: Those of them that its latest message changed.
+        self._latest: dict[int, Any] = {}
         #: The frozen records that it has changed, by `id`, each with the one that took its place.
         self.replaced: dict[int, tuple[Any, Any]] = {}
         #: Whether it was sent one object in two places, which no stored example can express.
@@ -45,14 +47,14 @@ class HostTable(ObjectTable):
         if found.is_plain and self.numbers.keys().isdisjoint(found.objects):
             return [tree, self.add_all(found.objects.values())]
         self.has_aliases = True
-        with self.sending(self.changed([value])) as changes:
+        with self.sending(self.changed([value]), [value]) as changes:
             return [self.pack(value), None, changes]
 
     def apply(self, changes: list[Tree]) -> None:
         if not changes:
             return
         self._call.check()
-        self._latest: dict[int, Any] = {}
+        self._latest = {}
         replaced_before = len(self.replaced)
         self.keep(*(self.objects[number] for number, _ in changes))
         super().apply(changes)

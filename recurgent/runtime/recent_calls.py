@@ -7,7 +7,8 @@ import json
 import marshal
 import re
 from collections import deque
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 from ..sandbox.shared.objects import survey
@@ -44,13 +45,30 @@ class RecentCall(NamedTuple):
     result: Tree
 
 
-class _Block(NamedTuple):
+class Batch(NamedTuple):
+    """The calls that a batch of `recurgent.map` answered. It is quicker to keep than entries."""
+
+    method: str
+    items: list[Tree]
+    results: list[Tree]
+
+
+@dataclass(slots=True, eq=False)
+class _Block:
     """The entries of one call or one batch. As bytes, they cannot change and have a known size."""
 
     calls: int
     data: bytes
     #: Whether they were loaded, and so have been looked through for secrets already.
     is_loaded: bool
+
+    def entries(self) -> list[Entry]:
+        held = marshal.loads(self.data)
+        return held if type(held) is list else _entries_of(*held)
+
+
+def _entries_of(method: str, items: list[Tree], results: list[Tree]) -> list[Entry]:
+    return [[method, [item], {}, result] for item, result in zip(items, results, strict=True)]
 
 
 class RecentCalls:
@@ -68,28 +86,39 @@ class RecentCalls:
 
     def add(self, call: Call, outcome: CallOutcome) -> None:
         self._redact = call.internals.redact
-        blocks = self._append(call.transaction.answers or [_entry(call, outcome)], False)
+        answered = call.transaction.answered or _entry(call, outcome)
+        if type(answered) is Batch:
+            blocks = self._append_batch(*answered)
+        else:
+            blocks = [self._append_one(answered, False)]
         if call.parent:
             journal.on_undo(call.parent, lambda: self._remove(blocks))
 
-    def _append(self, entries: Sequence[Entry], is_loaded: bool) -> list[_Block]:
-        data = marshal.dumps([*entries])
-        if len(data) > BYTE_LIMIT // 8 and (half := len(entries) // 2):
-            return self._append(entries[:half], is_loaded) + self._append(entries[half:], is_loaded)
-        if len(data) > BYTE_LIMIT:
-            data = marshal.dumps([entries[0][:1]])
-        block, blocks = _Block(len(entries), data, is_loaded), self._blocks
+    def _append_one(self, entry: Any, is_loaded: bool) -> _Block:
+        data = marshal.dumps([entry])
+        data = data if len(data) <= BYTE_LIMIT else marshal.dumps([entry[:1]])
+        return self._append(_Block(1, data, is_loaded))
+
+    def _append_batch(self, method: str, items: list[Tree], results: list[Tree]) -> list[_Block]:
+        data = marshal.dumps((method, items, results))
+        if len(data) <= BYTE_LIMIT // 4:
+            return [self._append(_Block(len(items), data, False))]
+        # A large block would take too many calls with it when it goes.
+        return [self._append_one(entry, False) for entry in _entries_of(method, items, results)]
+
+    def _append(self, block: _Block) -> _Block:
+        blocks = self._blocks
         with mutex:
             blocks.append(block)
             self._calls += block.calls
-            self._bytes += len(data)
+            self._bytes += len(block.data)
             while self._bytes > BYTE_LIMIT or self._calls - blocks[0].calls >= CALL_LIMIT:
                 oldest = blocks.popleft()
                 self._calls -= oldest.calls
                 self._bytes -= len(oldest.data)
                 if self.earlier is not None:
                     self.earlier += oldest.calls
-        return [block]
+        return block
 
     def _remove(self, blocks: list[_Block]) -> None:
         """Forget calls that were rolled back. The caller holds `mutex`."""
@@ -106,7 +135,7 @@ class RecentCalls:
         """All that is kept. `repack` renews the entries that may refer to their own call."""
         found: list[Entry] = []
         for block in [*self._blocks]:
-            entries = marshal.loads(block.data)
+            entries = block.entries()
             may_refer = b"mark" in block.data or b"agent" in block.data or b"record" in block.data
             found += map(repack, entries) if may_refer else entries
         return found
@@ -117,13 +146,13 @@ class RecentCalls:
         for block in reversed([*self._blocks]):
             if len(entries) >= count:
                 break
-            entries[:0] = marshal.loads(block.data)
+            entries[:0] = block.entries()
         return [RecentCall(*entry) for entry in entries[::-1][:count][::-1] if entry[1:]]
 
     def __iter__(self) -> Iterator[dict[str, Any]]:
         first: dict[str, Any] = {"earlier": self.earlier}
         for block in [*self._blocks]:
-            for entry in marshal.loads(block.data):
+            for entry in block.entries():
                 saved = dict(zip(RecentCall._fields, entry, strict=False))
                 if not entry[1:] or not (block.is_loaded or self._may_be_saved(saved)):
                     saved = RecentCall(entry[0], [], {}, None)._asdict() | {"is_cut": True}
@@ -143,9 +172,8 @@ class RecentCalls:
         elif saved := [*saved]:
             is_full = "format" not in saved[0] and len(saved) >= _FORMAT_1_LIMIT
             self.earlier = None if is_full else saved[0].get("earlier", 0)
-            # Small blocks let the oldest calls go a few at a time.
-            for start in range(0, len(saved), 100):
-                self._append([*map(_loaded, saved[start : start + 100])], True)
+            for each in saved:
+                self._append_one(_loaded(each), True)
 
 
 def _loaded(saved: dict[str, Any]) -> Entry:

@@ -36,8 +36,8 @@ class Transaction:
     argument_changes: Mapping[int | str, Tree] = {}
     #: A declared method's arguments before their check, which makes copies.
     given: tuple[tuple[Any, ...], dict[str, Any]] | None = None
-    #: What a program answered, as entries for `recent_calls`.
-    answers: Sequence[list[Any]] = ()
+    #: What a program answered, for `recent_calls`: an entry or a batch.
+    answered: Sequence[Any] = ()
     #: In an example run, the copies of the state's objects, by the `id` of their originals.
     copies: dict[int, Any] | None = None
 
@@ -122,7 +122,7 @@ class Transaction:
         with mutex:
             self.undo()
             self.writes, self.is_impure, self.copies = {}, False, None
-            self.dropped_changes, self.argument_changes, self.answers = [], {}, ()
+            self.dropped_changes, self.argument_changes, self.answered = [], {}, ()
             self._rollbacks += 1
 
     def commit(self) -> None:

@@ -8,6 +8,7 @@ from typing import Any, ClassVar
 
 from ..errors import UsageError
 from ..programs.program import Program
+from ..sandbox.backends.base import Profile
 from ..sandbox.host import Host
 from ..sandbox.shared import classes, traces
 from ..sandbox.shared.grants import denied
@@ -33,21 +34,26 @@ class UnusableState(UsageError):
     """The caller put something in the state that cannot reach a program."""
 
 
+def profile_for(internals: AgentInternals, program: Program) -> Profile:
+    """No other program or agent gets a worker in which this one may leave something behind."""
+    if traces.of(program.code).in_process:
+        return internals.profile._replace(role=f"{internals.number} {program.id}")
+    return internals.profile
+
+
 class WorkerRequests(Host):
     """Serves one run of a call's program: its state, methods, children, questions and tools."""
 
     #: Set if some argument is not an atom.
     arguments: Arguments | None = None
     _table: HostTable | None = None
+    _has_flat_argument = False
     #: Set if changes were taken in part. The program may catch that error, but cannot succeed.
     _refused: Exception | None = None
 
     def __init__(self, bound: BoundCall, program: Program) -> None:
         self._internals = internals = bound.internals
-        self.profile, self.timeout = internals.profile, internals.settings.timeout
-        if traces.of(program.code).in_process:
-            # No other program or agent gets a worker in which this one may have left something.
-            self.profile = self.profile._replace(role=f"{internals.number} {program.id}")
+        self.profile, self.timeout = profile_for(internals, program), internals.settings.timeout
         self._bound, self._call, self._codec = bound, bound.call, internals.codec
         #: The values that the worker holds, by agent and key.
         self._held: dict[tuple[AgentInternals, str], Any] = {}
@@ -72,7 +78,12 @@ class WorkerRequests(Host):
         if program.free_names:
             tools, types = [*program.free_names & internals.host_tools.keys()], self._types(program)
         (args, kwargs), trees, numbered = self._bound.packed, items and items.trees, None
-        if not ATOMS.issuperset(map(type, (*args, *kwargs.values(), *(trees or ())))):
+        passed = [*args, *kwargs.values(), *(trees or ())] if kwargs or trees else args
+        if ATOMS.issuperset(map(type, passed)):
+            pass
+        elif not items and _is_one_flat(passed):
+            self._has_flat_argument = True  # No object can occur twice, so the rest can wait.
+        else:
             self.arguments = Arguments(self._bound, items, self.table)
             if numbered := self.arguments.numbered:
                 args, kwargs, trees = [None] * len(args), dict.fromkeys(kwargs), trees and []
@@ -94,6 +105,8 @@ class WorkerRequests(Host):
         self._call.deadline.start(self.timeout)
 
     def meanwhile(self) -> None:
+        if self._has_flat_argument:
+            self.arguments = Arguments(self._bound, None, self.table)
         if self._internals.log:
             self._internals.log.look_ahead()
 
@@ -124,7 +137,7 @@ class WorkerRequests(Host):
                     self._call.note_outside()
             for number, assigned, deleted in of_state:
                 self._write(self._call.agents[number], assigned, deleted)
-            return {key: self.table.unpack(tree) for key, tree in values}
+            return {key: self.table.unpack(tree) for key, tree in values} if values else {}
         except Exception as error:
             self._refused = error
             raise
@@ -141,7 +154,7 @@ class WorkerRequests(Host):
                 tree if type(tree) in ATOMS else self.table.unpack(tree)
             )
             checked = internals.declaration.admit(key, value)
-            values[key] = reuse(value, checked, self._convert, is_checked=True)
+            values[key] = value if checked is value else reuse(value, checked, self._convert, True)
         self._call.write(internals, values)
 
     def _convert(self, original: Any, converted: Any) -> Any:
@@ -193,7 +206,8 @@ class WorkerRequests(Host):
         def pack(value: Any) -> list[Tree]:
             return [table.pack(value)]
 
-        with table.sending(table.changed([*passed, *state.values()])) as of_objects:
+        roots = [*passed, *state.values()]
+        with table.sending(table.changed(roots), roots) as of_objects:
             of_state = [
                 [internals.number, key, self._hand_over(internals, key, value, pack)]
                 for (internals, key), value in state.items()
@@ -301,3 +315,11 @@ class WorkerRequests(Host):
         "tool": _tool,
         "recent_calls": _recent_calls,
     }
+
+
+def _is_one_flat(trees: list[Tree]) -> bool:
+    """Whether all are atoms but for one list or plain dict, which holds only atoms."""
+    compound, *others = [tree for tree in trees if type(tree) not in ATOMS]
+    if others or (type(compound) is dict and "$" in compound):
+        return False
+    return ATOMS.issuperset(map(type, compound if type(compound) is list else compound.values()))

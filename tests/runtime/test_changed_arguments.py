@@ -358,3 +358,19 @@ def test_a_childs_changes_in_place_are_undone_with_its_parent(scripted):
     with pytest.raises(Refused):
         agent.f(child)
     assert mine == child.xs == []
+
+
+def test_map_of_a_method_that_returns_its_edited_row_leaves_the_rows(scripted):
+    agent, _ = scripted(method("x['n'] += 1\nreturn x"))
+    given = [{"n": n} for n in range(300)]
+    assert recurgent.map(agent.f, given) == [{"n": n + 1} for n in range(300)]
+    assert given == [{"n": n} for n in range(300)]
+
+
+def test_siblings_in_threads_each_change_their_own_row_and_the_state(scripted):
+    body = "with concurrent.futures.ThreadPoolExecutor(8) as pool: [*pool.map(self.g, x)]"
+    edit = "def g(self, row):\n    row['n'] += 1\n    self.seen.append(row)"
+    agent, _ = scripted({"f": "import concurrent.futures\n" + method(body), "g": edit})
+    agent.remember(seen=[]).f(given := [{"n": n} for n in range(40)])
+    assert given == [{"n": n + 1} for n in range(40)]
+    assert {*map(id, agent.seen)} == {*map(id, given)}

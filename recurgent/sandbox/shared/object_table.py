@@ -10,7 +10,18 @@ import contextlib
 from collections.abc import Iterable, Iterator
 from typing import Any
 
-from .objects import ATOMS, MUTABLE, RECORD, contents, fill, holds_the_same, kind_of, reuse, survey
+from .objects import (
+    ATOMS,
+    MUTABLE,
+    RECORD,
+    contents,
+    differing,
+    fill,
+    holds_the_same,
+    kind_of,
+    reuse,
+    survey,
+)
 from .wire import Codec, Parts, Tree, WireError, tagged
 
 # Looking at every object around each of a program's calls would take quadratic time. So once they
@@ -56,11 +67,12 @@ class ObjectTable(Codec):
             self._agreed.update(zip(objects, held, strict=True))
             self._items += len(held) + sum(map(len, held))
 
-    def _add(self, number: int, value: Any) -> None:
+    def _add(self, number: int, value: Any, held: list[Any] | None = None) -> None:
         self.objects[number], self.numbers[id(value)] = value, number
         if self._agreed is not None:
-            held = self._agreed[number] = contents(value)
-            self._items += 1 + len(held)
+            held = contents(value) if held is None else held
+            self._items += 1 + len(held) - len(self._agreed.get(number, ()))
+            self._agreed[number] = held
 
     def as_it_crosses(self, value: Any, tree: Tree, on_difference: Any = None) -> Any:
         """The value with lists in place of its arrays, views and iterators."""
@@ -71,11 +83,9 @@ class ObjectTable(Codec):
         agreed, objects = self._agreed or {}, self.objects
         found = {id(objects[number]): objects[number] for number in self._outdated}
         if roots is None or self._items <= _FEW_ITEMS:
-            return found | {
-                id(value): value
-                for number, held in agreed.items()
-                if not holds_the_same(held, contents(value := objects[number]))
-            }
+            watched = [*map(objects.__getitem__, agreed)]
+            places = differing([*map(contents, watched)], [*agreed.values()])
+            return found | {id(watched[place]): watched[place] for place in places}
         while roots:
             reached, roots = survey(roots).objects, []
             for key in reached.keys() & self.numbers.keys() - found.keys():
@@ -86,11 +96,17 @@ class ObjectTable(Codec):
         return found
 
     @contextlib.contextmanager
-    def sending(self, changed: dict[int, Any]) -> Iterator[list[Tree]]:
+    def sending(
+        self, changed: dict[int, Any], roots: list[Any] | None = None
+    ) -> Iterator[list[Tree]]:
         """Gives the changes for `apply`. Unless the block succeeds, nothing counts as sent."""
-        first = self._next
+        # The contents are noted before packing, so that another thread's change is not missed.
+        first, sent = self._next, [*map(contents, changed.values())]
         try:
-            ordered = self._innermost_first(changed) if self.classes.known else changed.values()
+            ordered = [*changed.values()]
+            if changed and self.classes.known:
+                is_all = roots is None or self._items <= _FEW_ITEMS
+                ordered = self._innermost_first(changed, self.objects.values() if is_all else roots)
             yield [[self.numbers[id(value)], self._pack_change(value)] for value in ordered]
         except BaseException:
             for number in range(first, self._next, self._step):
@@ -98,11 +114,11 @@ class ObjectTable(Codec):
                 (self._agreed or {}).pop(number, None)
             self._next = first
             raise
-        for key, value in changed.items():
+        for (key, value), held in zip(changed.items(), sent, strict=True):
             self._outdated.discard(self.numbers[key])
-            self._add(self.numbers[key], value)
+            self._add(self.numbers[key], value, held)
 
-    def _innermost_first(self, changed: dict[int, Any]) -> list[Any]:
+    def _innermost_first(self, changed: dict[int, Any], roots: Any) -> list[Any]:
         """Also has the records that hold a changed object, since their class may check it."""
         ordered: list[Any] = []
         visited: dict[int, bool] = {}
@@ -119,7 +135,7 @@ class ObjectTable(Codec):
                     ordered.append(value)
             return visited[key]
 
-        for value in [*self.objects.values()] if changed else ():
+        for value in [*roots, *changed.values()]:
             visit(value)
         return ordered
 
@@ -156,9 +172,10 @@ class ObjectTable(Codec):
             return Codec._pack(self, value)
         if id(value) in self.numbers:
             return tagged("known", self.numbers[id(value)])
+        held = contents(value)
         tree, number = Codec._pack(self, value), self._next
         self._next += self._step
-        self._add(number, value)
+        self._add(number, value, held)
         return {"$": "new", "v": tree, "number": number}
 
     def _unpack(self, tree: Tree) -> Any:

@@ -11,7 +11,8 @@ import types
 from collections import deque
 from collections.abc import Callable, Container, Iterable, Iterator, Mapping, MappingView
 from decimal import Decimal
-from fractions import Fraction
+from itertools import chain
+from numbers import Rational
 from operator import is_
 from pathlib import PurePath
 from typing import Any, NamedTuple
@@ -41,6 +42,7 @@ _KINDS: dict[Any, int] = {
     types.SimpleNamespace: NAMESPACE,
     MappingView | Mapping | Iterator | Handle: CONVERTED,
 }
+_EQUAL_BY_VALUE = (str, bytes, Rational, UUID, frozenset)
 _EQUAL_BY_REPR = float | complex | Decimal | dt.date | dt.time | dt.timedelta | range | PurePath
 
 
@@ -60,6 +62,8 @@ def contents(value: Any) -> list[Any]:
     """What the value holds directly. A mapping or a record gives its names, then their values."""
     if type(value) is dict:
         return [*value, *value.values()]
+    if type(value) is list:
+        return value.copy()
     kind = kind_of(type(value))
     if kind in (MAPPING, NAMESPACE, RECORD):
         named = value if kind == MAPPING else vars(value) if kind == NAMESPACE else _fields(value)
@@ -145,11 +149,19 @@ def holds_the_same(these: list[Any], those: list[Any]) -> bool:
     )
 
 
+def differing(these: list[list[Any]], those: list[list[Any]]) -> list[int]:
+    """The indexes at which two lists of `contents` do not hold the same."""
+    have_same_sizes = [*map(len, these)] == [*map(len, those)]
+    if have_same_sizes and all(map(is_, chain.from_iterable(these), chain.from_iterable(those))):
+        return []
+    return [i for i, is_kept in enumerate(map(holds_the_same, these, those)) if not is_kept]
+
+
 def is_same(this: Any, that: Any) -> bool:
     """As `is`, but equal immutable values count too. 1, 1.0 and True all differ."""
     if this is that or type(this) is not type(that):
         return this is that
-    if isinstance(this, str | int | bytes | Fraction | UUID | frozenset):
+    if type(this) in (str, int) or isinstance(this, _EQUAL_BY_VALUE):
         return bool(this == that)
     if isinstance(this, tuple):
         return holds_the_same([*this], [*that])
@@ -172,6 +184,9 @@ def survey(values: Iterable[Any], earlier: Earlier | None = None) -> Survey:
     found: dict[int, Any] = {}
     is_plain, has_converted = True, False
     while level := [value for value in values if type(value) not in ATOMS]:
+        if len(level) > 8 and (parts := _add_at_once(level, found, earlier or {})) is not None:
+            values = parts
+            continue
         values = below = list[Any]()
         for value in level:
             kind = kind_of(type(value))
@@ -190,6 +205,23 @@ def survey(values: Iterable[Any], earlier: Earlier | None = None) -> Survey:
                 if kind in (SET, FROZENSET) and _has_record(parts):
                     is_plain = False
     return Survey(found, is_plain, has_converted)
+
+
+def _add_at_once(level: list[Any], found: dict[int, Any], earlier: Earlier) -> Any:
+    """One step of `survey` for a table's rows, at the speed of C. None for any other values."""
+    kinds = {*map(type, level)}
+    if kinds != {list} and not (
+        kinds == {dict} and ATOMS.issuperset(map(type, chain.from_iterable(level)))
+    ):
+        return None
+    rows = dict(zip(map(id, level), level, strict=True))
+    if len(rows) < len(level) or not found.keys().isdisjoint(rows.keys()):
+        return None
+    if not earlier.keys().isdisjoint(rows.keys()):
+        return None
+    found |= rows
+    parts = [*chain.from_iterable(level if kinds == {list} else map(dict.values, level))]
+    return () if ATOMS.issuperset(map(type, parts)) else parts
 
 
 def _has_record(members: Iterable[Any]) -> bool:
@@ -233,8 +265,10 @@ def reuse(
     `on_difference` is given each other pair of mutable objects, and says which one to use.
     `is_checked` means that pydantic made it, which runs a dataclass's `__post_init__` once more.
     """
+    if original is made:
+        return made
     kind, is_same_type = kind_of(type(made)), type(original) is type(made)
-    if original is made or kind < TUPLE:
+    if kind < TUPLE:
         return original if is_same(original, made) else made
     old: list[Any] = [*original] if isinstance(original, MappingView) else contents(original)  # type: ignore[misc]
     new = contents(made)

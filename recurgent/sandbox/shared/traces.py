@@ -11,13 +11,16 @@ from typing import NamedTuple
 # Modules whose purpose is the process's own settings, or that reach any other module.
 _SETTINGS_MODULES = frozenset(
     {"atexit", "builtins", "copyreg", "ctypes", "faulthandler", "gc", "gettext", "importlib"}
-    | {"locale", "logging", "resource", "signal", "sys", "tracemalloc", "unittest", "warnings"}
+    | {"locale", "logging", "resource", "signal", "tracemalloc", "unittest", "warnings"}
 )
-# The functions of modules, and the methods of what modules hold, that change something.
-_CHANGING = re.compile(
-    r"(set|register|unregister|install|add|reset|enable|disable).*|seed|.*_seed|tzset|putenv"
-    r"|unsetenv|umask|nice|field_size_limit|stack_size|init|use|append|extend|insert|remove|pop"
-    r"|popitem|clear|update|discard|sort|reverse|__(set|del).*"
+# The functions that change a setting, in whatever module.
+_SETTING = re.compile(
+    r"set(?!diff|xor).*|(register|unregister|install|add_|reset|enable|disable|__set|__del).*"
+    r"|.*seed|tzset|putenv|unsetenv|umask|nice|field_size_limit|stack_size|init|use"
+)
+# The methods that change what a module holds, such as `os.environ`.
+_CHANGING = frozenset(
+    {"add", "append", "clear", "discard", "extend", "insert", "pop", "popitem", "remove", "update"}
 )
 _SEEDING = re.compile(r"seed|set_?state")
 _GIVEN = frozenset({"self", "context", "args", "kwargs"})
@@ -53,7 +56,7 @@ def of(code: str) -> Traces:
     lasting = {name.id for name in names} - own | imported.keys()
     for node in nodes:
         match node:
-            case ast.Assign([ast.Name(name)], ast.Attribute() as held) if _root(held) in imported:
+            case ast.Assign([ast.Name(name)], held) if _root(held) in imported:
                 lasting.add(name)
     # A module that is passed or assigned as a whole can be changed under any other name.
     owners = {id(node.value) for node in nodes if isinstance(node, ast.Attribute)}
@@ -61,25 +64,25 @@ def of(code: str) -> Traces:
         bool(packages & _SETTINGS_MODULES)
         or "*" in imported
         or any(name.id in modules - own and id(name) not in owners for name in names)
-        or any(_changes(node, lasting, imported) for node in nodes)
+        or any(_changes(node, lasting, modules, imported) for node in nodes)
     )
     uses_packages = not packages <= sys.stdlib_module_names
     return Traces(in_process, in_process and bool(_SEEDING.search(code)), uses_packages)
 
 
-def _changes(node: ast.AST, lasting: set[str], imported: dict[str, str]) -> bool:
+def _changes(node: ast.AST, lasting: set[str], modules: set[str], imported: dict[str, str]) -> bool:
     match node:
         case (
             ast.Attribute(ctx=ast.Store() | ast.Del()) | ast.Subscript(ctx=ast.Store() | ast.Del())
         ):
             return _root(node) in lasting
-        case ast.Attribute(_, name):
-            is_builtin = _root(node) in ("set", "dict", "list")
-            return _root(node) in lasting and not is_builtin and bool(_CHANGING.fullmatch(name))
+        case ast.Attribute(owner, name) if _root(node) in lasting - {"set", "dict", "list"}:
+            is_function = getattr(owner, "id", None) in modules  # Such as `numpy.append`.
+            return bool(_SETTING.fullmatch(name)) or (name in _CHANGING and not is_function)
         case ast.Call(ast.Name("setattr" | "delattr"), [target, *_]):
             return _root(target) in lasting
         case ast.Name(name):
-            return name == "__import__" or bool(_CHANGING.fullmatch(imported.get(name, "")))
+            return name == "__import__" or bool(_SETTING.fullmatch(imported.get(name, "")))
     return False
 
 

@@ -37,10 +37,22 @@ class WorkerCodec(Codec):
     def clear(self) -> None:
         """Forget the last run."""
         self.agents = {}
-        if self.classes.known or self.table.objects:
+        if self.classes.known:
             Codec.__init__(self)
-            self._marked, self.table = {}, _WorkerTable(self)
+            self._marked = {}
+        if self.table.objects or self.table.classes is not self.classes:
+            self.forget_objects()
         self.classes.defined = {}
+
+    def forget_objects(self) -> None:
+        self.table = _WorkerTable(self)
+
+    def is_state_unchanged(self) -> bool:
+        """Whether that is certain without looking into any value."""
+        return not any(
+            proxy._state.assigned or survey(proxy._state.loaded.values()).objects
+            for proxy in list(self.agents.values())
+        )
 
     def pack_record(self, record: Any, pack: Callable[[Any], Tree]) -> Tree:
         _refuse_stray_attributes(record)
@@ -86,6 +98,8 @@ class WorkerCodec(Codec):
 
     def receive(self, found: list[Any]) -> Any:
         """A value from the host: `[tree]`, `[tree, first number]` or `[tree, None, changes]`."""
+        if len(found) == 1 and type(found[0]) in ATOMS:
+            return found[0]
         if len(found) == 3:
             self.table.apply(found[2])
             return self.table.unpack(found[0])
@@ -103,16 +117,18 @@ class WorkerCodec(Codec):
         values that a plain tree describes just as well.
         """
         table, states = self.table, [proxy._state for proxy in list(self.agents.values())]
-        if not (table.objects or values or any(state.assigned for state in states)):
-            return []
+        if not (table.objects or values) and (of_state := _assigned_atoms(states)) is not None:
+            return [[], of_state, []] if of_state else []
         if roots is None and self.classes.known:
             for value in table.objects.values():
                 _refuse_stray_attributes(value)
         if roots is not None:
             roots = [*roots, *(value for state in states for value in state.loaded.values())]
         changed = table.changed(roots)
+        if not (changed or values or any(state.assigned for state in states)):
+            return []
         try:
-            with table.sending(changed) as of_objects:
+            with table.sending(changed, roots) as of_objects:
                 of_state = [state.changes(changed) for state in states]
                 if if_numbered:
                     values = self._with_numbered_objects(values)
@@ -181,6 +197,22 @@ class _WorkerTable(ObjectTable):
         return super().pack_other(value)
 
 
+def _assigned_atoms(states: list[State]) -> list[Any] | None:
+    """Takes the changes of most runs, which assign only numbers and text. Else it gives None."""
+    changes = []
+    for state in states:
+        if state.assigned:
+            packed = {}
+            for key in state.assigned:
+                if type(value := state.loaded[key]) not in ATOMS:
+                    return None
+                packed[key] = state.codec.pack(value)
+            changes.append([state.agent, packed, []])
+    for state in states:
+        state.assigned.clear()
+    return changes
+
+
 def _refuse_stray_attributes(record: Any) -> None:
     if stray := classes.stray_attributes(record):
         raise WireError(f"{type(record).__name__} has no field `{min(stray)}`, so it would be lost")
@@ -243,7 +275,7 @@ class State(MutableMapping[str, Any]):
     def __setitem__(self, key: str, value: Any) -> None:
         if not isinstance(key, str):
             raise TypeError(f"the state's keys are strings, not {type(key).__name__}")
-        if isinstance(value, Handle):
+        if type(value) is Method:
             value = value._value()
         with self.codec.lock:
             self.loaded[key] = value

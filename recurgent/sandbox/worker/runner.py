@@ -8,6 +8,7 @@ import builtins
 import contextvars
 import functools
 import io
+import operator
 import sys
 import threading
 import time
@@ -133,6 +134,7 @@ class ProgramRunner:
                     channel.send(report)
                 except (FrameTooLarge, MemoryError) as error:
                     channel.send(Report([], _describe(error)))
+                self._codec.clear()  # This is done now, while the host is busy with the report.
         except (ChannelClosed, Stopped):
             channel.close()
         finally:
@@ -140,7 +142,6 @@ class ProgramRunner:
 
     def _run(self, program_id: str, source: Any, folder: str | None, job: Any) -> Report:
         self.denial, self.read_files, self.link.reached_out = None, False, False
-        self._codec.clear()
         results: list[Any] = []
         changes, failure = [], None
         try:
@@ -190,13 +191,25 @@ class ProgramRunner:
             return (self._load(program) if is_loaded_anew else method)(item, *rest, **kwargs)
 
         is_simple = not (rest or kwargs or program.has_variables or program.traces.seeds)
-        self._perform_batch(
-            method if is_simple else run_item, values[count + len(kwargs) :], results
-        )
+        items = values[count + len(kwargs) :]
+        self._perform_batch(method if is_simple else run_item, items, results)
+        if self._compound and not job.numbered:
+            self._skip_returned_changes(items[: len(results)])
+
+    def _skip_returned_changes(self, items: list[Any]) -> None:
+        """Where each call returned its own item, the host would only undo the changes to them."""
+        codec, returned = self._codec, self._compound.values()
+        if len(returned) != len(items) or not all(map(operator.is_, returned, items)):
+            return
+        if not self.link.reached_out and codec.is_state_unchanged() and codec.table.changed():
+            self._compound = {}
+            codec.forget_objects()
 
     def _unpack_arguments(self, job: Job) -> list[Any]:
         """The positional arguments, then the keyword arguments, then the items."""
-        codec, values = self._codec, [*job.args, *job.kwargs.values(), *(job.items or ())]
+        codec, values = self._codec, job.args
+        if job.kwargs or job.items:
+            values = [*values, *job.kwargs.values(), *(job.items or ())]
         if job.numbered:
             return [*map(codec.table.unpack, job.numbered)]
         if not ATOMS.issuperset(map(type, values)):

@@ -169,7 +169,7 @@ def with_method(family, name):
         n: int
 
     if family == "enum":
-        return enum.Enum("Own", {"A": 1}, type=type("Mixin", (enum.Enum,), {name: special})).A
+        return enum.Enum("Own", {"A": 1, name: special}).A
     base = {"dataclass": Token, "tuple": Pair, "model": pydantic.create_model("M", n=int)}[family]
     kind = type(base)("Own", (base,), {name: special, "__module__": __name__})
     return kind(kind="x") if family == "dataclass" else kind(n=1)

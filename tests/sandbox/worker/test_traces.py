@@ -88,6 +88,7 @@ def test_a_changed_setting_reaches_no_other_agent_or_program(agent_with, leave, 
     "code",
     [
         "import re, math\ndef f(self, xs):\n    xs.append(math.pi)\n    self.seen.add(re.I)",
+        "import sys, numpy as np\nresult = np.append(np.setdiff1d(*args), sys.maxsize)",
         "import random\ndef f(self, row):\n    row['n'] = random.Random(1).random()",
         "import decimal\ndecimal.getcontext().prec = 5\ncontext['x'] = set.union({1}, {2})",
     ],
