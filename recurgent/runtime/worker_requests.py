@@ -201,6 +201,8 @@ class WorkerRequests(Host):
         table.watch()
         self._passed |= {key: [given] for key, given in self.apply(changes).items()}
         passed = [] if ticket is None else self._passed.pop(ticket, [])
+        if table.is_large:
+            self._hold_shared_entries()
         state = {place: journal.read(self._call, *place) for place in self._held}
 
         def pack(value: Any) -> list[Tree]:
@@ -214,6 +216,13 @@ class WorkerRequests(Host):
                 if value is not self._held[internals, key]
             ]
             return [of_objects, of_state, [*map(table.pack, passed[1:])]]
+
+    def _hold_shared_entries(self) -> None:
+        """Have the worker watch the entries that it holds only as an argument or a variable."""
+        for internals in [*self._call.agents.values()]:
+            for key, value in self._call.transaction.snapshot(internals).items():
+                if id(value) in self.table.numbers:
+                    self._held.setdefault((internals, key), object())
 
     def _member(self, name: str) -> str | None:
         internals = self._internals

@@ -374,3 +374,14 @@ def test_siblings_in_threads_each_change_their_own_row_and_the_state(scripted):
     agent.remember(seen=[]).f(given := [{"n": n} for n in range(40)])
     assert given == [{"n": n + 1} for n in range(40)]
     assert {*map(id, agent.seen)} == {*map(id, given)}
+
+
+@pytest.mark.parametrize("size", [3, 3000])
+def test_a_sibling_sees_a_change_to_an_entry_that_the_program_holds_under_another_name(
+    scripted, size
+):
+    body = "x.append(0)\nmine = x[:]\nself.keep(mine)\nmine.append(0)\nself.sizes = self.count()"
+    keep, count = "self.kept = args[0]", "result = len(self.items), len(self.kept)"
+    agent, _ = scripted({"f": method(body), "keep": keep, "count": count})
+    agent.remember(items=[0] * size).f(agent.items)
+    assert agent.sizes == (size + 1, size + 2)

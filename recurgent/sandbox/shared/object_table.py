@@ -43,6 +43,10 @@ class ObjectTable(Codec):
         self._outdated: set[int] = set()
         self._items = 0
 
+    @property
+    def is_large(self) -> bool:
+        return self._items > _FEW_ITEMS
+
     def watch(self) -> None:
         """From now on, notice changes to the objects."""
         if self._agreed is None:
@@ -82,7 +86,7 @@ class ObjectTable(Codec):
         """The objects that have changed at this end, by `id`: all, or those under `roots`."""
         agreed, objects = self._agreed or {}, self.objects
         found = {id(objects[number]): objects[number] for number in self._outdated}
-        if roots is None or self._items <= _FEW_ITEMS:
+        if roots is None or not self.is_large:
             watched = [*map(objects.__getitem__, agreed)]
             places = differing([*map(contents, watched)], [*agreed.values()])
             return found | {id(watched[place]): watched[place] for place in places}
@@ -105,7 +109,7 @@ class ObjectTable(Codec):
         try:
             ordered = [*changed.values()]
             if changed and self.classes.known:
-                is_all = roots is None or self._items <= _FEW_ITEMS
+                is_all = roots is None or not self.is_large
                 ordered = self._innermost_first(changed, self.objects.values() if is_all else roots)
             yield [[self.numbers[id(value)], self._pack_change(value)] for value in ordered]
         except BaseException:

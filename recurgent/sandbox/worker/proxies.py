@@ -177,10 +177,16 @@ class WorkerCodec(Codec):
             changes = self.changes(values, [given])
             of_objects, of_state, results = self.link.request("sync", changes, ticket)
             self.table.apply(of_objects)
+            has_new_entries = False
             for agent, key, found in of_state:
                 value = self.table.unpack(found[0]) if found else _ABSENT
-                self.agents[agent]._state.loaded[key] = value
-            return [*map(self.table.unpack, results)]
+                if proxy := self.agents.get(agent):
+                    has_new_entries |= key not in proxy._state.loaded
+                    proxy._state.loaded[key] = value
+            results = [*map(self.table.unpack, results)]
+            if has_new_entries:  # They were not looked at for changes yet.
+                self._synchronise(given, {})
+            return results
 
 
 class _WorkerTable(ObjectTable):
