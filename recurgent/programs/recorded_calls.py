@@ -9,7 +9,7 @@ from __future__ import annotations
 import contextlib
 import json
 from collections import defaultdict
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, TypeVar
 
@@ -49,7 +49,11 @@ class RecordedCalls:
 
     def __init__(self, method_store: MethodStore) -> None:
         self._store, self.file = method_store, f"{method_store.stem}.calls.json"
-        self.watched: dict[int, _Watched] = defaultdict(_Watched)
+        self._watched: dict[int, _Watched] = defaultdict(_Watched)
+
+    def room(self, slot: int) -> int:
+        """How many more calls of this program this process will look at."""
+        return self._watched[slot].room
 
     def stored(self, slot: int) -> Iterator[Example]:
         content = self._read()
@@ -60,17 +64,19 @@ class RecordedCalls:
 
     def remembered(self, slot: int) -> Iterator[Example]:
         """The calls in memory. Unlike those in the store, they may hold secrets."""
-        return (Example(*json.loads(text)) for text in [*self.watched[slot].texts])
+        return (Example(*json.loads(text)) for text in [*self._watched[slot].texts])
 
     def add(
         self,
         slot: int,
-        examples: list[Example],
+        examples: Sequence[Example | None],
         may_store: Callable[[Example], bool],
         changed_program: bool,
     ) -> None:
-        watched, new = self.watched[slot], []
-        for example in examples:
+        """Take these calls, of which None stands for one that cannot be repeated."""
+        watched, new = self._watched[slot], []
+        watched.room -= len(examples)
+        for example in filter(None, examples):
             text = dumps([*vars(example).values()])
             watched.room -= len(text) // _CALL_SIZE
             if changed_program or text not in watched.texts:
@@ -89,7 +95,7 @@ class RecordedCalls:
 
     def drop(self, slot: int) -> None:
         """The caller holds the store's lock."""
-        self.watched.pop(slot, None)
+        self._watched.pop(slot, None)
         content = self._read()
         large = content.large.pop(str(slot), [])
         if content.calls.pop(str(slot), None) or large:
@@ -98,7 +104,7 @@ class RecordedCalls:
             self._store.folder.remove(self._large_file(slot, each))
 
     def forget(self) -> None:
-        self.watched.clear()
+        self._watched.clear()
         for name in self._store.folder.names(f"{self._store.stem}.*calls.json"):
             self._store.folder.remove(name)
 
@@ -121,9 +127,9 @@ class RecordedCalls:
             if all(each.question != kept.question for kept in large):
                 self._store.folder.remove(self._large_file(slot, each))
         if len(small) >= CALLS_KEPT:
-            self.watched[slot].full.add(False)
+            self._watched[slot].full.add(False)
         if len(large) >= CALLS_KEPT or sum(each.size for each in large) >= _LARGE_ROOM:
-            self.watched[slot].full.add(True)
+            self._watched[slot].full.add(True)
 
     def _large_file(self, slot: int, large: LargeCall) -> str:
         return f"{self._store.stem}.{slot}-{records.pin(large.question)}.calls.json"

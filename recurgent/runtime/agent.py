@@ -15,10 +15,12 @@ from .. import runtime
 from ..errors import RecurgentError, UsageError
 from ..pickling import pickled_as, restore
 from ..sandbox.shared.handle import Handle
+from ..sandbox.shared.objects import reuse
 from ..settings import Settings
 from ..signatures.declaration import Declaration, Declared
+from . import journal, typos
 from .call import Call, current
-from .transaction import ABSENT
+from .transaction import ABSENT, answer_drawn_items
 
 if TYPE_CHECKING:
     from .internals import AgentInternals
@@ -34,6 +36,12 @@ class Outcome:
     error_type: str | None = None
     error_message: str | None = None
     retriable: bool = False
+
+    def __bool__(self) -> bool:
+        raise UsageError(
+            'An Outcome is neither true nor false. Use `.status == "ok"` to see whether the '
+            "call succeeded, or `.value` for its result."
+        )
 
 
 @pickled_as("agent")
@@ -91,8 +99,8 @@ class Agent:
             raise AttributeError("The agent is not set up: call super().__init__() first.")
         if name.startswith("_") or name in self._declaration.computed:
             return object.__getattribute__(self, name)
-        internals, call = self._internals, current.get()
-        value = call.read(internals, name) if call else internals.state.get(name, ABSENT)
+        internals = self._internals
+        value = _read(internals, name)
         if value is not ABSENT:
             return value
         if name in internals.declaration.fields:
@@ -102,7 +110,13 @@ class Agent:
     def __setattr__(self, name: str, value: Any) -> None:
         if name.startswith("_") or hasattr(getattr(type(self), name, None), "__set__"):
             object.__setattr__(self, name, value)
-        elif self._internals.settings.smart_setters and current.get() is None:
+            return
+        declaration = self._declaration
+        is_new = name not in declaration.fields and name not in self._internals.state
+        # `__init__` is where a Python class introduces its attributes, however alike they are.
+        if is_new and declaration.name and sys._getframe(1).f_code.co_name != "__init__":
+            typos.refuse_as_new_key(self._internals, name)
+        if self._internals.settings.smart_setters and current.get() is None:
             Call(self._internals).run(_set_smartly, name, value)
         else:
             _change(self._internals, {name: value})
@@ -141,18 +155,19 @@ class Agent:
         # A provider object may hold a client or a key, so it stays behind like the key itself.
         provider = None if internals.service == "custom" else settings.provider
         return {
-            "format": 1,
+            "format": 2,
             "role": internals.role,
             "settings": vars(settings) | {"api_key": None, "provider": provider},
             "had_own_provider": internals.service == "custom",
             "programs": internals.store.contents_in_memory(),
             "state": dict(self.runtime_context),
+            "made_by_programs": sorted(internals.made_by_programs),
             "recent_calls": list(internals.recent_calls),
             "private": self._private(),
         }
 
     def __setstate__(self, saved: dict[str, Any]) -> None:
-        if saved["format"] != 1:
+        if saved["format"] not in (1, 2):
             raise UsageError("This agent was pickled by a newer Recurgent. Upgrade to load it.")
         ambient, settings = Settings.resolve({}, needed=()), Settings(**saved["settings"])
         if saved["had_own_provider"]:
@@ -162,6 +177,7 @@ class Agent:
         internals = runtime.AgentInternals(self, saved["role"], settings, self._declaration)
         internals.store.restore(saved["programs"])
         internals.state = saved["state"]
+        internals.made_by_programs = {*saved.get("made_by_programs", ())}
         internals.recent_calls.extend(saved["recent_calls"])
         vars(self).update(saved["private"], _internals=internals)
 
@@ -199,6 +215,9 @@ class Method(Handle):
             return Outcome("ok", runtime.invoke(internals, self.__name__, args, kwargs))
         except RecurgentError as error:
             return failed(error)
+
+    def _refuse_typo(self) -> None:
+        typos.refuse_as_value(self.__self__._internals, self.__name__)
 
     @property
     def __signature__(self) -> inspect.Signature:
@@ -258,8 +277,7 @@ class _State(MutableMapping[str, Any]):
         self._internals = internals
 
     def __getitem__(self, key: str) -> Any:
-        call = current.get()
-        value = call.read(self._internals, key) if call else self._internals.state.get(key, ABSENT)
+        value = _read(self._internals, key)
         if value is ABSENT:
             raise KeyError(key)
         return value
@@ -284,9 +302,20 @@ class _State(MutableMapping[str, Any]):
         return repr(dict(self))
 
 
+def _read(internals: AgentInternals, key: str) -> Any:
+    if answer := answer_drawn_items.get():
+        answer()
+    if call := current.get():
+        return journal.read_for_host_code(call, internals, key)
+    return internals.state.get(key, ABSENT)
+
+
 def _change(internals: AgentInternals, entries: dict[str, Any]) -> None:
     try:
-        checked = {key: internals.declaration.admit(key, value) for key, value in entries.items()}
+        checked = {
+            key: reuse(value, internals.declaration.admit(key, value), is_checked=True)
+            for key, value in entries.items()
+        }
     except ValueError as error:
         raise UsageError(f"{internals.label}: {error}") from None
     Call(internals).run(Call.write, internals, checked)

@@ -25,6 +25,8 @@ class BoundCall:
         assert call.method is not None
         self.call, self.internals, self.method = call, call.internals, call.method
         self.contract = self.internals.contract(self.method)
+        #: The arguments as the caller placed them, and before a check has made copies.
+        self.given = args, kwargs
         if self.contract.declared:
             args, kwargs = self.contract.bind(args, kwargs)
         self.shape = len(args), tuple(sorted(kwargs)) if kwargs else ()
@@ -47,6 +49,30 @@ class BoundCall:
     @property
     def untyped_slots(self) -> tuple[str, ...]:
         return self.contract.untyped_slots(self.shape)
+
+    def packed_as_given(self) -> Packed:
+        """The packed arguments as the caller placed them, without a declaration's defaults."""
+        (args, kwargs), (given_args, given_kwargs) = self.packed, self.given
+        if len(args) == len(given_args) and kwargs.keys() == given_kwargs.keys():
+            return self.packed
+        trees: dict[Any, Tree] = dict(enumerate(args)) | kwargs
+        if declared := self.contract.declared:
+            trees = dict(zip(declared.signature.parameters, args, strict=False)) | trees
+        else:
+            spelling = self.internals.spellings[
+                self.method, (len(given_args), (*sorted(given_kwargs),))
+            ]
+            trees = {own: trees[slot] for slot, own in spelling.items()}
+        return [trees[index] for index in range(len(given_args))], {
+            k: trees[k] for k in given_kwargs
+        }
+
+    def name(self, slot: Slot) -> str:
+        """What an argument is called in a message."""
+        names = [*self.contract.declared.signature.parameters] if self.contract.declared else []
+        if isinstance(slot, str):
+            return slot
+        return names[slot] if slot < len(names) else f"args[{slot}]"
 
     def inputs(self, slots: Iterable[str]) -> dict[str, Tree]:
         """These arguments by index or keyword, and as `self.KEY` the state before the call."""
@@ -98,10 +124,20 @@ class BoundCall:
         try:
             return self.internals.codec.pack(value)
         except WireError as error:
-            declared = self.contract.declared
-            names = [*declared.signature.parameters] if declared else []
-            if isinstance(slot, int):
-                slot = names[slot] if slot < len(names) else f"args[{slot}]"
             raise UsageError(
-                f"The argument `{slot}` of {self.method}() cannot be passed: {error}."
+                f"The argument `{self.name(slot)}` of {self.method}() cannot be passed: {error}."
             ) from None
+
+
+class BoundBatch(BoundCall):
+    """The call of a batch's first item. Each item in turn takes the first argument's place."""
+
+    def __init__(self, call: Call, item: Any) -> None:
+        super().__init__(call, (item,), {})
+        if not self.args:  # The program was written for a keyword, which is its first parameter.
+            self.args, self.kwargs, self.packed = (item,), {}, ([*self.packed[1].values()], {})
+
+    def packed_with(self, item: Tree) -> Packed:
+        """The arguments of an item's call, in the shape that the store has."""
+        args, kwargs = self.packed
+        return ([item, *args[1:]], kwargs) if self.shape[0] else ([], {self.shape[1][0]: item})

@@ -118,6 +118,8 @@ class Call:
         parent = self.parent
         if self._has_succeeded:
             self.transaction.commit()
+        else:
+            self.transaction.undo()
         self._has_ended = True
         # Even a failed call's reads may have steered its parent.
         if parent and parent.internals is self.internals:

@@ -6,8 +6,15 @@ import time
 from collections.abc import Callable
 from typing import Any
 
-from ..errors import ExecutionError, Refused
+from ..errors import (
+    ContractViolationError,
+    ExecutionError,
+    InvalidCodeError,
+    ProviderError,
+    Refused,
+)
 from ..programs.method_store import StoredProgram
+from ..programs.records import Confirmed
 from ..signatures.docstrings import require_docstrings
 from . import execution, fit, observers, repairs, storing
 from .attempts import Attempt, RepairableError
@@ -60,19 +67,38 @@ def _run_stored(bound: BoundCall, stored: StoredProgram) -> Any:
     if not stored.is_verified:
         examples.verify_stored(bound, stored)
     value, tree = execution.run(bound, stored.program)
-    if bound.method_store.calls.watched[stored.entry.slot].room > 0:
+    if bound.call.transaction.dropped_changes and repairs.may_ask_about_dropped(bound, stored):
+        return _ask_about_dropped(bound, stored)
+    if not bound.internals.settings.frozen and bound.method_store.calls.room(stored.entry.slot) > 0:
         storing.record_calls(bound, stored, [(bound.packed, tree)])
     return value
 
 
-def _write_and_run(bound: BoundCall, replacing: StoredProgram | None) -> Any:
+def _ask_about_dropped(bound: BoundCall, stored: StoredProgram) -> Any:
+    """The program works, so it serves the call after all if one request brings no better one."""
+    call = bound.call
+    repairs.abandon(bound, Attempt.of(stored.program), repairs.dropped_error(bound))
+    writing_lock(bound.method_store).take(call)
+    bound.method_store.confirm(stored, Confirmed(changes_arguments=True))
+    try:
+        return _write_and_run(bound, replacing=stored, attempts=1)
+    except (ContractViolationError, ExecutionError, InvalidCodeError, ProviderError):
+        if call.transaction.has_effects:
+            raise
+    call.transaction.roll_back()
+    value, _ = execution.run(bound, stored.program)
+    repairs.tell_of_dropped(bound)
+    return value
+
+
+def _write_and_run(bound: BoundCall, replacing: StoredProgram | None, attempts: int = 0) -> Any:
     """A new program is stored only once it has served this call."""
     repairs.resume(bound)
     existing = None if replacing else fit.nearest(bound)
     generation = Generation(bound, replacing, existing)
-    attempts = generation.attempts()
+    candidates = generation.attempts(attempts or bound.internals.settings.max_attempts)
     while True:
-        attempt = generation.choose(attempts)  # This raises once the attempts are used up.
+        attempt = generation.choose(candidates)  # This raises once the attempts are used up.
         assert attempt.program
         try:
             value, tree = execution.run(bound, attempt.program, attempt.number)
@@ -85,6 +111,9 @@ def _write_and_run(bound: BoundCall, replacing: StoredProgram | None) -> Any:
             raise
         else:
             if stored := storing.store(bound, attempt, existing):
+                dropped = bound.call.transaction.dropped_changes
+                if dropped and repairs.may_ask_about_dropped(bound, stored):
+                    return _ask_about_dropped(bound, stored)
                 storing.record_calls(bound, stored, [(bound.packed, tree)], changed_program=True)
             return value
 

@@ -12,6 +12,7 @@ A frozen agent can ask no model, so state that is merely new does not stop it.
 
 from __future__ import annotations
 
+import bisect
 import contextlib
 import enum
 import itertools
@@ -25,7 +26,7 @@ from ..programs.kinds import Kinds
 from ..programs.method_store import StoredProgram
 from ..programs.program import Program, digest
 from ..programs.records import Confirmed, Example
-from ..sandbox.shared.wire import WireError
+from ..sandbox.shared.wire import Tree, WireError
 from ..signatures import outlines
 from ..storage.redaction import redact_secrets
 from .bound_call import BoundCall
@@ -115,7 +116,7 @@ def frozen_error(bound: BoundCall) -> FrozenError:
 def confirmed(bound: BoundCall, program: Program, examples: Iterable[Example] = ()) -> Confirmed:
     """What `program` is confirmed for by serving this call, and by passing these examples."""
     state = bound.call.transaction.before(bound.internals)
-    calls = [bound.places, *(example.places for example in examples)]
+    calls = _by_place([bound.places, *(example.places for example in examples)])
     found = _argument_kinds(bound, program, calls, whole=True)
     keys = dict.fromkeys([*_set_by_user(bound.internals, state), *state])
     return Confirmed(
@@ -125,15 +126,27 @@ def confirmed(bound: BoundCall, program: Program, examples: Iterable[Example] = 
     )
 
 
-def new_kinds(bound: BoundCall, stored: StoredProgram, calls: list[dict[str, Any]]) -> Kinds:
-    """The kinds of argument in these calls that the program is not confirmed for."""
+def fitting_items(bound: BoundCall, stored: StoredProgram, items: list[Tree]) -> int:
+    """How many items, from the first, the program also serves in place of this call's one."""
+    slot = "0" if bound.shape[0] else bound.shape[1][0]
+
+    def is_new(count: int) -> bool:
+        return bool(_new_kinds(bound, stored, {slot: items[:count]}))
+
+    if not is_new(len(items)):
+        return len(items)
+    return bisect.bisect_left(range(1, len(items)), True, key=is_new)
+
+
+def _new_kinds(bound: BoundCall, stored: StoredProgram, places: dict[str, list[Tree]]) -> Kinds:
+    """The kinds of argument at these places that the program is not confirmed for."""
     known = stored.entry.current.confirmed
     if known is None:
         return {}
-    new = kinds.unknown(_argument_kinds(bound, stored.program, calls), known.kinds)
+    new = kinds.unknown(_argument_kinds(bound, stored.program, places), known.kinds)
     if new and bound.method_store.record.taught:
         # A program runs only once it has passed the taught examples, which confirms it for them.
-        taught = [example.places for example in bound.method_store.record.taught]
+        taught = _by_place(example.places for example in bound.method_store.record.taught)
         return kinds.unknown(new, _argument_kinds(bound, stored.program, taught, whole=True))
     return new
 
@@ -141,9 +154,9 @@ def new_kinds(bound: BoundCall, stored: StoredProgram, calls: list[dict[str, Any
 def is_covered(bound: BoundCall, stored: StoredProgram, examples: list[Example]) -> bool:
     """Whether the examples have every kind of argument that the program is confirmed for."""
     known = stored.entry.current.confirmed or Confirmed()
-    calls = [example.places for example in examples]
+    calls = _by_place(example.places for example in examples)
     met = _argument_kinds(bound, stored.program, calls, whole=True)
-    return bool(calls) and not kinds.unknown(kinds.of_arguments(known.kinds), met)
+    return bool(examples) and not kinds.unknown(kinds.of_arguments(known.kinds), met)
 
 
 def closeness(internals: AgentInternals, state: dict[str, Any], stored: StoredProgram) -> Any:
@@ -188,7 +201,7 @@ def _misfit(bound: BoundCall, stored: StoredProgram) -> Misfit | None:
         args, kwargs = bound.packed
         types = (*map(type, args), *(type(kwargs[name]) for name in bound.shape[1]))
         if types not in stored.fitting_types:
-            if new := new_kinds(bound, stored, [bound.places]):
+            if new := _new_kinds(bound, stored, _by_place([bound.places])):
                 return Misfit(stored, Reason.KIND, f"has never been given {_described(new)}")
             if _CONTAINERS.isdisjoint(types):
                 stored.fitting_types.add(types)
@@ -237,11 +250,19 @@ def _key_digest(key: str) -> str:
     return digest(key)[:8]
 
 
+def _by_place(calls: Iterable[dict[str, Tree]]) -> dict[str, list[Tree]]:
+    places: dict[str, list[Tree]] = {}
+    for call in calls:
+        for slot, tree in call.items():
+            places.setdefault(slot, []).append(tree)
+    return places
+
+
 def _argument_kinds(
-    bound: BoundCall, program: Program, calls: list[dict[str, Any]], whole: bool = False
+    bound: BoundCall, program: Program, places: dict[str, list[Tree]], whole: bool = False
 ) -> Kinds:
-    places = {slot: [call.get(slot) for call in calls] for slot in bound.untyped_slots}
-    return kinds.kinds_of(places, program.texts, whole)
+    untyped = {slot: places[slot] for slot in bound.untyped_slots if slot in places}
+    return kinds.kinds_of(untyped, program.texts, whole)
 
 
 def _state_kinds(

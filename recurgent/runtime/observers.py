@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextvars
 from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, Protocol
@@ -69,6 +70,8 @@ def tell_ended(
     masking.open_calls.pop(call, None)
     if call.example_run:
         return
+    if call.transaction.argument_changes and not failure:
+        args, kwargs = _before_changes(call)
     internals, summary = call.internals, masking.summary(call, args, kwargs, value, failure)
     if failure:
         mask_error(failure, internals.redact)
@@ -80,6 +83,15 @@ def tell_ended(
             observer.ended(call, outcome)
         except Exception as error:
             _report(call, error)
+
+
+def _before_changes(call: Call) -> tuple[tuple[Any, ...], dict[str, Any]]:
+    """The arguments as they were passed, since the program has changed them in place."""
+    _, args, kwargs, *_ = call.transaction.answered
+    trees = ([args], {}) if call.batch_size else (args, kwargs)
+    # Outside any call, a record is rebuilt from its fields and not from its changed original.
+    args, kwargs = contextvars.Context().run(call.internals.codec.unpack, [*trees])
+    return tuple(args), kwargs
 
 
 def _report(call: Call, error: Exception) -> None:

@@ -2,11 +2,13 @@
 
 from __future__ import annotations
 
-from ..errors import RecurgentError
+from ..errors import ContractViolationError, RecurgentError
+from ..notices import notice_once
 from ..programs import records
 from ..programs.method_store import StoredProgram
 from .attempts import Attempt, RepairableError
 from .bound_call import BoundCall
+from .llm import models
 
 
 def abandon(bound: BoundCall, attempt: Attempt, error: RecurgentError) -> None:
@@ -40,3 +42,37 @@ def resume(bound: BoundCall) -> None:
     """Count an earlier call's unrepaired failure as this call's, so that the model is shown it."""
     if earlier := bound.internals.unrepaired.pop(bound.method_store, None):
         bound.call.failures += (earlier[1],)
+
+
+def may_ask_about_dropped(bound: BoundCall, stored: StoredProgram) -> bool:
+    """Whether a model may be told that the program's changes to an argument were dropped.
+
+    That is done once, and only with a model that learns from an error. Otherwise the user is told.
+    """
+    call, confirmed = bound.call, stored.entry.current.confirmed
+    if call.example_run:
+        return False
+    cannot_repair = bound.internals.settings.frozen or models.is_small(bound.internals)
+    if confirmed and not (
+        confirmed.changes_arguments or cannot_repair or call.transaction.has_effects
+    ):
+        return True
+    tell_of_dropped(bound)
+    return False
+
+
+def tell_of_dropped(bound: BoundCall) -> None:
+    for slot in bound.call.transaction.dropped_changes:
+        notice_once(
+            f"{bound.call.title} changes `{bound.name(slot)}` in place and returns something "
+            "else, so your own value stays as it was"
+        )
+
+
+def dropped_error(bound: BoundCall) -> ContractViolationError:
+    name = bound.name(bound.call.transaction.dropped_changes[0])
+    return ContractViolationError(
+        f"{bound.call.title} changes its argument {name} in place, but returns something else, so "
+        "the caller never sees that change. If the caller wants it, return the changed value. "
+        "If not, work on a copy."
+    )

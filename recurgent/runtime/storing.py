@@ -82,12 +82,10 @@ def record_calls(
     changed_program: bool = False,
 ) -> None:
     """Keep successful calls with their results, if running them again must give the same."""
-    recorded, slot = bound.method_store.calls, stored.entry.slot
-    recorded.watched[slot].room -= len(calls)
     if not (bound.internals.settings.frozen or bound.call.example_run):
-        examples = [*filter(None, (as_example(bound, packed, tree) for packed, tree in calls))]
+        examples = [as_example(bound, packed, tree) for packed, tree in calls]
         may_store = functools.partial(is_storable, bound.call, stored.program)
-        recorded.add(slot, examples, may_store, changed_program)
+        bound.method_store.calls.add(stored.entry.slot, examples, may_store, changed_program)
 
 
 def as_example(bound: BoundCall, packed: Packed, returns: Tree) -> Example | None:
@@ -98,11 +96,11 @@ def as_example(bound: BoundCall, packed: Packed, returns: Tree) -> Example | Non
     before, changes = call.transaction.before(internals), call.transaction.writes.get(internals, {})
     values = {key: before.get(key, ABSENT) for key in sorted(call.keys_read)}
     try:
-        return Example(
-            *packed, returns, packed_state(internals, values), packed_state(internals, changes)
-        )
+        states = packed_state(internals, values), packed_state(internals, changes)
     except WireError:
         return None
+    changed = {str(slot): tree for slot, tree in call.transaction.argument_changes.items()}
+    return Example(*packed, returns, *states, changed or None)
 
 
 def is_storable(call: Call, program: Program | None, example: Example) -> bool:

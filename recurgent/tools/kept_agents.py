@@ -40,7 +40,9 @@ _MIGRATIONS = [
         role TEXT NOT NULL,
         family TEXT NOT NULL,
         created TEXT NOT NULL DEFAULT CURRENT_TIMESTAMP
-    )"""
+    )""",
+    # Version 2 has whole values in `recent_calls`, and `made_by_programs`. Rows of 1 read as is.
+    "",
 ]
 _LIMITS = ("timeout", "request_timeout", "max_memory_mb")
 
@@ -142,6 +144,7 @@ class _Family(Codec):
         self._members += map(self._child, members[1:])
         for internals, member in zip(self._members, members, strict=True):
             internals.state.update(self.unpack(member["state"]))
+            internals.made_by_programs.update(member.get("made_by_programs", ()))
             internals.recent_calls.extend(member["recent_calls"])
 
     def pack_other(self, value: Any) -> Tree:
@@ -166,6 +169,7 @@ class _Family(Codec):
             "role": internals.role,
             "own_settings": self.pack(own),
             "state": self.pack(scope.transaction.snapshot(internals)),
+            "made_by_programs": sorted(internals.made_by_programs),
             "recent_calls": [*internals.recent_calls],
         }
 

@@ -92,9 +92,9 @@ class Generation:
         error.add_note(f"{tried} tried (`max_attempts`); the log has the code of each.")
         raise error
 
-    def attempts(self) -> Iterator[Attempt]:
-        """Up to `max_attempts` verified attempts. Each is requested only when it is needed."""
+    def attempts(self, count: int) -> Iterator[Attempt]:
+        """Up to `count` verified attempts. Each is requested only when it is needed."""
         call = self._bound.call
-        for number in range(1, call.internals.settings.max_attempts + 1):
+        for number in range(1, count + 1):
             call.attempt = Attempt(number)
             yield self.verify(self.propose(number))

@@ -8,7 +8,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any
 
-from ...errors import ContractViolationError, RecurgentError
+from ...errors import ContractViolationError, DeniedError, RecurgentError
 from ...programs import doctests, held_state
 from ...programs.comparison import same
 from ...programs.method_store import MethodStore, Passed, StoredProgram
@@ -156,6 +156,11 @@ def replay(
             raise Disagreement(f"{shown}: expected {preview(expected)}, got {preview(got)}", False)
         if example.changes is not None:
             _compare_state(scope, clone, example.changes, shown)
+            passed = {str(index): value for index, value in enumerate(args)} | kwargs
+            for slot, tree in (example.places | (example.changed_arguments or {})).items():
+                if got is None and not same(wanted := unpack(tree), passed[slot]):
+                    ends = f"to end as {preview(wanted)}, got {preview(passed[slot])}"
+                    raise Disagreement(f"{shown}: expected its argument {ends}", False)
         return reader.keys_read
 
 
@@ -167,6 +172,8 @@ def _hold_to_earlier_calls(bound: BoundCall, program: Program, old: StoredProgra
             replay(internals, method_store, old.program, example, "")
         except Disagreement as disagreement:
             return disagreement
+        except DeniedError as error:  # The call was made by an agent that could read more files.
+            return Disagreement(str(error), crashed=True)
         return None
 
     # A program that answers a taught example wrongly has no say in what is right.
@@ -176,7 +183,7 @@ def _hold_to_earlier_calls(bound: BoundCall, program: Program, old: StoredProgra
     for example in _earlier_calls(bound, old):
         try:
             replay(internals, method_store, program, example, "earlier call")
-        except Disagreement:
+        except (Disagreement, DeniedError):
             # A failure is no regression if the old program, perhaps edited since, fails too.
             if not old_program_fails(example):
                 raise

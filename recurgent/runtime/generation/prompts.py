@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextvars
 import functools
 import itertools
 from pathlib import Path
@@ -12,6 +13,7 @@ from recurgent_providers.base import CODE_SCHEMA
 
 from ...programs import held_state
 from ...programs.program import class_name, function_name
+from ...sandbox.shared.wire import Tree, WireError
 from ...signatures import outlines
 from ...signatures.previews import call_text, cut, preview, type_name
 from .. import masking
@@ -133,11 +135,19 @@ def _other_methods(bound: BoundCall) -> list[str]:
 
 
 def _recent_calls(internals: AgentInternals) -> str:
-    lines = [
-        cut(f"obj.{call_text(c['method'], c['args'], c['kwargs'])} -> {preview(c['result'])}", 160)
-        for c in [*internals.recent_calls][-_RECENT_CALLS_SHOWN:]
-    ]
-    return "\n".join(["Its latest calls:", *lines]) if lines else ""
+    """Only their types are shown, since the values of one call are no business of another."""
+
+    def shape(tree: Tree) -> str:
+        try:
+            return type_name(contextvars.Context().run(internals.codec.unpack, tree))
+        except WireError:
+            return "Any"
+
+    lines = []
+    for method, args, kwargs, result in internals.recent_calls.latest(_RECENT_CALLS_SHOWN):
+        shapes = [*map(shape, args), *(f"{name}={shape(tree)}" for name, tree in kwargs.items())]
+        lines.append(cut(f"obj.{method}({', '.join(shapes)}) -> {shape(result)}", 160))
+    return "\n".join(["Its latest calls:", *dict.fromkeys(lines)]) if lines else ""
 
 
 def _access(internals: AgentInternals) -> str:

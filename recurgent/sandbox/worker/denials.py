@@ -25,7 +25,7 @@ _NEVER = {
 
 
 class DenialHook:
-    """An audit hook with the lock-down's rules. It also notices when a program uses files."""
+    """An audit hook with the lock-down's rules. It also notices when a program writes."""
 
     def __init__(
         self, runner: ProgramRunner, grants: Grants, libraries: list[str], protected: Sequence[str]
@@ -103,9 +103,7 @@ class DenialHook:
         if isinstance(path, int):
             return
         real = _real(path or ".")
-        if is_under(real, self._grants.read + self._grants.write):
-            self._runner.read_files = True
-        elif not is_under(real, self._libraries):
+        if not is_under(real, [*self._grants.read, *self._grants.write, *self._libraries]):
             self._deny(f"read {real}", "read", real)
 
     def _make_folder(self, path: Any, _mode: int, folder: int) -> None:
