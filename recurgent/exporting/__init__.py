@@ -170,7 +170,7 @@ def _serves_other_kinds(one: StoredProgram, other: StoredProgram) -> bool:
     ours, theirs = one.entry.current.confirmed, other.entry.current.confirmed
     if not (ours and theirs) or one.only_for or one.needs != other.needs:
         return False
-    return bool(kinds.unknown(kinds.of_arguments(ours.kinds), theirs.kinds))
+    return bool(kinds.conflicting(kinds.of_arguments(ours.kinds), theirs.kinds))
 
 
 def _unwritten(internals: AgentInternals, name: str, declared: Any) -> str:

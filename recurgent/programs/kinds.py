@@ -27,7 +27,7 @@ def kinds_of(places: Mapping[str, list[Tree]], named: Collection[str], whole: bo
     """The kinds of the values at these places, and of all that they hold.
 
     A dict with a key that the program has `named` is a row, of which only the named keys matter
-    to that program. With `whole`, its other values are included all the same.
+    to that program. With `whole`, its other values count too, and so does an empty collection.
     """
     finder = _Finder(named, whole)
     for place, trees in places.items():
@@ -35,14 +35,14 @@ def kinds_of(places: Mapping[str, list[Tree]], named: Collection[str], whole: bo
     return dict(finder.kinds)
 
 
-def unknown(kinds: Kinds, known: Mapping[str, Collection[str]]) -> Kinds:
-    """The `kinds` that are not `known`. A field, a named key or state may be new as a whole."""
-    return {
-        place: new
-        for place, found in kinds.items()
-        if place in known or not ("." in place or "'" in place)
-        if (new := found.difference(known.get(place, ())))
-    }
+def missing(kinds: Kinds, known: Mapping[str, Collection[str]]) -> Kinds:
+    """The `kinds` that are not `known`."""
+    return {p: new for p, found in kinds.items() if (new := found.difference(known.get(p, ())))}
+
+
+def conflicting(kinds: Kinds, known: Mapping[str, Collection[str]]) -> Kinds:
+    """The `kinds` at places that are known for other kinds. A place that was empty takes any."""
+    return {place: new for place, new in missing(kinds, known).items() if place in known}
 
 
 def of_arguments(known: Mapping[str, Iterable[str]]) -> Kinds:
@@ -70,7 +70,7 @@ class _Finder:
             self._sequences(place, "list", [tree for tree in trees if type(tree) is list], depth)
         if dict in types:
             dicts = [tree for tree in trees if type(tree) is dict]
-            self._dicts(place, [tree for tree in dicts if tree and "$" not in tree], depth)
+            self._dicts(place, [t for t in dicts if (t or self._whole) and "$" not in t], depth)
             payloads = defaultdict(list)
             for tree in dicts:
                 if "$" in tree:
@@ -79,7 +79,7 @@ class _Finder:
                 self._tagged(place, tag, found, depth)
 
     def _sequences(self, place: str, kind: str, sequences: list[Any], depth: int) -> None:
-        if any(sequences):
+        if self._whole or any(sequences):
             self.kinds[place].add(kind)
             if depth:
                 items = sequences[0] if len(sequences) == 1 else [*_flatten(sequences)]
@@ -92,7 +92,8 @@ class _Finder:
             named = {*_flatten(dicts)}.intersection(self._named)
             for key in named:
                 self.visit(f"{place}[{key!r}]", [row.get(key) for row in dicts], depth - 1)
-            if tables := dicts if self._whole else [*filter(named.isdisjoint, dicts)]:
+            tables = dicts if self._whole else [*filter(named.isdisjoint, dicts)]
+            if any(tables):
                 self.kinds[f"{place}[key]"].add("str")
                 self.visit(f"{place}[]", [*_flatten(map(dict.values, tables))], depth - 1)
 
@@ -104,7 +105,8 @@ class _Finder:
                 for index in range(min(lengths) if min(lengths) <= 8 else 0):
                     self.visit(f"{place}.{index}", [row[index] for row in payloads], depth - 1)
         elif tag in _MAPPINGS:
-            if pairs := [*_flatten(p[1] if tag == "defaultdict" else p for p in payloads)]:
+            pairs = [*_flatten(p[1] if tag == "defaultdict" else p for p in payloads)]
+            if pairs or self._whole:
                 self.kinds[place].add(tag)
             if pairs and depth:
                 self.visit(f"{place}[key]", [key for key, _ in pairs], 0)

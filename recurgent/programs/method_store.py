@@ -18,7 +18,7 @@ from typing import Any, NamedTuple, TypeVar
 from ..errors import InvalidCodeError, UsageError
 from ..notices import notice, notice_once
 from ..storage.folders import FILE_LIMIT, Folder, MemoryFolder
-from . import held_state, records, released
+from . import held_state, kinds, records, released
 from . import program as programs
 from .program import Program
 from .recorded_calls import RecordedCalls
@@ -107,6 +107,10 @@ class MethodStore:
         with self._changing() as record:
             record.owner = owner
             record.state_requests += for_new_state
+            for each in record.programs:
+                # A frozen agent reads no calls, and must tell this program's kinds from the others'.
+                if known := each.current.confirmed:
+                    known.kinds = kinds.merged(known.kinds, self.calls.first_kinds(each.slot, {}))
             for stored in self._stored:
                 is_candidate = not replacing or replacing.entry.slot == stored.entry.slot
                 is_same_use = version.only_for in ({}, stored.only_for)

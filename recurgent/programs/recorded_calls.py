@@ -15,7 +15,8 @@ from typing import TYPE_CHECKING, TypeVar
 
 from ..errors import UsageError
 from ..sandbox.shared.channel import dumps
-from . import records
+from . import kinds, records
+from .kinds import Kinds
 from .records import Calls, Example, LargeCall
 
 if TYPE_CHECKING:
@@ -42,6 +43,7 @@ class _Watched:
     texts: dict[str, None] = field(default_factory=dict)
     #: Whether the store has all the small calls (False) or the large ones (True) that it takes.
     full: set[bool] = field(default_factory=set)
+    first_kinds: dict[str, list[str]] | None = None
 
 
 class RecordedCalls:
@@ -54,6 +56,23 @@ class RecordedCalls:
     def room(self, slot: int) -> int:
         """How many more calls of this program this process will look at."""
         return self._watched[slot].room
+
+    def first_kinds(self, slot: int, met: Kinds) -> dict[str, list[str]]:
+        """The kinds that came first to each place, with `met` for the places that had none.
+
+        They are kept with the calls, because a mere run must not change a committed file.
+        """
+        watched = self._watched[slot]
+        if watched.first_kinds is None or not met.keys() <= watched.first_kinds.keys():
+            watched.first_kinds = kinds.merged(met) | (watched.first_kinds or {})
+            with contextlib.suppress(OSError, UsageError), self._store.locked():
+                content = self._read()
+                self._store.set_damage_aside(only=self.file)
+                watched.first_kinds |= content.kinds.get(str(slot), {})
+                if watched.first_kinds != content.kinds.get(str(slot), {}):
+                    content.kinds[str(slot)] = watched.first_kinds
+                    self._write(self.file, content)
+        return watched.first_kinds
 
     def stored(self, slot: int) -> Iterator[Example]:
         content = self._read()
@@ -98,7 +117,7 @@ class RecordedCalls:
         self._watched.pop(slot, None)
         content = self._read()
         large = content.large.pop(str(slot), [])
-        if content.calls.pop(str(slot), None) or large:
+        if any([content.calls.pop(str(slot), None), content.kinds.pop(str(slot), None), large]):
             self._write(self.file, content)
         for each in large:
             self._store.folder.remove(self._large_file(slot, each))

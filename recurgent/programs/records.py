@@ -159,6 +159,8 @@ class Calls:
 
     calls: dict[str, list[Example]] = field(default_factory=dict)
     large: dict[str, list[LargeCall]] = field(default_factory=dict)
+    #: The kinds that came first to places where the model saw none.
+    kinds: dict[str, dict[str, list[str]]] = field(default_factory=dict)
     format: int = FORMAT
 
 

@@ -150,8 +150,9 @@ class Arguments:
                 continue
             _, original = self._converted.get(id(value), (None, None))
             if type(original) is not type(value):
+                title, name = self._bound.call.title, self._bound.name(slot)
                 raise UsageError(
-                    f"{self._bound.call.title} changes its argument `{self._bound.name(slot)}` in place, "
+                    f"{title} changes its argument `{name}` in place, "
                     f"but a part of that had to be converted to a {type(value).__name__} first, so "
                     f"the change cannot reach it. Pass a {type(value).__name__} there."
                 )

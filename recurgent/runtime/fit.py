@@ -131,24 +131,32 @@ def fitting_items(bound: BoundCall, stored: StoredProgram, items: list[Tree]) ->
     slot = "0" if bound.shape[0] else bound.shape[1][0]
 
     def is_new(count: int) -> bool:
-        return bool(_new_kinds(bound, stored, {slot: items[:count]}))
+        return bool(_new_kinds(bound, stored, {slot: items[:count]}, may_learn=False))
 
     if not is_new(len(items)):
         return len(items)
     return bisect.bisect_left(range(1, len(items)), True, key=is_new)
 
 
-def _new_kinds(bound: BoundCall, stored: StoredProgram, places: dict[str, list[Tree]]) -> Kinds:
+def _new_kinds(
+    bound: BoundCall, stored: StoredProgram, places: dict[str, list[Tree]], may_learn: bool = True
+) -> Kinds:
     """The kinds of argument at these places that the program is not confirmed for."""
-    known = stored.entry.current.confirmed
+    method_store, known = bound.method_store, stored.entry.current.confirmed
     if known is None:
         return {}
-    new = kinds.unknown(_argument_kinds(bound, stored.program, places), known.kinds)
-    if new and bound.method_store.record.taught:
+    new = kinds.missing(_argument_kinds(bound, stored.program, places), known.kinds)
+    if new and method_store.record.taught:
         # A program runs only once it has passed the taught examples, which confirms it for them.
-        taught = _by_place(example.places for example in bound.method_store.record.taught)
-        return kinds.unknown(new, _argument_kinds(bound, stored.program, taught, whole=True))
-    return new
+        taught = _by_place(example.places for example in method_store.record.taught)
+        new = kinds.missing(new, _argument_kinds(bound, stored.program, taught, whole=True))
+    if not new or (conflicts := kinds.conflicting(new, known.kinds)):
+        return new and conflicts
+    if bound.internals.settings.frozen or bound.call.example_run:
+        return {}
+    # Where the model saw None or nothing, the first kind to come counts as confirmed.
+    first = method_store.calls.first_kinds(stored.entry.slot, new if may_learn else {})
+    return kinds.missing(new, first)
 
 
 def is_covered(bound: BoundCall, stored: StoredProgram, examples: list[Example]) -> bool:
@@ -156,7 +164,7 @@ def is_covered(bound: BoundCall, stored: StoredProgram, examples: list[Example])
     known = stored.entry.current.confirmed or Confirmed()
     calls = _by_place(example.places for example in examples)
     met = _argument_kinds(bound, stored.program, calls, whole=True)
-    return bool(examples) and not kinds.unknown(kinds.of_arguments(known.kinds), met)
+    return bool(examples) and not kinds.missing(kinds.of_arguments(known.kinds), met)
 
 
 def closeness(internals: AgentInternals, state: dict[str, Any], stored: StoredProgram) -> Any:
@@ -222,7 +230,7 @@ def _compare_agent(bound: BoundCall, stored: StoredProgram) -> Misfit | None:
         return Misfit(stored, Reason.STATE, f"was written without {', '.join(new[:20])}", new)
     if _may_ask_about_state(bound) or len(bound.method_store.record.programs) > 1:
         own = {key: state[key] for key in _set_by_user(internals, state)}
-        if other := kinds.unknown(_state_kinds(internals, stored.program, own), known.kinds):
+        if other := kinds.conflicting(_state_kinds(internals, stored.program, own), known.kinds):
             return Misfit(stored, Reason.STATE, f"has never been given {_described(other)}")
     return None
 

@@ -57,7 +57,7 @@ def test_demo_needs_no_model_once_its_programs_are_stored(calculator):
 
 def test_call_reads_literals_text_keywords_and_state(scripted, calculator):
     assert cli("call", "calculator", "add", "-3", "--state", "memory=5").stdout == "2\n"
-    scripted("result = [args, kwargs]")[0].echo(1, 2, 3, 4, by=1)
+    scripted("result = [args, kwargs]")[0].echo("a", "b", ["c"], "d", by=False)
     out = cli("call", "helper", "echo", "007", "1,234", "['a']", "NaN", "by=true").stdout
     assert out == '[["007", "1,234", ["a"], "NaN"], {"by": true}]\n'
 
@@ -102,7 +102,7 @@ def test_programs_can_be_listed_shown_compared_rolled_back_and_forgotten(calcula
         in cli("programs", "diff", "calculator").stdout
     )
     cli("programs", "rollback", "calculator", "sqrt")
-    with pytest.raises(recurgent.ExecutionError):
+    with pytest.raises(recurgent.FrozenError, match="never been given str"):
         recurgent.Agent("calculator", frozen=True).sqrt("9")
     cli("programs", "rollback", "calculator", "sqrt")
     assert calculator.sqrt("9") == 3

@@ -50,11 +50,11 @@ def planner(scripted):
 
 @pytest.fixture
 def marked_up(scripted):
-    code = f"def echo(self, x):\n    if x == 1: raise Refused({MARKUP!r})\n    return x  # {MARKUP}"
+    code = f"def echo(self, x):\n    if not x: raise Refused({MARKUP!r})\n    return x  # {MARKUP}"
     agent, _ = scripted(code, role=f"<b>\x1b[2J{MARKUP}", debug=True)
     agent.echo(MARKUP + "\ud800")
     with pytest.raises(recurgent.RecurgentError):
-        agent.echo(1)
+        agent.echo("")
 
 
 @pytest.fixture(scope="module")
@@ -121,10 +121,10 @@ def test_show_prints_each_attempt_and_the_children(planner, log_lines):
 
 
 def test_show_tells_a_failed_stored_program_from_its_repair(scripted, log_lines):
-    agent, _ = scripted("def half(self, x): return x / 2", "def half(self, x): return int(x) / 2")
-    agent.half(2), agent.half("4")
+    agent, _ = scripted("def half(self, x): return x / 2", "def half(self, x): return (x or 0) / 2")
+    agent.half(2), agent.half(None)
     text = log("show", log_lines()[-1]["call_id"]).stdout
-    assert text.index("stored program failed") < text.index("attempt 1,") < text.index("int(x)")
+    assert text.index("stored program failed") < text.index("attempt 1,") < text.index("x or 0")
 
 
 def test_reused_code_comes_from_the_store_or_from_earlier_lines(planner, home, log_lines):

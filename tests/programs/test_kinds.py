@@ -24,7 +24,7 @@ def kinds_of(*found, whole=False):
 @given(values, values)
 def test_a_value_fits_what_was_confirmed_for_it_whatever_is_confirmed_later(value, other):
     known = kinds.merged(kinds_of(value, whole=True), kinds_of(other, whole=True))
-    assert kinds.unknown(kinds_of(value), known) == {}
+    assert kinds.missing(kinds_of(value), known) == {}
 
 
 @given(st.lists(values, max_size=4))

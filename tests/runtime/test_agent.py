@@ -5,7 +5,6 @@ import datetime
 import inspect
 import pickle
 import pydoc
-import re
 import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
@@ -218,7 +217,7 @@ def test_an_agent_knows_its_recent_calls(scripted):
     calc, provider = scripted(ADD, "def history(self): return recent_calls()")
     calc.remember(memory=4).add(3)
     assert calc.history() == [{"method": "add", "args": [3], "kwargs": {}, "result": 7}]
-    assert re.search(r"add\(3\).*\b7\b", provider.requests[1].user_prompt)
+    assert "obj.add(int) -> int" in provider.requests[1].user_prompt
     assert "self.memory += amount" in provider.requests[1].user_prompt
 
 

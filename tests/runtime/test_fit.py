@@ -4,6 +4,8 @@ import dataclasses
 import datetime
 import decimal
 import pickle
+import shutil
+from pathlib import Path
 from typing import Annotated
 
 import pydantic
@@ -148,8 +150,7 @@ def test_the_items_of_a_list_have_kinds(scripted):
         (1, decimal.Decimal(1)),
         ("ab", ["a", "b"]),
         ("ab", b"ab"),
-        (None, 1),
-        ([], [1]),
+        ([], {1: 1}),
         ([1], (1,)),
         ([1], [1] * 5000 + ["1"]),
         ([[1]], [["1"]]),
@@ -178,6 +179,8 @@ def test_a_frozen_agent_refuses_a_new_kind_until_a_model_has_kept_the_program(
         (1, 2.5),
         (1.5, 10**700),
         (1, None),
+        (None, 1),
+        ([], [1]),
         ([1], []),
         ([1], {}),
         ("a", ()),
@@ -191,6 +194,22 @@ def test_a_frozen_agent_refuses_a_new_kind_until_a_model_has_kept_the_program(
 def test_these_are_no_new_kinds(scripted, first, second):
     scripted(SHOW)[0].show(first)
     assert frozen().show(second) == repr(second)
+
+
+@pytest.mark.parametrize("nothing", [None, []])
+def test_where_the_model_saw_nothing_the_first_kind_is_free_and_the_second_is_new(
+    scripted, home, nothing
+):
+    largest = "def largest(self, values): return max(values or [0]{})"
+    agent, _ = scripted(largest.format(""))
+    agent.largest(nothing)
+    record = next(home.glob("programs/*/largest-????????.json")).read_text()
+    assert agent.largest([9, 10]) == 10
+    shutil.copytree(home / "programs", "copy")
+    assert next(Path("copy").glob("*/largest-????????.json")).read_text() == record
+    later, _ = scripted(largest.format(", key=str.__len__"), store="copy")
+    assert recurgent.map(later.largest, [[], [1], ["9", "10"], [9, 10]]) == [0, 1, "10", 10]
+    assert Agent("helper", store="copy", frozen=True).largest(["9", "10"]) == "10"
 
 
 def test_in_a_row_only_the_keys_that_the_program_names_have_kinds(scripted):
@@ -252,10 +271,11 @@ def test_by_position_and_by_name_is_one_program(scripted, home, args, kwargs):
         frozen().ratio(6, percent=3)
 
 
-def test_map_and_teach_reach_a_program_that_was_written_for_a_keyword(scripted):
+def test_map_and_teach_reach_a_program_that_was_written_for_a_keyword(scripted, log_lines):
     agent, _ = scripted(OF_LIST, "def total(self, values): return abs(sum(values))")
     agent.total(values=[1])
     assert recurgent.map(agent.total, [[n, 1] for n in range(600)]) == [*range(1, 601)]
+    assert len(log_lines()) < 5
     recurgent.teach(agent.total, ([-1],), returns=1)
     assert agent.total(values=[-5]) == 5
 
@@ -410,3 +430,9 @@ def test_the_model_is_shown_the_program_of_an_earlier_header():
     assert [kind(provider=provider).slug("a b") for kind in (Before, After)] == ["a-b", "a_b"]
     assert old in provider.requests[1].user_prompt
     assert "With hyphens" in provider.requests[1].user_prompt
+
+
+def test_recent_calls_have_the_arguments_as_they_were_passed(scripted):
+    agent, _ = scripted(RATIO, "def last(self): return recent_calls()[-1]")
+    assert agent.ratio(6, 3) == agent.ratio(6, bottom=3)
+    assert agent.last() == {"method": "ratio", "args": [6], "kwargs": {"bottom": 3}, "result": 2}

@@ -135,3 +135,24 @@ def test_later_calls_of_this_process_bind_a_repair_too(scripted):
     agent, _ = scripted(PARSE, MENDS.replace("int(", "abs(int(") + ")", MENDS)
     assert [agent.parse(str(number)) for number in range(200, -2, -1)][-1] == -1
     assert (agent.parse("1,000"), agent.parse("-1")) == (1000, -1)
+
+
+READS = "def total(self, name): return sum(map(int, open(name).read().split({})))"
+
+
+@pytest.mark.parametrize(("first", "requests"), [("1 2", 3), ("1 2 3", 2), (None, 2)])
+def test_a_call_that_read_a_file_binds_while_that_gives_the_same(scripted, first, requests):
+    Path("a").write_text("1 2")
+    Path("b").write_text("3,4")
+    either = READS.format("").replace("read()", "read().replace(',', ' ')")
+    agent, provider = scripted(READS.format(""), READS.format("','"), either, read=["."])
+    assert agent.total("a") == 3
+    Path("a").write_text(first) if first else Path("a").unlink()
+    assert (agent.total("b"), len(provider.requests)) == (7, requests)
+
+
+def test_a_call_that_read_a_file_of_another_agent_binds_no_repair(scripted):
+    Path("a").write_text("1 2")
+    Path("b").write_text("3,4")
+    scripted(READS.format(""), read=["a"])[0].total("a")
+    assert scripted(READS.format("','"), read=["b"])[0].total("b") == 7

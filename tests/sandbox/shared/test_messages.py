@@ -18,7 +18,7 @@ numbers = st.none() | st.integers()
 failures = st.builds(Failure, texts, texts, numbers, st.none() | texts, numbers, st.booleans())
 lists = st.lists(atoms, max_size=3)
 messages = st.one_of(
-    st.builds(Report, lists, st.none() | failures, lists, st.booleans(), texts, st.booleans()),
+    st.builds(Report, lists, st.none() | failures, lists, texts, st.booleans()),
     st.builds(Request, st.integers(), st.booleans(), texts, lists),
 )
 

@@ -11,18 +11,18 @@ from recurgent.testing import ScriptedProvider
 
 
 class Login(pydantic.BaseModel):
-    secret: str
+    digest: str
     tries: int = pydantic.Field(0, ge=0)
     _origin: str = "new"
 
-    @pydantic.field_validator("secret")
+    @pydantic.field_validator("digest")
     @classmethod
-    def _hashed(cls, secret):
-        return f"#{secret}"
+    def _hashed(cls, digest):
+        return f"#{digest}"
 
 
-def login(secret="a"):
-    made = Login(secret=secret)
+def login(digest="a"):
+    made = Login(digest=digest)
     made._origin = "caller"
     return made
 
@@ -30,19 +30,19 @@ def login(secret="a"):
 def test_a_record_that_passes_through_is_as_it_was(run):
     sent = login()
     got = run("return args[0]", sent)
-    assert (got.secret, got._origin) == ("#a", "caller")
+    assert (got.digest, got._origin) == ("#a", "caller")
     assert got is sent
     copied = run("import copy\nreturn copy.deepcopy(args[0])", sent)
-    assert (copied.secret, copied._origin, copied is sent) == ("#a", "caller", False)
+    assert (copied.digest, copied._origin, copied is sent) == ("#a", "caller", False)
 
 
 @pytest.mark.parametrize(
-    ("change", "expected"), [("tries += 1", ("#a", 1)), ("secret = 'b'", ("#b", 0))]
+    ("change", "expected"), [("tries += 1", ("#a", 1)), ("digest = 'b'", ("#b", 0))]
 )
 def test_only_a_changed_field_is_validated(run, change, expected):
     sent = login()
     got = run(f"args[0].{change}\nreturn args[0]", sent)
-    assert (got.secret, got.tries) == expected
+    assert (got.digest, got.tries) == expected
     assert sent == login()
 
 
@@ -53,15 +53,15 @@ def test_a_change_that_breaks_a_limit_is_told_by_its_field(failure):
 
 
 def test_a_record_that_a_program_makes_is_validated(run):
-    got = run("return type(args[0])(secret='b', tries=0)", login())
-    assert (got.secret, got._origin) == ("#b", "new")
+    got = run("return type(args[0])(digest='b', tries=0)", login())
+    assert (got.digest, got._origin) == ("#b", "new")
 
 
 def test_records_in_the_state_do_not_drift(agent_with):
     agent = agent_with({"add": "def add(self, one): self.logins.append(one)"}).remember(logins=[])
-    for secret in "abc":
-        agent.add(login(secret))
-    assert agent.logins == [login(secret) for secret in "abc"]
+    for digest in "abc":
+        agent.add(login(digest))
+    assert agent.logins == [login(digest) for digest in "abc"]
 
 
 @pytest.mark.parametrize("is_shipped", [False, True])
@@ -82,13 +82,13 @@ def test_a_repair_is_held_to_earlier_calls_with_such_records():
     steps = ["1 // (1 - login.tries)", "login.tries + 5", "login.tries + 1"]
     desk = Desk(provider=ScriptedProvider(*map(program, steps)))
     second = desk.retry(desk.retry(login()))
-    assert (second.secret, second.tries) == ("#a", 2)
+    assert (second.digest, second.tries) == ("#a", 2)
 
 
 def test_a_frozen_record_is_made_anew_when_a_program_changes_it(run):
     class Seal(Login, frozen=True):
         pass
 
-    assert run("args[0].tries = 2\nreturn args[0]", Seal(secret="a")).tries == 2
+    assert run("args[0].tries = 2\nreturn args[0]", Seal(digest="a")).tries == 2
     with pytest.raises(RecurgentError, match="tries"):
-        run("args[0].tries = -2\nreturn args[0]", Seal(secret="a"))
+        run("args[0].tries = -2\nreturn args[0]", Seal(digest="a"))
