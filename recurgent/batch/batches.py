@@ -22,6 +22,7 @@ from ..runtime.internals import AgentInternals
 from ..runtime.llm.spending import Meter
 from ..runtime.originals import Original
 from ..runtime.recent_calls import Batch
+from ..sandbox.shared.objects import ATOMS
 from ..sandbox.shared.wire import Tree, WireError
 from ..signatures.previews import preview
 from ..signatures.validation import Mismatch
@@ -159,8 +160,10 @@ class Batches:
 
         def pack(scope: Call) -> Plan | None:
             checked, trees, scope.agents = [], [], {}
+            if not check and _is_flat(batch):  # These are much quicker to pack all at once.
+                checked, trees = batch, internals.codec.pack(batch)
             with contextlib.suppress(Mismatch, WireError):
-                for item in batch:
+                for item in () if trees else batch:
                     value = check.check(item) if check else item
                     tree = internals.codec.pack(value)
                     # An item that holds an agent is answered by a call of its own.
@@ -194,6 +197,13 @@ class Batches:
         error.index, error.results = len(self.results), self.results
         error.args = (f"Item {error.index}, {self._internals.redact(preview(item))}: {error}",)
         raise error
+
+
+def _is_flat(items: list[Any]) -> bool:
+    """Whether the items are numbers or texts, or dicts of those."""
+    if {*map(type, items)} == {dict}:
+        items = [*itertools.chain.from_iterable(itertools.chain(items, map(dict.values, items)))]
+    return ATOMS.issuperset(map(type, items))
 
 
 def accept_all(

@@ -8,7 +8,7 @@ from __future__ import annotations
 
 import itertools
 from collections import defaultdict
-from collections.abc import Collection, Iterable, Mapping
+from collections.abc import Collection, Hashable, Iterable, Mapping
 from typing import Any
 
 from ..sandbox.shared.wire import Tree
@@ -17,6 +17,7 @@ Kinds = dict[str, set[str]]
 
 # Deeper levels are not looked at, or a method for any JSON would meet new kinds without end.
 _DEPTH = 3
+_KEYS_IN_A_ROW = 100
 _PLAIN = {str: "str", int: "number", float: "number", bool: "bool"}
 _SEQUENCES = ("tuple", "set", "frozenset", "deque")
 _MAPPINGS = ("dict", "ordereddict", "counter", "defaultdict")
@@ -33,6 +34,25 @@ def kinds_of(places: Mapping[str, list[Tree]], named: Collection[str], whole: bo
     for place, trees in places.items():
         finder.visit(place, trees, _DEPTH)
     return dict(finder.kinds)
+
+
+def quick_key(trees: list[Any]) -> Hashable:
+    """What is equal only for values of the same kinds. None if some value is nested or large."""
+    key: tuple[Any, ...] = (*map(type, trees),)
+    if list not in key and dict not in key:
+        return key
+    for tree in trees:
+        if type(tree) is list:
+            key += (types := frozenset(map(type, tree)),)
+            is_flat = list not in types and dict not in types
+        elif type(tree) is dict:
+            key += (*tree,), (row := (*map(type, tree.values()),))
+            is_flat = list not in row and dict not in row and len(row) < _KEYS_IN_A_ROW
+        else:
+            continue
+        if not is_flat:
+            return None
+    return key
 
 
 def missing(kinds: Kinds, known: Mapping[str, Collection[str]]) -> Kinds:
@@ -69,12 +89,12 @@ class _Finder:
         if list in types:
             self._sequences(place, "list", [tree for tree in trees if type(tree) is list], depth)
         if dict in types:
-            dicts = [tree for tree in trees if type(tree) is dict]
-            self._dicts(place, [t for t in dicts if (t or self._whole) and "$" not in t], depth)
+            dicts = trees if len(types) == 1 else [tree for tree in trees if type(tree) is dict]
             payloads = defaultdict(list)
-            for tree in dicts:
-                if "$" in tree:
-                    payloads[tree["$"]].append(tree["v"])
+            for tree in (tagged := [tree for tree in dicts if "$" in tree]):
+                payloads[tree["$"]].append(tree["v"])
+            plain = [tree for tree in dicts if "$" not in tree] if tagged else dicts
+            self._dicts(place, plain if self._whole else [*filter(None, plain)], depth)
             for tag, found in payloads.items():
                 self._tagged(place, tag, found, depth)
 
@@ -90,9 +110,10 @@ class _Finder:
             self.kinds[place].add("dict")
         if dicts and depth:
             named = {*_flatten(dicts)}.intersection(self._named)
+            tables = dicts
             for key in named:
                 self.visit(f"{place}[{key!r}]", [row.get(key) for row in dicts], depth - 1)
-            tables = dicts if self._whole else [*filter(named.isdisjoint, dicts)]
+                tables = tables if self._whole else [row for row in tables if key not in row]
             if any(tables):
                 self.kinds[f"{place}[key]"].add("str")
                 self.visit(f"{place}[]", [*_flatten(map(dict.values, tables))], depth - 1)

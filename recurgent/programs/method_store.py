@@ -52,8 +52,8 @@ class StoredProgram:
     only_for: dict[str, str]
     #: Whether this code has passed the examples that there are now.
     is_verified: bool
-    #: The types of the plain arguments that it has been found to fit, which spares the next look.
-    fitting_types: set[tuple[type, ...]] = dataclasses.field(default_factory=set)
+    #: The `kinds.quick_key` of arguments that it has been found to fit.
+    fitting_types: set[Hashable] = dataclasses.field(default_factory=set)
 
     @property
     def is_edited(self) -> bool:
@@ -108,7 +108,7 @@ class MethodStore:
             record.owner = owner
             record.state_requests += for_new_state
             for each in record.programs:
-                # A frozen agent reads no calls, and must tell this program's kinds from the others'.
+                # A frozen agent reads no calls, yet must tell the programs apart by their kinds.
                 if known := each.current.confirmed:
                     known.kinds = kinds.merged(known.kinds, self.calls.first_kinds(each.slot, {}))
             for stored in self._stored:

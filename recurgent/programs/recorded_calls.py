@@ -25,9 +25,10 @@ if TYPE_CHECKING:
 #: The store keeps this many first calls, and as many of the latest that changed the program.
 CALLS_KEPT = 24
 LARGE = 20_000
-#: A process remembers this many calls of a program, where every `_CALL_SIZE` characters are one.
-CALLS_WATCHED = 1000
-_CALL_SIZE = 32_000
+#: A process remembers this many calls of a program, since each costs a fifth of a warm call.
+#: Every `_CALL_SIZE` characters count as one more.
+CALLS_WATCHED = 200
+_CALL_SIZE = 160_000
 _LARGE_ROOM = CALLS_WATCHED * _CALL_SIZE
 _LARGE_FILE_LIMIT = 2**30
 

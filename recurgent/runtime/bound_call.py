@@ -46,15 +46,13 @@ class BoundCall:
         args, kwargs = self.packed
         return {str(index): tree for index, tree in enumerate(args)} | kwargs
 
-    @property
-    def untyped_slots(self) -> tuple[str, ...]:
-        return self.contract.untyped_slots(self.shape)
-
     def packed_as_given(self) -> Packed:
         """The packed arguments as the caller placed them, without a declaration's defaults."""
         (args, kwargs), (given_args, given_kwargs) = self.packed, self.given
-        if len(args) == len(given_args) and kwargs.keys() == given_kwargs.keys():
+        if kwargs.keys() == given_kwargs.keys() and len(args) == len(given_args):
             return self.packed
+        if self.contract.declared and not given_kwargs:
+            return args[: len(given_args)], {}
         trees: dict[Any, Tree] = dict(enumerate(args)) | kwargs
         if declared := self.contract.declared:
             trees = dict(zip(declared.signature.parameters, args, strict=False)) | trees

@@ -38,7 +38,6 @@ STATE_REQUESTS = 8
 # A state with more keys is a table, and no model is shown so many.
 _KEYS_COMPARED = 1000
 _COMPARISONS_KEPT = 500
-_CONTAINERS = frozenset({list, dict})
 
 
 class Reason(enum.IntEnum):
@@ -205,13 +204,14 @@ def _misfit(bound: BoundCall, stored: StoredProgram) -> Misfit | None:
         if len(compared) > _COMPARISONS_KEPT:
             compared.clear()
         misfit = compared[stored] = _compare_agent(bound, stored)
-    if bound.untyped_slots and not (misfit and misfit.reason is Reason.DECLARATION):
+    has_kinds = bound.contract.untyped_slots(bound.shape)
+    if has_kinds and not (misfit and misfit.reason is Reason.DECLARATION):
         args, kwargs = bound.packed
-        types = (*map(type, args), *(type(kwargs[name]) for name in bound.shape[1]))
+        types = kinds.quick_key([*args, *map(kwargs.get, bound.shape[1])] if kwargs else args)
         if types not in stored.fitting_types:
             if new := _new_kinds(bound, stored, _by_place([bound.places])):
                 return Misfit(stored, Reason.KIND, f"has never been given {_described(new)}")
-            if _CONTAINERS.isdisjoint(types):
+            if types and len(stored.fitting_types) < _COMPARISONS_KEPT:
                 stored.fitting_types.add(types)
     return misfit
 
@@ -269,7 +269,8 @@ def _by_place(calls: Iterable[dict[str, Tree]]) -> dict[str, list[Tree]]:
 def _argument_kinds(
     bound: BoundCall, program: Program, places: dict[str, list[Tree]], whole: bool = False
 ) -> Kinds:
-    untyped = {slot: places[slot] for slot in bound.untyped_slots if slot in places}
+    slots = bound.contract.untyped_slots(bound.shape)
+    untyped = {slot: places[slot] for slot in slots if slot in places}
     return kinds.kinds_of(untyped, program.texts, whole)
 
 

@@ -27,12 +27,52 @@ if TYPE_CHECKING:
     from ..signatures.declaration import Declared
     from .call import Call
 
-#: For each call that has started and not yet ended: its positional and keyword arguments, and
-#: the names under which the masker has learned them.
-open_calls: dict[Call, list[Any]] = {}
-
 _SMALL_STATE = 32
 _ITEMS_SHOWN = 20
+
+
+class OpenCall:
+    """The arguments of a call that has started and not yet ended."""
+
+    #: The names under which the masker has learned them.
+    _learned_as: tuple[str, ...] | None = None
+    #: How many secrets the masker knew when `_shown` was made.
+    _known = -1
+    _shown: tuple[list[Any], dict[str, Any]]
+
+    def __init__(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> None:
+        self.args, self.kwargs = args, kwargs
+
+    def learn(self, call: Call) -> tuple[str, ...]:
+        """Show them to the masker, unless it knows them by their present names, and give those."""
+        names = _names(call, len(self.args))
+        # A call may have thousands of children, and its arguments are searched once for all.
+        if names != self._learned_as:
+            redact, self._learned_as, self._known = call.internals.redact, names, -1
+            for value, name in zip(self.args, names, strict=True):
+                learn(redact, value, name)
+            for keyword, value in self.kwargs.items():
+                learn(redact, value, _keyword_name(call, keyword))
+        return names
+
+    def summarise(self, call: Call) -> tuple[list[Any], dict[str, Any]]:
+        redact, args = call.internals.redact, self.args
+        if self._known != len(redact.known.values) or call.attempt.number or call.failures:
+            names = self.learn(call)
+            shown = [*map(brief, args[:_ITEMS_SHOWN], [redact] * len(args), names)]
+            if len(args) > _ITEMS_SHOWN:
+                shown.append(f"... ({len(args):,} items)")
+            keywords: dict[str, Any] = {}
+            for keyword, given in self.kwargs.items():
+                if len(keywords) == _ITEMS_SHOWN:
+                    keywords["..."] = f"{len(self.kwargs):,} items"
+                    break
+                keywords[redact(keyword)] = brief(given, redact, _keyword_name(call, keyword))
+            self._shown, self._known = (shown, keywords), len(redact.known.values)
+        return self._shown
+
+
+open_calls: dict[Call, OpenCall] = {}
 
 
 def masker(call: Call) -> Redactor:
@@ -134,23 +174,9 @@ def _learn_from_callers(call: Call, thoroughly: bool) -> None:
 def _learn_from_open(call: Call, thoroughly: bool) -> None:
     if call.example_run:
         return  # The values of an example are in the docstring or the store, and so no secrets.
-    if given := open_calls.get(call):
-        args, kwargs, learned_as = given
-        # A call may have thousands of children, and its arguments are searched once for all.
-        if learned_as != (names := _names(call, len(args))):
-            _learn_arguments(call, args, names, kwargs)
-            given[2] = names
+    if opened := open_calls.get(call):
+        opened.learn(call)
     _learn_from_state(call, None if thoroughly else ())
-
-
-def _learn_arguments(
-    call: Call, args: tuple[Any, ...], names: tuple[str, ...], kwargs: dict[str, Any]
-) -> None:
-    redact = call.internals.redact
-    for value, name in zip(args, names, strict=True):
-        learn(redact, value, name)
-    for keyword, value in kwargs.items():
-        learn(redact, value, _keyword_name(call, keyword))
 
 
 def _learn_from_state(call: Call, changed: Container[str] | None) -> None:
@@ -171,22 +197,22 @@ def _learn_from_state(call: Call, changed: Container[str] | None) -> None:
             learn(redact, value, key)
 
 
+def look_ahead(call: Call) -> None:
+    """Summarise the arguments now, while the program runs and has yet to change them."""
+    if (opened := open_calls.get(call)) and not call.example_run:
+        opened.summarise(call)
+
+
 def summary(
-    call: Call,
-    args: tuple[Any, ...],
-    kwargs: dict[str, Any],
-    value: Any,
-    failure: BaseException | None,
+    call: Call, opened: OpenCall, value: Any, failure: BaseException | None
 ) -> dict[str, Any]:
     """The method, arguments and result of a call that has ended, as short and masked JSON data."""
-    internals, method, caller = call.internals, call.method or "", call.caller
-    redact, names, result_name = internals.redact, _names(call, len(args)), of_result(method)
+    internals, caller = call.internals, call.caller
+    redact, result_name = internals.redact, of_result(call.method or "")
     if call.batch_size and not redact.known.values:
-        # The items of a `map` are alike. While no secret has turned up, those in the log will do.
-        learn(redact, args[0][:_ITEMS_SHOWN], names[0])
+        # The results of a `map` are alike. While no secret has turned up, those in the log will do.
         learn(redact, value and value[:_ITEMS_SHOWN], result_name)
-    if not call.batch_size or redact.known.values:
-        _learn_arguments(call, args, names, kwargs)
+    else:
         learn(redact, value, result_name)
     if failure or internals.settings.debug:
         _learn_from_state(call, None)
@@ -194,18 +220,11 @@ def summary(
         _learn_from_state(call, call.keys_read)
     if caller:
         _learn_from_callers(call, thoroughly=False)
+    args, kwargs = opened.summarise(call)
+    if caller:
         caller.internals.redact.known.adopt(redact.known)
-    shown = [*map(brief, args[:_ITEMS_SHOWN], [redact] * len(args), names)]
-    if len(args) > _ITEMS_SHOWN:
-        shown.append(f"... ({len(args):,} items)")
-    keywords: dict[str, Any] = {}
-    for keyword, given in kwargs.items():
-        if len(keywords) == _ITEMS_SHOWN:
-            keywords["..."] = f"{len(kwargs):,} items"
-            break
-        keywords[redact(keyword)] = brief(given, redact, _keyword_name(call, keyword))
     result = brief(value, redact, result_name)
-    return {"method": call.method, "args": shown, "kwargs": keywords, "result": result}
+    return {"method": call.method, "args": args, "kwargs": kwargs, "result": result}
 
 
 def masked_request(call: Call, request: Request) -> Request:

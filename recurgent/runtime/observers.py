@@ -50,7 +50,7 @@ class Memory(Observer, Protocol):
 
 
 def tell_started(call: Call, args: tuple[Any, ...], kwargs: dict[str, Any]) -> None:
-    masking.open_calls[call] = [args, kwargs, None]
+    masking.open_calls[call] = masking.OpenCall(args, kwargs)
     for observer in () if call.example_run else call.internals.observers:
         try:
             observer.started(call)
@@ -67,12 +67,12 @@ def tell_ended(
     seconds: float,
 ) -> None:
     """Also adds the call to its agent's `recent_calls`, unless it failed or the agent made it."""
-    masking.open_calls.pop(call, None)
+    opened = masking.open_calls.pop(call, None) or masking.OpenCall(args, kwargs)
     if call.example_run:
         return
     if call.transaction.argument_changes and not failure:
-        args, kwargs = _before_changes(call)
-    internals, summary = call.internals, masking.summary(call, args, kwargs, value, failure)
+        args, kwargs = opened.args, opened.kwargs = _before_changes(call)
+    internals, summary = call.internals, masking.summary(call, opened, value, failure)
     if failure:
         mask_error(failure, internals.redact)
     outcome = CallOutcome(args, kwargs, value, failure, seconds, summary)

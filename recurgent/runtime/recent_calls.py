@@ -27,6 +27,8 @@ BYTE_LIMIT = 8 * 2**20
 #: `[method, args, kwargs, result]` with the values as wire trees, or `[method]` if they are cut.
 Entry = list[Any]
 
+# Later versions look for repeated objects, which takes three times as long.
+_MARSHAL = 2
 _FORMAT = 2
 # Format 1 had the log's summaries of the last 50 calls, with these marks where a part was missing.
 _FORMAT_1_LIMIT = 50
@@ -96,12 +98,12 @@ class RecentCalls:
             journal.on_undo(call.parent, lambda: self._remove(blocks))
 
     def _append_one(self, entry: Any, is_loaded: bool) -> _Block:
-        data = marshal.dumps([entry])
+        data = marshal.dumps([entry], _MARSHAL)
         data = data if len(data) <= BYTE_LIMIT else marshal.dumps([entry[:1]])
         return self._append(_Block(1, data, is_loaded))
 
     def _append_batch(self, method: str, items: list[Tree], results: list[Tree]) -> list[_Block]:
-        data = marshal.dumps((method, items, results))
+        data = marshal.dumps((method, items, results), _MARSHAL)
         if len(data) <= BYTE_LIMIT // 4:
             return [self._append(_Block(len(items), data, False))]
         # A large block would take too many calls with it when it goes.

@@ -16,7 +16,7 @@ from ..sandbox.shared.messages import Job, Operation
 from ..sandbox.shared.objects import ATOMS, copy_of, fill, reuse, survey
 from ..sandbox.shared.wire import Tree, WireError
 from ..signatures.declaration import RESERVED
-from . import delegation, journal, typos
+from . import delegation, journal, masking, typos
 from .arguments import Arguments, Items
 from .bound_call import BoundCall
 from .call import current
@@ -107,6 +107,7 @@ class WorkerRequests(Host):
     def meanwhile(self) -> None:
         if self._has_flat_argument:
             self.arguments = Arguments(self._bound, None, self.table)
+        masking.look_ahead(self._call)
         if self._internals.log:
             self._internals.log.look_ahead()
 

@@ -141,7 +141,7 @@ class _Abridger:
         self._room -= 8
         if value is None or kind is bool or (kind is float and math.isfinite(value)):
             return value
-        if self._redact.hides(value, name):
+        if kind is not dict and kind is not list and self._redact.hides(value, name):
             return MASK
         if kind is int and abs(value) < _EXACT_INTEGERS:
             return value

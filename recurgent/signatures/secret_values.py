@@ -18,6 +18,7 @@ COLLECTIONS = (list, tuple, set, frozenset, deque)
 
 _NUMBERS = frozenset({int, float, bool, type(None)})
 _ATOMS = _NUMBERS | {str}
+_FEW_VALUES = 60
 _DEPTH_LIMIT, _SIZE_LIMIT = 50, 5_000_000
 # Text is searched for `name=value` only as far as the log could show it.
 _TEXTS_SEARCHED, _TEXT_SEARCHED = 20, 4000
@@ -40,6 +41,28 @@ def fields(value: Any) -> Mapping[Any, Any] | None:
     return {name: getattr(value, name, None) for name in names} | extra
 
 
+def _is_plainly_ordinary(value: Any) -> bool:
+    """A quick test of small JSON data. If it says no, the value may still have no secret."""
+    values, level = [value], secret_names.level
+    for each in values:
+        kind = type(each)
+        if kind is str:
+            if ":" in each or "=" in each:
+                return False
+        elif kind is dict or kind is list:
+            if len(values) + len(each) > _FEW_VALUES:
+                return False
+            # The first item of a pair may name the second, and so may `name` beside `value`.
+            names = each if kind is dict else each[:1] if len(each) == 2 else ()
+            for name in names:
+                if type(name) is bytes or (type(name) is str and (name == "value" or level(name))):
+                    return False
+            values += each.values() if kind is dict else each
+        elif kind not in _NUMBERS:
+            return False
+    return True
+
+
 def learn(redact: Redactor, value: Any, name: str = "") -> None:
     """Have `redact` remember each secret in the value."""
     kind = type(value)
@@ -49,7 +72,8 @@ def learn(redact: Redactor, value: Any, name: str = "") -> None:
         elif ":" in value or "=" in value:
             redact.learn(value[:_TEXT_SEARCHED])
     elif kind not in _ATOMS:
-        if kind is list and _NUMBERS.issuperset(map(type, value)) and not secret_names.level(name):
+        is_numbers = kind is list and _NUMBERS.issuperset(map(type, value))
+        if not secret_names.level(name) and (is_numbers or _is_plainly_ordinary(value)):
             return
         # A user's collection may raise anything, which is no reason for a call to fail.
         with contextlib.suppress(Exception):

@@ -24,6 +24,7 @@ _SHORTEST_KEY = 8
 # Under a secret's name, a smaller number is a count or a choice, and a larger one is no PIN.
 _NUMBERS = range(100, 10**100)
 _SHORTEST_BINARY_KEY = 16
+_SHORTEST_TOKEN = 20
 
 
 class Redactor:
@@ -42,7 +43,9 @@ class Redactor:
     def __call__(self, text: str) -> str:
         if self._keys:
             text = self.own_keys(text)
-        spans = secret_text.by_shape(text) + secret_text.by_name(text)
+        # A short word, as most keys of dicts are, has no shape and gives no value a name.
+        is_word = len(text) < _SHORTEST_TOKEN and text.isalnum()
+        spans = [] if is_word else secret_text.by_shape(text) + secret_text.by_name(text)
         if self.known.values:
             spans += self.known.find(text)
         return _masked(text, spans) if spans else text

@@ -101,9 +101,8 @@ def by_name(text: str) -> list[Span]:
     # Lower case can change the length of text that is not ASCII.
     lowered = (text if text.isascii() else text.encode("ascii", "replace").decode()).lower()
     spans: list[Span] = []
-    for part in secret_names.PARTS:
-        if part in lowered:
-            spans += _values_after(part, text, lowered)
+    for part in filter(lowered.__contains__, secret_names.PARTS):
+        spans += _values_after(part, text, lowered)
     return spans
 
 

@@ -6,6 +6,7 @@ import pytest
 
 import recurgent
 from recurgent import Agent
+from recurgent.notices import notice_once
 from recurgent.testing import ScriptedProvider
 
 STRIP = "def strip(self, rows):\n    for row in rows:\n        row.pop('note', None)\n    {}"
@@ -21,6 +22,7 @@ def test_the_model_is_asked_to_return_the_changed_value(scripted):
 
 @pytest.mark.parametrize("reply", [COPIES, SORTS, "def median(", recurgent.ProviderError("down")])
 def test_it_is_asked_once_whatever_it_replies(scripted, home, capsys, reply):
+    notice_once.cache_clear()
     agent, provider = scripted(SORTS, reply)
     assert (agent.median(xs := [3, 1, 2]), xs, len(provider.requests)) == (2, [3, 1, 2], 2)
     assert ("stays as it was" in capsys.readouterr().err) == (reply != COPIES)

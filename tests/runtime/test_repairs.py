@@ -133,7 +133,7 @@ def test_a_large_call_is_recorded_though_the_small_ones_are_full(scripted, home)
 
 def test_later_calls_of_this_process_bind_a_repair_too(scripted):
     agent, _ = scripted(PARSE, MENDS.replace("int(", "abs(int(") + ")", MENDS)
-    assert [agent.parse(str(number)) for number in range(200, -2, -1)][-1] == -1
+    assert [agent.parse(str(number)) for number in range(150, -2, -1)][-1] == -1
     assert (agent.parse("1,000"), agent.parse("-1")) == (1000, -1)
 
 

@@ -14,9 +14,11 @@ from .objects import (
     ATOMS,
     MUTABLE,
     RECORD,
+    all_contents,
     contents,
     differing,
     fill,
+    have_the_very_same,
     holds_the_same,
     kind_of,
     reuse,
@@ -27,10 +29,13 @@ from .wire import Codec, Parts, Tree, WireError, tagged
 # Looking at every object around each of a program's calls would take quadratic time. So once they
 # hold more items than this, only the objects that the call is known to reach are looked at.
 _FEW_ITEMS = 1000
+_FEW_ROWS = 8
 
 
 class ObjectTable(Codec):
     """One end's numbered objects. The host counts up from 0, and a worker down from -1."""
+
+    _copies_rows = False
 
     def __init__(self, codec: Codec, is_host: bool) -> None:
         self.codec, self.classes = codec, codec.classes
@@ -42,6 +47,8 @@ class ObjectTable(Codec):
         #: The objects that the other end must be sent even if they do not change.
         self._outdated: set[int] = set()
         self._items = 0
+        #: Dicts whose agreed contents are still kept as copies, which is quicker for a table.
+        self._rows: dict[int, dict[Any, Any]] = {}
 
     @property
     def is_large(self) -> bool:
@@ -67,12 +74,23 @@ class ObjectTable(Codec):
 
     def _agree(self, objects: dict[int, Any]) -> None:
         if self._agreed is not None:
-            held = [*map(contents, objects.values())]
+            if len(objects) > _FEW_ROWS:
+                rows = {n: row.copy() for n, row in objects.items() if type(row) is dict}
+                self._rows |= rows
+                self._items += len(rows) + 2 * sum(map(len, rows.values()))
+                objects = {number: objects[number] for number in objects.keys() - rows.keys()}
+            held = all_contents(objects.values())
             self._agreed.update(zip(objects, held, strict=True))
             self._items += len(held) + sum(map(len, held))
 
+    def _expand_rows(self) -> None:
+        if self._rows and self._agreed is not None:
+            self._agreed.update(zip(self._rows, all_contents(self._rows.values()), strict=True))
+            self._rows = {}
+
     def _add(self, number: int, value: Any, held: list[Any] | None = None) -> None:
         self.objects[number], self.numbers[id(value)] = value, number
+        self._rows.pop(number, None)
         if self._agreed is not None:
             held = contents(value) if held is None else held
             self._items += 1 + len(held) - len(self._agreed.get(number, ()))
@@ -84,11 +102,16 @@ class ObjectTable(Codec):
 
     def changed(self, roots: list[Any] | None = None) -> dict[int, Any]:
         """The objects that have changed at this end, by `id`: all, or those under `roots`."""
-        agreed, objects = self._agreed or {}, self.objects
+        objects = self.objects
+        if self._rows:
+            rows = [*map(objects.__getitem__, self._rows)]
+            if roots is not None or not have_the_very_same(rows, [*self._rows.values()]):
+                self._expand_rows()
+        agreed = self._agreed or {}
         found = {id(objects[number]): objects[number] for number in self._outdated}
         if roots is None or not self.is_large:
             watched = [*map(objects.__getitem__, agreed)]
-            places = differing([*map(contents, watched)], [*agreed.values()])
+            places = differing(all_contents(watched), [*agreed.values()])
             return found | {id(watched[place]): watched[place] for place in places}
         while roots:
             reached, roots = survey(roots).objects, []
@@ -151,6 +174,8 @@ class ObjectTable(Codec):
 
     def apply(self, changes: list[Tree]) -> None:
         """Make the other end's changes here. Raises WireError."""
+        if changes:
+            self._expand_rows()
         for number, tree in changes:
             target = self.objects[number]
             is_watched = self._agreed is not None and number not in self._outdated

@@ -73,6 +73,11 @@ def contents(value: Any) -> list[Any]:
     return [*value] if kind >= TUPLE else []
 
 
+def all_contents(values: Iterable[Any]) -> list[list[Any]]:
+    """The `contents` of each value, without a call for each row of a table."""
+    return [[*each, *each.values()] if type(each) is dict else contents(each) for each in values]
+
+
 def _fields(record: Any) -> dict[str, Any]:
     named = {name: getattr(record, name, None) for name in classes.field_names(type(record))}
     return named | classes.extra_fields(record)
@@ -147,6 +152,14 @@ def holds_the_same(these: list[Any], those: list[Any]) -> bool:
     return len(these) == len(those) and (
         all(map(is_, these, those)) or all(map(is_same, these, those))
     )
+
+
+def have_the_very_same(these: list[dict[Any, Any]], those: list[dict[Any, Any]]) -> bool:
+    """Whether each dict holds the very keys and values of its counterpart, in the same order."""
+    ours, theirs = (
+        chain.from_iterable(chain(rows, map(dict.values, rows))) for rows in (these, those)
+    )
+    return [*map(len, these)] == [*map(len, those)] and all(map(is_, ours, theirs))
 
 
 def differing(these: list[list[Any]], those: list[list[Any]]) -> list[int]:

@@ -16,6 +16,7 @@ from collections import Counter, OrderedDict, defaultdict, deque
 from collections.abc import Callable, MappingView
 from decimal import Decimal
 from fractions import Fraction
+from itertools import chain
 from pathlib import Path, PurePath
 from types import CodeType, FunctionType, SimpleNamespace
 from typing import Any, NoReturn
@@ -47,6 +48,9 @@ class Parts(list[Any]):
 
 class Codec:
     """Packs values into trees and back, and remembers the classes that it has met."""
+
+    #: Whether a table's rows may be packed all at once, without a call of `_pack` for each.
+    _copies_rows = True
 
     def __init__(self) -> None:
         self.classes = classes.Classes(self.pack, self.unpack)
@@ -107,8 +111,11 @@ class Codec:
     def _pack_all(self, items: list[Any]) -> Tree:
         if len(items) > 8:
             kinds = set(map(type, items))
-            if kinds <= _PLAIN or (kinds == {int} and max(map(abs, items)) < _PRINTABLE):
+            if _are_their_own_trees(items, kinds):
                 return [*items]
+            cells = _cells(items) if kinds == {dict} and self._copies_rows else None
+            if cells and _are_their_own_trees(cells, set(map(type, cells))):
+                return [*map(dict.copy, items)]
         return list(map(self._pack, items))
 
     def _pack_by_family(self, value: Any) -> Tree:
@@ -133,6 +140,9 @@ class Codec:
         if kind is list:
             if _ATOMS.issuperset(map(type, tree)):
                 return tree.copy()
+            cells = _cells(tree) if len(tree) > 8 and {*map(type, tree)} == {dict} else None
+            if cells and _ATOMS.issuperset(map(type, cells)):
+                return [*map(dict.copy, tree)]
             return list(map(self._unpack, tree))
         if kind is not dict:
             return tree
@@ -157,6 +167,20 @@ class Codec:
             case "agent":
                 return self.unpack_agent(payload)
         return _FORMS[tag][2](self._unpack(payload))
+
+
+def _are_their_own_trees(values: list[Any], kinds: set[type]) -> bool:
+    if int not in kinds or not kinds <= _ATOMS:
+        return kinds <= _ATOMS
+    numbers = values if len(kinds) == 1 else [value for value in values if type(value) is int]
+    return max(map(abs, numbers)) < _PRINTABLE
+
+
+def _cells(rows: list[dict[Any, Any]]) -> list[Any] | None:
+    """All the values of these dicts, unless one has a key that JSON cannot hold as it is."""
+    if not _TEXT.issuperset(map(type, chain.from_iterable(rows))) or "$" in set().union(*rows):
+        return None
+    return [*chain.from_iterable(map(dict.values, rows))]
 
 
 def rebuild_stand_in(spec: Tree, *arguments: Any) -> Any:

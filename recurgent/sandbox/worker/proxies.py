@@ -117,6 +117,8 @@ class WorkerCodec(Codec):
         values that a plain tree describes just as well.
         """
         table, states = self.table, [proxy._state for proxy in list(self.agents.values())]
+        if if_numbered and values and not (table.objects or any(s.assigned for s in states)):
+            values = self._with_numbered_objects(values)
         if not (table.objects or values) and (of_state := _assigned_atoms(states)) is not None:
             return [[], of_state, []] if of_state else []
         if roots is None and self.classes.known:
