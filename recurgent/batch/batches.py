@@ -13,15 +13,15 @@ from ..programs.method_store import StoredProgram
 from ..programs.recorded_calls import CALLS_KEPT
 from ..runtime import dispatch, execution, fit, repairs, storing
 from ..runtime.agent import Outcome, failed
-from ..runtime.arguments import Items
 from ..runtime.attempts import RepairableError
 from ..runtime.bound_call import BoundBatch, BoundCall
 from ..runtime.call import Call, current
 from ..runtime.execution import Results
 from ..runtime.internals import AgentInternals
 from ..runtime.llm.spending import Meter
-from ..runtime.originals import Original
-from ..runtime.recent_calls import Batch
+from ..runtime.values.arguments import Items
+from ..runtime.values.originals import Original
+from ..runtime.values.recent_calls import Batch
 from ..sandbox.shared.objects import ATOMS
 from ..sandbox.shared.wire import Tree, WireError
 from ..signatures.previews import preview

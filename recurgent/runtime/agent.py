@@ -18,9 +18,10 @@ from ..sandbox.shared.handle import Handle
 from ..sandbox.shared.objects import reuse
 from ..settings import Settings
 from ..signatures.declaration import Declaration, Declared
-from . import journal, typos
+from . import typos
 from .call import Call, current
 from .transaction import ABSENT, answer_drawn_items
+from .values import journal
 
 if TYPE_CHECKING:
     from .internals import AgentInternals

@@ -20,7 +20,7 @@ if TYPE_CHECKING:
     from recurgent_providers import Request
 
     from .internals import AgentInternals
-    from .originals import Original
+    from .values.originals import Original
 
 Value = TypeVar("Value")
 

@@ -14,7 +14,7 @@ from ..sandbox.shared import compact_json
 from ..signatures.previews import brief, cut
 from ..storage.journal import journal_at
 from .call import Call
-from .masking import masked_texts
+from .masking.requests import masked_texts
 from .observers import CallOutcome, Observer
 
 FORMAT = 1

@@ -27,12 +27,12 @@ from ..sandbox.shared.wire import Tree, WireError
 from ..signatures.previews import cut
 from ..signatures.validation import Mismatch
 from . import masking
-from .arguments import Items
 from .attempts import Attempt, RepairableError
 from .bound_call import BoundCall
 from .call import Call
 from .llm.spending import Usage
-from .originals import runs_own_code
+from .values.arguments import Items
+from .values.originals import runs_own_code
 from .worker_requests import UnusableState, WorkerRequests
 
 _WORKERS_TRIED = 3

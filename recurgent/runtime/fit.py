@@ -61,6 +61,12 @@ class Misfit(NamedTuple):
     #: The keys of the state that are new to it.
     keys: tuple[str, ...] = ()
 
+    def may_change_answers(self, amended: Program) -> bool:
+        """Whether an amended program has cause to answer the earlier calls otherwise."""
+        if self.keys:
+            return amended.reads_any_state or not amended.names_on_self.isdisjoint(self.keys)
+        return self.reason > Reason.KIND
+
 
 def find(bound: BoundCall, other_than: StoredProgram | None = None) -> StoredProgram | None:
     """The stored program that serves this call."""
@@ -170,7 +176,7 @@ def closeness(internals: AgentInternals, state: dict[str, Any], stored: StoredPr
     """A key by which a method's programs sort, with the one for this state last."""
     known = stored.entry.current.confirmed or Confirmed()
     new = {*map(_key_digest, _set_by_user(internals, state))}.difference(known.state)
-    return state.keys() >= {*stored.needs}, -len(new), len(stored.needs), -stored.entry.slot
+    return state.keys() >= {*stored.needs}, len(stored.needs), -len(new), -stored.entry.slot
 
 
 def fits_declaration(internals: AgentInternals, method: str, stored: StoredProgram) -> bool:
@@ -235,8 +241,9 @@ def _compare_agent(bound: BoundCall, stored: StoredProgram) -> Misfit | None:
     return None
 
 
-def _distance(misfit: Misfit) -> tuple[int, int]:
-    return misfit.reason, len(misfit.keys)
+def _distance(misfit: Misfit) -> tuple[int, ...]:
+    """Of two programs that find the state new, the one that makes more use of it is nearer."""
+    return misfit.reason, -len(misfit.stored.needs), len(misfit.keys)
 
 
 def _may_ask_about_state(bound: BoundCall) -> bool:

@@ -24,12 +24,12 @@ from . import extensions
 from .attempts import Attempt
 from .call_locks import CallLock
 from .call_log import CallLog
-from .host_codec import HostCodec
 from .host_tools import HostTools
 from .llm.spending import Account
 from .observers import Memory, Observer
-from .recent_calls import RecentCalls
 from .transaction import ABSENT
+from .values.host_codec import HostCodec
+from .values.recent_calls import RecentCalls
 
 if TYPE_CHECKING:
     from .agent import Agent

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any, Protocol
 
 from ..notices import notice_once
 from . import masking
-from .masked_errors import mask_error
+from .masking.errors import mask_error
 
 if TYPE_CHECKING:
     from .call import Call

@@ -16,15 +16,16 @@ from ..sandbox.shared.messages import Job, Operation
 from ..sandbox.shared.objects import ATOMS, copy_of, fill, reuse, survey
 from ..sandbox.shared.wire import Tree, WireError
 from ..signatures.declaration import RESERVED
-from . import delegation, journal, masking, typos
-from .arguments import Arguments, Items
+from . import delegation, masking, typos
 from .bound_call import BoundCall
 from .call import current
-from .host_table import HostTable
 from .internals import AgentInternals
 from .llm import judging
-from .recent_calls import Entry
 from .transaction import ABSENT
+from .values import journal
+from .values.arguments import Arguments, Items
+from .values.host_table import HostTable
+from .values.recent_calls import Entry
 
 # Small values go with the job, which saves a round trip. Others wait until they are touched.
 _SMALL_KINDS, _SHORT = frozenset({int, float, bool, type(None)}), 1000

@@ -72,6 +72,18 @@ def test_a_program_that_is_kept_is_not_asked_about_again(scripted, home):
     assert "Ann" not in next(home.glob("programs/*/add-????????.json")).read_text()
 
 
+def test_state_that_a_program_does_not_use_is_no_cause_for_other_answers(scripted):
+    agent, provider = scripted(STATELESS, "def add(self, x): return x + 100", STATELESS)
+    assert agent.add(1) == agent.remember(owner="Ann").add(1) == 3
+    assert "expected 3, got 101" in provider.requests[2].user_prompt
+
+
+def test_frozen_the_program_that_uses_the_state_wins_over_one_that_has_seen_more_of_it(scripted):
+    scripted(STATELESS)[0].remember(a=1, b=1).add(1)
+    scripted(WITH_MEMORY)[0].remember(memory=1).add(1)
+    assert frozen(a=1, b=1, memory=5).add(3) == 8
+
+
 def test_ever_new_keys_cost_a_method_at_most_eight_requests(scripted):
     provider = ScriptedProvider({"add": STATELESS})
     for number in range(30):

@@ -11,6 +11,7 @@ import pytest
 import recurgent
 from recurgent import Agent, judge
 from recurgent.runtime import hosting, masking
+from recurgent.runtime.masking.requests import masked_request
 from recurgent.storage.redaction import MASK
 from recurgent.testing import ScriptedProvider
 from recurgent_providers.base import Exchange, Reply, Request, ToolCall, ToolResult, ToolSpec
@@ -198,10 +199,10 @@ def test_every_part_of_a_request_is_masked_and_sent_parts_never_change(scripted)
     )
 
     def work(call):
-        first = call.last_request = masking.masked_request(call, request)
+        first = call.last_request = masked_request(call, request)
         agent.remember(secret=IN_STATE)
         longer = dataclasses.replace(request, exchanges=(exchange, exchange))
-        return [first, masking.masked_request(call, longer)]
+        return [first, masked_request(call, longer)]
 
     first, second = hosting.logged(agent, "talk", "", work)
     assert PASSWORD not in repr(first) and "abc" not in json.dumps(first.tools[0].schema)

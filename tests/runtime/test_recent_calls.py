@@ -11,7 +11,7 @@ import pytest
 
 import recurgent
 from recurgent import Agent, UsageError
-from recurgent.runtime import recent_calls
+from recurgent.runtime.values import recent_calls
 from recurgent.testing import ScriptedProvider
 
 PROGRAMS = {

@@ -11,7 +11,7 @@ from ...programs.method_store import StoredProgram
 from ...signatures.docstrings import require_docstrings
 from ..attempts import Attempt, RepairableError
 from ..bound_call import BoundCall
-from ..fit import Misfit, Reason
+from ..fit import Misfit
 from ..llm import models
 from . import examples, prompts, replies
 
@@ -54,12 +54,7 @@ class Generation:
         # no use of the state that is new, it has found no reason to change the one that exists.
         is_fresh = request.prefill and len(bound.call.failures) == self._failures_before
         existing = self._existing
-        if (
-            is_fresh
-            and existing
-            and existing.keys
-            and program.names_on_self.isdisjoint(existing.keys)
-        ):
+        if is_fresh and existing and existing.keys and not existing.may_change_answers(program):
             program = existing.stored.program
         return Attempt.of(program, number)
 
@@ -70,7 +65,7 @@ class Generation:
         bound, existing, replaces = self._bound, self._existing, self._replacing
         try:
             passed = examples.verify(bound, attempt.program, replaces)
-            if existing and existing.reason is Reason.KIND:
+            if existing and not existing.may_change_answers(attempt.program):
                 old, was_shown = existing.stored, not models.is_small(bound.internals)
                 is_kept = attempt.program.is_like(old.program)
                 if not is_kept and examples.takes_over(bound, attempt.program, old, was_shown):

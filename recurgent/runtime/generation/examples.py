@@ -54,7 +54,7 @@ def verify(bound: BoundCall, program: Program, replacing: StoredProgram | None =
 
 
 def takes_over(bound: BoundCall, program: Program, old: StoredProgram, strictly: bool) -> bool:
-    """Whether a program for a new kind of argument can also serve the kinds that `old` does.
+    """Whether a program that was amended for a new call can also serve the calls that `old` does.
 
     One that cannot run on them is stored beside `old`. With `strictly`, one that answers them
     differently has misunderstood the method, which raises RepairableError.

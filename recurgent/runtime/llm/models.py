@@ -15,8 +15,8 @@ from recurgent_providers.base import Exchange, ToolsRefused
 
 from ...errors import FrozenError, ProviderError, RecurgentError, UsageError
 from ...notices import notice_once
-from .. import masking
 from ..call import Call
+from ..masking.requests import masked_request
 from . import spending
 from .spending import Account, Usage
 
@@ -63,7 +63,7 @@ def search_web(call: Call, request: Request) -> list[Reply]:
 def _whole_reply(call: Call, request: Request) -> Reply:
     internals = call.internals
     _require_permission(call)
-    call.last_request = request = masking.masked_request(call, request)
+    call.last_request = request = masked_request(call, request)
     with call.deadline.paused():
         reply = _send(call, request)
         if reply.cut_at and not reply.refusal:

@@ -14,10 +14,10 @@ import inspect
 from collections.abc import Callable, Collection
 from typing import Any, NamedTuple
 
-from ..sandbox.shared import classes
-from ..sandbox.shared.channel import dumps
-from ..sandbox.shared.objects import Earlier, copy_of, reuse, shallow_copy
-from ..sandbox.shared.wire import Tree
+from ...sandbox.shared import classes
+from ...sandbox.shared.channel import dumps
+from ...sandbox.shared.objects import Earlier, copy_of, reuse, shallow_copy
+from ...sandbox.shared.wire import Tree
 
 _MISSING: Any = dataclasses.MISSING
 

@@ -5,7 +5,7 @@ from __future__ import annotations
 import contextlib
 import copy
 
-from ..storage.redaction import Redactor
+from ...storage.redaction import Redactor
 
 _CAUSES_KEPT = 20
 _WORDED = ("__notes__", "message", "details", "recovery_suggestions")

@@ -11,15 +11,15 @@ from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, NamedTuple
 
-from ..sandbox.shared.objects import survey
-from ..sandbox.shared.wire import Codec, Tree, WireError
+from ...sandbox.shared.objects import survey
+from ...sandbox.shared.wire import Codec, Tree, WireError
+from ..call_locks import mutex
 from . import journal
-from .call_locks import mutex
 
 if TYPE_CHECKING:
-    from ..storage.redaction import Redactor
-    from .call import Call
-    from .observers import CallOutcome
+    from ...storage.redaction import Redactor
+    from ..call import Call
+    from ..observers import CallOutcome
 
 CALL_LIMIT = 10_000
 BYTE_LIMIT = 8 * 2**20

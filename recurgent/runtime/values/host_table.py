@@ -4,9 +4,9 @@ from __future__ import annotations
 
 from typing import Any
 
-from ..sandbox.shared import classes
-from ..sandbox.shared.object_table import ObjectTable
-from ..sandbox.shared.objects import (
+from ...sandbox.shared import classes
+from ...sandbox.shared.object_table import ObjectTable
+from ...sandbox.shared.objects import (
     ATOMS,
     RECORD,
     contents,
@@ -17,9 +17,9 @@ from ..sandbox.shared.objects import (
     substitute,
     survey,
 )
-from ..sandbox.shared.wire import Tree, WireError, reason
+from ...sandbox.shared.wire import Tree, WireError, reason
+from ..call import Call
 from . import journal, originals
-from .call import Call
 
 
 class HostTable(ObjectTable):

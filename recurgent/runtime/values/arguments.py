@@ -9,9 +9,9 @@ from __future__ import annotations
 from collections.abc import Collection, Iterator, Sequence, ValuesView
 from typing import Any, NamedTuple
 
-from ..errors import ExecutionError, UsageError
-from ..programs.program import Slot
-from ..sandbox.shared.objects import (
+from ...errors import ExecutionError, UsageError
+from ...programs.program import Slot
+from ...sandbox.shared.objects import (
     ATOMS,
     contents,
     copy_of,
@@ -23,9 +23,9 @@ from ..sandbox.shared.objects import (
     substitute,
     survey,
 )
-from ..sandbox.shared.wire import Tree
-from .attempts import RepairableError
-from .bound_call import BoundCall
+from ...sandbox.shared.wire import Tree
+from ..attempts import RepairableError
+from ..bound_call import BoundCall
 from .host_table import HostTable
 
 

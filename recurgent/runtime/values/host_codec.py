@@ -5,11 +5,11 @@ from __future__ import annotations
 from collections.abc import Callable
 from typing import Any
 
-from ..sandbox.shared import classes
-from ..sandbox.shared.handle import Handle
-from ..sandbox.shared.wire import Codec, Tree, WireError, tagged
-from .call import current
-from .call_locks import mutex
+from ...sandbox.shared import classes
+from ...sandbox.shared.handle import Handle
+from ...sandbox.shared.wire import Codec, Tree, WireError, tagged
+from ..call import current
+from ..call_locks import mutex
 from .originals import Original, built, runs_own_code, updated
 
 

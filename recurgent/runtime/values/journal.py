@@ -5,13 +5,13 @@ from __future__ import annotations
 from collections.abc import Callable, Iterable
 from typing import TYPE_CHECKING, Any
 
-from ..sandbox.shared.objects import ATOMS, copy_of, shallow_copy, survey
-from .call import Call
-from .call_locks import mutex
-from .transaction import ABSENT, Transaction
+from ...sandbox.shared.objects import ATOMS, copy_of, shallow_copy, survey
+from ..call import Call
+from ..call_locks import mutex
+from ..transaction import ABSENT, Transaction
 
 if TYPE_CHECKING:
-    from .internals import AgentInternals
+    from ..internals import AgentInternals
 
 
 def keep(call: Call, objects: Iterable[Any]) -> None:
