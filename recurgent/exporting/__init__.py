@@ -5,6 +5,7 @@ from __future__ import annotations
 import ast
 import datetime
 import inspect
+import json
 import re
 import textwrap
 from collections import defaultdict
@@ -64,7 +65,7 @@ def export(agent: Agent) -> str:
     found = catalog.current_listings(internals)
     # Of the programs for one kind of call, the last that fits the state is the one that wins.
     found.sort(key=lambda each: fit.closeness(internals, state, each.stored))
-    title, label = declaration.name or class_name(internals.role), internals.label
+    title, label = declaration.name or class_name(internals.masked_role), internals.label
     called = {name for each in found for name in each.stored.program.source.called_on_self}
     awaited = {name for name, declared in declaration.methods.items() if declared.is_async}
     for name in sorted(awaited & called):
@@ -96,7 +97,7 @@ def export(agent: Agent) -> str:
         key: MASK if storing.is_secret(internals, key, value) else definitions.state_source(value)
         for key, value in initial.items()
     }
-    source = redact.code(_module(internals.role, body, literals, scope, []))
+    source = redact.code(_module(internals.masked_role, body, literals, scope, []))
     if MASK in source:
         notice(f"the export of {label} has {MASK} where its source has a secret: mend it")
     return source
@@ -174,7 +175,7 @@ def _serves_other_kinds(one: StoredProgram, other: StoredProgram) -> bool:
 
 
 def _unwritten(internals: AgentInternals, name: str, declared: Any) -> str:
-    header = with_plain_dates(internals.contract(name).header or "")
+    header = with_plain_dates(json.loads(internals.contract(name).text_without_secrets)["header"])
     if not declared.is_judge:
         return f"{header}\n    raise NotImplementedError"
     inputs = ", ".join(f"{key!r}: {key}" for key in declared.signature.parameters)

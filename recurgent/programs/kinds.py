@@ -12,11 +12,16 @@ from collections.abc import Collection, Hashable, Iterable, Mapping
 from typing import Any
 
 from ..sandbox.shared.wire import Tree
+from .program import digest
 
 Kinds = dict[str, set[str]]
 
-# Deeper levels are not looked at, or a method for any JSON would meet new kinds without end.
-_DEPTH = 3
+#: Marks the place of a column that the program does not name. A digest stands for its key.
+COLUMN = "#"
+
+# Each step inward uses up some reach, or a method for any JSON would meet new kinds without end.
+_REACH, _ITEM, _FIELD = 9, 3, 1
+_POSITIONS = 8
 _KEYS_IN_A_ROW = 100
 _PLAIN = {str: "str", int: "number", float: "number", bool: "bool"}
 _SEQUENCES = ("tuple", "set", "frozenset", "deque")
@@ -32,7 +37,7 @@ def kinds_of(places: Mapping[str, list[Tree]], named: Collection[str], whole: bo
     """
     finder = _Finder(named, whole)
     for place, trees in places.items():
-        finder.visit(place, trees, _DEPTH)
+        finder.visit(place, trees, _REACH)
     return dict(finder.kinds)
 
 
@@ -82,60 +87,64 @@ class _Finder:
         self.kinds: Kinds = defaultdict(set)
         self._named, self._whole = named, whole
 
-    def visit(self, place: str, trees: list[Tree], depth: int) -> None:
+    def visit(self, place: str, trees: list[Tree], reach: int) -> None:
+        if reach < 0:
+            return
         types = set(map(type, trees))
         for kind in types & _PLAIN.keys():
             self.kinds[place].add(_PLAIN[kind])
         if list in types:
-            self._sequences(place, "list", [tree for tree in trees if type(tree) is list], depth)
+            self._sequences(place, "list", [tree for tree in trees if type(tree) is list], reach)
         if dict in types:
             dicts = trees if len(types) == 1 else [tree for tree in trees if type(tree) is dict]
             payloads = defaultdict(list)
             for tree in (tagged := [tree for tree in dicts if "$" in tree]):
                 payloads[tree["$"]].append(tree["v"])
             plain = [tree for tree in dicts if "$" not in tree] if tagged else dicts
-            self._dicts(place, plain if self._whole else [*filter(None, plain)], depth)
+            self._dicts(place, plain if self._whole else [*filter(None, plain)], reach)
             for tag, found in payloads.items():
-                self._tagged(place, tag, found, depth)
+                self._tagged(place, tag, found, reach)
 
-    def _sequences(self, place: str, kind: str, sequences: list[Any], depth: int) -> None:
+    def _sequences(self, place: str, kind: str, sequences: list[Any], reach: int) -> None:
         if self._whole or any(sequences):
             self.kinds[place].add(kind)
-            if depth:
-                items = sequences[0] if len(sequences) == 1 else [*_flatten(sequences)]
-                self.visit(f"{place}[]", items, depth - 1)
+        items = sequences[0] if len(sequences) == 1 else [*_flatten(sequences)]
+        self.visit(f"{place}[]", items, reach - _ITEM)
+        # A short tuple is a row, whose positions have kinds, and so is a short list in a list.
+        if reach >= _ITEM and (kind == "tuple" or (kind == "list" and place.endswith("[]"))):
+            rows = [row for row in sequences if len(row) <= _POSITIONS]
+            for index, cells in enumerate(itertools.zip_longest(*rows)):
+                self.visit(f"{place}.{index}", [*cells], 0)
 
-    def _dicts(self, place: str, dicts: list[dict[str, Tree]], depth: int) -> None:
-        if dicts:
-            self.kinds[place].add("dict")
-        if dicts and depth:
-            named = {*_flatten(dicts)}.intersection(self._named)
-            tables = dicts
-            for key in named:
-                self.visit(f"{place}[{key!r}]", [row.get(key) for row in dicts], depth - 1)
-                tables = tables if self._whole else [row for row in tables if key not in row]
-            if any(tables):
-                self.kinds[f"{place}[key]"].add("str")
-                self.visit(f"{place}[]", [*_flatten(map(dict.values, tables))], depth - 1)
+    def _dicts(self, place: str, dicts: list[dict[str, Tree]], reach: int) -> None:
+        if not dicts:
+            return
+        self.kinds[place].add("dict")
+        keys, others = {*_flatten(dicts)}, dicts
+        for key in keys.intersection(self._named):
+            self.visit(f"{place}[{key!r}]", [row.get(key) for row in dicts], reach - _FIELD)
+            others = others if self._whole else [row for row in others if key not in row]
+        if any(others) and reach >= _ITEM:
+            self.kinds[f"{place}[key]"].add("str")
+            self.visit(f"{place}[]", [*_flatten(map(dict.values, others))], reach - _ITEM)
+            if place.endswith("[]") and len(keys) <= _KEYS_IN_A_ROW:
+                for key in keys:
+                    column = f"{place}[{COLUMN}{digest(key)[:8]}]"
+                    self.visit(column, [row.get(key) for row in others], 0)
 
-    def _tagged(self, place: str, tag: str, payloads: list[Any], depth: int) -> None:
+    def _tagged(self, place: str, tag: str, payloads: list[Any], reach: int) -> None:
         if tag in _SEQUENCES:
-            self._sequences(place, tag, [p[0] if tag == "deque" else p for p in payloads], depth)
-            if tag == "tuple" and depth and len(lengths := {*map(len, payloads)}) == 1:
-                # Short tuples of one length are rows too, in which each position has its kind.
-                for index in range(min(lengths) if min(lengths) <= 8 else 0):
-                    self.visit(f"{place}.{index}", [row[index] for row in payloads], depth - 1)
+            self._sequences(place, tag, [p[0] if tag == "deque" else p for p in payloads], reach)
         elif tag in _MAPPINGS:
             pairs = [*_flatten(p[1] if tag == "defaultdict" else p for p in payloads)]
             if pairs or self._whole:
                 self.kinds[place].add(tag)
-            if pairs and depth:
-                self.visit(f"{place}[key]", [key for key, _ in pairs], 0)
-                self.visit(f"{place}[]", [value for _, value in pairs], depth - 1)
+            self.visit(f"{place}[key]", [key for key, _ in pairs], min(reach - _ITEM, 0))
+            self.visit(f"{place}[]", [value for _, value in pairs], reach - _ITEM)
         elif tag == "record":
             self.kinds[place].update(payload[0].rstrip("#") for payload in payloads)
-            for field in {*_flatten(payload[2] for payload in payloads)} if depth else ():
-                self.visit(f"{place}.{field}", [p[2].get(field) for p in payloads], depth - 1)
+            for field in {*_flatten(payload[2] for payload in payloads)}:
+                self.visit(f"{place}.{field}", [p[2].get(field) for p in payloads], reach - _ITEM)
         elif tag == "enum":
             self.kinds[place].update(payload[0][1].rstrip("#") for payload in payloads)
         else:

@@ -163,6 +163,7 @@ class Agent:
             "programs": internals.store.contents_in_memory(),
             "state": dict(self.runtime_context),
             "made_by_programs": sorted(internals.made_by_programs),
+            "secrets": internals.redact.known.within(internals.state),
             "recent_calls": list(internals.recent_calls),
             "private": self._private(),
         }
@@ -179,6 +180,7 @@ class Agent:
         internals.store.restore(saved["programs"])
         internals.state = saved["state"]
         internals.made_by_programs = {*saved.get("made_by_programs", ())}
+        internals.redact.known.add_all(saved.get("secrets", ()))
         internals.recent_calls.extend(saved["recent_calls"])
         vars(self).update(saved["private"], _internals=internals)
 

@@ -5,7 +5,8 @@ A program serves a call if it was written, or kept by a model, for all of these:
 - the project, which has a store of its own;
 - the declaration, of which the store's `Key` holds the header and `Confirmed` the rest;
 - the kinds of the arguments, and the very values of those that it ignores or quotes;
-- the state: the keys that it needs are there, and the model has seen all that the user has set.
+- the state: the keys that it needs are there, with the kinds of value that it knows, and the model
+  has seen all the keys that the user has set.
 
 A frozen agent can ask no model, so state that is merely new does not stop it.
 """
@@ -16,6 +17,7 @@ import bisect
 import contextlib
 import enum
 import itertools
+import re
 import sys
 from collections.abc import Iterable
 from typing import Any, NamedTuple
@@ -123,9 +125,10 @@ def confirmed(bound: BoundCall, program: Program, examples: Iterable[Example] = 
     state = bound.call.transaction.before(bound.internals)
     calls = _by_place([bound.places, *(example.places for example in examples)])
     found = _argument_kinds(bound, program, calls, whole=True)
+    states = state, bound.call.transaction.snapshot(bound.internals)
     keys = dict.fromkeys([*_set_by_user(bound.internals, state), *state])
     return Confirmed(
-        kinds.merged(found, _state_kinds(bound.internals, program, state, whole=True)),
+        kinds.merged(found, *(_state_kinds(bound.internals, program, s, True) for s in states)),
         sorted(map(_key_digest, itertools.islice(keys, _KEYS_COMPARED))),
         [_declaration(bound, program)],
     )
@@ -159,7 +162,10 @@ def _new_kinds(
         return new and conflicts
     if bound.internals.settings.frozen or bound.call.example_run:
         return {}
-    # Where the model saw None or nothing, the first kind to come counts as confirmed.
+    # Where the model saw None or nothing, the first kind to come counts as confirmed. That leaves
+    # out columns, of which there can be ever new ones.
+    if not (new := {p: found for p, found in new.items() if f"[{kinds.COLUMN}" not in p}):
+        return {}
     first = method_store.calls.first_kinds(stored.entry.slot, new if may_learn else {})
     return kinds.missing(new, first)
 
@@ -235,8 +241,7 @@ def _compare_agent(bound: BoundCall, stored: StoredProgram) -> Misfit | None:
     if new := tuple(key for key in keys if _key_digest(key) not in seen):
         return Misfit(stored, Reason.STATE, f"was written without {', '.join(new[:20])}", new)
     if _may_ask_about_state(bound) or len(bound.method_store.record.programs) > 1:
-        own = {key: state[key] for key in _set_by_user(internals, state)}
-        if other := kinds.conflicting(_state_kinds(internals, stored.program, own), known.kinds):
+        if other := kinds.conflicting(_state_kinds(internals, stored.program, state), known.kinds):
             return Misfit(stored, Reason.STATE, f"has never been given {_described(other)}")
     return None
 
@@ -296,6 +301,7 @@ def _state_kinds(
 def _described(new: Kinds) -> str:
     def name(place: str) -> str:
         index = "".join(itertools.takewhile(str.isdigit, place))
+        place = re.sub(rf"{kinds.COLUMN}\w+", "a column", place)
         return f"args[{index}]{place[len(index) :]}" if index else place
 
     places = sorted(new, key=len)[:3]

@@ -10,8 +10,9 @@ from ..errors import UsageError
 from ..programs.recorded_calls import LARGE
 from ..programs.records import Example
 from ..sandbox.shared.wire import WireError
+from ..signatures.previews import call_text
 from ..signatures.validation import Mismatch
-from . import dispatch, storing
+from . import dispatch, masking, storing
 from .agent import Agent, Method
 from .bound_call import BoundCall
 from .call import Call
@@ -63,12 +64,16 @@ def teach(
         except (Mismatch, WireError) as error:
             raise UsageError(f"{name} could never return that: {error}") from None
         program = next((each.program for each in bound.method_store.programs()), None)
-        is_too_large = len(json.dumps(vars(example))) > TAUGHT_LIMIT
-        if is_too_large or not storing.is_storable(call, program, example):
+        if len(json.dumps(vars(example))) > TAUGHT_LIMIT:
             raise UsageError(
-                f"An example may take {TAUGHT_LIMIT:,} characters. It gets committed, so it may "
-                "hold no agent and no secret: for a password or a key, teach a placeholder such "
-                "as '<password>', or put the example in a docstring."
+                f"An example may take {TAUGHT_LIMIT:,} characters. Teach a smaller one."
+            )
+        if not storing.is_storable(call, program, example):
+            names = masking.argument_names(call, len(bound.args))
+            shown = call_text(name, bound.args, bound.kwargs, names=names, redact=internals.redact)
+            raise UsageError(
+                f"An example gets committed, so it may hold no secret and no agent, as {shown} or "
+                "its result does. For a secret, teach a placeholder such as '<password>'."
             )
         for key, value in sorted(call.transaction.snapshot(internals).items()):
             example.state |= _if_storable(call, key, value)

@@ -58,15 +58,16 @@ class AgentInternals:
                 f'An agent needs a role, such as "calculator", of up to {ROLE_LIMIT:,} characters.'
             )
         self.agent, self.role, self.settings, self.declaration = agent, role, settings, declaration
+        self.redact: Redactor = Redactor(settings.api_key, parent=parent.redact if parent else None)
+        self.masked_role = self.redact(role)
         #: A short name for messages.
-        self.label = declaration.name or role.partition("\n")[0][:60]
+        self.label = declaration.name or self.masked_role.partition("\n")[0][:60]
         self.number = next(_numbers)
         self.state: dict[str, Any] = declaration.fresh_state()
         self.lock = CallLock()
         self.recent_calls = RecentCalls()
         self.account: Account = Account(parent.account if parent else None)
         self.codec = HostCodec()
-        self.redact: Redactor = Redactor(settings.api_key, parent=parent.redact if parent else None)
         self.service, self.model = _choose_model(settings)
         same_store = parent and parent.settings.store == settings.store
         self.store: Store = parent.store if parent and same_store else Store.at(settings.store)
@@ -83,7 +84,7 @@ class AgentInternals:
         self.shown: set[str] = parent.shown if parent else set()
         #: The keys of the state that its own programs made, and that the user has not set since.
         self.made_by_programs: set[str] = set()
-        #: How programs fit its declaration and state, until the user next changes that state.
+        #: How programs fit its declaration and state, until an entry is next replaced.
         self.compared: dict[StoredProgram, Misfit | None] = {}
         #: For a shape of call that is another's by other names, its slot for each of the other's.
         self.spellings: dict[tuple[str, Shape], dict[Slot, Slot]] = {}
@@ -120,13 +121,15 @@ class AgentInternals:
         """What a method's programs are stored under, which leaves secrets out."""
         contract = self.contract(method)
         masked = Key(self.stored_role, method, *shape, contract.text_without_secrets)
-        plain = Key(self.role, method, *shape, contract.text)
+        plain = Key(self.stored_role, method, *shape, contract.text)
         # Recurgent 0.1 left them in, and what it stored must still be found.
         return plain if plain != masked and self.store.method_store(plain).programs() else masked
 
     @functools.cached_property
     def stored_role(self) -> str:
-        return Redactor().code(self.role)
+        """The role without its secrets, unless Recurgent 0.1 has stored it with them."""
+        is_stored = self.masked_role != self.role and self.store.method_stores(self.role)
+        return self.role if is_stored else self.masked_role
 
     def detach(self, method_store: MethodStore) -> MethodStore:
         """From now on this agent uses a copy of `method_store`, in memory."""
@@ -137,12 +140,14 @@ class AgentInternals:
         return copy
 
     def note_write(self, key: str, old: Any, new: Any, is_own_program: bool) -> None:
-        """Tell the user's state from that of programs, since only the user's can be new to them."""
-        if is_own_program:
-            if old is ABSENT:
-                self.made_by_programs.add(key)
-        elif key in self.made_by_programs or type(old) is not type(new) or type(new) not in _PLAIN:
+        """Tell the user's keys from those of programs, and notice when the state may be new."""
+        is_alike = old is new or (type(old) is type(new) and type(new) in _PLAIN)
+        if is_own_program and old is ABSENT:
+            self.made_by_programs.add(key)
+        elif not is_own_program and (key in self.made_by_programs or type(new) not in _PLAIN):
             self.made_by_programs.discard(key)
+            is_alike = False
+        if not is_alike:
             self.compared = {}
 
     def is_method(self, name: str) -> bool:

@@ -281,6 +281,7 @@ class WorkerRequests(Host):
 
     def _delegate(self, number: int, role: Tree, settings: Tree) -> Tree:
         self._call.note_outside()
+        masking.learn_quickly(self._call)  # The child's role may quote a secret of this call.
         role, asked = str(self._codec.unpack(role)), self._codec.unpack(settings)
         return self._codec.pack(delegation.child_of(self._call.agents[number], role, asked))
 

@@ -6,7 +6,7 @@ import contextlib
 import dataclasses
 import itertools
 from collections import deque
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from types import SimpleNamespace
 from typing import Any
 
@@ -47,13 +47,15 @@ def _is_plainly_ordinary(value: Any) -> bool:
     for each in values:
         kind = type(each)
         if kind is str:
-            if ":" in each or "=" in each:
+            if ":" in each or "=" in each or each[:2] == "--":
                 return False
         elif kind is dict or kind is list:
             if len(values) + len(each) > _FEW_VALUES:
                 return False
             # The first item of a pair may name the second, and so may `name` beside `value`.
             names = each if kind is dict else each[:1] if len(each) == 2 else ()
+            if kind is list and each and type(each[0]) in (list, tuple):
+                names = each[0][:_FEW_VALUES]  # This may be the header of a table.
             for name in names:
                 if type(name) is bytes or (type(name) is str and (name == "value" or level(name))):
                     return False
@@ -131,6 +133,8 @@ class _Search:
             self._next.setdefault("", []).extend(items)
 
     def _open_collections(self, collections: list[Any], name: str) -> None:
+        for item, own in _named_by_neighbours(collections):
+            self._add(item, own)
         heads = (next(iter(each)) for each in collections if len(each) == 2)
         if secret_names.level(name) or _has_secret_name(heads):
             for items in collections:
@@ -143,6 +147,20 @@ class _Search:
     def _add(self, value: Any, name: str) -> None:
         is_telling = name == secret_names.ITEM or secret_names.level(name)
         self._next.setdefault(name if is_telling else "", []).append(value)
+
+
+def _named_by_neighbours(collections: list[Any]) -> Iterator[tuple[Any, str]]:
+    """The cells under a secret's name in a table's first row, and what follows `--password`."""
+    first, *rows = collections
+    if isinstance(first, list | tuple) and len(first) <= _FEW_VALUES:
+        is_header = all(type(name) is str for name in first)
+        for at, name in enumerate(first):
+            if type(name) is str and secret_names.level(name):
+                if name.startswith("--"):
+                    yield from ((item, name) for item in first[at + 1 : at + 2])
+                elif is_header and (at or len(first) != 2):  # Otherwise the rows are pairs.
+                    cells = (row for row in rows if isinstance(row, list | tuple) and len(row) > at)
+                    yield from ((row[at], name) for row in cells)
 
 
 def _has_secret_name(keys: Any) -> bool:

@@ -5,7 +5,7 @@ from __future__ import annotations
 import itertools
 import json
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 
 from .secret_names import word_set
 from .secret_text import Span
@@ -38,6 +38,10 @@ class KnownSecrets:
         #: The lengths of the values that begin with the same few characters.
         self._lengths: dict[str, frozenset[int]] = {}
 
+    def add_all(self, values: Iterable[str]) -> None:
+        for value in values:
+            self.add(value)
+
     def add(self, value: str) -> None:
         """Remember the value, also as JSON, `repr` and URLs spell it."""
         if value in self.values or not SHORTEST <= len(value) <= _LONGEST:
@@ -55,10 +59,14 @@ class KnownSecrets:
             self._lengths[start] = self._lengths.get(start, frozenset()) | {len(value)}
             self.values[value] = None
 
+    def within(self, value: object) -> list[str]:
+        """Those that the value holds. They may be saved beside it, to be known again on loading."""
+        text = repr(value) if self.values else ""
+        return [secret for secret in self.values if secret in text]
+
     def adopt(self, other: KnownSecrets) -> None:
         if other is not self:
-            for value in other._recent():
-                self.add(value)
+            self.add_all(other._recent())
 
     def _recent(self) -> list[str]:
         return [*itertools.islice(reversed(self.values), _RECENT)]

@@ -62,7 +62,9 @@ _QUOTED = (
 )
 _BARE = r"(?:[^\s\"'`\\&;,<]|[&;,<](?![\w-]{1,40}[=:]|[\s\"'/]))"
 _SCHEME = r"(?i:bearer|basic|token|digest) +"
-_EXPRESSION = r"[-\[{(*\\=]|\$[({]|[A-Za-z_][\w.]*[(\[]|[A-Za-z_]+\d?(?:\.[A-Za-z_]{2,30}\d?)+$"
+_EXPRESSION = (
+    r"https?://|[-\[{(*\\=]|\$[({]|[A-Za-z_][\w.]*[(\[]|[A-Za-z_]+\d?(?:\.[A-Za-z_]{2,30}\d?)+$"
+)
 # Where a value could stand, these are a type, a keyword or the start of a remark.
 _NO_VALUES = word_set(
     "none null nil true false undefined str string text bytes bool boolean integer number float"

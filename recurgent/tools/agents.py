@@ -15,6 +15,7 @@ from ..programs.store import Store
 from ..runtime.agent import Agent
 from ..runtime.internals import NAME_LIMIT, ROLE_LIMIT, AgentInternals
 from ..settings import Settings
+from ..storage.redaction import Redactor
 from . import context, kept_agents
 from .errors import ToolError, as_tool_error
 from .groups import find
@@ -237,4 +238,9 @@ def read_log(
     if source is None:
         raise ToolError("LOG_DISABLED", "Calls are not logged, because the `log` setting is off.")
     found = reading.Entries(source, role, method, status, trace, since, until)
-    return LogPage(entries=found.last(limit), skipped_lines=found.skipped)
+    entries, redact = found.last(limit), Redactor()
+    for entry in entries:
+        # These go to a model, and Recurgent 0.1 masked only keys when it wrote them.
+        for name in entry.keys() & {"args", "kwargs", "result", "error_message", "context"}:
+            entry[name] = redact.tree(entry[name])
+    return LogPage(entries=entries, skipped_lines=found.skipped)

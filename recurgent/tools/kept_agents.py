@@ -41,7 +41,7 @@ _MIGRATIONS = [
         family TEXT NOT NULL,
         created TEXT NOT NULL DEFAULT CURRENT_TIMESTAMP
     )""",
-    # Version 2 has whole values in `recent_calls`, and `made_by_programs`. Rows of 1 read as is.
+    # Version 2 has whole values in `recent_calls`, and two more fields. Older rows read as is.
     "",
 ]
 _LIMITS = ("timeout", "request_timeout", "max_memory_mb")
@@ -145,6 +145,7 @@ class _Family(Codec):
         for internals, member in zip(self._members, members, strict=True):
             internals.state.update(self.unpack(member["state"]))
             internals.made_by_programs.update(member.get("made_by_programs", ()))
+            internals.redact.known.add_all(member.get("secrets", ()))
             internals.recent_calls.extend(member["recent_calls"])
 
     def pack_other(self, value: Any) -> Tree:
@@ -168,7 +169,8 @@ class _Family(Codec):
         return {
             "role": internals.role,
             "own_settings": self.pack(own),
-            "state": self.pack(scope.transaction.snapshot(internals)),
+            "state": self.pack(state := scope.transaction.snapshot(internals)),
+            "secrets": internals.redact.known.within(state),
             "made_by_programs": sorted(internals.made_by_programs),
             "recent_calls": [*internals.recent_calls],
         }

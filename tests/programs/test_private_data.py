@@ -1,6 +1,7 @@
 """What gets committed holds no secret, and no more of the state than it needs."""
 
 import json
+import pickle
 import shutil
 from pathlib import Path
 
@@ -10,6 +11,7 @@ import recurgent
 from recurgent import Agent
 from recurgent.programs import records
 from recurgent.testing import ScriptedProvider
+from recurgent.tools import call, context
 
 PASSWORD, IN_URL, IN_STATE = "hunter" + "2x", "tr0ub" + "4dor", "open" + "-sesame"
 TOKEN = "gh" + "p_" + "Ab1" * 12
@@ -54,6 +56,8 @@ def test_a_call_that_held_a_secret_is_in_no_file_and_its_program_is_kept(scripte
         ("def f(self, rows): return len(rows)", ([{"n": "x" * 99}] * 600 + [{"pwd": PASSWORD}],)),
         ("def f(self, data): return len(data)", (f"password={PASSWORD}".encode(),)),
         ("def f(self, x):\n    self.api_key = x", (PASSWORD,)),
+        ("def f(self, rows): return len(rows)", ([["user", "password"], ["bo", PASSWORD]],)),
+        ("def f(self, argv): return len(argv)", (["mysql", "--password", PASSWORD],)),
         ("def f(self, x): return {'secret': x}", (PASSWORD,)),
     ],
 )
@@ -94,6 +98,39 @@ def test_secrets_in_a_role_a_purpose_and_defaults_stay_out_of_the_store(home):
     assert Database(role, **settings).ping() == Database(role, **settings).ping() == 19
     everything = contents(home) + repr(provider.requests)
     assert not [each for each in (PASSWORD, TOKEN, IN_URL, IN_STATE) if each in everything]
+
+
+def test_a_role_that_quotes_a_secret_is_stored_and_shown_without_it(scripted, home):
+    hire = "def hire(self): return Agent.for_('client for ' + self.db_password).ping()"
+    agent, provider = scripted(hire, "def ping(self): return 1", role=f"boss, password={PASSWORD}")
+    assert agent.remember(db_password=IN_STATE).hire() == 1
+    everything = (contents(home) + repr(provider.requests) + recurgent.export(agent)).lower()
+    assert PASSWORD not in everything and "sesame" not in everything
+
+
+def test_a_pickled_agent_still_knows_the_secrets_in_its_state(scripted, home):
+    agent, _ = scripted("def login(self, password): self.last = password", "result = self.last")
+    agent.login(password=PASSWORD)
+    agent.recall()
+    assert pickle.loads(pickle.dumps(agent)).recall() == PASSWORD
+    assert PASSWORD not in contents(home)
+
+
+def test_a_kept_agent_still_knows_the_secrets_in_its_state(home):
+    provider = ScriptedProvider("def login(self, password): self.last = password", "result = 1")
+    with context.within(context.Context({"provider": provider})):
+        agent_id = call("create-agent", {"role": "door"})["agent_id"]
+        for method, kwargs in [("login", {"password": PASSWORD}), ("other", {})]:
+            call("call-agent", {"agent_id": agent_id, "method": method, "kwargs": kwargs})
+        assert call("call-agent", {"agent_id": agent_id, "method": "last"})["value"] == PASSWORD
+    assert PASSWORD not in repr(provider.requests) + (home / "recurgent.jsonl").read_text()
+
+
+def test_read_log_masks_what_an_earlier_version_logged(scripted, home):
+    scripted("def greet(self, name): return name")[0].greet(name="Ann")
+    log = home / "recurgent.jsonl"
+    log.write_text(log.read_text().replace('"name":"Ann"', f'"password":"{PASSWORD}"'))
+    assert call("read-log", {})["entries"][0]["kwargs"] == {"password": "[redacted]"}
 
 
 def test_a_prompt_has_the_shapes_of_other_calls_and_not_their_values(scripted):

@@ -385,3 +385,12 @@ def test_a_sibling_sees_a_change_to_an_entry_that_the_program_holds_under_anothe
     agent, _ = scripted({"f": method(body), "keep": keep, "count": count})
     agent.remember(items=[0] * size).f(agent.items)
     assert agent.sizes == (size + 1, size + 2)
+
+
+def test_a_counter_that_is_declared_as_a_dict_is_changed_in_place():
+    class Tally(Agent):
+        def bump(self, counts: dict[str, int]) -> None: ...
+
+    counts = Counter(a=1)
+    Tally(provider=ScriptedProvider("def bump(self, counts): counts['a'] += 1")).bump(counts)
+    assert counts == Counter(a=2)

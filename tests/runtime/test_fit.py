@@ -124,6 +124,23 @@ def test_another_kind_of_value_in_the_state_is_new_too(scripted):
     assert (frozen(data=YEARS).total(), frozen(data=[1]).total()) == (30, 1)
 
 
+def test_another_kind_of_value_that_a_method_put_in_the_state_is_new_too(scripted):
+    agent, provider = scripted(
+        {"load": "def load(self, data): self.data = data"},
+        "def total(self): return sum(self.data)",
+        "def total(self): return sum(self.data.values())",
+    )
+    totals = [agent.load(data) or agent.total() for data in ([9, 10], [1], YEARS, [2])]
+    assert (totals, len(provider.requests)) == ([19, 1, 30, 2], 4)
+
+
+def test_the_keys_that_a_program_names_are_followed_further_in(scripted):
+    top = "def top(self, reply): return max(row['n'] for row in reply['data']['rows'])"
+    scripted(top)[0].top({"data": {"rows": [{"n": 9}]}})
+    with pytest.raises(FrozenError):
+        frozen().top({"data": {"rows": [{"n": "9"}]}})
+
+
 def test_a_small_model_that_has_no_use_for_the_new_state_keeps_the_program():
     provider = ScriptedProvider(STATELESS, "def add(self, x): return x + 100", WITH_MEMORY)
     provider.small = True
@@ -169,6 +186,8 @@ def test_the_items_of_a_list_have_kinds(scripted):
         ({"a": 1}, {"a": "1"}),
         ({"a": 1}, {1: 1}),
         ([("a", 1)], [(1, "a")]),
+        ([["a", 9]], [["a", "9"]]),
+        ([{"name": "a", "n": 9}], [{"name": "a", "n": "9"}]),
         (datetime.date(2026, 1, 1), datetime.datetime(2026, 1, 1)),
         (Point(1), Size(1)),
         (Point(1), Point("1")),
@@ -199,6 +218,7 @@ def test_a_frozen_agent_refuses_a_new_kind_until_a_model_has_kept_the_program(
         ([1], [None, 2.5]),
         ([1, "a"], ["b"]),
         ({"a": 1}, {"b": 2.5}),
+        ([{"a": 1}], [{"b": 2.5}]),
         (Point(None), Point(1)),
         ([[[[1]]]], [[[["1"]]]]),
     ],

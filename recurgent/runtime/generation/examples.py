@@ -194,7 +194,8 @@ def _earlier_calls(bound: BoundCall, stored: StoredProgram) -> Iterator[Example]
     calls, seen = bound.method_store.calls, set()
     for example in calls.stored(stored.entry.slot):
         seen.add(example.question)
-        yield example
+        if storing.is_storable(bound.call, stored.program, example):  # Version 0.1 kept secrets.
+            yield example
     stop = time.monotonic() + _REMEMBERED_SECONDS
     for example in calls.remembered(stored.entry.slot):
         if time.monotonic() > stop:

@@ -88,8 +88,8 @@ def classes_of(bound: BoundCall) -> list[Any]:
 def _outline(bound: BoundCall, small: bool) -> str:
     """The agent as the source of a class, with its state and the methods that it has so far."""
     internals = bound.internals
-    lines = [f"class {internals.declaration.name or class_name(internals.role)}:"]
-    lines.append(outlines.docstring(internals.role))
+    lines = [f"class {internals.declaration.name or class_name(internals.masked_role)}:"]
+    lines.append(outlines.docstring(internals.masked_role))
     if state := _state(bound, with_types=not small):
         lines += ["    def __init__(self):", *(f"        {line}" for line in state)]
     for method in () if small else _other_methods(bound):

@@ -6,10 +6,8 @@ turn up again without their names.
 
 from __future__ import annotations
 
-import dataclasses
 import functools
 import inspect
-import re
 from collections.abc import Container
 from typing import TYPE_CHECKING, Any
 
@@ -20,8 +18,6 @@ from ...storage.redaction import Redactor
 from ...storage.secret_names import level, of_argument, of_result
 
 if TYPE_CHECKING:
-    from recurgent_providers import Request
-
     from ...programs.program import Function, Program
     from ...programs.records import Example
     from ...signatures.declaration import Declared
@@ -80,6 +76,11 @@ def masker(call: Call) -> Redactor:
     _learn_from_callers(call, thoroughly=True)
     _learn_from_open(call, thoroughly=True)
     return call.internals.redact
+
+
+def learn_quickly(call: Call) -> None:
+    """As `masker`, but of the state it searches only what is new or what the call has read."""
+    _learn_from_open(call, thoroughly=False)
 
 
 def argument_names(call: Call, count: int) -> list[str]:

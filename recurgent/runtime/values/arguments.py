@@ -149,7 +149,8 @@ class Arguments:
             if id(value) in own:
                 continue
             _, original = self._converted.get(id(value), (None, None))
-            if type(original) is not type(value):
+            is_dict = type(value) is dict and isinstance(original, dict)  # Such as a Counter.
+            if type(original) is not type(value) and not is_dict:
                 title, name = self._bound.call.title, self._bound.name(slot)
                 raise UsageError(
                     f"{title} changes its argument `{name}` in place, "
