@@ -240,9 +240,10 @@ def _compare_agent(bound: BoundCall, stored: StoredProgram) -> Misfit | None:
     keys = itertools.islice(_set_by_user(internals, state), _KEYS_COMPARED)
     if new := tuple(key for key in keys if _key_digest(key) not in seen):
         return Misfit(stored, Reason.STATE, f"was written without {', '.join(new[:20])}", new)
-    if _may_ask_about_state(bound) or len(bound.method_store.record.programs) > 1:
-        if other := kinds.conflicting(_state_kinds(internals, stored.program, state), known.kinds):
-            return Misfit(stored, Reason.STATE, f"has never been given {_described(other)}")
+    if not _may_ask_about_state(bound) and len(bound.method_store.record.programs) == 1:
+        return None  # The kinds could make no difference, and they take time to find.
+    if other := kinds.conflicting(_state_kinds(internals, stored.program, state), known.kinds):
+        return Misfit(stored, Reason.STATE, f"has never been given {_described(other)}")
     return None
 
 

@@ -47,7 +47,7 @@ _CERTAIN_AFTER = {
     "pass": word_set("db database smtp mail email user admin root ftp proxy"),
     "phrase": word_set("pass seed recovery secret"),
     "word": word_set("pass"),
-    "authorization": word_set("http proxy x"),
+    "authorization": word_set("http proxy x") | {""},
 }
 _HARMLESS_BEFORE = word_set(
     "public page next continuation cursor cache idempotency primary foreign"
