@@ -56,7 +56,11 @@ def run(bound: BoundCall, program: Program, attempt: int = 0) -> tuple[Any, Tree
         raise failure
     if len(values) != 1:
         raise RepairableError(ExecutionError("The program's process sent a malformed report."))
-    value, transaction = accept(bound, values[0]), bound.call.transaction
+    is_checked = bound.contract.declared or bound.contract.deliverable is not None
+    value, transaction = (
+        accept(bound, values[0]) if is_checked else values[0],
+        bound.call.transaction,
+    )
     args, kwargs = bound.packed_as_given()
     result = trees[0] if value is values[0] else as_delivered(bound, value, trees[0])
     transaction.answered = [bound.method, args, kwargs, result]

@@ -109,6 +109,7 @@ class WorkerRequests(Host):
         if self._has_flat_argument:
             self.arguments = Arguments(self._bound, None, self.table)
         masking.look_ahead(self._call)
+        self._internals.recent_calls.catch_up()
         if self._internals.log:
             self._internals.log.look_ahead()
 

@@ -25,6 +25,7 @@ if TYPE_CHECKING:
 
 _SMALL_STATE = 32
 _ITEMS_SHOWN = 20
+_SMALL = 10**18
 
 
 class OpenCall:
@@ -54,6 +55,9 @@ class OpenCall:
     def summarise(self, call: Call) -> tuple[list[Any], dict[str, Any]]:
         redact, args = call.internals.redact, self.args
         if self._known != len(redact.known.values) or call.attempt.number or call.failures:
+            if not (self.kwargs or redact.known.values) and _are_ordinary_numbers(call, args):
+                self._shown, self._known = ([*args], {}), 0
+                return self._shown
             names = self.learn(call)
             shown = [*map(brief, args[:_ITEMS_SHOWN], [redact] * len(args), names)]
             if len(args) > _ITEMS_SHOWN:
@@ -66,6 +70,14 @@ class OpenCall:
                 keywords[redact(keyword)] = brief(given, redact, _keyword_name(call, keyword))
             self._shown, self._known = (shown, keywords), len(redact.known.values)
         return self._shown
+
+
+def _are_ordinary_numbers(call: Call, args: tuple[Any, ...]) -> bool:
+    """Whether the arguments need neither masking nor cutting, as those of most quick calls."""
+    for value in args:
+        if not ((type(value) is int or type(value) is float) and -_SMALL < value < _SMALL):
+            return False
+    return len(args) <= _ITEMS_SHOWN and not any(map(level, _names(call, len(args))))
 
 
 open_calls: dict[Call, OpenCall] = {}
@@ -194,6 +206,8 @@ def _learn_from_state(call: Call, changed: Container[str] | None) -> None:
     else:
         entries = {key: state.get(key) for key in call.keys_read}
     for key, value in entries.items():
+        if type(value) is float or (type(value) is int and not level(key)):
+            continue
         if seen.get(key) is not value or (changed and key in changed):
             learn(redact, value, key)
 

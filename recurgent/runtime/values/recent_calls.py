@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import contextlib
+import functools
 import json
 import marshal
 import re
@@ -86,16 +87,29 @@ class RecentCalls:
         #: How many calls came before those that are kept. None if that is not known.
         self.earlier: int | None = 0
         self._redact: Redactor | None = None
+        #: The latest entry, until `catch_up` has the time to make a block of it.
+        self._waiting: list[Any] = []
 
     def add(self, call: Call, outcome: CallOutcome) -> None:
         self._redact = call.internals.redact
         answered = call.transaction.answered or _entry(call, outcome)
+        self.catch_up()
+        if type(answered) is list and not call.parent:
+            self._waiting.append(answered)
+            return
         if type(answered) is Batch:
             blocks = self._append_batch(*answered)
         else:
             blocks = [self._append_one(answered, False)]
         if call.parent:
-            journal.on_undo(call.parent, lambda: self._remove(blocks))
+            journal.on_undo(call.parent, functools.partial(self._remove, blocks))
+
+    def catch_up(self) -> None:
+        """Take in the latest call. This is done while the next program runs, or before reading."""
+        if self._waiting:
+            with mutex:
+                while self._waiting:
+                    self._append_one(self._waiting.pop(0), False)
 
     def _append_one(self, entry: Any, is_loaded: bool) -> _Block:
         data = marshal.dumps([entry], _MARSHAL)
@@ -136,6 +150,7 @@ class RecentCalls:
 
     def entries(self, repack: Callable[[Entry], Entry]) -> list[Entry]:
         """All that is kept. `repack` renews the entries that may refer to their own call."""
+        self.catch_up()
         found: list[Entry] = []
         for block in [*self._blocks]:
             entries = block.entries()
@@ -145,6 +160,7 @@ class RecentCalls:
 
     def latest(self, count: int) -> list[RecentCall]:
         """Those of the last `count` calls whose values were kept, oldest first and not masked."""
+        self.catch_up()
         entries: list[Entry] = []
         for block in reversed([*self._blocks]):
             if len(entries) >= count:
@@ -153,6 +169,7 @@ class RecentCalls:
         return [RecentCall(*entry) for entry in entries[::-1][:count][::-1] if entry[1:]]
 
     def __iter__(self) -> Iterator[dict[str, Any]]:
+        self.catch_up()
         first: dict[str, Any] = {"earlier": self.earlier}
         for block in [*self._blocks]:
             for entry in block.entries():
@@ -171,7 +188,8 @@ class RecentCalls:
         """Take over the calls of another record, or those that iterating over one gave."""
         if isinstance(saved, RecentCalls):
             with mutex:
-                vars(self).update(vars(saved), _blocks=saved._blocks.copy())
+                saved.catch_up()
+                vars(self).update(vars(saved), _blocks=saved._blocks.copy(), _waiting=[])
         elif saved := [*saved]:
             is_full = "format" not in saved[0] and len(saved) >= _FORMAT_1_LIMIT
             self.earlier = None if is_full else saved[0].get("earlier", 0)
