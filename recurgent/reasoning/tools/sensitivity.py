@@ -60,7 +60,11 @@ def sensitivity_analysis(
     expression: Annotated[Statement | None, Field(description="Arithmetic, with `ranges`.")] = None,
     ranges: Annotated[
         dict[Name, Range | Annotated[list[float], Field(min_length=2, max_length=3)]] | None,
-        Field(max_length=50, description="By name; also as [low, high] or [low, base, high]."),
+        Field(
+            max_length=50,
+            fail_fast=True,
+            description="By name; also as [low, high] or [low, base, high].",
+        ),
     ] = None,
     decision_id: Annotated[Name | None, Field(description="Vary its weights.")] = None,
     assumptions: Annotated[
