@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from ..errors import RecurgentError, UsageError
-from ..programs import doctests, held_state
+from ..programs import doctests, held_state, records
 from ..programs.method_store import MethodStore, StoredProgram
 from ..programs.program import class_name
 from ..programs.store import Store
@@ -58,9 +58,7 @@ class Verdict:
 
 
 def label(method_store: MethodStore) -> str:
-    """The name of the role's class, or else the role's first line."""
-    first_line = method_store.key.role.partition("\n")[0][:60]
-    return str(method_store.record.owner.get("name") or first_line)
+    return str(records.label(method_store.record.owner.get("name"), method_store.key.role))
 
 
 def method_stores(

@@ -33,8 +33,8 @@ def list_programs(role: AnyRole = None, store: options.Store = None) -> None:
         key, stored = listing.method_store.key, listing.stored
         notes = [f"needs {', '.join(stored.needs)}"] if stored.needs else []
         notes += ["only for its first arguments"] * bool(stored.only_for)
-        known = confirmed.kinds if (confirmed := stored.entry.current.confirmed) else {}
         notes += ["edited"] * stored.is_edited
+        known = confirmed.kinds if (confirmed := stored.entry.current.confirmed) else {}
         arguments = ", ".join(
             [
                 *(" | ".join(known.get(str(index), "_")) for index in range(key.positional)),

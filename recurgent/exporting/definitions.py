@@ -18,7 +18,7 @@ from ..errors import UsageError
 from ..programs.program import PROVIDED, undefined_names
 from ..runtime.agent import Agent
 from ..runtime.internals import AgentInternals
-from ..sandbox.shared import classes, top_level
+from ..sandbox.shared import record_types, top_level
 from ..signatures import outlines
 
 
@@ -71,8 +71,8 @@ def _spelled(value: Any) -> Any:
         return {_spelled(key): _spelled(item) for key, item in value.items()}
     if kind in (list, tuple, set):
         return kind(map(_spelled, value))
-    if classes.is_record(kind):
-        if is_model := classes.is_model(kind):
+    if record_types.is_record(kind):
+        if is_model := record_types.is_model(kind):
             fields = dict(value)
         else:
             fields = {name: getattr(value, name, None) for name in _parameters(kind)}

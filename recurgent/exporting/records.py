@@ -7,7 +7,7 @@ from typing import Any
 
 from ..programs import program as programs
 from ..programs.program import Program
-from ..sandbox.shared import classes
+from ..sandbox.shared import record_types
 
 #: What `dataclasses` has under these names, made to take pydantic models too.
 _FOR_MODELS = {
@@ -31,7 +31,7 @@ def for_real_classes(program: Program, method: str, scope: dict[str, Any]) -> Pr
     models = {
         name: kind
         for name, kind in scope.items()
-        if _is_callers(kind) and classes.is_model(kind) and name not in own
+        if _is_callers(kind) and record_types.is_model(kind) and name not in own
     }
     helpers: dict[str, None] = {}
     for node in ast.walk(tree) if models else ():
@@ -70,8 +70,8 @@ def _only_repeats(node: ast.stmt, scope: dict[str, Any]) -> bool:
     """Whether the statement is a copy of one of the caller's classes, as the prompt showed it."""
     if not (isinstance(node, ast.ClassDef) and _is_callers(kind := scope.get(node.name))):
         return False
-    if classes.is_record(kind):
-        members = {field.name for field in classes.fields_of(kind)}
+    if record_types.is_record(kind):
+        members = {field.name for field in record_types.fields_of(kind)}
     else:
         members = {*getattr(kind, "__members__", ())}
     steps = [step for step in node.body if not isinstance(step, ast.Expr)]

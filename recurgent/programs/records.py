@@ -5,6 +5,7 @@ from __future__ import annotations
 import dataclasses
 import json
 import typing
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple, TypeVar
 
@@ -26,6 +27,16 @@ class Key(NamedTuple):
     keywords: tuple[str, ...]
     #: The `Contract.text` of the method.
     contract: str
+
+
+def label(class_name: str | None, role: str) -> str:
+    """What people see an agent as: the name of its class, or else its role's first line."""
+    return class_name or role.partition("\n")[0][:60]
+
+
+def by_slot(args: Iterable[Any], kwargs: dict[str, Any]) -> dict[str, Any]:
+    """A call's arguments under the names that the store gives them: the index, or the keyword."""
+    return {str(index): value for index, value in enumerate(args)} | kwargs
 
 
 @dataclass
@@ -52,7 +63,7 @@ class Example:
     @property
     def places(self) -> dict[str, Any]:
         """The arguments by index or keyword."""
-        return {str(index): tree for index, tree in enumerate(self.args)} | self.kwargs
+        return by_slot(self.args, self.kwargs)
 
 
 @dataclass
@@ -170,10 +181,9 @@ def pin(tree: Any) -> str:
 
 def dump(content: Record | Calls) -> str:
     """A record is laid out for people. Calls are not, since they can be many megabytes."""
-    data = {"format": FORMAT} | vars(content) | {"format": FORMAT}
-    return (
-        json.dumps(data, default=as_data, indent=1 if isinstance(content, Record) else None) + "\n"
-    )
+    fields = {name: value for name, value in vars(content).items() if name != "format"}
+    indent = 1 if isinstance(content, Record) else None
+    return json.dumps({"format": FORMAT} | fields, default=as_data, indent=indent) + "\n"
 
 
 def as_data(part: Any) -> dict[str, Any]:

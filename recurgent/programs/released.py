@@ -8,7 +8,7 @@ import platformdirs
 
 from ..errors import UsageError
 from ..notices import notice_once
-from ..settings import home, store_before_projects
+from ..settings import home, store_before_projects, store_of
 from ..storage.folders import DiskFolder, Folder
 from . import records
 from .records import Record
@@ -22,9 +22,8 @@ def folders(store: Folder) -> list[DiskFolder]:
 
 def originals_of(store: Folder) -> DiskFolder | None:
     """Where the shared store keeps a method as 0.1 left it, once it changes that method itself."""
-    originals = _originals()
-    is_shared = isinstance(store, DiskFolder) and store.root == originals.root.with_name("programs")
-    return originals if is_shared else None
+    is_shared = isinstance(store, DiskFolder) and store.root == store_of(None)
+    return _originals() if is_shared else None
 
 
 def read(folder: Folder, name: str) -> Record | None:
@@ -38,7 +37,7 @@ def read(folder: Folder, name: str) -> Record | None:
 def without_state(record: Record, place: str) -> Record:
     """The record without the taught examples whose state may be another project's."""
     if left := sum(bool(example.state) for example in record.taught):
-        role = record.owner.get("name") or record.role.partition("\n")[0][:60]
+        role = records.label(record.owner.get("name"), record.role)
         notice_once(
             f"{role}.{record.method} comes to this project without {left} taught "
             f"example{'s' * (left > 1)} with state, which may be another project's. "

@@ -43,8 +43,7 @@ class BoundCall:
     @property
     def places(self) -> dict[str, Tree]:
         """The packed arguments, by index or keyword."""
-        args, kwargs = self.packed
-        return {str(index): tree for index, tree in enumerate(args)} | kwargs
+        return records.by_slot(*self.packed)
 
     def packed_as_given(self) -> Packed:
         """The packed arguments as the caller placed them, without a declaration's defaults."""
@@ -57,13 +56,11 @@ class BoundCall:
         if declared := self.contract.declared:
             trees = dict(zip(declared.signature.parameters, args, strict=False)) | trees
         else:
-            spelling = self.internals.spellings[
-                self.method, (len(given_args), (*sorted(given_kwargs),))
-            ]
+            given_shape = len(given_args), tuple(sorted(given_kwargs))
+            spelling = self.internals.spellings[self.method, given_shape]
             trees = {own: trees[slot] for slot, own in spelling.items()}
-        return [trees[index] for index in range(len(given_args))], {
-            k: trees[k] for k in given_kwargs
-        }
+        positional = [trees[index] for index in range(len(given_args))]
+        return positional, {keyword: trees[keyword] for keyword in given_kwargs}
 
     def name(self, slot: Slot) -> str:
         """What an argument is called in a message."""
@@ -74,12 +71,15 @@ class BoundCall:
 
     def inputs(self, slots: Iterable[str]) -> dict[str, Tree]:
         """These arguments by index or keyword, and as `self.KEY` the state before the call."""
-        places = self.places
-        for slot in filter(lambda slot: slot.startswith("self."), slots := [*slots]):
-            with contextlib.suppress(WireError):
-                value = self.call.transaction.before(self.internals).get(slot[5:], ABSENT)
-                places[slot] = self.internals.codec.pack(value)
-        return {slot: places.get(slot) for slot in slots}
+        places, inputs = self.places, {}
+        for slot in slots:
+            inputs[slot] = places.get(slot)
+            if slot.startswith("self."):
+                with contextlib.suppress(WireError):
+                    state = self.call.transaction.before(self.internals)
+                    value = state.get(slot.removeprefix("self."), ABSENT)
+                    inputs[slot] = self.internals.codec.pack(value)
+        return inputs
 
     def has_values(self, pins: dict[str, str]) -> bool:
         """Whether the inputs have these digests. A secret that no model saw can be any."""

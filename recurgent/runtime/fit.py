@@ -158,8 +158,10 @@ def _new_kinds(
         # A program runs only once it has passed the taught examples, which confirms it for them.
         taught = _by_place(example.places for example in method_store.record.taught)
         new = kinds.missing(new, _argument_kinds(bound, stored.program, taught, whole=True))
-    if not new or (conflicts := kinds.conflicting(new, known.kinds)):
-        return new and conflicts
+    if not new:
+        return {}
+    if conflicts := kinds.conflicting(new, known.kinds):
+        return conflicts
     if bound.internals.settings.frozen or bound.call.example_run:
         return {}
     # Where the model saw None or nothing, the first kind to come counts as confirmed. That leaves

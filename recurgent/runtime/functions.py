@@ -9,7 +9,7 @@ from typing import Any
 from ..errors import UsageError
 from ..programs.recorded_calls import LARGE
 from ..programs.records import Example
-from ..sandbox.shared.wire import WireError
+from ..sandbox.shared.wire import WireError, holds_agent
 from ..signatures.previews import call_text
 from ..signatures.validation import Mismatch
 from . import dispatch, masking, storing
@@ -92,8 +92,7 @@ def _if_storable(call: Call, key: str, value: Any) -> dict[str, Any]:
         state = storing.packed_state(call.internals, {key: value})
     except WireError:
         return {}
-    text = json.dumps(state)
-    fits = len(text) <= LARGE and '"$": "agent"' not in text
+    fits = len(json.dumps(state)) <= LARGE and not holds_agent(state)
     return state if fits and not storing.is_secret(call.internals, key, value) else {}
 
 

@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING, Any
 import recurgent_providers
 
 from ..errors import UsageError
+from ..programs import records
 from ..programs.method_store import Key, MethodStore, StoredProgram
 from ..programs.program import Slot
 from ..programs.store import Store
@@ -61,7 +62,7 @@ class AgentInternals:
         self.redact: Redactor = Redactor(settings.api_key, parent=parent.redact if parent else None)
         self.masked_role = self.redact(role)
         #: A short name for messages.
-        self.label = declaration.name or self.masked_role.partition("\n")[0][:60]
+        self.label = records.label(declaration.name, self.masked_role)
         self.number = next(_numbers)
         self.state: dict[str, Any] = declaration.fresh_state()
         self.lock = CallLock()

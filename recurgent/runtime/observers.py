@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import contextvars
 from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, Protocol
@@ -89,8 +88,7 @@ def _before_changes(call: Call) -> tuple[tuple[Any, ...], dict[str, Any]]:
     """The arguments as they were passed, since the program has changed them in place."""
     _, args, kwargs, *_ = call.transaction.answered
     trees = ([args], {}) if call.batch_size else (args, kwargs)
-    # Outside any call, a record is rebuilt from its fields and not from its changed original.
-    args, kwargs = contextvars.Context().run(call.internals.codec.unpack, [*trees])
+    args, kwargs = call.internals.codec.unpack_outside_call([*trees])
     return tuple(args), kwargs
 
 

@@ -12,8 +12,7 @@ from ..programs import quoting, records
 from ..programs.method_store import StoredProgram
 from ..programs.program import Program
 from ..programs.records import Example, Version
-from ..sandbox.shared.channel import dumps
-from ..sandbox.shared.wire import Tree, WireError
+from ..sandbox.shared.wire import Tree, WireError, holds_agent
 from ..signatures import outlines
 from ..storage.redaction import MASK
 from . import fit, masking
@@ -62,7 +61,7 @@ def _quoted(bound: BoundCall, program: Program, examples: list[Example]) -> list
     # A number in the state is as likely to be a default of the program's own.
     tables = (key for key, value in state.items() if isinstance(value, list | tuple | set | dict))
     names |= {f"self.{key}": key for key in itertools.islice(tables, _STATE_KEYS_SHOWN)}
-    values = {str(index): value for index, value in enumerate(bound.args)} | bound.kwargs
+    values = records.by_slot(bound.args, bound.kwargs)
     values |= {slot: state[key] for slot, key in names.items() if slot not in values}
     quoted = (slot for slot in names if quoting.quotes(program, values[slot], names[slot]))
     pins = {slot: records.pin(tree) for slot, tree in bound.inputs(quoted).items()}
@@ -105,7 +104,7 @@ def as_example(bound: BoundCall, packed: Packed, returns: Tree) -> Example | Non
 
 def is_storable(call: Call, program: Program | None, example: Example) -> bool:
     """Whether it holds no agent and no secret. The program's parameters name its arguments."""
-    has_agent = '"$":"agent"' in dumps([*vars(example).values()])
+    has_agent = holds_agent([*vars(example).values()])
     return not (has_agent or masking.holds_secret(call, example, program))
 
 

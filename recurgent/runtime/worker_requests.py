@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import contextvars
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any, ClassVar
 
@@ -10,7 +9,7 @@ from ..errors import UsageError
 from ..programs.program import Program
 from ..sandbox.backends.base import Profile
 from ..sandbox.host import Host
-from ..sandbox.shared import classes, traces
+from ..sandbox.shared import record_types, traces
 from ..sandbox.shared.grants import denied
 from ..sandbox.shared.messages import Job, Operation
 from ..sandbox.shared.objects import ATOMS, copy_of, fill, reuse, survey
@@ -289,7 +288,7 @@ class WorkerRequests(Host):
     def _ask(self, prompt: str, returns: Tree) -> Tree:
         spec = self._codec.unpack(returns)
         delegation.refuse_costly(spec)
-        if not (isinstance(spec, dict) or classes.is_type(spec)):
+        if not (isinstance(spec, dict) or record_types.is_type(spec)):
             raise UsageError("ask(returns=) takes a type or a JSON Schema.")
         return self._codec.pack(judging.ask(self._call, str(prompt), spec))
 
@@ -305,8 +304,7 @@ class WorkerRequests(Host):
     def _recent_calls(self) -> Any:
         def repack(entry: Entry) -> Entry:
             try:
-                # Outside any call, a record's mark is not looked up, and an agent is refused.
-                values = contextvars.Context().run(self._codec.unpack, entry)
+                values = self._codec.unpack_outside_call(entry)
                 return [*map(self._codec.pack, values)]
             except WireError:
                 return entry[:1]

@@ -24,6 +24,7 @@ __all__ = [
     "default_store_path",
     "home",
     "store_before_projects",
+    "store_of",
     "with_fixed_grants",
 ]
 

@@ -8,7 +8,7 @@ import re
 from typing import Any
 
 from ..errors import UsageError
-from ..sandbox.shared import classes
+from ..sandbox.shared import record_types
 from ..storage.redaction import Redactor
 from . import outlines
 from .declaration import Declared
@@ -44,7 +44,7 @@ class Contract:
 
     def require_valid_deliverable(self) -> None:
         spec = self.deliverable
-        if not (spec is None or isinstance(spec, dict) or classes.is_type(spec)):
+        if not (spec is None or isinstance(spec, dict) or record_types.is_type(spec)):
             raise UsageError(f"`deliverable` must be a JSON Schema or a type, not {spec!r}.")
         _ = self._delivery
 
@@ -171,4 +171,4 @@ class Contract:
 
 
 def _fields(kind: Any) -> list[Any]:
-    return classes.fields_of(kind) if classes.is_record(kind) else []
+    return record_types.fields_of(kind) if record_types.is_record(kind) else []

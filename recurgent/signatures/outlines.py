@@ -9,7 +9,7 @@ import typing
 from collections.abc import Iterable
 from typing import Any
 
-from ..sandbox.shared import classes
+from ..sandbox.shared import record_types
 from .previews import preview
 
 
@@ -80,8 +80,8 @@ def classes_in(annotations: Iterable[Any]) -> list[Any]:
         if not isinstance(kind, type) or id(kind) in seen:
             return
         seen.add(id(kind))
-        if classes.is_record(kind) or classes.is_typed_dict(kind):
-            for field in classes.fields_of(kind):
+        if record_types.is_record(kind) or record_types.is_typed_dict(kind):
+            for field in record_types.fields_of(kind):
                 visit(field.annotation)
             found.append(kind)
         elif issubclass(kind, enum.Enum):
@@ -107,8 +107,8 @@ def definition(kind: Any) -> str:
         head = f"class {name}({base}):" if is_plain else f"@dataclass\nclass {name}:"
         lines = [
             f"{field.name}: {annotation(field.annotation)}"
-            + ("" if field.default is classes.NO_DEFAULT else f" = {_default(field.default)}")
-            for field in classes.fields_of(kind)
+            + ("" if field.default is record_types.NO_DEFAULT else f" = {_default(field.default)}")
+            for field in record_types.fields_of(kind)
         ]
     return "\n    ".join([head, *(lines or ["pass"])])
 
@@ -117,7 +117,7 @@ def _default(value: Any) -> str:
     if type(value) in (list, dict, set):
         factory = f"lambda: {literal(value)}" if value else type(value).__name__
         return f"field(default_factory={factory})"
-    return "..." if value is classes.LEFT_TO_HOST else literal(value)
+    return "..." if value is record_types.LEFT_TO_HOST else literal(value)
 
 
 def docstring(text: str, indent: str = "    ") -> str:

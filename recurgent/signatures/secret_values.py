@@ -10,14 +10,14 @@ from collections.abc import Iterator, Mapping
 from types import SimpleNamespace
 from typing import Any
 
-from ..sandbox.shared import classes
+from ..sandbox.shared import record_types
+from ..sandbox.shared.objects import ATOMS
 from ..storage import secret_names
 from ..storage.redaction import Redactor
 
 COLLECTIONS = (list, tuple, set, frozenset, deque)
 
 _NUMBERS = frozenset({int, float, bool, type(None)})
-_ATOMS = _NUMBERS | {str}
 _FEW_VALUES = 60
 _DEPTH_LIMIT, _SIZE_LIMIT = 50, 5_000_000
 # Text is searched for `name=value` only as far as the log could show it.
@@ -31,7 +31,7 @@ def fields(value: Any) -> Mapping[Any, Any] | None:
     kind = type(value)
     if kind is SimpleNamespace:
         return dict(vars(value))
-    if not classes.is_record(kind):
+    if not record_types.is_record(kind):
         return None
     if dataclasses.is_dataclass(kind):
         names = [field.name for field in dataclasses.fields(kind)]
@@ -73,7 +73,7 @@ def learn(redact: Redactor, value: Any, name: str = "") -> None:
             redact.learn(value, name)
         elif ":" in value or "=" in value:
             redact.learn(value[:_TEXT_SEARCHED])
-    elif kind not in _ATOMS:
+    elif kind not in ATOMS:
         is_numbers = kind is list and _NUMBERS.issuperset(map(type, value))
         if not secret_names.level(name) and (is_numbers or _is_plainly_ordinary(value)):
             return
@@ -106,10 +106,10 @@ class _Search:
     def _look(self, values: list[Any], name: str) -> None:
         is_named = secret_names.level(name)
         for value in values if is_named else values[:_TEXTS_SEARCHED]:
-            if type(value) in _ATOMS:
+            if type(value) in ATOMS:
                 learn(self._redact, value, name)
         kinds = set(map(type, values))
-        for kind in kinds - _ATOMS:
+        for kind in kinds - ATOMS:
             alike: list[Any] = values if len(kinds) == 1 else [v for v in values if type(v) is kind]
             if kind is dict:
                 self._open_mappings(alike, name)

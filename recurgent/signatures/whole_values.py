@@ -10,7 +10,7 @@ from collections.abc import Collection, Iterator, Mapping
 from decimal import Decimal
 from typing import Any
 
-from ..sandbox.shared import classes
+from ..sandbox.shared import record_types
 from ..storage.redaction import MASK
 from .secret_values import fields
 
@@ -49,7 +49,7 @@ def whole(value: Any, may_consume: bool = False) -> Any:
             return value.decode()
         except UnicodeDecodeError:
             return {"$": "bytes", "v": base64.b64encode(value).decode()}
-    if classes.is_model(kind):  # Its class may rename, add and exclude fields.
+    if record_types.is_model(kind):  # Its class may rename, add and exclude fields.
         return whole(value.model_dump(by_alias=True, warnings=False), may_consume)
     if (entries := fields(value)) is not None:
         return _mapping(entries, may_consume)

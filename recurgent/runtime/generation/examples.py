@@ -14,7 +14,7 @@ from ...programs.comparison import same
 from ...programs.method_store import MethodStore, Passed, StoredProgram
 from ...programs.program import Program
 from ...programs.recorded_calls import LARGE
-from ...programs.records import Example
+from ...programs.records import Example, by_slot
 from ...sandbox.shared.wire import Tree, WireError
 from ...signatures.previews import call_text, preview
 from ...signatures.validation import Mismatch
@@ -106,9 +106,8 @@ def run_candidate(bound: BoundCall, candidate: Program) -> Any:
     is_its_subject = run and run.method_store is bound.method_store
     if run and is_its_subject and (example := storing.as_example(bound, bound.packed, tree)):
         is_small = len(json.dumps(vars(example))) <= LARGE
-        run.calls += (
-            [example] if is_small and storing.is_storable(bound.call, candidate, example) else []
-        )
+        if is_small and storing.is_storable(bound.call, candidate, example):
+            run.calls.append(example)
     return value
 
 
@@ -135,9 +134,8 @@ def replay(
             args, kwargs = unpack(example.args), {k: unpack(v) for k, v in example.kwargs.items()}
             expected = contract.check(unpack(example.returns), delivered=False)
         except (WireError, Mismatch):
-            return (
-                None  # The example's classes have changed, so it says nothing about today's calls.
-            )
+            # The example's classes have changed, so it says nothing about today's calls.
+            return None
         clone.state = {key: v for key, v in (clone.state | before).items() if v is not ABSENT}
         shown = f"the {kind} {call_text(method, args, kwargs)}"
         shown += "".join(
@@ -156,7 +154,7 @@ def replay(
             raise Disagreement(f"{shown}: expected {preview(expected)}, got {preview(got)}", False)
         if example.changes is not None:
             _compare_state(scope, clone, example.changes, shown)
-            passed = {str(index): value for index, value in enumerate(args)} | kwargs
+            passed = by_slot(args, kwargs)
             for slot, tree in (example.places | (example.changed_arguments or {})).items():
                 if got is None and not same(wanted := unpack(tree), passed[slot]):
                     ends = f"to end as {preview(wanted)}, got {preview(passed[slot])}"

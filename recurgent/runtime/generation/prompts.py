@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import contextvars
 import functools
 import itertools
 from pathlib import Path
@@ -139,7 +138,7 @@ def _recent_calls(internals: AgentInternals) -> str:
 
     def shape(tree: Tree) -> str:
         try:
-            return type_name(contextvars.Context().run(internals.codec.unpack, tree))
+            return type_name(internals.codec.unpack_outside_call(tree))
         except WireError:
             return "Any"
 

@@ -42,7 +42,7 @@ class OpenCall:
 
     def learn(self, call: Call) -> tuple[str, ...]:
         """Show them to the masker, unless it knows them by their present names, and give those."""
-        names = _names(call, len(self.args))
+        names = argument_names(call, len(self.args))
         # A call may have thousands of children, and its arguments are searched once for all.
         if names != self._learned_as:
             redact, self._learned_as, self._known = call.internals.redact, names, -1
@@ -77,7 +77,7 @@ def _are_ordinary_numbers(call: Call, args: tuple[Any, ...]) -> bool:
     for value in args:
         if not ((type(value) is int or type(value) is float) and -_SMALL < value < _SMALL):
             return False
-    return len(args) <= _ITEMS_SHOWN and not any(map(level, _names(call, len(args))))
+    return len(args) <= _ITEMS_SHOWN and not any(map(level, argument_names(call, len(args))))
 
 
 open_calls: dict[Call, OpenCall] = {}
@@ -95,20 +95,12 @@ def learn_quickly(call: Call) -> None:
     _learn_from_open(call, thoroughly=False)
 
 
-def argument_names(call: Call, count: int) -> list[str]:
-    """The best known name of each positional argument, or "" where none is known.
-
-    The argument of a method such as `set_password` is named after the method.
-    """
-    return [*_names(call, count)]
-
-
 def holds_secret(call: Call, example: Example, program: Program | None) -> bool:
     """Whether a call of this method has a secret in its arguments, its result or its state."""
     method, count = call.method or "", len(example.args)
     written = _written_names(method, program and program.function, count)
     named = [
-        *zip(example.args, _names(call, count), strict=True),
+        *zip(example.args, argument_names(call, count), strict=True),
         *((tree, name) for tree, name in zip(example.args, written, strict=True) if level(name)),
         *((tree, _keyword_name(call, keyword)) for keyword, tree in example.kwargs.items()),
         (example.returns, of_result(method)),
@@ -128,7 +120,11 @@ def as_shown(call: Call, slot: str, tree: Any) -> Any:
     return Redactor().tree(tree, names[-1])
 
 
-def _names(call: Call, count: int) -> tuple[str, ...]:
+def argument_names(call: Call, count: int) -> tuple[str, ...]:
+    """The best known name of each positional argument, or "" where none is known.
+
+    The argument of a method such as `set_password` is named after the method.
+    """
     method, program = call.method or "", call.attempt.program
     if declared := call.internals.declaration.methods.get(method):
         return _declared_names(declared, count)

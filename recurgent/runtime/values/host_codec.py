@@ -2,10 +2,11 @@
 
 from __future__ import annotations
 
+import contextvars
 from collections.abc import Callable
 from typing import Any
 
-from ...sandbox.shared import classes
+from ...sandbox.shared import record_types
 from ...sandbox.shared.handle import Handle
 from ...sandbox.shared.wire import Codec, Tree, WireError, tagged
 from ..call import current
@@ -32,13 +33,17 @@ class HostCodec(Codec):
         if "mark" in tree:
             call = current.get()
             if not (call and call.method):  # With no program running, this is a stored example.
-                return classes.rebuild(kind, values, extra, is_valid=True)
+                return record_types.rebuild(kind, values, extra, is_valid=True)
             for original in (call.originals or [])[tree["mark"] : tree["mark"] + 1]:
                 if type(original.record) is kind:
                     changed = original.changed(tree["v"], values)
                     return updated(original.record, values | extra, changed)
         # A program's own class of this name and shape has run its `__post_init__` already.
-        return (classes.rebuild if "is_built" in tree else built)(kind, values, extra)
+        return (record_types.rebuild if "is_built" in tree else built)(kind, values, extra)
+
+    def unpack_outside_call(self, tree: Tree) -> Any:
+        """Build records from the tree alone, not from a call's originals, and refuse agents."""
+        return contextvars.Context().run(self.unpack, tree)
 
     def pack_other(self, value: Any) -> Tree:
         if isinstance(value, Handle):

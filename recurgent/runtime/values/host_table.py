@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import Any
 
-from ...sandbox.shared import classes
+from ...sandbox.shared import record_types
 from ...sandbox.shared.object_table import ObjectTable
 from ...sandbox.shared.objects import (
     ATOMS,
@@ -104,5 +104,7 @@ class HostTable(ObjectTable):
     def _note_new(self, number: int, value: Any) -> None:
         # The class may have computed or converted fields, which the program should see too.
         kind = type(value)
-        if kind_of(kind) == RECORD and (classes.is_model(kind) or originals.runs_own_code(kind)):
+        if kind_of(kind) == RECORD and (
+            record_types.is_model(kind) or originals.runs_own_code(kind)
+        ):
             self._outdated.add(number)

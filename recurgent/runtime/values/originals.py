@@ -14,7 +14,7 @@ import inspect
 from collections.abc import Callable, Collection
 from typing import Any, NamedTuple
 
-from ...sandbox.shared import classes
+from ...sandbox.shared import record_types
 from ...sandbox.shared.channel import dumps
 from ...sandbox.shared.objects import Earlier, copy_of, reuse, shallow_copy
 from ...sandbox.shared.wire import Tree
@@ -25,7 +25,7 @@ _MISSING: Any = dataclasses.MISSING
 @functools.lru_cache(maxsize=1000)
 def _runs_own_code(kind: Any) -> bool:
     """Whether making an instance does more than check types and store fields."""
-    if not classes.is_model(kind):
+    if not record_types.is_model(kind):
         return hasattr(kind, "__post_init__") or hasattr(kind, "__pydantic_validator__")
     return bool(kind.__pydantic_post_init__) or "'function-" in str(kind.__pydantic_core_schema__)
 
@@ -34,7 +34,7 @@ runs_own_code: Callable[[Any], bool] = _runs_own_code
 
 
 def is_frozen(kind: Any, changed: Collection[str]) -> bool:
-    if not classes.is_model(kind):
+    if not record_types.is_model(kind):
         return bool(kind.__dataclass_params__.frozen)
     fields = (kind.model_fields[name] for name in changed if name in kind.model_fields)
     return bool(kind.model_config.get("frozen")) or any(field.frozen for field in fields)
@@ -61,7 +61,7 @@ class Original(NamedTuple):
 def built(kind: Any, values: dict[str, Any], extra: dict[str, Any]) -> Any:
     """A record that a program has made."""
     if not (dataclasses.is_dataclass(kind) and runs_own_code(kind)):
-        return classes.rebuild(kind, values, extra)
+        return record_types.rebuild(kind, values, extra)
     fields = [field for field in dataclasses.fields(kind) if field.name in values]
     record = kind(**{field.name: values[field.name] for field in fields if field.init})  # type: ignore[operator]
     for field in fields:
@@ -81,16 +81,16 @@ def updated(
 ) -> Any:
     """A copy of the record with these fields. `earlier` has what was changed in place within it."""
     kind, new = type(record), shallow_copy(record)
-    classes.assign(new, values)
-    changed = [name for name in changed if name in classes.field_names(kind)]
+    record_types.assign(new, values)
+    changed = [name for name in changed if name in record_types.field_names(kind)]
     if not changed:
         return new
-    if classes.is_model(kind) and not is_frozen(kind, changed):
+    if record_types.is_model(kind) and not is_frozen(kind, changed):
         for name in changed:
-            value = classes.checked_field(kind, name, values[name])
+            value = record_types.checked_field(kind, name, values[name])
             kind.__pydantic_validator__.validate_assignment(new, name, value)
             object.__setattr__(new, name, reuse(values[name], getattr(new, name), is_checked=True))
-    elif classes.is_model(kind) or (runs_own_code(kind) and _takes_only_fields(kind)):
+    elif record_types.is_model(kind) or (runs_own_code(kind) and _takes_only_fields(kind)):
         _derive(new, copy_of(record, {}, earlier), changed)
     return new
 
@@ -118,12 +118,12 @@ def _built_from(record: Any) -> Any:
     values = {
         name: copy_of(getattr(record, name), {}) for name in _constructor_fields(type(record))
     }
-    return built(type(record), values, classes.extra_fields(record))
+    return built(type(record), values, record_types.extra_fields(record))
 
 
 def _constructor_fields(kind: Any) -> Collection[str]:
-    if classes.is_model(kind):
-        return classes.field_names(kind)
+    if record_types.is_model(kind):
+        return record_types.field_names(kind)
     return [field.name for field in dataclasses.fields(kind) if field.init]
 
 
@@ -136,7 +136,7 @@ def _takes_only_fields(kind: Any) -> bool:
 
 
 def _attributes(record: Any) -> dict[str, Any]:
-    names = (name for name in classes.field_names(type(record)) if hasattr(record, name))
+    names = (name for name in record_types.field_names(type(record)) if hasattr(record, name))
     return {name: getattr(record, name) for name in names} | getattr(record, "__dict__", {})
 
 

@@ -13,7 +13,7 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 from ...sandbox.shared.objects import survey
-from ...sandbox.shared.wire import Codec, Tree, WireError
+from ...sandbox.shared.wire import Codec, Tree, WireError, holds_agent
 from ..call_locks import mutex
 from . import journal
 
@@ -180,9 +180,9 @@ class RecentCalls:
                 first = {}
 
     def _may_be_saved(self, saved: dict[str, Any]) -> bool:
-        """Whether the call holds no secret, and no agent, whose number means nothing elsewhere."""
+        """Whether the call holds no secret and no agent."""
         assert self._redact
-        return self._redact.tree(saved) == saved and '"$": "agent"' not in json.dumps(saved)
+        return self._redact.tree(saved) == saved and not holds_agent(saved)
 
     def extend(self, saved: Iterable[dict[str, Any]]) -> None:
         """Take over the calls of another record, or those that iterating over one gave."""

@@ -18,7 +18,7 @@ from pathlib import PurePath
 from typing import Any, NamedTuple
 from uuid import UUID
 
-from . import classes
+from . import record_types
 from .handle import Handle
 
 ATOMS = frozenset({str, int, float, bool, types.NoneType})
@@ -48,7 +48,7 @@ _EQUAL_BY_REPR = float | complex | Decimal | dt.date | dt.time | dt.timedelta | 
 
 @functools.lru_cache(maxsize=2000)
 def _kind_of_class(kind: Any) -> int:
-    if classes.is_record(kind) and not issubclass(kind, tuple | enum.Enum):
+    if record_types.is_record(kind) and not issubclass(kind, tuple | enum.Enum):
         return RECORD
     is_array = kind.__module__ == "numpy" and hasattr(kind, "__len__") and kind.__hash__ is None
     found = (number for bases, number in _KINDS.items() if issubclass(kind, bases))
@@ -79,8 +79,8 @@ def all_contents(values: Iterable[Any]) -> list[list[Any]]:
 
 
 def _fields(record: Any) -> dict[str, Any]:
-    named = {name: getattr(record, name, None) for name in classes.field_names(type(record))}
-    return named | classes.extra_fields(record)
+    named = {name: getattr(record, name, None) for name in record_types.field_names(type(record))}
+    return named | record_types.extra_fields(record)
 
 
 def set_contents(value: Any, parts: list[Any]) -> None:
@@ -90,7 +90,7 @@ def set_contents(value: Any, parts: list[Any]) -> None:
     elif isinstance(value, list):
         value[:] = parts
     elif kind == RECORD:
-        classes.assign(value, dict(zip(parts[:half], parts[half:], strict=True)))
+        record_types.assign(value, dict(zip(parts[:half], parts[half:], strict=True)))
     elif kind in (SEQUENCE, SET):
         value.clear()
         (value.update if kind == SET else value.extend)(parts)

@@ -12,6 +12,7 @@ import copy
 import datetime as dt
 import enum
 import functools
+import json
 from collections import Counter, OrderedDict, defaultdict, deque
 from collections.abc import Callable, MappingView
 from decimal import Decimal
@@ -24,12 +25,12 @@ from uuid import UUID
 from zoneinfo import ZoneInfo
 
 from ...pickling import restore
-from . import classes, zones
+from . import classes, record_types, zones
+from .objects import ATOMS
 
 Tree = Any
 
-_PLAIN = frozenset({str, float, bool, type(None)})
-_ATOMS = _PLAIN | {int}
+_PLAIN = ATOMS - {int}
 _TEXT = frozenset({str})
 # Python refuses to print very long integers in decimal, so those travel in hexadecimal.
 _PRINTABLE = 10**600
@@ -64,7 +65,7 @@ class Codec:
             raise WireError("it contains itself, or is nested too deeply") from None
 
     def unpack(self, tree: Tree) -> Any:
-        if type(tree) in _ATOMS:
+        if type(tree) in ATOMS:
             return tree
         try:
             return self._unpack(tree)
@@ -123,9 +124,9 @@ class Codec:
             return tagged("path", str(value))
         if isinstance(value, enum.Enum):
             return tagged("enum", [self.classes.pack(type(value)), self._pack(value.value)])
-        if classes.is_record(type(value)):
+        if record_types.is_record(type(value)):
             return self.pack_record(value, self._pack)
-        if classes.is_type(value):
+        if record_types.is_type(value):
             return tagged("type", self.classes.pack(value))
         if isinstance(value, dt.tzinfo):
             return self._pack(_in_zone(zones.standard, value))
@@ -138,10 +139,10 @@ class Codec:
     def _unpack(self, tree: Tree) -> Any:
         kind = type(tree)
         if kind is list:
-            if _ATOMS.issuperset(map(type, tree)):
+            if ATOMS.issuperset(map(type, tree)):
                 return tree.copy()
             cells = _cells(tree) if len(tree) > 8 and {*map(type, tree)} == {dict} else None
-            if cells and _ATOMS.issuperset(map(type, cells)):
+            if cells and ATOMS.issuperset(map(type, cells)):
                 return [*map(dict.copy, tree)]
             return list(map(self._unpack, tree))
         if kind is not dict:
@@ -149,7 +150,7 @@ class Codec:
         if "$" not in tree:
             value = tree.copy()
             for key, item in tree.items():
-                if type(item) not in _ATOMS:
+                if type(item) not in ATOMS:
                     value[key] = self._unpack(item)
             return value
         tag, payload = tree["$"], tree["v"]
@@ -170,8 +171,8 @@ class Codec:
 
 
 def _are_their_own_trees(values: list[Any], kinds: set[type]) -> bool:
-    if int not in kinds or not kinds <= _ATOMS:
-        return kinds <= _ATOMS
+    if int not in kinds or not kinds <= ATOMS:
+        return kinds <= ATOMS
     numbers = values if len(kinds) == 1 else [value for value in values if type(value) is int]
     return max(map(abs, numbers)) < _PRINTABLE
 
@@ -193,6 +194,11 @@ def rebuild_stand_in(spec: Tree, *arguments: Any) -> Any:
 
 def tagged(tag: str, payload: Tree) -> Tree:
     return {"$": tag, "v": payload}
+
+
+def holds_agent(tree: Tree) -> bool:
+    """Whether the tree refers to an agent, by a number that means nothing outside its call."""
+    return '"$": "agent"' in json.dumps(tree)
 
 
 def reason(error: Any) -> str:

@@ -7,7 +7,7 @@ import threading
 from collections.abc import Callable, Iterator, Mapping, MutableMapping, Sequence
 from typing import Any
 
-from ..shared import classes
+from ..shared import stand_ins
 from ..shared.handle import Handle
 from ..shared.messages import Operation
 from ..shared.object_table import ObjectTable
@@ -67,7 +67,7 @@ class WorkerCodec(Codec):
 
     def unpack_record(self, tree: Tree, unpack: Callable[[Tree], Any]) -> Any:
         record = self.classes.unpack_record(tree["v"], unpack)
-        if "mark" in tree and isinstance(record, classes.StandIn):
+        if "mark" in tree and isinstance(record, stand_ins.StandIn):
             record._wire_mark = tree["mark"]  # type: ignore[attr-defined]
         elif "mark" in tree:
             self._marked[id(record)] = record, tree["mark"]
@@ -222,7 +222,7 @@ def _assigned_atoms(states: list[State]) -> list[Any] | None:
 
 
 def _refuse_stray_attributes(record: Any) -> None:
-    if stray := classes.stray_attributes(record):
+    if stray := stand_ins.stray_attributes(record):
         raise WireError(f"{type(record).__name__} has no field `{min(stray)}`, so it would be lost")
 
 
