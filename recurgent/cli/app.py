@@ -13,6 +13,7 @@ from . import (
     codebase,
     doctor,
     domain,
+    export,
     log,
     mcp,
     memory,
@@ -26,7 +27,7 @@ from . import (
 
 _PANELS: dict[str, dict[str, Any]] = {
     "Use agents": {"demo": agents.demo, "call": agents.call, "repl": agents.repl},
-    "Review and ship programs": {"programs": programs.app, "export": programs.export},
+    "Review and ship programs": {"programs": programs.app, "export": export.export},
     "Reason and use tools": {
         "think": think.think,
         "run-agent": run_agent.run_agent,

@@ -1,18 +1,15 @@
-"""`recurgent programs ...` and `recurgent export`."""
+"""`recurgent programs ...`."""
 
 from __future__ import annotations
 
 import difflib
-import itertools
-import sys
-from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 import typer
 
 from ..errors import UsageError
 from ..notices import inert
-from . import options, terminal
+from . import checking, options, terminal
 
 if TYPE_CHECKING:
     from ..admin.catalog import Listing
@@ -94,50 +91,7 @@ def forget(role: Role, method: AnyMethod = None, store: options.Store = None) ->
         print(inert(f"Forgot {title}"))
 
 
-@app.command()
-@options.with_settings("store", *options.GRANTS)
-def check(
-    role: AnyRole = None,
-    agent: Annotated[
-        list[str] | None,
-        typer.Option(metavar="MODULE:CLASS", help="Check this class's docstrings as they are now."),
-    ] = None,
-    *,
-    settings: options.Chosen,
-) -> None:
-    """Rerun all examples in the sandbox, with no model. Exits with 1 if any fails."""
-    from ..admin import catalog
-
-    store = options.store_at(settings.get("store"))
-    runs = [catalog.check_class(options.agent_class(path), settings) for path in agent or ()]
-    passed = failed = 0
-    for verdict in itertools.chain(*runs or [catalog.check_store(store, role, settings)]):
-        print(inert(f"{'ok  ' if verdict.passed else 'FAIL'}  {verdict.title}: {verdict.detail}"))
-        passed, failed = passed + verdict.passed, failed + (not verdict.passed)
-    print(f"{passed} ok, {failed} failing, in {store.folder.where('')}")
-    raise typer.Exit(bool(failed))
-
-
-def export(
-    role: Annotated[str, typer.Argument(help="A role, or a typed agent as MODULE:CLASS.")],
-    output: Annotated[Path | None, typer.Option("--output", "-o", help="A file to write.")] = None,
-    store: options.Store = None,
-) -> None:
-    """Print a role's programs as one ordinary module with one class."""
-    from .. import exporting
-    from ..storage.files import write_atomically
-
-    if options.is_class_path(role):
-        source = exporting.export(options.agent_class(role)(**options.parsed(store=store)))
-    else:
-        source = exporting.export_stored(options.store_at(store), role)
-    if output is None:
-        sys.stdout.write(inert(source) if sys.stdout.isatty() else source)
-        return
-    try:
-        write_atomically(output, source.encode())
-    except OSError as error:
-        raise UsageError(f"{output} cannot be written: {error.strerror}.") from None
+app.command()(checking.check)
 
 
 def _find(
