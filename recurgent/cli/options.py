@@ -45,7 +45,14 @@ _SETTINGS = {
         typer.Option(metavar="JSON", help='Limits for each call, such as {"model_calls": 5}.'),
     ],
     "store": Store,
-    "frozen": Annotated[bool, typer.Option("--frozen", help="Run only stored programs.")],
+    "frozen": Annotated[
+        bool, typer.Option("--frozen", help="Run only stored programs, and ask no model.")
+    ],
+    "frozen_code": Annotated[
+        bool,
+        typer.Option("--frozen-code", help="Run only stored programs, while ask and judges work."),
+    ],
+    "no_asks": Annotated[bool, typer.Option("--no-asks", help="Let no program ask a model.")],
     "verbose": Annotated[
         bool, typer.Option("--verbose", help="Print each program before it runs.")
     ],
@@ -99,10 +106,12 @@ def declare(
     command.__signature__ = inspect.Signature(parameters)  # type: ignore[attr-defined]
 
 
-def parsed(**settings: Any) -> dict[str, Any]:
+def parsed(frozen_code: bool = False, no_asks: bool = False, **settings: Any) -> dict[str, Any]:
     from ..settings import Settings
 
-    chosen = {name: value for name, value in settings.items() if value}
+    chosen: Chosen = {"frozen": "code"} if frozen_code else {}
+    chosen |= {"asks": False} if no_asks else {}
+    chosen |= {name: value for name, value in settings.items() if value}
     resolved = Settings.resolve(chosen, needed=())
     return {name: getattr(resolved, name) for name in chosen}
 

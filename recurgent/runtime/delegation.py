@@ -7,6 +7,7 @@ from typing import Any
 
 from ..errors import UsageError
 from ..sandbox.shared.grants import denied
+from ..settings import stricter
 from .internals import AgentInternals
 
 _HOST_ONLY = ("sandbox", "base_url", "api_key", "provider", "log", "store")
@@ -58,8 +59,10 @@ def _require_narrower(child: AgentInternals, parent: AgentInternals) -> None:
     for name in ("notes", "capture", "lessons"):
         if getattr(ours, name) not in (False, getattr(parent.settings, name)):
             raise denied(f"set `{name}` for a child to anything but False")
-    if parent.settings.frozen and not ours.frozen:
+    if ours.frozen != stricter("frozen", ours.frozen, parent.settings.frozen):
         raise denied("unfreeze a child")
+    if ours.asks and not parent.settings.asks:
+        raise denied("turn `asks` on for a child")
     # Another service would get the prompts, and another local model would be downloaded.
     if child.model != parent.model and (
         child.service != parent.service or child.service == "local"

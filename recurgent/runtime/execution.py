@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
+import ast
 import errno
+import functools
 import importlib.util
 import sys
 from typing import Any, NamedTuple
@@ -17,7 +19,7 @@ from ..errors import (
     UsageError,
 )
 from ..notices import inert
-from ..programs.program import Program
+from ..programs.program import Program, parse, undefined_names
 from ..sandbox.session import Session, WorkerLost
 from ..sandbox.shared.channel import FrameTooLarge
 from ..sandbox.shared.grants import denied
@@ -34,6 +36,11 @@ from .llm.spending import Usage
 from .values.arguments import Items
 from .values.originals import runs_own_code
 from .worker_requests import UnusableState, WorkerRequests
+
+ASK_IS_OFF = (
+    "The program uses `ask`, which asks=False forbids. It must be written again, to compute its "
+    "result without a model."
+)
 
 _WORKERS_TRIED = 3
 # A sound program must not be rewritten because something keeps killing workers, so more are
@@ -156,8 +163,25 @@ def _unfit(bound: BoundCall, error: Exception) -> RepairableError:
     return RepairableError(ContractViolationError(message))
 
 
+@functools.lru_cache(maxsize=512)
+def uses_ask(code: str) -> bool:
+    """Whether a program names the `ask` that it is given, directly or through `recurgent`."""
+    nodes = [*ast.walk(parse(code))]
+    aliases = (node for node in nodes if isinstance(node, ast.alias) and node.name == "recurgent")
+    libraries = {alias.asname or alias.name for alias in aliases}
+    for node in nodes:
+        match node:
+            case ast.ImportFrom("recurgent", names) if any(it.name == "ask" for it in names):
+                return True
+            case ast.Attribute(ast.Name(library), "ask") if library in libraries:
+                return True
+    return "ask" in undefined_names(code)
+
+
 def _prepare(call: Call, program: Program) -> None:
     internals = call.internals
+    if not internals.settings.asks and uses_ask(program.code):
+        raise RepairableError(InvalidCodeError(ASK_IS_OFF))
     for package in sorted(program.imports - _ALWAYS_IMPORTABLE) if program.imports else ():
         if package in internals.grants.imports:
             continue

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any, ClassVar
 
-from ..errors import UsageError
+from ..errors import DeniedError, UsageError
 from ..programs.program import Program
 from ..sandbox.backends.base import Profile
 from ..sandbox.host import Host
@@ -286,6 +286,8 @@ class WorkerRequests(Host):
         return self._codec.pack(delegation.child_of(self._call.agents[number], role, asked))
 
     def _ask(self, prompt: str, returns: Tree) -> Tree:
+        if not self._internals.settings.asks:
+            raise DeniedError("The program may not `ask` a model, because of asks=False.")
         spec = self._codec.unpack(returns)
         delegation.refuse_costly(spec)
         if not (isinstance(spec, dict) or record_types.is_type(spec)):

@@ -6,7 +6,7 @@ import dataclasses
 from collections.abc import Container, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal
 
 import platformdirs
 
@@ -15,6 +15,7 @@ from ..project import SETTINGS_FILE, find_project, home, own_settings_file
 from ..storage.journal import ROTATED_FILES
 from . import parsing, project_file, sources
 from .budget import Budget
+from .parsing import stricter
 from .places import default_log_path, default_store_path, store_before_projects, store_of
 
 __all__ = [
@@ -25,6 +26,7 @@ __all__ = [
     "home",
     "store_before_projects",
     "store_of",
+    "stricter",
     "with_fixed_grants",
 ]
 
@@ -41,7 +43,9 @@ class Settings:
     debug: bool = False
     log: Path | None = field(default_factory=default_log_path)
     store: Path | None = field(default_factory=default_store_path)
-    frozen: bool = False
+    #: "code" forbids writing programs, and True every request to a model.
+    frozen: bool | Literal["code"] = False
+    asks: bool = True
     tolerant: bool = False
     smart_setters: bool = False
     timeout: float = 30.0

@@ -19,12 +19,19 @@ CONTRACT = ("purpose", "deliverable")
 #: False gives one of these as nothing, which is how a user overrules a file that sets it.
 MAY_BE_FALSE = (*GRANTS, "base_url", "api_key")
 PROVIDERS = ("anthropic", "openai", "local")
+#: The values of each setting that limits the use of a model, from the loosest to the strictest.
+RESTRAINTS: dict[str, tuple[Any, ...]] = {"frozen": (False, "code", True), "asks": (True, False)}
 
 _HOST = re.compile(r"(?:[\w.-]+|\[[0-9a-f:.]+\])(?::\d{1,5})?")
 
 
 class RealPaths(tuple[str, ...]):
     """Granted paths whose links have been resolved once, so that a newer link is not followed."""
+
+
+def stricter(name: str, one: Any, other: Any) -> Any:
+    """Of two values of `frozen` or of `asks`, the one that allows less."""
+    return max(one, other, key=RESTRAINTS[name].index)
 
 
 def parse_all(values: Mapping[str, Any], origin: str = "") -> dict[str, Any]:
@@ -63,6 +70,10 @@ def _require(condition: object, value: Any) -> Any:
 
 def _switch(value: Any) -> bool:
     return SWITCH_WORDS[str(value).lower()]
+
+
+def _frozen(value: Any) -> bool | str:
+    return "code" if str(value).lower() == "code" else _switch(value)
 
 
 def _text(value: Any) -> Any:
@@ -150,7 +161,8 @@ PARSERS: dict[str, tuple[Callable[[Any], Any], str]] = {
     "debug": _SWITCH,
     "log": (_place(default_log_path), "a path or False"),
     "store": (_place(default_store_path), "a folder or False"),
-    "frozen": _SWITCH,
+    "frozen": (_frozen, '"code", true or false'),
+    "asks": _SWITCH,
     "tolerant": _SWITCH,
     "smart_setters": _SWITCH,
     "timeout": _SECONDS,

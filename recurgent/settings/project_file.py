@@ -10,14 +10,14 @@ from typing import Any
 from ..errors import UsageError
 from ..notices import notice_once
 from ..project import SETTINGS_FILE, is_marked, own_settings_file
-from .parsing import GRANTS, MAY_BE_FALSE
+from .parsing import GRANTS, MAY_BE_FALSE, RESTRAINTS, stricter
 from .places import default_log_path, store_of
 from .sources import from_file
 
 Values = dict[str, Any]
 
 #: With these values, the user's own file wins over a project's.
-_STRICTEST = {"frozen": True, "log": None, "store": None}
+_STRICTEST = {"log": None, "store": None}
 #: For each setting that only the user may turn on: the value that is off, and what any other does.
 _USERS_ALONE = {
     **dict.fromkeys(GRANTS, ((), "widen the sandbox")),
@@ -54,6 +54,8 @@ def honoured(project: Path, own: Values, given: Values, needed: Container[str]) 
         if "model" in needed:
             raise _refusal("model", path, "choose a model file to download or load")
         del kept["model"]
+    for name in kept.keys() & own.keys() & RESTRAINTS.keys():
+        kept[name] = stricter(name, own[name], kept[name])
     if "budget" in kept and "budget" in own:
         kept["budget"] = own["budget"].within(kept["budget"])
     for name, value in lines.items():

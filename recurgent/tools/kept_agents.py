@@ -22,7 +22,8 @@ from ..runtime.internals import AgentInternals
 from ..runtime.transaction import ABSENT
 from ..sandbox.shared.grants import Grants
 from ..sandbox.shared.wire import Codec, Tree, WireError, tagged
-from ..settings import Budget, home
+from ..settings import Budget, home, stricter
+from ..settings.parsing import RESTRAINTS
 from ..signatures.declaration import RESERVED
 from ..signatures.validation import jsonable
 from ..storage.database import Database
@@ -160,7 +161,7 @@ class _Family(Codec):
 
     def _member(self, internals: AgentInternals, scope: Call) -> dict[str, Any]:
         ours, roots = vars(internals.settings), vars(self._root.settings)
-        names = ("purpose", "deliverable", "frozen", *Grants._fields, *_LIMITS)
+        names = ("purpose", "deliverable", *RESTRAINTS, *Grants._fields, *_LIMITS)
         own = {name: ours[name] for name in names if ours[name] != roots[name]}
         if ours["tools"] != roots["tools"]:
             own["tools"] = [*internals.host_tools]
@@ -188,7 +189,8 @@ class _Family(Codec):
             limits = vars(root.settings.budget).items()
             # On a tie the server's own value is taken, which knows whether it was chosen.
             own["budget"] = Budget(**{name: min(n, own["budget"][name]) for name, n in limits})
-        own["frozen"] = own.get("frozen") or root.settings.frozen
+        for name in own.keys() & RESTRAINTS.keys():
+            own[name] = stricter(name, own[name], getattr(root.settings, name))
         return root.spawn(Agent, member["role"], dataclasses.replace(root.settings, **own))
 
     def _is_granted(self, name: str, item: str) -> bool:

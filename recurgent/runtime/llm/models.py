@@ -81,13 +81,19 @@ def _whole_reply(call: Call, request: Request) -> Reply:
     return reply
 
 
+def frozen_error(title: str, is_program: bool) -> FrozenError:
+    """The error for a method that asks a model whenever it runs, under `frozen=True`."""
+    rewrite = ", or have the program written with asks=False, so that it does without `ask`"
+    return FrozenError(
+        f"{title} asks a model each time it runs, which frozen=True forbids. "
+        f'Use frozen="code", which freezes only the programs{rewrite if is_program else ""}.'
+    )
+
+
 def _require_permission(call: Call) -> None:
     internals, settings = call.internals, call.internals.settings
-    if settings.frozen:
-        raise FrozenError(
-            f"{call.title} asks a model each time it runs, which a frozen agent "
-            "may not do. Run it without `frozen`."
-        )
+    if settings.frozen is True:
+        raise frozen_error(call.title, is_program=call.attempt.program is not None)
     if prohibitions and not _is_scripted(call):
         raise ProviderError(f"{call.title} needs a model, and forbid_model_requests() is in force.")
     if settings.model is None and settings.provider is None:
