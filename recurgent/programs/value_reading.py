@@ -1,0 +1,395 @@
+"""Makes wire trees of parsed Python. The only functions that it calls are those listed here."""
+
+from __future__ import annotations
+
+import ast
+import contextlib
+import datetime as dt
+import functools
+import json
+import math
+from collections import ChainMap
+from collections.abc import Callable, Mapping
+from decimal import Decimal
+from fractions import Fraction
+from pathlib import PurePosixPath
+from typing import Any
+from uuid import UUID
+from zoneinfo import ZoneInfo
+
+from ..sandbox.shared.wire import Codec, Tree, tagged
+from ..signatures.previews import cut
+from . import class_text, statements
+from .class_text import UNKNOWN, Definition
+
+# Building a class to check an escape takes about a millisecond.
+_ESCAPED_CLASS_LIMIT = 1000
+_NAMES = {
+    "builtins": "set frozenset dict list tuple bool int float str bytearray range complex",
+    "collections": "OrderedDict Counter defaultdict deque",
+    "datetime": "date datetime time timedelta timezone UTC",
+    "decimal": "Decimal",
+    "fractions": "Fraction",
+    "math": "nan inf",
+    "pathlib": "Path PosixPath WindowsPath PurePath PurePosixPath PureWindowsPath",
+    "recurgent": "wire",
+    "types": "SimpleNamespace namespace",
+    "uuid": "UUID",
+    "zoneinfo": "ZoneInfo",
+}
+#: The standard names that a value may use, each with the module that may be written before it.
+MODULES = {name: module for module, names in _NAMES.items() for name in names.split()}
+FACTORIES = frozenset("list dict set tuple bool int float str Decimal Counter deque".split())  # noqa: SIM905
+
+_codec = Codec()
+_UTC = _codec.pack(dt.UTC)
+_CONSTANTS = {"nan": math.nan, "inf": math.inf, "UTC": _UTC, "timezone.utc": _UTC}
+_UNHASHABLE = ("set", "dict", "ordereddict", "counter", "defaultdict", "deque", "bytearray")
+
+
+def _fraction(numerator: Any, denominator: Any = None) -> Fraction:
+    if isinstance(numerator, str) and "e" in numerator.lower():
+        raise ValueError("write it as Fraction(numerator, denominator)")
+    if isinstance(numerator, str | float):
+        return Fraction(numerator, denominator)  # type: ignore[call-overload,no-any-return]
+    terms = [numerator, 1 if denominator is None else denominator]
+    return _codec.unpack(tagged("fraction", terms))  # type: ignore[no-any-return]
+
+
+def _decimal(value: Any = "0") -> Decimal:
+    # A long integer takes quadratic time to convert, and `str` refuses it.
+    with contextlib.suppress(ArithmeticError):
+        return Decimal(str(value))
+    raise ValueError("it is not a number")
+
+
+def _range(*terms: int) -> range:
+    if any(term.bit_length() > 10_000 for term in terms):
+        raise ValueError("its numbers are too long")
+    return _codec.unpack(tagged("range", [*terms]))  # type: ignore[no-any-return]
+
+
+_SCALARS: dict[str, Callable[..., Any]] = {
+    **{kind.__name__: kind for kind in (float, complex, UUID, ZoneInfo)},
+    **{kind.__name__: kind for kind in (dt.date, dt.datetime, dt.time, dt.timedelta, dt.timezone)},
+    **dict.fromkeys(_NAMES["pathlib"].split(), PurePosixPath),
+    "date.fromisoformat": dt.date.fromisoformat,
+    "datetime.fromisoformat": dt.datetime.fromisoformat,
+    "time.fromisoformat": dt.time.fromisoformat,
+    "bytearray": lambda data=b"": bytearray(b"" + data),
+    "Decimal": _decimal,
+    "Fraction": _fraction,
+    "range": _range,
+}
+
+
+class Reader:
+    """Reads the values of one text. Its methods raise ValueError for what is no value."""
+
+    def __init__(self, declared: Mapping[str, Definition]) -> None:
+        self._declared = declared
+        #: The classes that the text defines, as far as the declared ones allow.
+        self._defined: dict[str, Definition] = {}
+        self._known = ChainMap(self._defined, dict(declared))
+        self._members: dict[str, tuple[Tree, dict[str, str]]] = {}
+        self._escapes, self._escaped_classes = Codec(), 0
+        #: Why the values that were read do not fit the declared classes. Their trees are void.
+        self.unfit: list[str] = []
+        #: The line of the node that was read last, counted from 0 in its statement.
+        self.line = 0
+
+    def define(self, node: ast.ClassDef) -> None:
+        own = class_text.read(node, Reader({}).tree)
+        if own.name in self._defined:
+            raise ValueError(f"{own.name} is defined twice")
+        if declared := self._declared.get(own.name):
+            if declared.is_enum != own.is_enum or declared.base == "dict":
+                return
+            members = declared.members
+            if own.is_enum:
+                members = {key: own.members.get(key, value) for key, value in members.items()}
+            own = own._replace(members=members)
+        self._defined[own.name] = own
+
+    def tree(self, node: ast.expr) -> Tree:
+        self.line = node.lineno - 1
+        match node:
+            case ast.Constant(value) if value is not Ellipsis:
+                return _codec.pack(value)
+            case ast.List(items):
+                return [*map(self.tree, items)]
+            case ast.Tuple(items):
+                return tagged("tuple", [*map(self.tree, items)])
+            case ast.Set(items):
+                return _set("set", [*map(self.tree, items)])
+            case ast.Dict(keys, values) if all(keys):
+                pairs = zip(keys, values, strict=True)
+                return _dict([[self.tree(key), self.tree(item)] for key, item in pairs if key])
+            case ast.UnaryOp(ast.USub() | ast.UAdd() as sign, operand):
+                number = self._number(operand)
+                return _codec.pack(-number if isinstance(sign, ast.USub) else number)
+            case ast.BinOp(left, ast.Add() | ast.Sub() as sign, ast.Constant(complex() as part)):
+                imaginary = part.imag if isinstance(sign, ast.Add) else -part.imag
+                return self._scalar("complex", [_codec.pack(self._number(left)), imaginary], {})
+            case ast.BinOp(left, ast.BitOr(), right):
+                return self._flags([self.tree(left), self.tree(right)])
+            case ast.Name() | ast.Attribute() if self._standard(node) in _CONSTANTS:
+                return _CONSTANTS[self._standard(node)]
+            case ast.Attribute(ast.Name(name), member) if self._is_class(name):
+                return self._member(name, member)
+            case ast.Call(
+                ast.Name(statements.PRINTED_MEMBER),
+                [ast.Name(name), ast.Constant(str(names)), value],
+            ):
+                if not names:
+                    return self._enum(name, self.tree(value), is_flag=True)
+                members = [self._member(name, member) for member in names.split("|")]
+                return self._flags(members) if len(members) > 1 else members[0]
+            case ast.Call(function) if self._standard(function):
+                return self._standard_call(self._standard(function), node)
+            case ast.Call(ast.Name(name)) if self._is_class(name):
+                return self._record(name, node)
+        raise _not_a_value(node)
+
+    def keywords(self, nodes: list[ast.keyword]) -> dict[str, Tree]:
+        found: dict[str, Tree] = {}
+        for node in nodes:
+            tree = self.tree(node.value)
+            if not (node.arg or isinstance(node.value, ast.Dict)):
+                raise ValueError("a dict belongs after `**`")
+            for key, item in [[node.arg, tree]] if node.arg else _pairs(tree):
+                if not isinstance(key, str) or key in found:
+                    raise ValueError(f"the keyword {key!r:.60} is repeated, or is no text")
+                found[key] = item
+        return found
+
+    def _is_class(self, name: str) -> bool:
+        return name in self._known or (class_text.looks_like_class(name) and name not in MODULES)
+
+    def _standard(self, node: ast.expr) -> str:
+        """The standard name that `node` spells, without its module, or else an empty text."""
+        words: list[str] = []
+        while isinstance(node, ast.Attribute) and len(words) < 2:
+            words, node = [node.attr, *words], node.value
+        if not isinstance(node, ast.Name) or node.id in self._known:
+            return ""
+        if words and node.id.replace("dt", "datetime") == MODULES.get(words[0]):
+            return ".".join(words)
+        return ".".join([node.id, *words]) if node.id in MODULES else ""
+
+    def _number(self, node: ast.expr) -> Any:
+        tree = self.tree(node)
+        if type(tree) not in (int, float) and _tag(tree) not in ("int", "complex"):
+            raise ValueError("only a number may have a sign")
+        return _codec.unpack(tree)
+
+    def _standard_call(self, name: str, node: ast.Call) -> Tree:
+        if name == "defaultdict" and node.args:
+            entries = self._standard_call("dict", ast.Call(node.func, node.args[1:], node.keywords))
+            return tagged(name, [self._factory(node.args[0]), _pairs(entries)])
+        args, kwargs = [*map(self.tree, node.args)], self.keywords(node.keywords)
+        if name in _SCALARS:
+            return self._scalar(name, args, kwargs)
+        first = args[0] if args else []
+        match name, len(args), [*kwargs]:
+            case "wire", 1, []:
+                return self._escape(first)
+            case "set" | "frozenset", 0 | 1, []:
+                return _set(name, _items(first))
+            case "list" | "tuple", 0 | 1, []:
+                return _items(first) if name == "list" else tagged(name, _items(first))
+            case ("deque", 0 | 1, [] | ["maxlen"]) | ("deque", 2, []):
+                limit = args[1] if len(args) == 2 else kwargs.get("maxlen")
+                if limit is None or (type(limit) is int and len(_items(first)) <= limit < 2**63):
+                    return tagged(name, [_items(first), limit])
+            case "SimpleNamespace" | "namespace", 0, _:
+                return tagged("namespace", _dict([[*pair] for pair in kwargs.items()]))
+            case "dict" | "OrderedDict" | "Counter", 0 | 1, _:
+                entries = _dict(_pairs(first) + [[*pair] for pair in kwargs.items()])
+                return entries if name == "dict" else tagged(name.lower(), _pairs(entries))
+        raise _not_a_value(node)
+
+    def _scalar(self, name: str, args: list[Tree], kwargs: dict[str, Tree]) -> Tree:
+        parts = (None, "int", "bytes", "timedelta", "timezone", "zoneinfo")
+        try:
+            if not all(_tag(tree) in parts for tree in (*args, *kwargs.values())):
+                raise ValueError("it takes plain numbers and texts")
+            keywords = {key: _codec.unpack(tree) for key, tree in kwargs.items()}
+            return _codec.pack(_SCALARS[name](*map(_codec.unpack, args), **keywords))
+        except Exception as error:
+            raise ValueError(f"this is no {name}: {cut(str(error), 200)}") from None
+
+    def _factory(self, node: ast.expr) -> Tree:
+        match node:
+            case ast.Constant(None):
+                return None
+            case ast.Lambda(ast.arguments([], [], None, [], [], None, []), body):
+                return [self.tree(body)]
+        if (name := self._standard(node)) in FACTORIES:
+            return name
+        raise _not_a_value(node)
+
+    def _escape(self, written: Tree) -> Tree:
+        try:
+            tree = json.loads(written) if isinstance(written, str) else _codec.unpack(written)
+            text = json.dumps(tree)
+        except (TypeError, json.JSONDecodeError):
+            raise ValueError("wire() takes JSON data") from None
+        self._escaped_classes += text.count('["class", ') + text.count('"record"')
+        if self._escaped_classes <= _ESCAPED_CLASS_LIMIT:
+            self._escapes.unpack(tree)
+        return json.loads(text, object_hook=_marked)
+
+    def _misfit(self, cause: str) -> Tree:
+        self.unfit.append(cut(cause, 300))
+        return UNKNOWN
+
+    def _member(self, name: str, member: str) -> Tree:
+        kind = self._known.get(name)
+        if not (kind and kind.is_enum):
+            return self._misfit(f"no enum {name} is declared")
+        if member not in kind.members:
+            return self._misfit(f"{name} has no member {member}")
+        if kind.members[member] is UNKNOWN:
+            return self._misfit(f"the value of {name}.{member} is not known")
+        return tagged("enum", [self._spec(kind)[0], kind.members[member]])
+
+    def _spec(self, kind: Definition) -> tuple[Tree, dict[str, str]]:
+        """The enum as it travels, and its members' names by their values."""
+        if kind.name not in self._members:
+            members = [[key, value] for key, value in kind.members.items() if value is not UNKNOWN]
+            names = {json.dumps(value): key for key, value in members}
+            self._members[kind.name] = ["class", kind.name, kind.family, members], names
+        return self._members[kind.name]
+
+    def _enum(self, name: str, value: Tree, is_flag: bool = False) -> Tree:
+        kind = self._known.get(name)
+        if not (kind and kind.is_enum):
+            return self._misfit(f"no enum {name} is declared")
+        spec, names = self._spec(kind)
+        if self.unfit or json.dumps(value) in names:
+            return tagged("enum", [spec, value])
+        if type(value) is not int or not (is_flag or kind.base == "flagenum"):
+            return self._misfit(f"{name} has no member with the value {value!r}")
+        # A declaration calls a flag an Enum or an IntEnum.
+        family = {"enum": "flagenum named", "intenum": "flagenum"}.get(kind.family, kind.family)
+        return tagged("enum", [["class", name, family, spec[3]], value])
+
+    def _flags(self, members: list[Tree]) -> Tree:
+        if any(member is UNKNOWN for member in members):
+            return UNKNOWN
+        names, bits = set(), 0
+        for member in members:
+            match member:
+                case {"$": "enum", "v": [[_, name, _, _], int(value)]}:
+                    names.add(name)
+                    bits |= value
+                case _:
+                    names.add(None)
+        if len(names) > 1 or None in names:
+            raise ValueError("`|` joins only the members of one flag")
+        return self._enum(names.pop(), bits, is_flag=True)
+
+    def _record(self, name: str, node: ast.Call) -> Tree:
+        kind, args = self._known.get(name), [*map(self.tree, node.args)]
+        fields = self.keywords([each for each in node.keywords if each.arg])
+        extra = self.keywords([each for each in node.keywords if not each.arg])
+        if kind is None:
+            if args:
+                return self._misfit(f"no class {name} is declared, so its fields need their names")
+        elif kind.is_enum:
+            if len(args) != 1 or node.keywords:
+                return self._misfit(f"{name} is an enum, and has no fields")
+            return self._enum(name, args[0])
+        else:
+            placed = dict(zip(kind.members, args, strict=False))
+            if twice := [key for key in fields if key in placed]:
+                raise ValueError(f"the field {twice[0]} of {name} is given twice")
+            fields = placed | fields
+            if len(args) > len(placed):
+                return self._misfit(f"{name} has only {len(placed)} fields")
+            if gone := [key for key in fields if key not in kind.members]:
+                return self._misfit(f"{name} has no field {gone[0]}")
+            if kind.base == "dict":
+                return _dict([[*pair] for pair in (fields | extra).items()])
+            if not self.unfit:
+                for key, is_required in kind.members.items():
+                    if is_required and key not in fields:
+                        return self._misfit(f"{name} lacks its required field {key}")
+        payload = [name, kind.family if kind else "record", fields]
+        extras = [_dict([[*pair] for pair in extra.items()])] if extra else []
+        return _marked(tagged("record", payload + extras))
+
+
+@functools.lru_cache(maxsize=256)
+def declared(classes: tuple[str, ...]) -> Mapping[str, Definition]:
+    """What the texts of `outlines.definition` say. One that is not Python says nothing."""
+    found: dict[str, Definition] = {}
+
+    def value(node: ast.expr) -> Tree:
+        with contextlib.suppress(ValueError):
+            tree = (reader := Reader(found)).tree(node)
+            return UNKNOWN if reader.unfit else tree
+        return UNKNOWN
+
+    for text in classes:
+        with contextlib.suppress(ValueError):
+            if isinstance(node := statements.parse(text), ast.ClassDef):
+                found.setdefault(node.name, class_text.read(node, value))
+    return found
+
+
+def _not_a_value(node: ast.expr) -> ValueError:
+    shown = "this"
+    with contextlib.suppress(RecursionError, ValueError):
+        shown = f"`{cut(ast.unparse(node), 60)}`"
+    return ValueError(f"{shown} is not a value. Nothing here is run, so write the value out")
+
+
+def _marked(tree: dict[str, Tree]) -> Tree:
+    """The mark tells the host's codec that the record's class has built it already."""
+    is_record = tree.get("$") == "record" and "v" in tree
+    return {"$": "record", "v": tree["v"], "mark": -1} if is_record else tree
+
+
+def _tag(tree: Tree) -> str | None:
+    """A tree's tag, which is "list" or "dict" for those, and None for an atom."""
+    if isinstance(tree, dict):
+        return str(tree.get("$", "dict"))
+    return "list" if isinstance(tree, list) else None
+
+
+def _require_hashable(tree: Tree) -> None:
+    if (tag := _tag(tree)) in ("list", "namespace", *_UNHASHABLE):
+        raise ValueError(f"a {tag} cannot be a key, or a member of a set")
+    for item in tree["v"] if tag == "tuple" else ():
+        _require_hashable(item)
+
+
+def _items(tree: Tree) -> list[Tree]:
+    if _tag(tree) not in ("list", "tuple", "set", "frozenset"):
+        raise ValueError("a list, a tuple or a set belongs between these brackets")
+    return [*(tree if isinstance(tree, list) else tree["v"])]
+
+
+def _pairs(tree: Tree) -> list[list[Tree]]:
+    if _tag(tree) == "dict":
+        return [*tree["v"]] if "$" in tree else [[*pair] for pair in tree.items()]
+    pairs = [*map(_items, _items(tree))]
+    if any(len(pair) != 2 for pair in pairs):
+        raise ValueError("a dict, or pairs of a key and a value, belong between these brackets")
+    return pairs
+
+
+def _set(tag: str, items: list[Tree]) -> Tree:
+    for item in items:
+        _require_hashable(item)
+    return tagged(tag, sorted(items) if {*map(type, items)} in ({str}, {int}) else items)
+
+
+def _dict(pairs: list[list[Tree]]) -> Tree:
+    if all(type(key) is str and key != "$" for key, _ in pairs):
+        return {key: item for key, item in pairs}  # noqa: C416
+    for key, _ in pairs:
+        _require_hashable(key)
+    return tagged("dict", pairs)
