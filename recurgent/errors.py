@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from typing import Any
+from typing import Any, Self
 
 
 class RecurgentError(Exception):
@@ -15,6 +15,12 @@ class RecurgentError(Exception):
     #: Set by `recurgent.map`: the position of the item that failed, and the results before it.
     index: int | None = None
     results: list[Any] | None = None
+    #: Whether a person must act on the store, so that no program that met the error is to blame.
+    needs_a_person = False
+
+    def for_a_person(self) -> Self:
+        self.needs_a_person = True
+        return self
 
 
 # The caller must act.

@@ -3,8 +3,10 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
+from typing import Any
 
 from ..errors import UsageError
+from ..notices import notice_once
 from ..programs import records
 from ..programs.method_store import MethodStore, StoredProgram
 from ..programs.program import class_name
@@ -30,7 +32,7 @@ class Listing:
 
     @property
     def path(self) -> str:
-        return self.method_store.source.where(self.stored.file)
+        return self.method_store.contents.source.where(self.stored.file)
 
     @property
     def needs_from_class(self) -> list[str]:
@@ -49,8 +51,8 @@ def method_stores(
 ) -> list[MethodStore]:
     """A role goes by its text or its class's name, in any case. Raises if nothing matches."""
     everything = store.method_stores()
-    for each in everything:
-        each.programs()  # This loads the record, from which `label` takes the class's name.
+    for fault in [*store.damaged, *(f for each in everything for f in each.contents.faults)]:
+        notice_once(fault)
 
     def names(each: MethodStore) -> set[str]:
         return {name.lower() for name in (each.key.role, label(each), class_name(each.key.role))}
@@ -70,15 +72,46 @@ def listings(found: list[MethodStore]) -> list[Listing]:
     return [Listing(each, stored) for each in found for stored in each.programs()]
 
 
+def method_stores_of(internals: AgentInternals) -> list[MethodStore]:
+    """The files that the agent's calls would find, which may be for an earlier declaration."""
+    declared = internals.declaration.methods
+    shapes = {
+        (name, each.shape) for name, each in declared.items() if each.shape and not each.is_judge
+    }
+    for each in internals.store.method_stores():
+        method = each.key.method
+        if method not in declared or not (declared[method].shape or declared[method].is_judge):
+            origin, owner = internals.origin(method), each.record.owner
+            is_own_class = origin and owner.get("name") == origin.name
+            if is_own_class or each.key.role == internals.stored_role:
+                shapes.add((method, each.key[2:4]))
+    return [internals.method_store(*each) for each in sorted(shapes)]
+
+
 def current_listings(internals: AgentInternals) -> list[Listing]:
     """The programs of the agent's role that belong to its present declarations."""
     return [
         each
-        for each in listings(internals.store.method_stores(internals.stored_role))
-        if each.method_store.key == internals.key(each.method, each.method_store.key[2:4])
+        for each in listings(method_stores_of(internals))
         if fit.fits_declaration(internals, each.method, each.stored)
     ]
 
 
-def last_written(method_store: MethodStore) -> str:
-    return max((stored.entry.current.created for stored in method_store.programs()), default="")
+def without_superseded(found: list[MethodStore]) -> list[MethodStore]:
+    """Format 1 kept a record for every declaration that a method has had. Only the last counts."""
+
+    def method_of(each: MethodStore) -> Any:
+        contract = each.record.contract
+        terms = contract.get("purpose"), contract.get("deliverable")
+        return label(each), each.key.method, *terms, None if "header" in contract else each.key[2:4]
+
+    latest = {method_of(each): each for each in sorted(found, key=last_written)}
+    return [
+        each
+        for each in found
+        if not each.contents.released or each.key.contract == latest[method_of(each)].key.contract
+    ]
+
+
+def last_written(method_store: MethodStore) -> tuple[int, Any]:
+    return method_store.age

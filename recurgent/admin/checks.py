@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from ..errors import RecurgentError
-from ..programs import doctests, held_state
+from ..programs import doctests
 from ..programs.method_store import MethodStore
 from ..programs.store import Store
 from ..runtime.agent import Agent
@@ -32,11 +32,11 @@ class Verdict:
 def check_store(store: Store, role: str | None, settings: dict[str, Any]) -> Iterator[Verdict]:
     """Rerun taught examples, and the calls that each docstring's examples made. Asks no model."""
     found = method_stores(store, role)
-    for name in store.damaged if role is None else ():
-        yield Verdict(store.folder.where(name), False, "the file is damaged")
+    for fault in store.damaged if role is None else ():
+        yield Verdict("the store", False, fault)
     for method_store in found:
-        for name in method_store.damaged:
-            yield Verdict(store.folder.where(name), False, "the file is damaged")
+        for fault in method_store.contents.faults:
+            yield Verdict(method_store.key.method, False, fault)
         for listing in listings([method_store]):
             if needed := listing.needs_from_class:
                 detail = f"skipped: it uses `{needed[0]}`, so it needs --agent MODULE:CLASS"
@@ -76,7 +76,7 @@ def _classless_agent(
 def _check(internals: AgentInternals, listing: Listing) -> Verdict:
     method_store, program = listing.method_store, listing.stored.program
     is_stored = internals.contract(listing.method).is_stored
-    taught = map(held_state.whole, method_store.record.taught)
+    taught = (each.whole() for each in method_store.taught if each.example)
     recorded = [*taught, *(listing.stored.entry.examples if is_stored else ())]
 
     def replay_all(_call: Call) -> int:

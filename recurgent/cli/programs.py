@@ -2,7 +2,11 @@
 
 from __future__ import annotations
 
+import contextlib
 import difflib
+import itertools
+import shlex
+from collections.abc import Iterator
 from typing import TYPE_CHECKING, Annotated
 
 import typer
@@ -13,6 +17,8 @@ from . import checking, options, terminal
 
 if TYPE_CHECKING:
     from ..admin.catalog import Listing
+    from ..programs.trash import Trash
+    from ..storage.folders import Folder
 
 app = typer.Typer(help="List, review, check and undo the stored programs.", no_args_is_help=True)
 
@@ -30,7 +36,9 @@ def list_programs(role: AnyRole = None, store: options.Store = None) -> None:
         key, stored = listing.method_store.key, listing.stored
         notes = [f"needs {', '.join(stored.needs)}"] if stored.needs else []
         notes += ["only for its first arguments"] * bool(stored.only_for)
-        notes += ["edited"] * stored.is_edited
+        notes += ["approved"] if stored.is_approved else ["edited"] * stored.is_edited
+        notes += ["for an earlier declaration"] * bool(stored.outdated)
+        notes += ["a change waits"] * bool(listing.method_store.waiting())
         known = confirmed.kinds if (confirmed := stored.entry.current.confirmed) else {}
         arguments = ", ".join(
             [
@@ -39,7 +47,7 @@ def list_programs(role: AnyRole = None, store: options.Store = None) -> None:
             ]
         )
         call = f"{listing.title}({arguments})"
-        version = str(len(stored.entry.earlier) + 1)
+        version = str(len(listing.method_store.earlier(stored)) + 1)
         rows.append([call, stored.program.id[:8], version, "; ".join(notes)])
     if rows:
         terminal.table(["program", "id", "version", "notes"], rows)
@@ -58,40 +66,172 @@ def show(role: Role, method: AnyMethod = None, id: Id = None, store: options.Sto
 def diff(role: Role, method: AnyMethod = None, id: Id = None, store: options.Store = None) -> None:
     """Show how programs differ from their previous versions."""
     for listing in _find(store, role, method, id):
-        if earlier := listing.stored.entry.earlier:
-            old = (earlier[-1].code or "").splitlines()
-            new = listing.stored.program.code.splitlines()
-            lines = difflib.unified_diff(old, new, "previous", listing.path, lineterm="")
-            terminal.code("\n".join(lines), "diff")
+        if earlier := listing.method_store.earlier(listing.stored):
+            _show_diff(earlier[-1].code, listing.stored.program.code, "previous", listing.path)
         else:
-            print(inert(f"{listing.title} has only one version."))
+            print(inert(f"{listing.title} has only one version in this checkout."))
+
+
+@app.command()
+def pending(role: AnyRole = None, method: AnyMethod = None, store: options.Store = None) -> None:
+    """Show each change that waits for approval as a diff, with the call that caused it."""
+    from ..admin import catalog
+
+    found = catalog.method_stores(options.store_at(store), role, method)
+    changes = [(each, waiting) for each in found if (waiting := each.waiting())]
+    for method_store, (file, code, change) in changes:
+        label, contents = catalog.label(method_store), method_store.contents
+        old = contents.in_slot(change.replaces) or contents.programs[-1]
+        beside = "" if change.replaces else ", to be kept beside the present program"
+        print(inert(f"{label}.{change.terms.method} has a change that waits{beside}."))
+        print(inert(f"Call: {change.call}\nCause: {change.cause}"))
+        _show_diff(old.program.code, code, *map(contents.source.where, (old.file, file)))
+        words = shlex.join([label, change.terms.method])
+        print(inert(f"Accept it with `recurgent programs approve {words}`, or `reject` it.\n"))
+    if not changes:
+        print("No change waits for approval.")
+
+
+@app.command()
+def approve(
+    role: Role,
+    method: AnyMethod = None,
+    id: Id = None,
+    keep: Annotated[
+        bool,
+        typer.Option(
+            "--keep", help="Keep the program as it is, for the call that caused a change."
+        ),
+    ] = False,
+    store: options.Store = None,
+) -> None:
+    """Mark programs as reviewed, or accept the change that waits for one."""
+    from ..admin import catalog
+
+    found = _find(store, role, method, id)
+    if not found:
+        raise UsageError(f"{role} has no usable program to approve.")
+    with _trash(found[0].method_store.folder) as trash:
+        for method_store in catalog.without_superseded([*{e.method_store: None for e in found}]):
+            own = [each for each in found if each.method_store is method_store]
+            if not id and method_store.waiting():
+                file = method_store.folder.where(method_store.accept(keep, trash))
+                print(
+                    inert(f"{'Kept' if keep else 'Accepted the change to'} {own[0].title}: {file}")
+                )
+                continue
+            for each in own:
+                method_store.approve(each.stored)
+                print(inert(f"Approved {each.title}"))
+
+
+@app.command()
+def reject(role: Role, method: AnyMethod = None, store: options.Store = None) -> None:
+    """Move the change that waits for a program to the trash. The program stays."""
+    found = {
+        e.method_store: e.title for e in _find(store, role, method) if e.method_store.waiting()
+    }
+    if not found:
+        raise UsageError(f"No change to {role} waits for approval.")
+    with _trash(next(iter(found)).folder) as trash:
+        for method_store, title in found.items():
+            method_store.reject(trash)
+            print(inert(f"Rejected the change to {title}"))
 
 
 @app.command()
 def rollback(role: Role, method: str, id: Id = None, store: options.Store = None) -> None:
     """Go back to a program's previous version. The current one stays among its versions."""
-    found = [each for each in _find(store, role, method, id) if each.stored.entry.earlier]
+    found = [e for e in _find(store, role, method, id) if e.method_store.earlier(e.stored)]
     if not found:
-        raise UsageError(f"{role}.{method} has no earlier version.")
+        raise UsageError(
+            f"{role}.{method} has no earlier version in this checkout. Git may have one."
+        )
     if len(found) > 1:
         ids = ", ".join(each.stored.program.id[:8] for each in found)
         raise UsageError(f"{role}.{method} has several programs. Choose one with --id: {ids}.")
-    found[0].method_store.roll_back(found[0].stored.entry.slot)
-    print(inert(f"Rolled back {found[0].path}"))
+    with _trash(found[0].method_store.folder) as trash:
+        found[0].method_store.roll_back(found[0].stored.entry.slot, trash)
+        print(inert(f"Rolled back {found[0].title}"))
 
 
 @app.command()
 def forget(role: Role, method: AnyMethod = None, store: options.Store = None) -> None:
-    """Delete programs, with their versions, taught examples and recorded calls."""
+    """Move programs to the trash, with their versions, taught examples and recorded calls."""
     from ..admin import catalog
 
-    for method_store in catalog.method_stores(options.store_at(store), role, method):
-        title = f"{catalog.label(method_store)}.{method_store.key.method}"
-        method_store.forget()
-        print(inert(f"Forgot {title}"))
+    programs = options.store_at(store)
+    with _trash(programs.folder) as trash:
+        for method_store in catalog.method_stores(programs, role, method):
+            title = f"{catalog.label(method_store)}.{method_store.key.method}"
+            method_store.forget(trash)
+            print(inert(f"Forgot {title}"))
+
+
+@app.command()
+def prune(
+    module: Annotated[str, typer.Argument(help="A module or a package, by its name or its path.")],
+    dry_run: Annotated[bool, typer.Option("--dry-run", help="Only say what would go.")] = False,
+    store: options.Store = None,
+) -> None:
+    """Move to the trash the programs of a module's classes that no declaration uses any more."""
+    from ..admin import catalog, declarations, pruning
+
+    if options.is_class_path(module):
+        raise UsageError(f"Give the whole module, as in {module.partition(':')[0]}.")
+    found = [*pruning.unused(declarations.load(module), options.parsed(store=store))]
+    for folder, group in itertools.groupby(found, lambda each: each.method_store.folder):
+        with _trash(folder) as trash:
+            for method_store, stored in group:
+                title = f"{catalog.label(method_store)}.{method_store.key.method}"
+                file = folder.where(stored.file if stored else f"{method_store.contents.stem}.*")
+                if not dry_run:
+                    method_store.forget(trash, stored.entry.slot if stored else None)
+                print(inert(f"{'Would prune' if dry_run else 'Pruned'} {title}: {file}"))
+    if not found:
+        print("Nothing to prune.")
+
+
+@app.command()
+def restore(
+    id: Annotated[str | None, typer.Argument(help="An entry; without one, list them all.")] = None,
+    store: options.Store = None,
+) -> None:
+    """Bring back from the trash what a command has deleted."""
+    from ..programs import trash
+
+    folder = options.store_at(store).folder
+    if id:
+        with _trash(folder) as displaced:
+            for name in trash.restore(folder, id, displaced):
+                print(inert(f"Restored {folder.where(name)}"))
+    elif entries := trash.contents(folder):
+        terminal.table(["id", "files"], ([id, " ".join(names)] for id, names in entries.items()))
+    else:
+        print("The trash is empty.")
 
 
 app.command()(checking.check)
+
+
+@contextlib.contextmanager
+def _trash(folder: Folder) -> Iterator[Trash]:
+    """The trash of one command, which then says how to get its files back."""
+    from ..programs.trash import Trash
+
+    trash = Trash(folder)
+    try:
+        yield trash
+    finally:
+        if trash.is_used:
+            print(inert(trash.way_back()))
+
+
+def _show_diff(old: str, new: str, old_name: str, new_name: str) -> None:
+    lines = difflib.unified_diff(
+        old.splitlines(), new.splitlines(), old_name, new_name, lineterm=""
+    )
+    terminal.code("\n".join(lines), "diff")
 
 
 def _find(

@@ -11,7 +11,7 @@ from datetime import datetime
 
 from ..admin import catalog
 from ..errors import RecurgentError, UsageError
-from ..programs.program import digest, function_name
+from ..programs.program import identity
 from ..programs.store import Store
 from ..storage.redaction import Redactor
 from . import wording
@@ -189,10 +189,10 @@ def _known_programs(log: Entries, store: Store) -> Iterator[tuple[str, str]]:
     # The log can stand in for a store that cannot be read.
     with contextlib.suppress(RecurgentError, OSError):
         for listing in catalog.listings(store.method_stores()):
-            name, stored = function_name(listing.method), listing.stored
+            stored = listing.stored
             yield stored.program.id, redact(stored.program.code)
-            for version in stored.entry.earlier:
-                yield digest(f"{name}\n{version.code}"), redact(version.code or "")
+            for version in listing.method_store.earlier(stored):
+                yield identity(version.code, listing.method), redact(version.code)
     for entry in log.scan('"code":"', newest_first=True):
         if entry["program_id"] and entry["code"]:
             yield entry["program_id"], entry["code"]

@@ -18,8 +18,12 @@ from ..signatures.declaration import Declared
 from ..signatures.previews import cut
 from .comparison import same
 
-#: Failures that are the program's own. Any other, such as a spent budget, ends the call.
-PROGRAM_FAILURES = ("execution", "contract_violation", "refused", "timeout", "invalid_code")
+_PROGRAM_FAILURES = ("execution", "contract_violation", "refused", "timeout", "invalid_code")
+
+
+def is_failure_of_program(error: RecurgentError) -> bool:
+    """Whether the error fails an example. Any other, such as a spent budget, ends the call."""
+    return error.error_type in _PROGRAM_FAILURES and not error.needs_a_person
 
 
 def parse(declared: Declared) -> list[Any]:
@@ -49,7 +53,7 @@ def first_failure(declared: Declared, agent: Any) -> str | None:
         except Exception as error:
             if _is_expected(example, error):
                 continue
-            if isinstance(error, RecurgentError) and error.error_type not in PROGRAM_FAILURES:
+            if isinstance(error, RecurgentError) and not is_failure_of_program(error):
                 raise
             got = f"{type(error).__name__}: {error}"
         else:

@@ -16,36 +16,32 @@ from . import records
 from .records import Calls, Example
 
 
-def hold(example: Example, owner: str, needed: set[str]) -> Example:
-    """The example with only the `needed` entries, and the name under which the rest is kept."""
-    if example.state.keys() <= needed:
-        return example
-    name = records.pin([owner, example.state])
+def hold(file: str, example: Example) -> None:
+    """Keep the whole state of the example in this file of a store."""
     content = Calls({"state": [Example([], {}, None, example.state)]})
-    _folder().write(f"{name}.json", records.dump(content), private=True)
-    return dataclasses.replace(settled(example, needed), held=name)
+    _folder().write(_name(file), records.dump(content), private=True)
 
 
-def whole(example: Example) -> Example:
-    """The example with all of its state, if this is the machine on which it was taught."""
-    if example.held and example.held.isalnum():
-        with contextlib.suppress(OSError, ValueError, LookupError):
-            text = _folder().read(name := f"{example.held}.json") or ""
+def whole(file: str, example: Example) -> Example | None:
+    """The example with all of its state, if some is held on this machine."""
+    with contextlib.suppress(OSError, ValueError, LookupError):
+        if text := _folder().read(name := _name(file)):
             state = records.load(Calls, text, _folder().where(name)).calls["state"][0].state
-            return dataclasses.replace(example, state=state | example.state, held=None)
-    return example
+            return dataclasses.replace(example, state=state | example.state)
+    return None
 
 
-def settled(example: Example, needed: set[str]) -> Example:
-    state = {key: value for key, value in example.state.items() if key in needed}
+def with_state(example: Example, keys: set[str]) -> Example:
+    state = {key: value for key, value in example.state.items() if key in keys}
     return dataclasses.replace(example, state=state)
 
 
-def release(before: list[Example], after: list[Example]) -> None:
-    """Delete what the examples `before` held, and those `after` do not."""
-    for name in {example.held for example in before} - {example.held for example in after}:
-        if name and name.isalnum():
-            _folder().remove(f"{name}.json")
+def release(file: str) -> None:
+    _folder().remove(_name(file))
+
+
+def _name(file: str) -> str:
+    return f"{records.pin(file)}.json"
 
 
 def _folder() -> DiskFolder:

@@ -11,8 +11,9 @@ import keyword
 import re
 import symtable
 import warnings
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
+from typing import Any
 
 from ..errors import InvalidCodeError
 from ..sandbox.shared.messages import Source
@@ -105,6 +106,13 @@ class Program:
     def always_raises(self) -> bool:
         return any(isinstance(node, ast.Raise) for node in (self.function or self.tree).body)
 
+    @property
+    def always_refuses(self) -> bool:
+        body = (self.function or self.tree).body
+        raised = (node.exc for node in body if isinstance(node, ast.Raise) and node.exc)
+        returns = any(isinstance(node, ast.Return) for step in body for node in ast.walk(step))
+        return not returns and any(_last_name(getattr(e, "func", e)) == "Refused" for e in raised)
+
 
 def function_name(method: str) -> str:
     """A method may be called `import` or `to-csv`; its function may not."""
@@ -121,6 +129,11 @@ def class_name(role: str) -> str:
 
 def digest(text: str) -> str:
     return hashlib.sha256(text.encode("utf-8", "surrogatepass")).hexdigest()[:16]
+
+
+def identity(code: str, method: str) -> str:
+    """The `Program.id` of this code."""
+    return digest(f"{function_name(method)}\n{code}")
 
 
 def parse(code: str) -> ast.Module:
@@ -148,11 +161,11 @@ def check(code: str, method: str) -> Program:
     nodes = [*ast.walk(tree)]
     called = {*_called_on_self(nodes)}
     optional = {inner for node in _optional_steps(nodes) for inner in ast.walk(node)}
-    identity = digest(f"{name}\n{code}")
+    id = identity(code, method)
     return Program(
-        id=identity,
+        id=id,
         code=code,
-        source=Source(identity, code, name if function else None, tuple(sorted(called))),
+        source=Source(id, code, name if function else None, tuple(sorted(called))),
         tree=tree,
         function=function,
         state_read=frozenset(_state_read(nodes)) - called,
@@ -261,21 +274,32 @@ def _names_on_self(nodes: list[ast.AST]) -> Iterator[str]:
                 yield key
 
 
-def _places(function: Function, shape: Shape) -> dict[Slot, tuple[str, Slot | None]]:
+def signature_of(
+    function: Function, default: Callable[[ast.expr], Any] = lambda _: None
+) -> inspect.Signature:
+    """The parameters after `self`, each with what `default` makes of its default's source."""
     spec, kind = function.args, inspect.Parameter
     positional = [(arg, kind.POSITIONAL_ONLY) for arg in spec.posonlyargs] + [
         (arg, kind.POSITIONAL_OR_KEYWORD) for arg in spec.args
     ]
-    required = len(positional) - len(spec.defaults)
+    defaults = [kind.empty] * (len(positional) - len(spec.defaults)) + [
+        *map(default, spec.defaults)
+    ]
     parameters = [
-        kind(arg.arg, how, default=kind.empty if index < required else None)
-        for index, (arg, how) in enumerate(positional)
+        kind(arg.arg, how, default=value)
+        for (arg, how), value in zip(positional, defaults, strict=True)
     ][takes_self(function) :]
     parameters += [kind(spec.vararg.arg, kind.VAR_POSITIONAL)] if spec.vararg else []
-    for arg, default in zip(spec.kwonlyargs, spec.kw_defaults, strict=True):
-        parameters.append(kind(arg.arg, kind.KEYWORD_ONLY, default=None if default else kind.empty))
+    for arg, node in zip(spec.kwonlyargs, spec.kw_defaults, strict=True):
+        parameters.append(
+            kind(arg.arg, kind.KEYWORD_ONLY, default=default(node) if node else kind.empty)
+        )
     parameters += [kind(spec.kwarg.arg, kind.VAR_KEYWORD)] if spec.kwarg else []
-    bound = inspect.Signature(parameters).bind(*range(shape[0]), **{key: key for key in shape[1]})
+    return inspect.Signature(parameters)
+
+
+def _places(function: Function, shape: Shape) -> dict[Slot, tuple[str, Slot | None]]:
+    bound = signature_of(function).bind(*range(shape[0]), **{key: key for key in shape[1]})
     places: dict[Slot, tuple[str, Slot | None]] = {}
     for name, taken in bound.arguments.items():
         if isinstance(taken, tuple):

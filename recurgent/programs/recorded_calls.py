@@ -1,26 +1,30 @@
 """The earlier calls of one method's programs, which a repair must reproduce.
 
-add-1a2b3c4d.calls.json           the calls of each program, and a list of the large ones
-add-1a2b3c4d.1-DIGEST.calls.json  one large call, which only a repair reads
+add.calls.json           the calls of each program, and a list of the large ones
+add.1-DIGEST.calls.json  one large call, which only a repair reads
 """
 
 from __future__ import annotations
 
 import contextlib
 import json
+import time
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, TypeVar
 
 from ..errors import UsageError
+from ..notices import notice_once
 from ..sandbox.shared.channel import dumps
+from ..storage.folders import FILE_LIMIT
 from . import kinds, records
 from .kinds import Kinds
 from .records import Calls, Example, LargeCall
 
 if TYPE_CHECKING:
-    from .method_store import MethodStore
+    from .method_files import MethodFiles
+    from .trash import Trash
 
 #: The store keeps this many first calls, and as many of the latest that changed the program.
 CALLS_KEPT = 24
@@ -50,9 +54,17 @@ class _Watched:
 class RecordedCalls:
     """Keeps calls by their program's slot: the first in the store, and later ones in memory."""
 
-    def __init__(self, method_store: MethodStore) -> None:
-        self._store, self.file = method_store, f"{method_store.stem}.calls.json"
+    def __init__(self, files: MethodFiles) -> None:
+        self._store = files
         self._watched: dict[int, _Watched] = defaultdict(_Watched)
+
+    @property
+    def file(self) -> str:
+        return f"{self._store.contents.stem}.calls.json"
+
+    def require_readable(self) -> None:
+        """Refuse a newer format before anything is changed."""
+        self._read()
 
     def room(self, slot: int) -> int:
         """How many more calls of this program this process will look at."""
@@ -67,8 +79,7 @@ class RecordedCalls:
         if watched.first_kinds is None or not met.keys() <= watched.first_kinds.keys():
             watched.first_kinds = kinds.merged(met) | (watched.first_kinds or {})
             with contextlib.suppress(OSError, UsageError), self._store.locked():
-                content = self._read()
-                self._store.set_damage_aside(only=self.file)
+                content = self._read(is_writer=True)
                 watched.first_kinds |= content.kinds.get(str(slot), {})
                 if watched.first_kinds != content.kinds.get(str(slot), {}):
                     content.kinds[str(slot)] = watched.first_kinds
@@ -79,8 +90,7 @@ class RecordedCalls:
         content = self._read()
         yield from content.calls.get(str(slot), ())
         for large in content.large.get(str(slot), ()):
-            found = self._store.read(self._large_file(slot, large), Calls, _LARGE_FILE_LIMIT)
-            yield from found.calls.get(str(slot), ()) if found else ()
+            yield from self._read(self._large_file(slot, large)).calls.get(str(slot), ())
 
     def remembered(self, slot: int) -> Iterator[Example]:
         """The calls in memory. Unlike those in the store, they may hold secrets."""
@@ -113,24 +123,23 @@ class RecordedCalls:
             with contextlib.suppress(OSError, UsageError), self._store.locked():
                 self._add(slot, new, changed_program)
 
-    def drop(self, slot: int) -> None:
+    def drop(self, slot: int, trash: Trash | None = None) -> None:
         """The caller holds the store's lock."""
         self._watched.pop(slot, None)
         content = self._read()
         large = content.large.pop(str(slot), [])
         if any([content.calls.pop(str(slot), None), content.kinds.pop(str(slot), None), large]):
+            if trash:
+                trash.copy(self.file)
             self._write(self.file, content)
         for each in large:
-            self._store.folder.remove(self._large_file(slot, each))
+            (trash.move if trash else self._store.folder.remove)(self._large_file(slot, each))
 
     def forget(self) -> None:
         self._watched.clear()
-        for name in self._store.folder.names(f"{self._store.stem}.*calls.json"):
-            self._store.folder.remove(name)
 
     def _add(self, slot: int, new: list[tuple[Example, int]], changed_program: bool) -> None:
-        content, key = self._read(), str(slot)
-        self._store.set_damage_aside(only=self.file)
+        content, key = self._read(is_writer=True), str(slot)
         small, large = old_small, old_large = content.calls.get(key, []), content.large.get(key, [])
         for example, size in new:
             if size <= LARGE:
@@ -152,10 +161,21 @@ class RecordedCalls:
             self._watched[slot].full.add(True)
 
     def _large_file(self, slot: int, large: LargeCall) -> str:
-        return f"{self._store.stem}.{slot}-{records.pin(large.question)}.calls.json"
+        return f"{self._store.contents.stem}.{slot}-{records.pin(large.question)}.calls.json"
 
-    def _read(self) -> Calls:
-        return self._store.read(self.file, Calls) or Calls()
+    def _read(self, large: str = "", is_writer: bool = False) -> Calls:
+        """The calls in the main file, or in that of a `large` one. A writer sets damage aside."""
+        folder, name = self._store.folder, large or self.file
+        try:
+            text = folder.read(name, _LARGE_FILE_LIMIT if large else FILE_LIMIT)
+            return Calls() if text is None else records.load(Calls, text, folder.where(name))
+        except PermissionError:
+            pass  # Recorded calls are private, and may be another user's.
+        except (OSError, ValueError) as error:
+            notice_once(f"{folder.where(name)} is damaged and will not be used: {error}")
+            if is_writer:
+                folder.rename(name, f"{name}.damaged-{time.time_ns()}")
+        return Calls()
 
     def _write(self, name: str, content: Calls) -> None:
         self._store.folder.write(name, records.dump(content), private=True)

@@ -5,8 +5,8 @@ from __future__ import annotations
 import dataclasses
 import json
 import typing
-from collections.abc import Iterable
-from dataclasses import dataclass, field
+from collections.abc import Callable, Iterable
+from dataclasses import MISSING, dataclass, field
 from typing import Any, NamedTuple, TypeVar
 
 from ..errors import UsageError
@@ -14,6 +14,7 @@ from . import kinds
 from .program import digest
 
 FORMAT = 2
+_LINE = 80
 
 Kind = TypeVar("Kind")
 
@@ -52,13 +53,11 @@ class Example:
     changes: dict[str, list[Any]] | None = None
     #: The arguments that the call changed in place, as they ended, by index or keyword.
     changed_arguments: dict[str, Any] | None = None
-    #: For a taught example, the name under which `held_state` has the rest of its state.
-    held: str | None = None
 
     @property
     def question(self) -> str:
         """A digest of all that the call was given."""
-        return digest(json.dumps([self.args, self.kwargs, self.state, self.held], sort_keys=True))
+        return digest(json.dumps([self.args, self.kwargs, self.state], sort_keys=True))
 
     @property
     def places(self) -> dict[str, Any]:
@@ -92,21 +91,45 @@ class Confirmed:
 
 
 @dataclass
-class Version:
-    """One version of a program: who wrote it and when, and which calls it may serve."""
+class Terms:
+    """The part of a declaration that a `Key` holds."""
 
-    #: The state keys that it relied on.
-    needs: list[str]
-    #: The inputs that it ignores or quotes, each with a digest of the only value that it serves.
-    only_for: dict[str, str]
-    model: str
-    created: str
-    #: The `Program.id` that the model wrote; a file with another one was edited by hand.
+    role: str
+    method: str
+    positional: int
+    keywords: list[str]
+    contract: dict[str, Any]
+
+    @classmethod
+    def of(cls, key: Key) -> Terms:
+        role, method, positional, keywords, contract = key
+        return cls(role, method, positional, [*keywords], json.loads(contract))
+
+    @property
+    def key(self) -> Key:
+        shape = self.positional, tuple(self.keywords)
+        return Key(self.role, self.method, *shape, json.dumps(self.contract))
+
+
+@dataclass
+class Version:
+    """One version of a program: who wrote it, and which calls it may serve."""
+
+    #: The `Program.id` that the model wrote. A file with another one was edited by a person.
     written: str
-    #: The code, once it is no longer in the `.py` file.
-    code: str | None = None
+    model: str = ""
+    #: The `Program.id` that a person approved.
+    approved: str = ""
+    #: The state keys that it relied on.
+    needs: list[str] = field(default_factory=list)
+    #: The inputs that it ignores or quotes, each with a digest of the only value that it serves.
+    only_for: dict[str, str] = field(default_factory=dict)
     #: None for a program of format 1 that has not been called since.
     confirmed: Confirmed | None = None
+    #: The subclass that it was written for, if that is not the class that declares the method.
+    subclass: str = ""
+    #: What it was written for, if that is not what its record says.
+    terms: Terms | None = None
 
     def widened(self, again: Version) -> Version:
         """This version, once a model has written the same code `again` for another call."""
@@ -115,45 +138,65 @@ class Version:
             needs=[key for key in self.needs if key in again.needs],
             only_for=again.only_for,
             confirmed=again.confirmed and again.confirmed.with_(self.confirmed),
+            terms=None,
         )
 
 
 @dataclass
 class Entry:
-    """One program file's part of a record, with its history."""
+    """One program file's part of a record."""
 
     #: Its number among the method's programs, which is part of the file's name.
     slot: int
     current: Version
-    earlier: list[Version] = field(default_factory=list)
-    #: A digest of the code and the taught examples that last passed together.
+    #: The `Program.id` that passed the record's docstring, and the taught examples in `passed`.
     verified: str = ""
+    passed: list[str] = field(default_factory=list)
     #: The calls that the docstring's examples made, so that they can be rerun without the class.
     examples: list[Example] = field(default_factory=list)
 
 
 @dataclass
-class Record:
-    """The JSON file of one `Key`: its taught examples, and an entry for each program."""
+class Record(Terms):
+    """The committed file of one method: its declaration, and an entry for each program."""
 
-    role: str
-    method: str
-    positional: int
-    keywords: list[str]
-    contract: dict[str, Any]
-    #: Facts about a typed agent's class: its `name`, `on_host` and `defaults`.
+    #: Facts about a typed agent's class: its `name`, `file`, `on_host` and `defaults`.
     owner: dict[str, Any] = field(default_factory=dict)
-    taught: list[Example] = field(default_factory=list)
     programs: list[Entry] = field(default_factory=list)
+
+
+@dataclass
+class Change:
+    """What goes with a new program into the store, at once or when a person approves it."""
+
+    terms: Terms
+    version: Version
+    owner: dict[str, Any] = field(default_factory=dict)
+    #: The slot of the program whose place it takes, or 0.
+    replaces: int = 0
+    #: Whether that program was written for an earlier declaration.
+    is_redeclared: bool = False
+    #: As in `Entry`.
+    passed: list[str] = field(default_factory=list)
+    examples: list[Example] = field(default_factory=list)
+    #: The call that caused it, what was wrong, and the type of that error.
+    call: str = ""
+    cause: str = ""
+    error_type: str = "contract_violation"
+    #: The `Program.id` of each program that the method had. Once they change, it is out of date.
+    basis: list[str] = field(default_factory=list)
+
+
+@dataclass
+class Local:
+    """What one checkout has learned about a method. It is never committed, and can be deleted."""
+
+    #: A digest of each pair of a program and an example that have passed together.
+    passed: list[str] = field(default_factory=list)
     #: How often a model has been asked only because the state was new.
     state_requests: int = 0
-    #: The format of the file that it was read from.
-    format: int = FORMAT
-
-    @property
-    def key(self) -> Key:
-        shape = self.positional, tuple(self.keywords)
-        return Key(self.role, self.method, *shape, json.dumps(self.contract))
+    #: A digest of each declaration that the method's files were for earlier.
+    earlier_terms: list[str] = field(default_factory=list)
 
 
 @dataclass
@@ -172,39 +215,81 @@ class Calls:
     large: dict[str, list[LargeCall]] = field(default_factory=dict)
     #: The kinds that came first to places where the model saw none.
     kinds: dict[str, dict[str, list[str]]] = field(default_factory=dict)
-    format: int = FORMAT
 
 
 def pin(tree: Any) -> str:
     return digest(json.dumps(tree))
 
 
-def dump(content: Record | Calls) -> str:
-    """A record is laid out for people. Calls are not, since they can be many megabytes."""
-    fields = {name: value for name, value in vars(content).items() if name != "format"}
-    indent = 1 if isinstance(content, Record) else None
-    return json.dumps({"format": FORMAT} | fields, default=as_data, indent=indent) + "\n"
+def dump(content: Any) -> str:
+    """One line of JSON."""
+    return json.dumps({"format": FORMAT} | as_data(content), default=as_data) + "\n"
+
+
+def dump_record(record: Record) -> str:
+    """JSON that is laid out for people, and for git, which merges line by line."""
+    data = json.loads(dump(record))
+    data["contract"] = _with_source(record.contract, lambda text: text.split("\n"))
+    return _laid_out(data, "") + "\n"
+
+
+def _laid_out(data: Any, margin: str) -> str:
+    line, inner = json.dumps(data), margin + "  "
+    if not isinstance(data, list | dict) or len(line) <= _LINE or "returns" in data:
+        return line
+    if isinstance(data, list):
+        items = [inner + _laid_out(item, inner) for item in data]
+    else:
+        items = [f"{inner}{json.dumps(key)}: {_laid_out(v, inner)}" for key, v in data.items()]
+    return f"{line[0]}\n" + ",\n".join(items) + f"\n{margin}{line[-1]}"
+
+
+def _with_source(contract: dict[str, Any], convert: Callable[[Any], Any]) -> dict[str, Any]:
+    """The contract with its Python source converted, which a record's file has as lines."""
+    converters: dict[str, Any] = {"header": convert, "classes": lambda each: [*map(convert, each)]}
+    return {name: converters.get(name, str)(term) for name, term in contract.items()}
 
 
 def as_data(part: Any) -> dict[str, Any]:
-    """The fields of a part of a record. Those that few examples have are left out when empty."""
-    rare = ("changed_arguments", "held")
-    return {name: value for name, value in vars(part).items() if value or name not in rare}
+    """The fields of a part of a record, without those that are at their default."""
+    defaults = _DEFAULTS[type(part)]
+    return {name: v for name, v in vars(part).items() if v != defaults.get(name, MISSING)}
 
 
-def load(kind: type[Kind], text: str, name: str) -> Kind:
+def parse(text: str, name: str) -> dict[str, Any]:
     """Raises ValueError for damage, and UsageError for a newer format."""
-    data = json.loads(text)
+    try:
+        data = json.loads(text)
+    except RecursionError:
+        raise ValueError("it is nested too deeply") from None
     version = data.get("format") if isinstance(data, dict) else None
     if isinstance(version, int) and version > FORMAT:
         raise UsageError(
             f"{name} has format {version}, and this Recurgent reads up to {FORMAT}. "
             "Upgrade Recurgent, or use another `store`."
-        )
+        ).for_a_person()
     if version not in range(1, FORMAT + 1):
         raise ValueError("it names no format")
-    built: Kind = _build(kind, data)
-    return built
+    return dict(data)
+
+
+def load(kind: type[Kind], text: str, name: str) -> Kind:
+    """Raises as `parse` does."""
+    return build(kind, parse(text, name))
+
+
+def build(kind: type[Kind], data: dict[str, Any]) -> Kind:
+    built: Any = _build(kind, {name: item for name, item in data.items() if name != "format"})
+    if kind is Record:
+        try:
+            built.contract = _with_source(built.contract, _joined)
+        except TypeError:
+            raise ValueError("its `contract` holds something other than text") from None
+    return typing.cast(Kind, built)
+
+
+def _joined(lines: Any) -> str:
+    return lines if isinstance(lines, str) else "\n".join(lines)
 
 
 def _build(kind: Any, data: Any) -> Any:
@@ -229,7 +314,12 @@ def _build(kind: Any, data: Any) -> Any:
         raise ValueError(f"a field is unknown or missing: {error}") from None
 
 
-_FIELDS: dict[Any, Any] = {
-    kind: typing.get_type_hints(kind)
-    for kind in (Example, Confirmed, Version, Entry, Record, LargeCall, Calls)
+_PARTS = Example, Confirmed, Terms, Version, Entry, Record, Change, Local, LargeCall, Calls
+_FIELDS: dict[Any, Any] = {kind: typing.get_type_hints(kind) for kind in _PARTS}
+_DEFAULTS = {
+    kind: {
+        each.name: each.default if each.default_factory is MISSING else each.default_factory()
+        for each in dataclasses.fields(kind)
+    }
+    for kind in _PARTS
 }

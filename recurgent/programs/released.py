@@ -11,7 +11,7 @@ from ..notices import notice_once
 from ..settings import home, store_before_projects, store_of
 from ..storage.folders import DiskFolder, Folder
 from . import records
-from .records import Record
+from .format_1 import Released
 
 
 def folders(store: Folder) -> list[DiskFolder]:
@@ -26,25 +26,25 @@ def originals_of(store: Folder) -> DiskFolder | None:
     return _originals() if is_shared else None
 
 
-def read(folder: Folder, name: str) -> Record | None:
-    """The record in this file, if 0.1 wrote it. Later work outside any project is not shared."""
-    with contextlib.suppress(OSError, ValueError, RecursionError, UsageError):
-        record = records.load(Record, folder.read(name) or "", name)
-        return record if record.format == 1 else None
+def read(folder: Folder, stem: str) -> Released | None:
+    """The record of this name, if 0.1 wrote it. Later work outside any project is not shared."""
+    with contextlib.suppress(OSError, ValueError, UsageError):
+        data = records.parse(folder.read(f"{stem}.json") or "", stem)
+        return Released.of(data) if data["format"] == 1 else None
     return None
 
 
-def without_state(record: Record, place: str) -> Record:
-    """The record without the taught examples whose state may be another project's."""
-    if left := sum(bool(example.state) for example in record.taught):
+def drop_state(released: Released, place: str) -> None:
+    """Leave out the taught examples whose state may be another project's."""
+    record = released.record
+    if left := sum(bool(example.state) for example in released.taught):
         role = records.label(record.owner.get("name"), record.role)
         notice_once(
             f"{role}.{record.method} comes to this project without {left} taught "
             f"example{'s' * (left > 1)} with state, which may be another project's. "
             f"Teach again what belongs here; the examples are in {place}"
         )
-    record.taught = [example for example in record.taught if not example.state]
-    return record
+    released.taught = [example for example in released.taught if not example.state]
 
 
 def _originals() -> DiskFolder:

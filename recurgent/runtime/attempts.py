@@ -33,6 +33,8 @@ class Attempt(NamedTuple):
     #: The stored program whose earlier calls it has passed, and whose place it takes.
     replaces: StoredProgram | None = None
     error: RecurgentError | None = None
+    #: Whether it is no repair, but the model's answer that the call's input is at fault.
+    blames_input: bool = False
 
     @classmethod
     def of(cls, program: Program, number: int = 0) -> Attempt:

@@ -31,8 +31,8 @@ class BoundCall:
             args, kwargs = self.contract.bind(args, kwargs)
         self.shape = len(args), tuple(sorted(kwargs)) if kwargs else ()
         self.method_store = self.internals.method_store(self.method, self.shape)
-        record = self.method_store.record
-        if not (record.programs or record.taught or self.contract.declared):
+        contents = self.method_store.contents
+        if not (contents.programs or contents.taught or self.contract.declared):
             args, kwargs = self._respelled(args, kwargs)
         self.args, self.kwargs = args, kwargs
         self.packed: Packed = (
@@ -106,7 +106,7 @@ class BoundCall:
 
     def _other_spelling(self) -> dict[Slot, Slot] | None:
         """This call's slot for each slot of another shape that fills the same parameters."""
-        for other in self.internals.store.method_stores(self.internals.stored_role, self.method):
+        for other in self.internals.method_stores(self.method):
             key, own_key = other.key, self.method_store.key
             for stored in other.programs() if key != own_key and key[4:] == own_key[4:] else ():
                 with contextlib.suppress(InvalidCodeError):

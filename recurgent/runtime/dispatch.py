@@ -16,7 +16,7 @@ from ..errors import (
 from ..programs.method_store import StoredProgram
 from ..programs.records import Confirmed
 from ..signatures.docstrings import require_docstrings
-from . import execution, fit, observers, repairs, storing
+from . import approval, execution, fit, observers, repairs, storing
 from .attempts import Attempt, RepairableError
 from .bound_call import BoundCall
 from .call import Call
@@ -50,15 +50,20 @@ def _run_or_write(bound: BoundCall, broken: StoredProgram | None = None) -> Any:
         return _run_stored(bound, stored)
     except RepairableError as failure:
         repairs.abandon(bound, Attempt.of(stored.program), failure.error)
+    repairs.raise_if_refused_before(bound, stored)
     return _run_or_write(bound, broken=stored)
 
 
 def _find_as_only_writer(bound: BoundCall, broken: StoredProgram | None) -> StoredProgram | None:
     """Wait for any call that is writing this method, whose program may serve this call too."""
+    if fit.return_to_served(bound) and (stored := fit.find(bound, other_than=broken)):
+        return stored
     if bound.internals.settings.frozen:
         raise fit.frozen_error(bound)
     writing_lock(bound.method_store).take(bound.call)
-    return fit.find(bound, other_than=broken)
+    stored = fit.find(bound, other_than=broken)
+    bound.method_store.require_whole()
+    return stored
 
 
 def _run_stored(bound: BoundCall, stored: StoredProgram) -> Any:
@@ -93,6 +98,7 @@ def _ask_about_dropped(bound: BoundCall, stored: StoredProgram) -> Any:
 
 def _write_and_run(bound: BoundCall, replacing: StoredProgram | None, attempts: int = 0) -> Any:
     """A new program is stored only once it has served this call."""
+    approval.raise_if_waiting(bound)
     repairs.resume(bound)
     existing = None if replacing else fit.nearest(bound)
     generation = Generation(bound, replacing, existing)
@@ -100,11 +106,16 @@ def _write_and_run(bound: BoundCall, replacing: StoredProgram | None, attempts: 
     while True:
         attempt = generation.choose(candidates)  # This raises once the attempts are used up.
         assert attempt.program
+        needs_approval = not attempt.blames_input and approval.is_needed(bound, attempt.program)
+        if needs_approval and approval.could_act(bound, attempt.program):
+            storing.store(bound, attempt, existing)  # It waits untried, and this raises.
         try:
             value, tree = execution.run(bound, attempt.program, attempt.number)
         except RepairableError as failure:
             repairs.abandon(bound, attempt, failure.error)
-        except Refused:
+        except Refused as refused:
+            if attempt.blames_input or repairs.stays_after_refusal(bound, replacing):
+                raise repairs.refusal(bound, replacing, str(refused), refused.exception) from None
             # A program that refuses is working, unless it can do nothing else.
             if not attempt.program.always_raises:
                 storing.store(bound, attempt, existing)

@@ -208,7 +208,7 @@ def _interpret(bound: BoundCall, program: Program, failure: Failure, session: Se
     name, message = failure.exception, cut(masking.masker(bound.call)(failure.message), 2000)
     original = session.errors.get(failure.host_request)
     misuse = isinstance(original, UsageError) and not isinstance(original, UnusableState)
-    if isinstance(original, RecurgentError) and not misuse:
+    if isinstance(original, RecurgentError) and (original.needs_a_person or not misuse):
         return original
     if name == CallsNotKept.__name__:
         return UsageError(

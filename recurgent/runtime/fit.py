@@ -23,11 +23,12 @@ from collections.abc import Iterable
 from typing import Any, NamedTuple
 
 from ..errors import FrozenError, UsageError
-from ..programs import kinds, quoting
+from ..notices import notice_once
+from ..programs import declarations, kinds, quoting
 from ..programs.kinds import Kinds
 from ..programs.method_store import StoredProgram
 from ..programs.program import Program, digest
-from ..programs.records import Confirmed, Example
+from ..programs.records import Confirmed, Example, Terms
 from ..sandbox.shared.wire import Tree, WireError
 from ..signatures import outlines
 from ..storage.redaction import redact_secrets
@@ -63,6 +64,16 @@ class Misfit(NamedTuple):
     #: The keys of the state that are new to it.
     keys: tuple[str, ...] = ()
 
+    def is_redeclared(self, bound: BoundCall) -> bool:
+        """Whether its own class has changed, so that no class is left for it to serve as it is."""
+        if self.reason is not Reason.DECLARATION:
+            return False
+        origin, owner = bound.internals.origin(bound.method), bound.method_store.record.owner
+        is_own = self.stored.entry.current.subclass == subclass(bound)
+        return bool(self.stored.outdated) or (
+            is_own and (not origin or origin.is_owner(owner, True))
+        )
+
     def may_change_answers(self, amended: Program) -> bool:
         """Whether an amended program has cause to answer the earlier calls otherwise."""
         if self.keys:
@@ -78,9 +89,13 @@ def find(bound: BoundCall, other_than: StoredProgram | None = None) -> StoredPro
         stored = _serving(bound, method_store.programs())
     if stored and other_than and stored.program.id == other_than.program.id:
         return None
-    if stored and stored.entry.current.confirmed is None and _may_confirm(bound):
+    is_old = stored and (stored.entry.current.confirmed is None or method_store.contents.is_old)
+    if stored and is_old and _may_confirm(bound):
         with contextlib.suppress(UsageError):  # A newer file beside it must not stop the program.
-            method_store.confirm(stored, confirmed(bound, stored.program))
+            if stored.entry.current.confirmed is None:
+                method_store.confirm(stored, confirmed(bound, stored.program))
+            else:
+                method_store.upgrade()
         return _serving(bound, method_store.programs())
     return stored
 
@@ -88,14 +103,14 @@ def find(bound: BoundCall, other_than: StoredProgram | None = None) -> StoredPro
 def nearest(bound: BoundCall) -> Misfit | None:
     """The program that comes closest to serving this call, among all those of its method."""
     misfits = filter(None, (_misfit(bound, each) for each in bound.method_store.programs()))
-    if found := min(misfits, key=_distance, default=None):
+    if found := min(
+        misfits, key=lambda m: (_distance(m), not m.is_redeclared(bound)), default=None
+    ):
         return found
     internals, key = bound.internals, bound.method_store.key
     others = [
-        (each.key.contract == key.contract, stored.entry.current.created, index, each, stored)
-        for each in internals.store.method_stores(
-            internals.stored_role, bound.method, inherited=False
-        )
+        (each.key.contract == key.contract, each.age, index, each, stored)
+        for each in internals.method_stores(bound.method, inherited=False)
         for index, stored in enumerate(each.programs())
         if each is not bound.method_store
     ]
@@ -109,9 +124,48 @@ def nearest(bound: BoundCall) -> Misfit | None:
     return Misfit(stored, Reason.ELSEWHERE, why)
 
 
+def subclass(bound: BoundCall) -> str:
+    """The name of the agent's class, if it has the method from another."""
+    origin, name = bound.internals.origin(bound.method), bound.internals.declaration.name
+    return name if origin and origin.name != name else ""
+
+
+def note_served(bound: BoundCall) -> None:
+    if bound.internals.declaration.name:
+        bound.method_store.served[bound.internals.declaration] = bound.method_store.contents.files
+
+
+def return_to_served(bound: BoundCall) -> bool:
+    """Go on with what served this class, if the store has since moved on to another declaration.
+
+    Otherwise a server that still runs the old code would have the program amended back.
+    """
+    internals, method_store = bound.internals, bound.method_store
+    served, programs = method_store.served.get(internals.declaration), method_store.programs()
+    if not (served and programs) or served == method_store.contents.files:
+        return False
+    if any(fits_declaration(internals, bound.method, each) for each in programs):
+        return False
+    if isinstance(served, dict):
+        served = method_store.served[internals.declaration] = method_store.in_memory(served)
+        notice_once(
+            f"the store now has {bound.call.title} for another declaration, so this class goes on "
+            "with its earlier program in memory"
+        )
+    bound.method_store = internals.use_instead(served)
+    return True
+
+
 def frozen_error(bound: BoundCall) -> FrozenError:
     """Says why no stored program serves this call."""
-    if (near := nearest(bound)) and near.reason < Reason.ELSEWHERE:
+    if faults := bound.method_store.contents.faults:
+        return FrozenError(f"{bound.call.title} is frozen, and {' '.join(faults)}").for_a_person()
+    if (near := nearest(bound)) and near.reason is Reason.DECLARATION:
+        return FrozenError(
+            f"{bound.call.title} is frozen. Run it once without `frozen`, or run `recurgent "
+            f"programs build`, because its stored program {near.why}"
+        )
+    if near and near.reason < Reason.ELSEWHERE:
         reason = f"its stored program {near.why}"
     else:
         store = bound.internals.store.folder.where("") or "the store"
@@ -154,9 +208,9 @@ def _new_kinds(
     if known is None:
         return {}
     new = kinds.missing(_argument_kinds(bound, stored.program, places), known.kinds)
-    if new and method_store.record.taught:
+    if new and method_store.taught:
         # A program runs only once it has passed the taught examples, which confirms it for them.
-        taught = _by_place(example.places for example in method_store.record.taught)
+        taught = _by_place(each.example.places for each in method_store.taught if each.example)
         new = kinds.missing(new, _argument_kinds(bound, stored.program, taught, whole=True))
     if not new:
         return {}
@@ -189,9 +243,9 @@ def closeness(internals: AgentInternals, state: dict[str, Any], stored: StoredPr
 
 def fits_declaration(internals: AgentInternals, method: str, stored: StoredProgram) -> bool:
     known = stored.entry.current.confirmed
-    if known is None or internals.contract(method).is_stored:
-        return True
-    return any(not _changed(internals, method, terms) for terms in known.declarations)
+    if stored.outdated or known is None or internals.contract(method).is_stored:
+        return not stored.outdated
+    return any(_is_unchanged(internals, method, terms) for terms in known.declarations)
 
 
 def _serving(bound: BoundCall, programs: list[StoredProgram]) -> StoredProgram | None:
@@ -210,7 +264,7 @@ def _misfit(bound: BoundCall, stored: StoredProgram) -> Misfit | None:
     for key in stored.needs:
         if bound.call.transaction.peek(internals, key) is ABSENT:
             return Misfit(stored, Reason.NEEDS, f"needs the state {', '.join(stored.needs)}")
-    if stored.only_for and not bound.has_values(stored.only_for):
+    if stored.only_for and not stored.outdated and not bound.has_values(stored.only_for):
         why = "ignores or quotes one of its inputs, and was written for another value"
         return Misfit(stored, Reason.VALUE, why)
     misfit: Misfit | None = (compared := internals.compared).get(stored, ABSENT)
@@ -232,12 +286,12 @@ def _misfit(bound: BoundCall, stored: StoredProgram) -> Misfit | None:
 
 def _compare_agent(bound: BoundCall, stored: StoredProgram) -> Misfit | None:
     internals, known = bound.internals, stored.entry.current.confirmed
+    if not fits_declaration(internals, bound.method, stored):
+        why = "was written for an earlier declaration. This has changed:\n"
+        return Misfit(stored, Reason.DECLARATION, why + _difference(bound, stored))
+    note_served(bound)
     if known is None:
         return None
-    if not fits_declaration(internals, bound.method, stored):
-        old = _changed(internals, bound.method, (known.declarations or [{}])[-1])
-        why = f"was written for another declaration, which said: {'; '.join(old)}"
-        return Misfit(stored, Reason.DECLARATION, why)
     state, seen = bound.call.transaction.snapshot(internals), {*known.state}
     keys = itertools.islice(_set_by_user(internals, state), _KEYS_COMPARED)
     if new := tuple(key for key in keys if _key_digest(key) not in seen):
@@ -256,7 +310,7 @@ def _distance(misfit: Misfit) -> tuple[int, ...]:
 
 def _may_ask_about_state(bound: BoundCall) -> bool:
     """An example's state is not the user's, so it causes no request either."""
-    is_spent = bound.method_store.record.state_requests >= STATE_REQUESTS
+    is_spent = bound.method_store.contents.local.state_requests >= STATE_REQUESTS
     return not (is_spent or bound.internals.settings.frozen or bound.call.example_run)
 
 
@@ -321,18 +375,21 @@ def _declaration(bound: BoundCall, program: Program) -> dict[str, str]:
     return {name: text for name, text in terms.items() if text or name == bound.method}
 
 
-def _changed(internals: AgentInternals, method: str, declaration: dict[str, str]) -> list[str]:
-    """The earlier text of each part of a declaration that differs by now."""
-
+def _is_unchanged(internals: AgentInternals, method: str, declaration: dict[str, str]) -> bool:
     def is_same(old: str, new: str) -> bool:
         # `python -OO` drops the docstrings of classes, which are among the descriptions.
         return old == new or (sys.flags.optimize > 1 and {*new.splitlines()} <= {*old.splitlines()})
 
-    return [
-        text.replace("\n", "; ") or "nothing of limits or meanings"
-        for name, text in declaration.items()
-        if not is_same(text, _terms(internals, method, name))
-    ]
+    return all(is_same(text, _terms(internals, method, name)) for name, text in declaration.items())
+
+
+def _difference(bound: BoundCall, stored: StoredProgram) -> str:
+    """How the declaration differs from the last that the program was confirmed for."""
+    now, known = Terms.of(bound.method_store.key), stored.entry.current.confirmed
+    members = known.declarations[-1] if known and known.declarations else {}
+    old = [*declarations.parts(stored.outdated or now), *members.values()]
+    new = [*declarations.parts(now), *(_terms(bound.internals, bound.method, n) for n in members)]
+    return bound.internals.redact.code(declarations.difference(old, new))
 
 
 def _terms(internals: AgentInternals, method: str, name: str) -> str:

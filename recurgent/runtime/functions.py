@@ -82,8 +82,10 @@ def teach(
     bound, example = Call(internals, name).run(describe)
     method_store = bound.method_store
     if internals.settings.frozen:
-        method_store = internals.detach(method_store)  # A frozen agent never writes to the store.
-    method_store.teach(example)
+        # A frozen agent never writes to the store.
+        method_store.require_whole()
+        method_store = internals.use_instead(method_store.in_memory(method_store.contents.files))
+    method_store.teach_or_keep_in_memory(example)
 
 
 def _if_storable(call: Call, key: str, value: Any) -> dict[str, Any]:

@@ -11,7 +11,9 @@ from typing import TYPE_CHECKING, Any
 import recurgent_providers
 
 from ..errors import UsageError
-from ..programs import records
+from ..programs import names, records
+from ..programs.declarations import Origin
+from ..programs.index import folders_of
 from ..programs.method_store import Key, MethodStore, StoredProgram
 from ..programs.program import Slot
 from ..programs.store import Store
@@ -28,6 +30,7 @@ from .call_log import CallLog
 from .host_tools import HostTools
 from .llm.spending import Account
 from .observers import Memory, Observer
+from .origins import origin_of
 from .transaction import ABSENT
 from .values.host_codec import HostCodec
 from .values.recent_calls import RecentCalls
@@ -90,6 +93,7 @@ class AgentInternals:
         #: For a shape of call that is another's by other names, its slot for each of the other's.
         self.spellings: dict[tuple[str, Shape], dict[Slot, Slot]] = {}
         self._method_stores: dict[tuple[str, Shape], MethodStore] = {}
+        self._origins: dict[str, Origin | None] = {}
         self._new_contract("", None).require_valid_deliverable()
 
     @functools.cached_property
@@ -111,12 +115,26 @@ class AgentInternals:
         return Contract(method, declared, self.settings.purpose, self.settings.deliverable)
 
     def method_store(self, method: str, shape: Shape) -> MethodStore:
-        method_store = self._method_stores.get((method, shape))
-        if method_store is None:
+        found = self._method_stores.get((method, shape))
+        if found is None:
             key = self.key(method, shape)
-            method_store = self._method_stores[method, shape] = self.store.method_store(key)
-            method_store.programs()  # A new agent sees the store as it is now.
-        return method_store
+            found = self._method_stores[method, shape] = self.store.method_store(
+                key, self.origin(method)
+            )
+        return found
+
+    def method_stores(self, method: str | None = None, inherited: bool = True) -> list[MethodStore]:
+        """The method stores of the agent's role, for any shape and purpose."""
+        role = self.stored_role
+        classes = [names.class_folder(kind.__name__) for kind in type(self.agent).__mro__[:-2]]
+        return self.store.method_stores(
+            role, method, [*classes, *folders_of(role, None)], inherited
+        )
+
+    def origin(self, method: str) -> Origin | None:
+        if method not in self._origins:
+            self._origins[method] = origin_of(self, method)
+        return self._origins[method]
 
     def key(self, method: str, shape: Shape) -> Key:
         """What a method's programs are stored under, which leaves secrets out."""
@@ -132,12 +150,9 @@ class AgentInternals:
         is_stored = self.masked_role != self.role and self.store.method_stores(self.role)
         return self.role if is_stored else self.masked_role
 
-    def detach(self, method_store: MethodStore) -> MethodStore:
-        """From now on this agent uses a copy of `method_store`, in memory."""
-        key = method_store.key
-        copy = MethodStore(method_store.folder, method_store.stem, key)
-        copy.move_to_memory()
-        self._method_stores[key.method, (key.positional, key.keywords)] = copy
+    def use_instead(self, copy: MethodStore) -> MethodStore:
+        """From now on this agent uses a copy in memory, in place of the store's own files."""
+        self._method_stores[copy.key.method, copy.key[2:4]] = copy
         return copy
 
     def note_write(self, key: str, old: Any, new: Any, is_own_program: bool) -> None:
@@ -154,7 +169,7 @@ class AgentInternals:
     def is_method(self, name: str) -> bool:
         declaration = self.declaration
         known = name in self.contracts or name in declaration.methods or name in declaration.on_host
-        return known or self.store.has_method(self.stored_role, name)
+        return known or any(each.programs() for each in self.method_stores(name))
 
     def spawn(self, kind: type[Agent], role: str, settings: Settings) -> AgentInternals:
         """A child of this class, whose own `__init__` has not run."""

@@ -2,13 +2,16 @@
 
 from __future__ import annotations
 
-from ..errors import ContractViolationError, RecurgentError
+from ..errors import ContractViolationError, RecurgentError, Refused
 from ..notices import notice_once
 from ..programs import records
 from ..programs.method_store import StoredProgram
+from . import approval
 from .attempts import Attempt, RepairableError
 from .bound_call import BoundCall
 from .llm import models
+
+_REFUSALS_KEPT = 10_000
 
 
 def abandon(bound: BoundCall, attempt: Attempt, error: RecurgentError) -> None:
@@ -38,6 +41,42 @@ def raise_if_known_to_fail(bound: BoundCall, stored: StoredProgram) -> None:
             raise RepairableError(failed.error)
 
 
+def stays_after_refusal(bound: BoundCall, stored: StoredProgram | None) -> bool:
+    """Whether a program stays although its repair, which refuses this call, passes all examples.
+
+    It does if a check has caught this input already, or if it is a person's. One that merely
+    crashed gains from a refusal of its own.
+    """
+    if not (stored and stored.is_verified):
+        return False
+    is_caught = isinstance(approval.failure_of_stored(bound), ContractViolationError)
+    return is_caught or bound.method_store.is_protected
+
+
+def refusal(
+    bound: BoundCall, stored: StoredProgram | None, why: str, exception: str | None = None
+) -> Refused:
+    """The error for an input that a model has found at fault. The stored program stays."""
+    error = Refused(why)
+    error.exception = exception
+    if failure := next((each.error for each in bound.call.failures if each.error), None):
+        error.add_note(f"A model found the input at fault, after this: {failure}")
+    if stored and len(stored.refusals) < _REFUSALS_KEPT:
+        stored.refusals[_inputs(bound)] = why, exception
+    return error
+
+
+def raise_if_refused_before(bound: BoundCall, stored: StoredProgram) -> None:
+    """The same bad input costs a process only one request."""
+    if stored.refusals and (earlier := stored.refusals.get(_inputs(bound))):
+        raise refusal(bound, stored, *earlier)
+
+
+def _inputs(bound: BoundCall) -> str:
+    state = bound.call.transaction.before(bound.internals)
+    return records.pin([bound.packed, bound.inputs(f"self.{key}" for key in state)])
+
+
 def resume(bound: BoundCall) -> None:
     """Count an earlier call's unrepaired failure as this call's, so that the model is shown it."""
     if earlier := bound.internals.unrepaired.pop(bound.method_store, None):
@@ -53,6 +92,7 @@ def may_ask_about_dropped(bound: BoundCall, stored: StoredProgram) -> bool:
     if call.example_run:
         return False
     cannot_repair = bound.internals.settings.frozen or models.is_small(bound.internals)
+    cannot_repair = cannot_repair or bound.method_store.is_protected
     if confirmed and not (
         confirmed.changes_arguments or cannot_repair or call.transaction.has_effects
     ):

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import datetime
 import functools
 import itertools
 from collections.abc import Sequence
@@ -11,11 +10,12 @@ from typing import Any
 from ..programs import quoting, records
 from ..programs.method_store import StoredProgram
 from ..programs.program import Program
-from ..programs.records import Example, Version
+from ..programs.records import Change, Example, Terms, Version
+from ..programs.versions import Waiting
 from ..sandbox.shared.wire import Tree, WireError, holds_agent
 from ..signatures import outlines
 from ..storage.redaction import MASK
-from . import fit, masking
+from . import approval, fit, masking
 from .attempts import Attempt
 from .bound_call import BoundCall, Packed
 from .call import Call
@@ -26,32 +26,54 @@ _STATE_KEYS_SHOWN = 100
 
 
 def store(bound: BoundCall, attempt: Attempt, existing: fit.Misfit | None) -> StoredProgram | None:
-    """Store the attempt's program, unless it quotes a secret, since stores get committed."""
-    internals, program, passed = bound.internals, attempt.program, attempt.passed
-    replacing = attempt.replaces
+    """Store the attempt's program, unless it quotes a secret, since stores get committed.
+
+    Raises if it would replace or amend a program that a person has edited or approved.
+    """
+    program, passed, method_store = attempt.program, attempt.passed, bound.method_store
     assert program and passed
+    change = _change(bound, attempt, existing)
+    if change is None:
+        if approval.is_needed(bound, program):
+            raise approval.unkept_error(bound)
+        return None
+    approval.explain(bound, change, existing)
+    for_new_state = existing is not None and existing.reason is fit.Reason.STATE
+    kept = method_store.keep(program, change, passed, for_new_state)
+    if isinstance(kept, Waiting):
+        raise approval.waiting_error(bound, kept)
+    fit.note_served(bound)
+    return kept
+
+
+def _change(bound: BoundCall, attempt: Attempt, existing: fit.Misfit | None) -> Change | None:
+    internals, program, replacing = bound.internals, attempt.program, attempt.replaces
+    assert program and attempt.passed
     redact = masking.masker(bound.call)
     if redact.code(program.code) != program.code:
         return None
+    is_redeclared = existing is not None and existing.is_redeclared(bound)
     slots = [*map(str, program.ignored(bound.shape))]
-    examples = [*passed.calls, *bound.method_store.record.taught]
+    taught = (each.example for each in bound.method_store.taught)
+    examples = [*attempt.passed.calls, *filter(None, taught)]
     if not replacing:
         slots += _quoted(bound, program, examples)
+    if existing and is_redeclared:
+        replacing = existing.stored
     # Even the digest of a password gives it away, to anyone who tries a list of them.
     pinned = {s: masking.as_shown(bound.call, s, tree) for s, tree in bound.inputs(slots).items()}
     if any(redact.tree(tree) != tree for tree in pinned.values()):
         return None
     version = Version(
+        written=program.id,
+        model=internals.model,
         needs=sorted(program.state_read & bound.call.transaction.before(internals).keys()),
         only_for={slot: records.pin(tree) for slot, tree in pinned.items()},
-        model=internals.model,
-        created=datetime.datetime.now(datetime.UTC).isoformat(timespec="seconds"),
-        written=program.id,
         confirmed=fit.confirmed(bound, program, examples),
+        subclass=fit.subclass(bound),
     )
-    for_new_state = existing is not None and existing.reason is fit.Reason.STATE
-    owner = _owner(internals)
-    return bound.method_store.keep(program, version, passed, owner, replacing, for_new_state)
+    terms, slot = Terms.of(bound.method_store.key), replacing.entry.slot if replacing else 0
+    return Change(terms, version, _owner(bound), slot, is_redeclared)
 
 
 def _quoted(bound: BoundCall, program: Program, examples: list[Example]) -> list[str]:
@@ -121,13 +143,15 @@ def packed_state(internals: AgentInternals, values: dict[str, Any]) -> dict[str,
     return {key: [] if v is ABSENT else [internals.codec.pack(v)] for key, v in values.items()}
 
 
-def _owner(internals: AgentInternals) -> dict[str, Any]:
+def _owner(bound: BoundCall) -> dict[str, Any]:
     """What `check` and `export` must know of a typed agent's class when they do not have it."""
-    declaration = internals.declaration
-    if not declaration.name:
-        return {}
+    internals, owner = bound.internals, bound.method_store.record.owner
+    declaration, origin = internals.declaration, internals.origin(bound.method)
+    if not origin or not origin.is_owner(owner, has_same_role=True):
+        return owner  # Another class has the same declaration, and was the first to store it.
     return {
-        "name": declaration.name,
+        "name": origin.name,
+        "file": origin.file,
         "on_host": sorted([*declaration.on_host, *declaration.computed]),
         "defaults": {
             key: MASK if is_secret(internals, key, value) else outlines.literal(value)

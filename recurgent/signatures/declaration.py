@@ -60,6 +60,15 @@ class Declared:
         return inspect.Signature(parameters, return_annotation=hints.get("return", written.empty))
 
     @functools.cached_property
+    def shape(self) -> tuple[int, tuple[str, ...]] | None:
+        """The shape that all its calls have once they are bound, unless it is variadic."""
+        _, *parameters = inspect.signature(self.function).parameters.values()
+        if any(each.kind in (each.VAR_POSITIONAL, each.VAR_KEYWORD) for each in parameters):
+            return None
+        keywords = sorted(each.name for each in parameters if each.kind is each.KEYWORD_ONLY)
+        return len(parameters) - len(keywords), tuple(keywords)
+
+    @functools.cached_property
     def expectations(self) -> dict[str, Expectation]:
         """The checks for each annotated parameter, and for the result under "return"."""
         found = {}
@@ -79,7 +88,7 @@ class Declared:
         return found
 
 
-@dataclass
+@dataclass(eq=False)
 class Declaration:
     """The members of an agent's class, sorted by kind. A plain `Agent` has an empty one."""
 
@@ -96,6 +105,9 @@ class Declaration:
     #: The defaults that the class itself gives, which `Agent` takes off it.
     own_defaults: dict[str, Any] = field(default_factory=dict)
     scope: dict[str, Any] = field(default_factory=dict)
+    #: The globals of the class's module, and whether it is a function there that makes the class.
+    module: dict[str, Any] = field(default_factory=dict, repr=False)
+    is_local: bool = False
 
     @classmethod
     def read(cls, kind: type, base: type, frame: types.FrameType) -> Declaration:
@@ -105,6 +117,7 @@ class Declaration:
         # An annotation or an example can name only callables, so other locals are not kept alive.
         scope = {name: value for name, value in scope.items() if callable(value)}
         declaration = cls(kind.__name__, kind.__name__, scope=scope | {kind.__name__: kind})
+        declaration.module, declaration.is_local = frame.f_globals, "<locals>" in kind.__qualname__
         for ancestor in reversed(kind.__mro__):
             if ancestor not in base.__mro__ and ancestor is not typing.Generic:
                 declaration._add(ancestor, is_agent=issubclass(ancestor, base))

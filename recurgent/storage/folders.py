@@ -2,10 +2,12 @@
 
 from __future__ import annotations
 
+import contextlib
 import fnmatch
+import glob
 import os
 import threading
-from collections.abc import Hashable
+from collections.abc import Hashable, Mapping
 from contextlib import AbstractContextManager
 from pathlib import Path
 from typing import Any
@@ -44,13 +46,30 @@ class DiskFolder:
         files.write_atomically(self.root / name, text.encode(), 0o600 if private else 0o666)
 
     def rename(self, name: str, new_name: str) -> None:
+        (self.root / new_name).parent.mkdir(parents=True, exist_ok=True)
         os.replace(self.root / name, self.root / new_name)
 
     def remove(self, name: str) -> None:
         (self.root / name).unlink(missing_ok=True)
 
+    def remove_if_empty(self, subfolder: str) -> None:
+        with contextlib.suppress(OSError):
+            (self.root / subfolder).rmdir()
+
     def names(self, pattern: str) -> list[str]:
-        return sorted(path.relative_to(self.root).as_posix() for path in self.root.glob(pattern))
+        found = glob.glob(pattern, root_dir=self.root)
+        return sorted(name.replace(os.sep, "/") for name in found)
+
+    def stamps(self, subfolder: str) -> dict[str, Hashable]:
+        """The stamp of each file in a subfolder."""
+        try:
+            names = [f"{subfolder}/{name}" for name in os.listdir(self._prefix + subfolder)]
+        except (FileNotFoundError, NotADirectoryError):
+            return {}
+        return {name: self.stamp(name) for name in names}
+
+    def modified(self, name: str) -> float:
+        return os.path.getmtime(self._prefix + name)
 
     def locked(self) -> AbstractContextManager[Any]:
         return locked(self.root / ".lock")
@@ -59,8 +78,8 @@ class DiskFolder:
 class MemoryFolder:
     """A stand-in for a `DiskFolder`, for an agent that has no store."""
 
-    def __init__(self) -> None:
-        self.files: dict[str, str] = {}
+    def __init__(self, files: Mapping[str, str] | None = None) -> None:
+        self.files = dict(files or {})
         self._lock = threading.RLock()
 
     def where(self, name: str) -> str:
@@ -81,8 +100,18 @@ class MemoryFolder:
     def remove(self, name: str) -> None:
         self.files.pop(name, None)
 
+    def remove_if_empty(self, subfolder: str) -> None:
+        return
+
     def names(self, pattern: str) -> list[str]:
-        return sorted(fnmatch.filter([*self.files], pattern))
+        found = fnmatch.filter([*self.files], pattern)
+        return sorted(name for name in found if name.count("/") == pattern.count("/"))
+
+    def stamps(self, subfolder: str) -> dict[str, Hashable]:
+        return {name: self.stamp(name) for name in self.names(f"{subfolder}/*")}
+
+    def modified(self, name: str) -> float:
+        return [*self.files].index(name)
 
     def locked(self) -> AbstractContextManager[Any]:
         return self._lock

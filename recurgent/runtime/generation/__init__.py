@@ -63,6 +63,8 @@ class Generation:
         if attempt.program is None:
             return attempt
         bound, existing, replaces = self._bound, self._existing, self._replacing
+        if attempt.program.always_refuses and self._has_failed_on_input():
+            return attempt._replace(blames_input=True)
         try:
             passed = examples.verify(bound, attempt.program, replaces)
             if existing and not existing.may_change_answers(attempt.program):
@@ -74,6 +76,12 @@ class Generation:
             return attempt.failed(failure.error)
         return attempt._replace(passed=passed, replaces=replaces)
 
+    def _has_failed_on_input(self) -> bool:
+        """Whether a program that passes its examples has failed on this call."""
+        if self._replacing:
+            return self._replacing.is_verified
+        return any(each.passed for each in self._bound.call.failures)
+
     def choose(self, attempts: Iterable[Attempt]) -> Attempt:
         """The first attempt that passed. If none is left, the call's last error is raised."""
         call = self._bound.call
@@ -83,6 +91,11 @@ class Generation:
             call.failures += (attempt,)  # The next prompt and the log show it.
         error, count = call.failures[-1].error, call.internals.settings.max_attempts
         assert error
+        blocked = [
+            str(each.error) for each in call.failures if examples.OVERRULE in str(each.error)
+        ]
+        if blocked and str(error) not in blocked:
+            error.add_note(f"An earlier attempt: {blocked[-1]}")
         tried = f"{count} programs were" if count > 1 else "One program was"
         error.add_note(f"{tried} tried (`max_attempts`); the log has the code of each.")
         raise error

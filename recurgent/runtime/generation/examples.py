@@ -8,15 +8,17 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any
 
-from ...errors import ContractViolationError, DeniedError, RecurgentError
-from ...programs import doctests, held_state
+from ...errors import ContractViolationError, DeniedError, RecurgentError, UsageError
+from ...notices import notice_once
+from ...programs import doctests
 from ...programs.comparison import same
 from ...programs.method_store import MethodStore, Passed, StoredProgram
 from ...programs.program import Program
 from ...programs.recorded_calls import LARGE
 from ...programs.records import Example, by_slot
+from ...programs.taught import Taught
 from ...sandbox.shared.wire import Tree, WireError
-from ...signatures.previews import call_text, preview
+from ...signatures.previews import call_text, cut, preview
 from ...signatures.validation import Mismatch
 from .. import execution, fit, storing
 from ..attempts import ExampleRun, RepairableError
@@ -25,6 +27,10 @@ from ..call import Call
 from ..internals import AgentInternals
 from ..transaction import ABSENT
 
+OVERRULE = (
+    "If that earlier answer was wrong, overrule it: give the right one to `recurgent.teach`, or to "
+    "`recurgent teach` with the id of the logged call."
+)
 _REMEMBERED_SECONDS = 20
 
 
@@ -38,19 +44,67 @@ class Disagreement(Exception):
 
 def verify(bound: BoundCall, program: Program, replacing: StoredProgram | None = None) -> Passed:
     """Raises RepairableError if any example fails."""
-    internals, method_store, taught = bound.internals, bound.method_store, {}
+    passed = _pass(bound, program, True, bound.method_store.taught)
     try:
-        for example in method_store.record.taught:
-            whole = held_state.whole(example)
-            read = replay(internals, method_store, program, whole, "taught example")
-            if read is not None and example.held and not whole.held:
-                taught[example.question] = held_state.settled(whole, {*read, *example.state})
-        calls = run_doctests(internals, method_store, program)
         if replacing:
             _hold_to_earlier_calls(bound, program, replacing)
     except Disagreement as disagreement:
         raise _violation(bound, disagreement) from None
-    return Passed(calls, taught)
+    return passed
+
+
+def taught(internals: AgentInternals, method_store: MethodStore) -> tuple[list[Taught], list[str]]:
+    """The taught examples that apply to the declaration, and a message for each that does not."""
+    applying, messages, title = [], [], f"{internals.label}.{method_store.key.method}"
+    answers: dict[str, tuple[Taught, Any]] = {}
+    where = method_store.contents.where
+    for each in method_store.taught:
+        try:
+            if not each.example:
+                raise Mismatch(each.unfit)
+            expected = _values(internals, method_store.key.method, whole := each.whole())[-1]
+        except Mismatch as mismatch:
+            messages.append(
+                f"the taught example {cut(each.call, 200)} no longer applies to {title} "
+                f"({cut(str(mismatch), 300)}). It is kept in {where(each)}"
+            )
+            continue
+        other, answer = answers.setdefault(whole.question, (each, expected))
+        if other is not each and not same(answer, expected):
+            raise UsageError(
+                f"{where(other)} and {where(each)} give different answers for "
+                f"{cut(each.call, 200)}. Delete the one that is wrong."
+            ).for_a_person()
+        applying.append(each)
+    return applying, messages
+
+
+def replay_taught(
+    internals: AgentInternals, method_store: MethodStore, program: Program, example: Taught
+) -> set[str]:
+    """As `replay`, with the example's place in the message."""
+    try:
+        return replay(internals, method_store, program, example.whole(), "taught example")
+    except Disagreement as failure:
+        place = method_store.contents.where(example)
+        raise Disagreement(f"{failure} (it is in {place})", failure.crashed) from None
+
+
+def _pass(bound: BoundCall, program: Program, docstring: bool, wanted: list[Taught]) -> Passed:
+    internals, method_store = bound.internals, bound.method_store
+    applying, messages = taught(internals, method_store)
+    for message in messages:
+        notice_once(message)
+    digests = {each.digest for each in wanted}
+    try:
+        read = {
+            each.digest: replay_taught(internals, method_store, program, each)
+            for each in applying
+            if each.digest in digests
+        }
+        return Passed(run_doctests(internals, method_store, program) if docstring else [], read)
+    except Disagreement as disagreement:
+        raise _violation(bound, disagreement) from None
 
 
 def takes_over(bound: BoundCall, program: Program, old: StoredProgram, strictly: bool) -> bool:
@@ -66,7 +120,7 @@ def takes_over(bound: BoundCall, program: Program, old: StoredProgram, strictly:
             raise _violation(bound, disagreement) from None
         return False
     is_covered = fit.is_covered(bound, old, [*bound.method_store.calls.stored(old.entry.slot)])
-    return is_covered and not old.is_edited and program.state_read <= old.program.state_read
+    return is_covered and program.state_read <= old.program.state_read
 
 
 def _violation(bound: BoundCall, disagreement: Disagreement) -> RepairableError:
@@ -75,10 +129,12 @@ def _violation(bound: BoundCall, disagreement: Disagreement) -> RepairableError:
 
 def verify_stored(bound: BoundCall, stored: StoredProgram) -> None:
     """Verify a stored program that was edited, or that has examples which it has not met yet."""
-    passed = verify(bound, stored.program)
-    stored.is_verified = True
-    if not bound.internals.settings.frozen:
-        bound.method_store.mark_verified(stored, passed)
+    method_store = bound.method_store
+    docstring, left = method_store.unverified(stored)
+    passed = _pass(bound, stored.program, docstring, left)
+    method_store.note_passed(stored, [each.digest for each in left])
+    if not bound.internals.settings.frozen and (docstring or passed.taught):
+        method_store.mark_verified(stored, passed, docstring)
 
 
 def run_doctests(
@@ -117,25 +173,20 @@ def replay(
     program: Program,
     example: Example,
     kind: str,
-) -> set[str] | None:
+) -> set[str]:
     """Raise a Disagreement unless `program` does what the example says.
 
-    Gives the keys of the state that it read, or None if the example no longer applies.
+    Gives the keys of the state that it read.
     """
     method, unpack = method_store.key.method, internals.codec.unpack
     contract = internals.contract(method)
-    for known in contract.classes:
-        internals.codec.classes.pack(known)
     with _example_run(internals, method_store, program), Call(internals) as scope:
         # The example's state lies over the agent's, in case this program reads more of it.
         clone = internals.clone(scope.transaction.snapshot(internals))
         try:
-            before = {key: _unpacked(internals, found) for key, found in example.state.items()}
-            args, kwargs = unpack(example.args), {k: unpack(v) for k, v in example.kwargs.items()}
-            expected = contract.check(unpack(example.returns), delivered=False)
-        except (WireError, Mismatch):
-            # The example's classes have changed, so it says nothing about today's calls.
-            return None
+            before, args, kwargs, expected = _values(internals, method, example)
+        except Mismatch:
+            return set()  # The declaration has changed, so it says nothing about today's calls.
         clone.state = {key: v for key, v in (clone.state | before).items() if v is not ABSENT}
         shown = f"the {kind} {call_text(method, args, kwargs)}"
         shown += "".join(
@@ -145,7 +196,7 @@ def replay(
         try:
             got = reader.run(lambda _: clone.agent._perform(method, tuple(args), kwargs))
         except RecurgentError as error:
-            if error.error_type not in doctests.PROGRAM_FAILURES:
+            if not doctests.is_failure_of_program(error):
                 raise
             raise Disagreement(
                 f"{shown}: expected {preview(expected)}, got {error}", True
@@ -162,6 +213,26 @@ def replay(
         return reader.keys_read
 
 
+def _values(
+    internals: AgentInternals, method: str, example: Example
+) -> tuple[dict[str, Any], list[Any], dict[str, Any], Any]:
+    """An example's state, arguments and result. Raises Mismatch if the declaration refuses one."""
+    contract, unpack = internals.contract(method), internals.codec.unpack_outside_call
+    for known in contract.classes:
+        internals.codec.classes.pack(known)
+    try:
+        state = {key: unpack(found[0]) if found else ABSENT for key, found in example.state.items()}
+        for key in state.keys() & internals.declaration.fields.keys():
+            if state[key] is not ABSENT:
+                state[key] = internals.declaration.admit(key, state[key])
+        args, kwargs = unpack(example.args), {k: unpack(v) for k, v in example.kwargs.items()}
+        if contract.declared:
+            contract.bind(tuple(args), kwargs)
+        return state, args, kwargs, contract.check(unpack(example.returns), delivered=False)
+    except (WireError, UsageError) as error:
+        raise Mismatch(str(error)) from None
+
+
 def _hold_to_earlier_calls(bound: BoundCall, program: Program, old: StoredProgram) -> None:
     internals, method_store = bound.internals, bound.method_store
 
@@ -175,16 +246,19 @@ def _hold_to_earlier_calls(bound: BoundCall, program: Program, old: StoredProgra
         return None
 
     # A program that answers a taught example wrongly has no say in what is right.
-    taught = map(held_state.whole, method_store.record.taught)
-    if any((failure := old_program_fails(each)) and not failure.crashed for each in taught):
+    examples = (each.whole() for each in method_store.taught if each.example)
+    if any((failure := old_program_fails(each)) and not failure.crashed for each in examples):
         method_store.drop_calls(old.entry.slot)
     for example in _earlier_calls(bound, old):
         try:
             replay(internals, method_store, program, example, "earlier call")
-        except (Disagreement, DeniedError):
+        except (Disagreement, DeniedError) as failure:
             # A failure is no regression if the old program, perhaps edited since, fails too.
-            if not old_program_fails(example):
+            if old_program_fails(example):
+                continue
+            if isinstance(failure, DeniedError):
                 raise
+            raise Disagreement(f"{failure}. {OVERRULE}", failure.crashed) from None
 
 
 def _earlier_calls(bound: BoundCall, stored: StoredProgram) -> Iterator[Example]:

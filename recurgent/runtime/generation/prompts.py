@@ -4,24 +4,25 @@ from __future__ import annotations
 
 import functools
 import itertools
+import re
 from pathlib import Path
 from typing import Any
 
 from recurgent_providers import Request
 from recurgent_providers.base import CODE_SCHEMA
 
-from ...programs import held_state
+from ...errors import ContractViolationError
 from ...programs.program import class_name, function_name
 from ...sandbox.shared.wire import Tree, WireError
-from ...signatures import outlines
+from ...signatures import outlines, validators
 from ...signatures.previews import call_text, cut, preview, type_name
 from .. import masking
 from ..bound_call import BoundCall
-from ..fit import Misfit
+from ..fit import Misfit, Reason
 from ..internals import AgentInternals
 from ..llm import models
 from ..llm.prompts import briefings, join
-from . import replies
+from . import examples, replies
 
 #: The call follows this heading, which is how `recurgent.testing` knows the method.
 PROGRAM_HEADING = "Write the method for: obj."
@@ -29,10 +30,29 @@ PROGRAM_HEADING = "Write the method for: obj."
 _STATE_ROOM = 1500
 _METHODS_ROOM = 1500
 _REMARKS_ROOM = 3000
-_FAILED_CODE_ROOM = 6000
+_CODE_ROOM = 6000
+# A model can keep or amend only a program that it sees whole.
+_STORED_CODE_ROOM = 40_000
 _EXAMPLES_SHOWN = 8
 _NEW_KEYS_SHOWN = 10
 _RECENT_CALLS_SHOWN = 3
+
+_AFTER_NEW_CALL = (
+    "If it is right for this call too, reply with it unchanged. Otherwise amend it, and where you "
+    "can, keep it right for the calls that it has served."
+)
+_AFTER_NEW_DECLARATION = (
+    "If it is right for the declaration as it is now, reply with it unchanged. Otherwise change "
+    "only what the new declaration requires: the rest may be a person's fix."
+)
+_AFTER_FAILURE = (
+    "If the code is at fault, write it again, and change only what was wrong. If the input is at "
+    "fault, as when its own figures disagree, never adjust, drop or invent a value to "
+    "get it through"
+)
+# A check that has caught one bad input will catch the next, but a crash needs a check of its own.
+_IF_CHECKED = ': reply with just `raise Refused("what is wrong with the input")`.'
+_IF_CRASHED = ": keep the code, and add a check that raises Refused for such input."
 
 
 def for_program(bound: BoundCall, existing: Misfit | None, sample: int) -> Request:
@@ -55,10 +75,13 @@ def for_program(bound: BoundCall, existing: Misfit | None, sample: int) -> Reque
             _access(internals),
             wanted,
             *_terms(bound),
+            _validators(bound),
             _existing(bound, existing),
             *_failures(bound),
         ]
-        return request(system=_read("program.txt").strip(), prompt=join(parts), schema=CODE_SCHEMA)
+        return request(
+            system=_system(internals.settings.asks), prompt=join(parts), schema=CODE_SCHEMA
+        )
     import tomllib
 
     guide = tomllib.loads(_read("small.toml"))
@@ -120,7 +143,7 @@ def _other_methods(bound: BoundCall) -> list[str]:
     methods |= {name: outlines.stub(name, d.function) for name, d in declaration.methods.items()}
     methods = {name: _indented(text) for name, text in methods.items()}
     room = _METHODS_ROOM
-    for method_store in internals.store.method_stores(internals.stored_role, inherited=False):
+    for method_store in internals.method_stores(inherited=False):
         name = method_store.key.method
         if name != bound.method and name not in methods and (stored := method_store.programs()):
             code = stored[-1].program.code
@@ -172,7 +195,7 @@ def _terms(bound: BoundCall) -> list[str]:
 
 
 def _promises(bound: BoundCall) -> list[str]:
-    contract, unpack = bound.contract, bound.internals.codec.unpack
+    contract, unpack = bound.contract, bound.internals.codec.unpack_outside_call
     lines = [f"The object's purpose: {contract.purpose}"] if contract.purpose else []
     if contract.deliverable is not None:
         lines.append(f"The result must fit: {contract.deliverable_text}")
@@ -180,7 +203,8 @@ def _promises(bound: BoundCall) -> list[str]:
     of_state = [line for name in declaration.fields for line in declaration.remarks(name)]
     if remarks := dict.fromkeys([*contract.remarks, *of_state]):
         lines += ["Limits and meanings:", cut("\n".join(remarks), _REMARKS_ROOM)]
-    for example in map(held_state.whole, bound.method_store.record.taught[-_EXAMPLES_SHOWN:]):
+    taught, _ = examples.taught(bound.internals, bound.method_store)
+    for example in (each.whole() for each in taught[-_EXAMPLES_SHOWN:]):
         kwargs = {name: unpack(tree) for name, tree in example.kwargs.items()}
         state = {key: unpack(found[0]) for key, found in example.state.items() if found}
         lines.append(
@@ -189,6 +213,18 @@ def _promises(bound: BoundCall) -> list[str]:
             + (f" in the state {preview(state)}" if state else "")
         )
     return ["\n".join(lines)]
+
+
+def _validators(bound: BoundCall) -> str:
+    contract = bound.contract
+    specs = (
+        [each.spec for each in contract.declared.expectations.values()] if contract.declared else []
+    )
+    sources = "\n\n".join(validators.sources([*specs, contract.deliverable, *classes_of(bound)]))
+    if not sources:
+        return ""
+    code = _as_code(bound, sources)
+    return f"The caller checks values with this code, which you cannot change:\n{code}"
 
 
 def _existing(bound: BoundCall, existing: Misfit | None) -> str:
@@ -203,9 +239,8 @@ def _existing(bound: BoundCall, existing: Misfit | None) -> str:
         [
             f"This version exists, but it {cut(existing.why, _REMARKS_ROOM)}",
             *new,
-            _as_code(bound, existing.stored.program.code),
-            "If it is right for this call too, reply with it unchanged. Otherwise amend it, and "
-            "where you can, keep it right for the calls that it has served.",
+            _as_code(bound, existing.stored.program.code, _STORED_CODE_ROOM),
+            _AFTER_NEW_DECLARATION if existing.reason is Reason.DECLARATION else _AFTER_NEW_CALL,
         ]
     )
 
@@ -214,10 +249,11 @@ def _failures(bound: BoundCall) -> list[str]:
     if not bound.call.failures:
         return []
     *earlier, last = bound.call.failures
+    advice = _IF_CHECKED if isinstance(last.error, ContractViolationError) else _IF_CRASHED
     return [
         *(f"An earlier version failed: {cut(str(failed.error), 400)}" for failed in earlier[-2:]),
-        f"This version failed:\n{_as_code(bound, last.code or '')}",
-        f"The error: {cut(str(last.error), 1500)}\nWrite it again, keeping what was right.",
+        f"This version failed:\n{_as_code(bound, last.code or '', _STORED_CODE_ROOM)}",
+        f"The error: {cut(str(last.error), 1500)}\n{_AFTER_FAILURE}{advice}",
     ]
 
 
@@ -229,7 +265,7 @@ def _indented(code: str) -> str:
     return "\n".join(f"    {line}".rstrip() for line in code.rstrip().split("\n"))
 
 
-def _as_code(bound: BoundCall, code: str, room: int = _FAILED_CODE_ROOM) -> str:
+def _as_code(bound: BoundCall, code: str, room: int = _CODE_ROOM) -> str:
     """A program for the prompt. The masker is told that it is one, and so leaves names alone."""
     bound.call.shown_code += (shown := cut(bound.internals.redact.code(code), room),)
     return shown
@@ -242,6 +278,11 @@ def _opening(bound: BoundCall) -> str:
         return f"def {name}(self,"
     plain = all(key == function_name(key) and key != "self" for key in bound.kwargs)
     return f"def {name}({', '.join(['self', *(bound.kwargs if plain else ['**kwargs'])])}):"
+
+
+def _system(may_ask: bool) -> str:
+    text = _read("program.txt").strip()
+    return text if may_ask else re.sub(r"\n- `ask\(.*|asks or ", "", text)
 
 
 @functools.cache

@@ -33,7 +33,7 @@ class HostCodec(Codec):
         if "mark" in tree:
             call = current.get()
             if not (call and call.method):  # With no program running, this is a stored example.
-                return record_types.rebuild(kind, values, extra, is_valid=True)
+                return record_types.rebuild(kind, values, extra, is_valid=runs_own_code(kind))
             for original in (call.originals or [])[tree["mark"] : tree["mark"] + 1]:
                 if type(original.record) is kind:
                     changed = original.changed(tree["v"], values)
