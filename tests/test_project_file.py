@@ -131,7 +131,7 @@ def test_lines_that_widen_nothing_are_honoured(files, scripted):
     lines = 'read = []\nsandbox = "process"\ndebug = false\nlog = true\nstore = "programs"'
     files(lines, 'sandbox = "inline"')
     assert scripted(ONE)[0].one() == 1
-    assert [*Path("../programs").glob("*/one-*.py")]
+    assert [*Path("../programs").glob("*/one.py")]
     assert "no isolation" not in cli("doctor").stdout
 
 

@@ -11,7 +11,7 @@ from ..programs import records
 from ..programs.method_store import MethodStore, StoredProgram
 from ..programs.program import class_name
 from ..programs.store import Store
-from ..runtime import fit
+from ..runtime.fit import evolution
 from ..runtime.internals import AgentInternals
 
 
@@ -59,6 +59,8 @@ def method_stores(
 
     found = [each for each in everything if role in (None, each.key.role)]
     found = found or [each for each in everything if str(role).lower() in names(each)]
+    if role and store.damaged and not any(method in (None, each.key.method) for each in found):
+        raise UsageError("\n".join(store.damaged))
     if role and not found:
         known = ", ".join(sorted({*map(label, everything)})) or "none"
         raise UsageError(f"{store.folder.where('')} has no role {role!r}. Its roles: {known}.")
@@ -80,11 +82,14 @@ def method_stores_of(internals: AgentInternals) -> list[MethodStore]:
     }
     for each in internals.store.method_stores():
         method = each.key.method
-        if method not in declared or not (declared[method].shape or declared[method].is_judge):
-            origin, owner = internals.origin(method), each.record.owner
-            is_own_class = origin and owner.get("name") == origin.name
-            if is_own_class or each.key.role == internals.stored_role:
-                shapes.add((method, each.key[2:4]))
+        if own := declared.get(method):
+            has_any_shape = not (own.shape or own.is_judge)
+        else:
+            has_any_shape = "header" not in each.record.contract
+        origin = internals.origin(method)
+        is_own_class = origin and each.record.owner.get("name") == origin.name
+        if has_any_shape and (is_own_class or each.key.role == internals.stored_role):
+            shapes.add((method, each.key[2:4]))
     return [internals.method_store(*each) for each in sorted(shapes)]
 
 
@@ -93,7 +98,7 @@ def current_listings(internals: AgentInternals) -> list[Listing]:
     return [
         each
         for each in listings(method_stores_of(internals))
-        if fit.fits_declaration(internals, each.method, each.stored)
+        if evolution.fits(internals, each.method, each.stored)
     ]
 
 

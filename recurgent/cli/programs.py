@@ -17,7 +17,9 @@ from . import checking, options, terminal
 
 if TYPE_CHECKING:
     from ..admin.catalog import Listing
+    from ..programs.method_store import MethodStore
     from ..programs.trash import Trash
+    from ..programs.versions import Waiting
     from ..storage.folders import Folder
 
 app = typer.Typer(help="List, review, check and undo the stored programs.", no_args_is_help=True)
@@ -79,13 +81,12 @@ def pending(role: AnyRole = None, method: AnyMethod = None, store: options.Store
 
     found = catalog.method_stores(options.store_at(store), role, method)
     changes = [(each, waiting) for each in found if (waiting := each.waiting())]
-    for method_store, (file, code, change) in changes:
-        label, contents = catalog.label(method_store), method_store.contents
-        old = contents.in_slot(change.replaces) or contents.programs[-1]
+    for method_store, waiting in changes:
+        label, change = catalog.label(method_store), waiting.change
         beside = "" if change.replaces else ", to be kept beside the present program"
         print(inert(f"{label}.{change.terms.method} has a change that waits{beside}."))
         print(inert(f"Call: {change.call}\nCause: {change.cause}"))
-        _show_diff(old.program.code, code, *map(contents.source.where, (old.file, file)))
+        _show_change(method_store, waiting)
         words = shlex.join([label, change.terms.method])
         print(inert(f"Accept it with `recurgent programs approve {words}`, or `reject` it.\n"))
     if not changes:
@@ -114,7 +115,9 @@ def approve(
     with _trash(found[0].method_store.folder) as trash:
         for method_store in catalog.without_superseded([*{e.method_store: None for e in found}]):
             own = [each for each in found if each.method_store is method_store]
-            if not id and method_store.waiting():
+            if not id and (waiting := method_store.waiting()):
+                if not keep:
+                    _show_change(method_store, waiting)
                 file = method_store.folder.where(method_store.accept(keep, trash))
                 print(
                     inert(f"{'Kept' if keep else 'Accepted the change to'} {own[0].title}: {file}")
@@ -225,6 +228,13 @@ def _trash(folder: Folder) -> Iterator[Trash]:
     finally:
         if trash.is_used:
             print(inert(trash.way_back()))
+
+
+def _show_change(method_store: MethodStore, waiting: Waiting) -> None:
+    contents = method_store.contents
+    old = contents.in_slot(waiting.change.replaces) or contents.programs[-1]
+    where = contents.source.where
+    _show_diff(old.program.code, waiting.code, where(old.file), where(waiting.file))
 
 
 def _show_diff(old: str, new: str, old_name: str, new_name: str) -> None:

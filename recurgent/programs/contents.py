@@ -17,9 +17,10 @@ from ..errors import InvalidCodeError
 from ..storage.folders import Folder, MemoryFolder
 from . import damage, format_1, index, names, records, released, taught
 from . import program as programs
-from .declarations import Origin, without_examples
+from .declarations import without_examples
 from .format_1 import Released
 from .index import Heading, Index
+from .origins import Origin
 from .program import Program
 from .records import Entry, Key, Local, Record, Terms, Version
 from .taught import Taught
@@ -87,10 +88,10 @@ class Contents:
         self._example_stamps = self.source.stamps(f"{self.stem}.examples")
         self._read_examples(before._examples if before else {})
         self._read_programs()
+        old = format_1.stem(self.record.key)
+        self._watch(store.folder, f"{old}.json")
         #: Whether the store has files of format 1 for this method.
-        self.is_old = bool(
-            self.released or released.read(store.folder, format_1.stem(self.record.key))
-        )
+        self.is_old = bool(self.released or released.read(store.folder, old))
 
     def is_current(self) -> bool:
         for folder, name, stamp in self._watched:
@@ -131,12 +132,11 @@ class Contents:
                 self.source, self._is_inherited = folder, True
                 return stem
         for heading in store.earlier(key, origin):
-            # A function may make its class with several declarations. One that returns is not an
-            # earlier form of the others, and gets files of its own.
-            is_made = origin and origin.neighbours is None
-            if not (
-                is_made and terms_digest(key) in _local(store.folder, heading.stem).earlier_terms
-            ):
+            # A function may make its class with several declarations, and a deliverable's class may
+            # be any caller's. One that returns is no earlier form, and gets its own files.
+            may_return = origin is None or origin.is_local
+            earlier = _local(store.folder, heading.stem).earlier_terms
+            if not (may_return and terms_digest(key) in earlier):
                 return heading.stem
         return free
 

@@ -10,7 +10,9 @@ import re
 
 from ..storage.folders import Folder
 
-_CONFLICT = re.compile(r"^(?:<{7}|>{7})(?: |$)", re.MULTILINE)
+CONFLICT = "has git's conflict markers"
+
+_MARKERS = re.compile(r"^(?:<{7}|>{7})(?: |$)", re.MULTILINE)
 
 
 def described(folder: Folder, name: str, error: Exception) -> str:
@@ -18,6 +20,6 @@ def described(folder: Folder, name: str, error: Exception) -> str:
     if isinstance(error, PermissionError):
         return f"{where} may not be read by this user."
     with contextlib.suppress(OSError, ValueError):
-        if _CONFLICT.search(folder.read(name) or ""):
-            return f"{where} has git's conflict markers. Resolve the conflict in it."
+        if _MARKERS.search(folder.read(name) or ""):
+            return f"{where} {CONFLICT}. Resolve the conflict in it."
     return f"{where} is damaged: {str(error).rstrip('.')}. Mend it, restore it, or delete it."

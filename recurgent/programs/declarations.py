@@ -1,49 +1,18 @@
-"""How a method's declaration has changed since its program was written, and whose method it is."""
+"""How a method's declaration has changed since its program was written."""
 
 from __future__ import annotations
 
 import functools
 import json
 import re
-from collections.abc import Container
-from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any
 
+from .origins import Origin
 from .records import Key, Terms
 
 _OPENING = ':\n    """'
 # An example runs from its prompt to the next blank line.
 _EXAMPLES = re.compile(r"^[ \t]*>>>.*(?:\n[ \t]*\S.*)*", re.MULTILINE)
-
-
-class Origin(NamedTuple):
-    """The class that declares a method. Its programs stay with it when the declaration changes."""
-
-    name: str
-    #: Its source file, from `base`, or else its module's name in angle brackets. It is empty for
-    #: an agent that was given another role than the class's own.
-    file: str
-    base: Path | None
-    #: The names in its module, or None if a function makes the class.
-    neighbours: Container[str] | None
-    #: Whether every call of the method has the same shape.
-    has_one_shape: bool
-
-    def is_owner(self, owner: dict[str, Any], has_same_role: bool, is_alike: bool = False) -> bool:
-        """Whether a record's `owner` is this class, perhaps under another name or in another file.
-
-        A class that is still where the record says is another class, with programs of its own.
-        A record of format 1 names no file, so there the role decides, or a method that `is_alike`.
-        """
-        name, file = owner.get("name", self.name), owner.get("file")
-        if not (file and self.file):
-            is_reworded = is_alike and file is None and bool(self.file)
-            return name == self.name and (has_same_role or is_reworded)
-        if name == self.name:
-            is_gone = self.base and file[0] != "<" and not (self.base / file).exists()
-            return file == self.file or bool(is_gone)
-        is_gone = self.neighbours is not None and name not in self.neighbours
-        return is_gone and has_same_role and file == self.file
 
 
 def is_earlier(old: Key, owner: dict[str, Any], new: Key, origin: Origin | None) -> bool:

@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 from ..errors import UsageError
 from ..storage.folders import Folder
 from . import damage, declarations, format_1, names, records
-from .declarations import Origin
+from .origins import Origin
 from .program import digest
 from .records import Key, Record
 
@@ -71,9 +71,13 @@ class Index:
             else self.stems(folders_of(key.role, origin), key.method)
         )
         headings = [*filter(None, map(self.heading, near))]
+        if not any(isinstance(e, Heading) and e.key == key and e.format > 1 for e in headings):
+            # A class that has been renamed has its record in another folder.
+            far = self._of_method(key.method)
+            headings += [
+                each for each in far if isinstance(each, Heading) or damage.CONFLICT in each
+            ]
         exact = [each for each in headings if isinstance(each, Heading) and each.key == key]
-        if not any(each.format > 1 for each in exact):
-            exact += [each for each in self.of_method(key.method) if each.key == key]
         damaged = next((each for each in headings if isinstance(each, str)), None)
         return max(exact, key=lambda each: each.format, default=None) or damaged
 
@@ -81,18 +85,19 @@ class Index:
         """The records for what this declaration may have been before, the likeliest first."""
         found = [
             each
-            for each in self.of_method(key.method)
-            if declarations.is_earlier(each.key, each.owner, key, origin)
+            for each in self._of_method(key.method)
+            if isinstance(each, Heading)
+            and declarations.is_earlier(each.key, each.owner, key, origin)
         ]
         return sorted(found, key=lambda each: (each.key[2:4] == key[2:4], each.age), reverse=True)
 
-    def of_method(self, method: str) -> Iterator[Heading]:
+    def _of_method(self, method: str) -> Iterator[Heading | str]:
         for stem in self.stems(method=method):
             try:
                 heading = self.heading(stem)
             except UsageError:
                 continue  # Another role's file of a newer format does not concern this one.
-            if isinstance(heading, Heading):
+            if heading:
                 yield heading
 
     def free_stems(self, key: Key, folder: str) -> Iterator[str]:

@@ -13,8 +13,8 @@ from ..notices import notice_once
 from ..storage.folders import Folder, MemoryFolder
 from . import migration, records
 from .contents import Contents, StoredProgram
-from .declarations import Origin
 from .index import Index
+from .origins import Origin
 from .recorded_calls import RecordedCalls
 from .records import Key, Record
 from .taught import Taught

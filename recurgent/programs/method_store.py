@@ -8,7 +8,7 @@ from collections.abc import Callable
 from typing import Any, Concatenate, NamedTuple, ParamSpec, TypeVar
 
 from ..errors import InvalidCodeError, UsageError
-from . import damage, format_1, held_state, kinds, names, records, released, taught, versions
+from . import damage, format_1, kinds, names, records, released, taught, versions
 from . import program as programs
 from .contents import StoredProgram as StoredProgram
 from .contents import terms_digest
@@ -262,7 +262,6 @@ class MethodStore(MethodFiles):
             for name in sorted(files, key=lambda name: name in (f"{stem}.json", f"{old}.json")):
                 if not name.endswith(".examples"):
                     trash.move(name)
-                    held_state.release(name)
             if originals := released.originals_of(self.folder):
                 for name in originals.names(f"{old}.*"):
                     originals.remove(name)
@@ -308,7 +307,7 @@ class MethodStore(MethodFiles):
         """Record that a program serves the call and the declaration of `change` too."""
         entry = stored.entry
         self._take_terms(change)
-        if entry.current.confirmed and (change.is_redeclared or stored.outdated):
+        if entry.current.confirmed and stored.outdated:
             entry.current.confirmed.declarations = []
         entry.current = entry.current.widened(change.version)
         entry.verified = stored.program.id if has_passed else ""

@@ -247,7 +247,9 @@ def _laid_out(data: Any, margin: str) -> str:
 def _with_source(contract: dict[str, Any], convert: Callable[[Any], Any]) -> dict[str, Any]:
     """The contract with its Python source converted, which a record's file has as lines."""
     converters: dict[str, Any] = {"header": convert, "classes": lambda each: [*map(convert, each)]}
-    return {name: converters.get(name, str)(term) for name, term in contract.items()}
+    # The order is part of a key, and a formatter may have sorted the file.
+    terms = (name for name in ("header", "classes", "purpose", "deliverable") if name in contract)
+    return {name: converters.get(name, str)(contract[name]) for name in terms}
 
 
 def as_data(part: Any) -> dict[str, Any]:

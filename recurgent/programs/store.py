@@ -8,9 +8,9 @@ from pathlib import Path
 
 from ..storage.folders import DiskFolder, Folder, MemoryFolder
 from . import format_1, released
-from .declarations import Origin
 from .index import Heading, Index
 from .method_store import MethodStore
+from .origins import Origin
 from .records import Key
 
 _open: weakref.WeakValueDictionary[Path, Store] = weakref.WeakValueDictionary()

@@ -70,6 +70,6 @@ def _read(folder: Folder, file: str, kind: type[Facts]) -> tuple[str, Facts] | N
             return None
         code, _, facts = whole.rpartition(_COMMENT)
         return code, records.load(kind, facts, folder.where(file))
-    except ValueError as error:
-        notice_once(f"{folder.where(file)} is passed over, as its last line is damaged: {error}")
+    except (OSError, ValueError) as error:
+        notice_once(f"{folder.where(file)} cannot be read, and is passed over: {error}")
         return None

@@ -21,6 +21,7 @@ from .attempts import Attempt, RepairableError
 from .bound_call import BoundCall
 from .call import Call
 from .call_locks import Deadlock, writing_lock
+from .fit import evolution
 from .generation import Generation, examples
 from .internals import AgentInternals
 from .llm import judging
@@ -56,7 +57,7 @@ def _run_or_write(bound: BoundCall, broken: StoredProgram | None = None) -> Any:
 
 def _find_as_only_writer(bound: BoundCall, broken: StoredProgram | None) -> StoredProgram | None:
     """Wait for any call that is writing this method, whose program may serve this call too."""
-    if fit.return_to_served(bound) and (stored := fit.find(bound, other_than=broken)):
+    if evolution.return_to_served(bound) and (stored := fit.find(bound, other_than=broken)):
         return stored
     if bound.internals.settings.frozen:
         raise fit.frozen_error(bound)

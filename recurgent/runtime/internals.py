@@ -12,9 +12,9 @@ import recurgent_providers
 
 from ..errors import UsageError
 from ..programs import names, records
-from ..programs.declarations import Origin
 from ..programs.index import folders_of
 from ..programs.method_store import Key, MethodStore, StoredProgram
+from ..programs.origins import Origin, origin_of
 from ..programs.program import Slot
 from ..programs.store import Store
 from ..sandbox.backends.base import Profile
@@ -30,7 +30,6 @@ from .call_log import CallLog
 from .host_tools import HostTools
 from .llm.spending import Account
 from .observers import Memory, Observer
-from .origins import origin_of
 from .transaction import ABSENT
 from .values.host_codec import HostCodec
 from .values.recent_calls import RecentCalls
@@ -133,7 +132,7 @@ class AgentInternals:
 
     def origin(self, method: str) -> Origin | None:
         if method not in self._origins:
-            self._origins[method] = origin_of(self, method)
+            self._origins[method] = origin_of(type(self.agent), self.role, method, self.settings)
         return self._origins[method]
 
     def key(self, method: str, shape: Shape) -> Key:

@@ -19,6 +19,7 @@ from . import approval, fit, masking
 from .attempts import Attempt
 from .bound_call import BoundCall, Packed
 from .call import Call
+from .fit import evolution
 from .internals import AgentInternals
 from .transaction import ABSENT
 
@@ -42,7 +43,7 @@ def store(bound: BoundCall, attempt: Attempt, existing: fit.Misfit | None) -> St
     kept = method_store.keep(program, change, passed, for_new_state)
     if isinstance(kept, Waiting):
         raise approval.waiting_error(bound, kept)
-    fit.note_served(bound)
+    evolution.note_served(bound)
     return kept
 
 
@@ -52,7 +53,7 @@ def _change(bound: BoundCall, attempt: Attempt, existing: fit.Misfit | None) -> 
     redact = masking.masker(bound.call)
     if redact.code(program.code) != program.code:
         return None
-    is_redeclared = existing is not None and existing.is_redeclared(bound)
+    is_redeclared = fit.is_redeclared(bound, existing)
     slots = [*map(str, program.ignored(bound.shape))]
     taught = (each.example for each in bound.method_store.taught)
     examples = [*attempt.passed.calls, *filter(None, taught)]
@@ -70,7 +71,7 @@ def _change(bound: BoundCall, attempt: Attempt, existing: fit.Misfit | None) -> 
         needs=sorted(program.state_read & bound.call.transaction.before(internals).keys()),
         only_for={slot: records.pin(tree) for slot, tree in pinned.items()},
         confirmed=fit.confirmed(bound, program, examples),
-        subclass=fit.subclass(bound),
+        subclass=evolution.subclass(bound),
     )
     terms, slot = Terms.of(bound.method_store.key), replacing.entry.slot if replacing else 0
     return Change(terms, version, _owner(bound), slot, is_redeclared)

@@ -105,8 +105,9 @@ class Declaration:
     #: The defaults that the class itself gives, which `Agent` takes off it.
     own_defaults: dict[str, Any] = field(default_factory=dict)
     scope: dict[str, Any] = field(default_factory=dict)
-    #: The globals of the class's module, and whether it is a function there that makes the class.
-    module: dict[str, Any] = field(default_factory=dict, repr=False)
+    #: The class's module and source file, and whether it is a function there that makes the class.
+    module: str = ""
+    file: str | None = None
     is_local: bool = False
 
     @classmethod
@@ -117,7 +118,9 @@ class Declaration:
         # An annotation or an example can name only callables, so other locals are not kept alive.
         scope = {name: value for name, value in scope.items() if callable(value)}
         declaration = cls(kind.__name__, kind.__name__, scope=scope | {kind.__name__: kind})
-        declaration.module, declaration.is_local = frame.f_globals, "<locals>" in kind.__qualname__
+        declaration.module, declaration.is_local = kind.__module__, "<locals>" in kind.__qualname__
+        # Jupyter names its notebook in `__session__`.
+        declaration.file = frame.f_globals.get("__file__") or frame.f_globals.get("__session__")
         for ancestor in reversed(kind.__mro__):
             if ancestor not in base.__mro__ and ancestor is not typing.Generic:
                 declaration._add(ancestor, is_agent=issubclass(ancestor, base))

@@ -2,6 +2,7 @@
 
 import json
 import pickle
+import re
 import shutil
 from pathlib import Path
 
@@ -26,8 +27,9 @@ def contents(folder):
 
 
 def taught(folder="programs"):
-    [file] = Path(folder).glob("*/fee-????????.json")
-    return json.loads(file.read_text())["taught"]
+    """The lines of each example that set its state."""
+    files = Path(folder).glob("*/fee.examples/*")
+    return sorted(re.findall(r">>> self\.(.* = .*)", file.read_text()) for file in files)
 
 
 def load(source):
@@ -155,7 +157,7 @@ def test_a_taught_example_keeps_only_the_state_that_it_needs(scripted, home, has
     assert "Acme" not in contents("programs") and IN_STATE not in contents(home.parent)
     other, _ = scripted(FEE, store="programs")
     assert other.remember(rate=5).fee(10) == 50
-    assert [example["state"] for example in taught()] == [{"rate": [3]}]
+    assert taught() == [["rate = 3"]]
     assert "Acme" not in contents(home.parent)
     before = contents("programs")
     recurgent.teach(teacher.fee, (10,), returns=30)
@@ -177,7 +179,7 @@ def test_an_example_keeps_state_that_only_the_repaired_program_reads(scripted):
     recurgent.teach(agent.fee, (10,), returns=30)
     recurgent.teach(agent.remember(rate=4).fee, (10,), returns=40)
     assert agent.remember(rate=5).fee(10) == 50
-    assert [example["state"] for example in taught()] == [{"rate": [3]}, {"rate": [4]}]
+    assert taught() == [["rate = 3"], ["rate = 4"]]
 
 
 def test_a_secret_cannot_be_taught(scripted):

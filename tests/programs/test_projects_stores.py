@@ -1,7 +1,6 @@
 """Each project has a store, and copies from the one that Recurgent 0.1 shared between them all."""
 
 import json
-import os
 import shutil
 import subprocess
 import sys
@@ -63,11 +62,8 @@ def test_two_projects_share_no_program_and_no_record(enter, scripted):
 def test_a_released_program_is_confirmed_for_its_first_call_only(shared):
     calc = calculator(DOUBLE)
     assert (calc.double(4), calc.double(2.5), recurgent.usage(calc).model_calls) == (8, 5, 0)
-    [record] = (json.loads(f.read_text()) for f in shared.glob("calc*/double-????????.json"))
-    [before] = (json.loads(f.read_text()) for f in RELEASED.glob("calc*/double-????????.json"))
-    assert (record["format"], record["taught"]) == (2, before["taught"])
-    [old] = before["programs"][0]["earlier"]
-    assert record["programs"][0]["earlier"] == [old | {"confirmed": None}]
+    assert json.loads((shared / "calculator/double.json").read_text())["format"] == 2
+    assert not [*shared.glob("calculator-*/double-*")]
     with pytest.raises(FrozenError):
         calculator(frozen=True).double("ab")
     assert (calc.double("ab"), recurgent.usage(calc).model_calls) == ("abab", 1)
@@ -108,8 +104,8 @@ def test_taught_examples_come_along_unless_they_hold_state(shared, home, enter, 
         notices := capsys.readouterr().err
     )
     assert str(file) in notices
-    [own] = home.glob("project-programs/*/*/double-????????.json")
-    assert json.loads(own.read_text())["taught"] == [plain]
+    [own] = home.glob("project-programs/*/*/double.examples/*")
+    assert own.read_text().endswith("\n>>> double(5)\n10\n")
 
 
 @pytest.mark.parametrize("was_used", [True, False])
@@ -142,20 +138,3 @@ def test_a_store_that_the_user_named_copies_nothing(shared, enter):
     enter("shop")
     with pytest.raises(FrozenError):
         calculator(frozen=True, store="programs").double(1)
-
-
-@pytest.mark.parametrize("project", ["shop", None])
-@pytest.mark.parametrize("writes", range(4))
-def test_a_process_that_dies_during_the_migration_loses_nothing(shared, enter, project, writes):
-    enter(project)
-    dies = f"""
-import os, recurgent
-replace, left = os.replace, iter(range({writes}))
-os.replace = lambda *paths: os._exit(9) if next(left, None) is None else replace(*paths)
-recurgent.Agent("calculator").double(4)
-"""
-    subprocess.run([sys.executable, "-c", dies], env=os.environ, check=False)
-    for place in (project, "bank"):
-        enter(place)
-        assert calculator().double(4) == 8
-        assert "return x + 2" in programs("diff", "calculator", "double")

@@ -15,6 +15,10 @@ def run_python(code):
     return subprocess.Popen([sys.executable, "-c", code], stdout=subprocess.PIPE, text=True)
 
 
+def files(home):
+    return {file: file.read_bytes() for file in home.glob("programs/**/*") if file.is_file()}
+
+
 def program_file(home):
     [file] = home.glob("programs/*/*.py")
     return file
@@ -84,22 +88,67 @@ def test_a_stored_program_gets_the_same_checks_and_sandbox(scripted, home):
         Agent("helper", frozen=True).double(1)
 
 
-@pytest.mark.parametrize("pattern", ["*.py", "*-????????.json"])
-@pytest.mark.parametrize("damage", [b"def double(self", b"\x81\x00\xff", b'{"format": 1}', b""])
-def test_a_damaged_file_is_reported_and_set_aside(scripted, home, capsys, pattern, damage):
-    agent, _ = scripted({"double": DOUBLE})
+@pytest.mark.parametrize("name", ["double.py", "double.json"])
+@pytest.mark.parametrize("damage", [b"def double(self", b"\x81\x00\xff", b'{"format": 2}'])
+def test_a_damaged_file_is_named_and_never_written_over(scripted, home, name, damage):
+    agent, provider = scripted({"double": DOUBLE})
     agent.double(1)
-    [file] = home.glob(f"programs/*/{pattern}")
-    file.write_bytes(damage)
-    assert agent.delegate("helper").double(2) == Agent("helper", frozen=True).double(2) == 4
-    assert f"{file} is damaged" in capsys.readouterr().err
-    assert [aside.read_bytes() for aside in home.rglob("*.damaged-*")] == [damage]
+    file = home / "programs/helper" / name
+    whole, _ = file.read_bytes(), file.write_bytes(damage)
+    with pytest.raises(recurgent.UsageError, match=f"{file} is damaged"):
+        agent.delegate("helper").double(2)
+    with pytest.raises(recurgent.FrozenError, match=f"{file} is damaged"):
+        Agent("helper", frozen=True).double(2)
+    assert file.read_bytes() == damage
+    file.write_bytes(whole)
+    assert (agent.double(2), len(provider.requests)) == (4, 1)
+
+
+@pytest.mark.parametrize("remove", [Path.unlink, lambda file: file.write_text("")])
+def test_a_program_that_is_deleted_or_emptied_is_written_again(scripted, home, remove):
+    agent, provider = scripted({"double": DOUBLE})
+    agent.double(1)
+    remove(program_file(home))
+    assert (agent.double(2), len(provider.requests), program_file(home).name) == (4, 2, "double.py")
+
+
+def test_damaged_recorded_calls_are_set_aside(scripted, home, capsys):
+    agent, _ = scripted(DOUBLE)
+    agent.double(1)
+    (home / "programs/helper/double.calls.json").write_text("{")
+    assert agent.double(2) == 4
+    assert "double.calls.json is damaged" in capsys.readouterr().err
+    assert [aside.read_text() for aside in home.rglob("*.damaged-*")] == ["{"]
+
+
+@pytest.mark.parametrize(
+    ("role", "method", "name"),
+    [
+        ("csv explorer", "read_rows", "csv-explorer/read_rows.py"),
+        ("helper", "test_connection", "helper/test-connection.py"),
+        ("helper", "aux", "helper/aux-.py"),
+        ("helper", "größe", "helper/grosse.py"),
+        ("../Helper", "go", "helper-??????/go.py"),
+    ],
+)
+def test_names_are_readable_and_safe_for_file_systems_and_pytest(
+    scripted, home, role, method, name
+):
+    getattr(scripted("result = 1", role=role)[0], method)()
+    assert program_file(home).match(f"programs/{name}")
+
+
+def test_methods_whose_names_differ_only_in_case_have_files_of_their_own(scripted):
+    agent, _ = scripted("result = 1", "result = 2")
+    assert (agent.getName(), agent.getname()) == (1, 2)
+    frozen = Agent("helper", frozen=True)
+    assert (frozen.getname(), frozen.getName()) == (2, 1)
 
 
 def test_a_store_from_a_newer_version_is_refused_untouched(scripted, home):
     agent, _ = scripted({"double": DOUBLE})
     agent.double(1)
-    [file] = home.glob("programs/*/*-????????.json")
+    [file] = home.glob("programs/*/double.json")
     file.write_text('{"format": 3}')
     with pytest.raises(recurgent.UsageError, match="Upgrade"):
         agent.delegate("helper").double(1)
@@ -115,15 +164,15 @@ def test_a_store_that_cannot_be_written_does_not_fail_the_call(scripted, capsys)
 
 def test_frozen_writes_nothing_and_says_what_is_missing(scripted, home):
     scripted("def get(self, x): return self.n + x")[0].remember(n=1).get(1)
-    before = {file: file.read_bytes() for file in home.glob("programs/*/*")}
+    before = files(home)
     frozen = Agent("helper", frozen=True)
     with pytest.raises(recurgent.FrozenError, match="needs the state n"):
         frozen.get(1)
     recurgent.teach(frozen.remember(n=1).get, (2,), returns=3)
     assert frozen.get(5) == 6
-    assert {file: file.read_bytes() for file in home.glob("programs/*/*")} == before
+    assert files(home) == before
     recurgent.teach(Agent("helper").remember(n=1).get, (7,), returns=8)
-    assert {file: file.read_bytes() for file in home.glob("programs/*/*")} != before
+    assert files(home) != before
 
 
 def test_processes_that_share_a_store_and_a_log_corrupt_neither(home, log_lines):
@@ -137,5 +186,6 @@ print(sum(agent.inc(n) for n in range(100)))
 """
     processes = [run_python(code) for _ in range(4)]
     assert [process.communicate()[0] for process in processes] == ["5050\n"] * 4
-    [record] = (json.loads(f.read_text()) for f in home.glob("programs/*/inc-????????.json"))
-    assert (len(record["taught"]), len(record["programs"]), len(log_lines())) == (20, 1, 400)
+    record = json.loads((home / "programs/shared/inc.json").read_text())
+    taught = [*home.glob("programs/shared/inc.examples/*")]
+    assert (len(taught), len(record["programs"]), len(log_lines())) == (20, 1, 400)

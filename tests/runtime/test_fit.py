@@ -13,7 +13,7 @@ import pytest
 
 import recurgent
 from recurgent import Agent, FrozenError
-from recurgent.admin import catalog
+from recurgent.admin import checks
 from recurgent.testing import ScriptedProvider
 
 STATELESS = "def add(self, x):\n    return x + 2"
@@ -69,7 +69,7 @@ def test_a_program_that_is_kept_is_not_asked_about_again(scripted, home):
     assert scripted()[0].remember(owner="Cy").add(1) == scripted()[0].add(1) == 3
     assert len(provider.requests) == 2
     assert [file.read_text() for file in home.rglob("*.py")] == [STATELESS + "\n"]
-    assert "Ann" not in next(home.glob("programs/*/add-????????.json")).read_text()
+    assert "Ann" not in next(home.glob("programs/*/add.json")).read_text()
 
 
 def test_state_that_a_program_does_not_use_is_no_cause_for_other_answers(scripted):
@@ -235,10 +235,10 @@ def test_where_the_model_saw_nothing_the_first_kind_is_free_and_the_second_is_ne
     largest = "def largest(self, values): return max(values or [0]{})"
     agent, _ = scripted(largest.format(""))
     agent.largest(nothing)
-    record = next(home.glob("programs/*/largest-????????.json")).read_text()
+    record = next(home.glob("programs/*/largest.json")).read_text()
     assert agent.largest([9, 10]) == 10
     shutil.copytree(home / "programs", "copy")
-    assert next(Path("copy").glob("*/largest-????????.json")).read_text() == record
+    assert next(Path("copy").glob("*/largest.json")).read_text() == record
     later, _ = scripted(largest.format(", key=str.__len__"), store="copy")
     assert recurgent.map(later.largest, [[], [1], ["9", "10"], [9, 10]]) == [0, 1, "10", 10]
     assert Agent("helper", store="copy", frozen=True).largest(["9", "10"]) == "10"
@@ -412,12 +412,14 @@ def test_a_description_is_part_of_the_declaration(till):
     dollars = "def price(self, text): return float(text) + getattr(self, 'fee', 0)"
     provider = ScriptedProvider(dollars, dollars.replace("float(text)", "float(text) * 100"))
     assert till("in dollars")(provider=provider).price("12.5") == 12.5
-    with pytest.raises(FrozenError, match=r"another declaration.*in dollars"):
+    with pytest.raises(FrozenError, match=r"(?s)earlier declaration.*in dollars"):
         till("in cents")(frozen=True).price("12.5")
-    assert [verdict.passed for verdict in catalog.check_class(till("in cents"), {})] == [False]
+    assert [verdict.passed for verdict in checks.check_class(till("in cents"), {})] == [False]
     assert till("in cents")(provider=provider).price("12.5") == 1250
     assert dollars in provider.requests[1].user_prompt
     assert "in cents" in provider.requests[1].user_prompt
+    # A declaration that a function makes again lives beside the other.
+    assert till("in dollars")(provider=ScriptedProvider(dollars)).price("2") == 2
     assert [till(u)(frozen=True).price("1") for u in ("in dollars", "in cents")] == [1, 100]
 
 

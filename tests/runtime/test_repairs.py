@@ -60,8 +60,7 @@ def test_a_repair_must_reproduce_earlier_calls_even_those_of_another_agent(scrip
     agent, provider = scripted(REGRESSES, MENDS)
     assert agent.parse("1,000") == 1000
     assert "parse('7'): expected 7, got 7000" in provider.requests[1].user_prompt
-    [record] = (json.loads(f.read_text()) for f in home.glob("programs/*/parse-????????.json"))
-    assert [version["code"] for version in record["programs"][0]["earlier"]] == [PARSE + "\n"]
+    assert [file.read_text().startswith(PARSE) for file in home.rglob("parse.*.old")] == [True]
 
 
 def test_the_old_program_stays_when_every_repair_regresses(scripted):
@@ -117,7 +116,7 @@ def test_a_large_call_binds_a_repair_in_another_process(scripted, home, count):
     assert f"expected {2 * count}, got 0" in provider.requests[1].user_prompt
     assert {file.stat().st_mode & 0o777 for file in home.rglob("*.calls.json")} == {0o600}
     subprocess.run([sys.executable, "-m", "recurgent", "programs", "forget", "helper"], check=True)
-    assert not [*home.glob("programs/*/*")]
+    assert not [*home.glob("programs/[!.]*/*")]
 
 
 def test_a_large_call_is_recorded_though_the_small_ones_are_full(scripted, home):

@@ -22,19 +22,17 @@ import sys
 from collections.abc import Iterable
 from typing import Any, NamedTuple
 
-from ..errors import FrozenError, UsageError
-from ..notices import notice_once
-from ..programs import declarations, kinds, quoting
-from ..programs.kinds import Kinds
-from ..programs.method_store import StoredProgram
-from ..programs.program import Program, digest
-from ..programs.records import Confirmed, Example, Terms
-from ..sandbox.shared.wire import Tree, WireError
-from ..signatures import outlines
-from ..storage.redaction import redact_secrets
-from .bound_call import BoundCall
-from .internals import AgentInternals
-from .transaction import ABSENT
+from ...errors import FrozenError, UsageError
+from ...programs import kinds
+from ...programs.kinds import Kinds
+from ...programs.method_store import StoredProgram
+from ...programs.program import Program, digest
+from ...programs.records import Confirmed, Example
+from ...sandbox.shared.wire import Tree, WireError
+from ..bound_call import BoundCall
+from ..internals import AgentInternals
+from ..transaction import ABSENT
+from . import evolution
 
 #: How often one method is reconsidered because the state is new.
 STATE_REQUESTS = 8
@@ -63,16 +61,6 @@ class Misfit(NamedTuple):
     why: str
     #: The keys of the state that are new to it.
     keys: tuple[str, ...] = ()
-
-    def is_redeclared(self, bound: BoundCall) -> bool:
-        """Whether its own class has changed, so that no class is left for it to serve as it is."""
-        if self.reason is not Reason.DECLARATION:
-            return False
-        origin, owner = bound.internals.origin(bound.method), bound.method_store.record.owner
-        is_own = self.stored.entry.current.subclass == subclass(bound)
-        return bool(self.stored.outdated) or (
-            is_own and (not origin or origin.is_owner(owner, True))
-        )
 
     def may_change_answers(self, amended: Program) -> bool:
         """Whether an amended program has cause to answer the earlier calls otherwise."""
@@ -104,13 +92,13 @@ def nearest(bound: BoundCall) -> Misfit | None:
     """The program that comes closest to serving this call, among all those of its method."""
     misfits = filter(None, (_misfit(bound, each) for each in bound.method_store.programs()))
     if found := min(
-        misfits, key=lambda m: (_distance(m), not m.is_redeclared(bound)), default=None
+        misfits, key=lambda m: (_distance(m), not is_redeclared(bound, m)), default=None
     ):
         return found
     internals, key = bound.internals, bound.method_store.key
     others = [
         (each.key.contract == key.contract, each.age, index, each, stored)
-        for each in internals.method_stores(bound.method, inherited=False)
+        for each in internals.store.method_stores(key.role, bound.method, inherited=False)
         for index, stored in enumerate(each.programs())
         if each is not bound.method_store
     ]
@@ -124,36 +112,10 @@ def nearest(bound: BoundCall) -> Misfit | None:
     return Misfit(stored, Reason.ELSEWHERE, why)
 
 
-def subclass(bound: BoundCall) -> str:
-    """The name of the agent's class, if it has the method from another."""
-    origin, name = bound.internals.origin(bound.method), bound.internals.declaration.name
-    return name if origin and origin.name != name else ""
-
-
-def note_served(bound: BoundCall) -> None:
-    if bound.internals.declaration.name:
-        bound.method_store.served[bound.internals.declaration] = bound.method_store.contents.files
-
-
-def return_to_served(bound: BoundCall) -> bool:
-    """Go on with what served this class, if the store has since moved on to another declaration.
-
-    Otherwise a server that still runs the old code would have the program amended back.
-    """
-    internals, method_store = bound.internals, bound.method_store
-    served, programs = method_store.served.get(internals.declaration), method_store.programs()
-    if not (served and programs) or served == method_store.contents.files:
-        return False
-    if any(fits_declaration(internals, bound.method, each) for each in programs):
-        return False
-    if isinstance(served, dict):
-        served = method_store.served[internals.declaration] = method_store.in_memory(served)
-        notice_once(
-            f"the store now has {bound.call.title} for another declaration, so this class goes on "
-            "with its earlier program in memory"
-        )
-    bound.method_store = internals.use_instead(served)
-    return True
+def is_redeclared(bound: BoundCall, misfit: Misfit | None) -> bool:
+    """Whether the program's own class has changed, so that its amendment takes its place."""
+    is_changed = misfit is not None and misfit.reason is Reason.DECLARATION
+    return bool(misfit and is_changed and evolution.is_own(bound, misfit.stored))
 
 
 def frozen_error(bound: BoundCall) -> FrozenError:
@@ -184,7 +146,7 @@ def confirmed(bound: BoundCall, program: Program, examples: Iterable[Example] = 
     return Confirmed(
         kinds.merged(found, *(_state_kinds(bound.internals, program, s, True) for s in states)),
         sorted(map(_key_digest, itertools.islice(keys, _KEYS_COMPARED))),
-        [_declaration(bound, program)],
+        [evolution.members(bound, program)],
     )
 
 
@@ -241,13 +203,6 @@ def closeness(internals: AgentInternals, state: dict[str, Any], stored: StoredPr
     return state.keys() >= {*stored.needs}, len(stored.needs), -len(new), -stored.entry.slot
 
 
-def fits_declaration(internals: AgentInternals, method: str, stored: StoredProgram) -> bool:
-    known = stored.entry.current.confirmed
-    if stored.outdated or known is None or internals.contract(method).is_stored:
-        return not stored.outdated
-    return any(_is_unchanged(internals, method, terms) for terms in known.declarations)
-
-
 def _serving(bound: BoundCall, programs: list[StoredProgram]) -> StoredProgram | None:
     near = None
     for stored in programs:
@@ -286,10 +241,10 @@ def _misfit(bound: BoundCall, stored: StoredProgram) -> Misfit | None:
 
 def _compare_agent(bound: BoundCall, stored: StoredProgram) -> Misfit | None:
     internals, known = bound.internals, stored.entry.current.confirmed
-    if not fits_declaration(internals, bound.method, stored):
+    if not evolution.fits(internals, bound.method, stored):
         why = "was written for an earlier declaration. This has changed:\n"
-        return Misfit(stored, Reason.DECLARATION, why + _difference(bound, stored))
-    note_served(bound)
+        return Misfit(stored, Reason.DECLARATION, why + evolution.difference(bound, stored))
+    evolution.note_served(bound)
     if known is None:
         return None
     state, seen = bound.call.transaction.snapshot(internals), {*known.state}
@@ -363,40 +318,3 @@ def _described(new: Kinds) -> str:
 
     places = sorted(new, key=len)[:3]
     return ", ".join(f"{' or '.join(sorted(new[place]))} as {name(place)}" for place in places)
-
-
-def _declaration(bound: BoundCall, program: Program) -> dict[str, str]:
-    """The method's limits and descriptions, and the members of its class that the program uses."""
-    internals, names = bound.internals, {bound.method, *program.names_on_self}
-    names -= internals.declaration.computed.keys()
-    constants = internals.declaration.computed.items()
-    names |= {name for name, value in constants if quoting.quotes(program, value, name)}
-    terms = {name: _terms(internals, bound.method, name) for name in sorted(names)}
-    return {name: text for name, text in terms.items() if text or name == bound.method}
-
-
-def _is_unchanged(internals: AgentInternals, method: str, declaration: dict[str, str]) -> bool:
-    def is_same(old: str, new: str) -> bool:
-        # `python -OO` drops the docstrings of classes, which are among the descriptions.
-        return old == new or (sys.flags.optimize > 1 and {*new.splitlines()} <= {*old.splitlines()})
-
-    return all(is_same(text, _terms(internals, method, name)) for name, text in declaration.items())
-
-
-def _difference(bound: BoundCall, stored: StoredProgram) -> str:
-    """How the declaration differs from the last that the program was confirmed for."""
-    now, known = Terms.of(bound.method_store.key), stored.entry.current.confirmed
-    members = known.declarations[-1] if known and known.declarations else {}
-    old = [*declarations.parts(stored.outdated or now), *members.values()]
-    new = [*declarations.parts(now), *(_terms(bound.internals, bound.method, n) for n in members)]
-    return bound.internals.redact.code(declarations.difference(old, new))
-
-
-def _terms(internals: AgentInternals, method: str, name: str) -> str:
-    if name == method:
-        terms = "\n".join(internals.contract(method).remarks)
-    elif name in internals.declaration.computed:
-        terms = f"{name} = {outlines.literal(internals.declaration.computed[name])}"
-    else:
-        terms = internals.declaration.terms(name)
-    return terms and redact_secrets(terms)
