@@ -116,11 +116,20 @@ def test_programs_run_frozen_and_pass_their_examples():
 
 
 def test_a_taught_example_and_earlier_calls_still_bind_a_program():
-    replace(the("home/programs/calculator-*/double-*.py"), "x * 2", "x * 3")
+    replace(the("home/programs/calculator*/double*.py"), "x * 2", "x * 3")
     assert "10" in command("programs", "check", status=1).stdout
     wrong = "def add(self, x):\n    self.memory -= int(x)\n    return self.memory"
     provider = ScriptedProvider(wrong, wrong.replace("-=", "+="))
     assert Agent.for_("calculator", provider=provider).remember(memory=1).add("2") == 3
+
+
+@pytest.mark.parametrize("folder", FIXTURES[1:], indirect=True, ids=lambda fixture: fixture.name)
+def test_an_approval_a_waiting_change_and_the_trash_are_there(folder):
+    assert "half(None)" in command("programs", "pending").stdout
+    command("programs", "approve", "calculator", "half")
+    command("programs", "restore", the("home/programs/.trash/*").name)
+    calc = Agent.for_("calculator", frozen=True)
+    assert (calc.half(None), calc.spare()) == (0, 1)
 
 
 def test_the_log_is_listed_shown_summed_and_drawn(log_lines):
@@ -308,7 +317,7 @@ def make_newer(path, field):
 
 
 def test_a_newer_program_is_neither_run_nor_replaced_nor_set_aside():
-    make_newer(record := the("home/programs/calculator-*/add-????????.json"), '"format": ')
+    make_newer(record := the("home/programs/calculator*/add*.py").with_suffix(".json"), '"format": ')
     provider = ScriptedProvider()
     calc = Agent.for_("calculator", provider=provider).remember(memory=1)
     with untouched(record.parent):
@@ -321,7 +330,7 @@ def test_a_newer_program_is_neither_run_nor_replaced_nor_set_aside():
 
 
 def test_newer_earlier_calls_are_kept_and_do_not_fail_a_call_that_worked():
-    make_newer(calls := the("home/programs/calculator-*/add-*.calls.json"), '"format": ')
+    make_newer(calls := the("home/programs/calculator*/add*.calls.json"), '"format": ')
     repair = "def add(self, x):\n    self.memory += int(x)\n    return self.memory"
     calc = Agent.for_("calculator", provider=ScriptedProvider(repair)).remember(memory=1)
     with untouched(calls.parent):
@@ -329,6 +338,16 @@ def test_newer_earlier_calls_are_kept_and_do_not_fail_a_call_that_worked():
         with pytest.raises(UsageError, match="Upgrade"):
             calc.add("3")
         assert "Upgrade" in command("programs", "forget", "calculator", "add", status=1).stderr
+
+
+@pytest.mark.parametrize("folder", FIXTURES[1:], indirect=True, ids=lambda fixture: fixture.name)
+@pytest.mark.parametrize(
+    ("pattern", "field"), [("double.examples/*", "format "), ("half.waiting", '"format": ')]
+)
+def test_a_newer_example_or_waiting_change_is_refused(folder, pattern, field):
+    make_newer(file := the(f"home/programs/calculator/{pattern}"), field)
+    with untouched(file), pytest.raises(UsageError, match="Upgrade"):
+        getattr(Agent.for_("calculator"), pattern.partition(".")[0])(None)
 
 
 def test_a_newer_line_of_the_log_is_skipped_with_a_notice():
