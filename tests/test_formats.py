@@ -317,7 +317,9 @@ def make_newer(path, field):
 
 
 def test_a_newer_program_is_neither_run_nor_replaced_nor_set_aside():
-    make_newer(record := the("home/programs/calculator*/add*.py").with_suffix(".json"), '"format": ')
+    make_newer(
+        record := the("home/programs/calculator*/add*.py").with_suffix(".json"), '"format": '
+    )
     provider = ScriptedProvider()
     calc = Agent.for_("calculator", provider=provider).remember(memory=1)
     with untouched(record.parent):

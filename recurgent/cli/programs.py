@@ -86,6 +86,9 @@ def pending(role: AnyRole = None, method: AnyMethod = None, store: options.Store
         beside = "" if change.replaces else ", to be kept beside the present program"
         print(inert(f"{label}.{change.terms.method} has a change that waits{beside}."))
         print(inert(f"Call: {change.call}\nCause: {change.cause}"))
+        for each in method_store.taught:
+            if each.example and each.digest not in change.passed:
+                print(inert(f"It has not passed the taught example {each.call}."))
         _show_change(method_store, waiting)
         words = shlex.join([label, change.terms.method])
         print(inert(f"Accept it with `recurgent programs approve {words}`, or `reject` it.\n"))

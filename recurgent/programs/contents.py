@@ -10,6 +10,8 @@ from __future__ import annotations
 
 import contextlib
 import dataclasses
+import math
+import time
 from collections.abc import Hashable
 from dataclasses import dataclass
 
@@ -24,6 +26,9 @@ from .origins import Origin
 from .program import Program
 from .records import Entry, Key, Local, Record, Terms, Version
 from .taught import Taught
+
+TRUSTED_SECONDS = 0.1
+_FEW_EXAMPLES = 16
 
 
 @dataclass(eq=False)
@@ -85,7 +90,8 @@ class Contents:
         self.view = self.source
         self._read_record()
         self.local = _local(self.source, self.stem)
-        self._example_stamps = self.source.stamps(f"{self.stem}.examples")
+        self._watch(self.source, f"{self.stem}.examples")
+        self._example_stamps, self._compared_at = self._stamps(self.source), time.monotonic()
         self._read_examples(before._examples if before else {})
         self._read_programs()
         old = format_1.stem(self.record.key)
@@ -97,7 +103,13 @@ class Contents:
         for folder, name, stamp in self._watched:
             if folder.stamp(name) != stamp:
                 return False
-        return self.source.stamps(f"{self.stem}.examples") == self._example_stamps
+        # A server may make an agent for each request, which must not look at every example's file.
+        is_recent = time.monotonic() < self._compared_at + TRUSTED_SECONDS
+        if is_recent and len(self._example_stamps) > _FEW_EXAMPLES:
+            return True
+        is_same = self._stamps(self.source) == self._example_stamps
+        self._compared_at = time.monotonic() if is_same else -math.inf
+        return is_same
 
     def where(self, example: Taught) -> str:
         """The place at which a person finds a taught example."""
@@ -111,6 +123,9 @@ class Contents:
     def _watch(self, folder: Folder, name: str) -> Hashable:
         self._watched.append((folder, name, stamp := folder.stamp(name)))
         return stamp
+
+    def _stamps(self, folder: Folder) -> dict[str, Hashable]:
+        return {name: folder.stamp(name) for name in folder.listing(f"{self.stem}.examples")}
 
     def _locate(self, store: Index, origin: Origin | None, hint: str) -> str:
         key, folders = self._key, index.folders_of(self._key.role, origin)
@@ -171,9 +186,7 @@ class Contents:
         return MemoryFolder(found.files(self.stem, self.code, {}))
 
     def _read_examples(self, before: dict[str, tuple[Hashable, str, list[Taught]]]) -> None:
-        stamps = (
-            self.view.stamps(f"{self.stem}.examples") if self.released else self._example_stamps
-        )
+        stamps = self._stamps(self.view) if self.released else self._example_stamps
         for file in sorted(name for name in stamps if name.lower().endswith(taught.SUFFIX)):
             if file not in before or before[file][0] != stamps[file]:
                 text = self._text(file, self.view, taught.FILE_LIMIT) or ""

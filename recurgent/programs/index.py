@@ -13,8 +13,6 @@ from .origins import Origin
 from .program import digest
 from .records import Key, Record
 
-_RECORD = re.compile(r"[^./]+/[^./]+\.json")
-
 
 class Heading(NamedTuple):
     """Whose record a file holds."""
@@ -50,18 +48,13 @@ class Index:
             self._known[stem] = known
         return known[1]
 
-    def stems(self, folders: Iterable[str] = ("*",), method: str | None = None) -> list[str]:
-        """The records in these subfolders that may be a method's, or all."""
-        slugs = {names.slug(method), format_1.slug(method)} if method else {""}
-        own = re.compile(
-            rf".*/(?:{'|'.join(slugs)})(?:-[0-9a-f]{{6,8}})?\.json" if method else ".*"
-        )
-        found = {
-            n for f in folders for slug in slugs for n in self.folder.names(f"{f}/{slug}*.json")
-        }
-        return sorted(
-            n.removesuffix(".json") for n in found if _RECORD.fullmatch(n) and own.fullmatch(n)
-        )
+    def stems(self, folders: Iterable[str] | None = None, method: str | None = None) -> list[str]:
+        """The records that may be a method's, or all, in these subfolders or in any."""
+        slugs = "|".join({names.slug(method), format_1.slug(method)}) if method else "[^.]+"
+        own = re.compile(rf"[^/]+/(?:{slugs})(?:-[0-9a-f]{{6,8}})?\.json")
+        subfolders = self.folder.subfolders() if folders is None else {*folders}
+        found = (name for each in subfolders for name in self.folder.listing(each))
+        return sorted(name.removesuffix(".json") for name in filter(own.fullmatch, found))
 
     def find(self, key: Key, origin: Origin | None, hint: str) -> Heading | str | None:
         """The record for exactly this key, or else what is wrong with one that may be it."""
@@ -83,16 +76,17 @@ class Index:
 
     def earlier(self, key: Key, origin: Origin | None) -> list[Heading]:
         """The records for what this declaration may have been before, the likeliest first."""
+        folders = None if origin else folders_of(key.role, None)
         found = [
             each
-            for each in self._of_method(key.method)
+            for each in self._of_method(key.method, folders)
             if isinstance(each, Heading)
             and declarations.is_earlier(each.key, each.owner, key, origin)
         ]
         return sorted(found, key=lambda each: (each.key[2:4] == key[2:4], each.age), reverse=True)
 
-    def _of_method(self, method: str) -> Iterator[Heading | str]:
-        for stem in self.stems(method=method):
+    def _of_method(self, method: str, folders: list[str] | None = None) -> Iterator[Heading | str]:
+        for stem in self.stems(folders, method):
             try:
                 heading = self.heading(stem)
             except UsageError:

@@ -11,15 +11,15 @@ from typing import Any, Self
 from ..errors import UsageError
 from ..notices import notice_once
 from ..storage.folders import Folder, MemoryFolder
-from . import migration, records
-from .contents import Contents, StoredProgram
+from . import migration, records, versions
+from .contents import TRUSTED_SECONDS, Contents, StoredProgram
 from .index import Index
 from .origins import Origin
 from .recorded_calls import RecordedCalls
 from .records import Key, Record
 from .taught import Taught
+from .versions import Earlier
 
-_TRUSTED_SECONDS = 0.1
 _IGNORED = (
     *("*.calls.json", "*.local", "*.old", "*.waiting", "*.damaged-*"),
     *(".lock", ".*.partial", ".trash/"),
@@ -66,8 +66,11 @@ class MethodFiles:
         if not self.contents.is_current():
             with self._lock:
                 self._load()
-        self._trusted_until = time.monotonic() + _TRUSTED_SECONDS
+        self._trusted_until = time.monotonic() + TRUSTED_SECONDS
         return self._usable
+
+    def earlier(self, stored: StoredProgram) -> list[Earlier]:
+        return versions.earlier(self.contents.view, self.contents.stem, stored.entry.slot)
 
     def require_whole(self) -> None:
         if self.contents.faults:
@@ -156,12 +159,12 @@ class MethodFiles:
         self.index = Index(MemoryFolder(self.contents.files))
         self._load()
 
-    def _write(self, name: str, text: str, private: bool = False) -> None:
+    def write(self, name: str, text: str, private: bool = False) -> None:
         if self.folder.read(name) != text:
             self.folder.write(name, text, private)
 
-    def _save(self) -> None:
-        self._write(f"{self.contents.stem}.json", records.dump_record(self.record))
+    def save(self) -> None:
+        self.write(f"{self.contents.stem}.json", records.dump_record(self.record))
 
-    def _save_local(self) -> None:
-        self._write(f"{self.contents.stem}.local", records.dump(self.contents.local))
+    def save_local(self) -> None:
+        self.write(f"{self.contents.stem}.local", records.dump(self.contents.local))

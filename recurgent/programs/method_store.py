@@ -8,20 +8,17 @@ from collections.abc import Callable
 from typing import Any, Concatenate, NamedTuple, ParamSpec, TypeVar
 
 from ..errors import InvalidCodeError, UsageError
-from . import damage, format_1, kinds, names, records, released, taught, versions
+from . import changes, damage, format_1, names, records, released, taught, versions
 from . import program as programs
 from .contents import StoredProgram as StoredProgram
-from .contents import terms_digest
 from .declarations import without_examples
 from .index import Heading
 from .method_files import MethodFiles
 from .program import Program
-from .records import Change, Confirmed, Entry, Example, Record, Terms, Version
+from .records import Change, Confirmed, Example, Record, Terms
 from .records import Key as Key
 from .trash import Trash
-from .versions import Earlier, Waiting
-
-PINNED_LIMIT = 32
+from .versions import Waiting
 
 Arguments = ParamSpec("Arguments")
 Result = TypeVar("Result")
@@ -74,9 +71,6 @@ class MethodStore(MethodFiles):
     def is_protected(self) -> bool:
         return any(stored.is_protected for stored in self.programs())
 
-    def earlier(self, stored: StoredProgram) -> list[Earlier]:
-        return versions.earlier(self.contents.view, self.contents.stem, stored.entry.slot)
-
     def waiting(self) -> Waiting | None:
         """The change that waits for approval, unless the programs have changed in another way."""
         basis = self._basis()
@@ -92,20 +86,18 @@ class MethodStore(MethodFiles):
             stem = self.contents.stem
             if for_new_state:
                 self.contents.local.state_requests += 1
-                self._save_local()
+                self.save_local()
             change.passed, change.examples = self._settled(passed), passed.calls
-            if same := self._same_program(program, change):
-                slot = self._confirm(same, change)
+            if same := changes.same_program(self, program, change):
+                slot = changes.confirm(self, same, change)
             elif self.is_protected:
                 waiting = self.waiting()
                 if not (waiting and self.is_declared_as(waiting.change.terms)):
                     change.basis = self._basis()
-                    self._write(
-                        f"{stem}.waiting", versions.text(program.code, change), private=True
-                    )
+                    self.write(f"{stem}.waiting", versions.text(program.code, change), private=True)
                 return self.waiting()
             else:
-                slot = self._apply(program, change)
+                slot = changes.apply(self, program, change)
         return self.contents.in_slot(slot)
 
     def is_declared_as(self, terms: Terms) -> bool:
@@ -117,7 +109,7 @@ class MethodStore(MethodFiles):
         with self._changing():
             if latest := self._latest(stored):
                 latest.entry.current.confirmed = confirmed.with_(latest.entry.current.confirmed)
-                self._save()
+                self.save()
 
     def note_passed(self, stored: StoredProgram, digests: list[str]) -> None:
         """Remember, for this process, that a program need not meet these examples again."""
@@ -132,7 +124,7 @@ class MethodStore(MethodFiles):
             wanted = {self._pair(each, d) for each in self.contents.programs for d in digests}
             new = {self._pair(stored, digest) for digest in ["", *self._settled(passed)]}
             local.passed = sorted(wanted.intersection(local.passed) | new)
-            self._save_local()
+            self.save_local()
             latest = self._latest(stored)
             # `check` would hold the record's calls against an edit that changed an example too.
             is_contradicted = latest and any(
@@ -149,11 +141,11 @@ class MethodStore(MethodFiles):
                 if entry.verified != stored.program.id:
                     passed = []
                 if record.key != self.key or entry.verified != stored.program.id:
-                    self._redeclare(Terms.of(self.key))
+                    changes.redeclare(self, Terms.of(self.key))
                     entry.verified, entry.passed, entry.examples = stored.program.id, passed, calls
                 if self.origin and self.origin.is_owner(record.owner, has_same_role=True):
                     record.owner |= self._new_owner()
-                self._save()
+                self.save()
 
     def teach(self, example: Example, trash: Trash | None = None) -> str:
         """Add an example, given with the whole state, in place of any for the same call.
@@ -165,7 +157,7 @@ class MethodStore(MethodFiles):
             read = {key for stored in contents.programs for key in stored.program.state_read}
             if f"{contents.stem}.json" not in contents.files:
                 record.owner = self._new_owner()
-                self._save()
+                self.save()
             trash = trash or Trash(self.folder)
             return taught.add(
                 self.folder, contents.stem, self.key, self.taught, example, read, trash
@@ -196,7 +188,7 @@ class MethodStore(MethodFiles):
                     # This spares a frozen agent the examples that an edit has passed here.
                     passed = {each.digest for each in self.taught} - {e.digest for e in left}
                     entry.verified, entry.passed = id, sorted(passed)
-                self._save()
+                self.save()
 
     def accept(self, keeps_program: bool, trash: Trash) -> str:
         """Approve the waiting change, or the present program for its call. Gives the file."""
@@ -209,12 +201,12 @@ class MethodStore(MethodFiles):
                 self._require_fit(stored.program.code, stored.file, change)
                 stored.entry.current.approved = stored.program.id
                 change.version.only_for = stored.only_for
-                slot = self._confirm(stored, change, has_passed=False)
+                slot = changes.confirm(self, stored, change, has_passed=False)
                 trash.move(waiting.file)
             else:
                 program = self._require_fit(waiting.code, waiting.file, change)
                 change.version.approved = program.id
-                slot = self._apply(program, change)
+                slot = changes.apply(self, program, change)
                 self.folder.remove(waiting.file)
             return names.program(self.contents.stem, slot)
 
@@ -228,12 +220,12 @@ class MethodStore(MethodFiles):
             stored, stem = self.contents.in_slot(slot), self.contents.stem
             if not (stored and (history := self.earlier(stored))):
                 raise UsageError("It has no earlier version.")
-            self._retire(stored, history[0].number - 1)
+            changes.retire(self, stored, history[0].number - 1)
             entry, previous = stored.entry, history[-1]
             entry.current, entry.verified, entry.passed = previous.version, "", []
-            self._redeclare(Terms.of(record.key))
-            self._write(names.program(stem, slot), previous.code)
-            self._save()
+            changes.redeclare(self, Terms.of(record.key))
+            self.write(names.program(stem, slot), previous.code)
+            self.save()
             self.folder.remove(previous.file)
             self.calls.drop(slot, trash)
 
@@ -244,7 +236,7 @@ class MethodStore(MethodFiles):
                 trash.copy(f"{self.contents.stem}.json")
                 record.programs = [entry for entry in record.programs if entry.slot != slot]
                 trash.move(names.program(self.contents.stem, slot))
-                self._save()
+                self.save()
                 self.calls.drop(slot, trash)
             return
         with self.locked():
@@ -268,7 +260,7 @@ class MethodStore(MethodFiles):
             if any(released.read(folder, old) for folder in released.folders(self.folder)):
                 # An empty record stays, or the project would copy the method again.
                 blank = Record(**vars(Terms.of(self.record.key)))
-                self._write(f"{stem}.json", records.dump_record(blank))
+                self.write(f"{stem}.json", records.dump_record(blank))
             self.calls.forget()
             self._load()
 
@@ -294,93 +286,3 @@ class MethodStore(MethodFiles):
             for each in self.taught
             if each.digest in passed.taught
         )
-
-    def _same_program(self, program: Program, change: Change) -> StoredProgram | None:
-        for stored in self.contents.programs:
-            is_candidate = change.replaces in (0, stored.entry.slot)
-            is_same_use = stored.outdated or change.version.only_for in ({}, stored.only_for)
-            if is_candidate and is_same_use and stored.program.is_like(program):
-                return stored
-        return None
-
-    def _confirm(self, stored: StoredProgram, change: Change, has_passed: bool = True) -> int:
-        """Record that a program serves the call and the declaration of `change` too."""
-        entry = stored.entry
-        self._take_terms(change)
-        if entry.current.confirmed and stored.outdated:
-            entry.current.confirmed.declarations = []
-        entry.current = entry.current.widened(change.version)
-        entry.verified = stored.program.id if has_passed else ""
-        entry.passed, entry.examples = change.passed, change.examples
-        self._save()
-        return entry.slot
-
-    def _apply(self, program: Program, change: Change) -> int:
-        """Put new code in the place of the program that it replaces, or else beside the others."""
-        version, old = change.version, self.contents.in_slot(change.replaces)
-        if old and not (change.is_redeclared or version.only_for in ({}, old.only_for)):
-            old = None
-        if old:
-            self._retire(old, max((each.number for each in self.earlier(old)), default=0) + 1)
-        self._take_terms(change)
-        entry = old.entry if old else self._new_entry(version)
-        if old and version.confirmed and not change.is_redeclared:
-            version.confirmed = version.confirmed.with_(entry.current.confirmed)
-        entry.current, entry.verified = version, version.written
-        entry.passed, entry.examples = change.passed, change.examples
-        # Should the process die in between, no record may speak for code that it was not made for.
-        file = names.program(self.contents.stem, entry.slot)
-        if old:
-            self._write(file, program.code)
-        self._save()
-        self._write(file, program.code)
-        if old and change.is_redeclared:
-            self.calls.drop(entry.slot)
-        return entry.slot
-
-    def _take_terms(self, change: Change) -> None:
-        record = self.record
-        self._redeclare(change.terms)
-        record.owner = change.owner
-        for each in record.programs:
-            # A frozen agent reads no calls, yet must tell the programs apart by their kinds.
-            if known := each.current.confirmed:
-                known.kinds = kinds.merged(known.kinds, self.calls.first_kinds(each.slot, {}))
-
-    def _redeclare(self, terms: Terms) -> None:
-        """Make the record that of a declaration. Each program keeps what it was written for."""
-        record, before = self.record, Terms.of(self.record.key)
-        for entry in record.programs:
-            own = entry.current.terms or before
-            is_same = without_examples(own.key) == without_examples(terms.key)
-            entry.current.terms = None if is_same else own
-            if before != terms:
-                entry.verified, entry.passed = "", []
-        if without_examples(before.key) != without_examples(terms.key):
-            self.contents.local.earlier_terms.append(terms_digest(before.key))
-            self._save_local()
-        vars(record).update(vars(terms))
-
-    def _new_entry(self, version: Version) -> Entry:
-        contents, entries = self.contents, self.record.programs
-        if unused := [entry for entry in entries if not contents.in_slot(entry.slot)]:
-            return unused[0]
-        pinned = [s for s in contents.programs if s.entry.current.only_for and not s.is_protected]
-        if version.only_for and len(pinned) >= PINNED_LIMIT:
-            oldest = min(pinned, key=lambda stored: entries.index(stored.entry))
-            entries.remove(oldest.entry)
-            for file in [oldest.file, *(each.file for each in self.earlier(oldest))]:
-                self.folder.remove(file)
-            self.calls.drop(oldest.entry.slot)
-        slot, used = 1, {entry.slot for entry in entries}
-        # A file that no record names may be someone's work, so it is never overwritten.
-        while slot in used or self.folder.stamp(names.program(contents.stem, slot)) is not None:
-            slot += 1
-        entries.append(Entry(slot, version))
-        return entries[-1]
-
-    def _retire(self, stored: StoredProgram, number: int) -> None:
-        text = versions.earlier_text(
-            stored.program.code, stored.entry.current, Terms.of(self.record.key)
-        )
-        self._write(versions.earlier_file(self.contents.stem, stored.entry.slot, number), text)

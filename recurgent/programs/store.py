@@ -46,7 +46,7 @@ class Store:
         self,
         role: str | None = None,
         method: str | None = None,
-        folders: Iterable[str] = ("*",),
+        folders: Iterable[str] | None = None,
         inherited: bool = True,
     ) -> list[MethodStore]:
         """The method stores that hold something, with those that a project has yet to copy.
@@ -57,7 +57,7 @@ class Store:
         self.damaged = [each for each in headings if isinstance(each, str)]
         stems = {each.key: each.stem for each in headings if isinstance(each, Heading)}
         for folder in released.folders(self.folder) if inherited else ():
-            for stem in Index(folder).stems([format_1.role_folder(role) if role else "*"], method):
+            for stem in Index(folder).stems([format_1.role_folder(role)] if role else None, method):
                 if old := released.read(folder, stem):
                     stems.setdefault(old.record.key, "")
         found = (

@@ -52,6 +52,7 @@ def _run_or_write(bound: BoundCall, broken: StoredProgram | None = None) -> Any:
     except RepairableError as failure:
         repairs.abandon(bound, Attempt.of(stored.program), failure.error)
     repairs.raise_if_refused_before(bound, stored)
+    repairs.raise_if_model_cannot_judge(bound, stored)
     return _run_or_write(bound, broken=stored)
 
 

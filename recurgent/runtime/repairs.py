@@ -6,6 +6,7 @@ from ..errors import ContractViolationError, RecurgentError, Refused
 from ..notices import notice_once
 from ..programs import records
 from ..programs.method_store import StoredProgram
+from ..signatures import validators
 from . import approval
 from .attempts import Attempt, RepairableError
 from .bound_call import BoundCall
@@ -39,6 +40,20 @@ def raise_if_known_to_fail(bound: BoundCall, stored: StoredProgram) -> None:
         if is_repeat and failed.error:
             del unrepaired[bound.method_store]
             raise RepairableError(failed.error)
+
+
+def raise_if_model_cannot_judge(bound: BoundCall, stored: StoredProgram) -> None:
+    """A small model is not shown why a result was refused, and might bend values to pass."""
+    contract, error = bound.contract, approval.failure_of_stored(bound)
+    is_caught = stored.is_verified and isinstance(error, ContractViolationError)
+    if error and is_caught and models.is_small(bound.internals):
+        checks = [contract.returns and contract.returns.spec, contract.deliverable]
+        if contract.remarks or validators.sources(checks):
+            error.add_note(
+                "The embedded model cannot tell whether the input or the program is at fault. "
+                "If it is the program, teach the right result, and it will be repaired."
+            )
+            raise error
 
 
 def stays_after_refusal(bound: BoundCall, stored: StoredProgram | None) -> bool:

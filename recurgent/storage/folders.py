@@ -7,6 +7,7 @@ import fnmatch
 import glob
 import os
 import threading
+import time
 from collections.abc import Hashable, Mapping
 from contextlib import AbstractContextManager
 from pathlib import Path
@@ -16,6 +17,8 @@ from . import files
 from .locks import locked
 
 FILE_LIMIT = 32 * 2**20
+# Two changes in quick succession may leave a folder with the same time, on some drives for seconds.
+_SETTLED_NANOSECONDS = 2 * 10**9
 
 
 class DiskFolder:
@@ -24,6 +27,7 @@ class DiskFolder:
     def __init__(self, root: Path) -> None:
         self.root = root
         self._prefix = f"{root}{os.sep}"
+        self._listings: dict[str, tuple[Hashable, list[str]]] = {}
 
     def where(self, name: str) -> str:
         return self._prefix + name
@@ -60,13 +64,18 @@ class DiskFolder:
         found = glob.glob(pattern, root_dir=self.root)
         return sorted(name.replace(os.sep, "/") for name in found)
 
-    def stamps(self, subfolder: str) -> dict[str, Hashable]:
-        """The stamp of each file in a subfolder."""
-        try:
-            names = [f"{subfolder}/{name}" for name in os.listdir(self._prefix + subfolder)]
-        except (FileNotFoundError, NotADirectoryError):
-            return {}
-        return {name: self.stamp(name) for name in names}
+    def subfolders(self) -> list[str]:
+        return [name for name in _names_in(self._prefix) if not name.startswith(".")]
+
+    def listing(self, subfolder: str) -> list[str]:
+        """The files in a subfolder, which is read again only once it has changed."""
+        stamp = self.stamp(subfolder)
+        if (known := self._listings.get(subfolder)) and known[0] == stamp:
+            return known[1]
+        names = [f"{subfolder}/{name}" for name in _names_in(self._prefix + subfolder)]
+        if isinstance(stamp, tuple) and time.time_ns() - stamp[1] > _SETTLED_NANOSECONDS:
+            self._listings[subfolder] = stamp, names
+        return names
 
     def modified(self, name: str) -> float:
         return os.path.getmtime(self._prefix + name)
@@ -107,8 +116,11 @@ class MemoryFolder:
         found = fnmatch.filter([*self.files], pattern)
         return sorted(name for name in found if name.count("/") == pattern.count("/"))
 
-    def stamps(self, subfolder: str) -> dict[str, Hashable]:
-        return {name: self.stamp(name) for name in self.names(f"{subfolder}/*")}
+    def subfolders(self) -> list[str]:
+        return [*{name.partition("/")[0] for name in self.names("[!.]*/*")}]
+
+    def listing(self, subfolder: str) -> list[str]:
+        return self.names(f"{subfolder}/*")
 
     def modified(self, name: str) -> float:
         return [*self.files].index(name)
@@ -118,3 +130,10 @@ class MemoryFolder:
 
 
 Folder = DiskFolder | MemoryFolder
+
+
+def _names_in(path: str) -> list[str]:
+    try:
+        return os.listdir(path)
+    except (FileNotFoundError, NotADirectoryError):
+        return []

@@ -185,6 +185,13 @@ def test_bad_input_is_refused_by_a_reviewed_program_and_by_a_first_one(repo, rev
     assert not FILE.exists()
 
 
+def test_a_small_model_gets_no_chance_to_bend_a_value(repo, monkeypatch):
+    monkeypatch.setattr(recurgent.testing.ScriptedProvider, "small", True, raising=False)
+    with pytest.raises(ContractViolationError, match="wrong total"):
+        repo.agent(LINE.replace("total=total", "total=count * price")).line("2 3 7")
+    assert (repo.asked, repo.changes()) == ([], [])
+
+
 def test_a_failing_example_cannot_be_blamed_on_the_input(repo):
     parser = repo.agent('raise Refused("no")', COMMAS)
     recurgent.teach(

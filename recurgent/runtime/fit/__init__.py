@@ -98,7 +98,11 @@ def nearest(bound: BoundCall) -> Misfit | None:
     internals, key = bound.internals, bound.method_store.key
     others = [
         (each.key.contract == key.contract, each.age, index, each, stored)
-        for each in internals.store.method_stores(key.role, bound.method, inherited=False)
+        for each in (
+            internals.store.method_stores(key.role, bound.method, inherited=False)
+            if internals.declaration.name  # A class that was renamed has them in another folder.
+            else internals.method_stores(bound.method, inherited=False)
+        )
         for index, stored in enumerate(each.programs())
         if each is not bound.method_store
     ]
