@@ -9,6 +9,7 @@ from typer.testing import CliRunner
 
 import recurgent
 from recurgent import Agent, DeniedError, FrozenError, InvalidCodeError, UsageError, judge, tools
+from recurgent.admin import health
 from recurgent.cli.app import app
 from recurgent.settings import Settings
 from recurgent.testing import ScriptedProvider
@@ -186,3 +187,15 @@ def test_a_kept_child_has_the_stricter_of_its_own_and_the_servers(scripted, chil
     with pytest.raises(ToolError) as failure:
         use("call-agent", server, agent_id=agent_id, method="order", args=["hi"])
     assert failure.value.code == code
+
+
+def test_doctor_asks_of_a_frozen_machine_only_what_it_needs(scripted, monkeypatch):
+    def failing():
+        return [each.subject for each in health.examine() if not each.is_ok]
+
+    monkeypatch.setenv("RECURGENT_MODEL", "claude-sonnet-5-5")
+    monkeypatch.setenv("RECURGENT_FROZEN", "code")
+    assert failing() == ["provider", "store"]
+    scripted(PLAIN, frozen=False)[0].mood("hi")
+    monkeypatch.setenv("RECURGENT_FROZEN", "1")
+    assert failing() == []

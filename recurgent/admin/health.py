@@ -13,6 +13,7 @@ from ..project import MARKERS, find_project
 from ..runtime.agent import Agent
 from ..runtime.internals import AgentInternals
 from ..sandbox.pool import BACKENDS
+from ..settings import Settings
 
 
 class Finding(NamedTuple):
@@ -35,12 +36,14 @@ def examine() -> list[Finding]:
         Finding("provider", *_provider(internals)),
         Finding("sandbox", *_sandbox(internals)),
         Finding("log", *_place(internals.settings.log, "off")),
-        Finding("store", *_place(internals.settings.store, "in memory")),
+        Finding("store", *_store(internals.settings)),
     ]
 
 
 def _provider(internals: AgentInternals) -> tuple[bool, str]:
     settings, named = internals.settings, f"{internals.service}, model {internals.model}"
+    if settings.frozen is True:
+        return True, "none is needed, because of frozen=True"
     if internals.service != "local":
         try:
             providers.load(internals.service, settings.base_url, settings.api_key)
@@ -66,6 +69,14 @@ def _sandbox(internals: AgentInternals) -> tuple[bool, str]:
         return False, str(error)
     worker.stop()
     return True, str(worker.lock_down)
+
+
+def _store(settings: Settings) -> tuple[bool, str]:
+    path = settings.store
+    if path and settings.frozen:
+        is_there = os.path.isdir(path)
+        return is_there, f"{path} {'is frozen, and only read' if is_there else 'does not exist'}"
+    return _place(path, "in memory")
 
 
 def _place(path: Path | None, otherwise: str) -> tuple[bool, str]:
