@@ -26,6 +26,7 @@ def test_nothing_imports_a_higher_layer_by_its_name():
         "pickled_names.py",
         "wiring.py",
         # These import the user's code, grammars and the standard library.
+        "admin/declarations.py",
         "cli/options.py",
         "memory/codebase/languages.py",
         "runtime/generation/replies.py",

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import dataclasses
 import importlib
 import importlib.util
@@ -37,15 +38,23 @@ class Loaded:
     #: The agents that the modules made as they were imported.
     instances: list[Agent] = field(default_factory=list)
 
+    #: Whether one class was named.
+    is_one_class: bool = False
+
+    @property
+    def in_use(self) -> list[type[Agent]]:
+        """The classes to check and build. Imported ones count if made here, or if it has none."""
+        made = {*map(type, self.instances)}
+        imported = [kind for kind in self.imported if kind in made or not self.classes]
+        kinds = self.classes if self.is_one_class else [*self.classes, *imported]
+        return [kind for kind in kinds if not inspect.isabstract(kind)]
+
     @classmethod
     def of(cls, modules: Iterable[ModuleType], folder: Path | None = None) -> Loaded:
         by_name = {module.__name__: module for module in modules}
         values = {id(it): it for module in by_name.values() for it in _values(module, by_name)}
-        # `isinstance` would ask a lazy proxy for its class, which may run it.
         instances = [it for it in values.values() if issubclass(type(it), Agent)]
-        named = [it for it in values.values() if issubclass(type(it), type)]
-        kinds = dict.fromkeys([*named, *map(type, instances)])
-        agents = [kind for kind in kinds if issubclass(kind, Agent) and kind is not Agent]
+        agents = dict.fromkeys(filter(is_agent_class, [*values.values(), *map(type, instances)]))
         files = (vars(module).get("__file__") for module in by_name.values())
         return cls(
             [Path(file).resolve() for file in files if file],
@@ -78,6 +87,11 @@ def load(target: str) -> Loaded:
         if file.name != "__main__.py"  # To import it is to run the application.
     ]
     return Loaded.of([module, *inner], folders[0] if folders else None)
+
+
+def is_agent_class(value: Any) -> bool:
+    # `isinstance` would ask a lazy proxy for its class, which may run it.
+    return issubclass(type(value), type) and issubclass(value, Agent) and value is not Agent
 
 
 def add_import_paths(root: Path) -> None:
@@ -121,13 +135,36 @@ def agents_for(
     return [with_settings(each, overrides) for each in found or [_made(kind, overrides)]]
 
 
-def with_settings(original: AgentInternals, overrides: dict[str, Any]) -> AgentInternals:
-    """A copy of an agent and its state, under other settings."""
+def with_settings(
+    original: AgentInternals, overrides: dict[str, Any], copies: dict[int, Agent] | None = None
+) -> AgentInternals:
+    """A copy of an agent, its state and the agents in its state, under other settings."""
     settings = dataclasses.replace(original.settings, **parsing.parse_all(overrides))
     internals = _without_init(type(original.agent), original.role, settings)
     vars(internals.agent).update(vars(original.agent), _internals=internals)
     internals.state = copy_of(original.state, {})
+    copies = {**(copies or {}), original.number: internals.agent}
+    for key, value in internals.state.items():
+        if isinstance(value, Agent):
+            held = value._internals
+            copy = copies.get(held.number) or with_settings(held, overrides, copies).agent
+            internals.state[key] = copy
     return internals
+
+
+@contextlib.contextmanager
+def other_agents_frozen(instances: list[Agent], frozen: bool | str) -> Iterator[None]:
+    """For a while, give `frozen` to the agents that an example or a real method may use or make."""
+    from unittest import mock
+
+    with contextlib.ExitStack() as stack:
+        stack.enter_context(mock.patch.dict(os.environ, RECURGENT_FROZEN=str(frozen)))
+        for internals in (agent._internals for agent in instances):
+            settings = dataclasses.replace(
+                internals.settings, **parsing.parse_all({"frozen": frozen})
+            )
+            stack.enter_context(mock.patch.object(internals, "settings", settings))
+        yield
 
 
 def _made(kind: type[Agent], overrides: dict[str, Any]) -> AgentInternals:
@@ -170,7 +207,7 @@ def _only(module: ModuleType, name: str, target: str) -> Loaded:
     if not (isinstance(kind, type) and issubclass(kind, Agent)):
         raise UsageError(f"{target} is not a subclass of Agent.")
     others = [each for each in (*loaded.classes, *loaded.imported) if each is not kind]
-    return dataclasses.replace(loaded, classes=[kind], imported=others)
+    return dataclasses.replace(loaded, classes=[kind], imported=others, is_one_class=True)
 
 
 def _values(owner: Any, modules: dict[str, ModuleType]) -> Iterator[Any]:

@@ -6,6 +6,8 @@ import os
 from collections.abc import Iterator
 from pathlib import Path
 
+from ..project import MARKERS
+
 _FOREIGN = frozenset({"__pycache__", "node_modules", "site-packages", "dist-packages"})
 
 
@@ -25,6 +27,13 @@ def is_foreign(folder: Path) -> bool:
 
 def is_program(file: Path) -> bool:
     """Whether a file is a stored program, which may run only in the sandbox."""
-    record = file.with_name(f"{file.name.partition('.')[0]}.json")
     # The record is not parsed, because a damaged one marks a program too.
-    return record.is_file() and all(key in record.read_bytes() for key in (b'"format"', b'"role"'))
+    if _has(file.with_name(f"{file.name.partition('.')[0]}.json"), b'"format"', b'"role"'):
+        return True
+    store = file.parent.parent
+    is_store = _has(store / ".gitignore", b"*.calls.json", b"*.waiting")
+    return is_store and not any((store / marker).exists() for marker in MARKERS)
+
+
+def _has(file: Path, *texts: bytes) -> bool:
+    return file.is_file() and all(text in file.read_bytes() for text in texts)

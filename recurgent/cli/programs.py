@@ -212,6 +212,7 @@ def restore(
 
 
 app.command()(checking.check)
+app.command()(checking.build)
 
 
 @contextlib.contextmanager

@@ -46,7 +46,7 @@ def slugs(home):
     Path("slugs.py").write_text(SLUGS)
     provider = ScriptedProvider("def slug(self, title): return title.lower().replace(' ', '-')")
     runpy.run_path("slugs.py")["Slugs"](provider=provider).slug("x")
-    return next(home.rglob("slug-*.py"))
+    return next(home.rglob("slug.py"))
 
 
 def test_demo_needs_no_model_once_its_programs_are_stored(calculator):

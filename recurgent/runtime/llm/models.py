@@ -7,6 +7,8 @@ import math
 import queue
 import threading
 import time
+from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import TYPE_CHECKING, Any, NoReturn
 
 import recurgent_providers as providers
@@ -25,6 +27,7 @@ if TYPE_CHECKING:
 
 #: One entry for each `forbid_model_requests` in force.
 prohibitions: list[None] = []
+_withholding: list[list[str]] = []
 
 _MORE_ROOM = 2
 _LOOK_AGAIN_SECONDS = 0.05
@@ -81,6 +84,17 @@ def _whole_reply(call: Call, request: Request) -> Reply:
     return reply
 
 
+@contextmanager
+def withheld() -> Iterator[list[str]]:
+    """While this holds, no agent in any thread gets a model. Gives the calls that wanted one."""
+    wanted: list[str] = []
+    _withholding.append(wanted)
+    try:
+        yield wanted
+    finally:
+        _withholding.pop()
+
+
 def frozen_error(title: str, is_program: bool) -> FrozenError:
     """The error for a method that asks a model whenever it runs, under `frozen=True`."""
     rewrite = ", or have the program written with asks=False, so that it does without `ask`"
@@ -92,6 +106,11 @@ def frozen_error(title: str, is_program: bool) -> FrozenError:
 
 def _require_permission(call: Call) -> None:
     internals, settings = call.internals, call.internals.settings
+    for wanted in _withholding[-1:]:
+        wanted.append(call.title)
+        raise FrozenError(
+            f"{call.title} needs a model, and none is asked while programs are checked."
+        )
     if settings.frozen is True:
         raise frozen_error(call.title, is_program=call.attempt.program is not None)
     if prohibitions and not _is_scripted(call):
