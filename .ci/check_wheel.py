@@ -1,6 +1,7 @@
 """`check_wheel.py CHECKOUT DIST`, run by the Python that has the wheel, and no extra, installed."""
 
 import asyncio
+import importlib.metadata
 import os
 import shutil
 import subprocess
@@ -32,7 +33,8 @@ def the_archives_hold_what_git_does() -> None:
     [wheel], [sdist] = DIST.glob("*.whl"), DIST.glob("*.tar.gz")
     with zipfile.ZipFile(wheel) as archive:
         packed = {name for name in archive.namelist() if ".dist-info/" not in name}
-    source = {name.removeprefix("providers/") for name in in_git("recurgent", "providers")}
+    tracked = in_git("recurgent", "providers", "pytest_recurgent")
+    source = {name.removeprefix("providers/") for name in tracked}
     assert packed == source, f"in only one of the wheel and git: {packed ^ source}"
     with tarfile.open(sdist) as archive:
         packed = {name.partition("/")[2] for name in archive.getnames()}
@@ -81,6 +83,11 @@ def the_plugin_installs() -> None:
     assert Path(".mcp.json").exists() and [*Path(".claude/skills").glob("*/SKILL.md")]
 
 
+def pytest_finds_its_plugin() -> None:
+    [entry] = importlib.metadata.entry_points(group="pytest11", name="pytest_recurgent")
+    assert entry.load().pytest_addoption
+
+
 def each_missing_extra_is_named() -> None:
     Path("kiln.py").write_text("def fire(): ...\n")
     assert "[local]" in run(RECURGENT, "demo", fails=True)
@@ -105,6 +112,7 @@ with tempfile.TemporaryDirectory() as folder:
         every_tool_loads,
         the_story_is_told,
         the_plugin_installs,
+        pytest_finds_its_plugin,
         each_missing_extra_is_named,
     ):
         print(check.__name__.replace("_", " "), flush=True)
