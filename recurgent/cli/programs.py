@@ -218,6 +218,7 @@ def restore(
 
 
 app.command()(checking.check)
+app.command()(checking.build)
 
 
 @contextlib.contextmanager
