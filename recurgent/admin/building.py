@@ -140,7 +140,7 @@ class _Method:
             results = self._examine()
         except Unmet:
             for method_store in self._stores():
-                _forget_passes(method_store)
+                method_store.forget_passes()  # What its program calls may have changed.
             return None
         for listing, result in results.items():
             if result.lacks_program or (result.skipped and not listing.stored.is_verified):
@@ -185,11 +185,3 @@ class _Method:
             return False
         Call(fresh).run(lambda _: fresh.agent._perform(self._name, args, kwargs))
         return True
-
-
-def _forget_passes(method_store: MethodStore) -> None:
-    """Have the next call run the examples again: what a program calls may have changed since."""
-    method_store._passed.clear()
-    method_store.contents.local.passed.clear()
-    for stored in method_store.programs():
-        stored.entry.verified, stored.is_verified = "", False

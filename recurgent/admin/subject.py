@@ -12,7 +12,7 @@ from typing import Any
 
 from ..programs.method_store import MethodStore, StoredProgram
 from ..programs.records import Example
-from ..runtime import fit
+from ..runtime.fit import evolution
 from ..runtime.internals import AgentInternals
 from ..settings import stricter
 from ..signatures.docstrings import definition_of
@@ -76,7 +76,7 @@ class Subject:
     def programs(self, method: str) -> list[Listing]:
         """The method's programs that fit its present declaration."""
         found = listings(self.method_stores(method))
-        return [each for each in found if fit.fits_declaration(self.internals, method, each.stored)]
+        return [each for each in found if evolution.fits(self.internals, method, each.stored)]
 
     @functools.cached_property
     def methods(self) -> list[str]:

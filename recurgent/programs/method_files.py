@@ -88,6 +88,13 @@ class MethodFiles:
             if each.digest not in recorded and self._pair(stored, each.digest) not in local
         ]
 
+    def forget_passes(self) -> None:
+        """Have the next call run all examples again. No file is changed."""
+        for stored in self.programs():
+            stored.entry.verified, stored.is_verified = "", False
+        self._passed.clear()
+        self.contents.local.passed.clear()
+
     def adopt(self, origin: Origin) -> None:
         with self._lock:
             self.origin = origin
