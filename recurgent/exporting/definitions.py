@@ -4,14 +4,13 @@ from __future__ import annotations
 
 import ast
 import contextlib
-import dataclasses
 import enum
 import graphlib
 import inspect
+import re
 import sys
-import textwrap
 from collections.abc import Iterable
-from typing import Any, NamedTuple, NewType, TypeVar
+from typing import Any, NamedTuple, NewType, TypeVar, get_type_hints
 
 from ..admin.catalog import Listing
 from ..errors import UsageError
@@ -20,6 +19,18 @@ from ..runtime.agent import Agent
 from ..runtime.internals import AgentInternals
 from ..sandbox.shared import record_types, top_level
 from ..signatures import outlines
+from .spelling import (
+    NoSource,
+    Speller,
+    Written,
+    is_installed,
+    public_homes,
+    source_of,
+    with_plain_dates,
+)
+
+WAY_OUT = "Define that in a file, at the top level, under a name of its own."
+_ASSIGNMENTS = ("Assign", "AnnAssign", "TypeAlias")
 
 
 class Definition(NamedTuple):
@@ -56,41 +67,15 @@ def _within(state: dict[str, Any]) -> list[Any]:
     return found
 
 
-def state_source(value: Any) -> str:
-    """Source for a value of the state. Unlike `outlines.literal`, it covers nested records."""
-    try:
-        return outlines.literal(_spelled(value))
-    except RecursionError:
-        return "..."
-
-
-def _spelled(value: Any) -> Any:
-    """A value whose repr is source for this one."""
-    kind = type(value)
-    if kind is dict:
-        return {_spelled(key): _spelled(item) for key, item in value.items()}
-    if kind in (list, tuple, set):
-        return kind(map(_spelled, value))
-    if record_types.is_record(kind):
-        if is_model := record_types.is_model(kind):
-            fields = dict(value)
-        else:
-            fields = {name: getattr(value, name, None) for name in _parameters(kind)}
-        given = ", ".join(f"{name}={_spelled(item)!r}" for name, item in fields.items())
-        # A model skips validation: its validators have run, and it would ask for aliases.
-        return outlines.Verbatim(f"{kind.__name__}{'.model_construct' * is_model}({given})")
-    return outlines.Verbatim(outlines.literal(value)) if isinstance(value, enum.Enum) else value
-
-
-def _parameters(kind: Any) -> list[str]:
-    return getattr(kind, "_fields", None) or [f.name for f in dataclasses.fields(kind) if f.init]
-
-
 def scope_around(definition: Any) -> dict[str, Any]:
+    """The names of the module that defines a class or a function of the caller's."""
     if not (inspect.isclass(definition) or inspect.isfunction(definition)):
         return {}
     module = sys.modules.get(definition.__module__)
-    return {} if module is None or _is_installed(module) else dict(vars(module))
+    if module and is_installed(module):
+        return {}
+    own = getattr(inspect.unwrap(definition), "__globals__", None)
+    return dict(own or (vars(module) if module else {}))
 
 
 def needed(
@@ -98,13 +83,43 @@ def needed(
 ) -> dict[str, Definition]:
     """The caller's definitions of these names, and of the names that those use in turn."""
     found: dict[str, Definition] = {}
-    waiting, seen = [(name, scope) for name in sorted(names)], {*defined, "Agent", "Refused", "ask"}
+    values: dict[str, Any] = {}
+    waiting, skipped = [(name, scope) for name in sorted(names)], {*defined, *PROVIDED}
     for name, around in waiting:
-        if name not in seen and name in around:
-            seen.add(name)
+        if name in skipped or name not in around:
+            continue
+        claim(values, name, around[name])
+        if name not in found:
             found[name], home = _definition(name, around[name])
-            waiting += [(each, around | home) for each in sorted(undefined_names(found[name].text))]
+            waiting += [(each, around | home) for each in sorted(names_in(found[name].text))]
     return found
+
+
+def claim(values: dict[str, Any], name: str, value: Any) -> None:
+    """An export is one module, in which a name can stand for only one thing."""
+    earlier = values.setdefault(name, value)
+    if earlier is not value and not (type(earlier) is type(value) and repr(earlier) == repr(value)):
+        raise UsageError(
+            f"The class uses two different things named `{name}`, and an export is one module. "
+            "Rename one of them."
+        )
+
+
+def names_in(code: str) -> set[str]:
+    """The names that the code needs, including those in annotations that are written as text."""
+    texts = [
+        node.value
+        for annotation in annotations_in(ast.parse(code))
+        for node in ast.walk(annotation)
+        if isinstance(node, ast.Constant) and isinstance(node.value, str)
+    ]
+    quoted = {name for text in texts for name in re.findall(r"\b[A-Z]\w*", text)}
+    return {*undefined_names(code), *quoted}
+
+
+def annotations_in(tree: ast.AST) -> list[ast.expr]:
+    found = (getattr(n, "annotation", None) or getattr(n, "returns", None) for n in ast.walk(tree))
+    return [*filter(None, found)]
 
 
 def _definition(name: str, value: Any) -> tuple[Definition, dict[str, Any]]:
@@ -113,15 +128,21 @@ def _definition(name: str, value: Any) -> tuple[Definition, dict[str, Any]]:
     def imported(start: str, original: str) -> Definition:
         return Definition(f"{start} {original}" + f" as {name}" * (original != name), True)
 
+    if isinstance(value, Written):
+        return Definition(value.text, value.text.startswith("from ")), value.home
     if inspect.ismodule(value):
         return imported("import", value.__name__), {}
-    for module, attribute in _public_homes(name, value):
+    for module, attribute in public_homes(name, value):
         return imported(f"from {module} import", attribute), {}
     if not (inspect.isclass(value) or inspect.isfunction(value)):
         for home in [*sys.modules.values()]:
             if text := _assignment(name, value, home):
                 return Definition(text), vars(home)
-    return Definition(_own_source(name, value)), scope_around(value)
+    speller = Speller(scope_around(value))
+    try:
+        return Definition(_own_source(name, value, speller)), speller.scope
+    except NoSource as error:
+        raise UsageError(f"`{name}` cannot be exported, because of {error}. {WAY_OUT}") from None
 
 
 def _assignment(name: str, value: Any, module: Any) -> str | None:
@@ -129,43 +150,67 @@ def _assignment(name: str, value: Any, module: Any) -> str | None:
     if not inspect.ismodule(module) or vars(module).get(name, ...) is not value:
         return None
     with contextlib.suppress(OSError, TypeError, SyntaxError):
-        code = "" if _is_installed(module) else inspect.getsource(module)
+        code = "" if is_installed(module) else inspect.getsource(module)
         tree = ast.parse(code)
         match [node for node in tree.body if name in bound_names([node])]:
-            case [ast.Assign() | ast.AnnAssign() as node] if name not in top_level.variables(tree):
+            case [node] if type(node).__name__ in _ASSIGNMENTS and (
+                name not in top_level.variables(tree)
+            ):
                 return ast.get_source_segment(code, node)
     return None
 
 
-def _own_source(name: str, value: Any) -> str:
+def _own_source(name: str, value: Any, speller: Speller) -> str:
+    spell = speller.annotation
     if isinstance(value, TypeVar):
-        terms = [repr(name), *map(outlines.annotation, value.__constraints__)]
-        terms += [f"bound={outlines.annotation(value.__bound__)}"] if value.__bound__ else []
+        terms = [repr(name), *map(spell, value.__constraints__)]
+        terms += [f"bound={spell(value.__bound__)}"] if value.__bound__ else []
         return f"{name} = TypeVar({', '.join(terms)})"
     if isinstance(value, NewType):
-        return f"{name} = NewType({name!r}, {outlines.annotation(value.__supertype__)})"
+        return f"{name} = NewType({name!r}, {spell(value.__supertype__)})"
+    if type(value).__name__ == "TypeAliasType":
+        return f"{name} = {speller.name(type(value))}({name!r}, {spell(value.__value__)})"
     if inspect.isclass(value) or inspect.isfunction(value):
-        try:
-            return _source(value)
-        except (OSError, TypeError):
-            if outlines.classes_in([value]):
-                return outlines.definition(value)
-    return member_source(name, value)
+        if value.__name__ != name and value.__name__.isidentifier():
+            return f"{name} = {speller.value(value)}"
+        with contextlib.suppress(OSError, TypeError):
+            if inspect.isclass(value) or not (value.__closure__ or value.__name__ != name):
+                return source_of(value)
+        if outlines.classes_in([value]):
+            return _from_fields(value, speller)
+        if inspect.isclass(value):
+            raise NoSource("its source, which is not to be found")
+    return f"{name} = {speller.value(value)}"
 
 
-def member_source(name: str, member: Any) -> str:
-    if isinstance(member, property):
-        functions = [member.fget, member.fset, member.fdel]
-    else:
-        functions = [getattr(member, "func", getattr(member, "__func__", member))]
-    try:
-        if callable(functions[0]):
-            return "\n\n".join(_source(function) for function in functions if function)
-        if (text := state_source(member)) != "...":
-            return f"{name} = {text}"
-    except (OSError, TypeError):
-        pass
-    raise UsageError(f"`{name}` cannot be exported: its source is not to be found.")
+def _from_fields(kind: Any, speller: Speller) -> str:
+    """A class that has no source, as in a REPL, from its fields and their limits."""
+    if hasattr(kind, "_wire_name") or issubclass(kind, enum.Enum):
+        return with_plain_dates(outlines.definition(kind))
+    known = getattr(kind, "__pydantic_decorators__", None)
+    has_validators = known and (known.field_validators or known.model_validators)
+    if has_validators or hasattr(kind, "__post_init__"):
+        raise NoSource("its validators, whose source is not to be found")
+    if record_types.is_model(kind):
+        import pydantic
+
+        head = f"class {kind.__name__}({speller.name(pydantic.BaseModel)}):"
+        lines = [f"model_config = {speller.value(kind.model_config)}"] * bool(kind.model_config)
+        for name, field in kind.model_fields.items():
+            lines.append(f"{name}: {speller.limited(field.annotation, [field])}")
+            if field.default_factory:
+                factory = speller.value(field.default_factory)
+                lines[-1] += f" = {speller.name(pydantic.Field)}(default_factory={factory})"
+            elif not field.is_required():
+                lines[-1] += f" = {speller.value(field.default)}"
+        return "\n    ".join([head, *(lines or ["pass"])])
+    tree, hints = ast.parse(with_plain_dates(outlines.definition(kind))), {}
+    with contextlib.suppress(NameError):
+        hints = get_type_hints(kind, include_extras=True)
+    for node in ast.walk(tree):
+        if isinstance(node, ast.AnnAssign) and (name := ast.unparse(node.target)) in hints:
+            node.annotation = ast.Name(speller.annotation(hints[name]))
+    return ast.unparse(tree)
 
 
 def in_order(parts: list[str]) -> list[str]:
@@ -186,9 +231,10 @@ def bound_names(statements: list[ast.stmt]) -> set[str]:
     names = set()
     for statement in statements:
         if hasattr(statement, "name"):
-            names.add(statement.name)
+            names.add(getattr(statement.name, "id", statement.name))  # As in `type Name = ...`.
             continue
         nodes = [*ast.walk(statement)]
+        names.update(node.name for node in nodes if isinstance(node, ast.ClassDef))
         loops = (node.target for node in nodes if isinstance(node, ast.comprehension))
         local = {node for target in loops for node in ast.walk(target)}
         for node in nodes:
@@ -198,25 +244,3 @@ def bound_names(statements: list[ast.stmt]) -> set[str]:
                 case ast.Name(name, ast.Store()) if node not in local:
                     names.add(name)
     return names
-
-
-def _source(definition: Any) -> str:
-    return textwrap.dedent(inspect.getsource(definition)).rstrip()
-
-
-def _public_homes(name: str, value: Any) -> list[tuple[str, str]]:
-    """Where an installed package offers `value`, the shortest way first."""
-    path = str(getattr(value, "__module__", "") or "").split(".")
-    attribute = getattr(value, "__name__", name)
-    modules = [sys.modules.get(".".join(path[: end + 1])) for end in range(len(path))]
-    return [
-        (module.__name__, attribute)
-        for module in modules
-        if module and _is_installed(module) and getattr(module, attribute, None) is value
-    ]
-
-
-def _is_installed(module: Any) -> bool:
-    package, file = module.__name__.partition(".")[0], getattr(module, "__file__", None) or ""
-    in_library = package in sys.stdlib_module_names or package == "recurgent"
-    return in_library or "-packages" in file

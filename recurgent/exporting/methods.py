@@ -10,14 +10,9 @@ from typing import Any
 from ..programs.policy import takes_self
 from ..programs.program import Function, Program, undefined_names, varies
 from ..sandbox.shared import top_level
-from ..signatures.contract import Shape
 from .definitions import Definition, bound_names
+from .routes import Route, router
 
-_PLAIN_TYPES = {"str", "int", "float", "bool", "bytes", "list", "dict", "Any", "Literal"}
-#: pydantic's decorator cannot check a result of these types.
-_UNCHECKED_RESULTS = {"Self", "Iterator", "Generator"}
-#: What these attributes of `self` become in a class that is no Agent.
-_PLAIN_ATTRIBUTES = {"runtime_context": "vars(self)", "delegate": "Agent.for_"}
 #: Calls whose result may be made once, when the module loads.
 _MAKE_CONSTANTS = {"getLogger", "compile", "namedtuple", "TypeVar", "NewType", "frozenset"}
 
@@ -25,54 +20,39 @@ _MAKE_CONSTANTS = {"getLogger", "compile", "namedtuple", "TypeVar", "NewType", "
 class ClassBody:
     """Collects an exported class's methods, with the imports and helpers that they need."""
 
-    def __init__(self, name: str, public: set[str], callers: dict[str, Definition]) -> None:
-        self.name, self.public = name, public
+    def __init__(
+        self, name: str, public: set[str], taken: dict[str, Definition], awaited: dict[str, str]
+    ) -> None:
+        """`awaited` has, for each `async` method, the name by which programs call it."""
+        self.name, self.public, self._awaited = name, public, awaited
         self.imports: list[str] = []
         self.helpers: list[str] = []
         self.methods: dict[str, str] = {}
         # A program's own `Counter` must stay inside its method if the class has that name.
         self._meanings = {name: "the exported class"}
-        # The same goes for a name that the caller's own code uses.
-        for each, definition in callers.items():
+        # The same goes for a name that the caller's own code, or a helper, uses.
+        for each, definition in taken.items():
             if not isinstance(node := ast.parse(definition.text).body[0], ast.ClassDef):
                 self._meanings.setdefault(each, _meaning(node, each))
 
-    def add(
-        self, name: str, by_shape: dict[Shape, Program], header: str | None, is_async: bool = False
-    ) -> None:
-        header = header and with_plain_dates(header)
-        programs = [*{program.id: program for program in by_shape.values()}.values()]
+    def add(self, name: str, routes: list[Route], header: str | None) -> None:
+        programs = [*{route.program.id: route.program for route in routes}.values()]
         declared = ast.parse(f"{header}\n    ...").body[0] if header else None
-        calls = {program.id: _call_form(program, declared, is_async) for program in programs}
-        is_direct = [*calls.values()] == ["{}"]
+        is_direct = len(programs) == 1 and _call_form(programs[0]) == "{}"
         if is_direct and (declared is None or _same_parameters(declared, programs[0])):
             self._add_program(name, programs[0], header)
-        else:
-            targets = {program.id: f"_{name}_{n}" for n, program in enumerate(programs, 1)}
-            routes = {
-                shape: calls[program.id].format(f"self.{targets[program.id]}({{}})")
-                for shape, program in by_shape.items()
-            }
-            self.methods[name] = (
-                _forwarder(header, declared, routes) if header else _router(name, routes)
-            )
-            for program in programs:
-                self._add_program(targets[program.id], program, None)
-        if is_async:
-            self.methods[name] = as_async(self.methods[name])
-        agents = {self.name, "Agent"}
-        if declared and agents & _annotated_names(declared):
-            self.imports.append("from __future__ import annotations")
-        elif declared and _needs_conversion(declared):
-            self.imports.append("from pydantic import validate_call")
-            options = "(validate_return=True)" if _checked_result(declared) else ""
-            self.methods[name] = f"@validate_call{options}\n{self.methods[name]}"
+            return
+        targets = {program.id: f"_{name}_{n}" for n, program in enumerate(programs, 1)}
+        calls = {p.id: _call_form(p).format(f"self.{targets[p.id]}({{}})") for p in programs}
+        self.methods[name] = router(name, header, routes, calls)
+        for program in programs:
+            self._add_program(targets[program.id], program, None)
 
     def _add_program(self, name: str, program: Program, header: str | None) -> None:
         entry = program.function
         if entry is None:
             method = _script_as_method(name, program)
-            self.methods[name] = ast.unparse(_Rewriter(program, {}).visit(method))
+            self.methods[name] = ast.unparse(_Rewriter(program, {}, self._awaited).visit(method))
             return
         siblings = [
             node
@@ -83,7 +63,7 @@ class ClassBody:
         names[entry.name] = name
         rest = [node for node in program.tree.body if node is not entry and node not in siblings]
         nested = self._hoist(program, [node for node in rest if not _is_main_guard(node)])
-        rewriter = _Rewriter(program, names)
+        rewriter = _Rewriter(program, names, self._awaited)
         for function in (entry, *siblings):
             changed = copy.deepcopy(function)
             changed.name = names[function.name]
@@ -132,8 +112,10 @@ class ClassBody:
 class _Rewriter(ast.NodeTransformer):
     """Replaces what the sandbox provides with plain Python."""
 
-    def __init__(self, program: Program, methods: dict[str, str]) -> None:
+    def __init__(self, program: Program, methods: dict[str, str], awaited: dict[str, str]) -> None:
         entry, self._methods = program.function, methods
+        self._renamed = {name: awaited.get(new, new) for name, new in methods.items()}
+        self._renamed = awaited | self._renamed
         self._unbound = entry.name if entry and not takes_self(entry) else None
         self._uses_context = "context" in undefined_names(program.code)
         self._depth = 0
@@ -147,46 +129,31 @@ class _Rewriter(ast.NodeTransformer):
     def visit_Global(self, node: ast.Global) -> Any:
         return ast.Nonlocal(node.names) if self._depth > 1 else ast.Pass()
 
+    def visit_Return(self, node: ast.Return) -> Any:
+        self.generic_visit(node)
+        if node.value and ast.unparse(node.value) == "vars(self)":
+            node.value = _expression("dict(vars(self))")  # Later calls must not change a result.
+        return node
+
     def visit_Name(self, node: ast.Name) -> Any:
         if node.id == self._unbound:
-            return _expression(f"self.{self._methods[node.id]}")
+            return _expression(f"self.{self._renamed[node.id]}")
         return _expression("vars(self)") if node.id == "context" and self._uses_context else node
 
     def visit_Attribute(self, node: ast.Attribute) -> Any:
         if not (isinstance(node.value, ast.Name) and node.value.id == "self"):
             return self.generic_visit(node)
-        if node.attr in _PLAIN_ATTRIBUTES:
-            return _expression(_PLAIN_ATTRIBUTES[node.attr])
-        return ast.Attribute(node.value, self._methods.get(node.attr, node.attr), node.ctx)
+        if node.attr == "runtime_context":
+            return _expression("vars(self)")
+        return ast.Attribute(node.value, self._renamed.get(node.attr, node.attr), node.ctx)
 
     def visit_Call(self, node: ast.Call) -> Any:
         match node:
             case ast.Call(ast.Name("recent_calls")):
-                return _expression("list(self._calls)")
+                return _expression("deepcopy(self._calls)")
             case ast.Call(ast.Name(name), [ast.Name("self"), *rest]) if name in self._methods:
                 node = ast.Call(_expression(f"self.{name}"), rest, node.keywords)
         return self.generic_visit(node)
-
-
-def as_async(method: str) -> str:
-    return re.sub(r"(?m)^def ", "async def ", method, count=1)
-
-
-def with_plain_dates(outline: str) -> str:
-    """`datetime` is a class in our annotations and a module in a repr: spell both through `dt`."""
-    tree = ast.parse(outline if outline[-1] != ":" else f"{outline} ...")
-    modules = {id(node.value) for node in ast.walk(tree) if isinstance(node, ast.Attribute)}
-    fields = {id(node.target) for node in ast.walk(tree) if isinstance(node, ast.AnnAssign)}
-    names = [
-        node
-        for node in ast.walk(tree)
-        if isinstance(node, ast.Name) and node.id == "datetime" and id(node) not in fields
-    ]
-    lines = outline.encode().split(b"\n")
-    for node in sorted(names, key=lambda node: -node.col_offset):
-        line, spelling = lines[node.lineno - 1], b"dt" if id(node) in modules else b"dt.datetime"
-        lines[node.lineno - 1] = line[: node.col_offset] + spelling + line[node.end_col_offset :]
-    return b"\n".join(lines).decode()
 
 
 def indent(code: str) -> str:
@@ -239,33 +206,12 @@ def _script_as_method(name: str, program: Program) -> Any:
     return method
 
 
-def _router(name: str, routes: dict[Shape, str]) -> str:
-    lines = [f"def {name}(self, /, *args, **kwargs):", "shape = len(args), sorted(kwargs)"]
-    for (count, keywords), target in sorted(routes.items()):
-        lines += [
-            f"if shape == ({count}, {[*keywords]}):",
-            f"    return {target.format('*args, **kwargs')}",
-        ]
-    return "\n    ".join([*lines, f"raise TypeError('{name}() does not take these arguments')"])
-
-
-def _forwarder(header: str, declared: Any, routes: dict[Shape, str]) -> str:
-    spec = declared.args
-    passed = [arg.arg for arg in [*spec.posonlyargs, *spec.args][1:]]
-    passed += [f"*{spec.vararg.arg}"] if spec.vararg else []
-    passed += [f"{arg.arg}={arg.arg}" for arg in spec.kwonlyargs]
-    passed += [f"**{spec.kwarg.arg}"] if spec.kwarg else []
-    return f"{header}\n    return {routes[max(routes)].format(', '.join(passed))}"
-
-
-def _call_form(program: Program, declared: Any, is_async: bool) -> str:
+def _call_form(program: Program) -> str:
     """Wrap a call of the program, to finish a coroutine or generator as the sandbox does."""
     function = program.function
     if isinstance(function, ast.AsyncFunctionDef):
-        return "await {}" if is_async else "asyncio.run({})"
-    result = ast.unparse(declared.returns) if declared and declared.returns else ""
-    is_lazy = result.startswith(("Iterator", "Generator", "Iterable"))
-    return "list({})" if function and _yields(function) and not is_lazy else "{}"
+        return "_finished({})"
+    return "list({})" if function and _yields(function) else "{}"
 
 
 def _yields(node: ast.AST) -> bool:
@@ -282,29 +228,9 @@ def _same_parameters(declared: ast.stmt, program: Program) -> bool:
     return plain and names(declared) == names(function)
 
 
-def _annotated_names(declared: Any) -> set[str]:
-    """The names that the function's `def` line mentions."""
-    return _names_in(declared.args) | _names_in(declared.returns or ast.Pass())
-
-
 def _names_in(node: ast.AST) -> set[str]:
     bound = bound_names([node]) if isinstance(node, ast.stmt) else set()
     return bound | {each.id for each in ast.walk(node) if isinstance(each, ast.Name)}
-
-
-def _needs_conversion(declared: Any) -> bool:
-    """Whether the method's annotations may have converted an argument or the result."""
-    annotations = [
-        _checked_result(declared),
-        *(getattr(n, "annotation", None) for n in ast.walk(declared.args)),
-    ]
-    nodes = [node for annotation in annotations if annotation for node in ast.walk(annotation)]
-    return any(isinstance(node, ast.Name) and node.id not in _PLAIN_TYPES for node in nodes)
-
-
-def _checked_result(declared: Any) -> Any:
-    names = {getattr(node, "id", None) for node in ast.walk(declared.returns or ast.Pass())}
-    return None if names & _UNCHECKED_RESULTS else declared.returns
 
 
 def _is_self_contained(node: ast.stmt) -> bool:
@@ -316,7 +242,7 @@ def _is_self_contained(node: ast.stmt) -> bool:
         called = {ast.unparse(n.func).rpartition(".")[2] for n in nodes if isinstance(n, ast.Call)}
         is_in_capitals = all(name.isupper() for name in bound_names([node]))
         is_constant = bound_names([node]) and (is_in_capitals or called <= _MAKE_CONSTANTS)
-        if not is_constant or varies(nodes) or called & {"open", "read_text", "ask", "for_"}:
+        if not is_constant or varies(nodes) or called & {"open", "read_text", "ask", "_delegate"}:
             return False
     return not (_names_in(node) & {"context", "recent_calls"} or re.search(r"\bglobal \w", text))
 

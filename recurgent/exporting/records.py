@@ -15,7 +15,9 @@ _FOR_MODELS = {
 def _replace(record, /, **changes):
     if dataclasses.is_dataclass(record):
         return dataclasses.replace(record, **changes)
-    return record.model_validate(dict(record) | changes, by_name=True, by_alias=False)""",
+    record = record.model_copy(update=changes)
+    _validate_fields(record, changes)
+    return record""",
     "asdict": """
 def _asdict(record):
     if dataclasses.is_dataclass(record):

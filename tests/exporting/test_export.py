@@ -127,15 +127,6 @@ def test_a_typed_export_carries_its_types_real_methods_and_examples(run_export):
     assert run_export(source, script) == "1.5 food 1 B"
 
 
-def test_an_export_that_asks_a_model_imports_recurgent(scripted, monkeypatch):
-    agent, provider = scripted("def chat(self, text): return ask(text)", "one", "two")
-    agent.chat("hi")
-    names = {}
-    exec(recurgent.export(agent), names)
-    monkeypatch.setattr(recurgent, "Agent", lambda role: Agent(role, provider=provider))
-    assert names["Helper"]().chat("again") == "two"
-
-
 def test_a_role_stays_text_and_a_pinned_program_is_left_out(run_export, scripted, capsys):
     role = '3 """\nprint("out") \\'
     agent, _ = scripted("def f(self, x): return 1", role=role)
@@ -170,15 +161,6 @@ def test_an_export_keeps_async_special_methods_and_type_variables(run_export):
     asyncio.run(stock.pair(1, "a"))
     script = "import asyncio; print(asyncio.run(Stock().pair('2', 'b')), len(Stock(a=1)))"
     assert run_export(recurgent.export(stock), script) == "(2, 'b') 1"
-
-
-def test_an_export_warns_of_a_method_that_needs_its_base_class(capsys):
-    class Sale(Till):
-        def discount(self):
-            return super().discount() / 2
-
-    recurgent.export(Sale())
-    assert "Sale.discount uses super()" in capsys.readouterr().err
 
 
 @pytest.mark.parametrize(

@@ -206,9 +206,7 @@ def test_an_export_whose_program_walks_the_state_has_all_of_it_but_secrets(scrip
     assert load(recurgent.export(agent))().names() == ["customers", "rate"]
 
 
-def test_an_export_has_the_program_for_its_state_and_none_that_serves_only_some_kinds(
-    scripted, capsys
-):
+def test_an_export_has_the_program_for_its_state_and_for_each_kind(scripted):
     agent, _ = scripted(
         "def fee(self, amount): return amount",
         "def fee(self, amount): return amount * getattr(self, 'rate', 7)",
@@ -220,5 +218,5 @@ def test_an_export_has_the_program_for_its_state_and_none_that_serves_only_some_
     agent.remember(rate=3).fee(1)
     assert (agent.total([1]), agent.total({5: 1})) == (1, 1)
     exported = load(recurgent.export(agent))()
-    assert (load(without)().fee(2), exported.fee(2), hasattr(exported, "total")) == (2, 6, False)
-    assert "total is left out" in capsys.readouterr().err
+    assert (load(without)().fee(2), exported.fee(2)) == (2, 6)
+    assert (exported.total([2]), exported.total({5: 3})) == (2, 3)

@@ -1,0 +1,193 @@
+"""Writes a planned export: its imports, the caller's definitions, helpers, and then the class."""
+
+from __future__ import annotations
+
+import ast
+import builtins
+import datetime
+import re
+import textwrap
+from collections import defaultdict
+
+from ..admin.catalog import Listing
+from ..notices import notice
+from ..programs.program import Program, function_name, undefined_names
+from ..runtime.generation import replies
+from ..signatures import outlines
+from . import asking, definitions, members, records
+from .decorators import decorators
+from .definitions import Definition
+from .helper_source import helpers
+from .library_names import with_exported_names
+from .methods import ClassBody, indent
+from .plan import Plan
+from .routes import routes_of
+
+#: Follows the class's name in the module's docstring. It is how an export is recognised.
+TITLE = ", exported by Recurgent. A model wrote its methods."
+_FUTURE = "from __future__ import annotations"
+
+
+def source_of(plan: Plan) -> str:
+    scope = plan.scope | {"dt": datetime}
+    provided = helpers() | asking.definitions(plan.role, plan.settings, bool(plan.deliverable))
+    if plan.deliverable:
+        checker = "_schema_checker(" if plan.deliverable[0] == "{" else '_checker("result", '
+        provided["_DELIVERABLE"] = Definition(f"_DELIVERABLE = {plan.deliverable}")
+        provided["_DELIVERED"] = Definition(f"_DELIVERED = {checker}_DELIVERABLE)")
+    # The names in the caller's own code are taken before any program's.
+    texts = [*plan.members.values(), *plan.fields.values(), *filter(None, plan.state.values())]
+    texts += [plan.deliverable or "", *(f"{header}\n    ..." for header in plan.headers.values())]
+    used = {name for text in texts for name in definitions.names_in(text)} - plan.members.keys()
+    used |= {name for name, text in plan.members.items() if text == f"{name} = {name}"}
+    own = definitions.needed(used, scope, [plan.name])
+    body = _class_body(plan, provided | own)
+    imports, parts = set(body.imports), [*plan.classes, *body.helpers, _class(plan, body)]
+
+    def missing() -> frozenset[str]:
+        return undefined_names("\n".join([*imports, *parts]))
+
+    defined = definitions.bound_names(ast.parse("\n".join([*imports, *parts])).body)
+    wanted = (missing() | own.keys()) - {name for name, it in provided.items() if not it.is_import}
+    found = definitions.needed(wanted, scope, defined)
+    ours = _helpers_for([*parts, *(each.text for each in found.values())], provided, found, defined)
+    for text, is_import in [*found.values(), *ours]:
+        imports.add(text) if is_import else parts.insert(0, text)
+    code = "\n\n\n".join(definitions.in_order(parts))
+    imports.update(line for each in missing() for line in replies.imports_for(each, code))
+    if _annotates_ahead("\n".join([*imports, code])):
+        imports.add(_FUTURE)
+    title = textwrap.fill(f'"""{plan.name}{TITLE}"""', 100)
+    return "\n\n".join(filter(None, [title, _merged(imports)])) + f"\n\n\n{code}\n"
+
+
+def _helpers_for(
+    texts: list[str], provided: dict[str, Definition], own: dict[str, Definition], defined: set[str]
+) -> list[Definition]:
+    """The helpers that the texts need, and those that these need in turn."""
+    found: dict[str, Definition] = {}
+    waiting = [(text, False) for text in texts]
+    for text, is_helper in waiting:
+        for name in sorted(undefined_names(text) & provided.keys() - found.keys()):
+            if is_helper and name in own and own[name] != provided[name]:
+                definitions.claim({name: own[name]}, name, provided[name])
+            if name not in own and name not in defined:
+                found[name] = provided[name]
+                waiting.append((found[name].text, True))
+    return [*found.values()]
+
+
+def _class_body(plan: Plan, taken: dict[str, Definition]) -> ClassBody:
+    by_method: dict[str, list[tuple[Listing, Program]]] = defaultdict(list)
+    for each in plan.listings:
+        if not each.stored.only_for:
+            program = with_exported_names(each.stored.program, each.method)
+            program = records.for_real_classes(program, each.method, plan.scope)
+            by_method[function_name(each.method)].append((each, program))
+    pinned = {function_name(each.method) for each in plan.listings} - by_method.keys()
+    for name in sorted(pinned):
+        notice(f"{plan.label}.{name} is left out: its program ignores or quotes an input")
+    routes = {name: routes_of(found) for name, found in sorted(by_method.items())}
+    awaited = {name: f"_{name}_directly" for name in plan.awaited}
+    body = ClassBody(plan.name, {*routes, *plan.headers}, taken, awaited)
+    for name in routes:
+        body.add(name, routes[name], plan.headers.get(name))
+    above = decorators(plan, {name: [r.program for r in each] for name, each in routes.items()})
+    for name, header in plan.headers.items():
+        if name not in routes:
+            body.methods[name] = f"{header}\n    raise NotImplementedError"
+            above[name] = ["_judged"] if name in plan.judges else []
+            if name not in plan.judges | pinned:
+                notice(f"{plan.label}.{name} has no program yet; call it once, then export again")
+    is_recorded = any("_recorded" in each for each in above.values())
+    for name, texts in above.items():
+        texts[:0] = ["_awaitable"] * (name in awaited) + ["_recorded"] * (
+            is_recorded and name in plan.judges
+        )
+        body.methods[name] = "".join(f"@{text}\n" for text in texts) + body.methods[name]
+    written = "\n".join(body.methods.values())
+    for name, direct in awaited.items():
+        if f"self.{direct}" in written:
+            body.methods[name] += f"\n\n{direct} = {name}.__wrapped__"
+    return body
+
+
+def _class(plan: Plan, body: ClassBody) -> str:
+    methods = body.methods | plan.members
+    written = "\n".join([*methods.values(), *body.helpers])
+    inherited = {name for name in members.INHERITED if name[0] != "_" and f".{name}" in written}
+    # The helpers tell an object with a state from a plain value by its `runtime_context`.
+    inherited |= {"runtime_context"} if re.search("@_atomic|@_spares", written) else set()
+    inherited |= {"remember", "__setattr__"} if plan.fields else set()
+    for name in members.INHERITED:
+        if name in inherited and name not in methods:
+            methods[name] = members.inherited(name, bool(plan.fields))
+    is_recorded = "@_recorded" in written
+    top = [outlines.docstring(plan.role, "")]
+    top += ['__slots__ = ("__dict__", "__weakref__", "_calls")'] * is_recorded
+    top += filter(None, ["\n".join(f"{name}: {kind}" for name, kind in plan.fields.items())])
+    top.append(_initialiser(plan, written, is_recorded))
+    return f"class {plan.name}:\n" + "\n\n".join(map(indent, [*top, *methods.values()]))
+
+
+def _initialiser(plan: Plan, methods: str, is_recorded: bool) -> str:
+    """If the methods use a value that is not written out, the constructor requires it."""
+    absent = [key for key, text in plan.state.items() if text is None]
+    required = [key for key in absent if key == function_name(key) and key in methods]
+    has_init = plan.init_keywords is not None
+    start = ["self", "/", "*args"] if has_init else ["self", *["*"] * bool(required)]
+    required = [key for key in required if key not in (plan.init_keywords or ())]
+    lines = [f"def __init__({', '.join([*start, *required, '**state'])}):"]
+    lines += ["self._calls = []"] * is_recorded
+    for key, text in plan.state.items():
+        if key in required:
+            lines.append(f"self.{key} = {key}")
+        elif text is None:
+            lines.append(f"# {key!r} cannot be written out: pass it as a keyword.")
+        else:
+            # A default is not checked against its annotation.
+            is_plain = key == function_name(key) and not plan.fields
+            lines.append(f"self.{key} = {text}" if is_plain else f"vars(self)[{key!r}] = {text}")
+    if plan.init_keywords:
+        lines.append(
+            f"own = {{key: state.pop(key) for key in {plan.init_keywords} if key in state}}"
+        )
+    if has_init:
+        lines.append(f"self.{members.INITIALISER}(*args{', **own' * bool(plan.init_keywords)})")
+    lines.append("_assign_checked(self, state)" if plan.fields else "vars(self).update(state)")
+    return "\n    ".join(lines)
+
+
+def _annotates_ahead(code: str) -> bool:
+    """Whether an annotation has a name that is not defined yet, or that a method hides."""
+    statements = ast.parse(code).body
+    known = {*dir(builtins)}
+    for statement in statements:
+        annotations = definitions.annotations_in(statement)
+        names = {n.id for each in annotations for n in ast.walk(each) if isinstance(n, ast.Name)}
+        names -= {n.arg for each in annotations for n in ast.walk(each) if isinstance(n, ast.arg)}
+        inner = statement.body if isinstance(statement, ast.ClassDef) else []
+        hidden = {each.name for each in inner if isinstance(each, ast.FunctionDef)}
+        local = {
+            n.name
+            for n in ast.walk(statement)
+            if isinstance(n, ast.ClassDef) and n is not statement
+        }
+        if names & hidden or names - known - local:
+            return True
+        known |= definitions.bound_names([statement])
+    return False
+
+
+def _merged(imports: set[str]) -> str:
+    """The import statements, sorted and merged into one line for each module."""
+    names: dict[str, set[str]] = defaultdict(set)
+    for line in imports:
+        head, _, tail = line.partition(" import ")
+        names[head].update(filter(None, tail.split(", ")))
+    lines = [
+        f"{head} import {', '.join(sorted(tail))}" if tail else head for head, tail in names.items()
+    ]
+    return "\n".join(
+        sorted(lines, key=lambda line: ("__future__" not in line, line[0] == "f", line))
+    )
