@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import ast
 import inspect
+import re
 from collections.abc import Iterator
 from types import SimpleNamespace
 from typing import Any
@@ -19,6 +20,7 @@ _IMMUTABLE = frozenset(
     {"str", "int", "float", "number", "bool", "bytes", "decimal", "fraction", "uuid", "path"}
     | {"date", "dt", "datetime", "time", "timedelta", "literal"}
 )
+_LIBRARY_ERRORS = {"RecurgentError", "UsageError", "ExecutionError", "ContractViolationError"}
 _LAZY_TYPES = {"Iterable", "Iterator", "Generator"}
 
 
@@ -59,6 +61,8 @@ def decorators(plan: Plan, programs: dict[str, list[Program]]) -> dict[str, list
     # One method's rollback must not undo another thread's call, so all take the lock or none.
     is_plain = not plan.fields and all(method.is_one_step for method in changing)
     has_checked_records = any(map(_runs_checks, plan.scope.values()))
+    own_words = {word for text in plan.members.values() for word in re.findall(r"\w+", text)}
+    catches_errors = _LIBRARY_ERRORS & (everything | own_words)
     found = {}
     for name, method in methods.items():
         sees_unchecked = plan.fields and any(name in each.words for each in changing)
@@ -68,6 +72,7 @@ def decorators(plan: Plan, programs: dict[str, list[Program]]) -> dict[str, list
         assigned = sorted({name for each in method.effects for name in each.assigned})
         calls_from_threads = reads and any(each.starts_threads for each in method.effects)
         wanted = {
+            "_raises_library_errors": catches_errors,
             "_recorded": is_recorded,
             "_atomic": is_atomic,
             "_delivers(_DELIVERED)": plan.deliverable,
@@ -78,7 +83,7 @@ def decorators(plan: Plan, programs: dict[str, list[Program]]) -> dict[str, list
             f"_checks_records({_listed(assigned)})": has_checked_records
             and (assigned or (method.changes and _holds_objects(method, plan))),
             "_eager": method.given & _LAZY_TYPES or any(e.is_lazy for e in method.effects),
-            "_shares_lock": is_atomic and calls_from_threads and method.words & methods.keys(),
+            "_shares_lock": is_atomic and calls_from_threads,
             "_own_precision": method.words & {"getcontext", "setcontext"},
             "_own_seed": {"seed", "random"} <= method.words,
         }

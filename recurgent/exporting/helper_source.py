@@ -10,22 +10,23 @@ from importlib import resources
 from .definitions import Definition, bound_names
 
 #: Where Recurgent is installed, its callers' `except recurgent.Refused` goes on working.
-_ERROR = '''\
+_REFUSED = '''\
 try:
-    from recurgent import {0}
+    from recurgent import Refused
 except ImportError:
 
-    class {0}({1}):
-        """{2}"""'''
+    class Refused(Exception):
+        """A deliberate no."""'''
 
 
 @functools.cache
 def helpers() -> dict[str, Definition]:
     """Each helper, and each import that one needs, by the name that it binds."""
     found = {
-        "Refused": Definition(_ERROR.format("Refused", "Exception", "A deliberate no.")),
-        "RecurgentError": Definition(_ERROR.format("RecurgentError", "Exception", "A failure.")),
+        name: Definition(f"from recurgent import {name}", True)
+        for name in ("RecurgentError", "UsageError", "ExecutionError", "ContractViolationError")
     }
+    found["Refused"] = Definition(_REFUSED)
     folder = resources.files(__package__) / "helpers"
     for file in sorted(folder.iterdir(), key=lambda each: each.name):
         code = file.read_text("utf-8") if file.name.endswith(".py") else ""

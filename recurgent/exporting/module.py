@@ -25,16 +25,14 @@ from .routes import routes_of
 
 #: Follows the class's name in the module's docstring. It is how an export is recognised.
 TITLE = ", exported by Recurgent. A model wrote its methods."
+_HELPERS_BEGIN = "# Helpers from Recurgent, which make the class behave as its agent did."
+_HELPERS_END = "# The agent's own code."
 _FUTURE = "from __future__ import annotations"
 
 
 def source_of(plan: Plan) -> str:
     scope = plan.scope | {"dt": datetime}
-    provided = helpers() | asking.definitions(plan.role, plan.settings, bool(plan.deliverable))
-    if plan.deliverable:
-        checker = "_schema_checker(" if plan.deliverable[0] == "{" else '_checker("result", '
-        provided["_DELIVERABLE"] = Definition(f"_DELIVERABLE = {plan.deliverable}")
-        provided["_DELIVERED"] = Definition(f"_DELIVERED = {checker}_DELIVERABLE)")
+    provided = asking.definitions(plan.role, plan.settings, bool(plan.deliverable)) | helpers()
     # The names in the caller's own code are taken before any program's.
     texts = [*plan.members.values(), *plan.fields.values(), *filter(None, plan.state.values())]
     texts += [plan.deliverable or "", *(f"{header}\n    ..." for header in plan.headers.values())]
@@ -44,6 +42,10 @@ def source_of(plan: Plan) -> str:
     body = _class_body(plan, provided | own)
     imports, parts = set(body.imports), [*plan.classes, *body.helpers, _class(plan, body)]
 
+    if plan.deliverable:
+        checker = "_schema_checker(" if plan.deliverable[0] == "{" else '_checker("result", '
+        parts.insert(-1, f"_DELIVERABLE = {plan.deliverable}\n_DELIVERED = {checker}_DELIVERABLE)")
+
     def missing() -> frozenset[str]:
         return undefined_names("\n".join([*imports, *parts]))
 
@@ -51,9 +53,15 @@ def source_of(plan: Plan) -> str:
     wanted = (missing() | own.keys()) - {name for name, it in provided.items() if not it.is_import}
     found = definitions.needed(wanted, scope, defined)
     ours = _helpers_for([*parts, *(each.text for each in found.values())], provided, found, defined)
-    for text, is_import in [*found.values(), *ours]:
+    for text, is_import in found.values():
         imports.add(text) if is_import else parts.insert(0, text)
-    code = "\n\n\n".join(definitions.in_order(parts))
+    imports.update(text for text, is_import in ours if is_import)
+    written = [text for text, is_import in ours if not is_import]
+    parts[:] = [*written, *definitions.in_order(parts)]
+    if len(written) > 1:
+        parts[0] = f"{_HELPERS_BEGIN}\n\n\n{parts[0]}"
+        parts[len(written)] = f"{_HELPERS_END}\n\n\n{parts[len(written)]}"
+    code = "\n\n\n".join(parts)
     imports.update(line for each in missing() for line in replies.imports_for(each, code))
     if _annotates_ahead("\n".join([*imports, code])):
         imports.add(_FUTURE)
@@ -74,7 +82,7 @@ def _helpers_for(
             if name not in own and name not in defined:
                 found[name] = provided[name]
                 waiting.append((found[name].text, True))
-    return [*found.values()]
+    return [each for name, each in provided.items() if name in found]
 
 
 def _class_body(plan: Plan, taken: dict[str, Definition]) -> ClassBody:

@@ -143,3 +143,40 @@ def test_a_program_for_an_earlier_declaration_is_not_exported(load):
     declare()(provider=ScriptedProvider(ADD)).add(1)
     with pytest.raises(NotImplementedError):
         load(recurgent.export(declare(LIMITED)())).Bank().add(1)
+
+
+def test_a_program_that_waits_for_approval_is_not_exported(scripted, load, command):
+    agent, _ = scripted(
+        "def half(self, n): return 2 // n", "def half(self, n): return n and 2 // n", store="kept"
+    )
+    agent.half(1)
+    [file] = Path("kept").glob("*/half.py")
+    file.write_text("def half(self, n):\n    return int(2 / n)\n")
+    with pytest.raises(recurgent.RecurgentError, match="approve"):
+        agent.half(0)
+    for source in (recurgent.export(agent), command("helper", "--store", "kept")):
+        with pytest.raises(ZeroDivisionError):
+            load(source).Helper().half(0)
+
+
+@pytest.mark.parametrize(
+    ("old", "new"), [("dollars", "cents"), ("Adds.", "Adds it up.")], ids=["meaning", "docstring"]
+)
+def test_of_two_programs_only_that_for_the_present_declaration_is_exported(load, command, old, new):
+    text = (
+        "import pydantic, recurgent, typing\nclass Bank(recurgent.Agent):\n"
+        " def add(self, xs) -> typing.Annotated[int, pydantic.Field(description='dollars')]:\n"
+        "  '''Adds.'''\n"
+    )
+    programs = ["def add(self, xs): return sum(xs)", "def add(self, xs): return sum(xs.values())"]
+    bank = load(text, "bank").Bank(provider=ScriptedProvider(programs))
+    bank.add([1]), bank.add({5: 1})
+    amended = ScriptedProvider("def add(self, xs): return 100 * sum(xs)")
+    bank = load(text.replace(old, new), "bank").Bank(provider=amended)
+    assert bank.add([1]) == 100
+    assert "xs.values()" not in command("bank:Bank")
+    if old == "dollars":
+        with pytest.raises(UsageError, match="MODULE:Bank"):
+            command("Bank")
+    else:
+        assert "xs.values()" not in command("Bank")

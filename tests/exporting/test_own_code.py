@@ -168,3 +168,21 @@ def test_a_class_without_source_keeps_its_limits_or_is_refused(load):
         export.weigh({"grams": 0})
     with pytest.raises(UsageError, match="source is not to be found"):
         recurgent.export(declaring(Annotated[int, pydantic.AfterValidator(eval("lambda n: n"))]))
+
+
+def test_a_real_method_catches_the_errors_that_it_caught(load):
+    class Counter(Agent):
+        def share(self, n: int) -> int: ...
+
+        def safely(self, n):
+            try:
+                return self.share(n)
+            except UsageError:
+                return "bad argument"
+            except recurgent.RecurgentError as error:
+                return error.error_type
+
+    counter = Counter(provider=ScriptedProvider({"share": "def share(self, n): return 6 / n"}))
+    expected = [3, "bad argument", "execution", "contract_violation"]
+    assert [*map(counter.safely, [2, "x", 0, 4])] == expected
+    assert [*map(load(recurgent.export(counter)).Counter().safely, [2, "x", 0, 4])] == expected

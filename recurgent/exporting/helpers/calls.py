@@ -74,8 +74,11 @@ def _recorded(method: Any) -> Any:
     """Keep each successful call from outside, with its values as they were at the time."""
 
     def copied(value: Any) -> Any:
+        # An agent is not copied, or each entry would hold all the entries before it.
+        found = _snapshot(value).items()
+        agents = {key: each for key, (each, _) in found if hasattr(type(each), "runtime_context")}
         try:
-            return deepcopy(value)
+            return deepcopy(value, agents)
         except TypeError:  # An iterator has no copy.
             return None
 

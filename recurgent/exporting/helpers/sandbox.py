@@ -3,12 +3,13 @@
 import asyncio
 import contextvars
 import functools
+import inspect
 import random as _random
 from collections import abc
 from concurrent.futures import ThreadPoolExecutor
 from typing import Any
 
-from ...errors import Refused
+from ...errors import ContractViolationError, ExecutionError, RecurgentError, Refused, UsageError
 from .objects import _are_same, _changed_since, _parts_of, _put_parts, _snapshot, _with_parts
 
 
@@ -64,6 +65,34 @@ def _eager(method: Any) -> Any:
     return call
 
 
+def _also(kind: type, error: Exception) -> Any:
+    """A copy of the error that `except kind` catches too."""
+    both: Any = type(type(error).__name__, (type(error), kind), {})
+    made = both.__new__(both)
+    made.args = error.args
+    vars(made).update(vars(error), exception=both.__name__)
+    return made
+
+
+def _raises_library_errors(method: Any) -> Any:
+    """Raise what the agent raised, because the class's own code catches Recurgent's errors."""
+    parameters = inspect.signature(method).parameters
+
+    @functools.wraps(method)
+    def call(self: Any, /, *args: Any, **kwargs: Any) -> Any:
+        try:
+            return method(self, *args, **kwargs)
+        except (RecurgentError, Refused):
+            raise
+        except Exception as error:
+            if not type(error).__module__.startswith("pydantic"):
+                raise _also(ExecutionError, error) from error
+            is_argument = getattr(error, "title", None) in parameters
+            raise (UsageError if is_argument else ContractViolationError)(str(error)) from error
+
+    return call
+
+
 def _refuses(*names: str) -> Any:
     """An exception of these names is a deliberate no, so `except Refused` catches it too."""
 
@@ -75,11 +104,7 @@ def _refuses(*names: str) -> Any:
             except Exception as error:
                 if type(error).__name__ not in names or isinstance(error, Refused):
                     raise
-                both: Any = type(type(error).__name__, (type(error), Refused), {})
-                refusal = both.__new__(both)
-                refusal.args = error.args
-                vars(refusal).update(vars(error), exception=both.__name__)
-                raise refusal from error
+                raise _also(Refused, error) from error
 
         return call
 
