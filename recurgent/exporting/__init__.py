@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import ast
 import inspect
 from typing import Any
 
@@ -14,7 +15,7 @@ from ..runtime.agent import Agent
 from ..runtime.call import Call
 from ..runtime.functions import internals_of
 from ..storage.redaction import MASK, Redactor
-from . import from_agent, from_store, module
+from . import definitions, from_agent, from_store, module
 
 
 def export(agent: Agent) -> str:
@@ -41,9 +42,10 @@ def export_stored(store: Store, role: str) -> str:
     plan = from_store.plan_of(store, role)
     source = module.source_of(plan)
     if plan.headers or plan.state or plan.deliverable:
-        code = source.replace("from __future__ import annotations", "")
-        for name in sorted(name for name in undefined_names(code) if name[0].isupper()):
-            raise from_store.needs_class(plan, f"It uses `{name}`")
+        defined = definitions.bound_names(ast.parse(source).body)
+        for name in sorted(definitions.names_in(source) - defined):
+            if name[0].isupper():
+                raise from_store.needs_class(plan, f"It uses `{name}`")
     return _finished(source, plan.label, Redactor())
 
 

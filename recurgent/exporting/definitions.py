@@ -7,9 +7,8 @@ import contextlib
 import enum
 import graphlib
 import inspect
-import re
 import sys
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from typing import Any, NamedTuple, NewType, TypeVar, get_type_hints
 
 from ..admin.catalog import Listing
@@ -84,10 +83,12 @@ def needed(
     """The caller's definitions of these names, and of the names that those use in turn."""
     found: dict[str, Definition] = {}
     values: dict[str, Any] = {}
-    waiting, skipped = [(name, scope) for name in sorted(names)], {*defined, *PROVIDED}
+    waiting, skipped = [(name, scope) for name in sorted(names)], {*defined}
     for name, around in waiting:
         if name in skipped or name not in around:
             continue
+        if name in PROVIDED and getattr(around[name], "__module__", "").startswith("recurgent."):
+            continue  # The export has its own `ask` and `Refused`.
         claim(values, name, around[name])
         if name not in found:
             found[name], home = _definition(name, around[name])
@@ -107,14 +108,23 @@ def claim(values: dict[str, Any], name: str, value: Any) -> None:
 
 def names_in(code: str) -> set[str]:
     """The names that the code needs, including those in annotations that are written as text."""
-    texts = [
-        node.value
-        for annotation in annotations_in(ast.parse(code))
-        for node in ast.walk(annotation)
-        if isinstance(node, ast.Constant) and isinstance(node.value, str)
-    ]
-    quoted = {name for text in texts for name in re.findall(r"\b[A-Z]\w*", text)}
+    annotations = annotations_in(ast.parse(code))
+    quoted = {name for each in annotations for name in _quoted_names(each)}
     return {*undefined_names(code), *quoted}
+
+
+def _quoted_names(node: ast.AST) -> Iterator[str]:
+    match node:
+        case ast.Constant(str(text)):
+            with contextlib.suppress(SyntaxError, ValueError):
+                yield from undefined_names(text)
+        case ast.Subscript(ast.Name("Annotated"), ast.Tuple([kind, *_])):
+            yield from _quoted_names(kind)
+        case ast.Subscript(owner) if ast.unparse(owner).endswith("Literal"):
+            pass
+        case ast.Subscript() | ast.Tuple() | ast.BinOp():
+            for inner in ast.iter_child_nodes(node):
+                yield from _quoted_names(inner)
 
 
 def annotations_in(tree: ast.AST) -> list[ast.expr]:

@@ -8,7 +8,6 @@ import re
 from typing import Any
 
 from ..errors import UsageError
-from ..programs.program import PROVIDED
 from ..runtime.agent import Agent
 from ..signatures.declaration import Declaration
 from . import definitions
@@ -95,7 +94,7 @@ class Members:
         text = re.sub(r"(?<![\w.])(?:recurgent\.)?ask\(\s*self,", "recurgent.ask(_agent(),", text)
         self.texts[new_name] = text
         home = definitions.scope_around(inspect.unwrap(functions[0]))
-        for each in definitions.names_in(text) & home.keys() - PROVIDED - self.texts.keys():
+        for each in definitions.names_in(text) & home.keys() - self.texts.keys():
             definitions.claim(self._claimed, each, home[each])
             self._speller.scope[each] = home[each]
 

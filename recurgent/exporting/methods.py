@@ -150,7 +150,7 @@ class _Rewriter(ast.NodeTransformer):
     def visit_Call(self, node: ast.Call) -> Any:
         match node:
             case ast.Call(ast.Name("recent_calls")):
-                return _expression("deepcopy(self._calls)")
+                return _expression("_copied(self._calls)")
             case ast.Call(ast.Name(name), [ast.Name("self"), *rest]) if name in self._methods:
                 node = ast.Call(_expression(f"self.{name}"), rest, node.keywords)
         return self.generic_visit(node)

@@ -27,7 +27,6 @@ from .routes import routes_of
 TITLE = ", exported by Recurgent. A model wrote its methods."
 _HELPERS_BEGIN = "# Helpers from Recurgent, which make the class behave as its agent did."
 _HELPERS_END = "# The agent's own code."
-_FUTURE = "from __future__ import annotations"
 
 
 def source_of(plan: Plan) -> str:
@@ -40,7 +39,8 @@ def source_of(plan: Plan) -> str:
     used |= {name for name, text in plan.members.items() if text == f"{name} = {name}"}
     own = definitions.needed(used, scope, [plan.name])
     body = _class_body(plan, provided | own)
-    imports, parts = set(body.imports), [*plan.classes, *body.helpers, _class(plan, body)]
+    imports = {line for line in body.imports if "__future__" not in line}
+    parts = [*plan.classes, *body.helpers, _class(plan, body)]
 
     if plan.deliverable:
         checker = "_schema_checker(" if plan.deliverable[0] == "{" else '_checker("result", '
@@ -50,7 +50,7 @@ def source_of(plan: Plan) -> str:
         return undefined_names("\n".join([*imports, *parts]))
 
     defined = definitions.bound_names(ast.parse("\n".join([*imports, *parts])).body)
-    wanted = (missing() | own.keys()) - {name for name, it in provided.items() if not it.is_import}
+    wanted = own.keys() | (missing() - provided.keys())
     found = definitions.needed(wanted, scope, defined)
     ours = _helpers_for([*parts, *(each.text for each in found.values())], provided, found, defined)
     for text, is_import in found.values():
@@ -63,8 +63,7 @@ def source_of(plan: Plan) -> str:
         parts[len(written)] = f"{_HELPERS_END}\n\n\n{parts[len(written)]}"
     code = "\n\n\n".join(parts)
     imports.update(line for each in missing() for line in replies.imports_for(each, code))
-    if _annotates_ahead("\n".join([*imports, code])):
-        imports.add(_FUTURE)
+    code = _with_late_annotations(code, definitions.bound_names(ast.parse("\n".join(imports)).body))
     title = textwrap.fill(f'"""{plan.name}{TITLE}"""', 100)
     return "\n\n".join(filter(None, [title, _merged(imports)])) + f"\n\n\n{code}\n"
 
@@ -166,25 +165,28 @@ def _initialiser(plan: Plan, methods: str, is_recorded: bool) -> str:
     return "\n    ".join(lines)
 
 
-def _annotates_ahead(code: str) -> bool:
-    """Whether an annotation has a name that is not defined yet, or that a method hides."""
-    statements = ast.parse(code).body
-    known = {*dir(builtins)}
-    for statement in statements:
-        annotations = definitions.annotations_in(statement)
-        names = {n.id for each in annotations for n in ast.walk(each) if isinstance(n, ast.Name)}
-        names -= {n.arg for each in annotations for n in ast.walk(each) if isinstance(n, ast.arg)}
+def _with_late_annotations(code: str, imported: set[str]) -> str:
+    """Quote each annotation with a name that is not defined yet, or that a member hides.
+
+    `from __future__ import annotations` would stop pydantic's models from loading by `runpy`.
+    """
+    known, late = {*dir(builtins), *imported}, []
+    for statement in ast.parse(code).body:
         inner = statement.body if isinstance(statement, ast.ClassDef) else []
-        hidden = {each.name for each in inner if isinstance(each, ast.FunctionDef)}
-        local = {
-            n.name
-            for n in ast.walk(statement)
-            if isinstance(n, ast.ClassDef) and n is not statement
-        }
-        if names & hidden or names - known - local:
-            return True
+        hiding = [n for n in inner if isinstance(n, ast.FunctionDef) or getattr(n, "value", None)]
+        hidden = {getattr(getattr(n, "target", n), "id", getattr(n, "name", "")) for n in hiding}
+        own = definitions.bound_names(inner)
+        for annotation in definitions.annotations_in(statement):
+            names = {node.id for node in ast.walk(annotation) if isinstance(node, ast.Name)}
+            if names & hidden or undefined_names(ast.unparse(annotation)) - known - own:
+                late.append(annotation)
         known |= definitions.bound_names([statement])
-    return False
+    lines = code.encode().split(b"\n")
+    for node in sorted(late, key=lambda node: (node.lineno, node.col_offset), reverse=True):
+        first, last = node.lineno - 1, (node.end_lineno or 0) - 1
+        start, end = lines[first][: node.col_offset], lines[last][node.end_col_offset :]
+        lines[first : last + 1] = [start + repr(ast.unparse(node)).encode() + end]
+    return b"\n".join(lines).decode()
 
 
 def _merged(imports: set[str]) -> str:
@@ -196,6 +198,4 @@ def _merged(imports: set[str]) -> str:
     lines = [
         f"{head} import {', '.join(sorted(tail))}" if tail else head for head, tail in names.items()
     ]
-    return "\n".join(
-        sorted(lines, key=lambda line: ("__future__" not in line, line[0] == "f", line))
-    )
+    return "\n".join(sorted(lines, key=lambda line: (line[0] == "f", line)))

@@ -173,6 +173,9 @@ class Speller:
         is_free = name.isidentifier() and not hasattr(builtins, name)
         if is_free and self.scope.setdefault(name, value) is value:
             return name
+        alias = getattr(typing, name, None)  # Such as `typing.Iterable`.
+        if is_free and self.scope[name] is alias and typing.get_origin(alias) is value:
+            return name
         for module, attribute in public_homes(name, value):
             return self._define(attribute, f"from {module} import {attribute} as ", "", {})
         raise NoSource(f"`{name or value}`, whose name also stands for something else")

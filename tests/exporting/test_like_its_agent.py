@@ -293,6 +293,10 @@ def test_a_type_checks_and_converts_wherever_it_stands(load, annotation, valid):
             ],
             ["a.f(v), v.clear()", "a.f(z)", "a.g()"],
         ),
+        (
+            ["def f(self):\n self.n = len(recent_calls())\n return self"],
+            ["[a.f() is a for _ in range(40)]"],
+        ),
         # Threads of the program's own.
         (
             [
@@ -359,6 +363,22 @@ def test_records_keep_their_identity_and_their_rules(load):
         f"(None, {Box(3)})",
         f"(True, [{Line(count=1, note='a')!r}])",
     ]
+
+
+def test_earlier_calls_have_their_converted_values(load):
+    class Diary(Agent):
+        def add(self, n: int, more: Iterable[int] = ()) -> float: ...
+        def past(self): ...
+
+    def run(diary):
+        return diary.add("1"), diary.add(n="2", more=["3"]), diary.past()
+
+    programs = (
+        "def add(self, n, more): return n + len(more)",
+        "def past(self): return recent_calls()",
+    )
+    expected = run(Diary(provider=ScriptedProvider(programs)))
+    assert repr(run(exported(load, Diary())())) == repr(expected)
 
 
 @pytest.mark.parametrize(

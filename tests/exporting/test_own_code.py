@@ -1,8 +1,10 @@
 """An export has its class's own code: constructors, bases, defaults, constants and tools."""
 
 import os
+import runpy
 import uuid
 from collections import defaultdict
+from pathlib import Path
 from typing import Annotated
 
 import pydantic
@@ -137,7 +139,8 @@ def test_annotations_that_are_text_keep_their_limits(load):
     declaration = "import recurgent\nclass A(recurgent.Agent):\n def f(self, t: Tree) -> int: ..."
     kind = load(LIMITS.format(most=3) + declaration).A
     kind(provider=ScriptedProvider("def f(self, t): return t.size")).f({"size": 1, "rest": []})
-    export = load(recurgent.export(kind())).A()
+    Path("out.py").write_text(recurgent.export(kind()))
+    export = runpy.run_path("out.py")["A"]()
     assert export.f({"size": "3", "rest": []}) == 3
     with pytest.raises(ValueError, match=r"rest\.0\.size"):
         export.f({"size": 1, "rest": [{"size": 4, "rest": []}]})
@@ -186,3 +189,26 @@ def test_a_real_method_catches_the_errors_that_it_caught(load):
     expected = [3, "bad argument", "execution", "contract_violation"]
     assert [*map(counter.safely, [2, "x", 0, 4])] == expected
     assert [*map(load(recurgent.export(counter)).Counter().safely, [2, "x", 0, 4])] == expected
+
+
+def test_the_callers_names_win_over_those_of_recurgent_and_its_helpers(load, run_export):
+    code = """
+import abc, dataclasses, recurgent
+from typing import Iterable
+
+SETTINGS = {"rate": 2}
+
+@dataclasses.dataclass
+class Budget:
+    cents: int
+
+class Plans(recurgent.Agent):
+    def size(self, budgets: Iterable[Budget]) -> int: ...
+
+    def rate(self):
+        return SETTINGS["rate"], abc.ABC.__name__
+"""
+    plans = load(code).Plans(provider=ScriptedProvider("def size(self, xs): return len(xs)"))
+    plans.size([])
+    script = "print(Plans().size([{'cents': 1}]), *Plans().rate())"
+    assert run_export(recurgent.export(plans), script) == "1 2 ABC"

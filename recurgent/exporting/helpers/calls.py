@@ -4,7 +4,6 @@ import contextlib
 import functools
 import threading
 import weakref
-from collections.abc import Iterator
 from copy import deepcopy
 from typing import Any
 
@@ -23,7 +22,7 @@ class _OpenCalls:
 
 
 @contextlib.contextmanager
-def _locked(self: Any, *arguments: Any) -> Iterator[_OpenCalls]:
+def _locked(self: Any, *arguments: Any) -> Any:
     """Keep other threads off the object, and off those of its class among the arguments."""
     # Taking the locks in one order keeps two opposite transfers from waiting for each other.
     keys = sorted({id(each) for each in (self, *arguments) if type(each) is type(self)})
@@ -70,29 +69,33 @@ def _shares_lock(method: Any) -> Any:
     return call
 
 
+def _copied(value: Any) -> Any:
+    """A deep copy. It shares agents, which hold all earlier copies, and iterators."""
+    shared = {
+        key: each
+        for key, (each, _) in _snapshot(value).items()
+        if hasattr(type(each), "runtime_context") or hasattr(type(each), "__next__")
+    }
+    return deepcopy(value, shared)
+
+
 def _recorded(method: Any) -> Any:
     """Keep each successful call from outside, with its values as they were at the time."""
 
-    def copied(value: Any) -> Any:
-        # An agent is not copied, or each entry would hold all the entries before it.
-        found = _snapshot(value).items()
-        agents = {key: each for key, (each, _) in found if hasattr(type(each), "runtime_context")}
-        try:
-            return deepcopy(value, agents)
-        except TypeError:  # An iterator has no copy.
-            return None
+    def listed(_: Any, made: Any) -> Any:
+        return [*made] if hasattr(made, "__next__") else made
 
     @functools.wraps(method)
     def call(self: Any, /, *args: Any, **kwargs: Any) -> Any:
         with _locked(self, *args, *kwargs.values()) as calls:
             if calls.depth:
                 return method(self, *args, **kwargs)
-            given = copied(([*args], kwargs))
+            given = _copied(([*args], kwargs))
             result = method(self, *args, **kwargs)
-            if given and hasattr(method, "converted"):
-                given = method.converted(*given)
-            entry = dict(zip(["args", "kwargs"], given or (), strict=False))
-            self._calls.append({"method": method.__name__, **entry, "result": copied(result)})
+            with contextlib.suppress(AttributeError, ValueError):  # Not every method converts.
+                given = method.converted(*given, listed)
+            entry = {"method": method.__name__, "args": given[0], "kwargs": given[1]}
+            self._calls.append(entry | {"result": _copied(result)})
             return result
 
     return call

@@ -3,7 +3,7 @@
 import functools
 import inspect
 import typing
-from collections import abc
+from collections import abc as _abc
 from copy import deepcopy
 from types import GenericAlias
 from typing import Any
@@ -14,8 +14,8 @@ from .objects import _are_same, _parts_of, _put_parts, _with_parts
 
 def _checker(name: str, kind: Any, trusts_instances: bool = False) -> Any:
     """A function that converts a value to this type, or raises pydantic's ValidationError."""
-    if (typing.get_origin(kind) or kind) in (abc.Iterator, abc.Generator):
-        kind = GenericAlias(abc.Iterable, (*typing.get_args(kind), Any)[0])
+    if (typing.get_origin(kind) or kind) in (_abc.Iterator, _abc.Generator):
+        kind = GenericAlias(_abc.Iterable, (*typing.get_args(kind), Any)[0])
     is_simple = kind in (str, int, float, bool, bytes, type(None))
 
     @functools.cache
@@ -103,7 +103,7 @@ def _kept(given: Any, made: Any, copies: list[Any]) -> Any:
         if is_alike and _are_same(old, parts):
             return given
         made = made if _are_same(new, parts) else _with_parts(made, parts)
-    if new or not isinstance(made, abc.Hashable):
+    if new or not isinstance(made, _abc.Hashable):
         copies.append((given, made, _parts_of(made)))
     return made
 

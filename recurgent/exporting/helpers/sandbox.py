@@ -5,7 +5,7 @@ import contextvars
 import functools
 import inspect
 import random as _random
-from collections import abc
+from collections import abc as _abc
 from concurrent.futures import ThreadPoolExecutor
 from typing import Any
 
@@ -46,7 +46,7 @@ def _eager(method: Any) -> Any:
     """Turn the iterators and dict views in the arguments, the result and the state into lists."""
 
     def listed(value: Any, seen: dict[int, Any]) -> Any:
-        if isinstance(value, abc.Iterator | abc.MappingView) and not hasattr(value, "read"):
+        if isinstance(value, _abc.Iterator | _abc.MappingView) and not hasattr(value, "read"):
             value = [*value]  # type: ignore[misc]
         if id(value) in seen or not (old := _parts_of(value)):
             return value
@@ -58,7 +58,7 @@ def _eager(method: Any) -> Any:
     def call(self: Any, /, *args: Any, **kwargs: Any) -> Any:
         args, kwargs = listed([args, kwargs], {})
         result = method(self, *args, **kwargs)
-        if isinstance(result, abc.Iterator) and not hasattr(result, "read"):
+        if isinstance(result, _abc.Iterator) and not hasattr(result, "read"):
             result = [*result]  # A generator may change the state while it runs.
         return listed([result, vars(self)], {})[0]
 
