@@ -14,7 +14,7 @@ from .declaration import Declaration
 _HOOKS = ("__post_init__", "__pydantic_post_init__", "model_config", "__pydantic_config__")
 
 
-def class_facts(contract: Contract, declaration: Declaration, has_init: bool) -> dict[str, Any]:
+def class_facts(contract: Contract, declaration: Declaration, kind: type) -> dict[str, Any]:
     """The entries that a method's record gets in its `owner`. Most methods have none."""
     expected = contract.declared.expectations.values() if contract.declared else ()
     annotations = [contract.deliverable, *(each.spec for each in expected)]
@@ -23,7 +23,8 @@ def class_facts(contract: Contract, declaration: Declaration, has_init: bool) ->
     factories = {getattr(each, "default_factory", None) for each in defaults}
     reasons = {
         "a limit or a validator": any(_has_checks(each, {}) for each in annotations),
-        "an `__init__`": has_init,
+        # Those of `Agent` and of `object` are the two that every agent has.
+        "an `__init__`": sum("__init__" in vars(each) for each in kind.__mro__) > 2,
         "a computed default": factories - {None, dataclasses.MISSING, list, dict, set},
     }
     facts = {

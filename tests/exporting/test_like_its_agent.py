@@ -133,10 +133,10 @@ def test_any_sequence_of_calls_and_assignments(load):
             return lambda bank, value: getattr(bank, name)(n=value)
         return lambda bank, value: setattr(bank, name, value)
 
-    names = st.sampled_from([*BANK, "balance", "history", "stamps", "remember"])
+    targets = st.sampled_from([*BANK, "balance", "history", "stamps", "remember"])
 
     @settings(max_examples=120)
-    @given(st.lists(st.tuples(names, VALUES), min_size=2, max_size=6))
+    @given(st.lists(st.tuples(targets, VALUES), min_size=2, max_size=6))
     def check(steps):
         agent, export = Bank(frozen=True), kind()
         for name, value in steps:
@@ -146,8 +146,10 @@ def test_any_sequence_of_calls_and_assignments(load):
     check()
     with pytest.raises(pydantic.ValidationError, match="greater than 0"):
         kind().withdraw(-50)
-    with pytest.raises(pydantic.ValidationError, match="balance"):
-        kind(balance=-1)
+    exec(recurgent.export(writer), names := {})
+    for each in (kind, names["Bank"]):
+        with pytest.raises(pydantic.ValidationError, match="balance"):
+            each(balance=-1)
     assert (kind(balance="7").withdraw("2"), pickle.loads(pickle.dumps(kind())).balance) == (5, 10)
 
 

@@ -14,7 +14,7 @@ from .objects import _changed_since, _named_parts, _parts_of, _put_parts, _snaps
 
 @functools.cache
 def _state_checkers(kind: type) -> dict[str, Any]:
-    exported = [each for each in kind.__mro__ if each.__module__ == __name__][-1]
+    exported = [each for each in kind.__mro__[:-1] if each.__module__ == __name__][-1]
     hints = typing.get_type_hints(exported, globals(), {}, include_extras=True)
     return {name: _checker(name, hint) for name, hint in hints.items()}
 
