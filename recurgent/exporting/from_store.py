@@ -50,7 +50,10 @@ def plan_of(store: Store, role: str) -> Plan:
 
 
 def needs_class(plan: Plan, reason: str) -> UsageError:
-    return UsageError(f"{reason}, which only the class has. Export it as MODULE:{plan.name}.")
+    return UsageError(
+        f"{reason}, which only the class has. Export it as MODULE:{plan.name}, or pass the agent "
+        "to recurgent.export()."
+    )
 
 
 def _current(found: list[MethodStore]) -> list[MethodStore]:
