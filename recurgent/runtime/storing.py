@@ -14,6 +14,7 @@ from ..programs.records import Change, Example, Terms, Version
 from ..programs.versions import Waiting
 from ..sandbox.shared.wire import Tree, WireError, holds_agent
 from ..signatures import outlines
+from ..signatures.class_facts import class_facts
 from ..storage.redaction import MASK
 from . import approval, fit, masking
 from .attempts import Attempt
@@ -153,6 +154,7 @@ def _owner(bound: BoundCall) -> dict[str, Any]:
     return {
         "name": origin.name,
         "file": origin.file,
+        **class_facts(bound.contract, declaration, type(internals.agent)),
         "on_host": sorted([*declaration.on_host, *declaration.computed]),
         "defaults": {
             key: MASK if is_secret(internals, key, value) else outlines.literal(value)

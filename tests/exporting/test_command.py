@@ -1,5 +1,6 @@
 """`recurgent export`: what it makes of the store alone, and which files it writes."""
 
+import asyncio
 import os
 from pathlib import Path
 from typing import Annotated
@@ -114,11 +115,30 @@ def declare(argument=int, result=int, state=int):
 
 ADD = "def add(self, n):\n self.balance += getattr(n, 'cents', n)\n return str(self.balance)"
 LIMITED = Annotated[int, pydantic.Field(gt=0)]
+VALIDATED = Annotated[int, pydantic.AfterValidator(abs)]
+
+
+class Order(pydantic.BaseModel):
+    cents: int
+
+    @pydantic.model_validator(mode="after")
+    def check(self):
+        return self
 
 
 @pytest.mark.parametrize(
     "types",
-    [{"argument": LIMITED}, {"result": LIMITED}, {"state": LIMITED}, {"argument": Price | int}],
+    [
+        {"argument": LIMITED},
+        {"result": LIMITED},
+        {"state": LIMITED},
+        {"argument": Price | int},
+        {"argument": VALIDATED},
+        {"state": VALIDATED},
+        {"argument": Order | int},
+        {"argument": pydantic.StrictInt},
+        {"argument": tuple[LIMITED, int] | int},
+    ],
 )
 def test_the_store_alone_never_drops_a_limit(command, types):
     declare(**types)(provider=ScriptedProvider(ADD)).add(1)
@@ -180,3 +200,19 @@ def test_of_two_programs_only_that_for_the_present_declaration_is_exported(load,
             command("Bank")
     else:
         assert "xs.values()" not in command("Bank")
+
+
+def test_the_store_alone_keeps_async_and_never_drops_a_constructor(load, command):
+    class Clock(Agent):
+        async def double(self, n: int) -> int: ...
+
+    class Till(Agent):
+        def __init__(self, **settings):
+            super().__init__(**settings)
+            self.rate = 2
+
+    asyncio.run(Clock(provider=ScriptedProvider(DOUBLE)).double(1))
+    assert asyncio.run(load(command("Clock")).Clock().double("2")) == 4
+    Till(provider=ScriptedProvider(DOUBLE)).double(1)
+    with pytest.raises(UsageError, match="MODULE:Till"):
+        command("Till")
