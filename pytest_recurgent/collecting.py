@@ -11,7 +11,8 @@ from typing import Any
 
 import pytest
 
-from recurgent.admin import checks, class_source, declarations, source_files
+from recurgent.admin import declarations, source_files
+from recurgent.admin.checking import checks, class_source
 from recurgent.errors import RecurgentError
 from recurgent.runtime.agent import Agent
 from recurgent.runtime.llm import models

@@ -17,13 +17,13 @@ from ..runtime.internals import AgentInternals
 from ..sandbox.shared.objects import copy_of
 from ..sandbox.shared.wire import WireError
 from ..settings import sources
-from . import example_runs
 from .catalog import Listing
-from .checks import Checker, described, waits
+from .checking import example_runs
+from .checking.checks import Checker, described, waits
+from .checking.example_runs import ExampleResults
+from .checking.requirements import BUILD, Unmet
+from .checking.subject import UNOBSERVED, Subject
 from .declarations import Loaded, agents_for, other_agents_frozen
-from .example_runs import ExampleResults
-from .requirements import BUILD, Unmet
-from .subject import UNOBSERVED, Subject
 
 Status = Literal["written", "amended", "kept", "up to date", "waiting", "failed"]
 

@@ -15,7 +15,7 @@ from . import options
 if TYPE_CHECKING:
     from collections.abc import Iterable
 
-    from ..admin.checks import Verdict
+    from ..admin.checking.checks import Verdict
     from ..admin.declarations import Loaded
 
 _MODULE = "A module, a package or a file, or one class as MODULE:CLASS."
@@ -32,7 +32,7 @@ def check(
     settings: options.Chosen,
 ) -> None:
     """Check that each method can run under these settings, with no model. Exits with 1 if not."""
-    from ..admin import checks, store_checks
+    from ..admin.checking import checks, store_checks
     from ..runtime.llm import models
 
     if agent and role:

@@ -9,8 +9,8 @@ from pathlib import Path
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from recurgent.admin.class_source import Source, files_with_agents
-from recurgent.admin.uses import Uses
+from recurgent.admin.checking.class_source import Source, files_with_agents
+from recurgent.admin.checking.uses import Uses
 from recurgent.programs.program import check
 from recurgent.signatures.outlines import annotation
 

@@ -13,7 +13,8 @@ import pytest
 
 import recurgent
 from recurgent import Agent, FrozenError
-from recurgent.admin import checks
+from recurgent.admin import declarations
+from recurgent.admin.checking import checks
 from recurgent.testing import ScriptedProvider
 
 STATELESS = "def add(self, x):\n    return x + 2"
@@ -414,7 +415,8 @@ def test_a_description_is_part_of_the_declaration(till):
     assert till("in dollars")(provider=provider).price("12.5") == 12.5
     with pytest.raises(FrozenError, match=r"(?s)earlier declaration.*in dollars"):
         till("in cents")(frozen=True).price("12.5")
-    assert [verdict.passed for verdict in checks.check_class(till("in cents"), {})] == [False]
+    verdicts = checks.check_class(till("in cents"), declarations.Loaded.of([]), {})
+    assert [verdict.status for verdict in verdicts] == ["FAIL"]
     assert till("in cents")(provider=provider).price("12.5") == 1250
     assert dollars in provider.requests[1].user_prompt
     assert "in cents" in provider.requests[1].user_prompt

@@ -8,16 +8,16 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from typing import Any, Literal
 
-from ..errors import RecurgentError
-from ..programs.method_store import MethodStore, StoredProgram
-from ..programs.store import Store
-from ..runtime.agent import Agent
-from ..runtime.generation import examples
-from ..runtime.llm import models
+from ...errors import RecurgentError
+from ...programs.method_store import MethodStore, StoredProgram
+from ...programs.store import Store
+from ...runtime.agent import Agent
+from ...runtime.generation import examples
+from ...runtime.llm import models
+from ..catalog import Listing
+from ..declarations import Loaded, agents_for, other_agents_frozen
 from . import example_runs, requirements
 from .callees import Callees
-from .catalog import Listing
-from .declarations import Loaded, agents_for, other_agents_frozen
 from .example_runs import ExampleResults
 from .requirements import BUILD, Unmet
 from .subject import Subject

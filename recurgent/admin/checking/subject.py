@@ -10,14 +10,14 @@ from collections.abc import Iterator
 from types import CodeType, FunctionType
 from typing import Any
 
-from ..programs.method_store import MethodStore, StoredProgram
-from ..programs.records import Example
-from ..runtime.fit import evolution
-from ..runtime.internals import AgentInternals
-from ..settings import stricter
-from ..signatures.docstrings import definition_of
-from .catalog import Listing, listings
-from .declarations import with_settings
+from ...programs.method_store import MethodStore, StoredProgram
+from ...programs.records import Example
+from ...runtime.fit import evolution
+from ...runtime.internals import AgentInternals
+from ...settings import stricter
+from ...signatures.docstrings import definition_of
+from ..catalog import Listing, listings
+from ..declarations import with_settings
 from .uses import Uses
 
 #: Examples are no calls of the user's, so they are not captured as notes.

@@ -11,24 +11,25 @@ import sys
 from collections.abc import Iterator
 from typing import Any, NamedTuple
 
-from ..errors import UsageError
-from ..programs.declarations import without_examples
-from ..programs.method_store import MethodStore
-from ..programs.program import Function
-from ..programs.records import Example
-from ..programs.store import Store
-from ..runtime.agent import Agent
-from ..runtime.internals import AgentInternals
-from ..settings import Settings
-from ..signatures import outlines
-from ..signatures.contract import Contract
-from ..storage.redaction import MASK
-from . import catalog, requirements
-from .catalog import Listing
+from ...errors import UsageError
+from ...programs.declarations import without_examples
+from ...programs.method_store import MethodStore
+from ...programs.program import Function
+from ...programs.records import Example
+from ...programs.store import Store
+from ...runtime.agent import Agent
+from ...runtime.internals import AgentInternals
+from ...settings import Settings
+from ...signatures import outlines
+from ...signatures.contract import Contract
+from ...storage.redaction import MASK
+from .. import catalog
+from ..catalog import Listing
+from ..source_files import python_files
+from . import requirements
 from .checks import Checker, Verdict, damage
 from .class_source import Source, is_stub
 from .requirements import BUILD
-from .source_files import python_files
 from .subject import Subject
 
 _PRUNE = "`recurgent programs prune` removes what is left of it."

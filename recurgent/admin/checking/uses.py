@@ -10,10 +10,10 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any, Literal, NamedTuple
 
-from ..programs.policy import takes_self
-from ..programs.program import Function, Program, undefined_names
-from ..signatures.contract import Shape
-from ..signatures.declaration import RESERVED
+from ...programs.policy import takes_self
+from ...programs.program import Function, Program, undefined_names
+from ...signatures.contract import Shape
+from ...signatures.declaration import RESERVED
 
 #: Stands for a value that only a run of the program gives.
 COMPUTED: Any = object()

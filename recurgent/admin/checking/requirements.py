@@ -5,17 +5,17 @@ from __future__ import annotations
 import re
 import sys
 
-from ..errors import RecurgentError
-from ..programs import program as programs
-from ..runtime import execution
-from ..runtime.agent import Agent
-from ..runtime.attempts import RepairableError
-from ..runtime.bound_call import BoundCall
-from ..runtime.call import Call
-from ..runtime.llm import models
-from ..sandbox.shared.objects import survey
-from ..signatures.outlines import classes_in
-from .catalog import Listing
+from ...errors import RecurgentError
+from ...programs import program as programs
+from ...runtime import execution
+from ...runtime.agent import Agent
+from ...runtime.attempts import RepairableError
+from ...runtime.bound_call import BoundCall
+from ...runtime.call import Call
+from ...runtime.llm import models
+from ...sandbox.shared.objects import survey
+from ...signatures.outlines import classes_in
+from ..catalog import Listing
 from .subject import Subject
 from .uses import Uses
 

@@ -10,15 +10,15 @@ from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import Any
 
-from ..errors import FrozenError
-from ..programs import doctests
-from ..programs.records import Example
-from ..runtime.call import Call
-from ..runtime.generation import examples
-from ..runtime.internals import AgentInternals
-from ..runtime.llm import models
-from ..signatures.declaration import Declared
-from .catalog import Listing
+from ...errors import FrozenError
+from ...programs import doctests
+from ...programs.records import Example
+from ...runtime.call import Call
+from ...runtime.generation import examples
+from ...runtime.internals import AgentInternals
+from ...runtime.llm import models
+from ...signatures.declaration import Declared
+from ..catalog import Listing
 from .requirements import Unmet
 from .subject import Subject
 

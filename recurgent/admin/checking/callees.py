@@ -10,13 +10,13 @@ import re
 from collections.abc import Iterator
 from typing import Any
 
-from ..errors import InvalidCodeError, RecurgentError
-from ..runtime import delegation
-from ..runtime.agent import Agent
-from ..runtime.llm import models
-from ..signatures.contract import Contract
-from .catalog import Listing
-from .declarations import Loaded, agent_for, is_agent_class
+from ...errors import InvalidCodeError, RecurgentError
+from ...runtime import delegation
+from ...runtime.agent import Agent
+from ...runtime.llm import models
+from ...signatures.contract import Contract
+from ..catalog import Listing
+from ..declarations import Loaded, agent_for, is_agent_class
 from .requirements import BUILD, Unmet
 from .subject import Subject
 from .uses import COMPUTED, PLAIN_METHODS, Child, MethodUse, Receiver, Uses

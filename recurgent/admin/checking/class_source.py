@@ -8,8 +8,8 @@ import warnings
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 
-from ..programs.program import Function
-from ..storage.redaction import MASK
+from ...programs.program import Function
+from ...storage.redaction import MASK
 
 #: Annotations that mean the same in every module that does not define the name itself.
 _BUILTIN = {"int", "float", "complex", "bool", "str", "bytes", "list", "dict", "set", "tuple"}
