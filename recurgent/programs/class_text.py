@@ -23,8 +23,11 @@ _BASES = {
     "dict": "TypedDict",
 }
 _FAMILIES = {bases: family for family, bases in _BASES.items()}
-#: The value of a member that its definition does not spell out.
+_DECORATORS = {"record": "dataclass", "ordered": "dataclass(order=True)"}
+#: The value of a member, or the default of a field, that its definition does not spell out.
 UNKNOWN: Tree = Ellipsis
+#: The default of a field that has none.
+REQUIRED: Tree = NotImplemented
 
 
 class Definition(NamedTuple):
@@ -33,7 +36,7 @@ class Definition(NamedTuple):
     name: str
     #: Its family and traits, as on the wire.
     family: str
-    #: An enum's members with their values, or a record's fields with whether each is required.
+    #: An enum's members with their values, or a record's fields with their defaults.
     members: dict[str, Tree]
 
     @property
@@ -43,6 +46,11 @@ class Definition(NamedTuple):
     @property
     def is_enum(self) -> bool:
         return self.base.endswith("enum")
+
+    @property
+    def can_be_written(self) -> bool:
+        is_known = self.base in _BASES or self.base in _DECORATORS
+        return is_known and all(map(is_name, [self.name, *self.members]))
 
 
 def is_name(text: str) -> bool:
@@ -62,8 +70,8 @@ def read(node: ast.ClassDef, value: Callable[[ast.expr], Tree]) -> Definition:
     decorators = [*map(ast.unparse, node.decorator_list)]
     if bases in _FAMILIES and not decorators:
         family = _FAMILIES[bases]
-    elif not bases and decorators in ([], ["dataclass"], ["dataclass(order=True)"]):
-        family = "ordered" if decorators == ["dataclass(order=True)"] else "record"
+    elif not bases and decorators in ([], *([each] for each in _DECORATORS.values())):
+        family = "ordered" if _DECORATORS["ordered"] in decorators else "record"
     else:
         raise ValueError(f"{node.name} must be an enum, a NamedTuple or a dataclass")
     match node.keywords:
@@ -77,7 +85,7 @@ def read(node: ast.ClassDef, value: Callable[[ast.expr], Tree]) -> Definition:
             case ast.Assign([ast.Name(name)], member) if found.is_enum:
                 found.members[name] = value(member)
             case ast.AnnAssign(ast.Name(name), _, default) if not found.is_enum:
-                found.members[name] = default is None
+                found.members[name] = value(_made(default)) if default else REQUIRED
             case ast.Pass() | ast.Expr(ast.Constant()):
                 pass
             case _:
@@ -85,12 +93,22 @@ def read(node: ast.ClassDef, value: Callable[[ast.expr], Tree]) -> Definition:
     return found
 
 
+def _made(default: ast.expr) -> ast.expr:
+    """What `field(default_factory=...)` makes, or else the default itself."""
+    match default:
+        case ast.Call(ast.Name("field"), [], [ast.keyword("default_factory", factory)]):
+            if isinstance(factory, ast.Lambda):
+                return factory.body
+            return ast.copy_location(ast.Call(factory, [], []), default)
+    return default
+
+
 def write(definition: Definition, lines: Iterable[str]) -> str:
     """The `class` statement with these lines as its body."""
     family, traits = definition.family, ""
     if family not in _BASES:
         family, _, traits = family.partition(" ")
-    decorator = {"record": "@dataclass\n", "ordered": "@dataclass(order=True)\n"}.get(family, "")
+    decorator = f"@{_DECORATORS[family]}\n" if family in _DECORATORS else ""
     bases = ", ".join(filter(None, [_BASES.get(family), traits and f"traits={traits!r}"]))
     head = f"{decorator}class {definition.name}{bases and f'({bases})'}:"
     return "\n    ".join([head, *lines]) if definition.members else f"{head} ..."

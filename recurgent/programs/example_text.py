@@ -13,7 +13,7 @@ from typing import NamedTuple
 
 from ..errors import UsageError
 from ..signatures.previews import cut
-from . import layout, statements, value_text
+from . import class_text, layout, statements, value_text
 from .class_text import is_name
 from .program import function_name
 from .records import FORMAT, Example
@@ -22,7 +22,10 @@ from .value_reading import Reader, declared
 from .value_text import naming_lines
 from .value_writing import Writer
 
-_HEADER = re.compile(r"#[ \t]*+Recurgent examples, format[ \t]*+([0-9]{1,9})", re.IGNORECASE)
+_HEADER = re.compile(
+    r"\ufeff?(?:\s*+#[^\r\n]*+)*?\s*+#[ \t]*+Recurgent examples, format[ \t]*+([0-9]{1,9})",
+    re.IGNORECASE,
+)
 
 
 class Written(NamedTuple):
@@ -72,14 +75,14 @@ def _function(method: str) -> str:
 
 def read(text: str, method: str, classes: Sequence[str]) -> list[Written]:
     """Raises ValueError, which names the line, and UsageError for a newer format."""
-    header = _HEADER.match(text.lstrip("\ufeff \t\r\n"))
+    header = _HEADER.match(text, 0, 10_000)
     if header and int(header[1]) > FORMAT:
         raise UsageError(
             f"The examples of {method} have format {header[1]}, and this Recurgent reads up to "
             f"{FORMAT}. Upgrade Recurgent, or use another `store`."
         )
     reader = Reader(declared(tuple(classes)))
-    rest = iter([*_without_definitions(reader, [*statements.split(text)])])
+    rest = _without_definitions(reader, [*statements.split(text)])
     return [_example(reader, method, first, rest) for first in rest]
 
 
@@ -89,7 +92,8 @@ def _without_definitions(reader: Reader, found: list[Statement]) -> Iterator[Sta
     while at < len(found):
         first, end = found[at], at + 1
         if first.has_prompt or not re.match(r"@|class\s", first.source):
-            yield first
+            if first.source != "...":  # A doctest may close a statement with a line of dots.
+                yield first
         else:
             while end < len(found) and not found[end].has_prompt:
                 is_inside = len(found[end].indent) > len(first.indent)
@@ -103,7 +107,7 @@ def _without_definitions(reader: Reader, found: list[Statement]) -> Iterator[Sta
             with naming_lines(reader, first.lines.start):
                 if not isinstance(node, ast.ClassDef):
                     raise ValueError("a class belongs here, and this is code")
-                reader.define(node)
+                reader.define(class_text.read(node, reader.defined_value))
         at = end
 
 
@@ -122,7 +126,7 @@ def _example(reader: Reader, method: str, first: Statement, rest: Iterator[State
     example.returns = value_text.read(reader, result)
     lines = range(first.lines.start, result.lines.stop)
     unfit = reader.unfit[0] if reader.unfit else ""
-    return Written(None if unfit else example, unfit, _one_line(statement.source), lines)
+    return Written(None if unfit else example, unfit, _one_line(statement.typed), lines)
 
 
 def _one_line(source: str) -> str:

@@ -42,6 +42,8 @@ class Statement(NamedTuple):
 
     #: Without its prompts and comments.
     source: str
+    #: The same, with each `repr` that is not Python left as it was typed.
+    typed: str
     lines: range
     indent: str
     has_prompt: bool
@@ -63,7 +65,7 @@ def split(text: str) -> Iterator[Statement]:
     while at < len(text):
         start = _PROMPT.match(text, at)
         assert start
-        at, first, depth, parts = start.end(), line, 0, []
+        at, first, depth, parts, typed = start.end(), line, 0, [], []
         while True:
             if not (token := _TOKEN.match(text, at)):
                 raise LineError(first, "a bracket is never closed")
@@ -79,22 +81,21 @@ def split(text: str) -> Iterator[Statement]:
             if kind == "text" and "\n" in part:
                 prompt = r"(?:\.\.\.(?: |$))?" if start[2] else ""
                 part = re.sub(rf"(?m)\n[ \t]{{0,{len(start[1])}}}{prompt}", "\n", part)
-            elif kind and kind != "text":
-                part = _as_python(token)
-                depth += (kind in ("open", "enum", "member")) - (kind == "close")
+            depth += (kind in ("open", "enum", "member")) - (kind == "close")
             if part.endswith("\n") and (dots := _CONTINUATION.match(text, at)):
                 at = dots.end()
-            parts.append(part)
-        source = "".join(parts).strip()
-        # A doctest may close a statement with a line of dots.
-        if source and (source != "..." or start[1]):
-            yield Statement(source, range(first, line), start[1], bool(start[2]))
+            if kind != "comment":
+                typed.append(part)
+                parts.append(part if kind in (None, "text") else _as_python(token))
+        if source := "".join(parts).strip():
+            lines = range(first, line)
+            yield Statement(source, "".join(typed).strip(), lines, start[1], bool(start[2]))
 
 
 def _as_python(token: re.Match[str]) -> str:
     if token["enum"]:
         return f"{PRINTED_MEMBER}({token['enum']}, {token['member'] or ''!r},"
-    return "" if token["comment"] else token["type"] or token[0].replace(">", ")")
+    return token["type"] or token[0].replace(">", ")")
 
 
 def parse(source: str, line: int = 0) -> ast.stmt:

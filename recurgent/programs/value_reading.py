@@ -8,22 +8,24 @@ import datetime as dt
 import functools
 import json
 import math
-from collections import ChainMap
 from collections.abc import Callable, Mapping
 from decimal import Decimal
 from fractions import Fraction
 from pathlib import PurePosixPath
-from typing import Any
+from typing import Any, NamedTuple
 from uuid import UUID
 from zoneinfo import ZoneInfo
 
 from ..sandbox.shared.wire import Codec, Tree, tagged
 from ..signatures.previews import cut
+from ..storage.redaction import MASK
 from . import class_text, statements
-from .class_text import UNKNOWN, Definition
+from .class_text import REQUIRED, UNKNOWN, Definition
 
-# Building a class to check an escape takes about a millisecond.
-_ESCAPED_CLASS_LIMIT = 1000
+#: A member of an enum carries its whole class, so a short text could stand for a huge tree.
+GROWTH_LIMIT = 64_000_000
+#: What `wire(...)` holds is checked by building it, which is slow.
+ESCAPE_LIMIT = 1_000_000
 _NAMES = {
     "builtins": "set frozenset dict list tuple bool int float str bytearray range complex",
     "collections": "OrderedDict Counter defaultdict deque",
@@ -83,33 +85,60 @@ _SCALARS: dict[str, Callable[..., Any]] = {
 }
 
 
+class _Expansion(NamedTuple):
+    """What each use of a class adds to a tree."""
+
+    spec: Tree
+    #: The `repr` of each member's value.
+    values: set[str]
+    size: int
+
+
 class Reader:
     """Reads the values of one text. Its methods raise ValueError for what is no value."""
 
     def __init__(self, declared: Mapping[str, Definition]) -> None:
         self._declared = declared
-        #: The classes that the text defines, as far as the declared ones allow.
-        self._defined: dict[str, Definition] = {}
-        self._known = ChainMap(self._defined, dict(declared))
-        self._members: dict[str, tuple[Tree, dict[str, str]]] = {}
-        self._escapes, self._escaped_classes = Codec(), 0
+        #: The declared classes, and over them those of the text, as far as the former allow.
+        self._known = {**declared}
+        self._expansions: dict[str, _Expansion] = {}
+        self._growth = self._escaped = 0
         #: Why the values that were read do not fit the declared classes. Their trees are void.
         self.unfit: list[str] = []
         #: The line of the node that was read last, counted from 0 in its statement.
         self.line = 0
 
-    def define(self, node: ast.ClassDef) -> None:
-        own = class_text.read(node, Reader({}).tree)
-        if own.name in self._defined:
-            raise ValueError(f"{own.name} is defined twice")
+    def define(self, own: Definition) -> None:
+        """From here on the class is as the text defines it, but has the declared members."""
         if declared := self._declared.get(own.name):
             if declared.is_enum != own.is_enum or declared.base == "dict":
                 return
+            self._grow(len(declared.members) * 10)
             members = declared.members
             if own.is_enum:
                 members = {key: own.members.get(key, value) for key, value in members.items()}
             own = own._replace(members=members)
-        self._defined[own.name] = own
+        self._known[own.name] = own
+        self._expansions.pop(own.name, None)
+
+    def defined_value(self, node: ast.expr) -> Tree:
+        """A member's value or a field's default in the text. It cannot name another class."""
+        known, unfit, self._known, self.unfit = self._known, self.unfit, {}, []
+        try:
+            tree = UNKNOWN if getattr(node, "value", None) is Ellipsis else self.tree(node)
+            return UNKNOWN if self.unfit else tree
+        finally:
+            self._known, self.unfit = known, unfit
+
+    def declared_value(self, node: ast.expr) -> Tree:
+        """The same in a declaration, where it is UNKNOWN unless its `repr` tells all."""
+        self.unfit = []
+        with contextlib.suppress(ValueError):
+            tree = self.tree(node)
+            # A secret has been masked there, and a record may have left a field out.
+            if not (self.unfit or any(mark in repr(tree) for mark in (MASK, "'mark': -1"))):
+                return tree
+        return UNKNOWN
 
     def tree(self, node: ast.expr) -> Tree:
         self.line = node.lineno - 1
@@ -173,7 +202,7 @@ class Reader:
             words, node = [node.attr, *words], node.value
         if not isinstance(node, ast.Name) or node.id in self._known:
             return ""
-        if words and node.id.replace("dt", "datetime") == MODULES.get(words[0]):
+        if words and {"dt": "datetime"}.get(node.id, node.id) == MODULES.get(words[0]):
             return ".".join(words)
         return ".".join([node.id, *words]) if node.id in MODULES else ""
 
@@ -230,15 +259,23 @@ class Reader:
         raise _not_a_value(node)
 
     def _escape(self, written: Tree) -> Tree:
-        try:
-            tree = json.loads(written) if isinstance(written, str) else _codec.unpack(written)
-            text = json.dumps(tree)
-        except (TypeError, json.JSONDecodeError):
-            raise ValueError("wire() takes JSON data") from None
-        self._escaped_classes += text.count('["class", ') + text.count('"record"')
-        if self._escaped_classes <= _ESCAPED_CLASS_LIMIT:
-            self._escapes.unpack(tree)
-        return json.loads(text, object_hook=_marked)
+        """The tree that is written as JSON data, or as JSON text if it is nested deeply."""
+        text = (
+            written if isinstance(written, str) else json.dumps(_data(written), ensure_ascii=False)
+        )
+        self._escaped += len(text)
+        if self._escaped > ESCAPE_LIMIT:
+            raise ValueError(f"wire(...) may hold {ESCAPE_LIMIT:,} characters in all")
+        tree = json.loads(text, object_hook=marked)
+        Codec().unpack(tree)
+        return tree
+
+    def _grow(self, size: int) -> None:
+        self._growth += size
+        if self._growth > GROWTH_LIMIT:
+            raise ValueError(
+                f"with their classes, the values take over {GROWTH_LIMIT:,} characters"
+            )
 
     def _misfit(self, cause: str) -> Tree:
         self.unfit.append(cut(cause, 300))
@@ -252,22 +289,24 @@ class Reader:
             return self._misfit(f"{name} has no member {member}")
         if kind.members[member] is UNKNOWN:
             return self._misfit(f"the value of {name}.{member} is not known")
-        return tagged("enum", [self._spec(kind)[0], kind.members[member]])
+        return tagged("enum", [self._expanded(kind).spec, kind.members[member]])
 
-    def _spec(self, kind: Definition) -> tuple[Tree, dict[str, str]]:
-        """The enum as it travels, and its members' names by their values."""
-        if kind.name not in self._members:
+    def _expanded(self, kind: Definition) -> _Expansion:
+        if kind.name not in self._expansions:
             members = [[key, value] for key, value in kind.members.items() if value is not UNKNOWN]
-            names = {json.dumps(value): key for key, value in members}
-            self._members[kind.name] = ["class", kind.name, kind.family, members], names
-        return self._members[kind.name]
+            spec = ["class", kind.name, kind.family, members]
+            values = {repr(value) for _, value in members}
+            size = len(repr(spec)) + len(kind.members)
+            self._expansions[kind.name] = _Expansion(spec, values, size)
+        self._grow(self._expansions[kind.name].size)
+        return self._expansions[kind.name]
 
     def _enum(self, name: str, value: Tree, is_flag: bool = False) -> Tree:
         kind = self._known.get(name)
         if not (kind and kind.is_enum):
             return self._misfit(f"no enum {name} is declared")
-        spec, names = self._spec(kind)
-        if self.unfit or json.dumps(value) in names:
+        spec, values, _ = self._expanded(kind)
+        if repr(value) in values:
             return tagged("enum", [spec, value])
         if type(value) is not int or not (is_flag or kind.base == "flagenum"):
             return self._misfit(f"{name} has no member with the value {value!r}")
@@ -312,30 +351,26 @@ class Reader:
                 return self._misfit(f"{name} has no field {gone[0]}")
             if kind.base == "dict":
                 return _dict([[*pair] for pair in (fields | extra).items()])
-            if not self.unfit:
-                for key, is_required in kind.members.items():
-                    if is_required and key not in fields:
-                        return self._misfit(f"{name} lacks its required field {key}")
+            self._expanded(kind)
+            fields = {key: v for key, v in (kind.members | fields).items() if v is not UNKNOWN}
+            if lacking := [key for key, item in fields.items() if item is REQUIRED]:
+                return self._misfit(f"{name} lacks its required field {lacking[0]}")
         payload = [name, kind.family if kind else "record", fields]
         extras = [_dict([[*pair] for pair in extra.items()])] if extra else []
-        return _marked(tagged("record", payload + extras))
+        return marked(tagged("record", payload + extras))
 
 
 @functools.lru_cache(maxsize=256)
 def declared(classes: tuple[str, ...]) -> Mapping[str, Definition]:
     """What the texts of `outlines.definition` say. One that is not Python says nothing."""
     found: dict[str, Definition] = {}
-
-    def value(node: ast.expr) -> Tree:
-        with contextlib.suppress(ValueError):
-            tree = (reader := Reader(found)).tree(node)
-            return UNKNOWN if reader.unfit else tree
-        return UNKNOWN
-
+    reader = Reader({})
     for text in classes:
-        with contextlib.suppress(ValueError):
-            if isinstance(node := statements.parse(text), ast.ClassDef):
-                found.setdefault(node.name, class_text.read(node, value))
+        with contextlib.suppress(ValueError, RecursionError):
+            node = statements.parse(text)
+            if isinstance(node, ast.ClassDef) and node.name not in (*found, *MODULES.values()):
+                found[node.name] = class_text.read(node, reader.declared_value)
+                reader.define(found[node.name])
     return found
 
 
@@ -346,7 +381,15 @@ def _not_a_value(node: ast.expr) -> ValueError:
     return ValueError(f"{shown} is not a value. Nothing here is run, so write the value out")
 
 
-def _marked(tree: dict[str, Tree]) -> Tree:
+def _data(tree: Tree) -> Any:
+    if _tag(tree) == "dict" and all(isinstance(key, str) for key, _ in _pairs(tree)):
+        return {key: _data(item) for key, item in _pairs(tree)}
+    if isinstance(tree, dict) or tree is UNKNOWN:
+        raise ValueError("wire(...) takes JSON data")
+    return [*map(_data, tree)] if isinstance(tree, list) else tree
+
+
+def marked(tree: dict[str, Tree]) -> Tree:
     """The mark tells the host's codec that the record's class has built it already."""
     is_record = tree.get("$") == "record" and "v" in tree
     return {"$": "record", "v": tree["v"], "mark": -1} if is_record else tree

@@ -21,11 +21,18 @@ def source(tree: Tree, classes: Sequence[str] = ()) -> str:
     return "\n".join(layout.lines(Writer(declared(tuple(classes)), may_define=False).piece(tree)))
 
 
-def tree(text: str, classes: Sequence[str] = ()) -> Tree:
-    """Raises ValueError if the text is not one value, or if that does not fit `classes`."""
+def tree(text: str, classes: Sequence[str] = (), beside: Tree = None) -> Tree:
+    """Raises ValueError if the text is not one value, or if that does not fit `classes`.
+
+    The text may also name the classes that occur in the tree `beside`.
+    """
     reader, found = Reader(declared(tuple(classes))), [*statements.split(text)]
     if len(found) != 1 or found[0].has_prompt:
         raise LineError(found[-1].lines.start if found else 0, "one value belongs here")
+    writer = Writer(declared(tuple(classes)), may_define=True)
+    writer.piece(beside)
+    for definition in writer.defined.values():
+        reader.define(definition)
     value = read(reader, found[0])
     if reader.unfit:
         raise ValueError(reader.unfit[0])

@@ -11,7 +11,7 @@ from typing import Any
 
 from ..sandbox.shared.wire import Tree
 from . import class_text, layout
-from .class_text import Definition, is_name
+from .class_text import REQUIRED, Definition, is_name
 from .layout import Piece, bracketed
 from .value_reading import FACTORIES, MODULES
 
@@ -26,16 +26,16 @@ class Writer:
     def __init__(self, declared: Mapping[str, Definition], may_define: bool) -> None:
         self._declared, self._may_define = declared, may_define
         self._met: dict[str, Definition] = {}
-        self._defined: dict[str, Definition] = {}
+        self.defined: dict[str, Definition] = {}
         self._depth = 0
 
     @property
     def hides_standard_names(self) -> bool:
         """Whether a class such as `Path` was defined, which changes how pathlib's is spelled."""
-        return not MODULES.keys().isdisjoint(self._defined)
+        return not MODULES.keys().isdisjoint(self.defined)
 
     def definitions(self) -> list[str]:
-        return [class_text.write(kind, _body(kind)) for kind in self._defined.values()]
+        return [class_text.write(kind, _body(kind)) for kind in self.defined.values()]
 
     def piece(self, tree: Tree) -> Piece:
         if isinstance(tree, str):
@@ -65,7 +65,7 @@ class Writer:
         ]
 
     def _name(self, name: str) -> str:
-        is_hidden = name in self._declared or name in self._defined
+        is_hidden = name in self._declared or name in self.defined
         return f"{MODULES[name]}.{name}" if is_hidden else name
 
     def _call(self, name: str, *args: Tree, **kwargs: Tree) -> Piece:
@@ -80,9 +80,9 @@ class Writer:
         return bracketed(opening, items, closing)
 
     def _escape(self, tree: Tree) -> Piece:
-        data = json.loads(json.dumps(tree), object_hook=_unmarked)
+        data = json.loads(json.dumps(tree, ensure_ascii=False), object_hook=_unmarked)
         if self._depth + _nesting(data) > 2 * _DEPTH_LIMIT:
-            return self._call("wire", json.dumps(data))
+            return self._call("wire", json.dumps(data, ensure_ascii=False))
         return bracketed(f"{self._name('wire')}(", [self._data(data)], ")")
 
     def _data(self, data: Any) -> Piece:
@@ -147,36 +147,41 @@ class Writer:
                 return self._enum(Definition(kind, family, dict(members)), value)
             case "record", [kind, family, fields, *extra]:
                 return self._record(
-                    Definition(kind, family, dict.fromkeys(fields, True)), fields, extra
+                    Definition(kind, family, dict.fromkeys(fields, REQUIRED)), fields, extra
                 )
         return None
 
     def _may_name(self, kind: Definition) -> bool:
         """Whether the class's name can stand for it, if need be by a definition in the text."""
-        if not all(map(is_name, [kind.name, *kind.members])) or kind.name in MODULES.values():
+        declared, met = self._declared.get(kind.name), self._met.get(kind.name)
+        if not kind.can_be_written or kind.name in MODULES.values():
             return False
-        met = self._met.setdefault(kind.name, kind)
-        declared = self._declared.get(kind.name)
         if declared and (declared.is_enum != kind.is_enum or declared.base == "dict"):
             return False
-        if met.family != kind.family:
+        if met:
+            if met.family != kind.family or _contradict(met.members, kind.members):
+                return False
+            # The log gives only those members of a large enum that a call has used.
+            kind = kind._replace(members=met.members | kind.members) if kind.is_enum else kind
+        if declared and not (kind.is_enum and _contradict(declared.members, kind.members)):
+            definition = kind._replace(members={}) if declared.family != kind.family else None
+        elif (
+            kind.family == "record"
+            and class_text.looks_like_class(kind.name)
+            and kind.name not in MODULES
+        ):
+            definition = None
+        elif self._may_define and (not met or kind.is_enum or [*met.members] == [*kind.members]):
+            definition = kind
+        else:
             return False
-        if declared and (not kind.is_enum or _same(declared.members, kind.members)):
-            if declared.family != kind.family and self._may_define:
-                self._defined[kind.name] = kind._replace(members={})
-            return not kind.is_enum or _same(met.members, kind.members)
-        is_evident = class_text.looks_like_class(kind.name) and kind.name not in MODULES
-        if kind.family == "record" and is_evident:
-            return True
-        if not (self._may_define and _same(met.members, kind.members)):
-            return False
-        self._defined[kind.name] = kind
+        self._met[kind.name] = kind
+        if definition and self._may_define:
+            self.defined[kind.name] = definition
         return True
 
     def _enum(self, kind: Definition, value: Tree) -> Piece | None:
-        names = [key for key, item in kind.members.items() if item == value and _same(item, value)][
-            :1
-        ]
+        names = [key for key, item in kind.members.items() if _same(item, value)][:1]
         if not names and kind.base == "flagenum" and type(value) is int:
             bits = {item: key for key, item in kind.members.items() if type(item) is int}
             parts = [bit for bit in bits if bit > 0 and bit.bit_count() == 1 and bit & value]
@@ -204,6 +209,11 @@ def _body(kind: Definition) -> list[str]:
 def _same(this: Tree, that: Tree) -> bool:
     """Equality that tells 1 from 1.0 and from True, and takes one NaN for another."""
     return this is that or repr(this) == repr(that)
+
+
+def _contradict(known: dict[str, Tree], members: dict[str, Tree]) -> bool:
+    """Whether a member has another value in `known`, which includes one that is UNKNOWN."""
+    return not all(_same(known.get(key, value), value) for key, value in members.items())
 
 
 def _pairs(tree: Tree) -> list[Any]:

@@ -58,17 +58,27 @@ def _line(call: Call, outcome: CallOutcome, role: str, project: str | None) -> s
     identity = _identity(role, internals.declaration.name, internals.model, project)
     parent_id = f'"{call.caller.id}"' if call.caller else "null"
     program_id = f'"{attempt.program.id}"' if attempt.program else "null"
-    rest = f'"code":null,{_NO_USAGE}'
+    rest, exact = f'"code":null,{_NO_USAGE}', outcome.exact
     used_a_model = attempt.number or call.budget.account
     if used_a_model or call.batch_size or failure or internals.settings.debug:
-        rest = _dumps(_details(call, failure))[1:-1]
+        rest, exact = _dumps(_details(call, failure))[1:-1], _no_single_call(call) or exact
     return (
         f'{{"timestamp":"{_second(second)}.{nanoseconds // 1000:06}Z",{identity},'
-        f'{_dumps(outcome.summary)[1:-1]},"outcome_status":"{"error" if failure else "ok"}",'
+        f'{_dumps(outcome.summary)[1:-1]},"exact":{exact},'
+        f'"outcome_status":"{"error" if failure else "ok"}",'
         f'"duration_ms":{outcome.seconds * 1e3:.3f},"generation_attempt":{attempt.number},'
         f'"program_id":{program_id},"trace_id":"{root.id}","call_id":"{call.id}",'
         f'"parent_call_id":{parent_id},"depth":{call.depth},{rest}}}\n'
     )
+
+
+def _no_single_call(call: Call) -> str | None:
+    """The `exact` field of a line that is not about one call of a program."""
+    # A batch that failed at its first item has been given a size too, which is 0.
+    if "batch_size" in vars(call):
+        return '"batch"'
+    declared = call.internals.declaration.methods.get(call.method or "")
+    return '"judge"' if declared and declared.is_judge else None
 
 
 def _details(call: Call, failure: BaseException | None) -> dict[str, Any]:

@@ -26,6 +26,8 @@ class CallOutcome:
     seconds: float
     #: The method, arguments and result as JSON data, shortened and masked.
     summary: dict[str, Any]
+    #: The log's `exact` field, as JSON: what the summary lacks of the arguments.
+    exact: str
 
 
 class Observer(Protocol):
@@ -74,7 +76,7 @@ def tell_ended(
     internals, summary = call.internals, masking.summary(call, opened, value, failure)
     if failure:
         mask_error(failure, internals.redact)
-    outcome = CallOutcome(args, kwargs, value, failure, seconds, summary)
+    outcome = CallOutcome(args, kwargs, value, failure, seconds, summary, opened.exact)
     if failure is None and not (call.caller and call.caller.internals is internals):
         internals.recent_calls.add(call, outcome)
     for observer in internals.observers:

@@ -3,12 +3,13 @@
 from __future__ import annotations
 
 import dataclasses
+import datetime as dt
 import enum
 import itertools
 import math
 import reprlib
 from collections.abc import Iterator, Mapping, Sequence
-from typing import Any, AnyStr
+from typing import Any, AnyStr, Literal
 
 from ..storage import secret_names
 from ..storage.redaction import MASK, Redactor
@@ -21,6 +22,10 @@ _ITEM_LIMIT = 20
 _TOTAL_LIMIT = 8000
 _DEPTH_LIMIT = 6
 _EXACT_INTEGERS = 10**100
+_HUGE = "<an integer of"
+
+#: A part is left out, a secret is replaced, or JSON lacks a type and has its items or its `repr`.
+Loss = Literal["cut", "masked", "types"]
 
 
 class _Previews(reprlib.Repr):
@@ -64,7 +69,7 @@ class _Previews(reprlib.Repr):
     def repr_int(self, number: int, level: int) -> str:
         if abs(number) < _EXACT_INTEGERS:
             return repr(number)
-        return f"<an integer of {number.bit_length():,} bits>"
+        return f"{_HUGE} {number.bit_length():,} bits>"
 
     def repr_str(self, text: str, level: int) -> str:
         return super().repr_str(self._redact(_ends(text, "...")), level)
@@ -117,8 +122,11 @@ def type_name(value: Any) -> str:
     return f"{name}[{inner}]"
 
 
-def brief(value: Any, redact: Redactor, name: str = "") -> Any:
-    """Strict JSON data that stands for `value`, with secrets masked and then long parts cut."""
+def brief(value: Any, redact: Redactor, name: str = "", losses: set[Loss] | None = None) -> Any:
+    """Strict JSON data that stands for `value`, with secrets masked and then long parts cut.
+
+    Each way in which it falls short of the value is added to `losses`.
+    """
     kind = type(value)
     if value is None or kind is bool or (kind is float and abs(value) < _EXACT_INTEGERS):
         return value
@@ -126,15 +134,17 @@ def brief(value: Any, redact: Redactor, name: str = "") -> Any:
         if kind is int and abs(value) < _EXACT_INTEGERS and not redact.known.values:
             return value
         if kind is str and len(value) <= TEXT_LIMIT:
-            return redact(value)
-    return _Abridger(redact).shorten(value, name, _DEPTH_LIMIT)
+            if (shown := redact(value)) != value and losses is not None:
+                losses.add("masked")
+            return shown
+    return _Abridger(redact, set() if losses is None else losses).shorten(value, name, _DEPTH_LIMIT)
 
 
 class _Abridger:
     """Shortens one value into JSON data, with a limit on the total size."""
 
-    def __init__(self, redact: Redactor) -> None:
-        self._redact, self._room = redact, _TOTAL_LIMIT
+    def __init__(self, redact: Redactor, losses: set[Loss]) -> None:
+        self._redact, self._room, self._losses = redact, _TOTAL_LIMIT, losses
 
     def shorten(self, value: Any, name: str, depth: int) -> Any:
         kind = type(value)
@@ -142,35 +152,57 @@ class _Abridger:
         if value is None or kind is bool or (kind is float and math.isfinite(value)):
             return value
         if kind is not dict and kind is not list and self._redact.hides(value, name):
+            self._losses.add("masked")
             return MASK
         if kind is int and abs(value) < _EXACT_INTEGERS:
             return value
         if kind is str:
             return self._text(value)
+        if kind is not dict and kind is not list:
+            self._losses.add("types")
         if depth and (entries := _entries(value)) is not None:
             outer, shown = secret_names.of_mapping(entries, name), {}
             for key, item in self._head(entries.items()):
                 own = secret_names.of_entry(key, outer)
                 shown[self._key(key)] = self.shorten(item, own, depth - 1)
-            return shown | ({"...": f"{len(entries):,} items"} if len(entries) > len(shown) else {})
+            if len(entries) > len(shown):
+                self._losses.add("cut")
+                shown["..."] = f"{len(entries):,} items"
+            return shown
         if depth and isinstance(value, COLLECTIONS):
             named = zip(self._head(value), secret_names.of_items(value, name), strict=False)
             items = [self.shorten(item, own, depth - 1) for item, own in named]
-            return items + [f"... ({len(value):,} items)"] * (len(value) > len(items))
-        return self._text(preview(value, name=name, redact=self._redact))
+            if len(value) > len(items):
+                self._losses.add("cut")
+                items.append(f"... ({len(value):,} items)")
+            return items
+        return self._preview(value, name)
 
     def _head(self, items: Any) -> Any:
         return itertools.takewhile(lambda _: self._room > 0, itertools.islice(items, _ITEM_LIMIT))
 
     def _key(self, key: Any) -> str:
-        return self._text(key if type(key) is str else preview(key, redact=self._redact))
+        return self._text(key) if type(key) is str else self._preview(key, "")
+
+    def _preview(self, value: Any, name: str) -> str:
+        shown = preview(value, name=name, redact=self._redact)
+        self._losses.add("masked" if MASK in shown else "types")
+        # The `repr` of a time can be too long for a preview, though the time itself is small.
+        if ("..." in shown or _HUGE in shown) and not isinstance(value, dt.datetime | dt.time):
+            self._losses.add("cut")
+        return self._text(shown)
 
     def _text(self, text: str) -> str:
         # The text is masked before it is cut, or half of a key would survive.
         searched = text if len(text) <= _SEARCHED else f"{text[:_SEARCHED]}..."
         shown = self._redact(searched)[:TEXT_LIMIT]
         self._room -= len(shown)
-        return f"{shown}... ({len(text):,} characters)" if len(text) > TEXT_LIMIT else shown
+        if len(text) > TEXT_LIMIT:
+            self._losses.add("cut")
+            return f"{shown}... ({len(text):,} characters)"
+        if shown != text:
+            self._losses.add("masked")
+        return shown
 
 
 def _entries(value: Any) -> Mapping[Any, Any] | None:

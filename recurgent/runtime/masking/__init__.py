@@ -12,10 +12,11 @@ from collections.abc import Container
 from typing import TYPE_CHECKING, Any
 
 from ...programs.policy import takes_self
-from ...signatures.previews import brief
+from ...signatures.previews import Loss, brief
 from ...signatures.secret_values import learn
 from ...storage.redaction import Redactor
 from ...storage.secret_names import level, of_argument, of_result
+from . import exactness
 
 if TYPE_CHECKING:
     from ...programs.program import Function, Program
@@ -36,6 +37,8 @@ class OpenCall:
     #: How many secrets the masker knew when `_shown` was made.
     _known = -1
     _shown: tuple[list[Any], dict[str, Any]]
+    #: The log's `exact` field for `_shown`, as JSON.
+    exact = exactness.AS_SHOWN
 
     def __init__(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> None:
         self.args, self.kwargs = args, kwargs
@@ -58,18 +61,30 @@ class OpenCall:
             if not (self.kwargs or redact.known.values) and _are_ordinary_numbers(call, args):
                 self._shown, self._known = ([*args], {}), 0
                 return self._shown
-            names = self.learn(call)
-            shown = [*map(brief, args[:_ITEMS_SHOWN], [redact] * len(args), names)]
-            if len(args) > _ITEMS_SHOWN:
-                shown.append(f"... ({len(args):,} items)")
+            names, count = self.learn(call), len(args)
+            losses: set[Loss] = set()
+            shown = [*map(brief, args[:_ITEMS_SHOWN], [redact] * count, names, [losses] * count)]
+            if count > _ITEMS_SHOWN:
+                losses.add("cut")
+                shown.append(f"... ({count:,} items)")
             keywords: dict[str, Any] = {}
             for keyword, given in self.kwargs.items():
                 if len(keywords) == _ITEMS_SHOWN:
+                    losses.add("cut")
                     keywords["..."] = f"{len(self.kwargs):,} items"
                     break
-                keywords[redact(keyword)] = brief(given, redact, _keyword_name(call, keyword))
+                if (key := redact(keyword)) != keyword:
+                    losses.add("masked")
+                keywords[key] = brief(given, redact, _keyword_name(call, keyword), losses)
             self._shown, self._known = (shown, keywords), len(redact.known.values)
+            self.exact = self._exact(call, names, losses) if losses else exactness.AS_SHOWN
         return self._shown
+
+    def _exact(self, call: Call, names: tuple[str, ...], losses: set[Loss]) -> str:
+        if losses != {"types"} or not call.internals.log:
+            return exactness.MASKED if "masked" in losses else exactness.CUT
+        keywords = [_keyword_name(call, keyword) for keyword in self.kwargs]
+        return exactness.with_types(call, self.args, self.kwargs, [*names, *keywords])
 
 
 def _are_ordinary_numbers(call: Call, args: tuple[Any, ...]) -> bool:
