@@ -21,13 +21,18 @@ from . import (
     programs,
     run_agent,
     skills,
+    teach,
     think,
     tool,
 )
 
 _PANELS: dict[str, dict[str, Any]] = {
     "Use agents": {"demo": agents.demo, "call": agents.call, "repl": agents.repl},
-    "Review and ship programs": {"programs": programs.app, "export": export.export},
+    "Review and ship programs": {
+        "programs": programs.app,
+        "teach": teach.teach,
+        "export": export.export,
+    },
     "Reason and use tools": {
         "think": think.think,
         "run-agent": run_agent.run_agent,

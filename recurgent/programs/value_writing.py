@@ -80,7 +80,7 @@ class Writer:
         return bracketed(opening, items, closing)
 
     def _escape(self, tree: Tree) -> Piece:
-        data = json.loads(json.dumps(tree, ensure_ascii=False), object_hook=_unmarked)
+        data = unmarked(tree)
         if self._depth + _nesting(data) > 2 * _DEPTH_LIMIT:
             return self._call("wire", json.dumps(data, ensure_ascii=False))
         return bracketed(f"{self._name('wire')}(", [self._data(data)], ")")
@@ -158,6 +158,10 @@ class Writer:
             return False
         if declared and (declared.is_enum != kind.is_enum or declared.base == "dict"):
             return False
+        if met and declared and declared.family in (met.family, kind.family):
+            # A declaration leaves out a family's traits, so the tree that has them knows better.
+            family = kind.family if met.family == declared.family else met.family
+            met, kind = met._replace(family=family), kind._replace(family=family)
         if met:
             if met.family != kind.family or _contradict(met.members, kind.members):
                 return False
@@ -220,8 +224,14 @@ def _pairs(tree: Tree) -> list[Any]:
     return [*(tree["v"] if "$" in tree else tree.items())]
 
 
-def _unmarked(tree: dict[str, Tree]) -> Tree:
-    return {"$": "record", "v": tree["v"]} if tree.get("$") == "record" and "v" in tree else tree
+def unmarked(tree: Tree) -> Tree:
+    """A copy whose records do not say that they have been built."""
+
+    def bare(part: dict[str, Tree]) -> Tree:
+        is_record = part.get("$") == "record" and "v" in part
+        return {"$": "record", "v": part["v"]} if is_record else part
+
+    return json.loads(json.dumps(tree, ensure_ascii=False), object_hook=bare)
 
 
 def _nesting(data: Any) -> int:

@@ -134,7 +134,7 @@ def containers(draw, items):
         lists | lists.map(tuple) | lists.map(deque) | lists.map(lambda found: deque(found, 5)),
         pairs | named | pairs.map(OrderedDict) | st.builds(defaultdict, factories, pairs),
         named.map(lambda fields: SimpleNamespace(**fields)),
-        st.builds(lambda name, extra: Open.model_construct(**extra, name=name), items, named),
+        st.builds(lambda it: Open(**{"a b": it, "more": 1}, name=it), items),
         *(st.builds(kind, items) for kind in (Point, Address, Path, lower, Twin)),
     )
     return draw(kinds)
@@ -155,7 +155,7 @@ def nested(depth):
     return (nested(depth - 1),) if depth else ["\ud83d\ude00", float("inf"), Point(1)]
 
 
-@settings(max_examples=250, phases=["explicit","generate"])
+@settings(max_examples=250)
 @given(values, values, texts, st.sampled_from([CLASSES, []]))
 @example([pathlib.Path("a"), Path(1)], [Address("a"), Twin(1)], "a-b", [])
 @example(nested(120), [*range(500)], "key", CLASSES)

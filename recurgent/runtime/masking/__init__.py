@@ -112,17 +112,34 @@ def learn_quickly(call: Call) -> None:
 
 def holds_secret(call: Call, example: Example, program: Program | None) -> bool:
     """Whether a call of this method has a secret in its arguments, its result or its state."""
-    method, count = call.method or "", len(example.args)
-    written = _written_names(method, program and program.function, count)
     named = [
-        *zip(example.args, argument_names(call, count), strict=True),
-        *((tree, name) for tree, name in zip(example.args, written, strict=True) if level(name)),
+        *zip(example.args, argument_names(call, len(example.args)), strict=True),
         *((tree, _keyword_name(call, keyword)) for keyword, tree in example.kwargs.items()),
+    ]
+    written = _named_without_class(call.method or "", example, program)
+    arguments = len(named)
+    named += [pair for pair in written[:arguments] if level(pair[1])] + written[arguments:]
+    redact = masker(call)
+    return any(redact.tree(tree, name) != tree for tree, name in named)
+
+
+def shows_secret(method: str, example: Example, program: Program | None) -> bool:
+    """As `holds_secret` with no agent at hand, so that only names and shapes can tell."""
+    redact, named = Redactor(), _named_without_class(method, example, program)
+    return any(redact.tree(tree, name) != tree for tree, name in named)
+
+
+def _named_without_class(
+    method: str, example: Example, program: Program | None
+) -> list[tuple[Any, str]]:
+    """The example's arguments and then its other parts, each with its name."""
+    written = _written_names(method, program and program.function, len(example.args))
+    return [
+        *zip(example.args, written, strict=True),
+        *((tree, of_argument(method, keyword)) for keyword, tree in example.kwargs.items()),
         (example.returns, of_result(method)),
         *((part, "") for part in (example.state, example.changes, example.changed_arguments)),
     ]
-    redact = masker(call)
-    return any(redact.tree(tree, name) != tree for tree, name in named)
 
 
 def as_shown(call: Call, slot: str, tree: Any) -> Any:
