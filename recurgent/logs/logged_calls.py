@@ -7,7 +7,7 @@ import re
 from typing import Any
 
 from ..errors import UsageError
-from ..programs import value_reading
+from ..programs import example_text
 from ..programs.records import Example
 from ..sandbox.shared.wire import Codec, Tree
 from ..storage.redaction import MASK
@@ -83,18 +83,20 @@ def as_example(entry: Entry) -> Example:
         if not isinstance(exact, dict):
             kwargs = {key: Codec().pack(value) for key, value in entry["kwargs"].items()}
             return Example(Codec().pack(entry["args"]), kwargs, None)
-        match json.loads(json.dumps(exact), object_hook=_as_on_the_wire):
+        match json.loads(json.dumps(exact), object_hook=_with_floats):
             case {"args": list(args), "kwargs": dict(kwargs)}:
                 Codec().unpack([*args, *kwargs.values()])
-                return Example(args, kwargs, None)
+                # This joins the members of each enum, which the line may give one at a time.
+                text = example_text.write("call", Example(args, kwargs, None), ())
+                if example := example_text.read(text, "call", ())[0].example:
+                    return example
         raise ValueError("it lacks the arguments")
     except (ValueError, TypeError) as error:
         raise refusal(entry, f"its line cannot be used ({error})") from None
 
 
-def _as_on_the_wire(tree: dict[str, Tree]) -> Tree:
-    is_float = tree.get("$") == "float" and "v" in tree
-    return float(tree["v"]) if is_float else value_reading.marked(tree)
+def _with_floats(tree: dict[str, Tree]) -> Tree:
+    return float(tree["v"]) if tree.get("$") == "float" and "v" in tree else tree
 
 
 def require_certain(entry: Entry, types: StoredTypes) -> None:

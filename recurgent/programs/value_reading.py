@@ -50,7 +50,7 @@ _UNHASHABLE = ("set", "dict", "ordereddict", "counter", "defaultdict", "deque", 
 
 
 def _fraction(numerator: Any, denominator: Any = None) -> Fraction:
-    if isinstance(numerator, str) and "e" in numerator.lower():
+    if isinstance(numerator, str) and ("e" in numerator.lower() or len(numerator) > 1000):
         raise ValueError("write it as Fraction(numerator, denominator)")
     if isinstance(numerator, str | float):
         return Fraction(numerator, denominator)  # type: ignore[call-overload,no-any-return]
@@ -219,6 +219,8 @@ class Reader:
         args, kwargs = [*map(self.tree, node.args)], self.keywords(node.keywords)
         if name in _SCALARS:
             return self._scalar(name, args, kwargs)
+        if args and isinstance(node.args[0], ast.Call):  # Each level would go through it again.
+            raise _not_a_value(node)
         first = args[0] if args else []
         match name, len(args), [*kwargs]:
             case "wire", 1, []:
@@ -266,7 +268,7 @@ class Reader:
         self._escaped += len(text)
         if self._escaped > ESCAPE_LIMIT:
             raise ValueError(f"wire(...) may hold {ESCAPE_LIMIT:,} characters in all")
-        tree = json.loads(text, object_hook=marked)
+        tree = json.loads(text, object_hook=_marked)
         Codec().unpack(tree)
         return tree
 
@@ -357,7 +359,7 @@ class Reader:
                 return self._misfit(f"{name} lacks its required field {lacking[0]}")
         payload = [name, kind.family if kind else "record", fields]
         extras = [_dict([[*pair] for pair in extra.items()])] if extra else []
-        return marked(tagged("record", payload + extras))
+        return _marked(tagged("record", payload + extras))
 
 
 @functools.lru_cache(maxsize=256)
@@ -389,7 +391,7 @@ def _data(tree: Tree) -> Any:
     return [*map(_data, tree)] if isinstance(tree, list) else tree
 
 
-def marked(tree: dict[str, Tree]) -> Tree:
+def _marked(tree: dict[str, Tree]) -> Tree:
     """The mark tells the host's codec that the record's class has built it already."""
     is_record = tree.get("$") == "record" and "v" in tree
     return {"$": "record", "v": tree["v"], "mark": -1} if is_record else tree

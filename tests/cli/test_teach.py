@@ -410,6 +410,17 @@ def test_a_method_with_no_program_needs_the_class(shop, teach, store):
     assert agent.total([4]) == 4
 
 
+def test_an_agent_without_a_class_is_named_by_its_variable(store, teach, monkeypatch):
+    Path("desk.py").write_text("import recurgent\nclerk = recurgent.Agent('clerk', frozen=True)")
+    monkeypatch.syspath_prepend(Path.cwd())
+    with pytest.raises(RecurgentError):
+        importlib.import_module("desk").clerk.pick([Many.M7, Many.M9])
+    teach("Many.M9", "--agent", "desk:clerk")
+    del sys.modules["desk"]
+    [text] = examples(store)
+    assert text.endswith(">>> pick([Many.M7, Many.M9])\nMany.M9\n")
+
+
 def test_another_class_is_refused(shop, scripted, teach):
     scripted(PROGRAMS)[0].total([1])
     with refused("an agent with no class"):
