@@ -22,6 +22,8 @@ from fake_services import FakeModels
 ROOT = Path(__file__).parents[1]
 MANUAL = sorted(ROOT.glob("docs/**/*.md"))
 PAGES = [ROOT / "README.md", ROOT / "CHANGELOG.md", *MANUAL, *ROOT.glob("examples/*.md")]
+#: tests/repository/test_recipe.py runs this page, which needs a shell and a server.
+TEAM = ROOT / "docs/recipes/team.md"
 EXAMPLE = re.compile(r"```(python|console)\n(.*?)```", re.DOTALL)
 FENCED = re.compile(r"```.*?```", re.DOTALL)
 REPLIES = {
@@ -118,7 +120,7 @@ def test_a_link_to_a_missing_file_or_heading_is_found(tmp_path):
 
 
 @pytest.mark.parametrize(
-    "page", [page for page in PAGES if EXAMPLE.search(page.read_text("utf-8"))], ids=name_of
+    "page", [p for p in PAGES if EXAMPLE.search(p.read_text("utf-8")) and p != TEAM], ids=name_of
 )
 def test_examples_print_what_the_page_states(page, monkeypatch):
     """A page's examples run in order, and a later one may use the names of an earlier one."""

@@ -52,7 +52,7 @@ def require_unfrozen() -> None:
 def build(loaded: Loaded, overrides: dict[str, Any]) -> Iterator[Built]:
     """Build each declared method that is no judge. A failure does not stop the others."""
     overrides = overrides | {"frozen": False, **UNOBSERVED}
-    methods: list[_Method] = []
+    methods: list[Method] = []
     for kind in loaded.in_use:
         try:
             agents = agents_for(kind, loaded, overrides)
@@ -60,7 +60,7 @@ def build(loaded: Loaded, overrides: dict[str, Any]) -> Iterator[Built]:
             yield Built("failed", kind.__name__, 0, described(error))
             continue
         names = [name for name, each in kind._declaration.methods.items() if not each.is_judge]
-        methods += [_Method(agent, name, loaded, overrides) for agent in agents for name in names]
+        methods += [Method(agent, name, loaded, overrides) for agent in agents for name in names]
     with Progress("methods", len(methods)) as progress:
         for done, method in enumerate(methods, 1):
             method.build()
@@ -72,7 +72,7 @@ def build(loaded: Loaded, overrides: dict[str, Any]) -> Iterator[Built]:
     yield from (method.result() for method in methods)
 
 
-class _Method:
+class Method:
     """One declared method on its way through a build."""
 
     def __init__(
@@ -114,7 +114,13 @@ class _Method:
         if self.problem and any(each.waiting() for each in self._stores()):
             return Built("waiting", title, self.requests, waits(label, self._name))
         if self.problem:
-            return Built("failed", title, self.requests, self.problem)
+            is_outdated = (
+                old_programs and self.requests and not Subject(self._internals).programs(self._name)
+            )
+            kind = type(self._internals.agent)
+            command = f"recurgent programs approve {kind.__module__}:{kind.__name__} {self._name}"
+            way_out = f" If the stored program is still right, run `{command}`." * bool(is_outdated)
+            return Built("failed", title, self.requests, self.problem + way_out)
         if programs != old_programs:
             return Built("amended" if old_programs else "written", title, self.requests)
         return Built("up to date" if files == old_files else "kept", title, self.requests)

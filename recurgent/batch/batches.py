@@ -105,6 +105,7 @@ class Batches:
 
         def answer(call: Call, *_: Any) -> list[Any]:
             calls.append(call)
+            call.is_batch = True
             values, failure = perform(BoundBatch(call, batch[0]))
             call.batch_size = len(values)
             stopped_by[:] = [failure] if failure else []

@@ -109,9 +109,19 @@ def approve(
     ] = False,
     store: options.Store = None,
 ) -> None:
-    """Mark programs as reviewed, or accept the change that waits for one."""
+    """Mark programs as reviewed, or accept the change that waits for one.
+
+    With MODULE:CLASS as the role, keep a method's program for its declaration as it is now.
+    """
     from ..admin import catalog
 
+    if options.is_class_path(role) and method:
+        from ..admin import declarations, keeping
+
+        for each in keeping.keep(declarations.load(role), method, options.parsed(store=store)):
+            each.method_store.approve(each.stored)
+            print(inert(f"Approved {each.title} for its declaration as it is now"))
+        return
     found = _find(store, role, method, id)
     if not found:
         raise UsageError(f"{role} has no usable program to approve.")
@@ -127,8 +137,11 @@ def approve(
                 )
                 continue
             for each in own:
-                method_store.approve(each.stored)
-                print(inert(f"Approved {each.title}"))
+                if each.stored.is_approved:
+                    print(inert(f"{each.title} is approved already, and no change waits."))
+                else:
+                    method_store.approve(each.stored)
+                    print(inert(f"Approved {each.title}"))
 
 
 @app.command()

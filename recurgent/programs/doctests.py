@@ -11,6 +11,7 @@ import contextlib
 import functools
 import io
 import re
+from collections.abc import Callable
 from typing import Any
 
 from ..errors import RecurgentError, UsageError
@@ -40,8 +41,15 @@ def parse(declared: Declared) -> list[Any]:
     return found
 
 
-def first_failure(declared: Declared, agent: Any) -> str | None:
-    """What the first failing example expected and got, with `self` as the given agent."""
+def first_failure(
+    declared: Declared,
+    agent: Any,
+    is_failure: Callable[[RecurgentError], bool] = is_failure_of_program,
+) -> str | None:
+    """What the first failing example expected and got, with `self` as the given agent.
+
+    Any other error of Recurgent's is raised.
+    """
     names = declared.names | {"self": agent, declared.name: getattr(agent, declared.name)}
     for example in parse(declared):
         source, output = example.source.strip(), io.StringIO()
@@ -53,7 +61,7 @@ def first_failure(declared: Declared, agent: Any) -> str | None:
         except Exception as error:
             if _is_expected(example, error):
                 continue
-            if isinstance(error, RecurgentError) and not is_failure_of_program(error):
+            if isinstance(error, RecurgentError) and not is_failure(error):
                 raise
             got = f"{type(error).__name__}: {error}"
         else:

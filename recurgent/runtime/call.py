@@ -53,7 +53,8 @@ class Call:
     last_request: Request | None = None
     #: The programs that its latest prompt quotes.
     shown_code: tuple[str, ...] = ()
-    #: How many items it answered, if it is a batch of `recurgent.map`.
+    #: Whether it is a batch of `recurgent.map`, and how many items it answered.
+    is_batch = False
     batch_size = 0
     #: The records that its program was sent with a mark, which is their index here.
     originals: list[Original] | None = None

@@ -74,8 +74,7 @@ def _line(call: Call, outcome: CallOutcome, role: str, project: str | None) -> s
 
 def _no_single_call(call: Call) -> str | None:
     """The `exact` field of a line that is not about one call of a program."""
-    # A batch that failed at its first item has been given a size too, which is 0.
-    if "batch_size" in vars(call):
+    if call.is_batch:
         return '"batch"'
     declared = call.internals.declaration.methods.get(call.method or "")
     return '"judge"' if declared and declared.is_judge else None

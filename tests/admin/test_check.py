@@ -391,7 +391,7 @@ CHANGES = [
 def test_a_changed_declaration_fails_with_or_without_the_class(built, old, new, message):
     built.replace("from typing import *", "from typing import Optional")
     built.replace(old, new)
-    assert message in built.fails()
+    assert message in built.fails("--frozen-code")
     assert "programs build" in built.fails(*AGENT)
 
 

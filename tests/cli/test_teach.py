@@ -563,3 +563,11 @@ def test_an_older_line_of_a_failure_with_one_list_may_be_a_batch(shop, teach, ma
         shop[0].Shop(frozen=True).total([1, 2])
     with refused("may be a batch"):
         teach("3", make_old())
+
+
+def test_a_batch_that_timed_out_is_not_taken_for_one_call(scripted, log_lines):
+    agent, _ = scripted("def first(self, xs):\n    while not xs: pass\n    return xs[0]", timeout=1)
+    agent.first([1])
+    with pytest.raises(recurgent.ProgramTimeoutError):
+        recurgent.map(agent.first, [[2], []])
+    assert log_lines()[1]["exact"] == "batch"

@@ -82,6 +82,22 @@ def test_the_model_sees_what_changed_and_keeps_or_amends_in_the_same_file(repo, 
     assert repo.agent(frozen=True).price("2").amount == expected
 
 
+@pytest.mark.parametrize("change", CHANGES.values(), ids=CHANGES)
+def test_a_person_keeps_a_program_for_a_changed_declaration_with_no_model(repo, no_model, change):
+    repo.declare(SERVICE.replace(*change))
+    assert "has changed" in repo.run("programs", "check", status=1).replace("have", "has")
+    repo.run("programs", "approve", "service:Parser", "price")
+    assert (FILE.read_text(), repo.agent(frozen=True).price("2").amount) == (DOLLARS, 2)
+    assert "approved" in repo.run("programs", "list")
+    repo.run("programs", "check")
+
+
+def test_a_program_that_fails_the_new_examples_cannot_be_kept(repo):
+    repo.declare(SERVICE.replace("dollars", "cents").replace("        0.0\n", EXAMPLE))
+    assert "$2" in repo.run("programs", "approve", "service:Parser", "price", status=1)
+    assert repo.changes() == [" M service.py"]
+
+
 def test_a_new_parameter_keeps_the_file_and_the_taught_examples(repo):
     parser = repo.agent()
     recurgent.teach(parser.price, ("$4",), returns={"amount": 4})

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import ast
 import contextlib
+import re
 import warnings
 from collections.abc import Iterable, Iterator
 from pathlib import Path
@@ -15,6 +16,7 @@ from ...storage.redaction import MASK
 _BUILTIN = {"int", "float", "complex", "bool", "str", "bytes", "list", "dict", "set", "tuple"}
 _BUILTIN |= {"frozenset", "bytearray"}
 _PLAIN_MODULES = {"decimal", "datetime", "fractions", "uuid"}
+_RECORD_BASES = ("pydantic.", "typing.", "typing_extensions.")
 _TYPING = {"Any", "Literal", "Optional", "Union", "Annotated", "List", "Dict", "Set", "Tuple"}
 
 
@@ -92,6 +94,17 @@ class Source:
             else None
         )
 
+    def fields_change(self, stored: ast.ClassDef) -> str | None:
+        """How a record of this file plainly differs from its stored definition, if it does."""
+        match [node for node in self.classes if node.name == stored.name]:
+            case [node] if (before := _fields(stored)) and stored.name not in self._imported:
+                now = _fields(node)
+                has_all = all(self.full_name(base).startswith(_RECORD_BASES) for base in node.bases)
+                is_changed = now.keys() - before.keys() or (has_all and before.keys() - now.keys())
+                if is_changed or any(self._differs(now[n], before[n]) for n in now.keys() & before):
+                    return f"the fields of {stored.name} have changed"
+        return None
+
     def _differs(self, written: ast.expr | None, stored: ast.expr | None) -> bool:
         if written is None or stored is None:
             return written is not stored
@@ -133,6 +146,16 @@ class Source:
             if module in _PLAIN_MODULES or (is_own and not module):
                 return name
         raise LookupError(name)
+
+
+def _fields(kind: ast.ClassDef) -> dict[str, ast.expr]:
+    return {
+        step.target.id: step.annotation
+        for step in kind.body
+        if isinstance(step, ast.AnnAssign) and isinstance(step.target, ast.Name)
+        if not step.target.id.startswith(("_", "model_config"))
+        if not re.search("ClassVar|InitVar|KW_ONLY", ast.unparse(step.annotation))
+    }
 
 
 def is_stub(function: Function) -> bool:

@@ -10,7 +10,7 @@ from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import Any
 
-from ...errors import FrozenError
+from ...errors import FrozenError, RecurgentError
 from ...programs import doctests
 from ...programs.records import Example
 from ...runtime.call import Call
@@ -45,8 +45,12 @@ def in_ordinary_calls(internals: AgentInternals, declared: Declared) -> str | No
     """Run a docstring's examples as a user's calls on a fresh agent. Gives the first failure."""
     fresh = internals.clone({})
     fresh.initialise()
+
+    def is_refusal(error: RecurgentError) -> bool:
+        return error.error_type == "refused"  # Other errors name the example that they failed.
+
     # Within a call, a tolerant agent raises and an `async` method gives its value.
-    return Call(fresh).run(lambda _: doctests.first_failure(declared, fresh.agent))
+    return Call(fresh).run(lambda _: doctests.first_failure(declared, fresh.agent, is_refusal))
 
 
 class _Run:

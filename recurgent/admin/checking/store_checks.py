@@ -135,8 +135,9 @@ class _StoreCheck:
             if name in definition.judges:
                 yield from self._checker.verdicts(self._subject(some), name, [])
             elif name not in stored:
+                # An agent that is not frozen has the program written at its first call.
                 yield Verdict(
-                    "FAIL",
+                    "FAIL" if self._settings.frozen else "note",
                     f"{node.name}.{name}",
                     f"no program is stored for this declaration. {BUILD}",
                 )
@@ -306,6 +307,10 @@ def _difference(method_store: MethodStore, definition: Definition) -> str | None
     if change := source.signature_change(now, before):
         return change
     doc, contract = ast.get_docstring(now), method_store.record.contract
+    with contextlib.suppress(SyntaxError):
+        for stored in ast.parse("\n".join(contract.get("classes", ()))).body:
+            if isinstance(stored, ast.ClassDef) and (change := source.fields_change(stored)):
+                return change
     header = contract["header"].partition("\n")[0] + (f"\n{outlines.docstring(doc)}" if doc else "")
     present = key._replace(contract=json.dumps(contract | {"header": header}))
     is_same = without_examples(present) == without_examples(key) or MASK in contract["header"]

@@ -1,0 +1,65 @@
+"""Runs docs/recipes/team.md as a reader would, with real git, uvicorn and curl."""
+
+import contextlib
+import os
+import re
+import socket
+import subprocess
+import sys
+from pathlib import Path
+
+from fake_services import FakeModels
+
+PAGE = Path(__file__).parents[2] / "docs/recipes/team.md"
+FIRST = """def order(self, text):
+    count, item = text.split(maxsplit=1)
+    return Order(count=int(count), item=item)
+"""
+REPAIRED = FIRST.replace("int(count)", 'int(count.replace(",", ""))')
+#: The page's stand-in for the id of the call that failed.
+CALL_ID = "4f9c21d0"
+
+
+@contextlib.contextmanager
+def serving(command):
+    """Run the page's server on a socket that is already listening, and give its port."""
+    with socket.create_server(("127.0.0.1", 0)) as listener:
+        command = command.replace("--port 8000", f"--fd {listener.fileno()}")
+        words = ["bash", "-c", f"exec env {command}"]
+        server = subprocess.Popen(words, pass_fds=[listener.fileno()], stderr=subprocess.DEVNULL)
+        try:
+            yield listener.getsockname()[1]
+        finally:
+            server.terminate()
+            server.wait()
+
+
+def test_a_service_goes_from_its_declaration_to_an_approved_repair(repo, monkeypatch):
+    monkeypatch.setenv("PATH", f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}")
+    monkeypatch.setenv("no_proxy", "127.0.0.1")
+    for name, value in {"name": "Test", "email": "test@example.invalid"}.items():
+        repo.git("config", f"user.{name}", value)
+    blocks = re.findall(r"```(\w+)\n(.*?)```", PAGE.read_text(), re.DOTALL)
+    replies, port, call_id = [FIRST, REPAIRED], 0, CALL_ID
+    with FakeModels() as model, contextlib.ExitStack() as stack:
+        model.script(lambda request: replies.pop(0))
+        monkeypatch.setenv("RECURGENT_BASE_URL", model.url)
+        monkeypatch.setenv("RECURGENT_MODEL", "scripted")
+        for language, text in blocks:
+            if language != "console":
+                Path(text.split()[1]).write_text(text)
+                continue
+            for step in re.split(r"^\$ ", text, flags=re.MULTILINE)[1:]:
+                command, _, stated = step.partition("\n")
+                if command.endswith(" &"):
+                    port = stack.enter_context(serving(command.removesuffix(" &")))
+                    continue
+                command = command.replace(":8000", f":{port}").replace(CALL_ID, call_id)
+                ran = subprocess.run(["bash", "-c", command], capture_output=True, text=True)
+                assert ran.returncode == 0, (command, ran.stdout, ran.stderr)
+                printed = ran.stdout.replace(str(Path.cwd()), "/project").strip()
+                pattern = re.escape(stated.strip()).replace(re.escape("..."), ".*")
+                found = re.fullmatch(pattern.replace(CALL_ID, "([0-9a-f]{8})"), printed)
+                assert found, f"$ {command}\n{printed}"
+                call_id = found[1] if found.groups() else call_id
+    assert replies == []
