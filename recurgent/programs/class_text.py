@@ -48,9 +48,23 @@ class Definition(NamedTuple):
         return self.base.endswith("enum")
 
     @property
+    def spec(self) -> Tree:
+        """The class as it travels on the wire, with no types for its fields."""
+        members = [
+            [name, value] if self.is_enum else [name, "Any", *_packed_default(value)]
+            for name, value in self.members.items()
+            if not (self.is_enum and value is UNKNOWN)
+        ]
+        return ["class", self.name, self.family, members]
+
+    @property
     def can_be_written(self) -> bool:
         is_known = self.base in _BASES or self.base in _DECORATORS
         return is_known and all(map(is_name, [self.name, *self.members]))
+
+
+def _packed_default(default: Tree) -> Tree:
+    return [] if default is REQUIRED else [[]] if default is UNKNOWN else [[default]]
 
 
 def is_name(text: str) -> bool:

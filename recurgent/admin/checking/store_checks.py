@@ -12,6 +12,7 @@ from collections.abc import Iterator
 from typing import Any, NamedTuple
 
 from ...errors import UsageError
+from ...programs import value_reading
 from ...programs.declarations import without_examples
 from ...programs.method_store import MethodStore
 from ...programs.program import Function
@@ -233,6 +234,12 @@ class StoredSubject(Subject):
                 if not is_stub(node) and name[0] != "_"
             }
         self.may_have_other_judges = bool(owner) and (not found or any(it.inherits for it in found))
+        self.internals.label = self.label
+        # An example's values show neither a record's defaults nor the classes that they lack.
+        classes = tuple(method_store.record.contract.get("classes", ()))
+        for definition in value_reading.declared(classes).values():
+            with contextlib.suppress(ValueError, TypeError):
+                self.internals.codec.classes.unpack(definition.spec)
         for key, text in owner.get("defaults", {}).items():
             with contextlib.suppress(ValueError, SyntaxError):
                 self.internals.state[key] = ast.literal_eval(text)

@@ -239,6 +239,7 @@ def _existing(bound: BoundCall, existing: Misfit | None) -> str:
         [
             f"This version exists, but it {cut(existing.why, _REMARKS_ROOM)}",
             *new,
+            "Its code:",
             _as_code(bound, existing.stored.program.code, _STORED_CODE_ROOM),
             _AFTER_NEW_DECLARATION if existing.reason is Reason.DECLARATION else _AFTER_NEW_CALL,
         ]
