@@ -54,7 +54,7 @@ class Shared:
             with closing(sqlite3.connect(path)) as database:
                 assert database.execute("PRAGMA integrity_check").fetchall() == [("ok",)], path
         store = Store.at(Agent("till")._internals.settings.store)
-        assert not any(each.programs() is None or each.damaged for each in store.method_stores())
+        assert not any(each.contents.faults for each in store.method_stores())
         assert not store.damaged
         for mark in () if is_full else heard["program"]:
             assert getattr(Agent("till", frozen=True).remember(total=1), mark)(2) == 3

@@ -2,6 +2,7 @@
 
 import itertools
 import pickle
+import re
 from pathlib import Path
 
 import pytest
@@ -199,3 +200,13 @@ def test_doctor_asks_of_a_frozen_machine_only_what_it_needs(scripted, monkeypatc
     scripted(PLAIN, frozen=False)[0].mood("hi")
     monkeypatch.setenv("RECURGENT_FROZEN", "1")
     assert failing() == []
+
+
+@pytest.mark.parametrize("asks", [True, False])
+def test_a_model_is_told_of_ask_only_where_programs_may_use_it(scripted, asks):
+    agent, provider = scripted("result = 1", asks=asks)
+    agent.one()
+    words = re.findall(
+        r"\w+", provider.requests[0].system_prompt + provider.requests[0].user_prompt
+    )
+    assert bool({"ask", "asks"} & {*words}) is asks

@@ -149,6 +149,8 @@ class Method:
                 method_store.forget_passes()  # What its program calls may have changed.
             return None
         for listing, result in results.items():
+            if listing.stored.entry.current.confirmed is None:
+                return None  # A program of format 1 is confirmed by its first ordinary call.
             if result.lacks_program or (result.skipped and not listing.stored.is_verified):
                 return None
         return results

@@ -41,8 +41,8 @@ def keep(loaded: Loaded, method: str, overrides: dict[str, Any]) -> list[Listing
         raise UsageError(f"{kind.__name__}.{method} has no usable program to approve.")
     if any(each.method_store.waiting() for each in stored):
         raise UsageError(
-            f"A change to {kind.__name__}.{method} waits. Keep your program with `recurgent "
-            f"programs approve {subject.label} {method} --keep`, or `reject` the change first."
+            f"A change to {kind.__name__}.{method} waits. Accept it with `recurgent programs "
+            f"approve {subject.label} {method}`, or add --keep to keep your program."
         )
     overrides |= {"provider": _Keeper(stored), "base_url": False}
     built = building.Method(agents_for(kind, loaded, overrides)[0], method, loaded, overrides)

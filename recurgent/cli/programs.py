@@ -115,9 +115,11 @@ def approve(
     """
     from ..admin import catalog
 
-    if options.is_class_path(role) and method:
+    if options.is_class_path(role):
         from ..admin import declarations, keeping
 
+        if not method:
+            raise UsageError(f"Name the method of {role} whose program is to be kept.")
         for each in keeping.keep(declarations.load(role), method, options.parsed(store=store)):
             each.method_store.approve(each.stored)
             print(inert(f"Approved {each.title} for its declaration as it is now"))

@@ -261,17 +261,25 @@ def _state_read(nodes: list[ast.AST]) -> Iterator[str]:
 
 
 def _names_on_self(nodes: list[ast.AST]) -> Iterator[str]:
-    for node in nodes:
-        match node:
-            case (
-                ast.Attribute(ast.Name("self"), key)
-                | ast.Subscript(ast.Name("context"), ast.Constant(str(key)))
-                | ast.Call(ast.Attribute(ast.Name("context")), [ast.Constant(str(key)), *_])
-                | ast.Call(
-                    ast.Name("getattr" | "hasattr"), [ast.Name("self"), ast.Constant(str(key)), *_]
-                )
-            ):
-                yield key
+    # A call of `setattr` reads nothing, and has no `Store` context by which to tell.
+    uses = (node for node in nodes if _last_name(getattr(node, "func", node)) != "setattr")
+    return (name for name in map(name_on_self, uses) if name is not None)
+
+
+def name_on_self(node: ast.AST) -> str | None:
+    """The name on the agent that this expression spells out, if it does."""
+    match node:
+        case (
+            ast.Attribute(ast.Name("self"), key)
+            | ast.Subscript(ast.Name("context"), ast.Constant(str(key)))
+            | ast.Call(ast.Attribute(ast.Name("context")), [ast.Constant(str(key)), *_])
+            | ast.Call(
+                ast.Name("getattr" | "hasattr" | "setattr"),
+                [ast.Name("self"), ast.Constant(str(key)), *_],
+            )
+        ):
+            return key
+    return None
 
 
 def signature_of(

@@ -4,6 +4,7 @@ import itertools
 import json
 import os
 import shutil
+import sys
 from pathlib import Path
 
 import pytest
@@ -14,6 +15,18 @@ from recurgent.cli.app import app
 from recurgent.testing import ScriptedProvider
 
 RELEASED = Path(__file__).parents[1] / "fixtures/format-1/home/programs"
+EDITOR = '''
+import recurgent
+
+class Editor(recurgent.Agent):
+    """Prepares articles for the web."""
+
+    def slug(self, title: str) -> str:
+        """
+        >>> slug("Green Tea")
+        'green-tea'
+        """
+'''
 
 
 class Died(BaseException):
@@ -125,6 +138,15 @@ def test_a_released_program_is_amended_after_its_declaration_has_changed(store):
     assert Editor(provider=provider).slug("a b") == "a_b"
     assert "'-'.join" in provider.requests[0].user_prompt
     assert [file.name for file in store.rglob("slug*.py")] == ["slug.py"]
+
+
+def test_after_a_build_no_run_changes_the_record(store, monkeypatch, no_model):
+    monkeypatch.syspath_prepend(Path.cwd())
+    Path("released_editor.py").write_text(EDITOR)
+    assert not app(["programs", "build", "released_editor"], standalone_mode=False)
+    record = (store / "editor/slug.json").read_text()
+    assert sys.modules.pop("released_editor").Editor().slug("A B") == "a-b"
+    assert (store / "editor/slug.json").read_text() == record
 
 
 def test_an_example_that_a_colleague_taught_in_format_1_meanwhile_is_taken_over(store):

@@ -11,7 +11,7 @@ from dataclasses import dataclass
 from typing import Any, Literal, NamedTuple
 
 from ...programs.policy import takes_self
-from ...programs.program import Function, Program, undefined_names
+from ...programs.program import Function, Program, name_on_self, undefined_names
 from ...signatures.contract import Shape
 from ...signatures.declaration import RESERVED
 
@@ -106,13 +106,13 @@ class Uses:
     def state_written(self) -> set[str]:
         stored = (n for n in self._nodes if isinstance(getattr(n, "ctx", None), ast.Store))
         updated = {node.target for node in self._nodes if isinstance(node, ast.AugAssign)}
-        keys = {_state_key(node) for node in stored if node not in updated}
+        keys = {name_on_self(node) for node in stored if node not in updated}
         for node in self._nodes:
             match node:
                 case ast.Call(ast.Attribute(_, "remember" | "update"), _, keywords):
                     keys |= {each.arg for each in keywords}
                 case ast.Call(ast.Name("setattr") | ast.Attribute(_, "setdefault")):
-                    keys.add(_state_key(node))
+                    keys.add(name_on_self(node))
         return {key for key in keys if key}
 
     @property
@@ -128,7 +128,7 @@ class Uses:
         caught = {getattr(it, "id", "") for each in handlers for it in ast.walk(each.type or each)}
         if caught & {"AttributeError", "Exception"} or not all(each.type for each in handlers):
             return set()
-        read = {_state_key(node) for node in self._nodes if isinstance(node, ast.Attribute)}
+        read = {name_on_self(node) for node in self._nodes if isinstance(node, ast.Attribute)}
         called = {use.method for use in self.methods() if use.is_certain}
         others = {*self.program.texts, *self.state_written, *called, *self._functions, *RESERVED}
         return {key for key in read if key and not key.startswith("__")} - others
@@ -180,7 +180,7 @@ class Uses:
             case ast.AugAssign(target, _, items):
                 self._bind(target, items, False)
             case ast.Call(ast.Attribute(target, "append" | "setdefault"), [*_, value]):
-                self._bind(node if _state_key(node) else target, value, False)
+                self._bind(node if name_on_self(node) else target, value, False)
             case ast.FunctionDef(name):
                 returns = (it.value for it in ast.walk(node) if isinstance(it, ast.Return))
                 self._bound[f"{name}()"] += [(value, True) for value in returns if value]
@@ -192,7 +192,7 @@ class Uses:
                     self._bound[parameter or ""].append((argument, True))
 
     def _bind(self, target: ast.AST, value: ast.AST, is_whole: bool) -> None:
-        if key := _state_key(target):
+        if key := name_on_self(target):
             self._bound[f"self.{key}"].append((value, is_whole))
         elif isinstance(target, ast.Name):
             self._bound[target.id].append((value, is_whole))
@@ -205,13 +205,13 @@ class Uses:
                 self._bind(each, parts[index] if is_paired else value, is_paired)
 
     def _is_local(self, callee: ast.AST) -> bool:
-        is_reachable = isinstance(callee, ast.Name) or _state_key(callee) is not None
+        is_reachable = isinstance(callee, ast.Name) or name_on_self(callee) is not None
         return is_reachable and _last_name(callee) in self._functions
 
     def _agents(self, node: ast.AST, seen: set[str]) -> Iterator[tuple[Receiver, bool]]:
         """The agents that an expression may give, each with whether it can give nothing else."""
         inner: list[tuple[Any, bool]] = []
-        name = f"self.{key}" if (key := _state_key(node)) else None
+        name = f"self.{key}" if (key := name_on_self(node)) else None
         match node:
             case ast.Name("self"):
                 yield "self", True
@@ -259,20 +259,6 @@ def _nodes_with_its_self(node: ast.AST) -> Iterator[ast.AST]:
     for child in ast.iter_child_nodes(node):
         if not isinstance(child, ast.ClassDef):
             yield from _nodes_with_its_self(child)
-
-
-def _state_key(node: ast.AST) -> str | None:
-    match node:
-        case (
-            ast.Attribute(ast.Name("self"), key)
-            | ast.Subscript(ast.Name("context"), ast.Constant(str(key)))
-            | ast.Call(ast.Attribute(ast.Name("context")), [ast.Constant(str(key)), *_])
-            | ast.Call(
-                ast.Name("getattr" | "setattr"), [ast.Name("self"), ast.Constant(str(key)), *_]
-            )
-        ):
-            return key
-    return None
 
 
 def _makes_an_agent(callee: ast.AST) -> bool:
