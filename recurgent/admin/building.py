@@ -111,15 +111,23 @@ class Method:
     def result(self) -> Built:
         label, (programs, files) = self._internals.label, self._snapshot()
         title, (old_programs, old_files) = f"{label}.{self._name}", self._before
+        store = self._internals.settings.store
+        if store and any(
+            each.folder is not self._internals.store.folder for each in self._stores()
+        ):
+            problem = f"{store} cannot be written, so nothing was saved."
+            return Built("failed", title, self.requests, problem)
         if self.problem and any(each.waiting() for each in self._stores()):
-            return Built("waiting", title, self.requests, waits(label, self._name))
+            return Built("waiting", title, self.requests, waits(self._internals, self._name))
         if self.problem:
             is_outdated = (
                 old_programs and self.requests and not Subject(self._internals).programs(self._name)
             )
             kind = type(self._internals.agent)
             command = f"recurgent programs approve {kind.__module__}:{kind.__name__} {self._name}"
-            way_out = f" If the stored program is still right, run `{command}`." * bool(is_outdated)
+            way_out = f"\nIf the stored program is still right, run `{command}`." * bool(
+                is_outdated
+            )
             return Built("failed", title, self.requests, self.problem + way_out)
         if programs != old_programs:
             return Built("amended" if old_programs else "written", title, self.requests)

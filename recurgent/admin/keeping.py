@@ -5,6 +5,7 @@ from __future__ import annotations
 from typing import Any
 
 from ..errors import ProviderError, UsageError
+from ..runtime import approval
 from . import building
 from .catalog import Listing, listings
 from .checking.subject import UNOBSERVED, Subject
@@ -41,8 +42,8 @@ def keep(loaded: Loaded, method: str, overrides: dict[str, Any]) -> list[Listing
         raise UsageError(f"{kind.__name__}.{method} has no usable program to approve.")
     if any(each.method_store.waiting() for each in stored):
         raise UsageError(
-            f"A change to {kind.__name__}.{method} waits. Accept it with `recurgent programs "
-            f"approve {subject.label} {method}`, or add --keep to keep your program."
+            f"A change to {kind.__name__}.{method} waits. "
+            f"{approval.how_to_approve(subject.internals, method)} Add --keep to keep your program."
         )
     overrides |= {"provider": _Keeper(stored), "base_url": False}
     built = building.Method(agents_for(kind, loaded, overrides)[0], method, loaded, overrides)

@@ -8,9 +8,11 @@ from typing import Any, NamedTuple
 
 from ..programs.method_store import MethodStore, StoredProgram
 from ..programs.store import Store
+from ..runtime.agent import Agent
 from ..runtime.internals import AgentInternals
 from ..settings import Settings
 from . import catalog, declarations
+from .checking.class_source import Source
 from .declarations import Loaded
 
 
@@ -36,6 +38,8 @@ def unused(loaded: Loaded, overrides: dict[str, Any]) -> Iterator[Unused]:
                 continue
             if not _is_from(each, loaded, own, settings.project or settings.store):
                 continue
+            if _is_out_of_reach(each, kinds, settings.project or settings.store):
+                continue
             if each.contents.stem not in used and not _is_for_another_agent(each, users):
                 yield Unused(each)
             elif not all(stored.outdated for stored in each.programs()):
@@ -53,6 +57,16 @@ def _is_from(
         return path in loaded.files or bool(loaded.folder and path.is_relative_to(loaded.folder))
     # Format 1 does not name the file, so there the class must still have its name.
     return "file" not in owner and any(owner.get("name") == a.declaration.name for a in agents)
+
+
+def _is_out_of_reach(
+    method_store: MethodStore, kinds: list[type[Agent]], base: Path | None
+) -> bool:
+    """Whether its class is in the source, though no import makes it, as in a function."""
+    name, file = (method_store.record.owner.get(fact) for fact in ("name", "file"))
+    if not (base and file) or any(kind.__name__ == name for kind in kinds):
+        return False
+    return any(node.name == name for node in Source((base / file).resolve()).classes)
 
 
 def _is_for_another_agent(method_store: MethodStore, agents: list[AgentInternals]) -> bool:

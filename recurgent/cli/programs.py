@@ -90,7 +90,7 @@ def pending(role: AnyRole = None, method: AnyMethod = None, store: options.Store
             if each.example and each.digest not in change.passed:
                 print(inert(f"It has not passed the taught example {each.call}."))
         _show_change(method_store, waiting)
-        words = shlex.join([label, change.terms.method])
+        words = shlex.join([label, change.terms.method, *(["--store", store] if store else [])])
         print(inert(f"Accept it with `recurgent programs approve {words}`, or `reject` it.\n"))
     if not changes:
         print("No change waits for approval.")
@@ -113,11 +113,9 @@ def approve(
 
     With MODULE:CLASS as the role, keep a method's program for its declaration as it is now.
     """
-    from ..admin import catalog
+    from ..admin import accepting, catalog, declarations, keeping
 
     if options.is_class_path(role):
-        from ..admin import declarations, keeping
-
         if not method:
             raise UsageError(f"Name the method of {role} whose program is to be kept.")
         for each in keeping.keep(declarations.load(role), method, options.parsed(store=store)):
@@ -131,12 +129,14 @@ def approve(
         for method_store in catalog.without_superseded([*{e.method_store: None for e in found}]):
             own = [each for each in found if each.method_store is method_store]
             if not id and (waiting := method_store.waiting()):
+                title = own[0].title  # The change may be for another declaration.
                 if not keep:
                     _show_change(method_store, waiting)
-                file = method_store.folder.where(method_store.accept(keep, trash))
-                print(
-                    inert(f"{'Kept' if keep else 'Accepted the change to'} {own[0].title}: {file}")
+                given = options.store_at(store), method_store, waiting, keep, trash
+                file = method_store.folder.where(
+                    accepting.accept(*given, options.parsed(store=store))
                 )
+                print(inert(f"{'Kept' if keep else 'Accepted the change to'} {title}: {file}"))
                 continue
             for each in own:
                 if each.stored.is_approved:

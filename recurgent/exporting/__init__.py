@@ -6,6 +6,9 @@ import ast
 import inspect
 from typing import Any
 
+from ..admin import catalog
+from ..admin.checking import example_runs, store_checks
+from ..admin.checking.subject import Subject
 from ..errors import UsageError
 from ..notices import notice
 from ..programs.program import undefined_names
@@ -21,7 +24,12 @@ from . import definitions, from_agent, from_store, module
 def export(agent: Agent) -> str:
     """The source of a module with the agent's programs as one class. It runs unsandboxed."""
     internals = internals_of(agent)
-    source = module.source_of(from_agent.plan_of(internals))
+    for each in catalog.method_stores_of(internals):
+        each.require_whole()
+    plan = from_agent.plan_of(internals)
+    for listing in plan.listings:
+        _refuse(listing.title, example_runs.first_failure(Subject(internals), [listing]))
+    source = module.source_of(plan)
     return _finished(source, internals.label, masking.masker(Call(internals)))
 
 
@@ -39,7 +47,12 @@ def export_class(kind: type[Agent], settings: dict[str, Any]) -> str:
 
 def export_stored(store: Store, role: str) -> str:
     """Export a role from the store alone, with the settings that are in force."""
+    for each in catalog.method_stores(store, role):
+        each.require_whole()
     plan = from_store.plan_of(store, role)
+    overrides = {"store": store.folder.where("") or False}
+    for listing in plan.listings:
+        _refuse(listing.title, store_checks.obstacle_to_use(store, listing.method_store, overrides))
     source = module.source_of(plan)
     if plan.headers or plan.state or plan.deliverable:
         defined = definitions.bound_names(ast.parse(source).body)
@@ -47,6 +60,13 @@ def export_stored(store: Store, role: str) -> str:
             if name[0].isupper():
                 raise from_store.needs_class(plan, f"It uses `{name}`")
     return _finished(source, plan.label, Redactor())
+
+
+def _refuse(title: str, obstacle: str | None) -> None:
+    if obstacle:
+        raise UsageError(
+            f"{title} is not exported, because {obstacle}. Call it once, and export again."
+        )
 
 
 def _finished(source: str, label: str, redact: Redactor) -> str:

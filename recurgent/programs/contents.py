@@ -19,7 +19,7 @@ from ..errors import InvalidCodeError
 from ..storage.folders import Folder, MemoryFolder
 from . import damage, format_1, index, names, records, released, taught
 from . import program as programs
-from .declarations import without_examples
+from .declarations import require_fit, without_examples
 from .format_1 import Released
 from .index import Heading, Index
 from .origins import Origin
@@ -97,7 +97,12 @@ class Contents:
         old = format_1.stem(self.record.key)
         self._watch(store.folder, f"{old}.json")
         #: Whether the store has files of format 1 for this method.
-        self.is_old = bool(self.released or released.read(store.folder, old))
+        self.is_old = bool(self.released)
+        #: The examples of those files that format 2 lacks, as after a merge with an older branch.
+        self.left_over: dict[str, str] = {}
+        if not self.released and (found := released.read(store.folder, old)):
+            self.is_old = True
+            self._read_left_over(found)
 
     def is_current(self) -> bool:
         for folder, name, stamp in self._watched:
@@ -113,8 +118,8 @@ class Contents:
 
     def where(self, example: Taught) -> str:
         """The place at which a person finds a taught example."""
-        if self.released:
-            return self.source.where(f"{self.stem}.json")
+        if self.released or example.file in self.left_over:
+            return self.source.where(f"{format_1.stem(self.record.key)}.json")
         return f"{self.source.where(example.file)}:{example.lines.start + 1}"
 
     def in_slot(self, slot: int) -> StoredProgram | None:
@@ -201,6 +206,14 @@ class Contents:
                 self._examples[file], self.files[file] = known, known[1]
                 self.taught += known[2]
 
+    def _read_left_over(self, found: Released) -> None:
+        known = {each.digest for each in self.taught}
+        for file, text in (taught.as_file(self.stem, self._key, each) for each in found.taught):
+            [example] = taught.read(file, text, self._key)
+            if example.digest not in known and file not in self.files:
+                self.left_over[file] = self.files[file] = text
+                self.taught.append(example)
+
     def _read_programs(self) -> None:
         entries = self.record.programs
         if not (entries or self.released) and self._watch(self.source, names.program(self.stem, 1)):
@@ -224,6 +237,7 @@ class Contents:
         needs = [name for name in version.needs if name in program.state_read]
         only_for = version.only_for
         if not is_outdated:
+            require_fit(program, key)
             ignored = {*map(str, program.ignored((key.positional, key.keywords)))}
             if program.id != version.written:
                 only_for = {slot: pin for slot, pin in only_for.items() if slot in ignored}

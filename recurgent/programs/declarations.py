@@ -2,12 +2,19 @@
 
 from __future__ import annotations
 
+import ast
+import contextlib
 import functools
+import inspect
 import json
 import re
 from typing import Any
 
+from ..errors import InvalidCodeError
+from ..storage.redaction import MASK
+from . import value_text
 from .origins import Origin
+from .program import Program, signature_of
 from .records import Key, Terms
 
 _OPENING = ':\n    """'
@@ -54,3 +61,40 @@ def difference(old: list[str], new: list[str]) -> str:
 def parts(terms: Terms) -> list[str]:
     contract = terms.contract
     return [terms.role, *contract.get("classes", ()), contract.get("header", "")]
+
+
+def classes(key: Key) -> list[str]:
+    return list(json.loads(key.contract).get("classes", ()))
+
+
+@functools.lru_cache(maxsize=256)
+def signature(key: Key) -> inspect.Signature | None:
+    """The declared parameters, with their defaults as wire trees."""
+
+    def default(node: ast.expr) -> Any:
+        with contextlib.suppress(ValueError):
+            if MASK not in (source := ast.unparse(node)):
+                return value_text.tree(source, classes(key))
+        return ...
+
+    with contextlib.suppress(SyntaxError, ValueError):
+        match ast.parse(
+            json.loads(key.contract).get("header", "").partition("\n")[0] + " ..."
+        ).body:
+            case [ast.FunctionDef() as function]:
+                return signature_of(function, default)
+    return None
+
+
+def require_fit(program: Program, key: Key) -> None:
+    """Raise InvalidCodeError unless the program takes a call's arguments as they are declared."""
+    places = program.places((key.positional, key.keywords))
+    parameters = found.parameters.values() if (found := signature(key)) else ()
+    declared = [each.name for each in parameters if each.kind < each.VAR_POSITIONAL]
+    taken = {name: slot for slot, (name, inner) in places.items() if inner is None}
+    # Arguments are passed by position, so a declared name in another place gets another's value.
+    for index, name in enumerate(declared):
+        if taken.get(name, index) != index:
+            raise InvalidCodeError(
+                f"Its parameters must be in the declared order: {', '.join(declared)}."
+            )

@@ -8,6 +8,8 @@ from __future__ import annotations
 
 import ast
 import contextlib
+import datetime
+import decimal
 import functools
 import io
 import re
@@ -68,7 +70,7 @@ def first_failure(
             got = output.getvalue() + ("" if value is None else f"{value!r}\n")
             if value is not None:
                 names["_"] = value
-            if not example.exc_msg and _is_wanted(example, value, got):
+            if not example.exc_msg and _is_wanted(example, value, got, names):
                 continue
         want = (example.exc_msg or example.want).strip() or "no error, and not False"
         return f"the example `{source}`: expected {want}, got {cut(got.strip() or 'None', 1000)}"
@@ -100,7 +102,7 @@ def _is_expected(example: Any, error: Exception) -> bool:
     return expected is not None and expected[1] in raised
 
 
-def _is_wanted(example: Any, value: Any, got: str) -> bool:
+def _is_wanted(example: Any, value: Any, got: str, names: dict[str, Any]) -> bool:
     import doctest
 
     if not example.want:
@@ -113,7 +115,13 @@ def _is_wanted(example: Any, value: Any, got: str) -> bool:
     texts = got, got if isinstance(value, str) else re.sub(r"\b(?:\w+\.)+<locals>\.", "", got)
     if any(doctest.OutputChecker().check_output(example.want, text, flags) for text in texts):
         return True
-    # Quotes, the order of a set and the last bits of a float are not what an example is about.
-    with contextlib.suppress(ValueError, SyntaxError, TypeError):
+    # Quotes, the order of a set, the last bits of a float and a field that is at its default are
+    # not what an example is about. The text is the user's own, as the example is.
+    classes = {name: each for name, each in names.items() if isinstance(each, type)}
+    with contextlib.suppress(Exception):
+        wanted = re.sub(r"<(\w+\.\w+): [^<>]*>", r"\1", example.want.strip())
+        if not isinstance(value, str) and "..." not in wanted:
+            scope = {"__builtins__": {"set": set, "frozenset": frozenset}, "datetime": datetime}
+            return same(eval(wanted, {"Decimal": decimal.Decimal} | classes | scope), value)
         return same(ast.literal_eval(example.want.strip()), value)
     return False

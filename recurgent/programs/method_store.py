@@ -3,15 +3,16 @@
 from __future__ import annotations
 
 import functools
+import posixpath
 import weakref
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from typing import Any, Concatenate, NamedTuple, ParamSpec, TypeVar
 
 from ..errors import InvalidCodeError, UsageError
 from . import changes, damage, format_1, names, records, released, taught, versions
 from . import program as programs
 from .contents import StoredProgram as StoredProgram
-from .declarations import without_examples
+from .declarations import require_fit, without_examples
 from .index import Heading
 from .method_files import MethodFiles
 from .program import Program
@@ -72,10 +73,12 @@ class MethodStore(MethodFiles):
         return any(stored.is_protected for stored in self.programs())
 
     def waiting(self) -> Waiting | None:
-        """The change that waits for approval, unless the programs have changed in another way."""
+        """The change that waits for approval, unless its programs or examples are gone."""
         basis = self._basis()
         found = versions.waiting(self.folder, self.contents.stem)
-        return found if found and found.change.basis == basis else None
+        files = {posixpath.basename(each.file) for each in self.taught}
+        is_current = found and found.change.basis == basis and files >= {*found.change.taught}
+        return found if is_current else None
 
     @_or_in_memory
     def keep(
@@ -87,13 +90,14 @@ class MethodStore(MethodFiles):
             if for_new_state:
                 self.contents.local.state_requests += 1
                 self.save_local()
-            change.passed, change.examples = self._settled(passed), passed.calls
+            change.passed, change.examples = self._settled(passed, True), passed.calls
             if same := changes.same_program(self, program, change):
                 slot = changes.confirm(self, same, change)
             elif self.is_protected:
                 waiting = self.waiting()
                 if not (waiting and self.is_declared_as(waiting.change.terms)):
                     change.basis = self._basis()
+                    change.taught = [posixpath.basename(each.file) for each in self.taught]
                     self.write(f"{stem}.waiting", versions.text(program.code, change), private=True)
                 return self.waiting()
             else:
@@ -122,7 +126,7 @@ class MethodStore(MethodFiles):
         with self._changing():
             local, digests = self.contents.local, ["", *(each.digest for each in self.taught)]
             wanted = {self._pair(each, d) for each in self.contents.programs for d in digests}
-            new = {self._pair(stored, digest) for digest in ["", *self._settled(passed)]}
+            new = {self._pair(stored, digest) for digest in ["", *self._settled(passed, False)]}
             local.passed = sorted(wanted.intersection(local.passed) | new)
             self.save_local()
             latest = self._latest(stored)
@@ -140,14 +144,16 @@ class MethodStore(MethodFiles):
                 entry, passed = latest.entry, latest.entry.passed
                 if entry.verified != stored.program.id:
                     passed = []
-                if record.key != self.key or entry.verified != stored.program.id:
+                # An edit alone leaves the record as it is, so that two edits can merge.
+                is_unrecorded = entry.verified != stored.program.id and not stored.is_edited
+                if record.key != self.key or entry.examples != calls or is_unrecorded:
                     changes.redeclare(self, Terms.of(self.key))
                     entry.verified, entry.passed, entry.examples = stored.program.id, passed, calls
                 if self.origin and self.origin.is_owner(record.owner, has_same_role=True):
                     record.owner |= self._new_owner()
                 self.save()
 
-    def teach(self, example: Example, trash: Trash | None = None) -> str:
+    def teach(self, example: Example, trash: Trash | None = None, usual: Iterable[str] = ()) -> str:
         """Add an example, given with the whole state, in place of any for the same call.
 
         Gives its file. An example that it replaces goes to the trash.
@@ -160,7 +166,7 @@ class MethodStore(MethodFiles):
                 self.save()
             trash = trash or Trash(self.folder)
             return taught.add(
-                self.folder, contents.stem, self.key, self.taught, example, read, trash
+                self.folder, contents.stem, self.key, self.taught, example, read, {*usual}, trash
             )
 
     teach_or_keep_in_memory = _or_in_memory(teach)
@@ -274,15 +280,15 @@ class MethodStore(MethodFiles):
     def _require_fit(self, code: str, file: str, change: Change) -> Program:
         try:
             program = programs.check(code, self.key.method)
-            program.ignored(change.terms.key[2:4])
+            require_fit(program, change.terms.key)
         except InvalidCodeError as error:
             raise UsageError(damage.described(self.folder, file, error)) from None
         return program
 
-    def _settled(self, passed: Passed) -> list[str]:
+    def _settled(self, passed: Passed, is_new: bool) -> list[str]:
         """The digests of the taught examples that passed, once each has the state that it needs."""
         return sorted(
-            taught.settle(self.folder, self.key, each, passed.taught[each.digest])
+            taught.settle(self.folder, self.key, each, passed.taught[each.digest], is_new)
             for each in self.taught
             if each.digest in passed.taught
         )

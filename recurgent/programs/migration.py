@@ -9,7 +9,7 @@ from __future__ import annotations
 from typing import Any
 
 from ..storage.folders import Folder
-from . import format_1, names, released, taught
+from . import format_1, names, released
 from .contents import Contents
 from .index import Index
 from .trash import Trash
@@ -35,11 +35,8 @@ def remove_old(folder: Folder, new: Contents) -> None:
     key = new.record.key
     if not (old := released.read(folder, stem := format_1.stem(key))):
         return
-    # A colleague who has yet to upgrade may have taught more since the migration.
-    known = {each.digest for each in new.taught}
-    for file, text in (taught.as_file(new.stem, key, example) for example in old.taught):
-        if taught.read(file, text, key)[0].digest not in known and not folder.stamp(file):
-            folder.write(file, text)
+    for file, text in new.left_over.items():
+        folder.write(file, text)
     if folder.stamp(calls := f"{stem}.calls.json") and not folder.stamp(f"{new.stem}.calls.json"):
         folder.rename(calls, f"{new.stem}.calls.json")
     files = [*(names.program(stem, entry.slot) for entry in old.record.programs), f"{stem}.json"]

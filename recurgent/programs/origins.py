@@ -39,7 +39,7 @@ class Origin(NamedTuple):
             return name == self.name and (has_same_role or is_reworded)
         if (name, file) == (self.name, self.file):
             return True
-        is_moved, is_renamed = name == self.name, has_same_role and file == self.file
+        is_moved, is_renamed = name == self.name, (has_same_role or is_alike) and file == self.file
         return (is_moved or is_renamed) and self._is_gone(name, file)
 
     def _is_gone(self, name: str, file: str) -> bool:

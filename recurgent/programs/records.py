@@ -185,6 +185,8 @@ class Change:
     error_type: str = "contract_violation"
     #: The `Program.id` of each program that the method had. Once they change, it is out of date.
     basis: list[str] = field(default_factory=list)
+    #: The files of the taught examples. Once one is gone, as on another branch, it is out of date.
+    taught: list[str] = field(default_factory=list)
 
 
 @dataclass

@@ -5,23 +5,24 @@ Each is taught into a file of its own, so that git merges two branches that each
 
 from __future__ import annotations
 
-import ast
-import contextlib
 import dataclasses
-import functools
 import inspect
-import json
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from ..storage.folders import Folder, MemoryFolder
-from ..storage.redaction import MASK
-from . import example_text, held_state, names, records, value_text
-from .program import digest, signature_of
+from . import example_text, held_state, names, records
+from .declarations import classes, signature
+from .program import digest
 from .records import Example, Key
 from .trash import Trash
 
 SUFFIX = ".example"
 FILE_LIMIT = 8 * 2**20
+_NAMED = {inspect.Parameter.POSITIONAL_OR_KEYWORD, inspect.Parameter.KEYWORD_ONLY}
+#: Ends the file of an example that may depend on state which only its teacher's machine has.
+_INCOMPLETE = (
+    "# Incomplete: the state that it was taught in is added once a program has passed it.\n"
+)
 
 
 class Taught(NamedTuple):
@@ -36,6 +37,12 @@ class Taught(NamedTuple):
     unfit: str
     #: Differs once the example does.
     digest: str
+    is_incomplete: bool
+
+    @property
+    def lacks_state(self) -> bool:
+        """Whether it was taught on another machine, in a state that may be part of its answer."""
+        return self.is_incomplete and self.whole() is self.example
 
     def whole(self) -> Example:
         """The example with the state that is still held outside the store."""
@@ -45,22 +52,25 @@ class Taught(NamedTuple):
 
 def read(file: str, text: str, key: Key) -> list[Taught]:
     """Raises ValueError."""
-    found = []
-    for written in example_text.read(text, key.method, _classes(key)):
+    found: list[Taught] = []
+    for written in example_text.read(text, key.method, classes(key)):
         example, unfit = written.example, written.unfit
-        identity = records.pin(vars(example) if example else written.call)[:8]
         try:
             example = example and _in_shape(example, key)
         except TypeError as error:
             example, unfit = None, str(error)
-        found.append(Taught(file, written.lines, written.call, example, unfit, identity))
+        identity = records.pin(vars(example) if example else written.call)[:8]
+        is_incomplete = not found and _INCOMPLETE.strip() in text
+        found.append(
+            Taught(file, written.lines, written.call, example, unfit, identity, is_incomplete)
+        )
     return found
 
 
 def as_file(stem: str, key: Key, example: Example, held: str = "") -> tuple[str, str]:
     """The name and the text of an example's file. Another answer to its call has the same name."""
-    text = example_text.write(key.method, example, _classes(key))
-    [written] = example_text.read(text, key.method, _classes(key))
+    text = _text(key, example)
+    [written] = example_text.read(text, key.method, classes(key))
     words = names.slug(written.call.partition("(")[2])
     return f"{stem}.examples/{words}-{digest(example.question + held)[:8]}{SUFFIX}", text
 
@@ -72,11 +82,13 @@ def add(
     earlier: list[Taught],
     new: Example,
     needed: set[str],
+    usual: set[str],
     trash: Trash,
 ) -> str:
     """Write an example in place of any for the same call, and give its file.
 
     It comes with the whole state. What is not known to be `needed` is held outside the store.
+    The `usual` entries are those that any agent of the class starts with.
     """
     [taught] = read("", as_file(stem, key, new)[1], key)
     new = taught.example or new
@@ -91,21 +103,28 @@ def add(
         _cut_out(folder, each, key)
     if is_held:
         held_state.hold(file, new)
+        text += _INCOMPLETE * bool(new.state.keys() - needed - usual)
     folder.write(file, text + (f"\n{rest}" if (rest := folder.read(file, FILE_LIMIT)) else ""))
     return file
 
 
-def settle(folder: Folder, key: Key, taught: Taught, read_keys: set[str]) -> str:
-    """Add the held state that a program has read to the example's file, and give its digest."""
+def settle(folder: Folder, key: Key, taught: Taught, read_keys: set[str], is_new: bool) -> str:
+    """Add the held state that a program has read to the example's file, and give its digest.
+
+    Unless the program `is_new`, the file changes only if there is state to add.
+    """
     assert taught.example
     settled = held_state.with_state(taught.whole(), {*read_keys, *taught.example.state})
-    if settled.state != taught.example.state:
+    has_more = settled.state != taught.example.state
+    if has_more or (is_new and taught.is_incomplete):
         lines = (folder.read(taught.file, FILE_LIMIT) or "").split("\n")
-        text = example_text.write(key.method, settled, _classes(key))
-        start = 0 if len(read(taught.file, "\n".join(lines), key)) == 1 else taught.lines.start
-        lines[start : taught.lines.stop] = text.rstrip("\n").split("\n")
-        folder.write(taught.file, "\n".join(lines))
-        [taught] = read(taught.file, text, key)
+        if has_more:
+            start = 0 if len(read(taught.file, "\n".join(lines), key)) == 1 else taught.lines.start
+            lines[start : taught.lines.stop] = (
+                (text := _text(key, settled)).rstrip("\n").split("\n")
+            )
+            [taught] = read(taught.file, text, key)
+        folder.write(taught.file, "\n".join(lines).replace(_INCOMPLETE, ""))
     held_state.release(taught.file)
     return taught.digest
 
@@ -127,15 +146,31 @@ def _is_same_call(earlier: Taught, new: Example) -> bool:
     return again.question == whole.question
 
 
-def _classes(key: Key) -> list[str]:
-    return list(json.loads(key.contract).get("classes", ()))
+def _text(key: Key, example: Example) -> str:
+    """Several declared arguments go by name, so that they keep their meaning in another order."""
+    found = signature(key)
+    kinds = {each.kind for each in found.parameters.values()} if found else set()
+    if found and len(example.args) > 1 and kinds <= _NAMED:
+        named = dict(zip(found.parameters, example.args, strict=False))
+        example = dataclasses.replace(example, args=[], kwargs=named | example.kwargs)
+    return example_text.write(key.method, example, classes(key))
 
 
 def _in_shape(example: Example, key: Key) -> Example:
     """The example with its arguments where the method's calls have them. Raises TypeError."""
     args, kwargs = example.args, example.kwargs
-    if signature := _signature(key):
-        bound = signature.bind(*args, **kwargs)
+    if found := signature(key):
+        own = [*found.parameters.values()]
+        if {each.kind for each in own} <= _NAMED:
+            # A name that is no longer declared stands for the parameter that is now in its place.
+            now = dict(zip(kwargs, (each.name for each in own[len(args) :]), strict=False))
+            renamed = {
+                old: new
+                for old, new in now.items()
+                if old not in found.parameters and new not in kwargs
+            }
+            kwargs = {renamed.get(name, name): tree for name, tree in kwargs.items()}
+        bound = found.bind(*args, **kwargs)
         bound.apply_defaults()
         if any(value is ... for value in bound.arguments.values()):
             return example  # Only the class knows that default.
@@ -143,22 +178,3 @@ def _in_shape(example: Example, key: Key) -> Example:
     if (len(args), tuple(sorted(kwargs))) != (key.positional, key.keywords):
         raise TypeError("the program takes other arguments")
     return dataclasses.replace(example, args=args, kwargs=kwargs)
-
-
-@functools.lru_cache(maxsize=256)
-def _signature(key: Key) -> inspect.Signature | None:
-    """The declared parameters, with their defaults as wire trees."""
-
-    def default(node: ast.expr) -> Any:
-        with contextlib.suppress(ValueError):
-            if MASK not in (source := ast.unparse(node)):
-                return value_text.tree(source, _classes(key))
-        return ...
-
-    with contextlib.suppress(SyntaxError, ValueError):
-        match ast.parse(
-            json.loads(key.contract).get("header", "").partition("\n")[0] + " ..."
-        ).body:
-            case [ast.FunctionDef() as function]:
-                return signature_of(function, default)
-    return None

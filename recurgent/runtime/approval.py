@@ -8,10 +8,12 @@ from ..errors import ContractViolationError, RecurgentError, error_class
 from ..programs.program import Program
 from ..programs.records import Change
 from ..programs.versions import Waiting
+from ..settings import Settings
 from ..signatures.previews import call_text, cut
 from . import masking
 from .bound_call import BoundCall
 from .fit import Misfit
+from .internals import AgentInternals
 
 _CAUSE_LIMIT = 2000
 
@@ -50,15 +52,25 @@ def explain(bound: BoundCall, change: Change, existing: Misfit | None) -> None:
 
 def waiting_error(bound: BoundCall, waiting: Waiting) -> RecurgentError:
     """The present call's own failure, if it had one, with the way to the change that waits."""
-    label, failure = bound.internals.label, failure_of_stored(bound)
+    failure = failure_of_stored(bound)
     error = error_class(failure.error_type if failure else waiting.change.error_type)(
         (f"{failure}\n" if failure else "")
         + f"A person has edited or approved {bound.call.title}, so its change waits for approval. "
-        "Read it with `recurgent programs pending`, and accept it with "
-        f"`recurgent programs approve {shlex.join([label, bound.method])}`."
+        + how_to_approve(bound.internals, bound.method)
     )
     error.exception = failure.exception if failure else None
     return error.for_a_person()
+
+
+def how_to_approve(internals: AgentInternals, method: str) -> str:
+    """The commands, with the store where it is not the one that they would find."""
+    store = internals.settings.store
+    is_found = store in (None, Settings.resolve({}, needed=()).store)
+    option = "" if is_found else f" --store {shlex.quote(str(store))}"
+    return (
+        f"Read it with `recurgent programs pending{option}`, and accept it with "
+        f"`recurgent programs approve {shlex.join([internals.label, method])}{option}`."
+    )
 
 
 def unkept_error(bound: BoundCall) -> RecurgentError:

@@ -7,6 +7,7 @@ from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 from ..errors import UsageError
+from ..programs.comparison import same
 from ..programs.recorded_calls import LARGE
 from ..programs.records import Example
 from ..sandbox.shared.wire import WireError, holds_agent
@@ -85,7 +86,9 @@ def teach(
         # A frozen agent never writes to the store.
         method_store.require_whole()
         method_store = internals.use_instead(method_store.in_memory(method_store.contents.files))
-    method_store.teach_or_keep_in_memory(example)
+    fresh = internals.declaration.fresh_state()
+    usual = [key for key, value in fresh.items() if same(value, internals.state.get(key))]
+    method_store.teach_or_keep_in_memory(example, usual=usual)
 
 
 def _if_storable(call: Call, key: str, value: Any) -> dict[str, Any]:

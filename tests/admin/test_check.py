@@ -426,7 +426,7 @@ def test_what_is_gone_is_only_named_and_what_has_moved_is_compared(built):
     source = Path("shop.py").read_text()
     PROGRAM.write_text(ASKING)
     for rest in (
-        source.replace("Shop", "Stall"),
+        source.replace("Shop", "Stall").replace("Sells things", "Sells fruit"),
         source.replace('        """\n', '        """\n        return 1\n'),
     ):
         built.write({"shop.py": rest})

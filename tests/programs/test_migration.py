@@ -155,6 +155,9 @@ def test_an_example_that_a_colleague_taught_in_format_1_meanwhile_is_taken_over(
     [file] = store.glob("calculator-*/double-????????.json")
     record = json.loads(file.read_text())
     record["taught"].append(record["taught"][0] | {"args": [6], "returns": 12})
+    file.write_text(json.dumps(record).replace('"returns": 12', '"returns": 13'))
+    with pytest.raises(ContractViolationError, match="expected 13"):
+        calculator(frozen=True).double(4)
     file.write_text(json.dumps(record))
     assert calculator().double(4) == 8
     assert (len([*store.glob("calculator/double.examples/*")]), file.exists()) == (2, False)

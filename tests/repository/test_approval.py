@@ -220,3 +220,48 @@ def test_a_wrong_recorded_result_is_shown_and_teach_overrules_it(scripted):
     assert failure.match(r"earlier call amount\('1,5'\): expected 15.0, got 1.5.*recurgent.teach")
     recurgent.teach(agent.amount, ("1,5",), returns=1.5)
     assert agent.amount("$2") == 2
+
+
+def test_a_change_for_another_branchs_declaration_is_not_accepted(repo, reviewed):
+    repo.declare(SERVICE.replace("A count", "With commas, a count"))
+    with pytest.raises(ContractViolationError, match="waits"):
+        repo.agent(COMMAS).line("1 2 2")
+    repo.git("checkout", "service.py")
+    assert "docstring has changed" in repo.run("programs", "approve", "Parser", status=1)
+    assert repo.changes() == []
+
+
+def test_a_change_is_accepted_only_with_the_examples_that_it_passes(repo, reviewed):
+    parser = repo.agent(COMMAS)
+    line = {"count": 1, "price": 1000, "total": 1000}
+    recurgent.teach(parser.line, ("1 1,000 1,000",), returns=line)
+    with pytest.raises(ContractViolationError, match="waits"):
+        parser.line("1 2 2")
+    assert "1,000" in repo.run("programs", "approve", "Parser", "--keep", status=1)
+    waiting = FILE.with_suffix(".waiting")
+    waiting.write_text(waiting.read_text().replace("replace(',', '')", "replace(',', '0')"))
+    assert "1,000" in repo.run("programs", "approve", "Parser", status=1)
+    assert FILE.read_text() == reviewed
+    repo.git("clean", "-fdq")
+    assert "No change waits" in repo.run("programs", "pending")
+
+
+def test_the_commands_in_the_error_name_a_store_that_they_would_not_find(repo, reviewed):
+    Path("recurgent.toml").write_text("")
+    with pytest.raises(ExecutionError, match="waits") as failure:
+        repo.agent(COMMAS, store="programs").line("1 1,000 1,000")
+    for command in str(failure.value).split("`")[-4::2]:
+        repo.run(*command.split()[1:])
+    assert FILE.read_text() == COMMAS
+
+
+@pytest.mark.parametrize("name", ["Parser", "service:Parser"])
+def test_what_the_agent_would_not_run_is_not_exported(repo, name):
+    repo.declare("class Parser(Agent):\n    def size(self, text: str) -> int: ...")
+    repo.run("programs", "forget", "Parser")
+    parser = repo.agent("def size(self, text): return len(text)")
+    parser.size("a")
+    recurgent.teach(parser.size, ("a b",), returns=2)
+    assert "size('a b')" in repo.run("export", name, status=1)
+    FILE.with_stem("size").write_text("<<<<<<< HEAD\n")
+    assert "conflict markers" in repo.run("export", name, status=1)

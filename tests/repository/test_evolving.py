@@ -28,6 +28,10 @@ DOLLARS = "def price(self, text):\n    return Price(float(text))\n"
 FIXED = DOLLARS.replace("(text)", "(text.strip('$'))")
 CENTS = DOLLARS.replace("float(text)", "100 * float(text)")
 FILE = Path("programs/parser/price.py")
+PROVIDED = f"""
+from recurgent.testing import ScriptedProvider
+parser = Parser(provider=ScriptedProvider({CENTS!r}))
+"""
 EXAMPLE = '        0.0\n        >>> price("$2").amount\n        2.0\n'
 
 
@@ -216,3 +220,52 @@ def test_a_frozen_clone_runs_only_the_examples_that_are_new(repo, monkeypatch, t
     seen.clear()
     parser = repo.agent(frozen=True, tools=[note])
     assert (parser.price("4").amount, parser.price("5").amount, seen) == (4, 5, ["3", "4", "5"])
+
+
+def test_parameters_that_change_places_keep_their_meaning(repo):
+    source = "class Parser(Agent):\n    def less(self, a: int, b: int) -> int: ..."
+    old = "def less(self, a, b): return a - b"
+    repo.declare(source)
+    recurgent.teach(repo.agent().less, (5, 3), returns=2)
+    repo.agent(old).less(9, 1)
+    repo.declare(source.replace("a: int, b: int", "b: int, a: int"))
+    assert "order" in repo.run("programs", "approve", "service:Parser", "less", status=1)
+    replies = old, "def less(self, b, a): return b - a", old.replace("a, b", "b, a")
+    assert repo.agent(*replies).less(a=9, b=1) == 8
+    repo.declare(source.replace("a: int, b: int", "first: int, second: int"))
+    assert repo.agent("result = args[0] + args[1]", "result = args[0] - args[1]").less(9, 1) == 8
+
+
+@pytest.mark.parametrize("base", ["@dataclass\nclass Price:", "class Price(BaseModel):"])
+def test_an_optional_field_breaks_no_example_that_prints_the_record(repo, base):
+    source = "from pydantic import BaseModel" + SERVICE.replace("@dataclass\nclass Price:", base)
+    source = source.replace('").amount\n        0.0', '")\n        Price(amount=0.0)')
+    repo.declare(source.replace("amount: float", "amount: float\n    note: str = ''"))
+    right = DOLLARS.replace("Price(", "Price(amount=")
+    assert repo.agent(right.replace("))", "), note='x')"), right).price("2").note == ""
+    assert len(repo.asked) == 2
+
+
+def test_a_class_that_is_renamed_and_then_reworded_stays_approved(repo):
+    repo.run("programs", "approve", "Parser")
+    repo.declare(SERVICE.replace("Parser", "Reader").replace("invoices", "bills"))
+    with pytest.raises(ContractViolationError, match="waits"):
+        repo.agent(CENTS, kind="Reader").price("2")
+
+
+def test_check_without_the_class_follows_a_rename(repo):
+    repo.declare(SERVICE.replace("Parser", "Reader").replace("dollars", "cents"))
+    assert "docstring has changed" in repo.run("programs", "check", status=1)
+
+
+def test_a_docstring_that_is_assigned_is_not_taken_for_a_change(repo):
+    repo.declare(f"{SERVICE}    price.__doc__ = 'In cents.'")
+    repo.agent(CENTS).price("2")
+    repo.run("programs", "check")
+
+
+def test_a_build_that_cannot_save_fails(repo):
+    repo.declare(SERVICE.replace("dollars", "cents") + PROVIDED)
+    Path("programs/.lock").unlink()
+    Path("programs/.lock").mkdir()  # Even root cannot lock this.
+    assert "cannot be written" in repo.run("programs", "build", "service", status=1)

@@ -101,7 +101,7 @@ def test_two_branches_that_each_teach_merge_and_both_examples_bind(repo):
         repo.commit()
     repo.git("merge", "--no-edit", "ann")
     assert examples()[0].read_text().splitlines()[1:] == [
-        ">>> line('2024-02-29 1.50', ' ')",
+        ">>> line(text='2024-02-29 1.50', sep=' ')",
         "Line(day=date(2024, 2, 29), total=Decimal('1.50'))",
     ]
     for total in ("1.50", "2.50"):
@@ -224,3 +224,39 @@ def test_prune_takes_only_what_this_module_no_longer_declares(repo):
     assert left == ["helper/f", "other/f", "parser/line", "parser/undeclared"]
     repo.run(*said.splitlines()[-1].partition("recurgent ")[2].split())
     assert repo.changes() == []
+
+
+def test_prune_leaves_a_class_that_a_function_makes(repo):
+    inner = "def make(**settings):\n    class Inner(Agent):\n        def f(self) -> int: ...\n"
+    repo.declare(f"{SERVICE}\n{inner}    return Inner(**settings)")
+    repo.agent("result = 1", kind="make").f()
+    assert "Nothing to prune" in repo.run("programs", "prune", "service")
+
+
+def test_two_edits_that_git_can_merge_do_not_conflict_in_the_record(repo):
+    for branch, code in (("ann", f"# Ann.\n{LINE}"), ("bob", f"{LINE}# Bob.\n")):
+        repo.git("checkout", "-qb", branch, "main")
+        FILE.write_text(code)
+        repo.run("programs", "build", "service")
+        repo.commit()
+    repo.git("merge", "--no-edit", "ann")
+    assert FILE.read_text() == f"# Ann.\n{LINE}# Bob.\n"
+
+
+@pytest.mark.parametrize("has_program", [False, True])
+def test_no_program_is_bent_to_an_example_whose_state_is_elsewhere(
+    repo, monkeypatch, home, has_program
+):
+    source = "class Parser(Agent):\n    rate: int = 1\n    def gross(self, net: int) -> int: ..."
+    repo.declare(source)
+    if has_program:
+        repo.agent("def gross(self, net): return net").gross(1)
+    recurgent.teach(repo.agent().remember(rate=3).gross, (10,), returns=30)
+    monkeypatch.setenv("RECURGENT_HOME", str(home / "colleague"))
+    with pytest.raises(ContractViolationError, match="state that this machine does not have"):
+        repo.agent("def gross(self, net): return net * 3").gross(5)
+    assert repo.asked == []
+    monkeypatch.setenv("RECURGENT_HOME", str(home))
+    assert repo.agent("def gross(self, net): return net * self.rate").gross(5) == 5
+    [file] = Path("programs").rglob("*.example")
+    assert file.read_text().splitlines()[1:] == [">>> self.rate = 3", ">>> gross(10)", "30"]

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import contextlib
-import shlex
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from typing import Any, Literal
@@ -11,8 +10,10 @@ from typing import Any, Literal
 from ...errors import RecurgentError
 from ...programs.method_store import MethodStore, StoredProgram
 from ...programs.store import Store
+from ...runtime import approval
 from ...runtime.agent import Agent
 from ...runtime.generation import examples
+from ...runtime.internals import AgentInternals
 from ...runtime.llm import models
 from ..catalog import Listing
 from ..declarations import Loaded, agents_for, other_agents_frozen
@@ -62,7 +63,7 @@ class Checker:
                 for message in examples.taught(subject.internals, method_store)[1]:
                     yield Verdict("note", title, message)
             if method_store.waiting():
-                yield Verdict("note", title, waits(subject.label, method))
+                yield Verdict("note", title, waits(subject.internals, method))
 
     def examine(
         self, subject: Subject, method: str, stores: list[MethodStore]
@@ -197,9 +198,8 @@ def damage(store: Store) -> Iterator[Verdict]:
         yield Verdict("FAIL", "", fault)
 
 
-def waits(label: str, method: str) -> str:
-    command = f"recurgent programs approve {shlex.join([label, method])}"
-    return f"a change waits for approval. See `recurgent programs pending`, then `{command}`."
+def waits(internals: AgentInternals, method: str) -> str:
+    return f"a change waits for approval. {approval.how_to_approve(internals, method)}"
 
 
 def described(error: Exception) -> str:

@@ -37,6 +37,13 @@ class Source:
             if isinstance(node, ast.Import | ast.ImportFrom):
                 module = f"{node.module or ''}." if isinstance(node, ast.ImportFrom) else ""
                 self._imported |= {it.asname or it.name: module + it.name for it in node.names}
+        #: Whether it assigns a docstring as it runs, so that those in its text may not hold.
+        self.sets_docstrings = any(
+            isinstance(node, ast.Attribute)
+            and node.attr == "__doc__"
+            and isinstance(node.ctx, ast.Store)
+            for node in nodes
+        )
         names = (node for node in nodes if isinstance(node, ast.Name))
         self._assigned = {name.id for name in names if isinstance(name.ctx, ast.Store)}
 
@@ -57,7 +64,7 @@ class Source:
     def role(self, kind: ast.ClassDef) -> str | None:
         """The class's role, or None if the source does not settle it."""
         mentioned = {getattr(node, "id", "") for node in ast.walk(kind)}
-        if kind.decorator_list or "__doc__" in mentioned:
+        if kind.decorator_list or self.sets_docstrings or "__doc__" in mentioned:
             return None
         is_direct = all(self.is_from_recurgent(base, "Agent") for base in kind.bases)
         return ast.get_docstring(kind) or (kind.name if is_direct else None)

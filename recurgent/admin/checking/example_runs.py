@@ -10,7 +10,7 @@ from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import Any
 
-from ...errors import FrozenError, RecurgentError
+from ...errors import DeniedError, FrozenError, RecurgentError, UsageError
 from ...programs import doctests
 from ...programs.records import Example
 from ...runtime.call import Call
@@ -39,6 +39,21 @@ class ExampleResults:
 def run(subject: Subject, listing: Listing, recorded: list[Example]) -> ExampleResults:
     """Run the taught examples, the `recorded` ones and the docstring's. Raises Unmet."""
     return _Run(subject, listing).all(recorded)
+
+
+def first_failure(subject: Subject, listings: list[Listing]) -> str | None:
+    """An example that one of these programs has yet to pass, and fails here for certain."""
+    for listing in listings:
+        if not (listing.stored.is_verified or listing.stored.outdated or subject.obstacle(listing)):
+            try:
+                run(subject, listing, subject.recorded(listing))
+            except Unmet as unmet:
+                if isinstance(unmet.__cause__, examples.Disagreement):
+                    return f"it fails {unmet}"
+            except (DeniedError, UsageError) as error:  # The agent may have other grants.
+                if error.needs_a_person:
+                    raise
+    return None
 
 
 def in_ordinary_calls(internals: AgentInternals, declared: Declared) -> str | None:
@@ -130,4 +145,4 @@ class _Run:
         if isinstance(failure, FrozenError) and may_be_served and not failure.needs_a_person:
             self._results.lacks_program = True
             return False
-        raise Unmet(str(failure))
+        raise Unmet(str(failure)) from failure

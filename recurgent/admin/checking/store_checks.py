@@ -27,7 +27,7 @@ from ...storage.redaction import MASK
 from .. import catalog
 from ..catalog import Listing
 from ..source_files import python_files
-from . import requirements
+from . import example_runs, requirements
 from .checks import Checker, Verdict, damage
 from .class_source import Source, is_stub
 from .requirements import BUILD
@@ -81,6 +81,17 @@ def check_store(store: Store, role: str | None, overrides: dict[str, Any]) -> It
     yield from _StoreCheck(settings, overrides, everything).verdicts(chosen)
 
 
+def obstacle_to_use(
+    store: Store, method_store: MethodStore, overrides: dict[str, Any]
+) -> str | None:
+    """Why these programs must not be put to use, as far as the store and the source can tell."""
+    others = [
+        each for each in store.method_stores() if each.contents.stem != method_store.contents.stem
+    ]
+    check = _StoreCheck(Settings.resolve(overrides), overrides, [*others, method_store])
+    return check.obstacle_to_use(method_store)
+
+
 class _StoreCheck:
     """Compares records with the source of their classes, and examines those that are in use."""
 
@@ -90,7 +101,9 @@ class _StoreCheck:
         self._settings, self._overrides, self._checker = settings, overrides, Checker()
         self._source = functools.cache(Source)
         #: Where each record's class is defined: nowhere if it is gone, and None if that is unknown.
-        self._classes = {each: self._definitions(each.record.owner) for each in everything}
+        self._classes = {
+            each: self._definitions(each.record.owner, each.key.role) for each in everything
+        }
         self._changes = {each: _change(each, self._classes[each]) for each in everything}
         self._latest = {*catalog.without_superseded(everything)}
         self._unused = {each: self._why_unused(each) for each in everything}
@@ -112,6 +125,13 @@ class _StoreCheck:
         owners = {found[each][0]: each for each in chosen if len(found[each]) == 1}
         for definition, each in owners.items():
             yield from self._without_records(definition, each)
+
+    def obstacle_to_use(self, method_store: MethodStore) -> str | None:
+        if change := self._changes[method_store]:
+            return f"{change} since it was written"
+        subject = self._subject(method_store)
+        subject.internals.use_instead(method_store)
+        return example_runs.first_failure(subject, catalog.listings([method_store]))
 
     def _without_records(self, definition: Definition, some: MethodStore) -> Iterator[Verdict]:
         """The verdicts on a class's declared methods of which the store has nothing."""
@@ -143,7 +163,7 @@ class _StoreCheck:
                     f"no program is stored for this declaration. {BUILD}",
                 )
 
-    def _definitions(self, owner: dict[str, Any]) -> list[Definition] | None:
+    def _definitions(self, owner: dict[str, Any], role: str) -> list[Definition] | None:
         name, file, project, store = (
             owner.get("name"),
             owner.get("file"),
@@ -155,6 +175,8 @@ class _StoreCheck:
         source = self._source((project or store).resolve().joinpath(file).resolve())
         if found := [Definition(source, node) for node in source.classes if node.name == name]:
             return found
+        if found := [Definition(source, it) for it in source.classes if source.role(it) == role]:
+            return found  # A class that is renamed keeps its programs.
         if source.path.exists() and (source.tree is None or source.assigns(str(name))):
             return None
         if project and (store.is_relative_to(project) or "store" not in self._overrides):
@@ -321,7 +343,7 @@ def _difference(method_store: MethodStore, definition: Definition) -> str | None
     header = contract["header"].partition("\n")[0] + (f"\n{outlines.docstring(doc)}" if doc else "")
     present = key._replace(contract=json.dumps(contract | {"header": header}))
     is_same = without_examples(present) == without_examples(key) or MASK in contract["header"]
-    return None if is_same else "its docstring has changed"
+    return None if is_same or source.sets_docstrings else "its docstring has changed"
 
 
 def _has_lost(definition: Definition, method: str, was_declared: bool) -> bool:

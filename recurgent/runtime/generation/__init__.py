@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterable, Iterator
 
 from ...errors import InvalidCodeError
-from ...programs import doctests
+from ...programs import declarations, doctests
 from ...programs import program as programs
 from ...programs.method_store import StoredProgram
 from ...signatures.docstrings import require_docstrings
@@ -27,6 +27,7 @@ class Generation:
     ) -> None:
         self._bound, self._replacing, self._existing = bound, replacing, existing
         self._failures_before = len(bound.call.failures)
+        examples.require_state(bound.method_store)
         if bound.contract.declared:
             require_docstrings(bound.call.title)
             doctests.parse(bound.contract.declared)  # A malformed example should cost no request.
@@ -47,7 +48,7 @@ class Generation:
             declaration = internals.declaration
             code = replies.with_self(code, {*declaration.methods, *declaration.on_host} - given)
             program = programs.check(code, bound.method)
-            program.ignored(bound.shape)  # This raises if it cannot take the call's arguments.
+            declarations.require_fit(program, bound.method_store.key)
         except InvalidCodeError as error:
             return Attempt(number, code, error=error)
         # A small model copies a program that it is shown, so it writes afresh. If it then makes

@@ -87,7 +87,26 @@ def replay_taught(
         return replay(internals, method_store, program, example.whole(), "taught example")
     except Disagreement as failure:
         place = method_store.contents.where(example)
+        if example.lacks_state and any(program is it.program for it in method_store.programs()):
+            raise _lacks_state(
+                method_store, example, f"{internals.label} fails {failure}. "
+            ) from None
         raise Disagreement(f"{failure} (it is in {place})", failure.crashed) from None
+
+
+def require_state(method_store: MethodStore) -> None:
+    """No first program is written from an example whose answer may rest on an unknown state."""
+    for example in () if method_store.programs() else method_store.taught:
+        if example.example and example.lacks_state:
+            raise _lacks_state(method_store, example, "")
+
+
+def _lacks_state(method_store: MethodStore, example: Taught, failure: str) -> RecurgentError:
+    return ContractViolationError(
+        f"{failure}{method_store.contents.where(example)} was taught in a state that this machine "
+        "does not have. Call the method where it was taught, and commit that file. Or add the "
+        "state to it, as in `>>> self.rate = 2`, and delete its comment `# Incomplete`."
+    ).for_a_person()
 
 
 def _pass(bound: BoundCall, program: Program, docstring: bool, wanted: list[Taught]) -> Passed:
