@@ -311,7 +311,8 @@ class TestADeclaredMethod:
         teach("de", *options)
         assert [text.split("\n\n")[-1] for text in examples(store)] == [
             ">>> country(Country.DE)\nCountry.DE\n",
-            ">>> tax(net=Decimal('11.00'), country=Country.DE, on=date(2024, 2, 29))\nDecimal('1.10')\n",
+            ">>> tax(net=Decimal('11.00'), country=Country.DE, on=date(2024, 2, 29))\n"
+            "Decimal('1.10')\n",
         ]
         assert command("programs", "check").count("1 example") == 2
         assert module.Shop(frozen=True).tax(Decimal(5)) == Decimal("0.5")
