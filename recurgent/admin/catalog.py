@@ -110,13 +110,9 @@ def without_superseded(found: list[MethodStore]) -> list[MethodStore]:
         terms = contract.get("purpose"), contract.get("deliverable")
         return label(each), each.key.method, *terms, None if "header" in contract else each.key[2:4]
 
-    latest = {method_of(each): each for each in sorted(found, key=last_written)}
+    latest = {method_of(each): each for each in sorted(found, key=lambda each: each.age)}
     return [
         each
         for each in found
         if not each.contents.released or each.key.contract == latest[method_of(each)].key.contract
     ]
-
-
-def last_written(method_store: MethodStore) -> tuple[int, Any]:
-    return method_store.age

@@ -62,7 +62,7 @@ def _current(found: list[MethodStore]) -> list[MethodStore]:
     def agent_of(each: MethodStore) -> Any:
         return each.key.role, *map(each.record.contract.get, ("purpose", "deliverable"))
 
-    by_age = sorted(found, key=catalog.last_written)
+    by_age = sorted(found, key=lambda each: each.age)
     own = [each for each in by_age if agent_of(each) == agent_of(by_age[-1])]
     contracts = {each.key.method: each.key.contract for each in own}
     return [each for each in own if each.key.contract == contracts[each.key.method]]

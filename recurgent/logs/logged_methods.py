@@ -2,13 +2,11 @@
 
 from __future__ import annotations
 
-import contextlib
 import dataclasses
 from collections.abc import Callable
 from typing import Any
 
 from ..admin import catalog
-from ..errors import InvalidCodeError
 from ..programs import taught
 from ..programs.method_store import MethodStore
 from ..programs.records import Example
@@ -66,15 +64,12 @@ def placed(method_store: MethodStore, example: Example) -> tuple[Example, str]:
     is_respelled = shape != key[2:4] and "header" not in method_store.record.contract
     for stored in method_store.programs() if is_respelled else ():
         # To its program, `mean(values=xs)` is the same call as `mean(xs)`.
-        with contextlib.suppress(InvalidCodeError):
+        if (own := stored.program.respelling(shape, key[2:4])) is not None:
             given: dict[Any, Any] = dict(enumerate(example.args)) | example.kwargs
-            by_place = {place: given[slot] for slot, place in stored.program.places(shape).items()}
-            places = stored.program.places((key.positional, key.keywords))
-            if by_place.keys() == {*places.values()}:
-                args = [by_place[places[index]] for index in range(key.positional)]
-                kwargs = {name: by_place[places[name]] for name in key.keywords}
-                example = dataclasses.replace(example, args=args, kwargs=kwargs)
-                break
+            args = [given[own[index]] for index in range(key.positional)]
+            kwargs = {name: given[own[name]] for name in key.keywords}
+            example = dataclasses.replace(example, args=args, kwargs=kwargs)
+            break
     [written] = taught.read("", taught.as_file("", key, example)[1], key)
     return example, written.unfit
 

@@ -9,6 +9,7 @@ from typing import Any
 
 from ..programs import value_reading, value_text
 from ..programs.class_text import REQUIRED, UNKNOWN
+from ..programs.declarations import def_line
 from ..programs.program import signature_of
 from ..sandbox.shared.wire import Codec, Tree
 
@@ -20,11 +21,7 @@ class StoredTypes:
 
     def __init__(self, contract: dict[str, Any]) -> None:
         self.classes: list[str] = contract.get("classes", [])
-        self._function: ast.FunctionDef | None = None
-        with contextlib.suppress(SyntaxError, ValueError):
-            match ast.parse(contract.get("header", "").partition("\n")[0] + " ...").body:
-                case [ast.FunctionDef() as function]:
-                    self._function = function
+        self._function = def_line(contract)
 
     def returns(self, codec: Codec) -> Any:
         """The return type, as far as it can be told. The fields of a record may hold anything."""
@@ -68,7 +65,7 @@ class StoredTypes:
                 if kind is None:
                     return name
                 if kind.is_enum and UNKNOWN not in kind.members.values():
-                    return ["class", name, kind.family, [[*each] for each in kind.members.items()]]
+                    return kind.spec
                 # A TypedDict's keys may be optional, and a root model is written as its one field.
                 if not (kind.is_enum or kind.base == "dict" or "root" in kind.members):
                     fields = [

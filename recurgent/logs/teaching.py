@@ -17,7 +17,7 @@ from ..programs.value_writing import unmarked
 from ..runtime import masking, storing
 from ..runtime.bound_call import BoundCall
 from ..runtime.call import Call
-from ..runtime.functions import TAUGHT_LIMIT
+from ..runtime.functions import require_small
 from ..sandbox.shared.wire import Codec, Tree, WireError
 from ..signatures import outlines
 from ..signatures.declaration import RESERVED
@@ -54,10 +54,7 @@ class Teaching:
         self.method_store.require_whole()
         self._require_state(state)
         example = self._checked(dataclasses.replace(self.example, returns=returns, state=state))
-        if len(json.dumps(vars(example))) > TAUGHT_LIMIT:
-            raise UsageError(
-                f"An example may take {TAUGHT_LIMIT:,} characters. Teach a smaller one."
-            )
+        require_small(example)
         if self._holds_secret(example):
             raise UsageError(
                 "An example gets committed, so it may hold no secret, as its result, its state or "

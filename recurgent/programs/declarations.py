@@ -63,6 +63,15 @@ def parts(terms: Terms) -> list[str]:
     return [terms.role, *contract.get("classes", ()), contract.get("header", "")]
 
 
+def def_line(contract: dict[str, Any]) -> ast.FunctionDef | None:
+    """The first line of a declared method, parsed. None if it has none that is Python."""
+    with contextlib.suppress(SyntaxError, ValueError):
+        match ast.parse(contract.get("header", "").partition("\n")[0] + " ...").body:
+            case [ast.FunctionDef() as function]:
+                return function
+    return None
+
+
 def classes(key: Key) -> list[str]:
     return list(json.loads(key.contract).get("classes", ()))
 
@@ -77,12 +86,9 @@ def signature(key: Key) -> inspect.Signature | None:
                 return value_text.tree(source, classes(key))
         return ...
 
-    with contextlib.suppress(SyntaxError, ValueError):
-        match ast.parse(
-            json.loads(key.contract).get("header", "").partition("\n")[0] + " ..."
-        ).body:
-            case [ast.FunctionDef() as function]:
-                return signature_of(function, default)
+    function = def_line(json.loads(key.contract))
+    with contextlib.suppress(ValueError):
+        return signature_of(function, default) if function else None
     return None
 
 

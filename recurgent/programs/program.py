@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import ast
 import builtins
+import contextlib
 import functools
 import hashlib
 import inspect
@@ -29,7 +30,7 @@ PROVIDED = frozenset(
 SCRIPT_NAMES = frozenset({"self", "args", "kwargs", "result"})
 
 # Functions that call their first argument, and those that call their `key` or `target`.
-_CALL_FIRST = frozenset({"map", "filter", "starmap", "reduce", "partial", "submit", "to_thread"})
+CALL_FIRST = frozenset({"map", "filter", "starmap", "reduce", "partial", "submit", "to_thread"})
 _CALL_KEYWORD = frozenset(
     {"sorted", "sort", "min", "max", "groupby", "nlargest", "nsmallest", "Thread"}
 )
@@ -97,6 +98,15 @@ class Program:
                 f"`{self.function.name}` cannot take the call: {error}"
             ) from None
 
+    def respelling(self, shape: Shape, other: Shape) -> dict[Slot, Slot] | None:
+        """For each slot of `other`, that of `shape` which fills the same parameter, if all do."""
+        with contextlib.suppress(InvalidCodeError):
+            ours = {place: slot for slot, place in self.places(shape).items()}
+            theirs = self.places(other)
+            if ours.keys() == {*theirs.values()}:
+                return {slot: ours[place] for slot, place in theirs.items()}
+        return None
+
     def ignored(self, shape: Shape) -> list[Slot]:
         """The arguments of such a call that it never reads. Raises if it cannot take them."""
         body = (self.function or self.tree).body
@@ -111,7 +121,7 @@ class Program:
         body = (self.function or self.tree).body
         raised = (node.exc for node in body if isinstance(node, ast.Raise) and node.exc)
         returns = any(isinstance(node, ast.Return) for step in body for node in ast.walk(step))
-        return not returns and any(_last_name(getattr(e, "func", e)) == "Refused" for e in raised)
+        return not returns and any(last_name(getattr(e, "func", e)) == "Refused" for e in raised)
 
 
 def function_name(method: str) -> str:
@@ -176,7 +186,7 @@ def check(code: str, method: str) -> Program:
 
 
 def varies(nodes: list[ast.AST]) -> bool:
-    mentioned = {_last_name(node) for node in nodes}
+    mentioned = {last_name(node) for node in nodes}
     return bool({*_imports(nodes)} & _VARYING_MODULES or mentioned & _VARYING_NAMES)
 
 
@@ -217,29 +227,30 @@ def _called_on_self(nodes: list[ast.AST]) -> Iterator[str]:
                 yield name
         match node:
             case ast.Call(callee, [ast.Attribute(ast.Name("self"), name), *_]) if (
-                _last_name(callee) in _CALL_FIRST
+                last_name(callee) in CALL_FIRST
             ):
                 yield name
-            case ast.Call(callee, _, keywords) if _last_name(callee) in _CALL_KEYWORD:
+            case ast.Call(callee, _, keywords) if last_name(callee) in _CALL_KEYWORD:
                 for passed in keywords:
                     match passed:
                         case ast.keyword("key" | "target", ast.Attribute(ast.Name("self"), name)):
                             yield name
 
 
-def _last_name(node: ast.AST) -> str | None:
-    return getattr(node, "attr", None) or getattr(node, "id", None)
+def last_name(node: ast.AST) -> str:
+    """The last word of a name or an attribute, and else an empty text."""
+    return getattr(node, "attr", None) or getattr(node, "id", "")
 
 
 def _optional_steps(nodes: list[ast.AST]) -> Iterator[ast.stmt]:
     """The statements whose imports never run, or are allowed to fail."""
     for node in nodes:
         match node:
-            case ast.If(test, steps) if _last_name(test) == "TYPE_CHECKING":
+            case ast.If(test, steps) if last_name(test) == "TYPE_CHECKING":
                 yield from steps
             case ast.Try(steps, handlers):
                 for handler in handlers:
-                    caught = {*map(_last_name, ast.walk(handler.type or handler))}
+                    caught = {*map(last_name, ast.walk(handler.type or handler))}
                     goes_on = not any(isinstance(step, ast.Raise) for step in handler.body)
                     if goes_on and caught & {"ImportError", "ModuleNotFoundError"}:
                         yield from steps
@@ -262,7 +273,7 @@ def _state_read(nodes: list[ast.AST]) -> Iterator[str]:
 
 def _names_on_self(nodes: list[ast.AST]) -> Iterator[str]:
     # A call of `setattr` reads nothing, and has no `Store` context by which to tell.
-    uses = (node for node in nodes if _last_name(getattr(node, "func", node)) != "setattr")
+    uses = (node for node in nodes if last_name(getattr(node, "func", node)) != "setattr")
     return (name for name in map(name_on_self, uses) if name is not None)
 
 

@@ -1,88 +1,28 @@
-"""Makes wire trees of parsed Python. The only functions that it calls are those listed here."""
+"""Makes wire trees of parsed Python. It calls no function but those of `standard_values`."""
 
 from __future__ import annotations
 
 import ast
 import contextlib
-import datetime as dt
 import functools
 import json
-import math
-from collections.abc import Callable, Mapping
-from decimal import Decimal
-from fractions import Fraction
-from pathlib import PurePosixPath
+from collections.abc import Mapping
 from typing import Any, NamedTuple
-from uuid import UUID
-from zoneinfo import ZoneInfo
 
 from ..sandbox.shared.wire import Codec, Tree, tagged
 from ..signatures.previews import cut
 from ..storage.redaction import MASK
 from . import class_text, statements
 from .class_text import REQUIRED, UNKNOWN, Definition
+from .standard_values import CONSTANTS, FACTORIES, MODULES, SCALARS
+from .value_trees import as_dict, as_set, items_of, marked, pairs_of, tag_of
 
 #: A member of an enum carries its whole class, so a short text could stand for a huge tree.
 GROWTH_LIMIT = 64_000_000
 #: What `wire(...)` holds is checked by building it, which is slow.
 ESCAPE_LIMIT = 1_000_000
-_NAMES = {
-    "builtins": "set frozenset dict list tuple bool int float str bytearray range complex",
-    "collections": "OrderedDict Counter defaultdict deque",
-    "datetime": "date datetime time timedelta timezone UTC",
-    "decimal": "Decimal",
-    "fractions": "Fraction",
-    "math": "nan inf",
-    "pathlib": "Path PosixPath WindowsPath PurePath PurePosixPath PureWindowsPath",
-    "recurgent": "wire",
-    "types": "SimpleNamespace namespace",
-    "uuid": "UUID",
-    "zoneinfo": "ZoneInfo",
-}
-#: The standard names that a value may use, each with the module that may be written before it.
-MODULES = {name: module for module, names in _NAMES.items() for name in names.split()}
-FACTORIES = frozenset("list dict set tuple bool int float str Decimal Counter deque".split())  # noqa: SIM905
 
 _codec = Codec()
-_UTC = _codec.pack(dt.UTC)
-_CONSTANTS = {"nan": math.nan, "inf": math.inf, "UTC": _UTC, "timezone.utc": _UTC}
-_UNHASHABLE = ("set", "dict", "ordereddict", "counter", "defaultdict", "deque", "bytearray")
-
-
-def _fraction(numerator: Any, denominator: Any = None) -> Fraction:
-    if isinstance(numerator, str) and ("e" in numerator.lower() or len(numerator) > 1000):
-        raise ValueError("write it as Fraction(numerator, denominator)")
-    if isinstance(numerator, str | float):
-        return Fraction(numerator, denominator)  # type: ignore[call-overload,no-any-return]
-    terms = [numerator, 1 if denominator is None else denominator]
-    return _codec.unpack(tagged("fraction", terms))  # type: ignore[no-any-return]
-
-
-def _decimal(value: Any = "0") -> Decimal:
-    # A long integer takes quadratic time to convert, and `str` refuses it.
-    with contextlib.suppress(ArithmeticError):
-        return Decimal(str(value))
-    raise ValueError("it is not a number")
-
-
-def _range(*terms: int) -> range:
-    if any(term.bit_length() > 10_000 for term in terms):
-        raise ValueError("its numbers are too long")
-    return _codec.unpack(tagged("range", [*terms]))  # type: ignore[no-any-return]
-
-
-_SCALARS: dict[str, Callable[..., Any]] = {
-    **{kind.__name__: kind for kind in (float, complex, UUID, ZoneInfo)},
-    **{kind.__name__: kind for kind in (dt.date, dt.datetime, dt.time, dt.timedelta, dt.timezone)},
-    **dict.fromkeys(_NAMES["pathlib"].split(), PurePosixPath),
-    "date.fromisoformat": dt.date.fromisoformat,
-    "datetime.fromisoformat": dt.datetime.fromisoformat,
-    "time.fromisoformat": dt.time.fromisoformat,
-    "bytearray": lambda data=b"": bytearray(b"" + data),
-    "Decimal": _decimal,
-    "Fraction": _fraction,
-    "range": _range,
-}
 
 
 class _Expansion(NamedTuple):
@@ -150,10 +90,10 @@ class Reader:
             case ast.Tuple(items):
                 return tagged("tuple", [*map(self.tree, items)])
             case ast.Set(items):
-                return _set("set", [*map(self.tree, items)])
+                return as_set("set", [*map(self.tree, items)])
             case ast.Dict(keys, values) if all(keys):
                 pairs = zip(keys, values, strict=True)
-                return _dict([[self.tree(key), self.tree(item)] for key, item in pairs if key])
+                return as_dict([[self.tree(key), self.tree(item)] for key, item in pairs if key])
             case ast.UnaryOp(ast.USub() | ast.UAdd() as sign, operand):
                 number = self._number(operand)
                 return _codec.pack(-number if isinstance(sign, ast.USub) else number)
@@ -162,8 +102,8 @@ class Reader:
                 return self._scalar("complex", [_codec.pack(self._number(left)), imaginary], {})
             case ast.BinOp(left, ast.BitOr(), right):
                 return self._flags([self.tree(left), self.tree(right)])
-            case ast.Name() | ast.Attribute() if self._standard(node) in _CONSTANTS:
-                return _CONSTANTS[self._standard(node)]
+            case ast.Name() | ast.Attribute() if self._standard(node) in CONSTANTS:
+                return CONSTANTS[self._standard(node)]
             case ast.Attribute(ast.Name(name), member) if self._is_class(name):
                 return self._member(name, member)
             case ast.Call(
@@ -186,7 +126,7 @@ class Reader:
             tree = self.tree(node.value)
             if not (node.arg or isinstance(node.value, ast.Dict)):
                 raise ValueError("a dict belongs after `**`")
-            for key, item in [[node.arg, tree]] if node.arg else _pairs(tree):
+            for key, item in [[node.arg, tree]] if node.arg else pairs_of(tree):
                 if not isinstance(key, str) or key in found:
                     raise ValueError(f"the keyword {key!r:.60} is repeated, or is no text")
                 found[key] = item
@@ -208,16 +148,16 @@ class Reader:
 
     def _number(self, node: ast.expr) -> Any:
         tree = self.tree(node)
-        if type(tree) not in (int, float) and _tag(tree) not in ("int", "complex"):
+        if type(tree) not in (int, float) and tag_of(tree) not in ("int", "complex"):
             raise ValueError("only a number may have a sign")
         return _codec.unpack(tree)
 
     def _standard_call(self, name: str, node: ast.Call) -> Tree:
         if name == "defaultdict" and node.args:
             entries = self._standard_call("dict", ast.Call(node.func, node.args[1:], node.keywords))
-            return tagged(name, [self._factory(node.args[0]), _pairs(entries)])
+            return tagged(name, [self._factory(node.args[0]), pairs_of(entries)])
         args, kwargs = [*map(self.tree, node.args)], self.keywords(node.keywords)
-        if name in _SCALARS:
+        if name in SCALARS:
             return self._scalar(name, args, kwargs)
         if args and isinstance(node.args[0], ast.Call):  # Each level would go through it again.
             raise _not_a_value(node)
@@ -226,27 +166,27 @@ class Reader:
             case "wire", 1, []:
                 return self._escape(first)
             case "set" | "frozenset", 0 | 1, []:
-                return _set(name, _items(first))
+                return as_set(name, items_of(first))
             case "list" | "tuple", 0 | 1, []:
-                return _items(first) if name == "list" else tagged(name, _items(first))
+                return items_of(first) if name == "list" else tagged(name, items_of(first))
             case ("deque", 0 | 1, [] | ["maxlen"]) | ("deque", 2, []):
                 limit = args[1] if len(args) == 2 else kwargs.get("maxlen")
-                if limit is None or (type(limit) is int and len(_items(first)) <= limit < 2**63):
-                    return tagged(name, [_items(first), limit])
+                if limit is None or (type(limit) is int and len(items_of(first)) <= limit < 2**63):
+                    return tagged(name, [items_of(first), limit])
             case "SimpleNamespace" | "namespace", 0, _:
-                return tagged("namespace", _dict([[*pair] for pair in kwargs.items()]))
+                return tagged("namespace", as_dict([[*pair] for pair in kwargs.items()]))
             case "dict" | "OrderedDict" | "Counter", 0 | 1, _:
-                entries = _dict(_pairs(first) + [[*pair] for pair in kwargs.items()])
-                return entries if name == "dict" else tagged(name.lower(), _pairs(entries))
+                entries = as_dict(pairs_of(first) + [[*pair] for pair in kwargs.items()])
+                return entries if name == "dict" else tagged(name.lower(), pairs_of(entries))
         raise _not_a_value(node)
 
     def _scalar(self, name: str, args: list[Tree], kwargs: dict[str, Tree]) -> Tree:
         parts = (None, "int", "bytes", "timedelta", "timezone", "zoneinfo")
         try:
-            if not all(_tag(tree) in parts for tree in (*args, *kwargs.values())):
+            if not all(tag_of(tree) in parts for tree in (*args, *kwargs.values())):
                 raise ValueError("it takes plain numbers and texts")
             keywords = {key: _codec.unpack(tree) for key, tree in kwargs.items()}
-            return _codec.pack(_SCALARS[name](*map(_codec.unpack, args), **keywords))
+            return _codec.pack(SCALARS[name](*map(_codec.unpack, args), **keywords))
         except Exception as error:
             raise ValueError(f"this is no {name}: {cut(str(error), 200)}") from None
 
@@ -268,7 +208,7 @@ class Reader:
         self._escaped += len(text)
         if self._escaped > ESCAPE_LIMIT:
             raise ValueError(f"wire(...) may hold {ESCAPE_LIMIT:,} characters in all")
-        tree = json.loads(text, object_hook=_marked)
+        tree = json.loads(text, object_hook=marked)
         Codec().unpack(tree)
         return tree
 
@@ -352,14 +292,14 @@ class Reader:
             if gone := [key for key in fields if key not in kind.members]:
                 return self._misfit(f"{name} has no field {gone[0]}")
             if kind.base == "dict":
-                return _dict([[*pair] for pair in (fields | extra).items()])
+                return as_dict([[*pair] for pair in (fields | extra).items()])
             self._expanded(kind)
             fields = {key: v for key, v in (kind.members | fields).items() if v is not UNKNOWN}
             if lacking := [key for key, item in fields.items() if item is REQUIRED]:
                 return self._misfit(f"{name} lacks its required field {lacking[0]}")
         payload = [name, kind.family if kind else "record", fields]
-        extras = [_dict([[*pair] for pair in extra.items()])] if extra else []
-        return _marked(tagged("record", payload + extras))
+        extras = [as_dict([[*pair] for pair in extra.items()])] if extra else []
+        return marked(tagged("record", payload + extras))
 
 
 @functools.lru_cache(maxsize=256)
@@ -384,57 +324,8 @@ def _not_a_value(node: ast.expr) -> ValueError:
 
 
 def _data(tree: Tree) -> Any:
-    if _tag(tree) == "dict" and all(isinstance(key, str) for key, _ in _pairs(tree)):
-        return {key: _data(item) for key, item in _pairs(tree)}
+    if tag_of(tree) == "dict" and all(isinstance(key, str) for key, _ in pairs_of(tree)):
+        return {key: _data(item) for key, item in pairs_of(tree)}
     if isinstance(tree, dict) or tree is UNKNOWN:
         raise ValueError("wire(...) takes JSON data")
     return [*map(_data, tree)] if isinstance(tree, list) else tree
-
-
-def _marked(tree: dict[str, Tree]) -> Tree:
-    """The mark tells the host's codec that the record's class has built it already."""
-    is_record = tree.get("$") == "record" and "v" in tree
-    return {"$": "record", "v": tree["v"], "mark": -1} if is_record else tree
-
-
-def _tag(tree: Tree) -> str | None:
-    """A tree's tag, which is "list" or "dict" for those, and None for an atom."""
-    if isinstance(tree, dict):
-        return str(tree.get("$", "dict"))
-    return "list" if isinstance(tree, list) else None
-
-
-def _require_hashable(tree: Tree) -> None:
-    if (tag := _tag(tree)) in ("list", "namespace", *_UNHASHABLE):
-        raise ValueError(f"a {tag} cannot be a key, or a member of a set")
-    for item in tree["v"] if tag == "tuple" else ():
-        _require_hashable(item)
-
-
-def _items(tree: Tree) -> list[Tree]:
-    if _tag(tree) not in ("list", "tuple", "set", "frozenset"):
-        raise ValueError("a list, a tuple or a set belongs between these brackets")
-    return [*(tree if isinstance(tree, list) else tree["v"])]
-
-
-def _pairs(tree: Tree) -> list[list[Tree]]:
-    if _tag(tree) == "dict":
-        return [*tree["v"]] if "$" in tree else [[*pair] for pair in tree.items()]
-    pairs = [*map(_items, _items(tree))]
-    if any(len(pair) != 2 for pair in pairs):
-        raise ValueError("a dict, or pairs of a key and a value, belong between these brackets")
-    return pairs
-
-
-def _set(tag: str, items: list[Tree]) -> Tree:
-    for item in items:
-        _require_hashable(item)
-    return tagged(tag, sorted(items) if {*map(type, items)} in ({str}, {int}) else items)
-
-
-def _dict(pairs: list[list[Tree]]) -> Tree:
-    if all(type(key) is str and key != "$" for key, _ in pairs):
-        return {key: item for key, item in pairs}  # noqa: C416
-    for key, _ in pairs:
-        _require_hashable(key)
-    return tagged("dict", pairs)

@@ -13,7 +13,7 @@ from ..sandbox.shared.wire import Tree
 from . import class_text, layout
 from .class_text import REQUIRED, Definition, is_name
 from .layout import Piece, bracketed
-from .value_reading import FACTORIES, MODULES
+from .standard_values import FACTORIES, MODULES
 
 # Python's parser takes 200 brackets inside one another, and a level here opens up to three.
 _DEPTH_LIMIT = 30

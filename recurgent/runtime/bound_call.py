@@ -6,7 +6,7 @@ import contextlib
 from collections.abc import Iterable
 from typing import Any
 
-from ..errors import InvalidCodeError, UsageError
+from ..errors import UsageError
 from ..programs import records
 from ..programs.program import Slot
 from ..sandbox.shared.wire import Tree, WireError
@@ -109,13 +109,9 @@ class BoundCall:
         for other in self.internals.method_stores(self.method):
             key, own_key = other.key, self.method_store.key
             for stored in other.programs() if key != own_key and key[4:] == own_key[4:] else ():
-                with contextlib.suppress(InvalidCodeError):
-                    ours = {
-                        place: slot for slot, place in stored.program.places(self.shape).items()
-                    }
-                    theirs = stored.program.places((key.positional, key.keywords))
-                    if ours.keys() == {*theirs.values()}:
-                        return {slot: ours[place] for slot, place in theirs.items()}
+                found = stored.program.respelling(self.shape, key[2:4])
+                if found is not None:
+                    return found
         return None
 
     def _pack(self, slot: int | str, value: Any) -> Tree:

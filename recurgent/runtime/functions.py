@@ -65,10 +65,7 @@ def teach(
         except (Mismatch, WireError) as error:
             raise UsageError(f"{name} could never return that: {error}") from None
         program = next((each.program for each in bound.method_store.programs()), None)
-        if len(json.dumps(vars(example))) > TAUGHT_LIMIT:
-            raise UsageError(
-                f"An example may take {TAUGHT_LIMIT:,} characters. Teach a smaller one."
-            )
+        require_small(example)
         if not storing.is_storable(call, program, example):
             names = masking.argument_names(call, len(bound.args))
             shown = call_text(name, bound.args, bound.kwargs, names=names, redact=internals.redact)
@@ -89,6 +86,11 @@ def teach(
     fresh = internals.declaration.fresh_state()
     usual = [key for key, value in fresh.items() if same(value, internals.state.get(key))]
     method_store.teach_or_keep_in_memory(example, usual=usual)
+
+
+def require_small(example: Example) -> None:
+    if len(json.dumps(vars(example))) > TAUGHT_LIMIT:
+        raise UsageError(f"An example may take {TAUGHT_LIMIT:,} characters. Teach a smaller one.")
 
 
 def _if_storable(call: Call, key: str, value: Any) -> dict[str, Any]:

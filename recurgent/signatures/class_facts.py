@@ -9,7 +9,7 @@ from typing import Any
 
 from ..sandbox.shared import record_types
 from .contract import Contract
-from .declaration import Declaration
+from .declaration import Declaration, is_pydantic_field
 
 _HOOKS = ("__post_init__", "__pydantic_post_init__", "model_config", "__pydantic_config__")
 
@@ -19,7 +19,7 @@ def class_facts(contract: Contract, declaration: Declaration, kind: type) -> dic
     expected = contract.declared.expectations.values() if contract.declared else ()
     annotations = [contract.deliverable, *(each.spec for each in expected)]
     defaults = declaration.defaults.values()
-    annotations += [*declaration.field_types.values(), *filter(_is_field, defaults)]
+    annotations += [*declaration.field_types.values(), *filter(is_pydantic_field, defaults)]
     factories = {getattr(each, "default_factory", None) for each in defaults}
     reasons = {
         "a limit or a validator": any(_has_checks(each, {}) for each in annotations),
@@ -34,22 +34,18 @@ def class_facts(contract: Contract, declaration: Declaration, kind: type) -> dic
     return {name: fact for name, fact in facts.items() if fact}
 
 
-def _is_field(value: Any) -> bool:
-    return type(value).__name__ == "FieldInfo"
-
-
 def _has_checks(kind: Any, seen: dict[int, Any]) -> bool:
     """Whether pydantic does more for this type than its name and its fields say."""
     if id(kind) in seen:
         return False
     seen[id(kind)] = kind
-    if _is_field(kind):
+    if is_pydantic_field(kind):
         # Without its alias, a field with a default would quietly ignore the value that it is given.
         is_renamed = kind.validation_alias and not kind.is_required()
         return bool(kind.metadata or kind.discriminator or is_renamed)
     inner = [*typing.get_args(kind)]
     if typing.get_origin(kind) is typing.Annotated:
-        if not all(isinstance(each, str) or _is_field(each) for each in inner[1:]):
+        if not all(isinstance(each, str) or is_pydantic_field(each) for each in inner[1:]):
             return True
     elif record_types.is_record(kind) or record_types.is_typed_dict(kind):
         known = getattr(kind, "__pydantic_decorators__", None)

@@ -178,7 +178,7 @@ class Declaration:
         found = {}
         for name, kind in self.field_types.items():
             default: Any = self.defaults.get(name)
-            limits = default.metadata if _is_pydantic_field(default) else ()
+            limits = default.metadata if is_pydantic_field(default) else ()
             found[name] = Expectation(
                 typing.Annotated[kind, *limits] if limits else kind, name=name
             )
@@ -188,7 +188,7 @@ class Declaration:
         """The limits and descriptions of a field."""
         lines = self._field_expectations[name].remarks(f"self.{name}")
         description = getattr(self.defaults.get(name), "description", None)
-        is_described = description and _is_pydantic_field(self.defaults[name])
+        is_described = description and is_pydantic_field(self.defaults[name])
         return [f"self.{name}: {description}", *lines] if is_described else lines
 
     def terms(self, name: str) -> str:
@@ -224,7 +224,7 @@ class Declaration:
             raise Mismatch(f"`{key}` does not fit its annotation: {mismatch}") from None
 
 
-def _is_pydantic_field(default: Any) -> bool:
+def is_pydantic_field(default: Any) -> bool:
     return type(default).__name__ == "FieldInfo"
 
 
@@ -233,7 +233,7 @@ def _initial(default: Any) -> Any:
     if isinstance(default, dataclasses.Field):
         factory = default.default_factory
         return default.default if factory is dataclasses.MISSING else factory()
-    if _is_pydantic_field(default):
+    if is_pydantic_field(default):
         required = default.is_required()
         return dataclasses.MISSING if required else default.get_default(call_default_factory=True)
     return copy.deepcopy(default)

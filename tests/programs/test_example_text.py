@@ -19,7 +19,7 @@ from hypothesis import example, given, settings
 from hypothesis import strategies as st
 
 from recurgent import UsageError
-from recurgent.programs import example_text, statements, value_reading, value_text
+from recurgent.programs import example_text, standard_values, statements, value_reading, value_text
 from recurgent.programs.records import Example
 from recurgent.runtime.values.host_codec import HostCodec
 from recurgent.sandbox.shared.wire import Codec
@@ -406,7 +406,7 @@ words = st.sampled_from(
         *("1", "1j", "'$'", "None", "Country.US", "<Access.READ: 1>"),
     ]
 )
-names = [*value_reading.MODULES, "Address", "Country", "Access", "Gone", "__member__"]
+names = [*standard_values.MODULES, "Address", "Country", "Access", "Gone", "__member__"]
 expressions = st.recursive(
     st.sampled_from(
         [*names, "1", "-1.5", "'a'", "b''", "None", "Country.US", "Country.X", "Access.READ"]

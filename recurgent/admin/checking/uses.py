@@ -11,7 +11,14 @@ from dataclasses import dataclass
 from typing import Any, Literal, NamedTuple
 
 from ...programs.policy import takes_self
-from ...programs.program import Function, Program, name_on_self, undefined_names
+from ...programs.program import (
+    CALL_FIRST,
+    Function,
+    Program,
+    last_name,
+    name_on_self,
+    undefined_names,
+)
 from ...signatures.contract import Shape
 from ...signatures.declaration import RESERVED
 
@@ -20,7 +27,6 @@ COMPUTED: Any = object()
 #: A call of one of these on what may be an agent is more likely a call on data.
 PLAIN_METHODS = {name for kind in (str, bytes, list, dict, set, int, float) for name in dir(kind)}
 
-_CALL_THEIR_FIRST = {"map", "filter", "starmap", "reduce", "partial", "submit", "to_thread"}
 _REARRANGING = {"list", "tuple", "sorted", "reversed", "zip", "enumerate", "dict", "next", "iter"}
 
 
@@ -160,7 +166,7 @@ class Uses:
     def called_names(self) -> set[str]:
         """What it calls and does not define: `name`, or `.name` for an attribute."""
         callees = (node.func for node in ast.walk(self.program.tree) if isinstance(node, ast.Call))
-        names = {"." * isinstance(each, ast.Attribute) + _last_name(each) for each in callees}
+        names = {"." * isinstance(each, ast.Attribute) + last_name(each) for each in callees}
         return names - self._functions.keys()
 
     @property
@@ -185,7 +191,7 @@ class Uses:
                 returns = (it.value for it in ast.walk(node) if isinstance(it, ast.Return))
                 self._bound[f"{name}()"] += [(value, True) for value in returns if value]
             case ast.Call(callee, args, keywords) if self._is_local(callee):
-                parameters = self._functions[_last_name(callee)].args.args
+                parameters = self._functions[last_name(callee)].args.args
                 names = [each.arg for each in parameters[isinstance(callee, ast.Attribute) :]]
                 given = [*zip(names, args, strict=False), *((k.arg, k.value) for k in keywords)]
                 for parameter, argument in given:
@@ -206,7 +212,7 @@ class Uses:
 
     def _is_local(self, callee: ast.AST) -> bool:
         is_reachable = isinstance(callee, ast.Name) or name_on_self(callee) is not None
-        return is_reachable and _last_name(callee) in self._functions
+        return is_reachable and last_name(callee) in self._functions
 
     def _agents(self, node: ast.AST, seen: set[str]) -> Iterator[tuple[Receiver, bool]]:
         """The agents that an expression may give, each with whether it can give nothing else."""
@@ -222,7 +228,7 @@ class Uses:
             case ast.Call(ast.Attribute(parent, "delegate")):
                 yield from ((Child(it, node), True) for it, _ in self._agents(parent, seen))
             case ast.Call(callee) if self._is_local(callee):
-                name = f"{_last_name(callee)}()"
+                name = f"{last_name(callee)}()"
             case ast.Call(ast.Attribute(part, "remember")) | ast.NamedExpr(_, part):
                 inner = [(part, True)]
             case ast.IfExp(_, one, other):
@@ -263,11 +269,11 @@ def _nodes_with_its_self(node: ast.AST) -> Iterator[ast.AST]:
 
 def _makes_an_agent(callee: ast.AST) -> bool:
     kind = callee.value if isinstance(callee, ast.Attribute) and callee.attr == "for_" else callee
-    return _last_name(kind) == "Agent"
+    return last_name(kind) == "Agent"
 
 
 def _passed_to_be_called(call: ast.Call) -> list[ast.expr]:
-    first = call.args[:1] if _last_name(call.func) in _CALL_THEIR_FIRST else []
+    first = call.args[:1] if last_name(call.func) in CALL_FIRST else []
     return first + [each.value for each in call.keywords if each.arg in ("key", "target")]
 
 
@@ -276,7 +282,3 @@ def _shape(call: ast.Call | None) -> Shape | None:
         return None
     keywords = [each.arg or "" for each in call.keywords]
     return (len(call.args), tuple(sorted(keywords))) if all(keywords) else None
-
-
-def _last_name(node: ast.AST) -> str:
-    return getattr(node, "attr", None) or getattr(node, "id", "")
