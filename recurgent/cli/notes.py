@@ -6,7 +6,7 @@ from typing import Annotated, Any
 
 import typer
 
-from ..notices import inert
+from ..notices import inert, notice
 from .tool_commands import ToolCommands, View
 
 _PREVIEW = 200
@@ -24,6 +24,23 @@ def _turns(turns: list[dict[str, Any]]) -> str:
 
 def _entry(heading: str, text: str) -> str:
     return f"{heading}\n    {' '.join(text.split())[:_PREVIEW]}".rstrip()
+
+
+def _changed(verb: str, reply: dict[str, Any]) -> str:
+    way_back = f"\nWhat was there is in {reply['trash_path']}. To get it back:\n    "
+    command = reply["restore_command"]
+    return f"{verb} {reply['file_path']}{way_back + command if command else ''}"
+
+
+def _moved(reply: dict[str, Any]) -> str:
+    updated = (f"Updated the links in {path}" for path in reply["updated_files"])
+    return "\n".join([f"Moved {reply['source']} to {reply['destination']}", *updated])
+
+
+def _read(reply: dict[str, Any]) -> str:
+    if reply["warning"]:
+        notice(f"{reply['file_path']}: {reply['warning']}")
+    return str(reply["content"])
 
 
 def _unless_failed(view: View) -> View:
@@ -61,31 +78,51 @@ class _Commands(ToolCommands):
     flags = {"include_frontmatter": "raw"}  # noqa: RUF012
     last_words = {"move_note": "destination_path"}  # noqa: RUF012
     views = {  # noqa: RUF012
-        "read_note": _unless_failed(lambda reply: reply["content"]),
+        "read_note": _unless_failed(_read),
         "search_notes": lambda reply: _listing(reply["results"]),
         "search_by_metadata": lambda reply: _listing(reply["results"]),
         "recent_activity": lambda reply: _listing(reply["result"]),
         "search_conversations": lambda reply: _turns(reply["results"]),
-        "write_note": _unless_failed(lambda it: f"{it['action'].title()} {it['file_path']}"),
-        "edit_note": lambda reply: (
-            f"{'Created' if reply['fileCreated'] else 'Updated'} {reply['file_path']}"
-        ),
-        "move_note": _unless_failed(lambda it: f"Moved {it['source']} to {it['destination']}"),
-        "delete_note": _unless_failed(lambda reply: f"Deleted {reply['file_path']}"),
+        "write_note": _unless_failed(lambda it: _changed(it["action"].title(), it)),
+        "edit_note": lambda it: _changed("Created" if it["fileCreated"] else "Updated", it),
+        "move_note": _unless_failed(_moved),
+        "delete_note": _unless_failed(lambda reply: _changed("Deleted", reply)),
     }
 
 
 app = typer.Typer(cls=_Commands, help="Search and change Markdown notes.", no_args_is_help=True)
+_Project = Annotated[str | None, typer.Option(help="If left out, the default.")]
 
 
 @app.command()
-def status(
-    project: Annotated[str | None, typer.Option(help="If left out, the default.")] = None,
-) -> None:
-    """Show a project's folder, and count its notes."""
-    from ..memory.notes import projects, search_notes
+def status(project: _Project = None) -> None:
+    """Show a project's folder, count its notes, and list what was skipped or could not be read."""
+    from ..memory.notes import upkeep
 
-    chosen = projects.resolve(project)
-    count = search_notes(page_size=1, project=chosen.name).total
-    facts = {"project": chosen.name, "folder": chosen.root, "index": chosen.cache, "notes": count}
-    print(inert("\n".join(f"{name}: {value}" for name, value in facts.items())))
+    print(inert("\n".join(f"{name}: {value}" for name, value in upkeep.status(project))))
+
+
+@app.command()
+def trash(project: _Project = None) -> None:
+    """List the deleted notes, and the earlier versions of those whose text a tool replaced."""
+    from ..memory.notes import upkeep
+
+    listed = (f"{time:%Y-%m-%d %H:%M}  {place}" for place, time in upkeep.trashed(project))
+    print(inert("\n".join(listed)) or "The trash is empty.")
+
+
+@app.command()
+def restore(
+    path: Annotated[str, typer.Argument(help="A place in the trash, or a note's former path.")],
+    project: _Project = None,
+) -> None:
+    """Bring back a note or a folder from the trash. A note in its way goes there in turn."""
+    from ..memory.notes import upkeep
+
+    for restored, displaced in upkeep.restore(path, project).items():
+        print(
+            inert(
+                f"Restored {restored}"
+                + (f". What was there is in {displaced}" if displaced else "")
+            )
+        )

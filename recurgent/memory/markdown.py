@@ -29,6 +29,8 @@ def past_front_matter(text: str) -> str:
 def _parser() -> MarkdownIt:
     from markdown_it import MarkdownIt
 
-    parser = MarkdownIt("commonmark").disable(["inline", "text_join", "reference"])
+    # By default it drops the text of lists that are nested ten deep, which outlines reach.
+    parser = MarkdownIt("commonmark", {"maxNesting": 100})
+    parser.disable(["inline", "text_join", "reference"])
     parser.parse("- warm\n")  # It compiles its rules on first use, which threads must not share.
     return parser

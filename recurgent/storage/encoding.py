@@ -43,7 +43,7 @@ def readable(text: str) -> str:
 
 
 def encode_like(original: bytes, text: str) -> bytes:
-    """An edited text in the encoding of `original`, or in UTF-8 if that would lose any of it."""
+    """An edited text in the encoding of `original`. Only Windows-1252 gives way to UTF-8."""
     if text == (old := decode_losslessly(original)):
         return original
     mark = next((each for each in _BYTE_ORDER_MARKS if original.startswith(each)), b"")
@@ -57,10 +57,15 @@ def encode_like(original: bytes, text: str) -> bytes:
             read = io.BytesIO(original).read
             codes = {each: read(len(each.encode(encoding))) for each in old}
             data = b"".join(codes.get(each) or each.encode(encoding) for each in text)
-        if decode_losslessly(data) == text:
+        if encoding not in _USUAL or decode_losslessly(data) == text:
             return data
     if _UNDECODED.search(text):
         raise UsageError("The file's encoding is unknown. Save it as UTF-8, then edit it.")
+    if encoding not in _USUAL:
+        raise UsageError(
+            f"The file is saved as {encoding}, which cannot hold the new text. Nothing was "
+            "changed. Save it as UTF-8, then edit it."
+        )
     return text.encode()
 
 

@@ -4,12 +4,16 @@ from __future__ import annotations
 
 import os
 import stat
+import sys
+from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
 
 from .encoding import decode
 
 Stamp = tuple[int, int, int]
+
+_COPYFILE_ACL_AND_XATTR = 1 | 4
 
 
 def read_text(path: Path, limit: int) -> str:
@@ -21,7 +25,10 @@ def read_text(path: Path, limit: int) -> str:
     return decode(data).replace("\r\n", "\n").replace("\r", "\n")
 
 
-def write_atomically(path: Path, data: bytes, mode: int = 0o666) -> None:
+def write_atomically(
+    path: Path, data: bytes, mode: int = 0o666, prepare: Callable[[Path], None] | None = None
+) -> None:
+    """`prepare` is given the finished file just before it takes the place of `path`."""
     path.parent.mkdir(parents=True, exist_ok=True)
     partial = path.with_name(f".{os.urandom(8).hex()}.partial")
     try:
@@ -29,24 +36,41 @@ def write_atomically(path: Path, data: bytes, mode: int = 0o666) -> None:
             file.write(data)
             file.flush()
             os.fsync(file.fileno())
+        if prepare:
+            prepare(partial)
         os.replace(partial, path)
     finally:
         partial.unlink(missing_ok=True)
 
 
-def rewrite(path: Path, data: bytes, mode: int = 0o666) -> None:
-    """Atomically, in a file of the user's: a link to it, its owner and its permissions stay."""
+def rewrite(
+    path: Path, data: bytes, mode: int = 0o666, before_rename: Callable[[], None] = lambda: None
+) -> None:
+    """Atomically, in a file of the user's: a symbolic link to it and its attributes stay."""
     target = path.resolve()
-    try:
-        old = target.stat()
-    except FileNotFoundError:
-        write_atomically(target, data, mode)
-        return
-    write_atomically(target, data, stat.S_IMODE(old.st_mode))
-    with suppress(OSError):  # Not every file system has modes and owners.
-        target.chmod(stat.S_IMODE(old.st_mode))  # Whatever the umask.
+
+    def prepare(partial: Path) -> None:
+        copy_attributes(target, partial)
+        before_rename()
+
+    with suppress(FileNotFoundError):
+        mode = stat.S_IMODE(target.stat().st_mode)
+    write_atomically(target, data, mode, prepare)
+
+
+def copy_attributes(source: Path, copy: Path) -> None:
+    """Copy the owner, permissions and extended attributes, as far as the file system has them."""
+    import shutil
+
+    with suppress(OSError):
+        shutil.copystat(source, copy)
+        os.utime(copy)  # The contents are new, and `copystat` gave them the old time.
+        if sys.platform == "darwin":  # Python has no call there for attributes, such as tags.
+            import ctypes
+
+            ctypes.CDLL(None).copyfile(bytes(source), bytes(copy), None, _COPYFILE_ACL_AND_XATTR)
         if hasattr(os, "chown"):
-            os.chown(target, old.st_uid, old.st_gid)
+            os.chown(copy, (status := source.stat()).st_uid, status.st_gid)
 
 
 def stamp_of(status: os.stat_result) -> Stamp:

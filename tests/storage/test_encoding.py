@@ -70,15 +70,15 @@ def test_utf_8_is_never_misread(text):
 
 
 @given(st.binary(max_size=40), st.text(max_size=5))
-def test_an_edit_of_any_bytes_reads_back_or_is_refused(data, added):
+def test_an_addition_keeps_the_old_bytes_or_is_utf_8_or_is_refused(data, added):
     text = decode_losslessly(data)
     assert encode_like(data, text) == data
     try:
         edited = encode_like(data, text + added)
     except UsageError:
-        assert readable(text) != text
+        assert text != data.decode("cp1252", "replace")
     else:
-        assert decode_losslessly(edited) == text + added or edited == (text + added).encode()
+        assert edited.startswith(data) or edited == (text + added).encode()
 
 
 def test_a_character_with_two_codes_keeps_the_one_that_it_had():

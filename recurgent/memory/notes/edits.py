@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import itertools
 import re
 from dataclasses import dataclass
 from typing import Literal
@@ -32,7 +33,7 @@ class Edit:
     find_text: str | None = None
     section: str | None = None
     expected_replacements: int = 1
-    replace_subsections: bool = True
+    replace_subsections: bool = False
 
     def applied_to(self, saved: Saved) -> Saved:
         edited = saved.spliced(self._splices(saved.text, clean(self.content)))
@@ -68,13 +69,24 @@ class Edit:
             return [_between(text, heading.end, heading.end, padded)]
         first, _, rest = content.lstrip("\n").partition("\n")
         content = rest if first.strip() == heading.line else content
-        deepest = heading.level if self.replace_subsections else 6
-        ends = (it.start for it in found if it.start > heading.start and it.level <= deepest)
-        end = next(ends, len(text))
-        # The blank lines before the next heading stay.
-        old = text[heading.end : end]
-        ending = old[len(old.rstrip("\n")) :] if content.strip() else ""
-        return [_between(text, heading.end, end, content.rstrip("\n") + ending)]
+        below = found[found.index(heading) + 1 :]
+        within = [*itertools.takewhile(lambda it: it.level > heading.level, below)]
+        ends = [*(it.start for it in below), len(text)]
+        if self.replace_subsections:
+            return [_replacing(text, heading.end, ends[len(within)], content)]
+        # A subsection stays, unless the new text has its heading, and then that part replaces it.
+        kept: dict[str, list[tuple[int, int]]] = {}
+        for it, end in zip(within, ends[1:], strict=False):
+            kept.setdefault(it.line, []).append((it.start, end))
+        spans, cuts = [(heading.end, ends[0])], [0]
+        for it in headings(content, 0):
+            if kept.get(it.line):
+                spans.append(kept[it.line].pop(0))
+                cuts.append(it.start)
+        parts = (content[start:end] for start, end in itertools.pairwise([*cuts, len(content)]))
+        return sorted(
+            _replacing(text, *span, part) for span, part in zip(spans, parts, strict=True)
+        )
 
     def _replacements(self, text: str, content: str) -> list[Splice]:
         wanted = clean(self.find_text or "")
@@ -108,6 +120,13 @@ class Edit:
             f"No heading reads {wanted[:100]!r}. Nothing was changed.",
             recovery_suggestions=[*(f"Try `{line}`." for line in near), "Append a new section."],
         )
+
+
+def _replacing(text: str, start: int, end: int, content: str) -> Splice:
+    """The blank lines before the next heading stay."""
+    old = text[start:end]
+    ending = old[len(old.rstrip("\n")) :] if content.strip() or not old.strip() else ""
+    return _between(text, start, end, content.rstrip("\n") + ending)
 
 
 def _between(text: str, start: int, end: int, content: str) -> Splice:

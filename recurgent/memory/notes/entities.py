@@ -10,7 +10,7 @@ from urllib.parse import quote
 
 from ...errors import UsageError
 from ...tools import ToolError
-from . import frontmatter, markdown, tables, writing
+from . import frontmatter, markdown, writing
 from .edits import Edit
 from .filters import Conditions
 from .index import Index
@@ -50,9 +50,8 @@ def store(index: Index, id: str, content: str, values: dict[str, Any]) -> tuple[
         if note := _entity(index, id):
             return writing.revise(index, note, renew), True
         title, head = values["title"], {"entity_id": id, "entity_format": FORMAT} | values
-        stems = tables.candidates(re.sub(r"[\W_]+", " ", title).strip()[:50] or "entity")
-        tries = (writing.write(index, title, block, FOLDER, head, stem=stem) for stem in stems)
-        path = next(written.file_path for written in tries if not written.error)
+        stem = re.sub(r"[\W_]+", " ", title).strip()[:50] or "entity"
+        path = writing.write(index, title, block, FOLDER, head, stem=stem).file_path
         return index.notes("path = ?", path)[0], False
 
 
@@ -141,7 +140,7 @@ def _contained(content: str) -> str:
 
 def _is_closed(text: str) -> bool:
     """Whether it leaves no code fence or HTML block open."""
-    return ("§", "x", None) in markdown.graph_of(f"{text}\n\n- § [[x]]")[1]
+    return ("§", "x", None) in markdown.graph_of(f"{text}\n\n- § [[x]]").relations
 
 
 def _escaped(value: Any) -> str:

@@ -13,13 +13,17 @@ from pathlib import Path
 from typing import NamedTuple
 
 from ...errors import UsageError
-from ...storage.files import Stamp, rewrite, stamp_of
+from ...storage.files import Stamp, stamp_of
 from ...tools import ToolError
 from .saved import Saved, clean
 
 NOTE_LIMIT = 8 * 2**20
-SKIPPED = frozenset({"node_modules", "venv", "env", "build", "dist", "__pycache__"})
+IGNORE_FILE = ".recurgentignore"
 
+# A name such as `build` or `env` is also a person's, so most tools' folders are known by a file.
+_TOOL_FOLDERS = frozenset({"node_modules", "site-packages", "__pycache__"})
+_TOOL_MARKS = frozenset({"pyvenv.cfg", "conda-meta", "CACHEDIR.TAG"})
+_BY_A_TOOL, _IGNORED = "a tool's folder", f"listed in {IGNORE_FILE}"
 _UNUSABLE = re.compile("[\x00-\x1f\ud800-\udfff]")
 # Neither through a link, nor waiting on a pipe that was given a note's name.
 _CAREFULLY = getattr(os, "O_NOFOLLOW", 0) | getattr(os, "O_NONBLOCK", 0)
@@ -34,11 +38,24 @@ class Scan(NamedTuple):
     notes: dict[str, Stamp]
     #: The unfinished files of writers that were killed.
     leftovers: list[str]
+    #: The notes and folders that are left out, each with the reason.
+    skipped: dict[str, str]
+    #: The files that are not notes, which links may lead to.
+    others: list[str]
 
 
 class File(NamedTuple):
     data: bytes
     status: os.stat_result
+
+
+def is_note(path: str) -> bool:
+    return path[-3:].lower() == ".md"
+
+
+def require_writable(path: str, file: File) -> None:
+    if not file.status.st_mode & 0o222:
+        raise ToolError("NOTE_READ_ONLY", f"{path} is read-only. Make it writable first.")
 
 
 def refuse_if_large(size: int) -> None:
@@ -61,29 +78,36 @@ class Folder:
         self.root = root
 
     def scan(self, pause: Callable[[], None] = lambda: None) -> Scan:
-        """Every note. Links are not followed: what they lead to is either outside or met anyway."""
-        scan, waiting, ignored, seen = Scan(time.monotonic(), {}, []), [""], self._ignored(), 0
+        """Every file. Links are not followed: what they lead to is either outside or met anyway."""
+        scan, waiting = Scan(time.monotonic(), {}, [], {}, []), [""]
+        ignored, seen = self._ignored(), 0
         while waiting:
             prefix = waiting.pop()
-            with suppress(OSError), os.scandir(self.root / prefix) as entries:
-                for entry in entries:
-                    if not (seen := seen + 1) % _ENTRIES_BETWEEN_PAUSES:
-                        pause()
-                    name = entry.name
-                    path = prefix + name
-                    try:
-                        if name[0] == "." or _UNUSABLE.search(name):
-                            if _is_leftover(entry):
-                                scan.leftovers.append(path)
-                        elif name[-3:].lower() == ".md" and entry.is_file(follow_symlinks=False):
-                            if not ignored(path):
-                                scan.notes[path] = stamp_of(entry.stat(follow_symlinks=False))
-                        elif entry.is_dir(follow_symlinks=False):
-                            waiting += (
-                                [] if name in SKIPPED or ignored(f"{path}/") else [f"{path}/"]
-                            )
-                    except OSError:
-                        continue  # It went away just now.
+            try:
+                entries = [*os.scandir(self.root / prefix)]
+            except OSError as error:
+                scan.skipped[prefix] = str(error.strerror)
+                continue
+            if prefix and not _TOOL_MARKS.isdisjoint(entry.name for entry in entries):
+                scan.skipped[prefix] = _BY_A_TOOL
+                continue
+            for entry in entries:
+                if not (seen := seen + 1) % _ENTRIES_BETWEEN_PAUSES:
+                    pause()
+                with suppress(OSError):  # It went away just now.
+                    is_folder = entry.is_dir(follow_symlinks=False)
+                    path = f"{prefix}{entry.name}/" if is_folder else prefix + entry.name
+                    if reason := _reason_to_skip(entry) or (ignored(path) and _IGNORED):
+                        if _is_leftover(entry):
+                            scan.leftovers.append(path)
+                        elif is_folder or is_note(path) or entry.is_symlink():
+                            scan.skipped[path] = reason
+                    elif is_folder:
+                        waiting.append(path)
+                    elif is_note(path) and entry.is_file():
+                        scan.notes[path] = stamp_of(entry.stat(follow_symlinks=False))
+                    else:
+                        scan.others.append(path)
         return scan
 
     def discard(self, leftovers: list[str]) -> None:
@@ -106,7 +130,7 @@ class Folder:
         if inside != "." and self.skips(inside):
             raise UsageError(
                 f"Notes at {path[:200]!r} would never be found: names that start with a dot, "
-                f"{', '.join(sorted(SKIPPED))} and what .gitignore lists are skipped."
+                f"tools' folders such as node_modules, and what {IGNORE_FILE} lists are skipped."
             )
         return inside
 
@@ -122,8 +146,11 @@ class Folder:
         return inside if spelled + name == inside else self.checked(spelled + name)
 
     def skips(self, path: str) -> bool:
-        hidden = any(part[0] == "." or part in SKIPPED for part in path.split("/"))
-        return hidden or self._ignored()(path)
+        parts = path.split("/")
+        if any(part[0] == "." or part in _TOOL_FOLDERS for part in parts) or self._ignored()(path):
+            return True
+        folders = (os.path.join(self.root, *parts[:depth]) for depth in range(1, len(parts)))
+        return any(os.path.lexists(f"{each}/{mark}") for each in folders for mark in _TOOL_MARKS)
 
     def read(self, path: str) -> File | None:
         """None unless it is a plain file, reached by no link. Raises OSError and UsageError."""
@@ -140,17 +167,11 @@ class Folder:
         except (FileNotFoundError, NotADirectoryError, IsADirectoryError):
             return None
 
-    def write(self, path: str, data: bytes, old: File | None) -> None:
-        """In place of `old`, whose permissions it takes, or else as a new file."""
-        refuse_if_large(len(data))
-        whole = self.root / path
-        # Editors do not take the lock.
-        now = stamp_of(whole.lstat()) if os.path.lexists(whole) else None
-        if now != (old and stamp_of(old.status)):
-            raise ToolError("NOTE_CHANGED", f"Something else is at {path} now. Read it again.")
-        if old and not old.status.st_mode & 0o222:
-            raise ToolError("NOTE_READ_ONLY", f"{path} is read-only. Make it writable first.")
-        rewrite(whole, data)
+    def own(self, path: str) -> Path:
+        """The whole path of a hidden file that Recurgent keeps in the project."""
+        if os.path.realpath(whole := self.root / path) != str(whole):
+            raise UsageError(f"{whole} is reached by a symbolic link. Remove the link.")
+        return whole
 
     def occupied(self, path: str, source: str) -> bool:
         """Where case does not count, `source` is found under its new spelling too."""
@@ -166,9 +187,19 @@ class Folder:
 
     def _ignored(self) -> Callable[[str], bool]:
         with suppress(OSError, UsageError):
-            if file := self.read(".gitignore"):
+            if file := self.read(IGNORE_FILE):
                 return _matcher(file.data)
         return _matcher(b"")
+
+
+def _reason_to_skip(entry: os.DirEntry[str]) -> str | None:
+    if entry.name[0] == ".":
+        return "hidden"
+    if entry.name in _TOOL_FOLDERS:
+        return _BY_A_TOOL
+    if _UNUSABLE.search(entry.name):
+        return "its name is not text"
+    return "a symbolic link" if entry.is_symlink() else None
 
 
 def _is_leftover(entry: os.DirEntry[str]) -> bool:
@@ -178,10 +209,10 @@ def _is_leftover(entry: os.DirEntry[str]) -> bool:
 
 
 @functools.lru_cache(maxsize=16)
-def _matcher(gitignore: bytes) -> Callable[[str], bool]:
-    if not gitignore:
+def _matcher(patterns: bytes) -> Callable[[str], bool]:
+    if not patterns:
         return lambda path: False
     from ..ignoring import spec_of
 
-    spec = spec_of(Saved.of(gitignore).text.split("\n"))
+    spec = spec_of(Saved.of(patterns).text.split("\n"))
     return functools.lru_cache(maxsize=2**17)(spec.match_file)

@@ -16,11 +16,17 @@ from .saved import Splice, clean
 
 DEPTH_LIMIT, VALUE_LIMIT = 32, 100_000
 
-_BLOCK = re.compile(r"(?:[ \t]*\n)*+---[ \t]*\n(.*?)^---[ \t]*(?:\n|\Z)", re.DOTALL | re.MULTILINE)
-_KEY_LINE = re.compile(r"^[\w-]+:(?: |$)", re.MULTILINE)
+_OPENING = re.compile(r"(?:[ \t]*\n)*+---[^\S\n]*\n")
+_BLOCK = re.compile(rf"{_OPENING.pattern}(.*?)^---[^\S\n]*(?:\n|\Z)", re.DOTALL | re.MULTILINE)
+_KEY_LINE = re.compile(r"^[\w-]+:(?:\s|$)", re.MULTILINE)
+# People type these where YAML takes only spaces: tabs as an indent, and no-break spaces.
+_OTHER_SPACE = re.compile(r"^[\t\xa0]+|(?<=[:-])\xa0", re.MULTILINE)
+_TAGS_ENTRY = re.compile(r"^tags?:.*(?:\n[ -].*)*", re.MULTILINE | re.IGNORECASE)
+# This stands in for the `#` of a tag while YAML is parsed, which would take it for a comment.
+_HASH = "\ue023"
 _NUMBER = re.compile(r"-?(?:0|[1-9][0-9]{0,17})(\.[0-9]+)?")
-# A template's `{{date}}`, which to YAML is a mapping whose key is a mapping.
-_PLACEHOLDER = re.compile(r"\{\{[^{}]*\}\}")
+# A template's `{{date}}` and a `[[link]]` without quotes are text, though YAML sees collections.
+_UNQUOTED_TEXT = re.compile(r"""\{\{[^{}\n]*\}\}|\[\[(?![-\d., ]*\]|["'])[^\[\]\n]+\]\]""")
 _WORDS = {
     spelling: value
     for word, value in {"true": True, "false": False, "null": None, "~": None, "": None}.items()
@@ -35,6 +41,15 @@ class _Place(NamedTuple):
     columns: tuple[int, int] | None
 
 
+class Scalar(NamedTuple):
+    """Where a text stands in the YAML, with its quotes if it has any."""
+
+    #: The dotted key that it is under.
+    key: str
+    start: int
+    end: int
+
+
 @dataclass(frozen=True)
 class FrontMatter:
     values: dict[str, Any] = field(default_factory=dict)
@@ -45,6 +60,19 @@ class FrontMatter:
     #: The block was meant as front matter but is not YAML, so it is read as part of the body.
     broken: bool = False
     places: dict[str, _Place] = field(default_factory=dict)
+    #: The texts that hold a `[`, and so may hold links.
+    bracketed: list[Scalar] = field(default_factory=list)
+    #: What could not be read as its author meant it, with the line.
+    problem: str | None = None
+
+    def spelling(self, key: str) -> str:
+        """The key as this note writes it, such as `Tags` for `tags`."""
+        if key in self.values:
+            return key
+        return next((each for each in self.values if each.lower() == key.lower()), key)
+
+    def get(self, key: str) -> Any:
+        return self.values.get(self.spelling(key))
 
     def body(self, text: str) -> str:
         return text[self.end :].lstrip("\n") if self.end and not self.broken else text
@@ -52,14 +80,28 @@ class FrontMatter:
 
 def parse(text: str) -> FrontMatter:
     if not (block := _BLOCK.match(text)):
+        if (opening := _OPENING.match(text)) and _KEY_LINE.match(text, opening.end()):
+            return FrontMatter(problem=_problem(text, opening.end() - 1, "has no closing `---`"))
         return FrontMatter()
+    reader, (start, stop) = _Reader(block[1]), block.span(1)
     try:
-        reader = _Reader(block[1])
-        return FrontMatter(reader.document(), *block.span(1), block.end(), places=reader.places)
-    except (yaml.YAMLError, ValueError):
-        if _KEY_LINE.search(block[1]):
-            return FrontMatter({}, *block.span(1), block.end(), broken=True)
-        return FrontMatter()  # Prose between two rules.
+        values = reader.document()
+    except (yaml.YAMLError, ValueError) as error:
+        if not _KEY_LINE.search(block[1]):
+            return FrontMatter()  # Prose between two rules.
+        advice = "is not YAML, so none of its keys are read. Put such a value in quotes"
+        problem = _problem(text, start + reader.offset_of(error), advice)
+        return FrontMatter({}, start, stop, block.end(), broken=True, problem=problem)
+    repeated = reader.repeated and _problem(text, start + reader.repeated, "repeats a key")
+    return FrontMatter(
+        values, start, stop, block.end(), False, reader.places, reader.bracketed, repeated or None
+    )
+
+
+def _problem(text: str, at: int, fault: str) -> str:
+    line = text[: text.find("\n", at)].rpartition("\n")[2]
+    number = text.count("\n", 0, at) + 1
+    return f"At line {number}, `{line.strip()[:100]}`, the front matter {fault}."
 
 
 def block_of(values: Mapping[str, Any]) -> str:
@@ -72,7 +114,9 @@ def block_of(values: Mapping[str, Any]) -> str:
 def setting(text: str, values: Mapping[str, Any]) -> list[Splice]:
     """What gives `text` these keys, and leaves the others, comments included, as they are."""
     front, values = parse(text), parse(block_of(values)).values if values else {}
-    changed = {key: new for key, new in values.items() if repr(front.values.get(key)) != repr(new)}
+    changed = {
+        front.spelling(key): new for key, new in values.items() if repr(front.get(key)) != repr(new)
+    }
     if not changed:
         return []
     if not front.end:
@@ -118,9 +162,19 @@ def tags_of(value: Any) -> list[str]:
     return [*dict.fromkeys(filter(None, items))]
 
 
-def aliases_of(values: Mapping[str, Any]) -> list[str]:
+def tags_in(front: FrontMatter) -> list[str]:
+    """A note's tags as people type them, which may be with spaces between them."""
+    given = front.get("tags") or front.get("tag")
+    tags = tags_of(re.sub(r"\s+#", ",", spelled(given)))
+    if isinstance(given, str) and "," not in given:
+        # `studio firing` is two tags in Obsidian and one in Basic Memory, so both find it.
+        tags += [word for tag in tags for word in tag.split() if word != tag]
+    return tags
+
+
+def aliases_of(front: FrontMatter) -> list[str]:
     """Obsidian's further names for a note. Older vaults have `alias`, and strings with commas."""
-    given = values.get("aliases") or values.get("alias")
+    given = front.get("aliases") or front.get("alias")
     items = given if isinstance(given, list) else spelled(given).split(",")
     return [name for item in items if (name := " ".join(spelled(item).split()))]
 
@@ -152,7 +206,15 @@ class _Reader:
 
     def __init__(self, source: str) -> None:
         self.places: dict[str, _Place] = {}
-        self._lines = source.splitlines()
+        self.bracketed: list[Scalar] = []
+        #: The offset of a key that stands twice, or 0.
+        self.repeated = 0
+        # Each replacement keeps the length, so that offsets hold for the text as it was written.
+        source = _OTHER_SPACE.sub(lambda gap: " " * len(gap[0]), source)
+        if "#" in source:
+            source = _TAGS_ENTRY.sub(lambda tags: re.sub(r"#(?=[^\s#])", _HASH, tags[0]), source)
+        self._source = source
+        self._line_starts = [*itertools.accumulate(map(len, source.splitlines(True)), initial=0)]
         self._events: Iterator[Any] = yaml.parse(source, _Loader)
         self._anchors: dict[str, tuple[Any, int]] = {}
         self._count = 0
@@ -166,7 +228,18 @@ class _Reader:
             raise ValueError("not one mapping")
         return values
 
-    def _value(self, event: Any, depth: int) -> Any:
+    def offset_of(self, error: Exception) -> int:
+        """Where the fault begins. YAML notices an open quote or bracket only further down."""
+        marks = ["problem_mark"]
+        if "block" not in (getattr(error, "context", None) or "block"):
+            marks.insert(0, "context_mark")
+        mark = next(filter(None, (getattr(error, name, None) for name in marks)), None)
+        return min(self._offset(mark), len(self._source) - 1) if mark else 0
+
+    def _offset(self, mark: Any) -> int:
+        return int(self._line_starts[min(mark.line, len(self._line_starts) - 1)] + mark.column)
+
+    def _value(self, event: Any, depth: int, under: str = "") -> Any:
         before = self._count
         self._count += 1
         if depth > DEPTH_LIMIT or self._count > VALUE_LIMIT:
@@ -178,14 +251,21 @@ class _Reader:
                 raise ValueError("an unknown alias, or too large")
             return value
         if isinstance(event, yaml.ScalarEvent):
-            value = event.value if event.style or event.tag else _typed(event.value)
-        elif isinstance(event, yaml.SequenceStartEvent):
-            value = [self._value(item, depth + 1) for item in self._members()]
+            text = event.value.replace(_HASH, "#")
+            value = text if event.style or event.tag else _typed(text)
+            if under and "[" in text:
+                span = map(self._offset, (event.start_mark, event.end_mark))
+                self.bracketed.append(Scalar(under, *span))
         else:
-            value = dict(self._pair(key, depth) for key in self._members())
-            start = event.start_mark
-            if depth and (slot := _PLACEHOLDER.match(self._lines[start.line], start.column)):
-                value = slot[0]
+            if isinstance(event, yaml.SequenceStartEvent):
+                value = [self._value(item, depth + 1, under) for item in self._members()]
+            else:
+                value = dict(self._pair(key, depth, under) for key in self._members())
+            if depth and (
+                found := _UNQUOTED_TEXT.match(self._source, self._offset(event.start_mark))
+            ):
+                value = found[0]
+                self.bracketed.append(Scalar(under, *found.span()))
         if event.anchor:
             # By length as well as by count, or a few aliases of a long text would fill memory.
             self._anchors[event.anchor] = value, self._count - before + len(str(value)) // 10
@@ -196,14 +276,16 @@ class _Reader:
             lambda event: not isinstance(event, yaml.CollectionEndEvent), self._events
         )
 
-    def _pair(self, key: Any, depth: int) -> tuple[str, Any]:
+    def _pair(self, key: Any, depth: int, under: str) -> tuple[str, Any]:
         name = spelled(self._value(key, depth + 1))
         name, event = getattr(key, "value", name), next(self._events)
         if depth == 0:
             line, start, end = key.start_mark.line, event.start_mark, event.end_mark
             inline = getattr(event, "value", "") and line == start.line == end.line
+            if name in self.places:
+                self.repeated = self._offset(key.start_mark)
             self.places[name] = _Place(line, (start.column, end.column) if inline else None)
-        return name, self._value(event, depth + 1)
+        return name, self._value(event, depth + 1, f"{under}.{name}" if under else name)
 
 
 def _typed(text: str) -> Any:

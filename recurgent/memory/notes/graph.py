@@ -47,6 +47,32 @@ class Entry(NamedTuple):
         return named(self.note) | {"permalink": self.permalink}
 
 
+class _Step(NamedTuple):
+    """A relation that a walk followed."""
+
+    source: Note
+    item: Item
+    target: Note | None
+    #: The note at its other end, if no earlier step had reached that.
+    reached: Note | None
+    #: The number of that note or missing target among all that the walk reached, from 1.
+    place: int
+
+    def related(self) -> Iterator[Related]:
+        source, item, target = self.source, self.item, self.target
+        yield Related(
+            **Entry(source, item).named(),
+            type="relation",
+            relation_type=item.label,
+            from_entity=source.title,
+            to_entity=target.title if target else item.text,
+            to_permalink=target.permalink if target else None,
+            context=item.context,
+        )
+        if self.reached:
+            yield Related(**named(self.reached), type="entity")
+
+
 def entries_at(index: Index, path: str, since: float | None = None) -> list[Entry]:
     """What the path of a URL names: a note, or else whatever it matches as a pattern or folder."""
     if not path or re.search('//|[<>"|?]', path):
@@ -68,13 +94,19 @@ def surroundings(
 ) -> Surroundings:
     note, item = entry
     sql = "SELECT substr(body, 1, ?) FROM contents WHERE note = ?"
-    body = "".join(text for [text] in index.query(sql, [CONTENT_LIMIT, note.id]))
+    body = "".join(text for [text] in index.query(sql, [CONTENT_LIMIT + 1, note.id]))
     observed = [] if item else index.items("note = ? AND kind = 'observation' ORDER BY id", note.id)
+    steps = [*_walk(index, entry, depth, limit, since)]
+    more = []
+    if (needed := max((step.place for step in steps), default=0)) > limit:
+        more.append(f"For every related note, ask again with max_related={needed} or more.")
+    if len(body) > CONTENT_LIMIT and not item:
+        more.append("The content is cut, and read_note gives all of it.")
     return Surroundings(
         primary_result=Primary(
             **entry.named(),
             type=entry.kind,
-            content=item.text if item else body,
+            content=item.text if item else body[:CONTENT_LIMIT],
             created_at=times.iso(note.created),
         ),
         observations=[
@@ -87,7 +119,9 @@ def surroundings(
             )
             for each in observed
         ],
-        related_results=[*_walk(index, entry, depth, limit, since)],
+        related_results=[each for step in steps if step.place <= limit for each in step.related()],
+        total_relations=len(steps),
+        more=" ".join(more) or None,
     )
 
 
@@ -114,9 +148,9 @@ def _items_like(index: Index, pattern: str, prefix: str) -> Iterator[Entry]:
 
 def _walk(
     index: Index, start: Entry, depth: int, limit: int, since: float | None
-) -> Iterator[Related]:
-    """Nearest first: at most `limit` notes or missing targets, each after its relations."""
-    seen: set[int | str] = {start.note.id}
+) -> Iterator[_Step]:
+    """Nearest first. It goes no deeper once more than `limit` notes have been reached."""
+    places: dict[int | str, int] = {start.note.id: 0}
     followed: set[object] = set()
     frontier = [start]
     for _ in range(depth):
@@ -129,23 +163,11 @@ def _walk(
                 relation = source.id, item.label, item.context, target.id if target else identity
                 if relation in followed or (since and other and other.modified < since):
                     continue
-                if identity not in seen and len(seen) > limit:
-                    return
                 followed.add(relation)
-                yield Related(
-                    **Entry(source, item).named(),
-                    type="relation",
-                    relation_type=item.label,
-                    from_entity=source.title,
-                    to_entity=target.title if target else item.text,
-                    to_permalink=target.permalink if target else None,
-                    context=item.context,
-                )
-                if other and identity not in seen:
-                    yield Related(**named(other), type="entity")
-                    reached.append(Entry(other))
-                seen.add(identity)
-        frontier = reached
+                new = None if identity in places else other
+                yield _Step(source, item, target, new, places.setdefault(identity, len(places)))
+                reached += [Entry(new)] if new else []
+        frontier = reached if len(places) - 1 <= limit else []
 
 
 def _links(index: Index, entry: Entry) -> Iterator[tuple[Note, Item, Note | None]]:

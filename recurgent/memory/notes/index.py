@@ -17,7 +17,7 @@ from ...search import derived
 from ...storage.database import Database
 from ...storage.files import Stamp, stamp_of
 from ...tools import context
-from . import tables
+from . import names, permalinks, tables
 from .folder import Folder, Scan
 from .projects import Project
 from .tables import Item, Note
@@ -91,9 +91,15 @@ class Index:
     def items(self, where: str, *values: Any) -> list[Item]:
         return [Item(*row) for row in self.query(f"SELECT * FROM items WHERE {where}", values)]
 
-    def sync(self) -> None:
+    def named(self, name: str) -> list[Note]:
+        """The notes that `name` may mean, and a few more."""
+        return self.notes("id IN (SELECT note FROM names WHERE key = ?)", names.key(name))
+
+    def sync(self) -> Scan:
         """Look at every file."""
-        self._using(lambda database: self._sync(database, self.folder.scan()))
+        scan = self.folder.scan()
+        self._using(lambda database: self._sync(database, scan))
+        return scan
 
     def refresh(self, paths: Iterable[str], moved_from: Sequence[str] = ()) -> None:
         """Look at these files alone. `moved_from` are their former paths."""
@@ -118,11 +124,11 @@ class Index:
 
     def _sync(self, database: Database, scan: Scan) -> bool:
         """Whether anything had changed."""
-        found = scan.notes
+        found, kept = scan.notes, permalinks.kept(self.folder)
         known = {row[0]: row[1:] for row in database.query("SELECT * FROM files")}
         # What is gone comes first, so that its permalinks are free for what has moved.
         paths = [*known.keys() - found.keys()]
-        paths += sorted(path for path, stamp in found.items() if known.get(path) != stamp)
+        paths += sorted(p for p, stamp in found.items() if known.get(p) != (*stamp, kept.get(p)))
         with context.tracking("indexing notes", len(paths)) as progress:
             for done in range(0, len(paths), _BATCH):
                 progress(done)
@@ -143,15 +149,16 @@ class Index:
         # A power cut may cost the last changes, which the next look at the files makes good.
         database.query("PRAGMA synchronous = NORMAL")
         with self.project.locked(), database.writing() as connection:
+            kept = permalinks.kept(self.folder)
             for old, new in zip(moved_from, paths, strict=False):
                 tables.rename(connection, old, new)
             for path in paths:
                 if found is not None and path not in found and self.folder.skips(path):
                     tables.remove(connection, path)
                 else:
-                    self._look_at(connection, path)
+                    self._look_at(connection, path, kept.get(path))
 
-    def _look_at(self, connection: sqlite3.Connection, path: str) -> None:
+    def _look_at(self, connection: sqlite3.Connection, path: str, kept: str | None) -> None:
         try:
             file = self.folder.read(path)
         except (OSError, UsageError) as error:
@@ -160,8 +167,8 @@ class Index:
         known = connection.execute("SELECT * FROM files WHERE path = ?", (path,)).fetchone()
         if file is None:
             tables.remove(connection, path)
-        elif not known or known[1:] != stamp_of(file.status):
-            tables.put(connection, path, file)
+        elif not known or known[1:] != (*stamp_of(file.status), kept):
+            tables.put(connection, path, file, kept)
 
     def _watch(self) -> None:
         """Keeps the look at the folder off the path of calls, for as long as calls come."""
@@ -171,7 +178,7 @@ class Index:
             nonlocal settled
             # With the folder as it was, and no write by anybody else, there is nothing to compare.
             [[version]] = database.query("PRAGMA data_version")
-            state = database, version, scan.notes, scan.leftovers
+            state = database, version, scan.notes, scan.leftovers, permalinks.kept(self.folder)
             if state == settled:
                 self._scanned_at = max(self._scanned_at, scan.started)
             else:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import posixpath
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Collection, Iterable, Iterator
 from typing import NamedTuple
 
 from ...storage.files import stamp_of
@@ -53,7 +53,7 @@ def open_note(index: Index, name: str, exact: bool) -> Opened | None:
         path = found[0].path
         file = index.folder.read(path)
         known = index.query("SELECT * FROM files WHERE path = ?", [path])
-        if file and (is_last or [row[1:] for row in known] == [stamp_of(file.status)]):
+        if file and (is_last or [row[1:4] for row in known] == [stamp_of(file.status)]):
             return Opened(found[0], file, Saved.of(file.data))
         index.refresh([path])
     return None
@@ -61,29 +61,63 @@ def open_note(index: Index, name: str, exact: bool) -> Opened | None:
 
 def matching(index: Index, name: str, exact: bool = False) -> list[Note]:
     """The notes that `name` fits best, the nearest to the root first."""
-    notes = index.notes("id IN (SELECT note FROM names WHERE key = ?)", names.key(name))
-    for fits in _tests(name, prefix_of(index), exact) if notes else ():
-        if found := [*filter(fits, notes)]:
-            return sorted(found, key=lambda note: (len(note.path), note.path))
-    return []
+    return _best(index.named(name), name, prefix_of(index), exact)
 
 
 def linked(index: Index, target: str, source: Note) -> Note | None:
     """The note that `[[target]]` means where `source` is."""
-    folder = posixpath.dirname(source.path)
-
-    def distance(note: Note) -> tuple[int, int]:
-        theirs = posixpath.dirname(note.path)
-        if not theirs or f"{folder}/".startswith(f"{theirs}/"):
-            return 0, -len(theirs)
-        return 1 if theirs.startswith(f"{folder}/") else 2, len(note.path)
-
-    for name in dict.fromkeys(names.bare(each) for each in (target, names.page_of(target))):
-        # `[[plan]]` is the file next door, before it is any other note's title or permalink.
-        beside = posixpath.normpath(posixpath.join(folder, name)).lstrip("/")
-        if found := matching(index, beside, exact=True) or matching(index, name):
-            return min(found, key=distance)
+    for name in pages_of(target):
+        notes = {note.path: note for note in index.named(name)}
+        if path := file_linked(name, source.path, notes) or note_linked(
+            name, source.path, notes.values(), prefix_of(index)
+        ):
+            return notes[path]
     return None
+
+
+def pages_of(target: str) -> list[str]:
+    """What a link may name: a `#` in it is a part of the name, or else begins a heading."""
+    return [
+        *dict.fromkeys(each.removeprefix("memory://") for each in (target, names.page_of(target)))
+    ]
+
+
+def file_linked(name: str, source: str, paths: Collection[str]) -> str | None:
+    """The file that a link names by its path: beside `source`, from the root, or by its end."""
+    folder, is_relative = posixpath.dirname(source), name.startswith(("./", "../"))
+    for place in [folder, ""] if "/" in name and not is_relative else [folder]:
+        wanted = clean(posixpath.normpath(posixpath.join(place, name))).lstrip("/")
+        if found := [path for path in paths if is_path(wanted, path)]:
+            return min(found, key=lambda path: (not clean(path).startswith(wanted), path))
+    depth = name.count("/") + 1
+    found = [path for path in paths if is_path(name, "/".join(path.split("/")[-depth:]))]
+    return min(found, key=lambda path: _distance(folder, path), default=None)
+
+
+def is_path(name: str, path: str) -> bool:
+    """Links ignore case, and may leave out `.md`."""
+    return clean(path).casefold() in (name.casefold(), f"{name.casefold()}.md")
+
+
+def note_linked(name: str, source: str, notes: Iterable[Note], prefix: str) -> str | None:
+    """The path of the note that a link names by its permalink, title or alias."""
+    found = (note.path for note in _best([*notes], names.bare(name), prefix, exact=False))
+    return min(found, key=lambda path: _distance(posixpath.dirname(source), path), default=None)
+
+
+def _distance(folder: str, path: str) -> tuple[int, int, str]:
+    """The same folder comes first, then those above it, then those within it."""
+    theirs = posixpath.dirname(path)
+    if not theirs or f"{folder}/".startswith(f"{theirs}/"):
+        return 0, -len(theirs), path
+    return 1 if theirs.startswith(f"{folder}/") else 2, len(path), path
+
+
+def _best(notes: list[Note], name: str, prefix: str, exact: bool) -> list[Note]:
+    for fits in _tests(name, prefix, exact) if notes else ():
+        if found := [*filter(fits, notes)]:
+            return sorted(found, key=lambda note: (len(note.path), note.path))
+    return []
 
 
 def prefix_of(index: Index) -> str:

@@ -1,4 +1,4 @@
-"""What a note's body says: its observations, its relations and its headings."""
+"""What a note says: its observations, relations, tags and headings."""
 
 from __future__ import annotations
 
@@ -8,17 +8,22 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from ..markdown import blocks
+from . import frontmatter, links
 
 LINKS_TO = "links_to"
 
-_CATEGORY = re.compile(r"\[([^\[\]()\n]+)\]\s+(\S.*)", re.DOTALL)
+_CATEGORY = re.compile(r"\[(?!\^)([^\[\]()\n]+)\]\s+(\S.*)", re.DOTALL)
 _CHECKBOX = re.compile(r"\[(?:[^\w\]]|[xX_])\](?:\s|$)")
 _TIME = r"\d{1,3}:\d\d(?::\d\d)?(?:[.,]\d+)?"
 _TIME_CODE = re.compile(rf"{_TIME}(?:\s*(?:-+>?|\u2013)\s*{_TIME})?")
 _CONTEXT = re.compile(r"\s\(([^()]*)\)\Z")
 _TAGS = re.compile(r"(?<!\S)#\S+")
-_CODE = re.compile(r"(?<!`)(`{1,8})(?!`).+?(?<!`)\1(?!`)", re.DOTALL)
-_LINK = re.compile(r"(?<!\\)\[\[([^\[\]\n]+)\]\]")
+# A tag ends at a space or at punctuation other than `_`, `-` and `/`, so any script or emoji fits.
+_INLINE_TAG = re.compile(
+    r"(?<![^\s*|])#([^\s!-,.:-@\[-^`{-~\u2000-\u200c\u200e-\u206f\u3000-\u3003\uff01-\uff0f]+)"
+)
+# A Markdown link may lead to a folder or to a file of any kind.
+_OTHER_FILE = re.compile(r"^[^#]*(?:/|\.(?!md\b)[a-z][a-z0-9]{0,9})(?:[#?]|\Z)", re.IGNORECASE)
 # What Obsidian can embed, other than notes.
 _ATTACHMENT = re.compile(
     r"\.(?:avif|bmp|gif|jpe?g|png|svg|webp|3gp|flac|m4a|mp3|ogg|wav|mkv|mov|mp4|ogv|webm"
@@ -51,19 +56,30 @@ class Heading(NamedTuple):
     end: int
 
 
-def graph_of(body: str) -> tuple[list[Observation], list[Relation]]:
-    observations: list[Observation] = []
-    relations: dict[tuple[str, str], Relation] = {}
+class Graph(NamedTuple):
+    observations: list[Observation]
+    relations: list[Relation]
+    #: The tags in the text, by Obsidian's rule, which is stricter than that for observations.
+    tags: list[str]
+
+
+def graph_of(text: str, front: frontmatter.FrontMatter | None = None) -> Graph:
+    front = front or frontmatter.parse(text)
+    body, graph = front.body(text), Graph([], [], [])
+    relations = [Relation(key, it.target, None) for key, it in links.in_properties(text, front)]
     quoted, tokens = 0, blocks(body) if "[" in body or "#" in body else []
     for at, token in enumerate(tokens):
         if token.type.startswith("blockquote"):
             quoted += token.nesting
         elif token.type == "inline":
             if not quoted and (found := _observation(token.content)):
-                observations.append(found)
-            for relation in _relations(token.content, tokens[at - 2].type == "list_item_open"):
-                relations.setdefault(relation[:2], relation)
-    return observations, [*relations.values()]
+                graph.observations.append(found)
+            if "#" in token.content:
+                graph.tags.extend(_inline_tags(token.content))
+        if links.is_prose(token):
+            relations += _relations(token.content, tokens[max(at - 2, 0)].type == "list_item_open")
+    first = {each[:2]: each for each in reversed(relations)}
+    return graph._replace(relations=[each for each in relations if first[each[:2]] is each])
 
 
 def headings(text: str, start: int) -> list[Heading]:
@@ -94,18 +110,25 @@ def _observation(text: str) -> Observation | None:
     return Observation(category, text, _tags(text), context[1] if context else None)
 
 
+def is_attachment(target: str) -> bool:
+    return bool(_ATTACHMENT.search(target))
+
+
 def _tags(text: str) -> list[str]:
-    words = _TAGS.findall(_CODE.sub("`", text)) if "#" in text else []
+    words = _TAGS.findall(links.without_code(text)) if "#" in text else []
     return [tag for word in words for tag in word.split("#") if tag]
 
 
+def _inline_tags(text: str) -> list[str]:
+    found = _INLINE_TAG.findall(links.without_links(links.without_code(text)))
+    return [tag for tag in found if not tag.isdigit()]
+
+
 def _relations(text: str, is_item: bool) -> Iterator[Relation]:
-    if "[[" not in text:
-        return
-    typed = _TYPED.fullmatch(text) if is_item else None
-    for link in _LINK.findall(_CODE.sub("`", text)):
-        # In a table, the bar before an alias is escaped.
-        target = link.partition("|")[0].rstrip("\\").strip()
-        if target and not target.startswith("#") and (typed or not _ATTACHMENT.search(target)):
-            kind = (typed[1] or typed[2] or typed[3]) if typed else LINKS_TO
-            yield Relation(kind, target, typed[4] if typed else None)
+    typed = _TYPED.fullmatch(text) if is_item and "[[" in text else None
+    for link in links.in_text(text):
+        target = link.target
+        if typed:
+            yield Relation(typed[1] or typed[2] or typed[3], target, typed[4])
+        elif not (_OTHER_FILE if link.is_markdown else _ATTACHMENT).search(target):
+            yield Relation(LINKS_TO, target, None)

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import functools
 import re
+from collections.abc import Callable
 
 from ...errors import UsageError
 from .saved import clean
@@ -45,6 +46,11 @@ def stem(path: str) -> str:
     return path[:-3] if path[-3:].lower() == ".md" else path
 
 
+def title_from(path: str) -> str:
+    """The title of a note that states none."""
+    return clean(stem(path.rpartition("/")[2]))
+
+
 def bare(identifier: str) -> str:
     """Without `memory://`, `./`, `[[ ]]` and `|label`."""
     name = clean(identifier).strip()
@@ -63,10 +69,31 @@ def snake(kind: str) -> str:
     return re.sub(r"[\s_-]+|(?<=[a-z0-9])(?=[A-Z])", "_", kind.strip()).casefold()
 
 
-def file_name(title: str) -> str:
+def first_free(name: str, is_taken: Callable[[str], object]) -> str:
+    """`name`, or else `name-1`, `name-2` and so on, found by halving as thousands may be taken."""
+    if not is_taken(name):
+        return name
+    taken, free = 0, 1
+    while is_taken(f"{name}-{free}"):
+        taken, free = free, 2 * free
+    while free - taken > 1:
+        middle = (taken + free) // 2
+        taken, free = (middle, free) if is_taken(f"{name}-{middle}") else (taken, middle)
+    return f"{name}-{free}"
+
+
+def permalink_for(path: str) -> str:
+    """What a note is given if it declares none. A name such as an emoji has no slug."""
+    return place if (place := slug(path)).strip("/") else f"{place}note"
+
+
+def stem_for(title: str) -> str:
     name = re.sub(r'[-/\\<>:"|?*\x00-\x1f\x7f]+', "-", stem(title)).strip(".- ")
     # A title may be longer than a file system allows. The front matter holds all of it.
-    name = name.encode()[:_FILE_NAME_BYTES].decode(errors="ignore")
-    if not name:
+    return name.encode()[:_FILE_NAME_BYTES].decode(errors="ignore")
+
+
+def file_name(title: str) -> str:
+    if not (name := stem_for(title)):
         raise UsageError(f"The title {title[:100]!r} has nothing that a file could be named by.")
     return f"{name}.md"

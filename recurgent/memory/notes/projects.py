@@ -118,6 +118,11 @@ def add(
     return resolve(name), not taken
 
 
+def of_folder(folder: Path) -> Project:
+    """A folder as a project, whether it is listed or not."""
+    return _project(MAIN, str(folder), PERSONAL, home(platformdirs.user_cache_path))
+
+
 def data_folder() -> Path:
     return home(platformdirs.user_data_path)
 

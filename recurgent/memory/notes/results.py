@@ -44,24 +44,32 @@ class Read(MaybeNamed):
     content: str | None = None
     frontmatter: dict[str, Any] | None = None
     checksum: str | None = None
+    warning: str | None = Field(default=None, description="Names a line that could not be read.")
     related_results: list[Named] = Field(
         default=[], description="If not found: what a search finds."
     )
 
 
-class Written(Named):
+class Recoverable(BaseModel):
+    trash_path: str | None = Field(
+        default=None, description="Where in the project the deleted or replaced text is now."
+    )
+    restore_command: str | None = None
+
+
+class Written(Recoverable, Named):
     checksum: str
     action: Literal["created", "updated", "conflict"]
     error: str | None = Field(default=None, description="NOTE_ALREADY_EXISTS, for a conflict.")
 
 
-class Edited(Named):
+class Edited(Recoverable, Named):
     checksum: str
     operation: str
     fileCreated: bool
 
 
-class Deleted(MaybeNamed):
+class Deleted(Recoverable, MaybeNamed):
     deleted: bool
     total_files: int = 0
 
@@ -71,6 +79,7 @@ class Moved(MaybeNamed):
     source: str
     destination: str | None = None
     total_files: int = 0
+    updated_files: list[str] = Field(default=[], description="Those whose links were updated.")
 
 
 class Primary(Named):
@@ -102,6 +111,8 @@ class Surroundings(BaseModel):
     primary_result: Primary
     observations: list[Observed]
     related_results: list[Related]
+    total_relations: int = Field(description="Shown or not, as far as the depth that was reached.")
+    more: str | None = Field(description="If anything was left out, how to get it.")
 
 
 class ContextPage(BaseModel):
@@ -120,3 +131,5 @@ class Activity(Named):
 
 class Activities(BaseModel):
     result: list[Activity] = Field(description="The latest first.")
+    total: int
+    has_more: bool = Field(description="If so, ask for the next `page`.")

@@ -45,6 +45,14 @@ class Saved:
     def text(self) -> str:
         return clean(self.raw)
 
+    @property
+    def problem(self) -> str | None:
+        """Names the first line that has bytes which are no characters."""
+        if readable(self.raw) == self.raw:
+            return None
+        number = self.text.count("\n", 0, self.text.index("\ufffd")) + 1
+        return f"Line {number} is in an unknown encoding. Save the note as UTF-8."
+
     def spliced(self, splices: Iterable[Splice]) -> Saved:
         """`splices` are in order. Their text takes the file's own kind of newline."""
         newline = found[0] if (found := _NEWLINE.search(self.raw)) else "\n"

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import itertools
 import json
 import sqlite3
 from collections.abc import Iterator
@@ -14,22 +13,25 @@ from ...storage.files import stamp_of
 from . import frontmatter, markdown, names
 from .filters import fields_of
 from .folder import File
-from .saved import Saved, clean
+from .saved import Saved
 
 NOTES = TextIndex("note_words", title=5, about=2, body=1)
 ITEMS = TextIndex("item_words", text=1)
 
 # Links are resolved when they are followed, so no write has to mend other notes' rows.
 SCHEMA = f"""
-    -- Decoded by chardet. Any change to this schema, even to a comment, rebuilds the index.
-    CREATE TABLE files (path TEXT PRIMARY KEY, modified, changed, size) WITHOUT ROWID;
+    -- Any change to this schema, even to a comment, rebuilds the index.
+    CREATE TABLE files (
+        path TEXT PRIMARY KEY, modified, changed, size, kept_permalink
+    ) WITHOUT ROWID;
+    CREATE TABLE problems (note INTEGER PRIMARY KEY, problem TEXT);
     CREATE TABLE notes (
         id INTEGER PRIMARY KEY, path TEXT NOT NULL UNIQUE, permalink TEXT NOT NULL UNIQUE,
         title TEXT, type TEXT, created REAL, modified REAL, declared TEXT, place TEXT,
         aliases TEXT
     );
     CREATE INDEX notes_by_time ON notes (modified);
-    CREATE INDEX notes_displaced ON notes (declared) WHERE declared != permalink;
+    CREATE INDEX notes_displaced ON notes (declared, path) WHERE declared != permalink;
     CREATE TABLE contents (note INTEGER PRIMARY KEY, metadata TEXT, body TEXT);
     CREATE TABLE names (key TEXT, note INTEGER, PRIMARY KEY (key, note)) WITHOUT ROWID;
     CREATE INDEX names_by_note ON names (note);
@@ -57,7 +59,7 @@ class Note(NamedTuple):
     type: str
     created: float
     modified: float
-    #: The permalink in its front matter, if any.
+    #: The permalink in its front matter, or else the one that it kept in a move, if any.
     declared: str
     #: Its path as a slug.
     place: str
@@ -81,28 +83,30 @@ class Item(NamedTuple):
     searchable: bool
 
 
-def put(connection: sqlite3.Connection, path: str, file: File) -> None:
-    text = Saved.of(file.data).text
-    front = frontmatter.parse(text)
-    values, body = front.values, front.body(text)
+def put(connection: sqlite3.Connection, path: str, file: File, kept_permalink: str | None) -> None:
+    saved = Saved.of(file.data)
+    text, front = saved.text, frontmatter.parse(saved.text)
+    values, body, graph = front.values, front.body(text), markdown.graph_of(text, front)
     title, kind, declared = (
-        frontmatter.spelled(values.get(key)).strip() for key in ("title", "type", "permalink")
+        frontmatter.spelled(front.get(key)).strip() for key in ("title", "type", "permalink")
     )
+    declared = declared or kept_permalink or ""
     if title in ("", "None"):
-        title = clean(names.stem(path.rpartition("/")[2]))
+        title = names.title_from(path)
     old = _note(connection, "path", path)
     if old and old.declared == declared:
         permalink = old.permalink
     else:
         permalink = _claim(connection, declared, path)
     saved_at = file.status.st_mtime
-    created = times.stated(values.get("created")) or (old.created if old else saved_at)
-    modified = times.stated(values.get("modified")) or saved_at
+    created = times.stated(front.get("created")) or (old.created if old else saved_at)
+    modified = times.stated(front.get("modified")) or saved_at
     if old and modified != saved_at:
         # An edit is activity, even if nobody brought `modified:` up to date.
         same = connection.execute("SELECT body = ? FROM contents WHERE note = ?", (body, old.id))
         modified = max(modified, old.modified if same.fetchone()[0] else saved_at)
-    place, aliases = names.slug(path), "\n".join(frontmatter.aliases_of(values))
+    place = names.slug(path)
+    aliases = "\n".join(each for each in frontmatter.aliases_of(front) if each != title)
     row = (path, permalink, title, kind or "note", created, modified, declared, place, aliases)
     sql = "INSERT OR REPLACE INTO notes VALUES (?,?,?,?,?,?,?,?,?,?)"
     note = Note(connection.execute(sql, (old and old.id, *row)).lastrowid or 0, *row)
@@ -110,16 +114,23 @@ def put(connection: sqlite3.Connection, path: str, file: File) -> None:
     connection.execute(
         "INSERT OR REPLACE INTO contents VALUES (?, ?, ?)", (note.id, json.dumps(values), body)
     )
-    fields = [*fields_of(values | {"title": title, "type": note.type, "permalink": permalink})]
+    tags = _with_parents([*frontmatter.tags_in(front), *graph.tags])
+    own = {"title": title, "type": note.type, "permalink": permalink, "tags": tags}
+    fields = [*fields_of({k: v for k, v in values.items() if k.lower() not in own} | own)]
     connection.execute("DELETE FROM fields WHERE note = ?", (note.id,))
     connection.executemany("INSERT INTO fields VALUES (?,?,?,?)", [(note.id, *f) for f in fields])
     about = [value for key, value, _ in fields if key not in ("title", "type", "permalink")]
     about_text, titles = " ".join([names.stem(path), *about]), f"{title}\n{aliases}".strip()
     NOTES.put(connection, note.id, f"{titles}\n{body}", title=titles, about=about_text, body=body)
-    _set_items(connection, note.id, [*_items_of(body)])
+    _set_items(connection, note.id, [*_items_of(graph)])
     connection.execute(
-        "INSERT OR REPLACE INTO files VALUES (?, ?, ?, ?)", (path, *stamp_of(file.status))
+        "INSERT OR REPLACE INTO files VALUES (?, ?, ?, ?, ?)",
+        (path, *stamp_of(file.status), kept_permalink),
     )
+    if old:
+        connection.execute("DELETE FROM problems WHERE note = ?", (note.id,))
+    if problem := front.problem or saved.problem:
+        connection.execute("INSERT INTO problems VALUES (?, ?)", (note.id, problem))
     if old and old.permalink != permalink:
         _hand_on(connection, old.permalink)
 
@@ -128,7 +139,7 @@ def remove(connection: sqlite3.Connection, path: str) -> None:
     connection.execute("DELETE FROM files WHERE path = ?", (path,))
     if note := _note(connection, "path", path):
         connection.execute("DELETE FROM notes WHERE id = ?", (note.id,))
-        for table in ("contents", "names", "fields"):
+        for table in ("contents", "names", "fields", "problems"):
             connection.execute(f"DELETE FROM {table} WHERE note = ?", (note.id,))
         NOTES.remove(connection, note.id)
         _set_items(connection, note.id, [])
@@ -151,11 +162,10 @@ def make_searchable(connection: sqlite3.Connection, limit: int) -> None:
         connection.execute("UPDATE items SET searchable = 1 WHERE id = ?", (item.id,))
 
 
-def candidates(permalink: str) -> Iterator[str]:
-    """`permalink`, and then what stands in for it when it is taken."""
-    permalink = permalink if permalink.strip("/") else f"{permalink}note"
-    yield permalink
-    yield from (f"{permalink}-{number}" for number in itertools.count(1))
+def _with_parents(tags: list[str]) -> list[str]:
+    """A note tagged `garden/roses` has the tag `garden` too."""
+    nested = (tag.strip("/").split("/", frontmatter.DEPTH_LIMIT) for tag in tags)
+    return [*{"/".join(parts[: n + 1]): None for parts in nested for n in range(len(parts))}]
 
 
 def _claim(connection: sqlite3.Connection, declared: str, path: str) -> str:
@@ -163,12 +173,12 @@ def _claim(connection: sqlite3.Connection, declared: str, path: str) -> str:
     if holder and holder.path != path and holder.declared != declared:
         # What a note says of itself beats what was made up for another, whichever came first.
         _set_permalink(connection, holder, _free(connection, declared, ""))
-    return _free(connection, declared or names.slug(path), path)
+    return _free(connection, declared or names.permalink_for(path), path)
 
 
 def _free(connection: sqlite3.Connection, wanted: str, path: str) -> str:
-    holders = ((each, _note(connection, "permalink", each)) for each in candidates(wanted))
-    return next(each for each, holder in holders if not holder or holder.path == path)
+    sql = "SELECT 1 FROM notes WHERE permalink = ? AND path != ?"
+    return names.first_free(wanted, lambda each: connection.execute(sql, (each, path)).fetchone())
 
 
 def _hand_on(connection: sqlite3.Connection, permalink: str) -> None:
@@ -197,11 +207,10 @@ def _note(connection: sqlite3.Connection, column: str, value: str) -> Note | Non
     return Note(*row) if row else None
 
 
-def _items_of(body: str) -> Iterator[tuple[Any, ...]]:
-    observations, relations = markdown.graph_of(body)
-    for category, text, tags, context in observations:
+def _items_of(graph: markdown.Graph) -> Iterator[tuple[Any, ...]]:
+    for category, text, tags, context in graph.observations:
         yield "observation", category, text, context, " ".join(tags), None, None
-    for kind, target, context in relations:
+    for kind, target, context in graph.relations:
         page = names.page_of(target)
         page_key = names.key(page) if page != target else None
         yield "relation", kind, target, context, "", names.key(names.bare(target)), page_key

@@ -122,6 +122,7 @@ def read_note(
         content=text if include_frontmatter else front.body(text),
         frontmatter=front.values,
         checksum=writing.checksum(opened.file.data),
+        warning=front.problem or opened.saved.problem,
     )
 
 
@@ -174,8 +175,8 @@ def edit_note(
         int, spelled("expected_replacements", "How often `find_text` must occur.", ge=1)
     ] = 1,
     replace_subsections: Annotated[
-        bool, spelled("replace_subsections", "If false, a section ends at any heading.")
-    ] = True,
+        bool, spelled("replace_subsections", "Also those that `content` does not name.")
+    ] = False,
     metadata: Annotated[Values, Field(description="Keys to set in the front matter.")] = None,
     expected_checksum: Checksum = None,
     project: ProjectName = None,
@@ -197,7 +198,7 @@ def delete_note(
     project: ProjectName = None,
     output_format: OutputFormat = "text",
 ) -> Deleted:
-    """Delete a note for good, or all the notes in a folder. The identifier must be exact."""
+    """Move a note, or all the notes in a folder, to `.trash`. The identifier must be exact."""
     return writing.delete(*locate(identifier, project), is_directory)
 
 
@@ -214,7 +215,9 @@ def move_note(
     project: ProjectName = None,
     output_format: OutputFormat = "text",
 ) -> Moved:
-    """Move a note or a folder within its project. Permalinks stay, and nothing is overwritten."""
+    """Move or rename a note or a folder within its project, and update the links to it.
+    Permalinks stay, and nothing is overwritten.
+    """
     path = destination_path or None
     if (destination_folder is None and not path) or (destination_folder and path):
         raise UsageError("Give either `destination_folder` or `destination_path`.")
@@ -231,7 +234,7 @@ def build_context(
     page: Page = 1,
     page_size: PageSize = 10,
     max_related: Annotated[
-        int, spelled("max_related", "Related notes for each result.", ge=0, le=1000)
+        int, spelled("max_related", "Related notes for each result.", ge=0, le=1_000_000)
     ] = 10,
     project: ProjectName = None,
     output_format: OutputFormat = "json",
@@ -244,14 +247,14 @@ def build_context(
         graph.surroundings(index, entry, depth, max_related, since)
         for entry in entries[(page - 1) * page_size : page * page_size]
     ]
-    related = [each.type for result in results for each in result.related_results]
     metadata = {
         "uri": path,
         "depth": depth,
         "timeframe": since and times.iso(since),
         "primary_count": len(results),
-        "related_count": len(related),
-        "total_relations": related.count("relation"),
+        "total_primary": len(entries),
+        "related_count": sum(len(result.related_results) for result in results),
+        "total_relations": sum(result.total_relations for result in results),
         "total_observations": sum(len(result.observations) for result in results),
     }
     more = len(entries) > page * page_size
@@ -273,7 +276,7 @@ def recent_activity(
     """List the notes that changed lately."""
     search = Search(index_of(projects.resolve(project)), kinds=type or ["entity"])
     search.conditions.add("modified >= ?", _start_of(timeframe or "7d"))
-    latest, _ = search.best(page * page_size)
+    latest, total = search.best(page * page_size)
     return Activities(
         result=[
             Activity(
@@ -283,7 +286,9 @@ def recent_activity(
                 updated_at=times.iso(entry.note.modified),
             )
             for entry, _ in latest[(page - 1) * page_size :]
-        ]
+        ],
+        total=total,
+        has_more=total > page * page_size,
     )
 
 

@@ -9,15 +9,18 @@ import posixpath
 from collections.abc import Callable, Iterator
 from typing import Any
 
-from ...errors import UsageError
+from ...errors import RecurgentError, UsageError
+from ...notices import notice_once
+from ...storage.changes import retrying
 from ...tools import ToolError
-from . import frontmatter, names, tables
+from . import frontmatter, moving, names, trash
 from .edits import Edit
-from .folder import File, same_name
+from .folder import File, is_note, same_name
 from .index import Index
 from .lookup import matching, open_note, prefix_of
 from .results import Deleted, Edited, Moved, Written
 from .saved import Saved, Splice, clean
+from .saving import indexed, indexing, save
 from .tables import Note
 
 NOT_FOUND = "NOTE_NOT_FOUND"
@@ -43,39 +46,36 @@ def write(
     expected_checksum: str | None = None,
     stem: str | None = None,
 ) -> Written:
+    """With a `stem` for the file's name, the note is a new one even if another has its title."""
     title, content = clean(title).strip(), clean(content).removeprefix("\ufeff")
     given = frontmatter.parse(content)
     if given.broken:
-        raise UsageError(
-            "The front matter in `content` is not YAML. Quote values with `: ` in them."
-        )
-    kind = given.values.get("type") or note_type or metadata.get("type")
+        raise UsageError(f"`content` cannot be saved. {given.problem}")
+    kind = given.get("type") or note_type or metadata.get("type")
     values = given.values | _without_own(metadata) | {"title": title}
     values |= {"type": kind} if kind else {}
     body = given.body(content)
     body += "" if body.endswith("\n") or not body else "\n"
-    with _changing(index):
-        path = _as_spelled(index, _within(index, directory, names.file_name(stem or title)))
+
+    def attempt() -> Written:
+        usual = _within(index, directory, names.file_name(stem or title))
+        note = None if stem else _titled(index, title, usual)
+        path = note.path if note else _free_path(index, usual)
         old = index.folder.read(path)
-        if old and not (overwrite or expected_checksum):
-            return Written(
-                **named(_indexed(index, path)),
-                checksum=checksum(old.data),
-                action="conflict",
-                error="NOTE_ALREADY_EXISTS",
-            )
+        if note and old and not (overwrite or expected_checksum):
+            fields = named(note) | {"checksum": checksum(old.data)}
+            return Written(**fields, action="conflict", error="NOTE_ALREADY_EXISTS")
         _expect(old, expected_checksum)
-        if old:
+        if note and old:
             data = bytes(_overwritten(Saved.of(old.data), values, body))
         else:
-            wanted = frontmatter.spelled(values.get("permalink")) or names.slug(path)
-            head = {"title": title, "type": "note", "permalink": None} | values
-            head["permalink"] = _free_permalink(index, wanted)
-            data = f"{frontmatter.block_of(head)}\n{body}".encode()
-        index.folder.write(path, data, old)
-        with _saved():
-            note = _indexed(index, path)
-    return Written(**named(note), checksum=checksum(data), action="updated" if old else "created")
+            head = _front_matter_of_new(index, path, values, is_named_by_title=not stem)
+            data, old = f"{head}\n{body}".encode(), None
+        fields = _saved(index, path, data, old)
+        return Written(**fields, action="updated" if old else "created")
+
+    with changing(index):
+        return retrying(attempt)
 
 
 def edit(
@@ -83,16 +83,15 @@ def edit(
 ) -> Edited:
     if None in metadata.values():
         raise UsageError("`metadata` takes no nulls. Remove a key with find_replace.")
-    with _changing(index):
-        opened = open_note(index, name, exact=True)
-        if opened:
-            _expect(opened.file, expected_checksum)
-            saved = change.applied_to(opened.saved)
-            data = bytes(saved.spliced(frontmatter.setting(saved.text, _without_own(metadata))))
-            if data != opened.file.data:
-                index.folder.write(opened.note.path, data, opened.file)
-            with _saved():
-                fields = named(_indexed(index, opened.note.path)) | {"checksum": checksum(data)}
+
+    def edited(file: File) -> Saved:
+        _expect(file, expected_checksum)
+        saved = change.applied_to(Saved.of(file.data))
+        return saved.spliced(frontmatter.setting(saved.text, _without_own(metadata)))
+
+    with changing(index):
+        if opened := open_note(index, name, exact=True):
+            fields = _revised(index, opened.note, edited)
             return Edited(**fields, operation=change.operation, fileCreated=False)
         page = names.page_of(name)
         if page != name and matching(index, page, exact=True):
@@ -112,63 +111,74 @@ def edit(
 
 
 def revise(index: Index, note: Note, change: Callable[[Saved], Saved]) -> Note:
-    with _changing(index):
-        if not (file := index.folder.read(note.path)):
-            raise ToolError("NOTE_CHANGED", f"Something else has just removed {note.path}.")
-        if (data := bytes(change(Saved.of(file.data)))) != file.data:
-            index.folder.write(note.path, data, file)
-        with _saved():
-            return _indexed(index, note.path)
+    with changing(index):
+        _revised(index, note, lambda file: change(Saved.of(file.data)))
+        return indexed(index, note.path)
 
 
 def delete(index: Index, name: str, is_directory: bool) -> Deleted:
-    with _changing(index):
-        notes = _chosen(index, name, is_directory)
-        for note in notes:
-            (index.folder.root / note.path).unlink(missing_ok=True)
-        with _saved():
+    with changing(index):
+        source, notes = _chosen(index, name, is_directory)
+        if not (source and notes):
+            return Deleted(deleted=False, error=NOT_FOUND)
+        place = trash.delete(index.folder, source, [note.path for note in notes])
+        if is_directory:
+            index.folder.prune(source)
+        with indexing():
             index.refresh(note.path for note in notes)
-        if is_directory and notes:
-            index.folder.prune(index.folder.checked(name))
-    if not notes:
-        return Deleted(deleted=False, error=NOT_FOUND)
     fields = {"file_path": name} if is_directory else named(notes[0])
-    return Deleted(**fields, deleted=True, total_files=len(notes))
+    return Deleted(**fields, **_way_back(index, place), deleted=True, total_files=len(notes))
+
+
+def restore(index: Index, name: str) -> dict[str, str | None]:
+    with changing(index):
+        restored = trash.restore(index.folder, name)
+        with indexing():
+            index.refresh(restored)
+    return restored
 
 
 def move(
     index: Index, name: str, folder: str | None, path: str | None, is_directory: bool
 ) -> Moved:
-    root = index.folder.root
-    with _changing(index):
-        if not (notes := _chosen(index, name, is_directory)):
+    def moved(source: str, target: str, total: int, updated: list[str]) -> Moved:
+        fields = {"file_path": target} if is_directory else named(indexed(index, target))
+        places = {"source": source, "destination": target}
+        return Moved(**fields, **places, moved=True, total_files=total, updated_files=updated)
+
+    with _locked(index):
+        done = moving.finish(index)
+        source, notes = _chosen(index, name, is_directory)
+        # After a crash the same call comes again, by a name that the note may no longer have.
+        is_repeated = done and source in (None, done.target)
+        if (
+            done
+            and is_repeated
+            and done.target == _destination(index, done.source, folder, path, is_directory)
+        ):
+            return moved(done.source, done.target, len(done.notes), done.changed)
+        if not source:
             return Moved(moved=False, source=name, error=NOT_FOUND)
-        source = index.folder.checked(name) if is_directory else notes[0].path
-        if path is None or path.endswith("/"):
-            target = _within(index, path or folder or "", posixpath.basename(source))
-        elif is_directory or names.stem(path) != path:
-            target = index.folder.checked(path)
-        elif (root / index.folder.checked(path)).is_dir():
-            target = _within(index, path, posixpath.basename(source))
-        else:
-            target = index.folder.checked(f"{path}.md")
-        moved = Moved(moved=False, source=source, destination=target)
-        if target != source:
-            if index.folder.occupied(_as_spelled(index, target), source):
-                return moved.model_copy(update={"error": "DESTINATION_EXISTS"})
-            if target.startswith(f"{source}/"):
-                raise UsageError(f"{source} cannot be moved into itself.")
-            paths = [index.folder.checked(target + note.path[len(source) :]) for note in notes]
-            (root / target).parent.mkdir(parents=True, exist_ok=True)
-            os.rename(root / source, root / target)
-            with _saved():
-                index.refresh(paths, moved_from=[note.path for note in notes])
-        fields = {"file_path": target} if is_directory else named(_indexed(index, target))
-    return moved.model_copy(update=fields | {"moved": True, "total_files": len(notes)})
+        if (target := _destination(index, source, folder, path, is_directory)) == source:
+            return moved(source, target, len(notes), [])
+        if index.folder.occupied(_as_spelled(index, target), source):
+            return Moved(moved=False, source=source, destination=target, error="DESTINATION_EXISTS")
+        return moved(source, target, len(notes), moving.move(index, source, target).changed)
 
 
 @contextlib.contextmanager
-def _changing(index: Index) -> Iterator[None]:
+def changing(index: Index) -> Iterator[None]:
+    """Hold the lock, and first finish any move that a crash cut short."""
+    with _locked(index):
+        try:
+            moving.finish(index)
+        except (OSError, RecurgentError) as error:
+            notice_once(f"an earlier move of notes cannot be finished yet: {error}")
+        yield
+
+
+@contextlib.contextmanager
+def _locked(index: Index) -> Iterator[None]:
     try:
         with index.project.locked():
             yield
@@ -178,23 +188,49 @@ def _changing(index: Index) -> Iterator[None]:
         ) from error
 
 
-@contextlib.contextmanager
-def _saved() -> Iterator[None]:
-    """For indexing what is on the disk already. A caller who tried again would append twice."""
-    try:
-        yield
-    except UsageError as error:
-        said = f"The change is saved, so do not repeat it. The index lags behind: {error}"
-        raise ToolError("SAVED_NOT_INDEXED", said) from error
+def _revised(index: Index, note: Note, change: Callable[[File], Saved]) -> dict[str, Any]:
+    def attempt() -> dict[str, Any]:
+        if not (file := index.folder.read(note.path)):
+            raise ToolError("NOTE_CHANGED", f"Something else has just removed {note.path}.")
+        return _saved(index, note.path, bytes(change(file)), file)
+
+    return retrying(attempt)
 
 
-def _chosen(index: Index, name: str, is_directory: bool) -> list[Note]:
+def _saved(index: Index, path: str, data: bytes, old: File | None) -> dict[str, Any]:
+    """Write and index a note, and give what a reply says of it."""
+    place = save(index.folder, path, data, old)
+    with indexing():
+        return named(indexed(index, path)) | {"checksum": checksum(data)} | _way_back(index, place)
+
+
+def _way_back(index: Index, place: str | None) -> dict[str, Any]:
+    command = place and trash.restore_command(index.folder, place)
+    return {"trash_path": place, "restore_command": command}
+
+
+def _chosen(index: Index, name: str, is_directory: bool) -> tuple[str | None, list[Note]]:
+    """The path of the note or folder of that name, and the notes there."""
     if not is_directory:
-        return [opened.note] if (opened := open_note(index, name, exact=True)) else []
+        opened = open_note(index, name, exact=True)
+        return (opened.note.path, [opened.note]) if opened else (None, [])
     if (directory := index.folder.checked(name)) == ".":
         raise UsageError("Name a folder within the project, not the project itself.")
     index.sync()
-    return index.notes("substr(path, 1, length(?1)) = ?1", f"{directory}/")
+    notes = index.notes("substr(path, 1, length(?1)) = ?1", f"{directory}/")
+    return directory if (index.folder.root / directory).is_dir() else None, notes
+
+
+def _destination(
+    index: Index, source: str, folder: str | None, path: str | None, is_directory: bool
+) -> str:
+    if path is None or path.endswith("/"):
+        return _within(index, path or folder or "", posixpath.basename(source))
+    if is_directory or is_note(path):
+        return index.folder.placed(path)
+    if (index.folder.root / index.folder.checked(path)).is_dir():
+        return _within(index, path, posixpath.basename(source))
+    return index.folder.placed(f"{path}.md")
 
 
 def _within(index: Index, directory: str, name: str) -> str:
@@ -204,20 +240,54 @@ def _within(index: Index, directory: str, name: str) -> str:
 
 def _as_spelled(index: Index, path: str) -> str:
     """The existing file's path, if it differs only in case or in how accents are written."""
-    notes = index.notes("id IN (SELECT note FROM names WHERE key = ?)", names.key(path))
-    return same_name(path, [note.path for note in notes])
+    return same_name(path, [note.path for note in index.named(path)])
 
 
-def _indexed(index: Index, path: str) -> Note:
-    index.refresh([path])
-    if not (found := index.notes("path = ?", path)):
-        raise ToolError("NOTE_CHANGED", f"Something else has just removed {path}.")
-    return found[0]
+def _titled(index: Index, title: str, usual: str) -> Note | None:
+    """The note that a title means, in the folder of `usual`, which is the file's usual name.
+
+    `A < B` and `A > B` have one usual name and are two notes, while a file that a person named
+    `ferry-times.md` may hold the note `Ferry Times`.
+    """
+    usual, folder = _as_spelled(index, usual), posixpath.dirname(usual)
+    if os.path.lexists(index.folder.root / usual):
+        index.refresh([usual])
+    near = [it for it in index.named(title) if posixpath.dirname(it.path) == folder]
+    wanted = names.stem(title).casefold()
+    found = [it for it in near if names.stem(it.title).casefold() == wanted]
+    if len(found) > 1 and usual not in (it.path for it in found):
+        raise ToolError(
+            "AMBIGUOUS_IDENTIFIER",
+            f"{len(found)} notes there have that title. Edit one by its path: "
+            f"{', '.join(it.path for it in found[:10])}.",
+        )
+    by_name = (
+        it
+        for it in near
+        if names.title_from(it.path).casefold() == wanted
+        and names.stem_for(it.title).casefold() != wanted
+    )
+    return min(found, key=lambda it: it.path != usual, default=next(by_name, None))
 
 
-def _free_permalink(index: Index, wanted: str) -> str:
-    free = (each for each in tables.candidates(wanted) if not index.notes("permalink = ?", each))
-    return next(free)
+def _free_path(index: Index, usual: str) -> str:
+    def is_taken(stem: str) -> bool:
+        return os.path.lexists(index.folder.root / _as_spelled(index, f"{stem}.md"))
+
+    return index.folder.checked(f"{names.first_free(names.stem(usual), is_taken)}.md")
+
+
+def _front_matter_of_new(
+    index: Index, path: str, values: dict[str, Any], is_named_by_title: bool
+) -> str:
+    head = {"title": None, "type": "note", "permalink": None} | values
+    wanted = frontmatter.spelled(head["permalink"]) or names.permalink_for(path)
+    head["permalink"] = names.first_free(wanted, lambda it: index.notes("permalink = ?", it))
+    if is_named_by_title and names.title_from(path) != names.stem(title := values["title"]):
+        # Obsidian knows a note by its file's name and its aliases, and never by its title.
+        front = frontmatter.FrontMatter(head)
+        head[front.spelling("aliases")] = [*dict.fromkeys([*frontmatter.aliases_of(front), title])]
+    return frontmatter.block_of(head)
 
 
 def _overwritten(saved: Saved, values: dict[str, Any], body: str) -> Saved:

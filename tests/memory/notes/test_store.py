@@ -83,7 +83,7 @@ def test_outside_changes_show_within_two_seconds(save):
     assert notes.read_note("changed").content == "walrus too"
     gone.unlink()
     save("deep/new.md", "walrus")
-    save(".gitignore", "private/")
+    save(".recurgentignore", "private/")
     for skipped in ("private", ".obsidian", "node_modules"):
         save(f"{skipped}/x.md", "walrus")
     time.sleep(2)

@@ -2,6 +2,7 @@
 
 import pytest
 
+from recurgent import UsageError
 from recurgent.memory import notes
 from recurgent.tools import ToolError
 from recurgent.tools.groups import Catalog
@@ -129,7 +130,8 @@ def test_a_note_in_a_code_page_is_found_and_stays_in_it(save, encoding, text, wo
 
 
 @pytest.mark.parametrize(("encoding", "text"), [each[:2] for each in CODE_PAGES])
-def test_a_note_becomes_utf_8_if_its_code_page_lacks_a_new_character(save, encoding, text):
+def test_text_that_a_note_s_code_page_cannot_hold_is_refused(save, encoding, text):
     file = save("Kiln.md", text.encode(encoding))
-    notes.edit_note("Kiln", "append", "🔥")
-    assert file.read_bytes() == f"{text}🔥\r\n".encode()
+    with pytest.raises(UsageError, match="Save it as UTF-8"):
+        notes.edit_note("Kiln", "append", "🔥")
+    assert file.read_bytes() == text.encode(encoding)
