@@ -3,16 +3,20 @@
 from __future__ import annotations
 
 import functools
+import re
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
     from markdown_it import MarkdownIt
     from markdown_it.token import Token
 
+_UNDERLINE = re.compile(r"[\n\r][ \t>]*+[-=]++[ \t]*+(?![^\n\r])")
+
 
 def blocks(text: str) -> list[Token]:
     """What is inside a block is left as text: parsing it would take most of the time."""
-    return _parser().parse(text)
+    # The rule for underlined headings reads every paragraph twice, and few texts have a use for it.
+    return _parser(bool(_UNDERLINE.search(text))).parse(text)
 
 
 def past_front_matter(text: str) -> str:
@@ -26,11 +30,11 @@ def past_front_matter(text: str) -> str:
 
 
 @functools.cache
-def _parser() -> MarkdownIt:
+def _parser(has_underlines: bool) -> MarkdownIt:
     from markdown_it import MarkdownIt
 
     # By default it drops the text of lists that are nested ten deep, which outlines reach.
     parser = MarkdownIt("commonmark", {"maxNesting": 100})
-    parser.disable(["inline", "text_join", "reference"])
+    parser.disable(["inline", "text_join", "reference", *(() if has_underlines else ["lheading"])])
     parser.parse("- warm\n")  # It compiles its rules on first use, which threads must not share.
     return parser

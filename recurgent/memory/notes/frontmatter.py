@@ -210,7 +210,8 @@ class _Reader:
         #: The offset of a key that stands twice, or 0.
         self.repeated = 0
         # Each replacement keeps the length, so that offsets hold for the text as it was written.
-        source = _OTHER_SPACE.sub(lambda gap: " " * len(gap[0]), source)
+        if "\t" in source or "\xa0" in source:
+            source = _OTHER_SPACE.sub(lambda gap: " " * len(gap[0]), source)
         if "#" in source:
             source = _TAGS_ENTRY.sub(lambda tags: re.sub(r"#(?=[^\s#])", _HASH, tags[0]), source)
         self._source = source

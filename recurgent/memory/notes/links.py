@@ -29,7 +29,8 @@ _MARKDOWN = (
     r"(?:<(?P<angled>[^<>\n]++)>|(?P<bare>(?:[^\s()<\\\[]|\\.|\([^\s()]*+\))++))"
     r"""(?=(?:[ \t]++(?:"[^"\n]*+"|'[^'\n]*+'))?[ \t]*+(?(inline)\)|$))"""
 )
-_LINK = re.compile(f"{_WIKI}|{_MARKDOWN}", re.MULTILINE)
+# The lookahead lets the search pass quickly over text that has no bracket.
+_LINK = re.compile(rf"(?=[\[\]]|^ )(?:{_WIKI}|{_MARKDOWN})", re.MULTILINE)
 _ELSEWHERE = re.compile(r"[a-z][a-z0-9+.-]*:|//", re.IGNORECASE)
 _CANVAS_TEXT = re.compile(r'"(file|text)"\s*:\s*"((?:[^"\\]|\\.)*+)"')
 _UNSAFE_IN_URL = re.compile(r"""[\s()<>\[\]%#?"'\\|^`:]""")

@@ -76,7 +76,7 @@ def graph_of(text: str, front: frontmatter.FrontMatter | None = None) -> Graph:
                 graph.observations.append(found)
             if "#" in token.content:
                 graph.tags.extend(_inline_tags(token.content))
-        if links.is_prose(token):
+        if "[" in token.content and links.is_prose(token):
             relations += _relations(token.content, tokens[max(at - 2, 0)].type == "list_item_open")
     first = {each[:2]: each for each in reversed(relations)}
     return graph._replace(relations=[each for each in relations if first[each[:2]] is each])
@@ -96,7 +96,7 @@ def headings(text: str, start: int) -> list[Heading]:
 
 
 def _observation(text: str) -> Observation | None:
-    if _CHECKBOX.match(text):
+    if (text[:1] != "[" and "#" not in text) or _CHECKBOX.match(text):
         return None
     found = _CATEGORY.match(text)
     if found and (category := found[1].strip()) and not _TIME_CODE.fullmatch(category):
