@@ -22,10 +22,11 @@ CANVAS = ".canvas"
 
 _CODE = re.compile(r"(?<!`)(`{1,8})(?!`).+?(?<!`)\1(?!`)|\$\$[^$]+\$\$", re.DOTALL)
 _UNREAD_HTML = re.compile(r"\s*<(?:[!?]|(?:pre|script|style|textarea)\b)", re.IGNORECASE)
-_WIKI = r"(?<!\\)\[\[(?P<wiki>[^\[\]|\n]++)(?:\|[^\[\]\n]*+)?\]\]"
+_HTML_TAG = re.compile(r"<[a-z]+ [^<>]*+>")
+_WIKI = r"(?<!\\)\[\[(?P<wiki>[^\[\]|\n]++)(?:\|(?:(?!\[\[|\]\]).)*+)?\]\]"
 # A destination follows a link's text, or the label of a definition such as `[plan]: Plan.md`.
 _MARKDOWN = (
-    r"(?:(?<!\\)\](?P<inline>\()|^ {0,3}\[(?!\^)[^\[\]\n]++\]:)[ \t]*+"
+    r"(?:(?<!\\)\](?P<inline>\()|^ {0,3}\[(?!\^)[^\[\]\n]++\]:(?=.*\.\w))[ \t]*+"
     r"(?:<(?P<angled>[^<>\n]++)>|(?P<bare>(?:[^\s()<\\\[]|\\.|\([^\s()]*+\))++))"
     r"""(?=(?:[ \t]++(?:"[^"\n]*+"|'[^'\n]*+'))?[ \t]*+(?(inline)\)|$))"""
 )
@@ -125,8 +126,9 @@ def without_code(text: str) -> str:
     return _CODE.sub(lambda code: "`" * len(code[0]), text) if "`" in text or "$" in text else text
 
 
-def without_links(text: str) -> str:
-    return _LINK.sub("", text) if "[" in text else text
+def without_markup(text: str) -> str:
+    """Without code, links and HTML tags, in none of which a `#` begins a tag."""
+    return _HTML_TAG.sub("<", _LINK.sub("[", without_code(text)))
 
 
 def _in_canvas(text: str) -> Iterator[Link]:

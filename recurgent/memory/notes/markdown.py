@@ -120,7 +120,7 @@ def _tags(text: str) -> list[str]:
 
 
 def _inline_tags(text: str) -> list[str]:
-    found = _INLINE_TAG.findall(links.without_links(links.without_code(text)))
+    found = _INLINE_TAG.findall(links.without_markup(text))
     return [tag for tag in found if not tag.isdigit()]
 
 

@@ -89,14 +89,15 @@ class Relinking:
         """Those that move, and those with a link by a name that a moved file has or gets."""
         canvases = [path for path in self._paths if path.lower().endswith(links.CANVAS)]
         if any(not is_note(p) or markdown.is_attachment(names.stem(p)) for p in self.moved):
-            return [*filter(is_note, self._paths), *canvases]  # The index has no such links.
+            # The index has no links to attachments, so any note may hold one.
+            return [*(note.path for note in self._index.notes("1")), *canvases]
         keys = {names.key(path) for pair in self.moved.items() for path in pair}
         listed = "IN (SELECT value FROM json_each(?1))"
         linking = self._index.notes(
             f"id IN (SELECT note FROM items WHERE key {listed} OR page_key {listed})",
             json.dumps([*keys]),
         )
-        return [*self.moved, *(note.path for note in linking), *canvases]
+        return [*(note.path for note in self.notes + linking), *canvases]
 
     def _spelling(self, link: Link, former: str | None, source: str) -> str:
         """`former` is how the link was written before the move that this one reverses."""

@@ -250,9 +250,13 @@ def _titled(index: Index, title: str, usual: str) -> Note | None:
     `ferry-times.md` may hold the note `Ferry Times`.
     """
     usual, folder = _as_spelled(index, usual), posixpath.dirname(usual)
-    if os.path.lexists(index.folder.root / usual):
-        index.refresh([usual])
-    near = [it for it in index.named(title) if posixpath.dirname(it.path) == folder]
+
+    def in_folder() -> list[Note]:
+        return [it for it in index.named(title) if posixpath.dirname(it.path) == folder]
+
+    if (near := in_folder()) or os.path.lexists(index.folder.root / usual):
+        index.refresh({usual, *(it.path for it in near)})  # An editor may have just changed them.
+        near = in_folder()
     wanted = names.stem(title).casefold()
     found = [it for it in near if names.stem(it.title).casefold() == wanted]
     if len(found) > 1 and usual not in (it.path for it in found):

@@ -85,6 +85,7 @@ def test_a_folder_moves_with_its_attachments_and_the_canvases_follow(save, vault
     save("Work/Log.md", "![](img/a.png) [up](../I.md)")
     save("Work/img/a.png", b"\x89PNG")
     save("Work/run.py", "")
+    os.truncate(save("Huge.md", ""), 9 * 2**20)
     before = files()
     moved = notes.move_note("Work", destination_path="Old/Job 1", is_directory=True)
     assert sorted(moved.updated_files) == ["B.canvas", "I.md", "Old/Job 1/Log.md"]

@@ -44,6 +44,7 @@ def test_a_link_in_a_property_is_a_relation_typed_by_its_key(save, links_of, fro
         "[the plan](<sub/Plan B.md> 'Its title')",
         "![](./sub/Plan%20B.md#Costs)",
         "[the plan](Plan%20B)",
+        "[[Plan B|see [1]]]\n\n[Ada]: Hello.",
         "[the plan](/sub/Plan%20B.md)",
         "[the plan][b]\n\n[b]: sub/Plan%20B.md",
         "<details>\n[[plan b]]\n</details>",
@@ -70,6 +71,7 @@ def test_a_link_names_a_file_before_a_title_and_follows_its_path(save, links_of)
 def test_inline_and_nested_tags_are_tags(save):
     save("Roses.md", "Prune #Garden/roses, then **#rest**.\n\n> - [ ] #сад/розы。")
     save("None.md", "`#garden` [[a #garden]] [b](#garden) c#garden #12 #gardening\n\n    #garden")
+    save("Html.md", '<b style="color: #garden">Text</b>')
     assert tagged("garden") == tagged("garden/roses", "rest") == tagged("сад/розы") == ["Roses"]
     assert [hit.title for hit in notes.search_notes("tag:garden/roses").results] == ["Roses"]
     assert tagged("roses") == tagged("12") == []
