@@ -256,6 +256,23 @@ def test_notes_projects_entities_and_conversations_are_found():
     assert (turn["id"], turn["speaker"], turn["text"]) == ("turn-1", "User", "We fire on Fridays.")
 
 
+@pytest.mark.parametrize("folder", FIXTURES[1:], indirect=True, ids=lambda fixture: fixture.name)
+def test_a_moved_note_keeps_its_permalink_and_a_deleted_one_comes_back(folder):
+    assert tool("read_note", identifier="draft", project="studio")["file_path"] == "Lease.md"
+    tool("move_note", identifier="Lease", destination_path="Draft.md", project="studio")
+    assert "See [[draft]]." in Path("studio/Index.md").read_text()
+    command("notes", "restore", "Old", "--project", "studio")
+    assert "Due in June." in Path("studio/Old.md").read_text()
+
+
+@pytest.mark.parametrize("folder", FIXTURES[1:], indirect=True, ids=lambda fixture: fixture.name)
+@pytest.mark.parametrize("name", [".recurgent-permalinks.json", ".trash/.last-move.json"])
+def test_a_newer_record_of_moves_is_refused(folder, name):
+    make_newer(path := Path("studio", name), '"version": ')
+    with untouched(path), pytest.raises(ToolError, match="Upgrade"):
+        tool("move_note", identifier="Rent", destination_folder="old", project="studio")
+
+
 def store_kiln():
     return tool("store-entity", entity_id="kiln", label="Kiln", type="Tool", content="Rebuilt.")
 
