@@ -70,7 +70,7 @@ def gate() -> None:
 
 
 def hook(
-    name: Annotated[str, typer.Argument(help="start, before-edit, after-edit or stop.")],
+    name: Annotated[str, typer.Argument(help="start, before-edit, promote, after-edit or stop.")],
 ) -> None:
     """Answer another of Claude Code's events, given on stdin."""
     from ..memory.codebase.claude_code.hooks import run

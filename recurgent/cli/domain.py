@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import dataclasses
 import json
+import os
 from datetime import UTC, datetime
 from pathlib import Path
 from typing import Annotated, Literal
@@ -45,7 +46,7 @@ def sync(
     as_json: options.Json = False,
 ) -> None:
     """Copy rules into this codebase's memory, as proposals. The exit status is 1 if any fails."""
-    from ..memory.codebase.domain import asana, files, notion, sync
+    from ..memory.codebase.domain import asana, files, notion, origins, sync
 
     if source == "notebooklm":
         raise UsageError(
@@ -57,12 +58,14 @@ def sync(
     if context and source != "file":
         raise UsageError("--context is for files. Give each record a Thoth.Context field instead.")
     start = datetime.fromtimestamp(times.moment(since), UTC) if since else None
+    place = notion.id_of(place) if source == "notion" else os.path.expanduser(place)
+    folder, context = options.root_at(root), context.strip()
+    origin = origins.Origin(folder, source, place, bool(context))
     if source == "file":
-        records = files.rules(Path(place).expanduser(), context.strip())
+        records = files.rules(Path(place), context, may_be_empty=bool(origin.own))
     else:
         records = notion.rules(place, start) if source == "notion" else asana.rules(place)
-    folder = options.root_at(root)
     with Progress("Syncing", None) as progress:
-        report = sync.sync(folder, source, records, start, max_items, progress.update)
+        report = sync.sync(folder, origin, records, start, max_items, progress.update)
     print(json.dumps(dataclasses.asdict(report)) if as_json else inert(str(report)))
     raise typer.Exit(int(bool(report.errors)))

@@ -14,6 +14,7 @@ from . import options
 
 if TYPE_CHECKING:
     from ..memory.codebase.entries import Entry
+    from ..memory.codebase.history import Change
     from ..memory.codebase.reflective import Kept
 
 app = typer.Typer(help="Keep and review this codebase's facts and lessons.", no_args_is_help=True)
@@ -82,7 +83,7 @@ def pending(root: options.Root = None, as_json: options.Json = False) -> None:
 
 @app.command()
 def promote(kind: Which, number: Number, root: options.Root = None) -> None:
-    """Accept a pending entry. A lesson that it replaces is quarantined."""
+    """Accept a pending entry. A lesson that it replaces is quarantined, for `restore`."""
     from ..memory.codebase import reflective
 
     entry = reflective.promote(options.root_at(root), kind.value, number, "user")
@@ -96,11 +97,22 @@ def reject(
     reason: Annotated[str | None, typer.Option(help="For the history.")] = None,
     root: options.Root = None,
 ) -> None:
-    """Drop a pending entry. Its text stays in the history."""
+    """Drop a pending entry. `recover` brings it back."""
     from ..memory.codebase import reflective
 
-    entry = reflective.reject(options.root_at(root), kind.value, number, reason, "user")
-    _say_done("Rejected", entry, f"{kind} {number}", "pending")
+    change = reflective.reject(options.root_at(root), kind.value, number, reason, "user")
+    _say_done("Rejected", change, f"{kind} {number}", "pending")
+
+
+@app.command()
+def recover(
+    id: Annotated[str, typer.Argument(help="As `recurgent memory log` shows it.")],
+    root: options.Root = None,
+) -> None:
+    """Bring back a rejected entry, an overwritten draft, or a rule as it was before a sync."""
+    from ..memory.codebase import recovery
+
+    say("Recovered in", *recovery.recover(options.root_at(root), id))
 
 
 @app.command()
@@ -156,8 +168,12 @@ def nudge(
     if as_json:
         print(json.dumps([proposal.model_dump() for proposal in proposals]))
     else:
-        lines = [f"{'staged' if it.staged else 'kept'} {it.kind}: {it.title}" for it in proposals]
+        lines = [f"staged {it.kind}: {it.title}" for it in proposals]
         print(inert("\n".join(lines)) or "Nothing new is proposed.")
+
+
+def say(verb: str, what: object, undo: str | None) -> None:
+    print(inert(f"{verb} {what}" + (f"\nUndo: {undo}" if undo else "")))
 
 
 def _say_where(kept: Kept) -> None:
@@ -166,7 +182,7 @@ def _say_where(kept: Kept) -> None:
         print(inert(f"Until it is promoted, that trigger's advice stays: {kept.conflict.body}"))
 
 
-def _say_done(verb: str, entry: Entry | None, wanted: str, listing: str) -> None:
+def _say_done(verb: str, entry: Entry | Change | None, wanted: str, listing: str) -> None:
     if not entry:
         raise UsageError(f"There is no {listing} {wanted}. See `recurgent memory {listing}`.")
-    print(inert(f"{verb}: {entry.title}"))
+    say(f"{verb}:", entry.title, getattr(entry, "undo", None))

@@ -7,9 +7,8 @@ from typing import Annotated
 
 import typer
 
-from ..notices import inert
 from . import options
-from .memory import run_tool
+from .memory import run_tool, say
 
 app = typer.Typer(help="List, propose and accept this codebase's skills.", no_args_is_help=True)
 
@@ -29,8 +28,7 @@ def propose(
     """Make a draft of a file."""
     from ..memory.codebase import skills
 
-    draft = skills.propose(options.root_at(root), slug, skills.read(file), actor="user")
-    print(inert(f"Drafted {draft}"))
+    say("Drafted", *skills.propose(options.root_at(root), slug, skills.read(file), actor="user"))
 
 
 @app.command()
@@ -38,7 +36,7 @@ def accept(slug: str, replace: Replace = False, root: options.Root = None) -> No
     """Make a skill of a draft, so that it is recalled."""
     from ..memory.codebase import skills
 
-    print(inert(f"Accepted {skills.accept(options.root_at(root), slug, replace)}"))
+    say("Accepted", *skills.accept(options.root_at(root), slug, replace))
 
 
 @app.command()
@@ -52,4 +50,4 @@ def install(
     from ..memory.codebase.claude_code.installation import PLUGIN
 
     for source in [path] if path else sorted((PLUGIN / "skills").iterdir()):
-        print(inert(f"Installed {skills.install(options.root_at(root), source, replace)}"))
+        say("Installed", *skills.install(options.root_at(root), source, replace))

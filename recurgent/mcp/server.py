@@ -25,6 +25,7 @@ from ..settings import with_fixed_grants
 from ..tools import ToolError, context, formats
 from ..tools.groups import Catalog, find
 from ..tools.texts import Text
+from . import typed_words
 
 Value = TypeVar("Value")
 
@@ -84,14 +85,22 @@ def server_of(tools: Catalog, settings: Mapping[str, Any], root: str | None = No
             code = types.INTERNAL_ERROR if error.code == "INTERNAL_ERROR" else types.INVALID_PARAMS
             raise MCPError(code, error.message, error.to_dict()) from None
 
-    async def list_prompts(_request: object, _params: object) -> types.ListPromptsResult:
-        return types.ListPromptsResult(prompts=[*map(_prompt, tools.listed("prompts").values())])
+    async def list_prompts(
+        request: ServerRequestContext[Any], _params: object
+    ) -> types.ListPromptsResult:
+        entries, as_words = tools.listed("prompts").values(), _types_words(request)
+        return types.ListPromptsResult(prompts=[_prompt(entry, as_words) for entry in entries])
 
     async def get_prompt(
         request: ServerRequestContext[Any], params: types.GetPromptRequestParams
     ) -> types.GetPromptResult:
-        given = params.arguments or {}
-        text = await with_text(request, "prompts", params.name, lambda it: it.render(given))
+        def render(prompt: Text) -> str:
+            given = params.arguments or {}
+            if _types_words(request):
+                given = typed_words.joined(prompt.entry()["input_schema"], given)
+            return prompt.render(given)
+
+        text = await with_text(request, "prompts", params.name, render)
         message = types.PromptMessage(role="user", content=_text(text))
         return types.GetPromptResult(messages=[message])
 
@@ -157,15 +166,20 @@ def _listed(entry: dict[str, Any]) -> types.Tool:
     )
 
 
-def _prompt(entry: dict[str, Any]) -> types.Prompt:
+def _types_words(request: ServerRequestContext[Any]) -> bool:
+    hello = request.session.client_params
+    return bool(hello and hello.client_info.name in typed_words.CLIENTS)
+
+
+def _prompt(entry: dict[str, Any], as_words: bool) -> types.Prompt:
     schema = entry["input_schema"]
     arguments = [
         types.PromptArgument(
             name=name,
-            description=field.get("description"),
+            description=schema["properties"].get(name, {}).get("description"),
             required=name in schema.get("required", ()),
         )
-        for name, field in schema["properties"].items()
+        for name in (typed_words.listed(schema) if as_words else schema["properties"])
     ]
     return types.Prompt(name=entry["name"], description=entry["description"], arguments=arguments)
 

@@ -16,14 +16,13 @@ from ..runtime.observers import CallOutcome, Memory
 from ..sandbox.shared.grants import denied
 from ..settings import Settings
 from ..signatures.previews import call_text, cut, preview
-from ..storage.redaction import redact_secrets
 from ..storage.secret_names import of_result
 from ..tools import Tool, ToolError
 from . import conversations
 from .notebook import Notebook
 from .notes import tools
 
-_TASKS_SHOWN, _RECENT_SHOWN, _PREVIEW = 5, 10, 120
+_TASKS_SHOWN, _RECENT_SHOWN, _PREVIEW, _MASKED = 5, 10, 120, 20_000
 _SHORTEST_CAPTURE, _LONGEST_CAPTURE = 10, 100_000
 
 
@@ -48,9 +47,17 @@ class AgentNotes(Memory):
             note_types=["task"], status="active", page_size=_TASKS_SHOWN, project=self._project
         ).results
         recent = tools.recent_activity("24h", page_size=_RECENT_SHOWN, project=self._project).result
+
+        def short(text: str) -> str:
+            return " ".join(call.internals.redact(text[:_MASKED]).split())[:_PREVIEW]
+
+        # From the note and not from its excerpt, which may have cut a secret in half.
+        notes = (tools.read_note(task.permalink, project=self._project) for task in tasks)
         known = {
-            "Active tasks": [{"title": _short(t.title), "text": _short(t.content)} for t in tasks],
-            "Notes changed in the last day": [_short(note.title) for note in recent],
+            "Active tasks": [
+                {"title": short(it.title or ""), "text": short(it.content or "")} for it in notes
+            ],
+            "Notes changed in the last day": [short(note.title) for note in recent],
         }
         # As JSON, so that no note can pass for an instruction's heading.
         lines = [f"{key}: {json.dumps(it, ensure_ascii=False)}" for key, it in known.items() if it]
@@ -77,10 +84,6 @@ class AgentNotes(Memory):
                 for speaker, text in (("User", asked), ("Assistant", answered))
             ]
             conversations.capture_conversation(turns, project=self._project)
-
-
-def _short(text: str) -> str:
-    return " ".join(redact_secrets(text).split())[:_PREVIEW]
 
 
 @pickled_as("note-functions")

@@ -54,6 +54,8 @@ class Extract(BaseModel):
 class Draft(BaseModel):
     answer: str
     evidence: list[str]
+    # Last, so that the model judges what it has already written.
+    is_answered: bool = True
 
 
 class Researcher(Agent):
@@ -73,7 +75,8 @@ class Writer(Agent):
     @judge
     def compose(self, quotations: list[dict[str, str]], question: str) -> Draft:
         """Answer the question briefly, from the quotations. As `evidence`, copy the sentences that
-        state the answer, word for word. If none states it, give no evidence.
+        state the answer, word for word. If none states it, give no evidence. `is_answered` is false
+        if the evidence is only about the same subject, and does not tell what was asked.
         """
         raise NotImplementedError
 
@@ -115,7 +118,7 @@ class Librarian(Agent):
             # By its words and not by number: a small model copies well, but miscounts.
             backed = (_citation(each, each.quote, draft.evidence) for each in found)
             cited = [citation for citation in backed if citation]
-            if cited and draft.answer.strip():
+            if cited and draft.is_answered and draft.answer.strip():
                 return Answer(text=draft.answer.strip(), citations=cited, trace_id=trace_id)
         return Answer(text=NO_ANSWER, citations=[], trace_id=trace_id)
 

@@ -9,11 +9,12 @@ from pydantic import AliasChoices, BaseModel, Field
 from ..tools import context, prompt, tool
 from .librarian import QUESTION_LIMIT, Citation, Librarian
 from .notebook import Notebook
-from .notes import tools
+from .notes import projects, tools
 from .notes.parameters import OutputFormat, ProjectName
 from .notes.results import Found
 
 _PREVIEW = 200
+_CUT = "Nothing was done, as only the first words arrived. Call {} with all that I typed."
 _Query = Annotated[
     str,
     Field(
@@ -77,6 +78,8 @@ def recall(
 @prompt("recall")
 def recall_prompt(query: _Query, project: ProjectName = None) -> str:
     """Bring the notes that best match into the conversation."""
+    if _is_cut(query, project):
+        return _CUT.format("recall")
     return f"From my notes, on: {query}\n\n{recall(query, project=project).as_text()}"
 
 
@@ -86,4 +89,11 @@ def remember(
     project: ProjectName = None,
 ) -> str:
     """Keep a text as a note in agent/memories."""
+    if _is_cut(text, project):
+        return _CUT.format("write_note, in agent/memories,")
     return f"Remembered in {Notebook.of(project).remember(text)}:\n\n{text.strip()}"
+
+
+def _is_cut(text: str, project: str | None) -> bool:
+    """Whether a client seems to have given each argument one word of a sentence."""
+    return len(text.split()) == 1 and bool(project and not projects.find(project))

@@ -10,6 +10,9 @@ from typing import Any
 from .arguments import Parameters
 from .errors import as_tool_error
 
+#: The value of a required argument when a person has typed one sentence for all of them.
+NOT_GIVEN = "(not given separately: take it from the rest, or ask)"
+
 
 class Text:
     """Made by `@prompt` and `@resource`. A resource has a URI for a name, and no arguments."""

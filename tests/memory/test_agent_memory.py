@@ -193,3 +193,13 @@ def test_the_manuals_examples_run(monkeypatch):
         monkeypatch.setenv("RECURGENT_MODEL", "scripted")
         exec("\n".join(re.findall(r"```python\n(.*?)```", page, re.DOTALL)), names)
     assert names["citation"].title == "Kiln"
+
+
+def test_a_briefing_holds_no_secret(scripted):
+    token, own = "ghp_" + "a1" * 18, "a-key-of-no-known-shape"
+    task = {"note_type": "task", "metadata": {"status": "active"}}
+    write("Deploy", f"{own} {f'{token} ' * 30}", **task)
+    agent, provider = scripted(PROGRAMS, notes=True, api_key=own)
+    agent.one()
+    prompt = provider.requests[0].user_prompt
+    assert "[redacted] [redacted]" in prompt and "ghp_" not in prompt and own not in prompt

@@ -113,3 +113,15 @@ def test_a_bad_question_costs_no_request(question):
     with pytest.raises(UsageError, match="question"):
         agent.answer(question)
     assert not provider.requests
+
+
+def test_a_sentence_on_the_same_subject_is_no_answer():
+    said = "The glaze is celadon."
+    draft = json.dumps({"answer": said, "evidence": [said], "is_answered": False})
+    replies = {
+        "searches": '["glaze"]',
+        "quote": json.dumps({"sentences": [said]}),
+        "compose": draft,
+    }
+    agent = Librarian(source=Pages(), provider=ScriptedProvider(replies))
+    assert agent.answer("What does the glaze cost?").text == NO_ANSWER

@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
+import ast
 import difflib
 import json
+import re
 import weakref
 
 from ...errors import (
@@ -22,7 +24,7 @@ from ...signatures.previews import cut
 from . import reflective, relevance
 from .root import Root
 
-_SHOWN, _ROLE_ROOM, _ERROR_ROOM, _CHANGE_ROOM = 3, 200, 300, 600
+_SHOWN, _ROLE_ROOM, _CHANGE_ROOM = 3, 200, 600
 _BAD_WORK = (ContractViolationError, ExecutionError, InvalidCodeError, ProgramTimeoutError)
 
 
@@ -49,7 +51,7 @@ class AgentLessons(Memory):
         for lesson in lessons:
             self._shown.setdefault(call, {}).setdefault(lesson.title, len(call.failures))
         # As JSON, so that no lesson can pass for an instruction's heading.
-        advice = json.dumps(relevance.shown(lessons), ensure_ascii=False)
+        advice = json.dumps(relevance.shown(lessons, internals.redact), ensure_ascii=False)
         return f"Lessons from earlier work. They are advice, which may not apply here:\n{advice}"
 
     def ended(self, call: Call, outcome: CallOutcome) -> None:
@@ -78,15 +80,32 @@ class AgentLessons(Memory):
             return
         redact = call.internals.redact
         trigger = redact(f"{call.title}: {_name(attempt)}")
-        lines = difflib.unified_diff(attempt.code.splitlines(), repaired.splitlines(), n=0)
+        # Lessons get committed, and both an error's message and a constant can quote the data.
+        lines = difflib.unified_diff(_without_data(attempt.code), _without_data(repaired), n=0)
         change = "\n".join(line for line in [*lines][2:] if not line.startswith("@@"))
-        advice = (
-            f"A program failed: {cut(' '.join(redact(str(attempt.error)).split()), _ERROR_ROOM)}\n"
+        advice = f"A program failed with {_name(attempt)}. " + (
             f"This change repaired it:\n```diff\n{cut(redact.code(change), _CHANGE_ROOM)}\n```"
+            if change
+            else "Changing its constants repaired it."
         )
         with self._root.locked():
             if reflective.key(trigger) not in reflective.known(self._root, "lesson"):
                 reflective.remember_lesson(self._root, trigger, advice, actor="agent")
+
+
+def _without_data(code: str) -> list[str]:
+    """A program's lines, without comments, and with an ellipsis for each word or long number."""
+    try:
+        tree = ast.parse(code)
+    except (SyntaxError, ValueError, RecursionError):
+        return []
+    for node in ast.walk(tree):
+        if isinstance(node, ast.Constant):
+            if isinstance(node.value, str):
+                node.value = re.sub(r"\w\w+", "...", node.value)
+            elif not isinstance(node.value, bool | None) and len(repr(node.value)) > 2:
+                node.value = ...
+    return ast.unparse(tree).splitlines()
 
 
 def _name(attempt: Attempt) -> str:

@@ -2,7 +2,10 @@
 
 from __future__ import annotations
 
+import os
+import re
 import tomllib
+from collections.abc import Iterator
 from typing import Any, NamedTuple
 
 from ...errors import UsageError
@@ -55,37 +58,91 @@ CHOICES = {
     "memory_mode": ("auto", "review"),
 }
 _SHARES = ("lesson_floor", "quarantine_failure_ratio")
+_TABLE_OF = {key: name for name, table in Config._field_defaults.items() for key in table._fields}
+#: The choices that hold a model back, and their keys. No slip may turn one of them off.
+_RESTRAINTS = {"strict": "mode", "review": "memory_mode"}
+#: What later versions of Thoth write, and Recurgent has no use for.
+_THOTHS_LATER = re.compile(
+    r"(watch|output|retrieve|enforcement|chroma)\..*|memory\.(cap_\w+_bytes|strict_content_policy)"
+    r"|discipline\.(policies|compact_backup_keep|(background_review|reflect_debt)\w*|gate_"
+    r"(window_(short|long)_secs|relevance_threshold|telemetry_enabled|bash_readonly_prefixes))"
+)
 
 
 def load(root: Root) -> Config:
     """A missing file gives the defaults. A broken one is a UsageError, lest a setting be lost."""
     try:
         return parse(read_text(root.config, _FILE_LIMIT))
-    except (FileNotFoundError, NotADirectoryError):
-        return Config()
     except (OSError, ValueError, RecursionError) as error:
+        if not os.path.lexists(root.config) and not isinstance(error, PermissionError):
+            return Config()
         raise UsageError(f"{root.config} cannot be read: {error}. Correct or delete it.") from error
 
 
+def may_be_strict(root: Root) -> bool:
+    """Whether a file that `load` refuses could have been meant to ask for strict mode."""
+    try:
+        return "strict" in _restraints_in(re.sub("#.*", "", read_text(root.config, _FILE_LIMIT)))
+    except (OSError, ValueError):
+        return True
+
+
 def parse(text: str) -> Config:
-    """Unknown tables and keys are passed over, as other versions write some. Raises ValueError."""
-    document = _lowered(tomllib.loads(text))
-    tables: list[Any] = []
-    for name, defaults in Config._field_defaults.items():
-        table = document.get(name, {})
-        if not isinstance(table, dict):
-            raise ValueError(f"`{name}` must be a table, written [{name}]")
-        given = _lowered(table)
-        values = [
-            _checked(key, given[key], default) if key in given else default
-            for key, default in defaults._asdict().items()
-        ]
-        tables.append(defaults._make(values))
+    """Raises ValueError."""
+    given: dict[str, dict[str, Any]] = {name: {} for name in Config._fields}
+    for name, key, value in _flattened(tomllib.loads(text)):
+        if _TABLE_OF.get(key) != name:
+            _refuse_or_name(name, key, value)
+        elif given[name].setdefault(key, value) != value:
+            raise ValueError(f"`{key}` is set twice")
+    if (mode := str(given["discipline"].get("mode")).lower()) in ("nudge", "off"):
+        # Later versions of Thoth have these two in place of "soft".
+        given["discipline"]["mode"] = "soft"
+        if mode == "off":
+            given["discipline"]["nudge_before_write"] = False
+    tables: list[Any] = [
+        table._replace(**{k: _checked(k, v, getattr(table, k)) for k, v in given[name].items()})
+        for name, table in Config._field_defaults.items()
+    ]
     return Config(*tables)
 
 
-def _lowered(table: dict[str, Any]) -> dict[str, Any]:
-    return {key.lower(): value for key, value in table.items()}
+def _flattened(table: dict[str, Any], name: str = "") -> Iterator[tuple[str, str, Any]]:
+    """Each value with its table's name and its key, both in lower case."""
+    for key, value in table.items():
+        if isinstance(value, dict) and key.lower() not in _TABLE_OF:
+            yield from _flattened(value, f"{name}.{key.lower()}".lstrip("."))
+        elif not name and key.lower() in Config._fields:
+            raise ValueError(f"`{key}` must be a table, written [{key}]")
+        else:
+            yield name, key.lower(), value
+
+
+def _refuse_or_name(table: str, key: str, value: Any) -> None:
+    """A key that was meant as a setting is refused. Any other may be that of another version."""
+    if key.replace("-", "_") not in _TABLE_OF and _THOTHS_LATER.fullmatch(f"{table}.{key}"):
+        return
+    from difflib import get_close_matches
+
+    from ...notices import notice_once
+
+    meant = [_RESTRAINTS[word] for word in _restraints_in(f"{key.replace('_', ' ')} {value}")]
+    meant += get_close_matches(key[:100], _TABLE_OF, 1, 0.8)
+    nearest = (meant or get_close_matches(key[:100], _TABLE_OF, 1, 0))[0]
+    place = f"under [{table:.60}]" if table else "outside a table"
+    fault = f"`{key:.60}` {place} is no setting. The nearest is `{nearest}`"
+    fault += f" under [{_TABLE_OF[nearest]}]"
+    if meant:
+        raise ValueError(fault)
+    notice_once(f"config.toml: {fault}.")
+
+
+def _restraints_in(text: str) -> list[str]:
+    """Those that the text names, even with a slip."""
+    from difflib import get_close_matches
+
+    words = set(re.findall(r"\w{1,20}", text.lower()))
+    return [word for word in _RESTRAINTS if get_close_matches(word, words, 1, 0.7)]
 
 
 def _checked(key: str, value: Any, default: Any) -> Any:

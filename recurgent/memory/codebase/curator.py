@@ -41,7 +41,7 @@ class Procedure(BaseModel):
 class Proposal(BaseModel):
     kind: Literal["fact", "lesson", "skill"]
     title: str
-    #: Whether it waits for a person, as every skill does.
+    #: Always true: nothing has checked a proposal, so it waits for a person.
     staged: bool
 
 
@@ -110,7 +110,7 @@ class Curator(Agent):
         active = reflective.active(root, "lesson").entries()[-_LESSONS_SHOWN:]
         facts = self._child(FactFinder).facts(log)
         lessons = self._child(LessonFinder).lessons(log)
-        known = [cut(lesson.text, _EPISODE_ROOM) for lesson in active]
+        known = [cut(history.clean(lesson.text), _EPISODE_ROOM) for lesson in active]
         procedures = self._child(SkillFinder).procedures(log, known)
         with root.locked():
             kept = [
@@ -133,7 +133,7 @@ def _keep_fact(root: Root, fact: str) -> Proposal | None:
     fact = cut(" ".join(fact.split()), reflective.TITLE_LIMIT)
     if not _is_new(root, "fact", fact):
         return None
-    kept = reflective.remember_fact(root, fact, actor=_ACTOR)
+    kept = reflective.remember_fact(root, fact, stage=True, actor=_ACTOR)
     return Proposal(kind="fact", title=kept.entry.title, staged=kept.staged)
 
 
@@ -142,7 +142,7 @@ def _keep_lesson(root: Root, lesson: Lesson) -> Proposal | None:
     if not (lesson.advice.strip() and _is_new(root, "lesson", trigger)):
         return None
     advice = lesson.advice[: reflective.TEXT_LIMIT]
-    kept = reflective.remember_lesson(root, trigger, advice, actor=_ACTOR)
+    kept = reflective.remember_lesson(root, trigger, advice, stage=True, actor=_ACTOR)
     return Proposal(kind="lesson", title=kept.entry.title, staged=kept.staged)
 
 

@@ -13,10 +13,12 @@ from ...storage.files import rewrite
 FILE_LIMIT = 16 * 2**20
 
 _LINE = re.compile(r"[^\r\n]*(?:\r\n|\r|\n)|[^\r\n]+")
-_HEADING = re.compile(r"#{1,3}[ \t\xa0]")
+# A byte-order mark is left in mid-file when one file is appended to another.
+_TITLE = re.compile(r"\ufeff? {0,3}###(?!#)(.*)")
+_HEADING = re.compile(rf"\ufeff?#{{1,2}}\s|{_TITLE.pattern}")
 _FENCE = re.compile(r" {0,3}(`{3,}(?=[^`]*$)|~{3,})(.*)")
 _REMARK = re.compile(
-    r"tags:|scope: *(?:on-demand|always) *$"
+    r"(?i)tags:|scope: *(?:on-demand|always) *$"
     r"|\s*<!--\s*(?:success|failure|(?:suggested_)?enforcement|block_message)\s*:.*-->\s*$"
 )
 _COUNT = re.compile(r"(success|failure)\s*:\s*(\d{1,18})\b")
@@ -49,7 +51,7 @@ def parse(text: str) -> list[Entry]:
     return [
         _entry(lines, range(start, end), fenced)
         for start, end in zip(starts, [*starts[1:], len(lines)], strict=False)
-        if lines[start].startswith("###") and lines[start][4:].strip()
+        if _title(lines[start])
     ]
 
 
@@ -62,6 +64,10 @@ def written(title: str, body: str, tags: tuple[str, ...] = ()) -> list[str]:
         for n, line in enumerate(lines)
     ]
     return [f"### {title}", *kept, *([f"tags: {', '.join(tags)}"] if tags else [])]
+
+
+def _title(line: str) -> str:
+    return found[1].strip() if (found := _TITLE.match(line)) else ""
 
 
 def _bare_lines(text: str) -> list[str]:
@@ -97,7 +103,7 @@ def _fenced(lines: list[str]) -> set[int]:
 
 def _entry(lines: list[str], place: range, fenced: set[int]) -> Entry:
     last = next(n for n in reversed(place) if lines[n].strip())
-    entry = Entry(lines[place.start][4:].strip(), "", span=(place.start + 1, last + 1))
+    entry = Entry(_title(lines[place.start]), "", span=(place.start + 1, last + 1))
     body = []
     for n in range(place.start + 1, last + 1):
         line = lines[n]
@@ -105,9 +111,9 @@ def _entry(lines: list[str], place: range, fenced: set[int]) -> Entry:
             body.append(line)
         elif not _REMARK.match(line):
             body.append(line.removeprefix("\\") if _is_structure(line) else line)
-        elif line.startswith("tags:"):
+        elif line.lower().startswith("tags:"):
             entry = entry._replace(tags=tuple(filter(None, map(str.strip, line[5:].split(",")))))
-        elif len(counts := dict(_COUNT.findall(line))) == 2 and "block_message" not in line:
+        elif len(counts := dict(_COUNT.findall(line.lower()))) == 2 and "block_message" not in line:
             successes, failures = int(counts["success"]), int(counts["failure"])
             entry = entry._replace(successes=successes, failures=failures, counted_at=n + 1)
     return entry._replace(body="\n".join(body).strip("\n").rstrip())

@@ -10,7 +10,7 @@ from pydantic import BaseModel, Field
 
 from ...errors import UsageError
 from ...tools import prompt, tool
-from . import episodes, reflective, relevance
+from . import episodes, history, reflective, relevance
 from .memory_tools import Remark, Text, Title
 from .root import Root
 
@@ -89,7 +89,7 @@ def nudge_prompt(intent: Annotated[Text, Field(description="What you are about t
     lessons = relevance.relevant(reflective.active(root, "lesson").entries(), intent, 8)
     episodes.append(root, "nudge_invoked", intent=intent)
     return (
-        f"{_data(intent=intent, lessons=relevance.shown(lessons))}\n\n"
+        f"{_data(intent=intent, lessons=relevance.shown(lessons, history.clean))}\n\n"
         "Before you act on that intent:\n"
         "1. Call thoth_recall for the code and the business rules that it touches.\n"
         "2. Say which lessons apply, and how your plan follows each.\n"

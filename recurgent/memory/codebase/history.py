@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import contextlib
+import hashlib
 import os
 import time
 
@@ -26,13 +27,23 @@ class Change(BaseModel):
     reason: str | None = None
     text: str | None = Field(None, description="What was rejected or overwritten, in full.")
 
+    @property
+    def id(self) -> str | None:
+        """What `recovery` finds the text by. It stays the same when histories are merged."""
+        named = f"{self.kind}\n{self.title}\n{self.text}".encode()
+        return hashlib.sha256(named).hexdigest()[:10] if self.text else None
+
+    @property
+    def undo(self) -> str | None:
+        return self.id and f"recurgent memory recover {self.id}"
+
 
 def clean(text: str) -> str:
     """`text` as it may be kept in a folder that gets committed."""
     return redact_secrets(storable(text).replace("\0", " "))
 
 
-def record(root: Root, op: str, kind: str, title: str, **details: str | None) -> None:
+def record(root: Root, op: str, kind: str, title: str, **details: str | None) -> Change:
     now = int(time.time())
     change = Change(
         at_unix=now,
@@ -50,6 +61,7 @@ def record(root: Root, op: str, kind: str, title: str, **details: str | None) ->
             file.write(line if file.read(1) in (b"", b"\n") else b"\n" + line)
     except OSError as error:
         raise UsageError(f"{root.history} cannot be written: {error.strerror}.") from error
+    return change
 
 
 def read(root: Root) -> list[Change]:

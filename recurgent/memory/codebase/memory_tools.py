@@ -7,6 +7,7 @@ from typing import Annotated, Literal
 
 from pydantic import BaseModel, Field
 
+from ...errors import DeniedError
 from ...tools import resource, tool
 from . import config, episodes, history, reflective
 from .reflective import TEXT_LIMIT, TITLE_LIMIT, Kind
@@ -109,7 +110,7 @@ def thoth_memory_show() -> Shown:
 def _active(kind: Kind) -> str | None:
     document = reflective.active(Root.current(), kind)
     text = document.text.replace("\r\n", "\n").replace("\r", "\n")
-    return text if document.path.exists() else None
+    return history.clean(text) if document.path.exists() else None
 
 
 @resource("thoth://memory/MEMORY.md")
@@ -153,7 +154,13 @@ class Promoted(BaseModel):
 
 @tool("thoth_memory_promote", related=["thoth_memory_pending"])
 def thoth_memory_promote(kind: Kind, index: Position) -> Promoted:
-    """Accept a pending entry, when the user says so. A lesson that it replaces is quarantined."""
+    """Accept a pending entry, when the user says so. A lesson that it replaces is quarantined,
+    from where `recurgent memory restore` brings it back.
+    """
+    from ...runtime.call import current
+
+    if current.get():
+        raise DeniedError("An agent cannot accept entries. Run `recurgent memory promote`.")
     entry = reflective.promote(Root.current(), kind, index, "agent")
     return Promoted(
         kind=kind, index=index, promoted=bool(entry), title=entry.title if entry else None
@@ -166,14 +173,17 @@ class Rejected(BaseModel):
     rejected: bool = Field(description="False if there is no such entry.")
     title: str | None
     reason: str | None
+    undo: str | None = Field(description="The command that brings it back.")
 
 
 @tool("thoth_memory_reject", related=["thoth_memory_pending"])
 def thoth_memory_reject(kind: Kind, index: Position, reason: Remark = None) -> Rejected:
     """Drop a pending entry. Its text stays in the history."""
-    entry = reflective.reject(Root.current(), kind, index, reason, "agent")
-    title = entry.title if entry else None
-    return Rejected(kind=kind, index=index, rejected=bool(entry), title=title, reason=reason)
+    change = reflective.reject(Root.current(), kind, index, reason, "agent")
+    title, undo = (change.title, change.undo) if change else (None, None)
+    return Rejected(
+        kind=kind, index=index, rejected=bool(change), title=title, reason=reason, undo=undo
+    )
 
 
 class History(BaseModel):
@@ -184,6 +194,7 @@ class History(BaseModel):
             f"{it.at_rfc3339} {it.op} {it.kind}: {it.title}"
             + (f" by {it.actor}" if it.actor else "")
             + (f" ({it.reason})" if it.reason else "")
+            + (f". Undo: {it.undo}" if it.undo else "")
             for it in self.entries
         )
         return "\n".join(" ".join(line.split()) for line in lines) or "Nothing has changed yet."
@@ -208,6 +219,8 @@ class Forgotten(BaseModel):
         return (
             f"Episodes deleted: {self.episodes_ttl:,} expired, {self.episodes_cap:,} over the cap, "
             f"{self.episodes_decayed:,} decayed. Lessons quarantined: {self.lessons_quarantined}."
+            + " `recurgent memory restore` brings one back."
+            * bool(self.lessons_quarantined)
         )
 
 

@@ -62,7 +62,7 @@ def remember_fact(
     )
     words = (" ".join(word.split()) for tag in tags for word in history.clean(tag).split(","))
     lines = entries.written(title, body, tuple(dict.fromkeys(filter(None, words))))
-    return _remember(root, "fact", lines, stage, actor)
+    return remember_lines(root, "fact", lines, stage, actor)
 
 
 def remember_lesson(
@@ -71,7 +71,7 @@ def remember_lesson(
     _require_short(trigger, TITLE_LIMIT)
     _require_short(advice, TEXT_LIMIT)
     lines = entries.written(" ".join(history.clean(trigger).split()), history.clean(advice))
-    return _remember(root, "lesson", lines, stage, actor)
+    return remember_lines(root, "lesson", lines, stage, actor)
 
 
 def _require_short(text: str, limit: int) -> None:
@@ -79,7 +79,10 @@ def _require_short(text: str, limit: int) -> None:
         raise UsageError(f"{text[:30]!r}... has more than {limit:,} characters. Shorten it.")
 
 
-def _remember(root: Root, kind: Kind, lines: list[str], stage: bool, actor: str | None) -> Kept:
+def remember_lines(
+    root: Root, kind: Kind, lines: list[str], stage: bool, actor: str | None
+) -> Kept:
+    """Keep an entry that is already written out."""
     parsed = entries.parse("\n".join(lines))
     if not parsed or (kind == "lesson" and not parsed[0].body):
         raise UsageError("A fact needs text, and a lesson needs a trigger and advice.")
@@ -128,15 +131,18 @@ def promote(root: Root, kind: Kind, index: int, actor: str | None = None) -> Ent
 
 def reject(
     root: Root, kind: Kind, index: int, reason: str | None = None, actor: str | None = None
-) -> Entry | None:
+) -> history.Change | None:
     with root.locked():
         waiting = pending(root, kind)
-        if entry := _at(waiting, index):
-            text = "\n".join(waiting.lines_of(entry))
-            history.record(root, "reject", kind, entry.title, actor=actor, reason=reason, text=text)
-            waiting.remove(entry)
-            waiting.save(unless_empty=True)
-        return entry
+        if not (entry := _at(waiting, index)):
+            return None
+        text = "\n".join(waiting.lines_of(entry))
+        change = history.record(
+            root, "reject", kind, entry.title, actor=actor, reason=reason, text=text
+        )
+        waiting.remove(entry)
+        waiting.save(unless_empty=True)
+        return change
 
 
 def restore(root: Root, index: int, actor: str | None = None) -> Entry | None:

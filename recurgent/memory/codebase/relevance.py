@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
+
 from ...search.scratch import ranks
 from ...signatures.previews import cut
 from .entries import Entry
@@ -17,5 +19,9 @@ def relevant(lessons: list[Entry], situation: str, limit: int) -> list[Entry]:
     return [lessons[at] for at in best[:limit]]
 
 
-def shown(lessons: list[Entry]) -> list[dict[str, str]]:
-    return [{"trigger": it.title, "advice": cut(it.body, _ADVICE_ROOM)} for it in lessons]
+def shown(lessons: list[Entry], redact: Callable[[str], str]) -> list[dict[str, str]]:
+    """Masked, as a lesson that a person wrote has not been."""
+    return [
+        {"trigger": redact(it.title), "advice": cut(redact(it.body), _ADVICE_ROOM)}
+        for it in lessons
+    ]

@@ -8,6 +8,7 @@ from pathlib import Path
 
 from ...errors import UsageError
 from ...project import find_project, working_folder
+from ...storage.files import rewrite
 
 #: In order of preference. A new folder gets the first.
 NAMES = (".recurgent", ".thoth")
@@ -58,20 +59,16 @@ class Root:
         return cls.find(caller.root if caller else None)
 
     def create(self) -> None:
-        """Make the folder if it is missing."""
-        ignore = self.cache / ".gitignore"
-        if not ignore.exists():
-            try:
-                self.cache.mkdir(parents=True, exist_ok=True)
-                ignore.write_text("*\n")
-                # Episodes quote queries and conversations, which `git add .` should not publish.
-                if not os.path.lexists(private := self.path / ".gitignore"):
-                    private.write_text(f"{self.episodes.name}*\n")
-            except OSError as error:
-                raise UsageError(
-                    f"{self.path} cannot be a memory folder: {error.strerror}. "
-                    "Choose another with --root or RECURGENT_ROOT."
-                ) from error
+        """Make the folder if it is missing, and see that git ignores what is private in it."""
+        try:
+            # Episodes quote queries and conversations, which `git add .` should not publish.
+            _ignore(self.path, f"{self.episodes.name}*".encode())
+            _ignore(self.cache, b"*")
+        except OSError as error:
+            raise UsageError(
+                f"{self.path} cannot be a memory folder: {error.strerror}. "
+                "Correct that, or choose another with --root or RECURGENT_ROOT."
+            ) from error
 
     def locked(self) -> AbstractContextManager[None]:
         """Hold this from reading a file of the folder to rewriting it. It may be nested."""
@@ -82,3 +79,15 @@ class Root:
 
     def __repr__(self) -> str:
         return f"Root({str(self.path)!r})"
+
+
+def _ignore(folder: Path, pattern: bytes) -> None:
+    """Add a line to the folder's `.gitignore`, unless it has that line or its negation."""
+    path = folder / ".gitignore"
+    if path.is_symlink():  # Git reads no such file, and a write would land somewhere else.
+        return
+    data = path.read_bytes() if path.exists() else b""
+    if not {pattern, b"!" + pattern, b"!" + pattern.rstrip(b"*")} & {*data.splitlines()}:
+        # A write that failed may have left nothing, zeros, or the start of the line.
+        kept = b"" if pattern.startswith(data.strip(b"\0")) else data.removesuffix(b"\n") + b"\n"
+        rewrite(path, kept + pattern + b"\n")

@@ -16,6 +16,7 @@ class Proposed(BaseModel):
     slug: str
     path: str
     source_triggers: list[str]
+    undo: str | None = Field(description="The command that brings back a draft that it replaced.")
 
 
 @tool("thoth_skill_propose", related=["thoth_skills_list"])
@@ -29,8 +30,10 @@ def thoth_skill_propose(
     """Draft a reusable procedure, once about five lessons point the same way. It is not recalled
     until a person accepts it.
     """
-    file = skills.propose(Root.current(), slug, body, source_triggers, "agent")
-    return Proposed(slug=skills.slug_of(slug), path=str(file), source_triggers=[*source_triggers])
+    file, undo = skills.propose(Root.current(), slug, body, source_triggers, "agent")
+    return Proposed(
+        slug=skills.slug_of(slug), path=str(file), source_triggers=[*source_triggers], undo=undo
+    )
 
 
 class Skills(BaseModel):

@@ -5,10 +5,12 @@ from __future__ import annotations
 import contextlib
 import os
 import re
+import shlex
 import shutil
 import tempfile
 from collections.abc import Iterable, Iterator
 from pathlib import Path
+from typing import NamedTuple
 
 from pydantic import BaseModel, Field
 
@@ -65,22 +67,28 @@ def slug_of(name: str) -> str:
     return slug
 
 
+class Placed(NamedTuple):
+    path: Path
+    #: The command that brings back what was there before, if anything was.
+    undo: str | None
+
+
 def propose(
     root: Root, name: str, body: str, triggers: Iterable[str] = (), actor: str | None = None
-) -> Path:
-    """Write a draft, and give its file. An earlier draft goes into the history."""
-    slug = slug_of(name)
+) -> Placed:
+    """Write a draft's file. An earlier draft goes into the history first."""
+    slug, reason = slug_of(name), "; ".join(triggers)
     file = root.skills / f"{slug}{_DRAFT}" / FILE
-    with root.locked():
-        earlier = read(file) if file.exists() else None
-        with _writing(file):
-            write_atomically(file, history.clean(body).encode())
-        reason = "; ".join(triggers)
-        history.record(root, "propose", "skill", slug, actor=actor, reason=reason, text=earlier)
-    return file
+    with root.locked(), _writing(file):
+        old = read(file) if file.exists() else None
+        change = history.record(
+            root, "propose", "skill", slug, actor=actor, reason=reason, text=old
+        )
+        write_atomically(file, history.clean(body).encode())
+    return Placed(file, change.undo)
 
 
-def accept(root: Root, name: str, replace: bool = False) -> Path:
+def accept(root: Root, name: str, replace: bool = False) -> Placed:
     with root.locked():
         drafts = [skill for skill in listed(root) if skill.draft]
         folders = {skill.slug: Path(skill.path) for skill in drafts}
@@ -92,7 +100,7 @@ def accept(root: Root, name: str, replace: bool = False) -> Path:
         return _settle(root, draft, draft.stem, "promote", replace)
 
 
-def install(root: Root, folder: Path, replace: bool = False) -> Path:
+def install(root: Root, folder: Path, replace: bool = False) -> Placed:
     """Copy a skill's folder, without its symbolic links."""
     folder = folder.resolve()
     if not (folder / FILE).is_file() or (folder / FILE).is_symlink():
@@ -109,20 +117,20 @@ def install(root: Root, folder: Path, replace: bool = False) -> Path:
         return _settle(root, copy, slug, "install", replace)
 
 
-def _settle(root: Root, folder: Path, slug: str, op: str, replace: bool) -> Path:
-    target, reason = root.skills / slug, None
+def _settle(root: Root, folder: Path, slug: str, op: str, replace: bool) -> Placed:
+    target, reason, undo = root.skills / slug, None, None
     with _writing(target):
         root.skills.mkdir(exist_ok=True)
         if os.path.lexists(target):
             if not replace:
                 raise UsageError(f"The skill `{slug}` exists. Give --replace to replace it.")
             aside = tempfile.mkdtemp(prefix=".replaced-", dir=root.skills)
-            reason = (
-                f"the earlier one is in {target.rename(Path(aside, slug)).relative_to(root.path)}"
-            )
+            earlier = target.rename(Path(aside, slug))
+            reason = f"the earlier one is in {earlier.relative_to(root.path)}"
+            undo = f"recurgent skills install --replace {shlex.quote(earlier.as_posix())}"
         folder.rename(target)
     history.record(root, op, "skill", slug, actor="user", reason=reason)
-    return target
+    return Placed(target, undo)
 
 
 @contextlib.contextmanager

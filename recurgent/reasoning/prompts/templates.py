@@ -18,7 +18,7 @@ from ...storage.files import read_text, write_atomically
 from ...storage.locks import locked
 from ...storage.redaction import redact_secrets
 from ...tools import ToolError
-from ...tools.texts import Text
+from ...tools.texts import NOT_GIVEN, Text
 
 VALUE_LIMIT = 20_000
 
@@ -66,7 +66,7 @@ class Template(Text):
         values = recalled | given
         if missing := [n for n, a in self._arguments.items() if a.required and n not in values]:
             raise ToolError("MISSING_REQUIRED", f"`{self.name}` needs {', '.join(missing)}.")
-        _remember(self.name, given)
+        _remember(self.name, {name: value for name, value in given.items() if value != NOT_GIVEN})
         text = self._filled(values)
         if stale := ", ".join(name for name in recalled if name != _DIRECTORY):
             text += f"\n\nRemembered from an earlier use, and perhaps out of date: {stale}."

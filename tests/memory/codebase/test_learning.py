@@ -91,8 +91,8 @@ def test_the_curator_has_children_propose_from_new_episodes(root, mode, log_line
     outcome = {"kind": "error", "summary": "a wet pot cracked"}
     call("thoth_episode_append", {"kind": "outcome_observed", "outcome": outcome})
     assert [(it.title, it.staged) for it in agent.nudge()] == [
-        ("Kilns crack when wet.", mode == "review"),
-        ("firing", mode == "review"),
+        ("Kilns crack when wet.", True),
+        ("firing", True),
         ("dry-pots", True),
     ]
     assert all("a wet pot cracked" in request.user_prompt for request in provider.requests)

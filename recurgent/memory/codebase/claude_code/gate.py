@@ -5,6 +5,7 @@ from __future__ import annotations
 import os
 import time
 
+from ....errors import UsageError
 from .. import config, episodes
 from ..root import NAMES, Root
 
@@ -15,7 +16,10 @@ def governing(start: str) -> Root | None:
         return root
     for name in NAMES:
         if (root := Root(os.path.join("~", name))).path.is_dir():
-            return root if config.load(root).discipline.global_fallback else None
+            try:
+                return root if config.load(root).discipline.global_fallback else None
+            except UsageError:
+                return root  # Each hook meets the fault again, and has its own answer to it.
     return None
 
 

@@ -4,15 +4,16 @@ from __future__ import annotations
 
 import json
 import os
+import re
 import sys
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
+from ....errors import UsageError
 from ....project import working_folder
 from ....storage.files import read_text
 from .. import config, episodes
-from ..config import Config
 from ..root import Root
 from .gate import governing, objection
 
@@ -22,6 +23,7 @@ Answer = dict[str, Any] | None
 _EVENT_LIMIT = _FILE_LIMIT = 64 * 2**20
 # Claude Code takes 10,000 characters of context, in which an emoji counts as two.
 _CONTEXT_LIMIT, _SUMMARY_LIMIT = 9500, 1000
+_BASH_ONLY = re.compile(rb'\|Bash",[^}]*recurgent[^" ]* gate"')
 
 _WELCOME = (
     "This codebase has a memory. Call thoth_recall before you change code, and heed the lessons "
@@ -44,39 +46,58 @@ def run(name: str) -> None:
         if name not in HOOKS:
             raise ValueError(f"there is no such hook, only {', '.join(HOOKS)}")
         root = governing(_start_folder(event))
-        if root and (answer := HOOKS[name](root, config.load(root), event)):
+        if root and (answer := HOOKS[name](root, event)):
             print(json.dumps(answer))
     except Exception as error:
         from ....notices import inert
 
-        print(inert(f"recurgent: {name} was skipped: {error}"), file=sys.stderr)
+        print(message := inert(f"recurgent: {name} was skipped: {error}"), file=sys.stderr)
+        # The user sees no stderr. These two hooks meet every fault that the gate does.
+        if name in ("start", "before-edit"):
+            print(json.dumps({"systemMessage": message}))
 
 
-def _gate(root: Root, settings: Config, _event: Event) -> Answer:
+def _gate(root: Root, _event: Event) -> Answer:
+    try:
+        discipline = config.load(root).discipline
+    except UsageError as error:
+        if not config.may_be_strict(root):
+            raise
+        return _decision("deny", f"Memory may be in strict mode. Tell the user: {error}")
     # An explicit "allow" would skip the user's own permission prompt, so passing is silent.
-    if settings.discipline.mode == "strict" and (reason := objection(root, settings.discipline)):
-        reason = f"Memory is in strict mode. {reason} Then try again."
-        return _specific("PreToolUse", permissionDecision="deny", permissionDecisionReason=reason)
+    if discipline.mode == "strict" and (reason := objection(root, discipline)):
+        return _decision("deny", f"Memory is in strict mode. {reason} Then try again.")
     return None
 
 
-def _start(root: Root, settings: Config, _event: Event) -> Answer:
-    text = _WELCOME + (_GROUNDING if settings.discipline.grounding_check else "")
+def _promote(_root: Root, _event: Event) -> Answer:
+    return _decision("ask", "Only you can accept an entry. See `recurgent memory pending`.")
+
+
+def _start(root: Root, event: Event) -> Answer:
+    discipline = config.load(root).discipline
+    text = _WELCOME + (_GROUNDING if discipline.grounding_check else "")
     facts = _quoted(root.facts, _CONTEXT_LIMIT // 3)
     text += _quoted(root.lessons, _CONTEXT_LIMIT - _length(text + facts))
     text += _quoted(root.facts, _CONTEXT_LIMIT - _length(text))
-    return _specific("SessionStart", additionalContext=text)
+    answer = _specific("SessionStart", additionalContext=text)
+    for scope, folder in ("project", Path(_start_folder(event), ".claude")), ("user", _claudes()):
+        if (file := folder / "settings.json").is_file() and _BASH_ONLY.search(file.read_bytes()):
+            command = f"recurgent install --scope {scope}"
+            answer["systemMessage"] = f"Recurgent's gate misses PowerShell. Run `{command}` again."
+    return answer
 
 
-def _before_edit(root: Root, settings: Config, event: Event) -> Answer:
+def _before_edit(root: Root, event: Event) -> Answer:
     if _is_claudes_own(_edited(event)):
         return None
-    if settings.discipline.mode == "soft" and (reason := objection(root, settings.discipline)):
+    discipline = config.load(root).discipline
+    if (reason := objection(root, discipline)) and discipline.mode == "soft":
         return _specific("PreToolUse", additionalContext=reason)
     return None
 
 
-def _after_edit(root: Root, settings: Config, event: Event) -> Answer:
+def _after_edit(root: Root, event: Event) -> Answer:
     if not (path := _edited(event)) or _is_claudes_own(path):
         return None
     root.create()
@@ -84,13 +105,13 @@ def _after_edit(root: Root, settings: Config, event: Event) -> Answer:
     is_first = not edits.exists()
     with edits.open("a") as file:
         file.write(json.dumps(_within_project(path, root, event)) + "\n")
-    if settings.discipline.reflect_cadence == "every":
+    if config.load(root).discipline.reflect_cadence == "every":
         return _specific("PostToolUse", additionalContext=_REFLECT)
     reminder = "When you have tested this, tell thoth_lesson_outcome of any lesson that you used."
     return _specific("PostToolUse", additionalContext=reminder) if is_first else None
 
 
-def _stop(root: Root, settings: Config, event: Event) -> Answer:
+def _stop(root: Root, event: Event) -> Answer:
     from ....storage.redaction import redact_secrets
 
     if not (edits := _edits(root, event)).exists():
@@ -102,16 +123,18 @@ def _stop(root: Root, settings: Config, event: Event) -> Answer:
     for line in dict.fromkeys(lines):
         episodes.append(root, "file_changed", path=json.loads(line), summary=summary)
         summary = ""
+    settings = config.load(root)
     is_due = settings.memory.enable_nudge and settings.discipline.reflect_cadence == "end"
     if is_due and not event.get("stop_hook_active"):
         return {"decision": "block", "reason": _REFLECT}
     return None
 
 
-HOOKS: dict[str, Callable[[Root, Config, Event], Answer]] = {
+HOOKS: dict[str, Callable[[Root, Event], Answer]] = {
     "gate": _gate,
     "start": _start,
     "before-edit": _before_edit,
+    "promote": _promote,
     "after-edit": _after_edit,
     "stop": _stop,
 }
@@ -147,11 +170,18 @@ def _edited(event: Event) -> str:
 
 def _is_claudes_own(path: str) -> bool:
     """Claude Code writes its plans and its own memory with the tools that edit code."""
-    folder = Path(os.environ.get("CLAUDE_CONFIG_DIR") or "~/.claude").expanduser()
-    return any(Path(path).is_relative_to(folder / name) for name in ("plans", "projects"))
+    return any(Path(path).is_relative_to(_claudes() / name) for name in ("plans", "projects"))
 
 
-def _specific(event_name: str, **fields: str) -> Answer:
+def _claudes() -> Path:
+    return Path(os.environ.get("CLAUDE_CONFIG_DIR") or "~/.claude").expanduser()
+
+
+def _decision(decision: str, reason: str) -> Answer:
+    return _specific("PreToolUse", permissionDecision=decision, permissionDecisionReason=reason)
+
+
+def _specific(event_name: str, **fields: str) -> dict[str, Any]:
     return {"hookSpecificOutput": {"hookEventName": event_name, **fields}}
 
 
@@ -163,10 +193,11 @@ def _edits(root: Root, event: Event) -> Path:
 
 def _quoted(path: Path, room: int) -> str:
     """The newest whole entries of a file that fit in `room`."""
+    from ....storage.redaction import redact_secrets
     from ..entries import parse
 
     entries = parse(read_text(path, _FILE_LIMIT)) if path.is_file() else []
-    quotes = [f"\n### {entry.text}".replace("\n", "\n> ") for entry in entries]
+    quotes = [f"\n### {redact_secrets(entry.text)}".replace("\n", "\n> ") for entry in entries]
     heading = f"\n\nFrom {path.name}:" if entries else ""
     if _length(whole := heading + "".join(quotes)) <= room:
         return whole

@@ -137,7 +137,8 @@ def _program(scope: Scope) -> str:
         return "recurgent"
     beside = [sysconfig.get_path("scripts"), os.path.dirname(sys.argv[0])]
     found = shutil.which("recurgent", path=os.pathsep.join([*beside, *os.get_exec_path()]))
-    return os.path.abspath(found) if found else "recurgent"
+    # Backslashes would have to be quoted, and PowerShell does not run a quoted path.
+    return Path(os.path.abspath(found)).as_posix() if found else "recurgent"
 
 
 @contextlib.contextmanager

@@ -32,15 +32,19 @@ _INDENTS = {"bulleted_list_item": "  ", "numbered_list_item": "   ", "to_do": " 
 _UNOPENED = ("child_page", "child_database", "unsupported")
 
 
-def rules(database: str, since: datetime | None = None) -> Iterator[Rule | Problem]:
-    """`database` is the id or address of a database, or the id of one of its data sources."""
+def id_of(database: str) -> str:
+    """From the id or address of a database, or the id of one of its data sources."""
     if not (id := _ID.search(re.split("[?#]", database.strip())[0])):
         raise UsageError("Give a Notion database's address, or its id of 32 hexadecimal digits.")
+    return id[1].replace("-", "").lower()
+
+
+def rules(id: str, since: datetime | None = None) -> Iterator[Rule | Problem]:
     with Service("Notion", _URL, {"Notion-Version": _VERSION}) as notion:
         try:
-            sources = [each["id"] for each in notion.ask(f"databases/{id[1]}")["data_sources"]]
+            sources = [each["id"] for each in notion.ask(f"databases/{id}")["data_sources"]]
         except Rejected:
-            sources = [id[1]]
+            sources = [id]
         for source in sources:
             yield from _rules(notion, source, since)
 

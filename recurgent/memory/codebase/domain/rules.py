@@ -40,11 +40,13 @@ class Rule(BaseModel, coerce_numbers_to_str=True):
     body: str = Field("", max_length=BODY_LIMIT)
     updated_at: Moment = Field(default_factory=lambda: datetime.now(UTC))
     tags: list[Annotated[str, Field(max_length=1000)]] = Field([], max_length=1000)
+    #: What its source says of it, as `statuses` reads that.
+    status: str | None = None
 
     @field_validator("kind")
     @classmethod
-    def _known_kind(cls, kind: str) -> str:
-        return word if (word := kind.strip().lower()) in KINDS else "policy"
+    def _bare_kind(cls, kind: str) -> str:
+        return re.sub(r"\A\W+|\W+\Z", "", kind[:100]).lower() or "policy"
 
     @field_validator("context")
     @classmethod

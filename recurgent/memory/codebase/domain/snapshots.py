@@ -15,7 +15,9 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal, NamedTuple
 
 from ....storage.files import read_text, write_atomically
+from .. import history
 from ..root import Root
+from . import statuses
 
 if TYPE_CHECKING:
     from .rules import Rule
@@ -27,6 +29,9 @@ _NAME_BYTES = 200
 _FRONT_MATTER = re.compile(r"\s*\+\+\+[ \t]*\n(.*?)^\+\+\+[ \t]*$", re.DOTALL | re.MULTILINE)
 _UNSAFE = re.compile(r'[/\\:*?"<>|\x00-\x1f\x7f-\x9f]|\A\.|[. ]\Z')
 _DEVICE = re.compile(r"\A(?=(?:con|prn|aux|nul|com\d|lpt\d)(?:\.|\Z))", re.IGNORECASE)
+
+#: The key under which a snapshot that a sync retired keeps the status that it had.
+_EARLIER = "status_before_removal"
 
 Change = Literal["created", "updated", "unchanged"]
 
@@ -53,7 +58,7 @@ class Snapshot(NamedTuple):
 
     @property
     def status(self) -> str:
-        return str(self.fields.get("status", "proposed")).strip().lower()
+        return statuses.of_value(str(self.fields.get("status", ""))) or "proposed"
 
     def render(self) -> str:
         lines = [f"{_key(key)} = {_value(value)}" for key, value in self.fields.items()]
@@ -72,36 +77,67 @@ class SnapshotFolder:
 
     def __init__(self, root: Root, source: str) -> None:
         self._root, self._source = root, source
-        self._paths: dict[str, Path] = {}
+        self.paths: dict[str, Path] = {}
+        self.accepted: set[str] = set()
+        #: For each rule that was overwritten, the command that brings it back.
+        self.undo: dict[str, str | None] = {}
         # By folded path, as some file systems ignore case.
         self._owners: dict[str, str] = {}
         for path in markdown_files(root):
             if path.parent.parts[-2:] == ("_remote", source):
                 with contextlib.suppress(OSError, ValueError):  # Reported if its rule comes up.
-                    self._register(str(_read(path).fields.get("id", path.stem)), path)
+                    id = str((snapshot := _read(path)).fields.get("id", path.stem))
+                    self._register(id, path)
+                    self.accepted |= {id} if snapshot.status == "accepted" else set()
+
+    def get(self, id: str) -> Snapshot | None:
+        return _read(path) if (path := self.paths.get(id)) and path.exists() else None
 
     def put(self, rule: Rule) -> Change:
         """Raises ValueError or OSError, and then has changed nothing."""
         with self._root.locked():
-            known = self._paths.get(rule.id) or self._place(rule)
+            known = self.paths.get(rule.id) or self._place(rule.context, rule.id)
             old = _read(known) if known.exists() else None
-            new = self._snapshot(rule, old)
-            if new == old:
+            if (new := self._snapshot(rule, old)) == old:
                 return "unchanged"
-            moves = old and old.fields.get("context") != rule.context
-            path = self._place(rule) if moves else known
-            if path != known and path.exists() and not path.samefile(known):
-                raise ValueError(f"{path} is in the way. Move or delete it")
-            for each in (known, path):
-                if not each.parent.resolve().is_relative_to(self._root.domain.resolve()):
-                    raise ValueError(f"a link leads {each.parent} out of the domain folder")
-            write_atomically(path, new.render().encode())
-            if old and not path.samefile(known):
-                known.unlink()
-        self._register(rule.id, path)
+            self.write(rule.id, new, old)
         return "updated" if old else "created"
 
+    def retire(self, id: str) -> bool:
+        """Deprecate a rule until its source gives it again. False if there was nothing to do."""
+        with self._root.locked():
+            if not (old := self.get(id)) or old.status == "deprecated" or _EARLIER in old.fields:
+                return False
+            change = {"status": "deprecated", _EARLIER: old.status}
+            self.write(id, old._replace(fields=old.fields | change), old)
+        return True
+
+    def write(self, id: str, new: Snapshot, old: Snapshot | None) -> Path:
+        """Hold the folder's lock. A text that is overwritten goes into the history first."""
+        context = str(new.fields.get("context", ""))
+        known = self.paths.get(id) or self._place(context, id)
+        moves = old and str(old.fields.get("context", "")) != context
+        path = self._place(context, id) if moves else known
+        if path != known and path.exists() and not path.samefile(known):
+            raise ValueError(f"{path} is in the way. Move or delete it")
+        for each in (known, path):
+            if not each.parent.resolve().is_relative_to(self._root.domain.resolve()):
+                raise ValueError(f"a link leads {each.parent} out of the domain folder")
+        is_demoted = old and (old.status, new.status) == ("accepted", "proposed")
+        if old and (moves or is_demoted or old.text != new.text):
+            text = old._replace(fields={"id": id, "source": self._source} | old.fields).render()
+            self.undo[id] = history.record(self._root, "replace", "rule", id, text=text).undo
+        write_atomically(path, new.render().encode())
+        if old and not path.samefile(known):
+            known.unlink()
+        self._register(id, path)
+        return path
+
     def _snapshot(self, rule: Rule, old: Snapshot | None) -> Snapshot:
+        if old and _EARLIER in old.fields:
+            kept = dict(old.fields)
+            earlier = {"status": kept.pop(_EARLIER)}
+            old = old._replace(fields=kept | earlier if old.status == "deprecated" else kept)
         content = {"source_hash": rule.digest(), "context": rule.context}
         if old and content.items() <= old.fields.items():
             # What was reviewed still stands, so the status and any edits by hand do too.
@@ -124,15 +160,14 @@ class SnapshotFolder:
         text = f"\n\n# {title}\n\n{rule.body}".rstrip() + "\n"
         return Snapshot((old.fields if old else {}) | fields, text)
 
-    def _place(self, rule: Rule) -> Path:
-        folder = self._root.domain / _name(rule.context) / "_remote" / self._source
-        path = folder / f"{_name(rule.id)}.md"
-        if self._owners.get(_folded(path), rule.id) == rule.id:
+    def _place(self, context: str, id: str) -> Path:
+        path = self._root.domain / _name(context) / "_remote" / self._source / f"{_name(id)}.md"
+        if self._owners.get(_folded(path), id) == id:
             return path
-        return path.with_stem(f"{path.stem}-{_tag(rule.id)}")
+        return path.with_stem(f"{path.stem}-{_tag(id)}")
 
     def _register(self, id: str, path: Path) -> None:
-        self._paths[id], self._owners[_folded(path)] = path, id
+        self.paths[id], self._owners[_folded(path)] = path, id
 
 
 def _read(path: Path) -> Snapshot:
