@@ -18,7 +18,7 @@ from .snapshots import Snapshot, markdown_files
 _ODD_SPACE = re.compile(r"[^\S\n\t ]")
 _INVISIBLE = re.compile("[\u200b\ufeff]")
 _TIGHT_HEADING = re.compile(r"^(#{2,6})(?=[^\s#])", re.MULTILINE)
-_COMMENT = re.compile(r"^ *<!--(?:.*?-->|.*)", re.DOTALL | re.MULTILINE)
+_COMMENT = re.compile(r"<!--.*-->", re.DOTALL)
 #: The depth of a status that stands alone as a paragraph, and of a list item: below any heading.
 _LABEL, _ITEM = 7, 8
 
@@ -46,7 +46,7 @@ class _Part:
 def _passages(path: Path, text: str) -> Iterator[Passage]:
     if snapshot := Snapshot.parse(text):
         lines = text.split("\n")
-        title = snapshot.text.strip().partition("\n")[0].lstrip("# \xa0")
+        title = snapshot.text.strip().partition("\n")[0].lstrip("#").strip()
         part = _Part(title, 0, len(lines) - snapshot.text.count("\n"), end=len(lines))
         yield from _passage(path, part, lines, snapshot.status)
         return
@@ -55,26 +55,31 @@ def _passages(path: Path, text: str) -> Iterator[Passage]:
     front = text[: len(text) - len(body.lstrip("\n"))]
     names = [statuses.named(name) for name in (path.stem, path.parent.name)]
     whole = _Part("", 0, 0, status=statuses.least([statuses.stated(front, is_prose=False), *names]))
-    lines = _COMMENT.sub(lambda found: "\n" * found[0].count("\n"), body).split("\n")
-    for part in _parts(body, whole):
+    lines = body.split("\n")
+    for part in _parts(lines, whole):
         said = part.said() or ["proposed" if "_remote" in path.parts else "accepted"]
         # An unknown status does not reach past a known one that is nearer.
         status = statuses.least([said[0], *filter(statuses.named, said)])
         yield from _passage(path, part, lines, status)
 
 
-def _parts(text: str, whole: _Part) -> list[_Part]:
-    """Each heading opens a rule, as does each list item right under a title or a status."""
-    text = _TIGHT_HEADING.sub(r"\1 ", _ODD_SPACE.sub(" ", _INVISIBLE.sub("", text)))
-    lines, parts, section = text.split("\n"), [whole], whole
+def _parts(lines: list[str], whole: _Part) -> list[_Part]:
+    """Each heading opens a rule, as does each list item right under a title or a status.
+
+    The lines of HTML comments are emptied.
+    """
+    text = _ODD_SPACE.sub(" ", _INVISIBLE.sub("", "\n".join(lines)))
+    tokens, parts, section = blocks(_TIGHT_HEADING.sub(r"\1 ", text)), [whole], whole
     #: The parent and depth of each heading that is a status.
     groups: set[tuple[_Part | None, int]] = set()
     doubts: dict[_Part, str] = {}
-    for token, following in itertools.pairwise(blocks(text)):
+    for token, following in itertools.pairwise(tokens + tokens[-1:]):
         start, after = token.map or (0, 0)
         words, last = following.content, parts[-1]
         if token.type in ("inline", "html_block"):
             last.mark(statuses.stated(token.content, is_prose=True))
+            if token.type == "html_block" and _COMMENT.fullmatch(token.content.strip()):
+                lines[start:after] = [""] * (after - start)
         elif token.type == "list_item_open" and token.level == 1 and not section.title:
             if status := statuses.stated(lines[start], is_prose=True):
                 section.mark(status)

@@ -86,7 +86,8 @@ def sync(
     for id in sorted(folder.accepted - seen - origin.recorded.keys()) if is_whole else ():
         report.remarks.append(_shown(f"{id}: its origin is not known. If it is gone, deprecate it"))
     # Only those with a snapshot, as the id of a rule that was withheld may be the secret.
-    origin.save(kept & folder.paths.keys(), gone)
+    if (given := kept & folder.paths.keys()) or gone:
+        origin.save(given, gone)
     return report
 
 
