@@ -25,7 +25,7 @@ class ChangedError(OSError):
     """Another program changed or removed the file after it was read."""
 
     def __init__(self, path: Path) -> None:
-        super().__init__(errno.EBUSY, "Another program keeps changing it; try again", str(path))
+        super().__init__(errno.EBUSY, "Another program has just changed it; try again", str(path))
 
 
 def retrying(attempt: Callable[[], T]) -> T:

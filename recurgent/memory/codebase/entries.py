@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from ...errors import UsageError
+from ...storage.changes import change
 from ...storage.encoding import decode_losslessly, encode_like, readable
 from ...storage.files import rewrite
 
@@ -184,7 +185,10 @@ class Document:
     def _write(self, data: bytes) -> None:
         if len(data) > FILE_LIMIT:
             raise UsageError(f"{self.path} would pass {FILE_LIMIT:,} bytes. Remove some entries.")
-        rewrite(self.path, data)
+        if self._saved:
+            change(self.path, self._saved, data)
+        else:
+            rewrite(self.path, data)
         self._saved = data
 
     def _put(self, start: int, end: int, lines: list[str]) -> None:
