@@ -19,6 +19,7 @@ from . import (
     memory,
     notes,
     programs,
+    project,
     run_agent,
     skills,
     teach,
@@ -41,6 +42,7 @@ _PANELS: dict[str, dict[str, Any]] = {
     },
     "Remember": {
         "notes": notes.app,
+        "project": project.app,
         "init": codebase.init,
         "index": codebase.index,
         "watch": codebase.watch,

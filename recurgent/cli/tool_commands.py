@@ -159,7 +159,9 @@ class _Command:
         name = self.entry["name"]
         try:
             arguments = self._arguments(words, given)
-            with options.serving(name, {}):
+            # A folder that a person typed is one that they allow, as `--write` would say.
+            typed = {"write": [arguments["project_path"]]} if "project_path" in arguments else {}
+            with options.serving(name, typed):
                 if self.kind == "tools":
                     reply = find(Catalog(), name).reply(arguments)
                 else:

@@ -18,7 +18,8 @@ Writing never embeds. A search embeds what is new, so call it outside a write tr
 """
 
 from .excerpts import excerpt
-from .index import Among, Hit, Mode, TextIndex
+from .index import Hit, Mode, TextIndex
 from .queries import QUERY_LIMIT
+from .ranking import Among
 
 __all__ = ["QUERY_LIMIT", "Among", "Hit", "Mode", "TextIndex", "excerpt"]

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 from pydantic import BaseModel, FiniteFloat, ValidationError
 
 from ..errors import ProviderError
-from ..storage.redaction import Redactor
+from ..storage.redaction import Redactor, redact_secrets
 from .models import Vectors, setting
 
 if TYPE_CHECKING:
@@ -115,7 +115,7 @@ class Embedder:
     def embed(self, texts: Sequence[str], are_queries: bool) -> Vectors:
         import numpy as np
 
-        body: dict[str, Any] = {"model": self._model, "input": [*texts]}
+        body: dict[str, Any] = {"model": self._model, "input": [*map(redact_secrets, texts)]}
         if self._service == "voyage":
             body["input_type"] = "query" if are_queries else "document"
         else:
@@ -128,12 +128,18 @@ class Reranker:
         self._model, self._endpoint = model or _RERANKER, Endpoint("voyage")
 
     def relevance(self, query: str, texts: Sequence[str]) -> list[float]:
-        body = {"model": self._model, "query": query, "documents": [*texts]}
+        query, *documents = map(redact_secrets, [query, *texts])
+        body = {"model": self._model, "query": query, "documents": documents}
         items = self._endpoint.post("rerank", body, len(texts))
         scores = [item.relevance_score for item in items if item.relevance_score is not None]
         if len(scores) != len(texts):
             raise self._endpoint.failure("sent results without scores")
         return scores
+
+
+def shown_to(model: object, text: str) -> str:
+    """Masks a text for a hosted model before it is cut, since half a secret is not recognised."""
+    return redact_secrets(text) if isinstance(model, Embedder | Reranker) else text
 
 
 @functools.cache

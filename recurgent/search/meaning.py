@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 import threading
 import time
 import weakref
@@ -13,10 +14,12 @@ from ..errors import ProviderError
 from ..storage.database import Database
 from ..tools import context
 from .cache import embedded
+from .hosted import shown_to
 from .models import Embedder, Vectors
 
 #: In characters: about as much as small models were trained to read.
 PASSAGE = 1000
+_VISIBLE = re.compile(r"\S")
 
 _spaces: weakref.WeakKeyDictionary[Database, dict[str, _Space]] = weakref.WeakKeyDictionary()
 
@@ -33,7 +36,7 @@ def similarities(
     ids, starts, matrix = caught_up(database, table, model, patience)
     if not ids:
         return {}
-    [wanted] = embedded(model, [query[:PASSAGE]], are_queries=True)
+    [wanted] = embedded(model, [shown_to(model, query)[:PASSAGE]], are_queries=True)
     if len(wanted) != matrix.shape[1]:
         raise ProviderError("The model's vectors changed in length. Delete embeddings.db.")
     nearest = zip(ids, np.maximum.reduceat(matrix @ wanted, starts).tolist(), strict=True)
@@ -72,7 +75,7 @@ class _Space:
             return
         rows = database.query(f"SELECT id, stamp FROM {table}")
         texts = {
-            stamp: [passage for [text] in found for passage in passages(text)]
+            stamp: [passage for [text] in found for passage in passages(shown_to(model, text))]
             for id, stamp in rows
             if stamp not in self._vectors
             for found in [database.query(f"SELECT text FROM {table} WHERE id = ?", [id])]
@@ -111,10 +114,11 @@ class _Space:
 
 def passages(text: str) -> Iterator[str]:
     """Cut at paragraphs if possible, so that an edit leaves most passages as they were."""
-    while text := text.strip():
-        end = len(text)
-        if end > PASSAGE:
-            cuts = (text.rfind(gap, PASSAGE // 2, PASSAGE) for gap in ("\n\n", "\n", ". ", " "))
-            end = next((cut + 1 for cut in cuts if cut > 0), PASSAGE)
-        yield text[:end].rstrip()
-        text = text[end:]
+    text, start = text.rstrip(), 0
+    while first := _VISIBLE.search(text, start):
+        start, end = first.start(), len(text)
+        if end > (last := start + PASSAGE):
+            cuts = (text.rfind(gap, last - PASSAGE // 2, last) for gap in ("\n\n", "\n", ". ", " "))
+            end = next((cut + 1 for cut in cuts if cut > 0), last)
+        yield text[start:end].rstrip()
+        start = end

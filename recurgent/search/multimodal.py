@@ -11,6 +11,7 @@ from typing import Annotated, Literal
 from pydantic import BaseModel, Field
 
 from ..errors import DeniedError, UsageError
+from ..storage.redaction import redact_secrets
 from ..tools import ToolError, context, tool
 from .hosted import Endpoint
 
@@ -55,7 +56,7 @@ def embed_multimodal(
         raise ToolError("MISSING_REQUIRED", "Give text, image_path, image_url or image_base64.")
     if images > 1:
         raise UsageError("Give only one of image_path, image_url and image_base64.")
-    content = [{"type": "text", "text": text}] if text.strip() else []
+    content = [{"type": "text", "text": redact_secrets(text)}] if text.strip() else []
     info = None
     if image_url:
         content.append({"type": "image_url", "image_url": image_url})

@@ -1,35 +1,73 @@
 """Which documents dwell on a word.
 
-FTS5 scores every match, so a word that is everywhere takes time in step with the index. A second,
-small index holds each document's prominent words by tier, and says which matches are worth scoring.
+Scoring every match of a word that is everywhere takes time in step with the index. A second, small
+index lists each word's documents by tier, the most prominent first. A tier limits what the word can
+add to a score, so most matches need not be scored.
 """
 
 from __future__ import annotations
 
-import bisect
+import math
 import re
 from collections import Counter
 from collections.abc import Iterable
 
-#: A column for each, from the least prominent up.
-TIERS = ("tier1", "tier2", "tier3", "tier4", "tier5", "tier6")
-_THRESHOLDS = (1.5, 2.5, 4, 7, 12, 20)
-_USUAL_LENGTH = 200
+from ..storage.database import MEMORY, Database
+from .words import TOKENIZER
+
+#: A word's prominence is its weighted count for the document's length, as in BM25. Below this it
+#: is in no tier.
+LEAST = 1.5
+_STEP, _TIERS = 1.15, 40
 _WORD = re.compile(r"[^\W_]+")
+_STEMS_KEPT = 200_000
+
+_stems: dict[str, str] = {}
+_stemmer = Database(
+    MEMORY,
+    [
+        f"""CREATE VIRTUAL TABLE words USING fts5(text, tokenize="{TOKENIZER}", content='');
+        CREATE VIRTUAL TABLE stems USING fts5vocab(words, instance)"""
+    ],
+)
 
 
-def by_tier(texts: Iterable[str], weights: Iterable[float]) -> list[str]:
-    """The words of each tier, by weighted count for the document's length, as in BM25."""
+def entries(texts: Iterable[str], weights: Iterable[float], usual_length: float) -> str:
+    """An entry for each prominent word of a document."""
+    fields = [_WORD.findall(text) for text in texts]
+    _learn(set().union(*fields))
     counts: dict[str, float] = {}
-    length = 0
-    for text, weight in zip(texts, weights, strict=True):
-        words = _WORD.findall(text)
-        length += len(words)
-        for word, count in Counter(words).items():
-            counts[word] = counts.get(word, 0) + count * weight
-    bounds = [threshold * (0.25 + 0.75 * length / _USUAL_LENGTH) for threshold in _THRESHOLDS]
-    tiers: list[list[str]] = [[] for _ in TIERS]
-    for word, weighted in counts.items():
-        if weighted >= bounds[0]:
-            tiers[bisect.bisect_right(bounds, weighted) - 1].append(word)
-    return [" ".join(words) for words in tiers]
+    for words, weight in zip(fields, weights, strict=True):
+        for stem, count in Counter([_stems.get(word, word) for word in words]).items():
+            counts[stem] = counts.get(stem, 0) + count * weight
+    scale = 0.25 + 0.75 * sum(map(len, fields)) / usual_length
+    least = LEAST * scale
+    return " ".join(_entry(stem, count / scale) for stem, count in counts.items() if count >= least)
+
+
+def _entry(stem: str, prominence: float) -> str:
+    """A stem and its tier. Entries sort by stem, and then the most prominent first."""
+    return f"{stem}_{max(_TIERS - int(math.log(prominence / LEAST, _STEP)), 0):02}"
+
+
+def ceiling(entry: str) -> float:
+    """The prominence that no word with this entry exceeds."""
+    tier = int(entry[-2:])
+    return LEAST * _STEP ** (_TIERS - tier + 1) if tier else math.inf
+
+
+def stem_of(word: str) -> str:
+    _learn({word})
+    return _stems.get(word, word)
+
+
+def _learn(words: set[str]) -> None:
+    """Ask the tokenizer for the stems of new words. A score counts `fired` and `firing` as one."""
+    if len(_stems) > _STEMS_KEPT:
+        _stems.clear()
+    if new := [word for word in words.difference(_stems) if word.isascii()]:
+        with _stemmer.writing() as connection:
+            connection.execute("INSERT INTO words (rowid, text) VALUES (1, ?)", [" ".join(new)])
+            found = connection.execute("SELECT offset, term FROM stems")
+            _stems.update({new[at]: stem for at, stem in found})
+            connection.execute("INSERT INTO words (words) VALUES ('delete-all')")

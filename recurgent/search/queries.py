@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Iterable, Iterator
+from typing import TypeAlias
 
 from ..errors import UsageError
 from .words import STOP_WORDS, UNSPACED, fold, parts, spaced
@@ -12,11 +13,16 @@ QUERY_LIMIT = 10_000
 
 # Quotes, an operator or bracket, or a word. A quote that is never closed is mere punctuation.
 _PIECE = re.compile(r'["“„«][^"“”«»]*["”“»]\*?|[()]|[^\s()"“”„«»]+')
-_OPERATORS = ("AND", "OR", "NOT")
+OPERATORS = ("AND", "OR", "NOT")
 _RUN = re.compile(f"([{UNSPACED}]+)")
 # FTS5's parser has a stack of 100, and its trees a depth of 256.
-_DEEPEST, _MOST_PIECES = 8, 200
+_DEEPEST, MOST_PIECES = 8, 200
 _SHORTEST_PREFIX, _LONGEST_PHRASE = 3, 64
+# A query of so few words is taken for a name or a term, and a longer one for a question.
+_LONGEST_NAME = 2
+
+#: Alternatives, each with the operands that it wants and those that it does not.
+Formula: TypeAlias = list[tuple[list["str | Formula"], list["str | Formula"]]]
 
 
 class Query:
@@ -26,35 +32,36 @@ class Query:
         if len(text) > QUERY_LIMIT:
             raise UsageError(f"A query has at most {QUERY_LIMIT:,} characters. Shorten it.")
         self._occurs = occurs
-        pieces = [piece for piece in _PIECE.findall(text) if piece in "()" or parts(fold(piece))]
-        terms = [piece for piece in pieces if piece not in (*_OPERATORS, "(", ")")]
-        logical = bool(terms) and any(piece in _OPERATORS for piece in pieces)
-        if logical and len(pieces) > _MOST_PIECES:
+        pieces = pieces_of(text)
+        terms = [piece for piece in pieces if piece not in (*OPERATORS, "(", ")")]
+        logical = bool(terms) and any(piece in OPERATORS for piece in pieces)
+        if logical and len(pieces) > MOST_PIECES:
             logical = False  # A pasted passage, not a formula.
-        self._pieces = pieces if logical else []
-        terms = terms or [piece for piece in pieces if piece in _OPERATORS]
+        self._formula = formula_of(pieces) if logical else []
+        self._is_name = len(terms) <= _LONGEST_NAME
+        terms = terms or [piece for piece in pieces if piece in OPERATORS]
         telling = [term for term in terms if _is_exact(term) or _bare(term) not in STOP_WORDS]
-        self._terms = (
-            {} if logical else {t: self._exact(t) for t in dict.fromkeys(telling or terms)}
-        )
+        wanted = wanted_in(self._formula) if logical else telling or terms
+        self._exacts = exacts = {term: self._exact(term) for term in dict.fromkeys(wanted)}
+        loose = (each for term in exacts for each in (exacts[term], *_fragments(term)))
+        #: The expressions that count towards a score.
+        self.terms = [*dict.fromkeys(exacts.values() if logical else loose)]
         #: Expressions for a query without operators.
-        self.every_word = _joined("AND", [*self._terms.values()])
-        self.any_word = _joined("OR", [*self._terms.values()])
+        self.every_word = _joined("AND", [*dict.fromkeys(exacts.values())])
+        self.any_term = _joined("OR", self.terms)
         #: Whether it says exactly what must match, so that nothing else may be found.
         self.strict = logical or any(map(_is_quoted, terms))
 
     def expressions(self, narrow: bool) -> list[str]:
-        """To be tried in turn. Only a `narrow` search begins by asking for every word."""
-        if self._pieces:
-            return [found] if (found := self._either(self._pieces[::-1], 0)) else []
-        if not self._terms:
+        """To be tried in turn. A `narrow` search asks for every word too: first, for a name."""
+        if not self.terms:
             return []
-        exact = self._terms
-        loose = [each for term in exact for each in (exact[term], *_fragments(term))]
-        some = _joined("OR", [*dict.fromkeys(loose)])
-        if phrases := [exact[term] for term in exact if _is_quoted(term)]:
-            some = _joined("AND", [*phrases, some])
-        return [*dict.fromkeys([self.every_word, some] if narrow else [some])]
+        if self._formula:
+            return [self._expression(self._formula)]
+        phrases = [exact for term, exact in self._exacts.items() if _is_quoted(term)]
+        some = _joined("AND", [*phrases, self.any_term])
+        both = [self.every_word, some] if self._is_name else [some, self.every_word]
+        return [*dict.fromkeys(both if narrow else [some])]
 
     def _exact(self, term: str) -> str:
         if _is_exact(term):
@@ -65,32 +72,47 @@ class Query:
         unfinished = len(word) >= _SHORTEST_PREFIX and not self._occurs(phrase)
         return f"{phrase}*" if unfinished else phrase
 
-    def _either(self, stack: list[str], depth: int) -> str:
-        """Consume `stack` up to the bracket that closes this level. Stray pieces are dropped."""
-        choices: list[tuple[list[str], list[str]]] = [([], [])]
-        negated = False
-        while stack:
-            piece = stack.pop()
-            if piece == ")" and depth:
-                break
-            if piece == "OR":
-                choices.append(([], []))
-            elif piece == "NOT":
-                negated = True
-            elif piece not in ("AND", ")") and (piece != "(" or depth < _DEEPEST):
-                if (
-                    operand := self._either(stack, depth + 1)
-                    if piece == "("
-                    else self._exact(piece)
-                ):
-                    choices[-1][negated].append(operand)
-                negated = False
+    def _expression(self, operand: str | Formula) -> str:
+        """An alternative that wants nothing is dropped, as FTS5 can only subtract."""
+        if isinstance(operand, str):
+            return self._exacts.get(operand) or self._exact(operand)
+        sides = ([[*filter(None, map(self._expression, side))] for side in it] for it in operand)
         alternatives = [
             _joined("AND", wanted) + (f" NOT {_joined('OR', unwanted)}" if unwanted else "")
-            for wanted, unwanted in choices
+            for wanted, unwanted in sides
             if wanted
         ]
         return f"({' OR '.join(alternatives)})" if alternatives else ""
+
+
+def pieces_of(text: str) -> list[str]:
+    """The words, quoted phrases, operators and brackets of a query."""
+    return [piece for piece in _PIECE.findall(text) if piece in "()" or parts(fold(piece))]
+
+
+def formula_of(pieces: Iterable[str], depth: int = 0) -> Formula:
+    """Reads up to the bracket that closes this level. Stray pieces are dropped."""
+    choices: Formula = [([], [])]
+    negated = False
+    for piece in (rest := iter(pieces)):
+        if piece == ")" and depth:
+            break
+        if piece == "OR":
+            choices.append(([], []))
+        elif piece == "NOT":
+            negated = True
+        elif piece not in ("AND", ")") and (piece != "(" or depth < _DEEPEST):
+            if operand := formula_of(rest, depth + 1) if piece == "(" else piece:
+                choices[-1][negated].append(operand)
+            negated = False
+    return [choice for choice in choices if any(choice)]
+
+
+def wanted_in(formula: Formula) -> Iterator[str]:
+    """The terms that no NOT governs."""
+    for wanted, _ in formula:
+        for operand in wanted:
+            yield from [operand] if isinstance(operand, str) else wanted_in(operand)
 
 
 def _is_quoted(term: str) -> bool:

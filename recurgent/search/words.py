@@ -7,6 +7,8 @@ import unicodedata
 
 #: Marks belong to their words, which Indic scripts need, and an emoji is a word.
 TOKENIZER = "porter unicode61 remove_diacritics 2 categories 'L* N* M* Co So'"
+#: The version of `fold`. An index holds folded text, and is rebuilt when this changes.
+FOLDING = 2
 
 # Thai, Lao, Myanmar, Khmer, kana, Han and Hangul. Each character is indexed as a word, so a
 # phrase of characters finds a word of any length, wherever it begins.
@@ -16,11 +18,19 @@ UNSPACED = (
 )
 _SYMBOLS = "\xa6\xa9\xae\xb0\u2100-\u2bff\ufffd\U0001f000-\U0001faff"
 _ALONE = re.compile(f"[{UNSPACED}{_SYMBOLS}]")
-# Accents, Hebrew and Arabic vowel points, and what cannot be seen.
+# Marks that writers may leave out. Those of Indic scripts, Thai, Thaana and kana are letters.
 _IGNORED = re.compile(
-    "[\u0300-\u036f\u0591-\u05bd\u064b-\u0652\xad\u200c\u200d\u2060\ufe00-\ufe0f\ufeff]"
+    "[\u0300-\u036f\u0483-\u0489\u1ab0-\u1aff\u1dc0-\u1dff\ufe20-\ufe2f"  # Accents.
+    "\u0591-\u05bd\u05bf\u05c1\u05c2\u05c4\u05c5\u05c7\ufb1e"  # Hebrew.
+    "\u0610-\u061a\u0640\u064b-\u065f\u0670\u06d6-\u06dc\u06df-\u06e8\u06ea-\u06ed"  # Arabic.
+    "\u0898-\u089f\u08ca-\u08e1\u08e3-\u08ff"  # Arabic, extended.
+    "\u0711\u0730-\u074a\u07eb-\u07f3\u0816-\u082d\u0859-\u085b"  # Syriac, and its relatives.
+    "\xad\u200c\u200d\u2060\ufe00-\ufe0f\ufeff]"  # What cannot be seen.
 )
 _LETTERS = {"ø": "o", "ł": "l", "đ": "d", "æ": "ae", "œ": "oe", "\u0131": "i", "\u2019": "'"}
+# Forms of alef, yeh and kaf that depend on the keyboard, and Yiddish's double letters.
+_LETTERS |= {"\u0671": "\u0627", "\u0649": "\u064a", "\u06cc": "\u064a", "\u06a9": "\u0643"}
+_LETTERS |= {"\u05f0": "\u05d5\u05d5", "\u05f1": "\u05d5\u05d9", "\u05f2": "\u05d9\u05d9"}
 _LETTER = re.compile(f"[{''.join(_LETTERS)}]")
 _SURROGATE = re.compile("[\ud800-\udfff]")
 _SHARP = re.compile(r"#(?<=\b[cf]#)(?!\w)")

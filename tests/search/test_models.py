@@ -193,3 +193,19 @@ def test_a_server_reads_only_images_that_were_granted(service, tmp_path):
 def test_embedding_images_needs_a_key():
     with pytest.raises(tools.ToolError, match="VOYAGE_API_KEY"):
         tools.call("embed-multimodal", {"text": "bowl"})
+
+
+def test_all_of_a_long_text_is_searched_by_meaning(service):
+    assert ids(holding(["Sales were flat. " * 2000 + "A puppy.", "Invoices."]), "dog") == [0]
+
+
+def test_a_hosted_model_is_sent_no_secret(service, monkeypatch):
+    monkeypatch.setenv("RECURGENT_RERANKER", "voyage")
+    lines = "".join(f"\nMIIEvQIBADANBgkqhkiG9w0BAQEFAASC{n:032}" for n in range(50))
+    key = f"-----BEGIN {'PRIVATE'} KEY-----{lines}\n-----END PRIVATE KEY-----"
+    database = holding([f"{key}\nThe puppy's door.\npassword: Tr0ub4dor-x9\n{key}"])
+    assert ids(database, "dog API_KEY=Zq81kfo20sLw") == [0]
+    tools.call("embed-multimodal", {"text": "password: Tr0ub4dor-x9"})
+    sent = json.dumps(service.requests)
+    assert "puppy" in sent and "/rerank" in sent
+    assert not any(secret in sent for secret in ("MIIEvQ", "Tr0ub4dor", "Zq81kfo"))

@@ -101,7 +101,7 @@ def test_a_query_has_a_limit():
         ids(SOME, "a" * (QUERY_LIMIT + 1))
 
 
-def test_narrow_asks_for_every_word_until_that_finds_nothing():
+def test_narrow_asks_for_all_of_a_name_until_that_finds_nothing():
     database = holding("red clay", "red glaze")
     assert ids(database, "red clay") == [0, 1]
     assert ids(database, "red clay", narrow=True) == [0]

@@ -10,20 +10,25 @@ from typing import Any
 from ...errors import UsageError
 from ...search import Among
 from .frontmatter import DEPTH_LIMIT, spelled, tags_of
-from .names import snake
+from .names import bare, snake
 from .saved import clean
 
 CONDITION_LIMIT = 100
 
 _COMPARISONS = {"$gt": ">", "$gte": ">=", "$lt": "<", "$lte": "<="}
+_LINK = re.compile(r"\[\[[^\[\]]+\]\]")
 _NUMBER = re.compile(r"[-+]?[0-9]+(?:\.[0-9]+)?(?:[eE][-+]?[0-9]+)?")
 
 
 def fields_of(value: Any, key: str = "") -> Iterator[tuple[str, str, float | None]]:
-    """A dotted key, text and number for each scalar. A list gives one for each of its items."""
+    """A dotted key, text and number for each scalar. A list gives one for each of its items.
+
+    Keys and texts are in lower case, as those of a filter are made to be.
+    """
     if isinstance(value, dict):
         for name, part in value.items():
-            yield from fields_of(tags_of(part) if name == "tags" else part, _dotted(key, name))
+            part = tags_of(part) if name.casefold() == "tags" else part
+            yield from fields_of(part, _dotted(key, name))
     elif isinstance(value, list):
         for item in value:
             yield from fields_of(item, key)
@@ -91,16 +96,16 @@ class Conditions:
 
 
 def _dotted(key: str, name: str) -> str:
-    return f"{key}.{name}" if key else name
+    return (f"{key}.{name}" if key else name).casefold()
 
 
 def _text(key: str, value: Any) -> str:
     text = clean(spelled(value))
+    if _LINK.fullmatch(text):
+        text = bare(text)
     if key == "type":
         return snake(text)
-    if key == "tags":
-        return text.lstrip("#").casefold()
-    return text.lower() if text in ("True", "False") else text
+    return (text.lstrip("#") if key == "tags" else text).casefold()
 
 
 def _number(value: Any) -> float | None:

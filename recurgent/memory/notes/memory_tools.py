@@ -49,16 +49,18 @@ def memory_search(
 @tool("memory_get", read_only=True, related=["memory_search"], example={"path": "MEMORY.md"})
 def memory_get(
     path: Identifier,
-    start: Annotated[int | None, spelled("from", "Accepted, and ignored.")] = None,
-    lines: Annotated[int | None, Field(description="Accepted, and ignored.")] = None,
+    start: Annotated[int | None, spelled("from", "The first line; the body's is 1.", ge=0)] = None,
+    lines: Annotated[int | None, Field(description="How many. If left out, all.", ge=1)] = None,
     project: ProjectName = None,
     output_format: OutputFormat = "text",
 ) -> Markdown:
-    """Give a whole note, under its title."""
+    """Give a note, or some lines of it, under its title."""
     note = read_note(path, project=project)
     if note.error:
         return Markdown(text=f"Note not found: {path}. Look for it with memory_search.")
-    return Markdown(text=f"# {note.title}\n\n{note.content}")
+    body, first = re.findall(r".*\n|.+", note.content or ""), (start or 1) - 1
+    past = f"(The note ends at line {len(body)}.)" if first else ""
+    return Markdown(text=f"# {note.title}\n\n{''.join(body[first:][:lines]) or past}")
 
 
 def _memory_lines(index: Index, words: list[str]) -> list[str]:
@@ -91,7 +93,7 @@ def _tasks(index: Index, query: str, words: list[str], project: str | None) -> l
     # Files in a tasks folder count too, whatever their type.
     filed = index.notes(
         "'/' || place GLOB '*/tasks/*' AND id NOT IN "
-        "(SELECT note FROM fields WHERE key = 'status' AND lower(value) IN ('done', 'abandoned')) "
+        "(SELECT note FROM fields WHERE key = 'status' AND value IN ('done', 'abandoned')) "
         "ORDER BY modified DESC"
     )
     read = (read_note(note.path, True, project) for note in filed)

@@ -7,12 +7,23 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
 
+from .frontmatter import spelled
+
 _KEY = re.compile(
     r"(?P<name>[^?(]+)(?P<optional>\?)?\s*"
     r"(?:\(\s*(?P<shape>array|enum|object)\s*(?:,.*)?\)(?P<optional_after>\?)?)?",
     re.IGNORECASE | re.DOTALL,
 )
-_SCALARS = ("string", "integer", "number", "boolean", "any")
+# Digits may be grouped, as in 1,200 or 1.200.000 or 1,20,000, and a decimal mark may be a comma.
+_WHOLE = r"[-+\u2212]?(?:\d+|\d{1,3}(?P<gap>[\s,._'\u2019])(?:\d{2,3}(?P=gap))*\d{3})"
+#: How the values of each scalar type are written.
+SCALARS = {
+    "boolean": re.compile("true|false|yes|no|on|off", re.IGNORECASE),
+    # One point alone marks a fraction: 1.250 is no integer.
+    "integer": re.compile(rf"(?![^.]*\.0*[1-9]\d*\Z){_WHOLE}(?:[.,]0+)?"),
+    "number": re.compile(rf"(?:{_WHOLE}(?:[.,]\d+)?|[-+\u2212]?\.\d+)(?:[eE][-+]?\d+)?"),
+    "string": re.compile(".*", re.DOTALL),
+}
 
 
 @dataclass(frozen=True)
@@ -23,6 +34,8 @@ class Field:
     required: bool = True
     is_array: bool = False
     choices: tuple[str, ...] = ()
+    #: The fields of an object.
+    parts: tuple[Field, ...] = ()
 
     @property
     def is_reference(self) -> bool:
@@ -75,11 +88,13 @@ def _field(key: str, value: Any) -> Field:
     if shape == "enum":
         return Field(name, "enum", required, choices=_choices(name, value))
     if shape == "object" or isinstance(value, Mapping):
-        return Field(name, "object", required, is_array)
+        inner = _fields(value, name) if isinstance(value, Mapping) else ()
+        return Field(name, "object", required, is_array, parts=inner)
     if isinstance(value, list):
         raise ValueError(f"`{name}` lists values, so its key must end in (enum)")
     kind = str(value or "").partition(",")[0].strip() or "any"
-    return Field(name, kind.lower() if kind.lower() in _SCALARS else kind, required, is_array)
+    is_scalar = kind.lower() in (*SCALARS, "any")
+    return Field(name, kind.lower() if is_scalar else kind, required, is_array)
 
 
 def _choices(name: str, value: Any) -> tuple[str, ...]:
@@ -89,4 +104,4 @@ def _choices(name: str, value: Any) -> tuple[str, ...]:
         value = [choice.strip().strip("\"'") for choice in listed.split(",") if choice.strip()]
     if not (value and isinstance(value, list)):
         raise ValueError(f"`{name}` is an enum, so it needs a list of values, such as [a, b]")
-    return tuple(map(str, value))
+    return tuple(map(spelled, value))

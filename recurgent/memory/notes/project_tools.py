@@ -110,7 +110,7 @@ def create_memory_project(
     output_format: OutputFormat = "text",
 ) -> CreatedProject:
     """Add a project. Its folder must be new or empty, or lie in the server's working directory or
-    in a folder that the server may write. A name in use succeeds, and keeps its folder.
+    in a folder that the server may write. A name in use succeeds only with the same folder.
     """
     folder = Path(os.path.realpath(os.path.expanduser(project_path)))
     if not (projects.in_use(project_name) or _is_allowed(folder)):
@@ -119,6 +119,7 @@ def create_memory_project(
             f"{folder} is hidden or already holds files, and the server was not given it.",
             recovery_suggestions=[
                 "Choose a new folder.",
+                "A person can add any folder: `recurgent project add NAME FOLDER`.",
                 "Whoever starts the server can allow it: `recurgent mcp --write FOLDER`.",
             ],
         )

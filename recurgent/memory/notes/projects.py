@@ -5,7 +5,9 @@ from __future__ import annotations
 import functools
 import hashlib
 import os
-from contextlib import AbstractContextManager
+import shlex
+from collections.abc import Iterator
+from contextlib import AbstractContextManager, contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal
@@ -24,6 +26,9 @@ NAME_LIMIT = 200
 _LIST_LIMIT = 4 * 2**20
 
 _served: str | None = None
+# The default that this process chose, by list and RECURGENT_NOTES. Each of two servers that set a
+# default, as Basic Memory's plugin has them do, must go on writing to its own project.
+_own_defaults: dict[tuple[Path, str], str] = {}
 
 
 @dataclass(frozen=True)
@@ -83,7 +88,8 @@ def in_use(name: str) -> Project | None:
 
 
 def default_name() -> str:
-    return _served or _read().defaults.get(_chosen_folder(), MAIN)
+    own = _own_defaults.get((_list_path(), _chosen_folder())) if _own_defaults else None
+    return _served or own or _read().defaults.get(_chosen_folder(), MAIN)
 
 
 def listed() -> list[Project]:
@@ -98,24 +104,60 @@ def listed() -> list[Project]:
 def add(
     name: str, folder: Path, workspace: str | None = None, default: bool = False
 ) -> tuple[Project, bool]:
-    """List any folder as a project. A name in use keeps its folder. Also says if it is new."""
+    """List any folder as a project. Also says if it is new. A name cannot change its folder."""
     name = name.strip()
     if not (name and name.isprintable() and len(name) <= NAME_LIMIT) or {"/", ":"} & set(name):
         raise UsageError(f"A project's name is 1 to {NAME_LIMIT} characters, without / or :.")
-    with locked(data_folder() / "projects.lock"):
-        known, taken = _read().model_copy(deep=True), in_use(name)
-        name = MAIN if _key(name) == MAIN else name
+    root = Path(os.path.realpath(os.path.expanduser(folder)))
+    with _changing() as known:
+        name, taken = MAIN if _key(name) == MAIN else name, in_use(name)
+        if taken and not _is_same(taken.root, root):
+            raise ToolError(
+                "ALREADY_EXISTS",
+                f"The project `{taken.name}` is the folder {taken.root}, not {root}. Choose "
+                f"another name, or free it: `recurgent project remove {shlex.quote(taken.name)}`.",
+            )
         if not taken:
-            root = folder.expanduser().resolve()
             try:
                 root.mkdir(parents=True, exist_ok=True)
             except OSError as error:
                 raise UsageError(f"{root} cannot be a folder: {error.strerror}.") from error
             known.projects[name] = _Entry(path=str(root), workspace=workspace or PERSONAL)
-        if default:
-            known.defaults[_chosen_folder()] = taken.name if taken else name
+    return set_default(name) if default else resolve(name), not taken
+
+
+def set_default(name: str) -> Project:
+    with _changing() as known:
+        project = resolve(name)
+        known.defaults[_chosen_folder()] = project.name
+    _own_defaults[_list_path(), _chosen_folder()] = project.name
+    return project
+
+
+def remove(name: str) -> Project:
+    """Take a project off the list. Its notes stay, and if it was the default, `main` is now."""
+    with _changing() as known:
+        project = resolve(name)
+        if project.name == MAIN and (_chosen_folder() or MAIN not in known.projects):
+            raise UsageError("`main` is always there. Set RECURGENT_NOTES to choose its folder.")
+        del known.projects[project.name]
+        known.defaults = {key: it for key, it in known.defaults.items() if it != project.name}
+    if _own_defaults.get(key := (_list_path(), _chosen_folder())) == project.name:
+        del _own_defaults[key]
+    return project
+
+
+@contextmanager
+def _changing() -> Iterator[_List]:
+    with locked(data_folder() / "projects.lock"):
+        known = _read().model_copy(deep=True)
+        yield known
         files.write_atomically(_list_path(), known.model_dump_json(indent=2).encode(), 0o600)
-    return resolve(name), not taken
+
+
+def _is_same(one: Path, other: Path) -> bool:
+    """A file system may know one folder by names that differ in case."""
+    return one == other or (one.exists() and other.exists() and one.samefile(other))
 
 
 def data_folder() -> Path:

@@ -73,7 +73,7 @@ def schema_validate(
     output_format: OutputFormat = "text",
 ) -> Validation:
     """Check notes against their schemas: one note, one type, or all that have a schema. A fault
-    is a missing required field, or a value outside an enum.
+    is a missing required field, a value of another type or outside an enum, or too many values.
     """
     index, name = locate(identifier or "", project, reading=True)
     if identifier:
@@ -111,23 +111,19 @@ def schema_infer(
     project: ProjectName = None,
     output_format: OutputFormat = "text",
 ) -> Inference:
-    """Suggest a Picoschema from the observations and relations that notes of a type share."""
+    """Suggest a Picoschema from the properties, observations and relations of a type's notes."""
     notes = _facts_of_type(index_of(projects.resolve(project)), note_type)
     found = schemas.frequencies(notes)
-    least = min(threshold, schemas.REQUIRED_SHARE)
-    fields: dict[str, picoschema.Field] = {}
-    for each in found:
-        if each.percentage >= least:
-            fields.setdefault(each.name, each.suggestion())
+    fields = {field.name: field for each, field in found if each.percentage >= threshold}
     return Inference(
         note_type=note_type,
         entity_type=note_type,
         notes_analyzed=len(notes),
-        field_frequencies=found,
+        field_frequencies=[each for each, _ in found],
         suggested_schema=dict(field.declaration() for field in fields.values()),
         suggested_required=[name for name, field in fields.items() if field.required],
         suggested_optional=[name for name, field in fields.items() if not field.required],
-        excluded=[each.name for each in found if each.name not in fields],
+        excluded=[each.name for each, _ in found if each.name not in fields],
     )
 
 
@@ -174,7 +170,7 @@ class _Schemas:
             named = (each for each in matching(self._index, name) if each in self._notes)
             if holder := self._by_entity.get(names.snake(name)) or next(named, None):
                 return self._in(holder)
-        return self.of_entity(note.type)
+        return next(filter(None, map(self.of_entity, schemas.types_in(note.type))), None)
 
     def of_entity(self, entity: str) -> Schema | None:
         holder = self._by_entity.get(names.snake(entity))
@@ -194,7 +190,8 @@ class _Schemas:
 
 def _of_type(index: Index, kind: str) -> list[Note]:
     types = (row[0] for row in index.query("SELECT DISTINCT type FROM notes"))
-    same = json.dumps([each for each in types if names.snake(each) == names.snake(kind)])
+    wanted = names.snake(names.bare(kind))
+    same = json.dumps([it for it in types if wanted in map(names.snake, schemas.types_in(it))])
     return index.notes("type IN (SELECT value FROM json_each(?)) ORDER BY path", same)
 
 
@@ -202,16 +199,17 @@ def _facts_of_type(index: Index, kind: str) -> list[Facts]:
     notes, facts = _of_type(index, kind), []
     for done, note in enumerate(notes):
         context.progress(done, len(notes), "reading notes")
-        facts.append(_facts(index, note, follow_links=True))
+        facts.append(_facts(index, note))
     return facts
 
 
-def _facts(index: Index, note: Note, follow_links: bool = False) -> Facts:
+def _facts(index: Index, note: Note) -> Facts:
     found: defaultdict[str, dict[str, list[str]]] = defaultdict(dict)
     for item in index.items("note = ? ORDER BY id", note.id):
         found[item.kind].setdefault(item.label, []).append(item.text)
-        if follow_links and item.kind == "relation" and (target := linked(index, item.text, note)):
-            found["target"].setdefault(item.label, []).append(target.type)
+        target = linked(index, item.text, note) if item.kind == "relation" else None
+        if target and target.type != "note":
+            found["target"].setdefault(item.label.casefold(), []).append(target.type)
     values = values_of(index, note)
     return Facts(note.title, values, found["observation"], found["relation"], found["target"])
 

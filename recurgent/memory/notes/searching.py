@@ -3,15 +3,14 @@
 from __future__ import annotations
 
 import json
-import re
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Any, Literal
 
 from ... import times
 from ...notices import notice_once
-from ...search import Among, Mode, excerpt
-from . import names
+from ...search import Among, Mode, TextIndex, excerpt
+from . import names, tag_queries
 from .filters import Conditions
 from .graph import Entry, entries_at
 from .index import Index
@@ -27,10 +26,6 @@ _MODES: dict[SearchType | None, Mode] = {
     "semantic": "vector",
     "hybrid": "hybrid",
 }
-_TAGS = re.compile(
-    r"(?:\bAND\s+)?(?P<negated>\bNOT\s+)?(?<!\S)(?P<bracket>\()?"
-    r"tag:(?P<tags>[^\s)]+(?:\s+OR\s+tag:[^\s)]+)*)(?(bracket)\)?)"
-)
 _EXCERPT, _EXCERPT_WITHIN = 500, 200_000
 
 _Scored = list[tuple[Entry, float]]
@@ -47,17 +42,7 @@ class Search:
     min_similarity: float | None = None
 
     def __post_init__(self) -> None:
-        self.query = _TAGS.sub(self._filter_by, clean(self.query)).strip()
-
-    def _filter_by(self, term: re.Match[str]) -> str:
-        """`tag:a,b` wants both, and `tag:a OR tag:b` either."""
-        choices = re.split(r"\s+OR\s+tag:", term["tags"])
-        tags = [tag for choice in choices for tag in choice.split(",") if tag]
-        tagged = Conditions()
-        tagged.match({"tags": {"$in": tags} if choices[1:] else tags})
-        sql, values = tagged.among()
-        self.conditions.add(f"id {'NOT IN' if term['negated'] else 'IN'} ({sql})", *values)
-        return ""
+        self.query, self._formula, self._is_exact = tag_queries.split(clean(self.query).strip())
 
     def page(self, number: int, size: int) -> SearchPage:
         entries, total = self.best(number * size)
@@ -75,7 +60,7 @@ class Search:
     def best(self, limit: int) -> tuple[_Scored, int]:
         """The first `limit` matches, and how many there are. Without a query, the latest."""
         if self.search_type == "permalink" and self.query:
-            allowed = {row[0] for row in self.index.query(*self.conditions.among())}
+            allowed = {row[0] for row in self.index.query(*self._among(False))}
             entries = entries_at(self.index, names.bare(self.query))
             matches = [(entry, 1.0) for entry in entries if entry.note.id in allowed]
             return matches[:limit], len(matches)
@@ -92,15 +77,35 @@ class Search:
         return scored[:limit], total
 
     def _among(self, of_items: bool) -> Among:
-        notes = self.conditions.among()
-        if not of_items:
-            return notes
-        listed = "IN (SELECT lower(value) FROM json_each(?))"
-        sql = f"SELECT id FROM items WHERE note IN ({notes.sql}) AND kind {listed}"
-        values = [*notes.values, json.dumps(self.kinds)]
-        if self.categories:
-            return Among(f"{sql} AND lower(label) {listed}", [*values, json.dumps(self.categories)])
-        return Among(sql, values)
+        sql, values = self.conditions.among()
+        if of_items:
+            listed = "IN (SELECT lower(value) FROM json_each(?))"
+            sql = f"SELECT id FROM items WHERE note IN ({sql}) AND kind {listed}"
+            values = [*values, json.dumps(self.kinds)]
+            if self.categories:
+                sql += f" AND lower(label) {listed}"
+                values = [*values, json.dumps(self.categories)]
+        if not self._formula:
+            return Among(sql, values)
+
+        def select(wanted: Conditions | str) -> set[int]:
+            if isinstance(wanted, str):
+                words, field = self._words(of_items), self._field(of_items)
+                return self.index.ask(lambda database: words.holding(database, wanted, field))
+            sql, values = wanted.among()
+            sql = f"SELECT id FROM items WHERE note IN ({sql})" if of_items else sql
+            return {id for [id] in self.index.query(sql, values)}
+
+        ids = json.dumps([*tag_queries.meeting(self._formula, select)])
+        return Among(f"{sql} AND id IN (SELECT value FROM json_each(?))", [*values, ids])
+
+    def _words(self, of_items: bool) -> TextIndex:
+        if of_items:
+            self.index.prepare_items()
+        return ITEMS if of_items else NOTES
+
+    def _field(self, of_items: bool) -> str | None:
+        return "title" if self.search_type == "title" and not of_items else None
 
     def _latest(self, of_items: bool, limit: int) -> tuple[dict[int, float], int]:
         sql, values = self._among(of_items)
@@ -110,12 +115,10 @@ class Search:
         return {row[0]: 1.0 for row in rows}, total
 
     def _ranked(self, of_items: bool, limit: int) -> tuple[dict[int, float], int]:
-        if of_items:
-            self.index.prepare_items()
-        words = ITEMS if of_items else NOTES
+        words, is_narrowed = self._words(of_items), of_items or self.conditions or self._formula
         options: dict[str, Any] = {
-            "among": self._among(of_items) if of_items or self.conditions else None,
-            "field": "title" if self.search_type == "title" and not of_items else None,
+            "among": self._among(of_items) if is_narrowed else None,
+            "field": self._field(of_items),
             "narrow": True,
         }
         mode, floor = _MODES.get(self.search_type, "text"), self.min_similarity
@@ -124,6 +127,10 @@ class Search:
                 database, self.query, limit + 1, mode=mode, min_similarity=floor, **options
             )
         )
+        if self._is_exact:  # What only a tag finds comes after what the words find.
+            latest, total = self._latest(of_items, limit)
+            scores = dict(hits) | dict.fromkeys(latest, 0.0) | dict(hits)
+            return dict([*scores.items()][:limit]), total
         total = len(hits)
         if total > limit:
             total = max(total, self.index.ask(lambda db: words.count(db, self.query, **options)))

@@ -193,7 +193,7 @@ def test_a_client_adds_only_folders_that_expose_nothing_new(save, tmp_path):
     assert notes.create_memory_project("vault", "vault").created
     assert notes.read_note("vault::a").content == notes.read_note("vault/a").content == "a"
     assert notes.read_note("vault::a", project="main").error
-    again = notes.create_memory_project("vault", str(tmp_path / "private"), set_default=True)
+    again = notes.create_memory_project("vault", "vault", set_default=True)
     assert again.already_exists and again.is_default and again.path.endswith("vault")
     assert [it.name for it in notes.list_memory_projects("team").projects] == ["new"]
     assert [it.name for it in notes.list_workspaces().workspaces] == ["personal", "team"]
