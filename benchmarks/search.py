@@ -1,4 +1,4 @@
-"""How text search grows from 1,000 to 10,000 documents, and what its shortlist costs in quality.
+"""How text search grows from 1,000 to 10,000 documents, and that it loses no hit by that.
 
 Documents have 200 words, drawn by Zipf's law from 20,000. Times are of the index alone.
 """
@@ -21,6 +21,7 @@ WORDS = ["".join(chance.choices("bcdfgklmnprtaeiou", k=7)) for _ in range(20_000
 WEIGHTS = [*itertools.accumulate(1 / rank for rank in range(1, len(WORDS) + 1))]
 QUERIES = {kind: [WORDS[rank] for rank in ranks] for kind, ranks in RANKS.items()}
 QUERIES["two common"] = [f"{WORDS[rank]} {WORDS[2 * rank]}" for rank in (3, 10, 20)]
+QUERIES["a question"] = [" ".join(WORDS[rank * 4**n] for n in range(6)) for rank in (1, 3, 10)]
 
 
 def words(count):

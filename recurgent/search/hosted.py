@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import functools
+import re
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any, NamedTuple
 
@@ -29,6 +30,9 @@ SERVICES = {
 }
 _RERANKER = "rerank-2.5"
 _TIMEOUT_SECONDS, _TRIES, _LONGEST_PAUSE = 30, 3, 5
+# How notes name a value without the one colon that the masker looks for: `- [name] value`,
+# `| name | value` and `name:: value`.
+_LABEL = re.compile(r"^ *(?:[-*+] \[([\w -]+)\]|\| *(\w[\w -]*)\||([\w -]+)::) +", re.MULTILINE)
 
 
 class _Item(BaseModel):
@@ -115,7 +119,7 @@ class Embedder:
     def embed(self, texts: Sequence[str], are_queries: bool) -> Vectors:
         import numpy as np
 
-        body: dict[str, Any] = {"model": self._model, "input": [*map(redact_secrets, texts)]}
+        body: dict[str, Any] = {"model": self._model, "input": [*map(_masked, texts)]}
         if self._service == "voyage":
             body["input_type"] = "query" if are_queries else "document"
         else:
@@ -128,7 +132,7 @@ class Reranker:
         self._model, self._endpoint = model or _RERANKER, Endpoint("voyage")
 
     def relevance(self, query: str, texts: Sequence[str]) -> list[float]:
-        query, *documents = map(redact_secrets, [query, *texts])
+        query, *documents = map(_masked, [query, *texts])
         body = {"model": self._model, "query": query, "documents": documents}
         items = self._endpoint.post("rerank", body, len(texts))
         scores = [item.relevance_score for item in items if item.relevance_score is not None]
@@ -139,7 +143,11 @@ class Reranker:
 
 def shown_to(model: object, text: str) -> str:
     """Masks a text for a hosted model before it is cut, since half a secret is not recognised."""
-    return redact_secrets(text) if isinstance(model, Embedder | Reranker) else text
+    return _masked(text) if isinstance(model, Embedder | Reranker) else text
+
+
+def _masked(text: str) -> str:
+    return redact_secrets(_LABEL.sub(lambda label: f"{label[label.lastindex or 0]}: ", text))
 
 
 @functools.cache

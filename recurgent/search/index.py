@@ -63,11 +63,11 @@ class TextIndex(Tables):
         if limit < 1 or not (expressions := parsed.expressions(narrow)):
             return []
 
-        def by_words(limit: int | None) -> list[Hit]:
+        def by_words(limit: int | None, by_term: bool = True) -> list[Hit]:
             # A formula is scored as it stands, since it may repeat a term.
             terms = [] if parsed.strict else [_in(field, term) for term in parsed.terms]
             for expression in expressions:
-                is_loose = expression == parsed.any_term and len(terms) > 1
+                is_loose = by_term and expression == parsed.any_term and len(terms) > 1
                 where = _in(field, expression), among, is_loose
                 ranking = Ranking(database, self._name, self._weights.values(), statistics, *where)
                 counts = {term: count(term) for term in terms}
@@ -81,7 +81,8 @@ class TextIndex(Tables):
         if mode in ("vector", "hybrid") or (mode == "best" and not field and choices.embeds()):
             cosines = self._by_meaning(database, query, among, patient=mode != "best")
         if cosines:
-            words = [] if mode == "vector" else by_words(None)
+            # A broad search keeps FTS5's weights, which are quicker and blend better on LoCoMo.
+            words = [] if mode == "vector" else by_words(None, by_term=narrow)
             floor = LEAST_SIMILARITY if min_similarity is None else min_similarity
             if parsed.strict and mode != "vector":
                 floor = math.inf

@@ -54,7 +54,7 @@ class Ranking(NamedTuple):
     #: What a document must match.
     expression: str
     among: Among | None
-    #: Whether any term is enough. If not, FTS5 scores the whole expression at once.
+    #: Whether terms are scored one by one, for which any of them must be enough to match.
     is_loose: bool
 
     def best(self, counts: Mapping[str, int], limit: int | None) -> list[tuple[int, float]]:

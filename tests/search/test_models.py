@@ -203,7 +203,9 @@ def test_a_hosted_model_is_sent_no_secret(service, monkeypatch):
     monkeypatch.setenv("RECURGENT_RERANKER", "voyage")
     lines = "".join(f"\nMIIEvQIBADANBgkqhkiG9w0BAQEFAASC{n:032}" for n in range(50))
     key = f"-----BEGIN {'PRIVATE'} KEY-----{lines}\n-----END PRIVATE KEY-----"
-    database = holding([f"{key}\nThe puppy's door.\npassword: Tr0ub4dor-x9\n{key}"])
+    labels = ("password:", "- [password]", "| Password |", "password::")
+    named = "".join(f"{label} Tr0ub4dor-x9\n" for label in labels)
+    database = holding([f"{key}\nThe puppy's door.\n{named}{key}"])
     assert ids(database, "dog API_KEY=Zq81kfo20sLw") == [0]
     tools.call("embed-multimodal", {"text": "password: Tr0ub4dor-x9"})
     sent = json.dumps(service.requests)

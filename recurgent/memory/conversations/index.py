@@ -13,7 +13,7 @@ from pathlib import Path
 
 from ...errors import UsageError
 from ...notices import notice_once
-from ...search import Mode, TextIndex
+from ...search import Mode, TextIndex, choices
 from ...search.derived import using
 from ...search.words import wording
 from ...storage import files
@@ -34,6 +34,9 @@ _PAUSE = dt.timedelta(minutes=30)
 _CONTEXT_LENGTH = 1000
 _CANDIDATES = 200
 _OTHER_SPEAKERS, _SHARE_OF_DAY = 0.7, 0.2
+# A short turn, such as a greeting, is found by its neighbours' words and tells little itself.
+# A model of meaning sees that, so length counts only in a search by words.
+_SHORT, _LONG, _POWER_OF_LENGTH = 80, 300, 0.2
 
 # An answer seldom repeats the words of its question, so a turn is also known by those around it.
 _INDEX = TextIndex("turns_text", said=1, day=2, before=0.6, after=0.35, around=0.25)
@@ -99,9 +102,12 @@ def _ranked(
     named = {name for name in {row["speaker"] for row, _ in found} if wording(name) in asked}
     # A day on which the subject came up is likely to hold more about it.
     best_of_day = {row["path"]: score for row, score in reversed(found)}
+    is_by_words = mode == "text" or (mode == "best" and not choices.embeds())
+    power = _POWER_OF_LENGTH if is_by_words else 0
 
     def weighed(row: sqlite3.Row, score: float) -> tuple[sqlite3.Row, float]:
         score += _SHARE_OF_DAY * (best_of_day[row["path"]] - score)
+        score *= (min(max(len(row["text"]), _SHORT), _LONG) / _LONG) ** power
         return row, score * (_OTHER_SPEAKERS if named and row["speaker"] not in named else 1)
 
     return sorted((weighed(*each) for each in found), key=lambda each: -each[1])[:limit]
