@@ -32,7 +32,9 @@ _RERANKER = "rerank-2.5"
 _TIMEOUT_SECONDS, _TRIES, _LONGEST_PAUSE = 30, 3, 5
 # How notes name a value without the one colon that the masker looks for: `- [name] value`,
 # `| name | value` and `name:: value`.
-_LABEL = re.compile(r"^ *(?:[-*+] \[([\w -]+)\]|\| *(\w[\w -]*)\||([\w -]+)::) +", re.MULTILINE)
+_LABEL = re.compile(
+    r"^ *(?:[-*+] \[([\w -]+)\]|\| *(\w+(?:[ -]\w+)*) *\||([\w -]+)::) +", re.MULTILINE
+)
 
 
 class _Item(BaseModel):
