@@ -11,6 +11,7 @@ import math
 import re
 from collections import Counter
 from collections.abc import Iterable
+from typing import Any
 
 from ..storage.database import MEMORY, Database
 from .words import TOKENIZER
@@ -33,21 +34,23 @@ _stemmer = Database(
 
 
 def entries(texts: Iterable[str], weights: Iterable[float], usual_length: float) -> str:
-    """An entry for each prominent word of a document."""
+    """A stem and its tier for each prominent word. The more prominent sorts first."""
     fields = [_WORD.findall(text) for text in texts]
     _learn(set().union(*fields))
-    counts: dict[str, float] = {}
+    counts: Counter[Any] = Counter()
     for words, weight in zip(fields, weights, strict=True):
-        for stem, count in Counter([_stems.get(word, word) for word in words]).items():
-            counts[stem] = counts.get(stem, 0) + count * weight
-    scale = 0.25 + 0.75 * sum(map(len, fields)) / usual_length
-    least = LEAST * scale
-    return " ".join(_entry(stem, count / scale) for stem, count in counts.items() if count >= least)
-
-
-def _entry(stem: str, prominence: float) -> str:
-    """A stem and its tier. Entries sort by stem, and then the most prominent first."""
-    return f"{stem}_{max(_TIERS - int(math.log(prominence / LEAST, _STEP)), 0):02}"
+        stems = map(_stems.get, words, words)
+        # Counting plain items is several times as quick, and most words are in such a field.
+        counts.update(
+            stems if weight == 1 else {it: n * weight for it, n in Counter(stems).items()}
+        )
+    least = LEAST * (0.25 + 0.75 * sum(map(len, fields)) / usual_length)
+    tiers = {
+        count: f"_{max(_TIERS - int(math.log(count / least, _STEP)), 0):02}"
+        for count in {*counts.values()}
+        if count >= least
+    }
+    return " ".join([stem + tiers[count] for stem, count in counts.items() if count >= least])
 
 
 def ceiling(entry: str) -> float:
@@ -65,7 +68,8 @@ def _learn(words: set[str]) -> None:
     """Ask the tokenizer for the stems of new words. A score counts `fired` and `firing` as one."""
     if len(_stems) > _STEMS_KEPT:
         _stems.clear()
-    if new := [word for word in words.difference(_stems) if word.isascii()]:
+    # The stemmer changes only the endings of English words.
+    if new := [word for word in words.difference(_stems) if word.isascii() and word[-1] > "9"]:
         with _stemmer.writing() as connection:
             connection.execute("INSERT INTO words (rowid, text) VALUES (1, ?)", [" ".join(new)])
             found = connection.execute("SELECT offset, term FROM stems")
