@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Iterable
 
 from ...errors import UsageError
@@ -20,6 +21,10 @@ def search(root: Root, query: str, limit: int) -> Iterable[Passage]:
     stems = {word[:_STEM] for word in telling(query)}
     try:
         expressions = Query(query, lambda _: True).expressions(narrow=True)
+        # Thoth's index holds words as they were written, and not folded as a query's are.
+        expressions += [f'"{word}"' for word in re.findall(r"\w+", query) if not word.isascii()][
+            :20
+        ]
         found = [e for each in expressions for e in episodes.matching(root, each, _CANDIDATES)]
     except UsageError as error:
         notice_once(f"episodes are left out of recalls: {error}")

@@ -5,7 +5,6 @@ from __future__ import annotations
 import datetime as dt
 import hashlib
 import os
-import re
 import sqlite3
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
@@ -17,9 +16,11 @@ from ...search import Mode, TextIndex, choices
 from ...search.derived import using
 from ...search.words import wording
 from ...storage import files
+from ...storage.changes import change, retrying
 from ...storage.database import Database
 from ...tools import context as caller
 from ..notes.folder import NOTE_LIMIT
+from ..notes.names import DAILY_CONVERSATIONS
 from ..notes.projects import Project
 from ..notes.saved import Saved, Splice
 from . import markdown
@@ -27,7 +28,6 @@ from .markdown import Said
 
 FOLDER = "conversations"
 
-_DAILY_NOTE = re.compile(r"conversations-(\d{4}-\d\d-\d\d)\.md", re.IGNORECASE)
 _MONTHS = "January February March April May June July August September October November December"
 # Turns further apart than this belong to different conversations.
 _PAUSE = dt.timedelta(minutes=30)
@@ -54,6 +54,24 @@ _SCHEMA = """
 def append(project: Project, at: dt.datetime, turns: Sequence[Said]) -> str:
     """Add to the note of that day. Returns its path in the project."""
     day = at.date()
+
+    def add(path: Path, is_new: bool) -> None:
+        saved = Saved() if is_new else _read(path)
+        addition = "" if saved.text else markdown.heading(day)
+        if saved.text and not saved.text.endswith("\n"):
+            addition = "\n"
+        addition += markdown.block(f"{at:%H:%M}", turns)
+        data = bytes(saved.spliced([Splice(len(saved.text), len(saved.text), addition)]))
+        if len(data) > NOTE_LIMIT:
+            raise UsageError(
+                f"Nothing was added: {path} would be larger than {NOTE_LIMIT // 2**20} MiB. "
+                "Capture less, or into another project."
+            )
+        if is_new:
+            files.write_atomically(path, data)
+        else:
+            change(path, saved.original, data)
+
     with project.locked():
         existing = sorted(name for name, date, _ in _daily_notes(project.root) if date == day)
         name = existing[-1] if existing else f"{FOLDER}/conversations-{day}.md"
@@ -61,18 +79,7 @@ def append(project: Project, at: dt.datetime, turns: Sequence[Said]) -> str:
         try:
             if not path.resolve().is_relative_to(project.root) or path.is_symlink():
                 raise ValueError("it is behind a link")
-            saved = _read(path) if existing else Saved()
-            addition = "" if saved.text else markdown.heading(day)
-            if saved.text and not saved.text.endswith("\n"):
-                addition = "\n"
-            addition += markdown.block(f"{at:%H:%M}", turns)
-            data = bytes(saved.spliced([Splice(len(saved.text), len(saved.text), addition)]))
-            if len(data) > NOTE_LIMIT:
-                raise UsageError(
-                    f"Nothing was added: {path} would be larger than {NOTE_LIMIT // 2**20} MiB. "
-                    "Capture less, or into another project."
-                )
-            files.rewrite(path, data)
+            retrying(lambda: add(path, is_new=not existing))
         except (OSError, ValueError) as error:
             raise UsageError(f"Nothing was added to {path}: {error}. Move it away.") from error
     return name
@@ -119,7 +126,7 @@ def _daily_notes(root: Path) -> Iterator[tuple[str, dt.date, os.DirEntry[str]]]:
         folder = root / prefix
         if folder.is_dir() and folder.resolve().is_relative_to(root):
             for entry in [*os.scandir(folder)]:
-                named = _DAILY_NOTE.fullmatch(entry.name)
+                named = DAILY_CONVERSATIONS.fullmatch(entry.name)
                 if named and entry.is_file(follow_symlinks=False):
                     with suppress(ValueError):  # No such day.
                         yield prefix + entry.name, dt.date.fromisoformat(named[1]), entry
@@ -140,13 +147,13 @@ def _update(database: Database, root: Path) -> None:
     with database.writing() as connection:
         changes = _changes(database, root)  # Another process may have been first.
         with caller.tracking("indexing conversations", len(changes)) as progress:
-            for done, (name, change) in enumerate(sorted(changes.items())):
+            for done, (name, found) in enumerate(sorted(changes.items())):
                 progress(done)
                 connection.execute("DELETE FROM days WHERE path = ?", [name])
-                if change is None:
+                if found is None:
                     _index(connection, name, dt.date.min, [])
                     continue
-                day, stamp = change
+                day, stamp = found
                 connection.execute("INSERT INTO days VALUES (?, ?)", [name, stamp])
                 try:
                     turns = markdown.turns_in(_read(root / name).text, day)

@@ -9,6 +9,9 @@ from collections.abc import Callable
 from ...errors import UsageError
 from .saved import clean
 
+#: The name of the file that holds a day's conversations.
+DAILY_CONVERSATIONS = re.compile(r"conversations-(\d{4}-\d\d-\d\d)\.md", re.IGNORECASE)
+
 _FILE_NAME_BYTES = 240
 _HAN = "\u3000-\u303f\u3400-\u4dbf\u4e00-\u9fff"
 _FOREIGN = re.compile(f"[^\x00-\x7f{_HAN}]+")

@@ -20,7 +20,7 @@ Origin = Literal["observation", "property", "relation"]
 #: The values that a note gives under one name, by where it gives them.
 Uses = dict[Origin, list[Any]]
 
-OPTIONAL_SHARE, DROPPED_SHARE = 0.25, 0.10
+REQUIRED_SHARE, OPTIONAL_SHARE, DROPPED_SHARE = 0.95, 0.25, 0.10
 _SAMPLES = 5
 # These keys say how a note is filed, and not what it is about, so they are never suggested.
 _OWN_KEYS = {"title", "type", "permalink", "tags", "aliases", "created", "modified", "schema"}
@@ -199,7 +199,7 @@ def _properties(values: Mapping[str, Any]) -> dict[str, Uses]:
 
 
 def frequencies(notes: Sequence[Facts]) -> list[tuple[Frequency, Field]]:
-    """Of every name, the commonest first, each with a field that all of these notes meet."""
+    """Of every name, the commonest first, each with a field of a type that all its values fit."""
     spellings = {name.casefold(): name for note in reversed(notes) for name in note.subjects()}
     users: defaultdict[str, list[Facts]] = defaultdict(list)
     for note in notes:
@@ -225,13 +225,15 @@ def _frequency(name: str, users: list[Facts], total: int) -> tuple[Frequency, Fi
     # A capital is what makes a field a reference.
     targets = Counter(kind[:1].upper() + kind[1:] for each in types for kind in types_in(each))
     target = next((kind for kind, _ in targets.most_common(1)), None) if is_linked else None
-    is_array = any(len(each) > 1 for _, each in given) or any(
-        isinstance(note.front_matter.get(name), list) for note in users
+    repeating = sum(
+        isinstance(note.front_matter.get(name), list) or max(map(len, each.values())) > 1
+        for note, each in zip(users, uses, strict=True)
     )
+    is_array = 2 * repeating > len(users)
     kinds = [*filter(None, [target]), "Note"] if is_linked else ["string", "object", "any"]
     if not (is_linked or any(isinstance(value, str) for value in values)):
         kinds = [*SCALARS, *kinds]
-    fields = (Field(name, kind, len(users) == total, is_array) for kind in kinds)
+    fields = (Field(name, kind, False, True) for kind in kinds)
     field = next(
         field
         for field in fields
@@ -247,7 +249,7 @@ def _frequency(name: str, users: list[Facts], total: int) -> tuple[Frequency, Fi
         sample_values=[*dict.fromkeys(map(spelled, values))][:_SAMPLES],
         is_array=is_array,
         target_type=target,
-    ), field
+    ), Field(name, field.type, len(users) / total >= REQUIRED_SHARE, is_array)
 
 
 def drift(
@@ -268,6 +270,6 @@ def drift(
             where = {"declared_in": f"the schema of {schema.entity}"}
             dropped.append((used or unused).model_copy(update=where))
         if used and used.is_array != field.is_array and field.type not in ("enum", "array"):
-            said = "an array, but always has one" if field.is_array else "single, but has several"
-            changes.append(f"{field.name}: declared {said}")
+            declared, usual = ("an array", "one") if field.is_array else ("single", "several")
+            changes.append(f"{field.name}: declared {declared}, but usually has {usual}")
     return [each for each in seen.values() if each.percentage >= OPTIONAL_SHARE], dropped, changes

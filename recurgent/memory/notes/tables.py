@@ -158,7 +158,8 @@ def make_searchable(connection: sqlite3.Connection, limit: int) -> None:
     rows = connection.execute("SELECT * FROM items WHERE NOT searchable LIMIT ?", (limit,))
     items = [Item(*row) for row in rows]
     for item in items:
-        ITEMS.put(connection, item.id, text=f"{item.label} {item.text} {item.context or ''}")
+        # With the colon, a secret after a label such as `password` is masked for a hosted model.
+        ITEMS.put(connection, item.id, text=f"{item.label}: {item.text} {item.context or ''}")
         connection.execute("UPDATE items SET searchable = 1 WHERE id = ?", (item.id,))
 
 
@@ -191,7 +192,8 @@ def _hand_on(connection: sqlite3.Connection, permalink: str) -> None:
 def _set_permalink(connection: sqlite3.Connection, note: Note, permalink: str) -> None:
     connection.execute("UPDATE notes SET permalink = ? WHERE id = ?", (permalink, note.id))
     connection.execute(
-        "UPDATE fields SET value = ? WHERE note = ? AND +key = 'permalink'", (permalink, note.id)
+        "UPDATE fields SET value = ? WHERE note = ? AND +key = 'permalink'",
+        (permalink.casefold(), note.id),
     )
     _name(connection, note._replace(permalink=permalink))
 

@@ -4,18 +4,19 @@ from __future__ import annotations
 
 import contextlib
 import hashlib
-import os
 import posixpath
 from collections.abc import Callable, Iterator
+from dataclasses import replace
 from typing import Any
 
 from ...errors import RecurgentError, UsageError
 from ...notices import notice_once
 from ...storage.changes import retrying
+from ...storage.redaction import redact_secrets
 from ...tools import ToolError
-from . import frontmatter, moving, names, trash
+from . import frontmatter, moving, names, placing, trash
 from .edits import Edit
-from .folder import File, is_note, same_name
+from .folder import File
 from .index import Index
 from .lookup import matching, open_note, prefix_of
 from .results import Deleted, Edited, Moved, Written
@@ -48,6 +49,7 @@ def write(
 ) -> Written:
     """With a `stem` for the file's name, the note is a new one even if another has its title."""
     title, content = clean(title).strip(), clean(content).removeprefix("\ufeff")
+    content = _discreet(f"{names.stem(title)}.md", content)
     given = frontmatter.parse(content)
     if given.broken:
         raise UsageError(f"`content` cannot be saved. {given.problem}")
@@ -58,9 +60,9 @@ def write(
     body += "" if body.endswith("\n") or not body else "\n"
 
     def attempt() -> Written:
-        usual = _within(index, directory, names.file_name(stem or title))
-        note = None if stem else _titled(index, title, usual)
-        path = note.path if note else _free_path(index, usual)
+        usual = placing.within(index, directory, names.file_name(stem or title))
+        note = None if stem else placing.titled(index, title, usual)
+        path = note.path if note else placing.free_path(index, usual)
         old = index.folder.read(path)
         if note and old and not (overwrite or expected_checksum):
             fields = named(note) | {"checksum": checksum(old.data)}
@@ -91,6 +93,7 @@ def edit(
 
     with changing(index):
         if opened := open_note(index, name, exact=True):
+            change = replace(change, content=_discreet(opened.note.path, change.content))
             fields = _revised(index, opened.note, edited)
             return Edited(**fields, operation=change.operation, fileCreated=False)
         page = names.page_of(name)
@@ -154,14 +157,14 @@ def move(
         if (
             done
             and is_repeated
-            and done.target == _destination(index, done.source, folder, path, is_directory)
+            and done.target == placing.destination(index, done.source, folder, path, is_directory)
         ):
             return moved(done.source, done.target, len(done.notes), done.changed)
         if not source:
             return Moved(moved=False, source=name, error=NOT_FOUND)
-        if (target := _destination(index, source, folder, path, is_directory)) == source:
+        if (target := placing.destination(index, source, folder, path, is_directory)) == source:
             return moved(source, target, len(notes), [])
-        if index.folder.occupied(_as_spelled(index, target), source):
+        if index.folder.occupied(placing.as_spelled(index, target), source):
             return Moved(moved=False, source=source, destination=target, error="DESTINATION_EXISTS")
         return moved(source, target, len(notes), moving.move(index, source, target).changed)
 
@@ -221,66 +224,6 @@ def _chosen(index: Index, name: str, is_directory: bool) -> tuple[str | None, li
     return directory if (index.folder.root / directory).is_dir() else None, notes
 
 
-def _destination(
-    index: Index, source: str, folder: str | None, path: str | None, is_directory: bool
-) -> str:
-    if path is None or path.endswith("/"):
-        return _within(index, path or folder or "", posixpath.basename(source))
-    if is_directory or is_note(path):
-        return index.folder.placed(path)
-    if (index.folder.root / index.folder.checked(path)).is_dir():
-        return _within(index, path, posixpath.basename(source))
-    return index.folder.placed(f"{path}.md")
-
-
-def _within(index: Index, directory: str, name: str) -> str:
-    directory = clean(directory).strip().rstrip("/")
-    return index.folder.placed(f"{directory}/{name}" if directory else name)
-
-
-def _as_spelled(index: Index, path: str) -> str:
-    """The existing file's path, if it differs only in case or in how accents are written."""
-    return same_name(path, [note.path for note in index.named(path)])
-
-
-def _titled(index: Index, title: str, usual: str) -> Note | None:
-    """The note that a title means, in the folder of `usual`, which is the file's usual name.
-
-    `A < B` and `A > B` have one usual name and are two notes, while a file that a person named
-    `ferry-times.md` may hold the note `Ferry Times`.
-    """
-    usual, folder = _as_spelled(index, usual), posixpath.dirname(usual)
-
-    def in_folder() -> list[Note]:
-        return [it for it in index.named(title) if posixpath.dirname(it.path) == folder]
-
-    if (near := in_folder()) or os.path.lexists(index.folder.root / usual):
-        index.refresh({usual, *(it.path for it in near)})  # An editor may have just changed them.
-        near = in_folder()
-    wanted = names.stem(title).casefold()
-    found = [it for it in near if names.stem(it.title).casefold() == wanted]
-    if len(found) > 1 and usual not in (it.path for it in found):
-        raise ToolError(
-            "AMBIGUOUS_IDENTIFIER",
-            f"{len(found)} notes there have that title. Edit one by its path: "
-            f"{', '.join(it.path for it in found[:10])}.",
-        )
-    by_name = (
-        it
-        for it in near
-        if names.title_from(it.path).casefold() == wanted
-        and names.stem_for(it.title).casefold() != wanted
-    )
-    return min(found, key=lambda it: it.path != usual, default=next(by_name, None))
-
-
-def _free_path(index: Index, usual: str) -> str:
-    def is_taken(stem: str) -> bool:
-        return os.path.lexists(index.folder.root / _as_spelled(index, f"{stem}.md"))
-
-    return index.folder.checked(f"{names.first_free(names.stem(usual), is_taken)}.md")
-
-
 def _front_matter_of_new(
     index: Index, path: str, values: dict[str, Any], is_named_by_title: bool
 ) -> str:
@@ -301,6 +244,12 @@ def _overwritten(saved: Saved, values: dict[str, Any], body: str) -> Saved:
     gap = "\n" if saved.text[: front.end].endswith("\n") else "\n\n"
     new_body = Splice(front.end, size, gap + body)
     return saved.spliced([*frontmatter.setting(saved.text, values), new_body])
+
+
+def _discreet(path: str, content: str) -> str:
+    """Basic Memory's plugin captures conversations as ordinary edits, which nobody has read."""
+    is_captured = names.DAILY_CONVERSATIONS.fullmatch(posixpath.basename(path))
+    return redact_secrets(content) if is_captured else content
 
 
 def _without_own(metadata: dict[str, Any]) -> dict[str, Any]:

@@ -131,3 +131,8 @@ def test_a_bare_interpreter_can_import_it():
     code = "import sys; sys.path[:0] = sys.argv[1:]; import recurgent.memory.codebase.episodes"
     package = episodes.__file__.rpartition("recurgent/memory")[0]
     subprocess.run([sys.executable, "-S", "-c", code, package], check=True)
+
+
+def test_an_episode_is_found_by_a_word_that_folding_changes(root):
+    episodes.append(root, "file_changed", summary="أصلحت الفرن", path="a.py")
+    assert len(hits("أصلحت")) == 1

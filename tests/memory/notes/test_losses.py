@@ -208,3 +208,11 @@ def test_extended_attributes_survive_an_edit(save):
     os.utime(file, (0, 0))
     notes.write_note("Kiln", "New", overwrite=True)
     assert os.getxattr(file, "user.label") == b"red" and file.stat().st_mtime > 0
+
+
+def test_conversations_that_arrive_as_edits_are_redacted(save):
+    said = "**User:**\nThe password: hunter2-Xk9 is for staging."
+    notes.write_note("conversations-2031-03-09", said, "conversations")
+    for name in ("conversations-2031-03-09", "conversations-2031-03-10", "Accounts"):
+        notes.edit_note(name, "append", said)
+        assert ("hunter2" in notes.read_note(name).content) == (name == "Accounts")
