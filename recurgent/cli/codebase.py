@@ -61,6 +61,9 @@ def query(
     text: Annotated[list[str], typer.Argument(help="A question, words or a symbol.")],
     top_k: TopK = 8,
     answer: Annotated[bool, typer.Option("--answer", help="Add a model's cited answer.")] = False,
+    neighbours: Annotated[
+        int, typer.Option(min=0, max=10**6, help="How many callers and so on, with --json.")
+    ] = 8,
     root: options.Root = None,
     as_json: options.Json = False,
     *,
@@ -70,7 +73,7 @@ def query(
     from ..memory.codebase.code_tools import heading, thoth_recall
 
     with options.serving("query", settings, str(_existing(root).path)):
-        found = thoth_recall(" ".join(text), top_k, answer)
+        found = thoth_recall(" ".join(text), top_k, answer, neighbours)
     if as_json:
         print(json.dumps(found.model_dump()))
     else:
@@ -104,8 +107,11 @@ def evaluate(
 
 
 def _existing(chosen: str | None) -> Root:
+    """A recall makes the project's own memory, but a folder that was named may be misspelt."""
+    from ..memory.codebase.scope import default_folder
+
     root = options.root_at(chosen)
-    if not root.path.is_dir():
+    if not root.path.is_dir() and (chosen or not default_folder(root)):
         raise UsageError(
             f"There is no memory at {root.path}. Run `recurgent index`, or give --root."
         )

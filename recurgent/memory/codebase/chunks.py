@@ -9,18 +9,22 @@ from dataclasses import dataclass, field
 from itertools import accumulate
 from typing import TYPE_CHECKING
 
+from ...storage import file_secrets
+from ...storage.redaction import Redactor
 from ..markdown import blocks, past_front_matter
 from . import languages
+from .file_kinds import is_settings, suffix_of
+from .tags import NAME_LIMIT, Tags, tags_of
 
 if TYPE_CHECKING:
     from tree_sitter import Node
 
-RELATIONS = ("defines", "calls", "imports", "references")
 #: In bytes. Anything longer is cut between lines.
 CHUNK_LIMIT = 6000
 
-_NAME_LIMIT, _LEAD_LIMIT, _DEEPEST = 200, 200, 16
-_KNOWING = ("defines", "references")
+_LEAD_LIMIT, _DEEPEST = 200, 16
+# The kinds of node, in any grammar, that hold text and not code.
+_LITERAL = re.compile("string|comment|content|text|heredoc|preproc_arg")
 _WORD = re.compile(rb"[\w\x80-\xff]")
 _BREAKS = (b"\n\n", b"\n", b" ")
 
@@ -31,17 +35,51 @@ class Chunk:
     symbol: str
     span: tuple[int, int]
     body: str
-    #: Each is one of the `RELATIONS`, and a name.
+    #: Each is a relation, such as `calls`, and a name.
     links: set[tuple[str, str]] = field(default_factory=set)
     status: str | None = None
+    #: In a notebook, the cell's number from 1. The span then counts the cell's lines.
+    cell: int | None = None
 
 
-def chunks_of(text: str, suffix: str) -> list[Chunk]:
-    source = _Source(text.encode(errors="replace"))
-    if grammar := languages.GRAMMARS.get(suffix):
-        return _code(source, languages.captures(grammar, source.data))
-    cuts = _headings(source, text) if suffix in languages.MARKDOWN else []
-    return [*source.cut(cuts).values()]
+def chunks_of(text: str, path: str) -> list[Chunk]:
+    """The chunks of a file, with its secrets masked. Raises ValueError for a broken notebook."""
+    if suffix_of(path) != languages.NOTEBOOK:
+        return _chunks(text, suffix_of(path), path, {})
+    from .notebooks import cells_of
+
+    chunks: list[Chunk] = []
+    aliases: dict[str, str] = {}
+    for number, (cell, suffix) in enumerate(cells_of(text), 1):
+        for chunk in _chunks(languages.source_text(cell.encode()), suffix, path, aliases):
+            chunk.cell = number
+            chunks.append(chunk)
+    return chunks
+
+
+def _chunks(text: str, suffix: str, path: str, aliases: dict[str, str]) -> list[Chunk]:
+    text = Redactor().own_keys(text)
+    secrets, named = file_secrets.unnamed(text), file_secrets.named(text, is_settings(path))
+    if not (grammar := languages.GRAMMARS.get(suffix)):
+        text = file_secrets.masked(text, secrets + named)
+        source = _Source(text.encode(errors="replace"))
+        cuts = _headings(source, text) if suffix in languages.MARKDOWN else []
+        return [*source.cut(cuts).values()]
+    tree = languages.parsed(grammar, data := text.encode(errors="replace"))
+    if secrets := [*secrets, *_literals(tree, text, named)]:
+        data = file_secrets.masked(text, secrets).encode(errors="replace")
+        tree = languages.parsed(grammar, data)
+    return _code(_Source(data), tags_of(data, languages.matches(grammar, tree), path, aliases))
+
+
+def _literals(tree: Node, text: str, spans: list[tuple[int, int]]) -> Iterator[tuple[int, int]]:
+    """The spans that lie in strings and comments, or where the code could not be parsed."""
+    done = offset = 0
+    for start, end in sorted(spans):
+        done, offset = start, offset + len(text[done:start].encode(errors="replace"))
+        node = tree.descendant_for_byte_range(offset, offset + 1) or tree
+        if _LITERAL.search(node.type) or node.type == "escape_sequence" or tree.has_error:
+            yield start, end
 
 
 class _Source:
@@ -54,9 +92,6 @@ class _Source:
 
     def line_start(self, offset: int) -> int:
         return self.line_starts[self.line(offset) - 1]
-
-    def text(self, node: Node) -> str:
-        return self.data[node.start_byte : node.end_byte][:_NAME_LIMIT].decode(errors="ignore")
 
     def cut(self, cuts: list[tuple[int, str]]) -> dict[int, Chunk]:
         """Chunks by their offsets. Each of `cuts` is an offset and the symbol that begins there."""
@@ -83,45 +118,30 @@ class _Source:
 def _headings(source: _Source, text: str) -> list[tuple[int, str]]:
     tokens = blocks(past_front_matter(text))
     return [
-        (source.line_starts[token.map[0]], tokens[at + 1].content[:_NAME_LIMIT])
+        (source.line_starts[token.map[0]], tokens[at + 1].content[:NAME_LIMIT])
         for at, token in enumerate(tokens)
         if token.type == "heading_open" and token.map
     ]
 
 
-def _code(source: _Source, captured: dict[str, list[Node]]) -> list[Chunk]:
-    cuts, defined = _outline(source, captured)
-    chunks = source.cut(cuts)
+def _code(source: _Source, tags: Tags) -> list[Chunk]:
+    chunks = source.cut(_outline(source, tags))
     if not chunks:
         return []
     starts, links = [*chunks][1:], [chunk.links for chunk in chunks.values()]
-    for offset, name in defined:
-        links[bisect_right(starts, offset)].add(("defines", name))
-    for relation in RELATIONS:
-        for node in captured.get(relation, ()):
-            start, end = node.byte_range
-            name = source.data[start:end][:_NAME_LIMIT].strip(b"\"'`").decode(errors="ignore")
-            links[bisect_right(starts, start)].add((relation, name))
-    known = {name.encode() for each in links for relation, name in each if relation in _KNOWING}
-    for node in captured.get("mentions", ()):
-        start, end = node.byte_range
-        if (mention := source.data[start:end]) in known:
-            links[bisect_right(starts, start)].add(("references", mention.decode()))
+    for offset, relation, name in tags.links:
+        links[bisect_right(starts, offset)].add((relation, name))
+    variables = {(bisect_right(starts, offset), name) for offset, name in tags.variables}
+    for offset, name in tags.bare_calls:
+        if (at := bisect_right(starts, offset), name) not in variables:
+            links[at].add(("calls", name))
     return [*chunks.values()]
 
 
-def _outline(
-    source: _Source, captured: dict[str, list[Node]]
-) -> tuple[list[tuple[int, str]], list[tuple[int, str]]]:
-    """Where to cut, and where each name is defined. A function that fits a chunk stays whole."""
-    definitions = [
-        (node.start_byte, -node.end_byte, kind, node)
-        for kind in ("function", "type", "extension")
-        for node in captured.get(kind, ())
-    ]
-    prefaces = _prefaces(source, captured.get("preface", []))
+def _outline(source: _Source, tags: Tags) -> list[tuple[int, str]]:
+    """Where to cut, and the symbol that begins there. A function that fits a chunk stays whole."""
+    prefaces = _prefaces(source, tags.prefaces)
     cuts: list[tuple[int, str]] = []
-    defined = []
     around: list[tuple[int, str]] = []  # The end and symbol of each definition that is still open.
     floor = whole_until = 0
 
@@ -131,10 +151,7 @@ def _outline(
             floor, _ = around.pop()
             cuts.append((floor, around[-1][1] if around else ""))
 
-    for start, _, kind, node in sorted(definitions, key=lambda each: each[:2]):
-        name = _name(source, node)
-        if kind != "extension":
-            defined.append((start, name.rpartition(".")[2]))
+    for start, end, kind, name in tags.definitions:
         if start < whole_until:
             continue
         close(start)
@@ -143,12 +160,12 @@ def _outline(
             first = prefaces[first]
         symbol = f"{around[-1][1]}.{name}" if around else name
         cuts.append((first if first >= floor else start, symbol))
-        around.append((node.end_byte, symbol))
+        around.append((end, symbol))
         floor = start + 1
-        if (kind == "function" and node.end_byte - start <= CHUNK_LIMIT) or len(around) >= _DEEPEST:
-            whole_until = node.end_byte
+        if (kind == "function" and end - start <= CHUNK_LIMIT) or len(around) >= _DEEPEST:
+            whole_until = end
     close(len(source.data))
-    return cuts, defined
+    return cuts
 
 
 def _prefaces(source: _Source, nodes: list[Node]) -> dict[int, int]:
@@ -162,15 +179,3 @@ def _prefaces(source: _Source, nodes: list[Node]) -> dict[int, int]:
         ):
             above[source.line_starts[source.line(node.end_byte - 1)]] = first
     return above
-
-
-def _name(source: _Source, node: Node) -> str:
-    for label in ("name", "key", "property", "left", "type"):
-        if named := node.child_by_field_name(label):
-            break
-    name = source.text(named).partition("<")[0] if named else ""
-    # Go declares a method beside its type: func (p *Parcel[T]) Split()
-    if receiver := node.child_by_field_name("receiver"):
-        owner = re.findall(r"\w+", source.text(receiver).partition("[")[0])
-        return ".".join([*owner[-1:], name])
-    return name

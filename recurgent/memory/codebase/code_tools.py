@@ -12,10 +12,9 @@ from pydantic import BaseModel, Field
 from ...errors import DeniedError
 from ...search import QUERY_LIMIT
 from ...tools import context, tool
-from . import index
-from .recall import Hit, recall, record
+from . import index, scope
+from .recall import NEIGHBOURS, Hit, recall, record
 from .root import Root
-from .walk import projects
 
 _SHOWN_LINES = 40
 
@@ -28,7 +27,7 @@ class Recall(BaseModel):
     correlation_id: str
 
     def as_text(self) -> str:
-        nothing = "Nothing matches. Try other words, or thoth_index if the code is not indexed."
+        nothing = "Nothing matches. Try other words, or thoth_index if the code lies elsewhere."
         return "\n\n".join(filter(None, [self.synthesized, *map(_shown, self.chunks)])) or nothing
 
 
@@ -40,12 +39,22 @@ def heading(hit: Hit) -> str:
 def _shown(hit: Hit) -> str:
     lines = hit.body.split("\n")
     if len(lines) > _SHOWN_LINES:
-        lines[_SHOWN_LINES:] = [f"... {len(lines) - _SHOWN_LINES} more lines"]
+        # The first lines say what it is, and those around the match say why it was found.
+        half, matched = _SHOWN_LINES // 2, hit.matched_line - hit.line
+        start = max(half, min(matched - half // 2, len(lines) - half))
+        lines[start + half :] = _left_out(len(lines) - start - half)
+        lines[half:start] = _left_out(start - half)
     # Indented, so that no text can pass for the heading of another hit.
     shown = [heading(hit), *(f"    {line}" for line in lines)]
     if hit.context and hit.context.callers:
-        shown.append(f"Called by: {', '.join(hit.context.callers)}")
+        callers, total = hit.context.callers, hit.context.totals["callers"]
+        rest = f" and {total - len(callers)} more. {hit.context.more}" * (total > len(callers))
+        shown.append(f"Called by: {', '.join(callers)}{rest}")
     return "\n".join(shown)
+
+
+def _left_out(count: int) -> list[str]:
+    return [f"... {count} more lines"] if count else []
 
 
 @tool(
@@ -58,12 +67,15 @@ def thoth_recall(
     ],
     top_k: Annotated[int, Field(ge=1, le=64, description="How many hits.")] = 8,
     synthesize: Annotated[bool, Field(description="Also ask a model for a cited answer.")] = False,
+    neighbours: Annotated[
+        int, Field(ge=0, le=10**6, description="How many callers, callees and so on for each hit.")
+    ] = NEIGHBOURS,
 ) -> Recall:
     """Search this codebase's memory: its code, facts, lessons, skills, business rules and past
-    episodes. Each hit has its path and lines. Call it before changing code.
+    episodes. Each hit has its path and lines, as the file is now. Call it before changing code.
     """
     root = Root.current()
-    found = Recall(chunks=recall(root, query, top_k), correlation_id=str(uuid.uuid4()))
+    found = Recall(chunks=recall(root, query, top_k, neighbours), correlation_id=str(uuid.uuid4()))
     if synthesize:
         from .answers import cited_answer
 
@@ -79,7 +91,7 @@ class Indexed(BaseModel):
     symbols: int
     calls: int
     imports: int
-    embedded: int = Field(description="Chunks found by meaning too: none unless configured.")
+    embedded: int = Field(description="Chunks that can be found by meaning so far.")
     changed: int = Field(description="Files read this time.")
     removed: int = Field(description="Files dropped this time.")
 
@@ -93,9 +105,11 @@ def thoth_index(
         str, Field(pattern=r"^[^\x00]*$", max_length=4096, description="A folder or file.")
     ] = ".",
 ) -> Indexed:
-    """Index the code and text under a path, for thoth_recall. Only changed files are read again."""
+    """Index the code and text under a path, for thoth_recall, which then keeps it up to date."""
     root = Root.current()
-    own = map(os.path.realpath, projects(root))
-    if not context.may_read(os.path.realpath(os.path.expanduser(path)), *own):
-        raise DeniedError(f"{path} is outside the project. Grant it with --read.")
-    return Indexed(**index.update(root, Path(path), context.progress).counts())
+    top = Path(os.path.realpath(os.path.expanduser(path)))
+    if not scope.may_index(root, top):
+        raise DeniedError(f"{path} is outside the project, or is no project. Grant it with --read.")
+    # What only a grant allows is not read once the grant is gone.
+    is_lasting = scope.is_in_project(root, top) or not context.current.get()
+    return Indexed(**index.update(root, top, context.progress, is_lasting).counts())

@@ -40,7 +40,7 @@ class Index(NamedTuple):
     max_file_size: int = 2 * 2**20
     include_hidden: bool = False
     follow_symlinks: bool = False
-    embeddings: bool = False
+    embeddings: str = "local"
 
 
 class Config(NamedTuple):
@@ -53,6 +53,7 @@ CHOICES = {
     "mode": ("soft", "strict"),
     "reflect_cadence": ("end", "every"),
     "memory_mode": ("auto", "review"),
+    "embeddings": ("local", "true", "false"),
 }
 _SHARES = ("lesson_floor", "quarantine_failure_ratio")
 

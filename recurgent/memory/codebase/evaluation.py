@@ -9,10 +9,13 @@ from typing import Annotated, Any
 
 from pydantic import BaseModel, BeforeValidator, Field, ValidationError
 
-from ...errors import UsageError
+from ...errors import ProviderError, UsageError
+from ...notices import notice_once
 from ...search import QUERY_LIMIT
+from ...storage.database import Database
 from ...storage.files import read_text
-from .recall import Hit, recall
+from . import embedding, tables
+from .recall import Hit, recall, refresh
 from .root import Root
 
 _FILE_LIMIT = 8 * 2**20
@@ -79,7 +82,16 @@ def evaluate(
         # The gold file holds the answers, and an episode may be an earlier asking.
         return hit.source != "episode" and Path(hit.path).resolve() != gold.resolve()
 
+    def finish_embedding(database: Database) -> None:
+        """Otherwise the figure would depend on how far the work in the background had come."""
+        if embedding.is_on(choice := refresh(root, database).embeddings):
+            try:
+                embedding.embed(database, embedding.model_for(choice))
+            except ProviderError as error:
+                notice_once(f"{error} Recalling by words alone.")
+
     asked, verdicts = questions(gold), []
+    tables.using(root, finish_embedding)
     for question in asked:
         hits = [*filter(fair, recall(root, question.q, 2 * top_k + 16))][:top_k]
         answered = any(question.is_answered_by(hit.path, hit.body) for hit in hits)

@@ -1,66 +1,41 @@
-"""The index of code and of memory files, and keeping it up to date. All of it is derived."""
+"""Keeps the index of code and of memory files in step with the files."""
 
 from __future__ import annotations
 
 import contextlib
+import hashlib
 import os
 import sqlite3
-from collections import Counter
-from collections.abc import Callable, Iterable, Sequence
-from itertools import count, repeat
+import threading
+import weakref
+from collections.abc import Callable, Iterable
 from pathlib import Path
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, NamedTuple
 
+from ...errors import UsageError
 from ...notices import notice_once
-from ...search import derived
-from ...search.words import TOKENIZER, storable
+from ...search.words import storable
+from ...storage import file_secrets
 from ...storage.database import Database
-from ...storage.files import read_text, stamp_of
+from ...storage.files import Stamp, read_text, stamp_of
 from ...storage.folders import FILE_LIMIT
-from . import config, meaning, sources
+from . import config, embedding, languages, scope, sources, tables
 from .chunks import Chunk, chunks_of
-from .identifiers import searchable
-from .languages import required, source_text
+from .file_kinds import is_indexed, suffix_of
 from .root import Root
-from .walk import suffix_of, walk
+from .tables import File, key_of, path_of
+from .walk import Listing, is_settled, stamp_at
 
-T = TypeVar("T")
-
-#: A chunk's id is its file's, shifted by this, plus its place in the file. No id is used twice.
-FILE_SHIFT = 24
+Progress = Callable[[int, int], None]
 
 SUMMARY = (
     "{path}: {files:,} files ({changed:,} read, {removed:,} removed), {chunks:,} chunks, "
     "{symbols:,} symbols, {calls:,} calls, {imports:,} imports"
 )
 
-_BATCH_BYTES = 4 * 2**20
-_CACHE_KIB = 32 * 2**10
 _COUNTED = ("chunks", "symbols", "calls", "imports")
-_CHUNK_COLUMNS = {"chunks": "id", "links": "chunk", "words": "rowid", "gists": "id"}
-_SCHEMA = f"""
-    -- Decoded by chardet. Any change to this schema, even to a comment, rebuilds the index.
-    CREATE TABLE files (
-        id INTEGER PRIMARY KEY AUTOINCREMENT, kind TEXT, path TEXT, stamp TEXT,
-        chunks INTEGER, symbols INTEGER, calls INTEGER, imports INTEGER, UNIQUE (kind, path)
-    );
-    CREATE TABLE chunks (
-        id INTEGER PRIMARY KEY, symbol TEXT, first INTEGER, last INTEGER, status TEXT, body TEXT
-    );
-    CREATE TABLE links (
-        chunk INTEGER, relation TEXT, name TEXT, PRIMARY KEY (chunk, relation, name)
-    ) WITHOUT ROWID;
-    CREATE INDEX links_by_name ON links (name, relation);
-    CREATE VIRTUAL TABLE words USING fts5(symbol, path, body, tokenize="{TOKENIZER}");
-    -- It keeps no text. To remove a file from it, the text is put together again from `words`.
-    CREATE VIRTUAL TABLE file_words USING fts5(
-        symbol, path, body, tokenize="{TOKENIZER}", content=''
-    );
-    {meaning.SCHEMA}
-    -- A batch then makes one segment, and not several to be merged.
-    INSERT INTO words (words, rank) VALUES ('hashsize', {4 * _BATCH_BYTES});
-    INSERT INTO file_words (file_words, rank) VALUES ('hashsize', {4 * _BATCH_BYTES});
-"""
+# Most of a notebook is its outputs, which are not indexed.
+_NOTEBOOK_ALLOWANCE = 32
 
 
 class Update(NamedTuple):
@@ -71,72 +46,73 @@ class Update(NamedTuple):
     removed: list[str]
     #: The files, chunks, symbols, calls and imports that the index now holds under `path`.
     totals: dict[str, int]
-    is_embedded: bool
+    embedded: int
 
     def counts(self) -> dict[str, Any]:
-        embedded = self.totals["chunks"] if self.is_embedded else 0
-        done = {"embedded": embedded, "changed": len(self.changed), "removed": len(self.removed)}
-        return {"path": self.path, **self.totals, **done}
+        done = {"changed": len(self.changed), "removed": len(self.removed)}
+        return {"path": self.path, **self.totals, "embedded": self.embedded, **done}
 
     def __str__(self) -> str:
         return SUMMARY.format(**self.counts())
 
 
-class _File(NamedTuple):
-    kind: str
-    key: str
-    stamp: str
-    chunks: list[Chunk]
+class _Seen:
+    """What this process last saw of the files, so that a recall need only compare their stamps."""
+
+    def __init__(self) -> None:
+        self.lock = threading.Lock()
+        self.listings: dict[str, Listing] = {}
+        self.state: object = None
 
 
-def using(root: Root, work: Callable[[Database], T]) -> T:
-    root.create()
-    return derived.using(root.cache / "index.db", _SCHEMA, work)
-
-
-def key_of(root: Root, path: str | Path) -> str:
-    """Paths beside the memory folder are kept relative, so that a project can be moved."""
-    return str(path).removeprefix(path_of(root, ""))
-
-
-def path_of(root: Root, key: str) -> str:
-    return os.path.join(os.path.dirname(root.path), key)
+_seen: weakref.WeakKeyDictionary[Database, _Seen] = weakref.WeakKeyDictionary()
 
 
 def update(
-    root: Root, top: Path, progress: Callable[[int, int], None] = lambda done, total: None
+    root: Root, top: Path, progress: Progress = lambda done, total: None, is_lasting: bool = True
 ) -> Update:
-    """Read what has changed under `top`. What an interruption leaves is kept."""
-    required("tree_sitter")
-    top = Path(os.path.realpath(os.path.expanduser(top)))
-    embeds = config.load(root).index.embeddings
-    found = {key_of(root, path): _stamp(status) for path, status in walk(root, top)}
+    """Read what has changed under `top`. What an interruption leaves is kept.
+
+    Recalls then keep it up to date: all of them if `is_lasting`, or else those that may index it.
+    """
+    languages.required("tree_sitter")
+    top, settings = Path(os.path.realpath(os.path.expanduser(top))), config.load(root).index
+    if not (top.is_dir() or (top.is_file() and is_indexed(str(top)))):
+        raise UsageError(f"{top} is neither a folder nor a file of code or text. Name one.")
 
     def work(database: Database) -> Update:
-        known = {file["path"]: file["stamp"] for file in _files_under(database, root, top)}
-        removed = sorted(known.keys() - found.keys())
-        changed = [key for key, stamp in found.items() if known.get(key) != stamp]
-        _store(database, [], [("code", key) for key in removed])
-        batch, size = [], 0
-        for done, key in enumerate(changed, 1):
-            batch.append(file := _code_file(root, key, found[key]))
-            size += sum(len(chunk.body) for chunk in file.chunks)
-            if size > _BATCH_BYTES or done == len(changed):
-                _store(database, batch)
-                batch, size = [], 0
-            progress(done, len(changed))
-        if embeds:
-            meaning.embed(database)
-        files = _files_under(database, root, top)
-        return Update(
-            str(top),
-            [path_of(root, key) for key in changed],
-            [path_of(root, key) for key in removed],
-            {"files": len(files)} | {name: sum(file[name] for file in files) for name in _COUNTED},
-            embeds,
-        )
+        paths = Listing(root, top, settings).paths
+        _add_top(root, database, top, paths, is_lasting)
+        stamps = {path: stamp_at(path) for path in paths}
+        changed, removed = _sync(root, database, stamps, _files(root, database, top), progress)
+        embedding.after_indexing(root, database, settings.embeddings)
+        files = _files(root, database, top).values()
+        totals = {name: sum(file[name] for file in files) for name in (*_COUNTED, "embedded")}
+        embedded = totals.pop("embedded")
+        return Update(str(top), changed, removed, {"files": len(files)} | totals, embedded)
 
-    return using(root, work)
+    return tables.using(root, work)
+
+
+def refresh_code(
+    root: Root, database: Database, settings: config.Index, progress: Progress
+) -> None:
+    """Read what has changed in all that was indexed, or index the project if nothing was."""
+    seen = _seen.setdefault(database, _Seen())
+    with seen.lock:
+        listings = {}
+        for top in _tops(root, database):
+            listing = seen.listings.get(top)
+            is_current = listing and listing.is_current(settings)
+            listings[top] = (
+                listing if listing and is_current else Listing(root, Path(top), settings)
+            )
+        seen.listings = listings
+        stamps = {path: stamp_at(path) for each in listings.values() for path in each.paths}
+        if seen.state != (tables.state_of(database), settings, stamps):
+            is_final = all(map(is_settled, stamps.values()))
+            _sync(root, database, stamps, _files(root, database, None), progress)
+            seen.state = (tables.state_of(database), settings, stamps) if is_final else None
 
 
 def refresh_memory(root: Root, database: Database, kinds: Iterable[sources.Files]) -> None:
@@ -148,37 +124,120 @@ def refresh_memory(root: Root, database: Database, kinds: Iterable[sources.Files
     for source in kinds:
         for path in source.paths(root):
             with contextlib.suppress(OSError):
-                key, stamp = key_of(root, path), _stamp(os.stat(path))
+                key, stamp = key_of(root, path), str(stamp_of(os.stat(path)))
                 if known.pop((source.kind, key), None) != stamp and storable(key) == key:
-                    changed.append(_File(source.kind, key, stamp, _passages(source, path)))
-    _store(database, changed, [*known])
+                    changed.append(File(source.kind, key, stamp, _passages(source, path)))
+    tables.store(database, changed, [*known])
 
 
-def _stamp(status: os.stat_result) -> str:
-    return str(stamp_of(status))
+def _tops(root: Root, database: Database) -> list[str]:
+    if not languages.are_installed():
+        notice_once("Recalling code needs the `code` extra: pip install '.[code]'")
+        return []
+    rows = database.query("SELECT path, permit FROM tops")
+    if not rows and (folder := scope.default_folder(root)):
+        _add_top(root, database, folder, [], True)
+        return [str(folder)]
+    tops = ((Path(path_of(root, key)), permit) for key, permit in rows)
+    return [
+        str(top)
+        for top, permit in tops
+        if permit == _permit(root) or scope.may_index(root, top.resolve())
+    ]
 
 
-def _files_under(database: Database, root: Root, top: Path) -> list[sqlite3.Row]:
-    prefix = os.path.join(top, "")
-    rows = database.query("SELECT * FROM files WHERE kind = 'code'")
-    return [row for row in rows if f"{path_of(root, row['path'])}{os.sep}".startswith(prefix)]
+def _permit(root: Root) -> str:
+    """Differs in a copy, so that an index which came with a repository can name no other folder."""
+    return str(root.cache.stat().st_ino)
 
 
-def _code_file(root: Root, key: str, stamp: str) -> _File:
-    path = Path(path_of(root, key))
+def _add_top(root: Root, database: Database, top: Path, paths: list[str], is_lasting: bool) -> None:
+    """It takes the place of those within it, and is not needed if one above it has its files."""
+    key, settings = key_of(root, os.path.join(top, "")), config.load(root).index
+    others = {each: Path(path_of(root, each)) for [each] in database.query("SELECT path FROM tops")}
+    above = (each for each in others.values() if each in top.parents)
+    is_needed = not any({*paths} <= {*Listing(root, each, settings).paths} for each in above)
+    with database.writing() as connection:
+        within = [[each] for each, path in others.items() if top in path.parents]
+        connection.executemany("DELETE FROM tops WHERE path = ?", within)
+        if is_needed:
+            permit = _permit(root) if is_lasting else ""
+            sql = f"INSERT OR {'REPLACE' if is_lasting else 'IGNORE'} INTO tops VALUES (?, ?)"
+            connection.execute(sql, (key, permit))
+
+
+def _files(root: Root, database: Database, top: Path | None) -> dict[str, sqlite3.Row]:
+    """The indexed files of code, by their paths. Those under `top` come with more counts."""
+    embedded = f"""(SELECT count(*) FROM vectors WHERE vectors.id
+        BETWEEN files.id << {tables.FILE_SHIFT} AND ((files.id + 1) << {tables.FILE_SHIFT}) - 1)"""
+    sql = f"SELECT *, {embedded if top else 0} AS embedded FROM files WHERE kind = 'code'"
+    prefix, base = os.path.join(top or "", ""), path_of(root, "")
+    rows = {os.path.join(base, row["path"]): row for row in database.query(sql)}
+    return {path: row for path, row in rows.items() if f"{path}{os.sep}".startswith(prefix)}
+
+
+def _sync(
+    root: Root,
+    database: Database,
+    stamps: dict[str, Stamp | None],
+    known: dict[str, sqlite3.Row],
+    progress: Progress,
+) -> tuple[list[str], list[str]]:
+    """Make the `known` files agree with `stamps`, and give the paths changed and removed."""
+    limit, found = config.load(root).index.max_file_size, {}
+    for path, stamp in stamps.items():
+        allowance = _NOTEBOOK_ALLOWANCE if path.endswith(languages.NOTEBOOK) else 1
+        if stamp and stamp[2] > limit * allowance:
+            notice_once(f"{path} is left out: it is larger than max_file_size in {root.config}")
+        elif stamp:
+            found[path] = stamp
+    removed = sorted(known.keys() - found.keys())
+    tables.store(database, [], [("code", key_of(root, path)) for path in removed])
+    if any(map(os.path.isfile, removed)):  # It is now ignored, perhaps for what it holds.
+        tables.erase_removed(database)
+    due = [path for path in found if path not in known or known[path]["stamp"] != str(found[path])]
+    changed, touched, batch, size = [], [], [], 0
+    for done, path in enumerate(due, 1):
+        row = known.get(path)
+        file = _read(path, key_of(root, path), found[path], row["digest"] if row else None)
+        if row and file.digest == row["digest"]:
+            touched.append((file.stamp, row["id"]))
+        else:
+            changed.append(path)
+            batch.append(file)
+            size += sum(len(chunk.body) for chunk in file.chunks)
+        if size > tables.BATCH_BYTES or done == len(due):
+            tables.store(database, batch)
+            batch, size = [], 0
+        progress(done, len(due))
+    if touched:
+        with database.writing() as connection:
+            connection.executemany("UPDATE files SET stamp = ? WHERE id = ?", touched)
+    return changed, removed
+
+
+def _read(path: str, key: str, stamp: Stamp, known_digest: bytes | None) -> File:
+    """Without chunks if its content is as known. Without a stamp if it must be read again."""
+    kept, digest, chunks = str(stamp) if is_settled(stamp) else "", b"", []
     try:
-        text = source_text(path.read_bytes())
+        data = Path(path).read_bytes()
+        digest = hashlib.sha256(data).digest()
+        # A file without an ending may be a compiled program.
+        if digest != known_digest and (suffix_of(path) or b"\0" not in data):
+            chunks = chunks_of(languages.source_text(data), path)
     except OSError as error:
         notice_once(f"{path} is left out: {error.strerror}")
-        text = stamp = ""
-    return _File("code", key, stamp, chunks_of(text, suffix_of(key)))
+        kept = ""
+    except ValueError as error:
+        notice_once(f"{path} is left out: {error}")
+    return File("code", key, kept, chunks, digest)
 
 
 def _passages(source: sources.Files, path: Path) -> list[Chunk]:
     try:
         passages = source.passages(path, read_text(path, FILE_LIMIT)) if path.is_file() else ()
         return [
-            Chunk(storable(title), span, storable(body), status=status)
+            Chunk(_masked(title), span, _masked(body), status=status)
             for title, body, span, status in passages
         ]
     except (OSError, ValueError) as error:
@@ -186,63 +245,6 @@ def _passages(source: sources.Files, path: Path) -> list[Chunk]:
         return []
 
 
-def _store(database: Database, files: list[_File], gone: Sequence[tuple[str, str]] = ()) -> None:
-    if files or gone:
-        # A power cut may cost the last batch, which is then read again.
-        database.query("PRAGMA synchronous = NORMAL")
-        database.query(f"PRAGMA cache_size = -{_CACHE_KIB}")
-        with database.writing() as connection:
-            for kind, key in [*gone, *(file[:2] for file in files)]:
-                _remove(connection, kind, key)
-            for file in files:
-                _insert(connection, file)
-
-
-def _remove(connection: sqlite3.Connection, kind: str, key: str) -> None:
-    deleted = connection.execute(
-        "DELETE FROM files WHERE kind = ? AND path = ? RETURNING id", (kind, key)
-    )
-    for [file] in deleted.fetchall():
-        ids = file << FILE_SHIFT, (file + 1) << FILE_SHIFT
-        sql = "SELECT symbol, body, path FROM words WHERE rowid >= ? AND rowid < ? ORDER BY rowid"
-        if kind == "code" and (rows := connection.execute(sql, ids).fetchall()):
-            symbols, bodies, places = zip(*rows, strict=True)
-            connection.execute(
-                "INSERT INTO file_words (file_words, rowid, symbol, body, path) "
-                "VALUES ('delete', ?, ?, ?, ?)",
-                (file, " ".join(symbols), " ".join(bodies), places[0]),
-            )
-        for table, column in _CHUNK_COLUMNS.items():
-            connection.execute(f"DELETE FROM {table} WHERE {column} >= ? AND {column} < ?", ids)
-
-
-def _insert(connection: sqlite3.Connection, file: _File) -> None:
-    relations = Counter(relation for chunk in file.chunks for relation, _ in chunk.links)
-    counts = len(file.chunks), relations["defines"], relations["calls"], relations["imports"]
-    added = connection.execute(
-        "INSERT INTO files VALUES (NULL, ?, ?, ?, ?, ?, ?, ?)", (*file[:3], *counts)
-    )
-    first = (added.lastrowid or 0) << FILE_SHIFT
-    chunks = [*enumerate(file.chunks, first)]
-    # A file's name and folder say what it is about. Those of a memory file do not.
-    place = " ".join(Path(file.key).with_suffix("").parts[-2:]) if file.kind == "code" else ""
-    place = searchable(place)
-    connection.executemany(
-        "INSERT INTO chunks VALUES (?, ?, ?, ?, ?, ?)",
-        [(id, chunk.symbol, *chunk.span, chunk.status, chunk.body) for id, chunk in chunks],
-    )
-    connection.executemany(
-        "INSERT INTO links VALUES (?, ?, ?)",
-        [(id, *link) for id, chunk in chunks for link in chunk.links],
-    )
-    symbols = [searchable(chunk.symbol) for chunk in file.chunks]
-    bodies = [searchable(chunk.body) for chunk in file.chunks]
-    connection.executemany(
-        "INSERT INTO words (rowid, symbol, body, path) VALUES (?, ?, ?, ?)",
-        zip(count(first), symbols, bodies, repeat(place)),
-    )
-    if file.kind == "code" and file.chunks:
-        connection.execute(
-            "INSERT INTO file_words (rowid, symbol, body, path) VALUES (?, ?, ?, ?)",
-            (added.lastrowid, " ".join(symbols), " ".join(bodies), place),
-        )
+def _masked(text: str) -> str:
+    secrets = file_secrets.unnamed(text) + file_secrets.named(text, is_settings=False)
+    return storable(file_secrets.masked(text, secrets))

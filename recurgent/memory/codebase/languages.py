@@ -1,16 +1,23 @@
-"""Which files are indexed, how they are decoded, and what tree-sitter captures in them.
+"""The languages that are parsed, how their files are decoded, and what tree-sitter finds in them.
 
-A language's queries, in `queries/`, capture whole definitions as `@function`, `@type` or
-`@extension` (which adds to a type); comments and the like as `@preface`; and names as `@defines`,
-`@calls`, `@imports` or `@references`. A name in `@mentions` is a reference only if its file
-defines or refers to it, since most are local variables.
+A language is a row of `GRAMMARS` and queries. `tags` is the grammar's own query, which captures a
+`@name` with each `@definition.*` and `@reference.*`. Those in `queries/` add what it lacks:
+
+- whole definitions as `@function`, `@type` or `@extension` (which adds to a type, or declares what
+  is defined elsewhere), with a `@name` unless the node has a field for that;
+- comments and the like as `@preface`;
+- names as `@defines`, `@calls`, `@imports` or `@references`. One in `@mentions` is a reference only
+  if its file defines or refers to it, since most are local variables;
+- another name for `@name` as `@alias`, or as `@exported` if other files can import it;
+- what a module exports without a name as `@default`, and its `@alias` beside that `@module`;
+- variables as `@local`, and names that `tags` should not have captured as `@ignore`.
 """
 
 from __future__ import annotations
 
 import contextlib
 import functools
-import importlib
+import importlib.util
 import io
 import tokenize
 from pathlib import Path
@@ -39,16 +46,17 @@ GRAMMARS = {
         ".js .jsx .mjs .cjs": Grammar("javascript", "language", "ecmascript javascript jsx"),
         ".ts .mts .cts": Grammar("typescript", "language_typescript", "ecmascript typescript"),
         ".tsx": Grammar("typescript", "language_tsx", "ecmascript typescript jsx"),
+        ".rb .rake .gemspec": Grammar("ruby", "language", "tags ruby"),
+        ".java": Grammar("java", "language", "tags java"),
+        ".c": Grammar("c", "language", "tags c"),
+        # A header may be of either language, and the grammar of C++ reads nearly all of C.
+        ".h .cc .cpp .cxx .hh .hpp .hxx": Grammar("cpp", "language", "tags c cpp"),
+        ".cs": Grammar("c_sharp", "language", "tags c_sharp"),
     }.items()
     for suffix in suffixes.split()
 }
 MARKDOWN = (".md", ".markdown", ".mdx")
-#: Searched by their words alone. Data and key files are left out on purpose.
-PLAIN = """
-    .txt .rst .adoc .toml .yaml .yml .sql .proto .graphql .tf .sh .bash .ps1 .html .css .scss .vue
-    .svelte .c .h .cc .cpp .hpp .cs .java .kt .scala .swift .m .rb .php .lua .ex .exs .dart .zig
-    """.split()  # noqa: SIM905
-SUFFIXES = frozenset([*GRAMMARS, *MARKDOWN, *PLAIN])
+NOTEBOOK = ".ipynb"
 
 # Queries take quadratic time in the depth of a tree, which generated code can make enormous.
 _DEEPEST = 256
@@ -61,6 +69,12 @@ def required(module: str) -> ModuleType:
         raise UsageError(
             f"Indexing code needs {module}, from the `code` extra: pip install '.[code]'"
         ) from error
+
+
+@functools.cache
+def are_installed() -> bool:
+    packages = {f"tree_sitter_{grammar.package}" for grammar in GRAMMARS.values()}
+    return all(map(importlib.util.find_spec, ["tree_sitter", *packages]))
 
 
 def source_text(data: bytes) -> str:
@@ -79,19 +93,28 @@ def _decoded(data: bytes) -> str:
     return readable(decode_losslessly(data))
 
 
-def captures(grammar: Grammar, source: bytes) -> dict[str, list[Node]]:
-    language, query = _loaded(grammar)
-    from tree_sitter import Parser, QueryCursor
+def parsed(grammar: Grammar, source: bytes) -> Node:
+    language, _ = _loaded(grammar)
+    from tree_sitter import Parser
 
-    cursor = QueryCursor(query)
+    return Parser(language).parse(source).root_node
+
+
+def matches(grammar: Grammar, tree: Node) -> list[tuple[int, dict[str, list[Node]]]]:
+    from tree_sitter import QueryCursor
+
+    cursor = QueryCursor(_loaded(grammar)[1])
     cursor.set_max_start_depth(_DEEPEST)
-    return cursor.captures(Parser(language).parse(source).root_node)
+    return cursor.matches(tree)
 
 
 @functools.cache
 def _loaded(grammar: Grammar) -> tuple[Language, Query]:
     tree_sitter, package = required("tree_sitter"), required(f"tree_sitter_{grammar.package}")
     language = tree_sitter.Language(getattr(package, grammar.function)())
-    folder = Path(__file__).with_name("queries")
-    patterns = "".join((folder / f"{name}.scm").read_text() for name in grammar.queries.split())
-    return language, tree_sitter.Query(language, patterns)
+    patterns = (
+        Path((package.__file__ or "") if name == "tags" else __file__).with_name("queries")
+        / f"{name}.scm"
+        for name in grammar.queries.split()
+    )
+    return language, tree_sitter.Query(language, "".join(map(Path.read_text, patterns)))

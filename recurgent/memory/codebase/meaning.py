@@ -1,59 +1,115 @@
-"""Which chunks are near a query in meaning, for a memory whose config asks for embeddings."""
+"""Which chunks are near a query in meaning. No recall waits for the code to be embedded."""
 
 from __future__ import annotations
 
-import heapq
-import math
+import threading
+import weakref
+from concurrent.futures import Future, ThreadPoolExecutor
+from typing import TYPE_CHECKING, NamedTuple
 
 from ...errors import ProviderError
 from ...notices import notice_once
-from ...search import choices
-from ...search.index import LEAST_SIMILARITY, PATIENCE_SECONDS
+from ...search.index import LEAST_SIMILARITY
+from ...search.models import Embedder, setting
 from ...storage.database import Database
-from .identifiers import in_words
+from ...storage.redaction import redact_secrets
+from . import embedding, tables
+from .root import Root
 
-#: A gist is what the model reads of a chunk. Chunks never change, so an id serves as a stamp.
-SCHEMA = "CREATE TABLE gists (id INTEGER PRIMARY KEY, stamp INTEGER AS (id), text TEXT);"
+if TYPE_CHECKING:
+    from ...search.models import Vectors
 
-# A chunk says what it is for at its start, and the time to embed it grows with its length.
-_GIST_LENGTH = 500
-
-
-def embed(database: Database) -> None:
-    """Embed every chunk now, so that no recall waits for it."""
-    model = choices.embedder()
-    from ...search.meaning import caught_up
-
-    _add_gists(database)
-    caught_up(database, "gists", model, math.inf)
+# With more than this share still to embed, meaning would favour the part that is done.
+_MOST_LACKING = 0.05
+# So many chunks, as an edit leaves, are embedded at once if that takes no more than so long.
+_FEW, _SECONDS_FOR_FEW = 500, 0.1
+_QUERY_LENGTH = 1000
 
 
-def nearest(database: Database, query: str, limit: int) -> dict[int, float]:
-    """Scores from 0 to 1. There are none, with a notice, if the model is not to be had."""
+class Nearness(NamedTuple):
+    #: From 0 to 1, for the nearest chunks.
+    scores: dict[int, float]
+    #: The chunks that have no vector yet, of which meaning says nothing.
+    lacking: frozenset[int]
+
+
+class _Space(NamedTuple):
+    state: tuple[object, ...]
+    ids: list[int]
+    matrix: Vectors
+    lacking: frozenset[int]
+
+
+_spaces: weakref.WeakKeyDictionary[Database, _Space] = weakref.WeakKeyDictionary()
+_models: dict[tuple[str, str], Future[Embedder]] = {}
+
+
+def nearest(root: Root, database: Database, choice: str, query: str, limit: int) -> Nearness | None:
+    """None while the model or the vectors are not ready, and with a notice if the model fails."""
     try:
-        model = choices.embedder()
-        from ...search.meaning import similarities
+        if not (embedding.is_on(choice) and (model := _ready_model(root, database, choice))):
+            return None
+        from ...search.cache import embedded
 
-        _add_gists(database)
-        cosines = similarities(database, "gists", model, query, None, PATIENCE_SECONDS)
+        space = _space(database)
+        [wanted] = embedded(model, [redact_secrets(query)[:_QUERY_LENGTH]], are_queries=True)
     except ProviderError as error:
         notice_once(f"{error} Recalling by words alone.")
-        return {}
-    best = heapq.nlargest(limit, cosines, key=lambda id: (cosines[id], -id))
-    low = max(cosines[best[-1]], LEAST_SIMILARITY) if len(best) == limit else LEAST_SIMILARITY
-    return {id: (cosines[id] - low) / (cosines[best[0]] - low) for id in best if cosines[id] > low}
+        return None
+    # `einsum` stays in this thread, whereas `@` wakes a pool that then spins.
+    import numpy as np
+
+    cosines = np.einsum("ij,j->i", space.matrix, wanted)
+    best = np.argpartition(-cosines, min(limit, len(cosines)) - 1)[:limit]
+    near = {space.ids[at]: float(cosines[at]) for at in best}
+    low, high = max(min(near.values()) * (len(near) == limit), LEAST_SIMILARITY), max(near.values())
+    scores = {id: (cosine - low) / (high - low) for id, cosine in near.items() if cosine > low}
+    return Nearness(scores, space.lacking)
 
 
-def _add_gists(database: Database) -> None:
-    missing = """SELECT chunks.id, words.path, chunks.symbol, chunks.body
-        FROM chunks JOIN words ON words.rowid = chunks.id
-        WHERE chunks.id > (SELECT coalesce(max(id), 0) FROM gists)"""
-    if database.query(f"{missing} LIMIT 1"):
-        with database.writing() as connection:
-            gists = [(id, _gist(*texts)) for id, *texts in connection.execute(missing)]
-            connection.executemany("INSERT INTO gists (id, text) VALUES (?, ?)", gists)
+def _ready_model(root: Root, database: Database, choice: str) -> Embedder | None:
+    """The model, once it is loaded and has embedded nearly all. The rest is set going."""
+    lacking, total = embedding.lacking(database)
+    # Only a codebase that has vectors has a model that needs no download.
+    model = _loaded(choice) if lacking < total else None
+    if model and model.identity != database.query("SELECT identity FROM embedder")[0][0]:
+        model, lacking = None, total
+    if model and 0 < lacking <= _FEW:
+        embedding.embed(database, model, _SECONDS_FOR_FEW)
+        lacking, total = embedding.lacking(database)
+    if lacking:
+        embedding.start_worker(root)
+    return model if lacking <= _MOST_LACKING * total else None
 
 
-def _gist(place: str, symbol: str, body: str) -> str:
-    """Without punctuation, as the models were trained on prose."""
-    return f"{in_words(place)}: {in_words(symbol)}. {in_words(body)[:_GIST_LENGTH]}"
+def _loaded(choice: str) -> Embedder | None:
+    """A server calls from other threads, and answers by words while it loads. A command waits."""
+    if threading.current_thread() is threading.main_thread():
+        return embedding.model_for(choice)
+    key = choice, setting("RECURGENT_EMBEDDINGS")
+    if key not in _models:
+        _models[key] = ThreadPoolExecutor(1).submit(embedding.model_for, choice)
+    if not (loading := _models[key]).done():
+        return None
+    if loading.exception():
+        del _models[key]
+    return loading.result()
+
+
+def _space(database: Database) -> _Space:
+    """The vectors as one matrix, for which only the new ones are read."""
+    import numpy as np
+
+    [[identity]] = database.query("SELECT identity FROM embedder")
+    state = identity, tables.state_of(database), embedding.lacking(database)
+    if (old := _spaces.get(database)) and old.state == state:
+        return old
+    rows = dict(zip(old.ids, old.matrix, strict=True)) if old and old.state[0] == identity else {}
+    chunks = [id for [id] in database.query("SELECT id FROM chunks")]
+    first = min((id for id in chunks if id not in rows), default=2**62)
+    for id, vector in database.query("SELECT * FROM vectors WHERE id >= ?", [first]):
+        rows[id] = np.frombuffer(vector, "<f2")
+    ids = [id for id in chunks if id in rows]
+    matrix = np.array([rows[id] for id in ids], np.float32)
+    _spaces[database] = space = _Space(state, ids, matrix, frozenset(chunks).difference(ids))
+    return space

@@ -5,14 +5,16 @@ from __future__ import annotations
 import json
 import re
 from collections import defaultdict
+from collections.abc import Callable
 from typing import NamedTuple
 
 from ...search.queries import QUERY_LIMIT, Query
 from ...storage.database import Database
-from . import graph, meaning
+from . import graph
 from .identifiers import humps
-from .index import FILE_SHIFT
+from .meaning import Nearness
 from .sources import Kind
+from .tables import FILE_SHIFT
 
 _CANDIDATES = 150
 # Of the symbol, the path and the body. These and the next four were tuned on benchmarks/gold,
@@ -37,14 +39,18 @@ class Ranked(NamedTuple):
     kind: Kind
 
 
-def ranked(database: Database, query: str, by_meaning: bool) -> list[Ranked]:
+def ranked(
+    database: Database, query: str, limit: int, nearest: Callable[[str, int], Nearness | None]
+) -> list[Ranked]:
     """The best first, with a score of 1."""
     parsed = _parsed(database, query)
-    words = _by_words(database, "words", parsed)
-    if by_meaning and not parsed.strict and (near := meaning.nearest(database, query, _CANDIDATES)):
-        words = {
-            chunk: (1 - _MEANING) * words.get(chunk, 0) + _MEANING * near.get(chunk, 0)
-            for chunk in words | near
+    expressions = parsed.expressions(narrow=False)
+    words = _by_words(database, "words", expressions)
+    if not parsed.strict and (near := nearest(query, _CANDIDATES)) and near.scores:
+        words |= {
+            chunk: (1 - _MEANING) * words.get(chunk, 0) + _MEANING * near.scores.get(chunk, 0)
+            for chunk in words | near.scores
+            if chunk not in near.lacking
         }
     names = {} if parsed.strict else _by_names(database, query)
     rows = database.query(
@@ -54,13 +60,13 @@ def ranked(database: Database, query: str, by_meaning: bool) -> list[Ranked]:
         [json.dumps([*(words | names)])],
     )
     code = {chunk: words[chunk] for chunk, kind, _, _ in rows if kind == "code" and chunk in words}
-    words |= _with_files(code, _by_words(database, "file_words", parsed))
+    words |= _with_files(code, _by_words(database, "file_words", expressions))
     found = []
     for chunk, kind, path, status in rows:
         weight = 1 if kind == "code" else _ACCEPTED if status == "accepted" else _WRITTEN
-        found.append(Ranked(weight * words.get(chunk, 0) + names.get(chunk, 0), path, chunk, kind))
-    found.sort(key=lambda each: (-each.score, each.path, each.chunk))
-    return [each._replace(score=each.score / found[0].score) for each in found]
+        found.append((-weight * words.get(chunk, 0) - names.get(chunk, 0), path, chunk, kind))
+    found.sort()
+    return [Ranked(score / found[0][0], *rest) for score, *rest in found[:limit]]
 
 
 def _parsed(database: Database, query: str) -> Query:
@@ -78,13 +84,12 @@ def _by_names(database: Database, query: str) -> dict[int, float]:
     for symbol in _symbols(query):
         if defining := graph.definitions(database, symbol, _PER_NAME):
             named += defining
-            for relation in ("calls", "references"):
-                neighbours += graph.linked(database, relation, symbol.rpartition(".")[2], _PER_NAME)
+            neighbours += graph.linked(database, symbol.rpartition(".")[2], _PER_NAME)
     return dict.fromkeys(neighbours, _NEIGHBOUR) | dict.fromkeys(named, _NAMED)
 
 
-def _by_words(database: Database, table: str, query: Query) -> dict[int, float]:
-    for expression in query.expressions(narrow=False):
+def _by_words(database: Database, table: str, expressions: list[str]) -> dict[int, float]:
+    for expression in expressions:
         rows = database.query(
             f"SELECT rowid, bm25({table}, {_WEIGHTS[table]}) FROM {table}(?) ORDER BY 2, 1 LIMIT ?",
             (expression, _CANDIDATES),

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 import os
 from typing import Literal
 
@@ -13,13 +14,17 @@ from ...project import working_folder
 from ...search import excerpt
 from ...search.words import fold, storable, telling
 from ...storage.database import Database
-from . import config, episode_source, episodes, graph, index, ranking, sources
+from ...tools import context
+from . import config, episode_source, episodes, graph, index, meaning, ranking, sources, tables
 from .domain.passages import RULES
-from .languages import GRAMMARS
+from .file_kinds import suffix_of
+from .languages import GRAMMARS, NOTEBOOK
 from .reflective import FACTS, LESSONS
 from .root import Root
 from .skills import SKILLS
-from .walk import suffix_of
+
+#: How many callers, and neighbours of each other sort, a hit lists unless more are asked for.
+NEIGHBOURS = 8
 
 _PREVIEW = 200
 _BEST_SEARCHED, _STEM = 0.5, 5
@@ -31,6 +36,8 @@ class Context(BaseModel):
     referenced_by: list[str]
     references: list[str]
     imports: list[str] = Field(description="Those of its file.")
+    totals: dict[str, int] = Field(description="The full length of each of these lists.")
+    more: str | None = Field(description="How to get the rest, if a list is cut.")
 
 
 class Hit(BaseModel):
@@ -38,6 +45,10 @@ class Hit(BaseModel):
     path: str = Field(description="Relative to the working directory, if it is within it.")
     line: int
     span: tuple[int, int] = Field(description="The first and last line. For an episode, its id.")
+    matched_line: int = Field(description="The line that has most of the query.")
+    cell: int | None = Field(
+        default=None, description="Of a notebook, from 1. Lines are then counted within it."
+    )
     symbol: str | None = Field(description="A definition, heading or title.")
     preview: str
     body: str
@@ -47,22 +58,42 @@ class Hit(BaseModel):
     context: Context | None = Field(default=None, description="Of code: neighbours, by name.")
 
 
-def recall(root: Root, query: str, limit: int) -> list[Hit]:
-    """The best hits first. Nothing is recorded."""
+def recall(root: Root, query: str, limit: int, neighbours: int = NEIGHBOURS) -> list[Hit]:
+    """The best hits first, from the files as they are now. Nothing is recorded."""
     query = storable(query)
+    stems = {word[:_STEM] for word in telling(query)}
 
     def work(database: Database) -> list[Hit]:
-        index.refresh_memory(root, database, (FACTS, LESSONS, SKILLS, RULES))
-        return _indexed(root, database, query, limit)
+        settings = refresh(root, database)
+        nearest = functools.partial(meaning.nearest, root, database, settings.embeddings)
+        hits = []
+        for score, key, id, kind in ranking.ranked(database, query, limit, nearest):
+            sql = "SELECT symbol, body, first, last, status, cell FROM chunks WHERE id = ?"
+            for symbol, body, first, last, status, cell in database.query(sql, [id]):
+                passage = sources.Passage(symbol, body, (first, last), status)
+                hits.append(
+                    hit := _hit(kind, tables.path_of(root, key), passage, stems, score, cell)
+                )
+                if kind == "code" and suffix_of(key) in (*GRAMMARS, NOTEBOOK):
+                    hit.context = _context(graph.context(database, id, symbol, key), neighbours)
+        return hits
 
-    hits = index.using(root, work)
+    hits = tables.using(root, work)
     room = max(limit // 4, limit - len(hits))
     searched = [
-        _hit("episode", str(root.episodes), passage, query, _coverage(passage, query))
+        _hit("episode", str(root.episodes), passage, stems, _coverage(passage, stems))
         for passage in (episode_source.search(root, query, room) if room else ())
     ]
     hits = sorted(hits + searched[:room], key=lambda hit: -hit.score)
     return _accepted_first(hits[:limit])
+
+
+def refresh(root: Root, database: Database) -> config.Index:
+    """Bring the index up to date with every file, and give the settings that were used."""
+    settings = config.load(root).index
+    index.refresh_memory(root, database, (FACTS, LESSONS, SKILLS, RULES))
+    index.refresh_code(root, database, settings, context.progress)
+    return settings
 
 
 def record(root: Root, id: str, query: str, hits: list[Hit], synthesized: bool) -> None:
@@ -76,29 +107,33 @@ def record(root: Root, id: str, query: str, hits: list[Hit], synthesized: bool) 
         notice_once(f"a recall was not recorded: {error}")
 
 
-def _indexed(root: Root, database: Database, query: str, limit: int) -> list[Hit]:
-    ranked = ranking.ranked(database, query, config.load(root).index.embeddings)
-    hits = []
-    for score, key, id, kind in ranked[:limit]:
-        sql = "SELECT symbol, body, first, last, status FROM chunks WHERE id = ?"
-        for symbol, body, first, last, status in database.query(sql, [id]):
-            passage = sources.Passage(symbol, body, (first, last), status)
-            hits.append(hit := _hit(kind, index.path_of(root, key), passage, query, score))
-            if kind == "code" and suffix_of(key) in GRAMMARS:
-                hit.context = Context(**graph.context(database, id, symbol))
-    return hits
+def _context(lists: dict[str, list[str]], room: int) -> Context:
+    totals = {sort: len(names) for sort, names in lists.items()}
+    longest = max(totals.values())
+    more = f"Recall again with neighbours={longest} for the rest." if longest > room else None
+    return Context(**{sort: each[:room] for sort, each in lists.items()}, totals=totals, more=more)
 
 
-def _hit(kind: sources.Kind, path: str, passage: sources.Passage, query: str, score: float) -> Hit:
+def _hit(
+    kind: sources.Kind,
+    path: str,
+    passage: sources.Passage,
+    stems: set[str],
+    score: float,
+    cell: int | None = None,
+) -> Hit:
     path = path.removeprefix(os.path.join(working_folder(), ""))
     first, last = passage.span
+    matched = _matched(passage.body, stems)
     return Hit(
-        id=f"{path}:{first}-{last}",
+        id=f"{path}:{f'cell {cell}:' if cell else ''}{first}-{last}",
         path=path,
         line=first,
         span=passage.span,
+        matched_line=min(first + matched, last),
+        cell=cell,
         symbol=passage.title or None,
-        preview=" ".join(excerpt(passage.body, query, _PREVIEW).split()),
+        preview=_preview(passage.body, matched, stems),
         body=passage.body,
         score=round(score, 4),
         source=kind,
@@ -106,8 +141,26 @@ def _hit(kind: sources.Kind, path: str, passage: sources.Passage, query: str, sc
     )
 
 
-def _coverage(passage: sources.Passage, query: str) -> float:
-    stems = {word[:_STEM] for word in telling(query)}
+def _matched(body: str, stems: set[str]) -> int:
+    """The line, from 0, with most of the query. A word that many lines have counts for less."""
+    folded = fold(body)
+    lines, scores = folded.split("\n"), {0: 0.0}
+    for stem in sorted(filter(folded.__contains__, stems)):
+        having = [at for at, line in enumerate(lines) if stem in line]
+        for at in having:
+            scores[at] = scores.get(at, 0) + len(having) ** -0.5
+    return max(sorted(scores), key=scores.__getitem__)
+
+
+def _preview(body: str, matched: int, stems: set[str]) -> str:
+    """A short body whole, and a longer one from the line that matched."""
+    line, *rest = [body] if len(body) <= _PREVIEW else body.split("\n")[matched:]
+    if len(line) > _PREVIEW:
+        line = excerpt(line, " ".join(stems), _PREVIEW)
+    return " ".join(" ".join([line, *rest])[: 2 * _PREVIEW].split())[:_PREVIEW]
+
+
+def _coverage(passage: sources.Passage, stems: set[str]) -> float:
     text = fold(f"{passage.title} {passage.body}")
     return _BEST_SEARCHED * sum(stem in text for stem in stems) / max(len(stems), 1)
 

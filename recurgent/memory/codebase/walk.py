@@ -3,94 +3,154 @@
 from __future__ import annotations
 
 import contextlib
+import functools
 import os
-from collections.abc import Iterable, Iterator
+import time
+from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import NamedTuple
 
-from pathspec import GitIgnoreSpec
-
-from ...errors import UsageError
 from ...notices import notice_once
-from ...project import working_folder
-from ...storage.files import read_text
+from ...storage.files import Stamp, read_text, stamp_of
 from ..ignoring import spec_of
-from . import config
-from .languages import SUFFIXES
+from . import config, git
+from .file_kinds import is_indexed
 from .root import NAMES, Root
+from .scope import projects
 
 #: A later one overrules an earlier one.
-IGNORE_FILES = (".git/info/exclude", ".gitignore", ".ignore", ".thothignore", ".recurgentignore")
+IGNORE_FILES = (".gitignore", ".ignore", ".thothignore", ".recurgentignore")
 NEVER = frozenset([".git", ".hg", ".svn", *NAMES])
 
 _IGNORE_FILE_LIMIT = 2**20
+# A folder that a tool made is known by its name, or by a file that the tool leaves in it.
+_TOOLS_FOLDERS = ("node_modules", "__pycache__")
+_TOOLS_MARKS = frozenset(["pyvenv.cfg", "conda-meta", "CACHEDIR.TAG"])
 
 
 class _Rules(NamedTuple):
     #: The folder that the patterns are relative to, with a final separator.
     prefix: str
-    patterns: GitIgnoreSpec
+    lines: tuple[str, ...]
+    #: Whether a relative path is ignored, or None if no pattern speaks of it.
+    verdict: Callable[[str], bool | None]
 
 
-def suffix_of(path: str) -> str:
-    return os.path.splitext(path)[1].lower()
+def stamp_at(path: str) -> Stamp | None:
+    try:
+        return stamp_of(os.stat(path))
+    except OSError:
+        return None
 
 
-def projects(root: Root) -> list[Path]:
-    """The folders that the memory may be about: its own project's, and the working directory."""
-    own = root.path.name in NAMES and root.path.parent != Path.home()
-    here = Path(working_folder())
-    return [root.path.parent, here] if own else [here]
+def is_settled(stamp: Stamp | None) -> bool:
+    """Whether any further change would alter the stamp, which one in the same tick would not."""
+    now = time.time_ns()
+    ticks = ((at, 10**8 // 2 if at % 10**9 else 2 * 10**9) for at in (stamp or ())[:2])
+    return all(abs(now - at) > tick for at, tick in ticks)
 
 
-def walk(root: Root, top: Path) -> Iterator[tuple[str, os.stat_result]]:
-    """Each file's absolute path and status. `top` itself is taken even if it is ignored."""
-    settings = config.load(root).index
-    if not (top.is_dir() or _is_known(top)):
-        raise UsageError(f"{top} is neither a folder nor a file of code or text. Name one.")
-    for path, status in (
-        _candidates(root, top, settings) if top.is_dir() else [(str(top), top.stat())]
-    ):
-        if status.st_size > settings.max_file_size:
-            notice_once(f"{path} is left out: it is larger than max_file_size in {root.config}")
-        elif not path.isascii() and path != path.encode(errors="replace").decode():
-            notice_once(f"{path} is left out: its name is not UTF-8")
-        else:
-            yield path, status
+class Listing:
+    """The files under `top`, which is taken even if it is ignored."""
 
+    def __init__(self, root: Root, top: Path, settings: config.Index) -> None:
+        self._root, self._settings = root, settings
+        #: The folders and ignore files that decided what is listed, as they were then.
+        self._sources: dict[str, Stamp | None] = {}
+        self._hidden: set[str] = set()
+        self._note(top)
+        is_file = top.is_file() and is_indexed(str(top))
+        self.paths = [*filter(_is_utf8, self._under(top) if top.is_dir() else [str(top)] * is_file)]
 
-def _candidates(
-    root: Root, top: Path, settings: config.Index
-) -> Iterator[tuple[str, os.stat_result]]:
-    project = next(each for each in (*projects(root), top) if top.is_relative_to(each))
-    configured, inherited = _rules(str(project), settings.ignore), _inherited(top, project)
-    seen = {os.path.realpath(root.path)}
-    pending = [(str(top), [] if _ignored(f"{top}/", inherited) else inherited)]
-    while pending:
-        folder, rules = pending.pop()
-        if (real := os.path.realpath(folder)) in seen:
-            continue
-        seen.add(real)
-        entries = _listing(folder)
-        rules = rules + _rules_in(folder, {entry.name for entry in entries})
-        for entry in entries:
-            if entry.name in NEVER or (entry.name[0] == "." and not settings.include_hidden):
+    def is_current(self, settings: config.Index) -> bool:
+        """Whether listing again would give the same files, which this finds out far sooner."""
+        sources = self._sources
+        return settings == self._settings and [*map(stamp_at, sources)] == [*sources.values()]
+
+    def _note(self, path: str | Path) -> None:
+        stamp = stamp_at(str(path))
+        self._sources[str(path)] = stamp if is_settled(stamp) else (0, 0, -1)
+
+    def _under(self, top: Path) -> Iterator[str]:
+        project = next(each for each in (*projects(self._root), top) if top.is_relative_to(each))
+        configured = _rules(str(project), self._settings.ignore)
+        seen = {str(self._root.path)}
+        pending = [(str(top), self._inherited(top, project))]
+        while pending:
+            folder, rules = pending.pop()
+            if (real := os.path.realpath(folder)) in seen:
                 continue
-            with contextlib.suppress(OSError):  # It has just gone, or is a broken link.
-                if entry.is_symlink() and not settings.follow_symlinks:
-                    continue
-                if entry.is_dir() and not _ignored(f"{entry.path}/", rules + configured):
-                    # Links wait, so that a folder is known by its own name if it has one here.
-                    pending.insert(0 if entry.is_symlink() else len(pending), (entry.path, rules))
-                elif _is_known(entry) and not _ignored(entry.path, rules + configured):
-                    yield entry.path, entry.stat()
+            seen.add(real)
+            self._note(folder)
+            entries = _entries(folder)
+            names = {entry.name for entry in entries}
+            if folder != str(top) and names & _TOOLS_MARKS:
+                continue
+            rules = rules + self._rules_in(folder, names)
+            for entry in filter(self._is_wanted, entries):
+                with contextlib.suppress(OSError):  # It has just gone, or is a broken link.
+                    if not entry.is_dir():
+                        is_taken = entry.is_file() and not _ignored(entry.path, rules + configured)
+                        if is_taken and is_indexed(entry.path):
+                            yield entry.path
+                    elif not _ignored(f"{entry.path}/", rules + configured):
+                        # Links wait, so that a folder is known by its own name if it has one here.
+                        at = 0 if entry.is_symlink() else len(pending)
+                        pending.insert(at, (entry.path, rules))
+
+    def _is_wanted(self, entry: os.DirEntry[str]) -> bool:
+        if entry.name in NEVER or entry.name in _TOOLS_FOLDERS:
+            return False
+        if entry.is_symlink() and not self._settings.follow_symlinks:
+            return False
+        # Hidden files that git does not track are mostly the state of tools.
+        is_shown = entry.name[0] != "." or entry.name == ".github" or entry.path in self._hidden
+        return is_shown or self._settings.include_hidden
+
+    def _inherited(self, top: Path, project: Path) -> list[_Rules]:
+        """The rules from above `top`, within its repository or else its project."""
+        above = [top, *top.parents]
+        repository = next((folder for folder in above if (folder / ".git").exists()), None)
+        rules = [] if repository else [*self._rules_in(str(project), {".git"})]
+        for folder in reversed(above[1 : above.index(repository or project) + 1]):
+            rules += self._rules_in(
+                str(folder), {*IGNORE_FILES, *[".git"] * (folder == repository)}
+            )
+        if not _ignored(f"{top}/", rules):
+            return rules
+        # Only the patterns that match `top` give way to its being named.
+        return [
+            kept
+            for prefix, lines, _ in rules
+            for name in [f"{top}/".removeprefix(prefix)]
+            for kept in _rules(prefix, tuple(x for x in lines if not spec_of([x]).match_file(name)))
+        ]
+
+    def _rules_in(self, folder: str, names: set[str]) -> list[_Rules]:
+        paths = [Path(folder, name) for name in IGNORE_FILES if name in names]
+        if ".git" in names:
+            repository = git.repository(Path(folder))
+            self._hidden |= repository.hidden
+            paths = repository.ignore_files + paths
+            for source in repository.sources:
+                self._note(source)
+        lines = []
+        for path in paths:
+            self._note(path)
+            try:
+                lines += read_text(path, _IGNORE_FILE_LIMIT).split("\n") if path.is_file() else []
+            except (OSError, ValueError) as error:
+                notice_once(f"{path} is not obeyed, as it cannot be read: {error}")
+        return _rules(folder, tuple(lines))
 
 
-def _is_known(file: os.DirEntry[str] | Path) -> bool:
-    return suffix_of(file.name) in SUFFIXES and file.is_file()
+def _is_utf8(path: str) -> bool:
+    if not (is_utf8 := path.isascii() or path == path.encode(errors="replace").decode()):
+        notice_once(f"{path} is left out: its name is not UTF-8")
+    return is_utf8
 
 
-def _listing(folder: str) -> list[os.DirEntry[str]]:
+def _entries(folder: str) -> list[os.DirEntry[str]]:
     try:
         return sorted(os.scandir(folder), key=lambda entry: entry.name)
     except OSError as error:
@@ -98,34 +158,16 @@ def _listing(folder: str) -> list[os.DirEntry[str]]:
         return []
 
 
-def _inherited(top: Path, project: Path) -> list[_Rules]:
-    """The rules of the folders above `top`, within its repository or else its project."""
-    above = [top, *top.parents]
-    outermost = next((folder for folder in above if (folder / ".git").exists()), project)
-    names = {name.partition("/")[0] for name in IGNORE_FILES}
-    folders = above[1 : above.index(outermost) + 1]
-    return [rules for folder in reversed(folders) for rules in _rules_in(str(folder), names)]
-
-
-def _rules_in(folder: str, names: set[str]) -> list[_Rules]:
-    lines = []
-    for name in IGNORE_FILES:
-        if name.partition("/")[0] in names and (path := Path(folder, name)).is_file():
-            try:
-                lines += read_text(path, _IGNORE_FILE_LIMIT).split("\n")
-            except (OSError, ValueError) as error:
-                notice_once(f"{path} is not obeyed, as it cannot be read: {error}")
-    return _rules(folder, lines)
-
-
-def _rules(folder: str, lines: Iterable[str]) -> list[_Rules]:
+@functools.lru_cache(maxsize=1024)
+def _rules(folder: str, lines: tuple[str, ...]) -> list[_Rules]:
+    """Verdicts are remembered, because a server lists a tree again for each new file."""
     spec = spec_of(lines)
-    return [_Rules(os.path.join(folder, ""), spec)] if spec.patterns else []
+    verdict = functools.lru_cache(2**18)(lambda name: spec.check_file(name).include)
+    return [_Rules(os.path.join(folder, ""), lines, verdict)] if spec.patterns else []
 
 
 def _ignored(path: str, rules: list[_Rules]) -> bool:
-    for prefix, patterns in reversed(rules):
-        verdict = patterns.check_file(path.removeprefix(prefix)).include
-        if verdict is not None:
-            return verdict
+    for prefix, _, verdict in reversed(rules):
+        if (is_ignored := verdict(path.removeprefix(prefix))) is not None:
+            return is_ignored
     return False

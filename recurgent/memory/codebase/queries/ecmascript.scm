@@ -24,3 +24,34 @@
 
 (import_specifier name: (identifier) @references)
 (arguments (identifier) @references)
+
+(import_specifier name: (identifier) @name alias: (_) @alias (#not-eq? @name "default"))
+(export_specifier name: (identifier) @name alias: (identifier) @exported)
+(import_statement (import_clause (identifier) @alias) source: (_) @module)
+(import_statement
+  (import_clause (named_imports (import_specifier name: (_) @_name alias: (_) @alias)))
+  source: (_) @module
+  (#eq? @_name "default"))
+(export_statement
+  (export_clause (export_specifier name: (_) @_name alias: (_) @exported))
+  source: (_) @module
+  (#eq? @_name "default"))
+(export_statement "default" [(identifier) @default (_ name: (_) @default)])
+
+; The same in CommonJS, and with `await import(...)`.
+(variable_declarator
+  name: (object_pattern (pair_pattern key: (_) @name value: (identifier) @alias))
+  value: [(call_expression function: (_) @_loader) (await_expression (_ function: (_) @_loader))]
+  (#any-of? @_loader "require" "import"))
+(variable_declarator
+  name: (identifier) @alias
+  value: (member_expression object: (call_expression function: (_) @_loader) property: (_) @name)
+  (#eq? @_loader "require"))
+(variable_declarator
+  name: (identifier) @alias
+  value: (call_expression function: (_) @_loader arguments: (arguments . (string) @module))
+  (#eq? @_loader "require"))
+(assignment_expression
+  left: (_) @_target
+  right: [(identifier) @default (_ name: (_) @default)]
+  (#eq? @_target "module.exports"))

@@ -17,3 +17,6 @@
 (type (binary_operator (identifier) @references))
 (generic_type (identifier) @references)
 (except_clause [(identifier) @references (as_pattern . (identifier) @references)])
+
+; Whatever a module imports, others can import from it.
+(import_from_statement name: (aliased_import name: (_) @name alias: (_) @exported))

@@ -28,3 +28,7 @@
 (use_list (identifier) @references)
 (scoped_identifier path: (identifier) @references)
 (arguments (identifier) @references)
+
+(use_as_clause
+  path: [(identifier) @name @references (scoped_identifier name: (_) @name @references)]
+  alias: (_) @exported)

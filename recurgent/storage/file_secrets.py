@@ -1,0 +1,117 @@
+"""Finds the secrets in a file of code or settings, in the forms that only such files have."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterable, Iterator
+
+from . import secret_names, secret_text
+from .redaction import MASK
+from .secret_names import Level, is_secret, level
+from .secret_text import Span
+
+_PARTS = [re.compile(part.encode()) for part in secret_names.PARTS]
+_NAME = r"(?<![\w-])(?P<name>[\w-]{1,60}+)"
+_QUOTED = r"""[@bu]?(?P<quote>["'])(?P<value>[^"'\n]{1,256}+)(?P=quote)"""
+# Each begins on a line that has a part of a secret's name.
+_NAMED = [
+    re.compile(pattern)
+    for pattern in (
+        # A declaration with a type or a size: `const TOKEN: &str = "..."`, `char pw[] = "..."`.
+        rf"{_NAME}(?:\[\w*\]| string| ?: ?[&\w' ?]{{1,20}}+) *+= *+{_QUOTED}",
+        rf"(?:#define +|\b[sS]et(?=[A-Z_])){_NAME.partition(')')[2]}[ (] *+{_QUOTED}",
+        # A default for a variable of the environment.
+        rf"\$\{{{_NAME}:[-=]?(?![-=?+])(?P<value>[^}}\s]{{1,256}}+)\}}",
+        rf"""{_NAME}["']?[)\]]? *+(?:\|\||\?\?|or) *+{_QUOTED}""",
+        # A name and its value in two fields, as in XML and Kubernetes.
+        rf"""\b(?:name|key)(?:=|: )["']?{_NAME}["']?\s{{1,80}}+value(?:=|: )["']?"""
+        r"""(?P<value>[^"'\n]{1,256}+)""",
+    )
+]
+# Each is looked for only in a text that has its first item.
+_UNNAMED = [
+    (mark, re.compile(pattern))
+    for mark, pattern in (
+        ("PRIVATE KEY", r"(?s)-----BEGIN [A-Z ]{0,30}PRIVATE KEY[A-Z ]{0,10}-----"
+         r"(?=.{0,160}?[A-Za-z0-9+/]{40})((?:(?!-----).){1,20000}+)"),
+        ("IDENTIFIED ", r"IDENTIFIED (?:WITH \w+ )?BY ['\"]([^'\"\n]{1,256})"),
+        ("curl ", r"curl [^\n]{0,400}?(?:-u|--user)[ =]['\"]?[^\s:]{1,80}:([^\s'\"]{1,256})"),
+        ("mysql", r"mysql\w* [^\n]{0,200}?(?<= )-p['\"]?([^\s'\"]{1,256})"),
+        ("sshpass", r"sshpass -p ?['\"]?([^\s'\"]{1,256})"),
+        ("@tcp(", r":([^\s:\"'`@]{1,256}+)@tcp\("),
+    )
+]  # fmt: skip
+_SETTING = re.compile(
+    r"(?m)^(?P<indent>[ \t]*+(?:- )?)(?:(?P<command>ENV|ARG|export|set) +)?[\"']?"
+    r"(?P<name>[\w.-]{1,100}+)[\"']?(?:[ \t]*+(?:[:?]?=|:(?!\S))|(?(command) |(?!)))[ \t]*+"
+    r"(?P<value>[^\n]*)"
+)
+_BLOCK_VALUE = re.compile(r"(?m)^[ \t]*+(?:- +)?(?:[\w.-]++:(?!\S) *+)?(\S[^\n]*)")
+# A reference to another value, a collection, a comment, or a word that switches something.
+_NO_LITERAL = re.compile(
+    r"[\"'`\[{(#]|[*&!][\w-]+(?: |$)|\$[({A-Za-z_]|.*\$[({]|%\w+%|[a-z][\w.]*[(\[]"
+    r"|(?:var|local|data|module)\.|(?i:true|false|yes|no|on|off|null|none|nil|inherit|~|\d\d?)$"
+)
+
+
+def named(text: str, is_settings: bool) -> list[Span]:
+    """Values that are secrets by the name before them. In code, some may be mere variables."""
+    spans: list[Span] = []
+    for start, end in _lines_with_secret_names(text):
+        spans += ((start + a, start + b) for a, b in secret_text.by_name(text[start:end]))
+        if '"""' in text[start:end]:  # The value may go on for many lines.
+            spans += ((start + a, start + b) for a, b in secret_text.by_name(text[start:][:4000]))
+        for pattern in _NAMED:
+            for found in pattern.finditer(text, start, end):
+                if is_secret(found["value"], found["name"]):
+                    spans.append(found.span("value"))
+    return [*spans, *_settings(text)] if is_settings else spans
+
+
+def unnamed(text: str) -> list[Span]:
+    """Keys and tokens by their shape, and passwords by their place in a command or an address."""
+    placed = (each for mark, form in _UNNAMED if mark in text for each in form.finditer(text))
+    return secret_text.by_shape(text) + [
+        found.span(1) for found in placed if not secret_names.is_placeholder(found[1])
+    ]
+
+
+def masked(text: str, spans: Iterable[Span]) -> str:
+    """`text` without these spans, and with every other line where it was."""
+    parts, done = [], 0
+    for start, end in sorted(spans):
+        if start >= done:
+            parts += [text[done:start], MASK]
+        parts.append("\n" * text.count("\n", max(start, done), end))
+        done = max(done, end)
+    return "".join([*parts, text[done:]])
+
+
+def _lines_with_secret_names(text: str) -> Iterator[Span]:
+    """Runs of such lines, each with the line after it. To scan the rest would take too long."""
+    lowered = text.encode("ascii", "replace").lower()
+    start = end = line_end = 0
+    for at in sorted(it.start() for part in _PARTS for it in part.finditer(lowered)):
+        if at >= end:
+            yield start, end
+            start = text.rfind("\n", end, at) + 1 or end
+        if at >= line_end:
+            line_end = text.find("\n", at) + 1 or len(text)
+            end = text.find("\n", line_end) + 1 or len(text)
+    yield start, end
+
+
+def _settings(text: str) -> Iterator[Span]:
+    """In a file of settings a value needs no quotes, and may be several words or a block."""
+    is_manifest, done = bool(re.search(r"(?m)^\s{0,20}kind: *[\"']?Secret\b", text)), 0
+    for found in _SETTING.finditer(text):
+        name, value = found["name"], found["value"].partition(" #")[0].rstrip(" \t\\")
+        holds_secrets = is_manifest and name in ("data", "stringData")
+        if found.start() < done or not (holds_secrets or level(name) >= Level.LIKELY):
+            continue
+        if re.fullmatch(r"[|>][+-]?", value) or (not value and holds_secrets):
+            deeper = re.compile(rf"(?:\n(?:[ \t]{{{len(found['indent']) + 1}}}[^\n]*|(?=\n)))*+")
+            done = deeper.match(text, found.end()).end()  # type: ignore[union-attr]
+            yield from (each.span(1) for each in _BLOCK_VALUE.finditer(text, found.end(), done))
+        elif value and not _NO_LITERAL.match(value) and is_secret(value, name):
+            yield found.start("value"), found.start("value") + len(value)
