@@ -10,31 +10,40 @@ from .redaction import MASK
 from .secret_names import Level, is_secret, level
 from .secret_text import Span
 
-_PARTS = [re.compile(part.encode()) for part in secret_names.PARTS]
+# A name that ends a line or an expression has no value after it, unless in a field of its own.
+_GOES_ON = rb"[\w-]{0,40}+(?![,.)\]]|\n(?! *value))"
+_PARTS = [re.compile(part.encode() + _GOES_ON) for part in secret_names.PARTS]
+_LONGEST_BLOCK = 20_000
 _NAME = r"(?<![\w-])(?P<name>[\w-]{1,60}+)"
 _QUOTED = r"""[@bu]?(?P<quote>["'])(?P<value>[^"'\n]{1,256}+)(?P=quote)"""
-# Each begins on a line that has a part of a secret's name.
+# Each is looked for only on a line that has a part of a secret's name, and its first item.
 _NAMED = [
-    re.compile(pattern)
-    for pattern in (
+    (mark, re.compile(pattern))
+    for mark, pattern in (
         # A declaration with a type or a size: `const TOKEN: &str = "..."`, `char pw[] = "..."`.
-        rf"{_NAME}(?:\[\w*\]| string| ?: ?[&\w' ?]{{1,20}}+) *+= *+{_QUOTED}",
-        rf"(?:#define +|\b[sS]et(?=[A-Z_])){_NAME.partition(')')[2]}[ (] *+{_QUOTED}",
+        ('= "', rf"{_NAME}(?:\[\w*\]| string| ?: ?[&\w' ?]{{1,20}}+) *+= *+{_QUOTED}"),
+        ("#define", rf"#define +{_NAME} +{_QUOTED}"),
+        ("et", rf"\b[sS]et(?P<name>[A-Z_]\w{{1,60}}+)\({_QUOTED}\)"),
         # A default for a variable of the environment.
-        rf"\$\{{{_NAME}:[-=]?(?![-=?+])(?P<value>[^}}\s]{{1,256}}+)\}}",
-        rf"""{_NAME}["']?[)\]]? *+(?:\|\||\?\?|or) *+{_QUOTED}""",
+        ("${", rf"\$\{{{_NAME}:[-=]?(?![-=?+])(?P<value>[^}}\s]{{1,256}}+)\}}"),
+        *((f" {op} ", rf"{_NAME}\W{{0,2}} {re.escape(op)} {_QUOTED}") for op in ("||", "??", "or")),
+        ("(", rf"""\(["'](?P<name>[A-Z_]{{1,60}}+)["'], *+{_QUOTED}\)"""),
+        # A value that begins on the next line.
+        ("= (\n", rf"{_NAME} = \(\s++{_QUOTED}"),
+        ('"""\n', rf'{_NAME} ?= ?"""\n(?P<value>[^"]++)"""'),
         # A name and its value in two fields, as in XML and Kubernetes.
-        rf"""\b(?:name|key)(?:=|: )["']?{_NAME}["']?\s{{1,80}}+value(?:=|: )["']?"""
-        r"""(?P<value>[^"'\n]{1,256}+)""",
+        ("value", rf"""\b(?:name|key)(?:=|: )["']?{_NAME}["']?\s{{1,80}}+value(?:=|: )["']?"""
+         r"""(?P<value>[^"'\n]{1,256}+)"""),
     )
-]
+]  # fmt: skip
 # Each is looked for only in a text that has its first item.
 _UNNAMED = [
     (mark, re.compile(pattern))
     for mark, pattern in (
         ("PRIVATE KEY", r"(?s)-----BEGIN [A-Z ]{0,30}PRIVATE KEY[A-Z ]{0,10}-----"
-         r"(?=.{0,160}?[A-Za-z0-9+/]{40})((?:(?!-----).){1,20000}+)"),
+         r"(?=.{0,160}?[A-Za-z0-9+/]{40})((?:(?!-----).){1,20000}+)-----END"),
         ("IDENTIFIED ", r"IDENTIFIED (?:WITH \w+ )?BY ['\"]([^'\"\n]{1,256})"),
+        (" PASSWORD '", r" PASSWORD '([^'\n]{1,256})'"),
         ("curl ", r"curl [^\n]{0,400}?(?:-u|--user)[ =]['\"]?[^\s:]{1,80}:([^\s'\"]{1,256})"),
         ("mysql", r"mysql\w* [^\n]{0,200}?(?<= )-p['\"]?([^\s'\"]{1,256})"),
         ("sshpass", r"sshpass -p ?['\"]?([^\s'\"]{1,256})"),
@@ -46,10 +55,12 @@ _SETTING = re.compile(
     r"(?P<name>[\w.-]{1,100}+)[\"']?(?:[ \t]*+(?:[:?]?=|:(?!\S))|(?(command) |(?!)))[ \t]*+"
     r"(?P<value>[^\n]*)"
 )
+_ITEM = re.compile(r"\n +- [^\s:]+$", re.MULTILINE)
 _BLOCK_VALUE = re.compile(r"(?m)^[ \t]*+(?:- +)?(?:[\w.-]++:(?!\S) *+)?(\S[^\n]*)")
+_VARIABLE = re.compile(r"\$(?:\d|[A-Za-z_]+)|(?<=:)\?\w*")
 # A reference to another value, a collection, a comment, or a word that switches something.
 _NO_LITERAL = re.compile(
-    r"[\"'`\[{(#]|[*&!][\w-]+(?: |$)|\$[({A-Za-z_]|.*\$[({]|%\w+%|[a-z][\w.]*[(\[]"
+    r"[\"'`\[{(#]|[*&!][\w-]+(?: |$)|\$(?:[A-Za-z_]|\d$)|.*\$[({]|%\w+%|[a-z][\w.]*[(\[]"
     r"|(?:var|local|data|module)\.|(?i:true|false|yes|no|on|off|null|none|nil|inherit|~|\d\d?)$"
 )
 
@@ -59,12 +70,13 @@ def named(text: str, is_settings: bool) -> list[Span]:
     spans: list[Span] = []
     for start, end in _lines_with_secret_names(text):
         spans += ((start + a, start + b) for a, b in secret_text.by_name(text[start:end]))
-        if '"""' in text[start:end]:  # The value may go on for many lines.
-            spans += ((start + a, start + b) for a, b in secret_text.by_name(text[start:][:4000]))
-        for pattern in _NAMED:
-            for found in pattern.finditer(text, start, end):
+        for mark, pattern in _NAMED:
+            if text.find(mark, start, end) < 0:
+                continue
+            for found in pattern.finditer(text, start, end + _LONGEST_BLOCK * ('"""' in mark)):
                 if is_secret(found["value"], found["name"]):
                     spans.append(found.span("value"))
+    spans = [span for span in spans if not _VARIABLE.fullmatch(text, *span)]
     return [*spans, *_settings(text)] if is_settings else spans
 
 
@@ -109,7 +121,9 @@ def _settings(text: str) -> Iterator[Span]:
         holds_secrets = is_manifest and name in ("data", "stringData")
         if found.start() < done or not (holds_secrets or level(name) >= Level.LIKELY):
             continue
-        if re.fullmatch(r"[|>][+-]?", value) or (not value and holds_secrets):
+        # A list under `secrets` names them, as in Compose, whereas one under `passwords` has them.
+        is_list = not name.lower().endswith("secrets") and _ITEM.match(text, found.end())
+        if re.fullmatch(r"[|>][+-]?", value) or (not value and (holds_secrets or is_list)):
             deeper = re.compile(rf"(?:\n(?:[ \t]{{{len(found['indent']) + 1}}}[^\n]*|(?=\n)))*+")
             done = deeper.match(text, found.end()).end()  # type: ignore[union-attr]
             yield from (each.span(1) for each in _BLOCK_VALUE.finditer(text, found.end(), done))

@@ -15,7 +15,7 @@ _SCRIPTS = word_set(".sh .bash .zsh .bat .cmd .mk .dockerfile .service")
 _TEXT = {*GRAMMARS, *MARKDOWN, NOTEBOOK, *_SETTINGS, *_SCRIPTS, *word_set(".txt .adoc .svelte")}
 _DATA = word_set(".json .jsonl .ndjson .jsonld .lock .log")
 _CREDENTIALS = re.compile(
-    r"\.env(?:rc|[._-].*)?|.*\.(?:env|pem|key|asc|tfvars)|id_[a-z0-9]{2,3}sa.*|id_ed25519.*"
+    r"\.env(?:rc|[._-].*)?|.*\.(?:env|pem|key|asc|tfvars)|id_(?:[rd]sa|ecdsa|ed25519).*"
     r"|[._]?(?:netrc|npmrc|pypirc|pgpass|htpasswd|kubeconfig|s3cfg|dockercfg)"
 )
 

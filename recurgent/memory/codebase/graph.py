@@ -47,7 +47,7 @@ def context(database: Database, chunk: int, symbol: str, path: str) -> dict[str,
         """SELECT relation, name FROM links AS use
         WHERE chunk = ?1 AND relation IN ('calls', 'references') AND name != ?2
         AND EXISTS (SELECT 1 FROM links WHERE name = use.name AND relation = 'defines')
-        UNION ALL SELECT DISTINCT relation, name FROM links
+        UNION ALL SELECT DISTINCT relation, name FROM links INDEXED BY imports
         WHERE chunk >= ?3 AND chunk < ?4 AND relation = 'imports'""",
         (chunk, name, file << FILE_SHIFT, (file + 1) << FILE_SHIFT),
     )

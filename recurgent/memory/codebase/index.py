@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import contextlib
 import hashlib
+import itertools
 import os
 import sqlite3
 import threading
@@ -24,7 +25,7 @@ from .chunks import Chunk, chunks_of
 from .file_kinds import is_indexed, suffix_of
 from .root import Root
 from .tables import File, key_of, path_of
-from .walk import Listing, is_settled, stamp_at
+from .walk import Listing, is_settled, stamps_of
 
 Progress = Callable[[int, int], None]
 
@@ -83,7 +84,7 @@ def update(
     def work(database: Database) -> Update:
         paths = Listing(root, top, settings).paths
         _add_top(root, database, top, paths, is_lasting)
-        stamps = {path: stamp_at(path) for path in paths}
+        stamps = dict(zip(paths, stamps_of(paths), strict=True))
         changed, removed = _sync(root, database, stamps, _files(root, database, top), progress)
         embedding.after_indexing(root, database, settings.embeddings)
         files = _files(root, database, top).values()
@@ -108,11 +109,12 @@ def refresh_code(
                 listing if listing and is_current else Listing(root, Path(top), settings)
             )
         seen.listings = listings
-        stamps = {path: stamp_at(path) for each in listings.values() for path in each.paths}
-        if seen.state != (tables.state_of(database), settings, stamps):
-            is_final = all(map(is_settled, stamps.values()))
-            _sync(root, database, stamps, _files(root, database, None), progress)
-            seen.state = (tables.state_of(database), settings, stamps) if is_final else None
+        paths = [*itertools.chain.from_iterable(each.paths for each in listings.values())]
+        stamps = stamps_of(paths)
+        if seen.state != (tables.state_of(database), settings, paths, stamps):
+            is_final, known = all(map(is_settled, stamps)), _files(root, database, None)
+            _sync(root, database, dict(zip(paths, stamps, strict=True)), known, progress)
+            seen.state = (tables.state_of(database), settings, paths, stamps) if is_final else None
 
 
 def refresh_memory(root: Root, database: Database, kinds: Iterable[sources.Files]) -> None:

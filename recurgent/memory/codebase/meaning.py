@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, NamedTuple
 
 from ...errors import ProviderError
 from ...notices import notice_once
+from ...search import choices
 from ...search.index import LEAST_SIMILARITY
 from ...search.models import Embedder, setting
 from ...storage.database import Database
@@ -70,8 +71,8 @@ def nearest(root: Root, database: Database, choice: str, query: str, limit: int)
 def _ready_model(root: Root, database: Database, choice: str) -> Embedder | None:
     """The model, once it is loaded and has embedded nearly all. The rest is set going."""
     lacking, total = embedding.lacking(database)
-    # Only a codebase that has vectors has a model that needs no download.
-    model = _loaded(choice) if lacking < total else None
+    # A model that has made vectors needs no download, and one that is off says so at once.
+    model = _loaded(choice) if lacking < total or not choices.embeds() else None
     if model and model.identity != database.query("SELECT identity FROM embedder")[0][0]:
         model, lacking = None, total
     if model and 0 < lacking <= _FEW:

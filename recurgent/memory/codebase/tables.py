@@ -39,6 +39,7 @@ _SCHEMA = f"""
         chunk INTEGER, relation TEXT, name TEXT, PRIMARY KEY (chunk, relation, name)
     ) WITHOUT ROWID;
     CREATE INDEX links_by_name ON links (name, relation);
+    CREATE INDEX imports ON links (chunk, relation, name) WHERE relation = 'imports';
     CREATE VIRTUAL TABLE words USING fts5(symbol, path, body, tokenize="{TOKENIZER}");
     -- It keeps no text. To remove a file from it, the text is put together again from `words`.
     CREATE VIRTUAL TABLE file_words USING fts5(
@@ -65,8 +66,12 @@ class File(NamedTuple):
 
 
 def using(root: Root, work: Callable[[Database], T]) -> T:
+    def with_cache(database: Database) -> T:
+        database.query(f"PRAGMA cache_size = -{_CACHE_KIB}")  # Each thread has a connection.
+        return work(database)
+
     root.create()
-    return derived.using(root.cache / "index.db", _SCHEMA, work)
+    return derived.using(root.cache / "index.db", _SCHEMA, with_cache)
 
 
 def key_of(root: Root, path: str | Path) -> str:
@@ -98,7 +103,6 @@ def store(database: Database, files: list[File], gone: Sequence[tuple[str, str]]
     if files or gone:
         # A power cut may cost the last batch, which is then read again.
         database.query("PRAGMA synchronous = NORMAL")
-        database.query(f"PRAGMA cache_size = -{_CACHE_KIB}")
         with database.writing() as connection:
             for kind, key in [*gone, *(file[:2] for file in files)]:
                 _remove(connection, kind, key)

@@ -97,10 +97,15 @@ def tags_of(
     )
     known = {*aliases, *(name for _, kind, name in links if kind in ("defines", "references"))}
     links += ((n.start_byte, "references", text(n)) for n in alone["mentions"] if text(n) in known)
+    ignored.update(node.end_byte for node in alone["references"])
     bare = [(n.start_byte, text(n)) for n in alone["bare calls"] if n.end_byte not in ignored]
-    for at, (offset, relation, used) in enumerate(links if aliases else ()):
+    for at, (offset, relation, used) in enumerate(links[:] if aliases else ()):
         # After a dot, it is a member of something else that happens to have the alias's name.
-        if used in aliases and relation in ("calls", "references") and source[offset - 1] != 46:
+        if (
+            used in aliases
+            and relation in ("calls", "references")
+            and source[offset - 1] != ord(".")
+        ):
             links[at] = offset, relation, aliases[used]
             if aliases[used].endswith("/"):  # It is usually named as the module names it.
                 links.append((offset, relation, used))

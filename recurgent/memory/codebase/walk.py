@@ -4,14 +4,15 @@ from __future__ import annotations
 
 import contextlib
 import functools
+import operator
 import os
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
 from typing import NamedTuple
 
 from ...notices import notice_once
-from ...storage.files import Stamp, read_text, stamp_of
+from ...storage.files import Stamp, read_text
 from ..ignoring import spec_of
 from . import config, git
 from .file_kinds import is_indexed
@@ -23,6 +24,7 @@ IGNORE_FILES = (".gitignore", ".ignore", ".thothignore", ".recurgentignore")
 NEVER = frozenset([".git", ".hg", ".svn", *NAMES])
 
 _IGNORE_FILE_LIMIT = 2**20
+_STAMP = operator.attrgetter("st_mtime_ns", "st_ctime_ns", "st_size")
 # A folder that a tool made is known by its name, or by a file that the tool leaves in it.
 _TOOLS_FOLDERS = ("node_modules", "__pycache__")
 _TOOLS_MARKS = frozenset(["pyvenv.cfg", "conda-meta", "CACHEDIR.TAG"])
@@ -36,11 +38,16 @@ class _Rules(NamedTuple):
     verdict: Callable[[str], bool | None]
 
 
-def stamp_at(path: str) -> Stamp | None:
-    try:
-        return stamp_of(os.stat(path))
-    except OSError:
-        return None
+def stamps_of(paths: Iterable[str]) -> list[Stamp | None]:
+    """None for a path that is missing. Each recall asks this of every file, so it is kept lean."""
+    stamps: list[Stamp | None] = []
+    rest = iter(paths)
+    while True:
+        try:
+            stamps.extend(map(_STAMP, map(os.stat, rest)))
+            return stamps
+        except OSError:
+            stamps.append(None)
 
 
 def is_settled(stamp: Stamp | None) -> bool:
@@ -65,10 +72,10 @@ class Listing:
     def is_current(self, settings: config.Index) -> bool:
         """Whether listing again would give the same files, which this finds out far sooner."""
         sources = self._sources
-        return settings == self._settings and [*map(stamp_at, sources)] == [*sources.values()]
+        return settings == self._settings and stamps_of(sources) == [*sources.values()]
 
     def _note(self, path: str | Path) -> None:
-        stamp = stamp_at(str(path))
+        [stamp] = stamps_of([str(path)])
         self._sources[str(path)] = stamp if is_settled(stamp) else (0, 0, -1)
 
     def _under(self, top: Path) -> Iterator[str]:

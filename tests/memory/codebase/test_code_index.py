@@ -11,7 +11,7 @@ from hypothesis import strategies as st
 
 from recurgent import tools
 from recurgent.memory.codebase.chunks import CHUNK_LIMIT, chunks_of
-from recurgent.memory.codebase.languages import source_text
+from recurgent.memory.codebase.languages import GRAMMARS, source_text
 
 PROGRAMS = {
     "a.py": """import scales
@@ -64,6 +64,49 @@ export abstract class Parcel {
   split = (label: Label) => {
     return weigh(1); }
 }
+""",
+    "a.rb": """require "scales"
+def weigh(parcel) = 1
+class Label; end
+class Parcel
+  # Heavy orders
+  # are halved.
+  def split(label)
+    Label === label && weigh(label) end
+end
+""",
+    "a.java": """import scales;
+class Scale { static int weigh(int parcel) { return 1; } }
+record Label() {}
+class Parcel<T> {
+  /** Heavy orders are halved. */
+  @Override
+  int split(Label label) {
+    return Scale.weigh(1); }
+}
+""",
+    **dict.fromkeys(
+        ["a.cpp", "a.h"],
+        """#include <scales>
+int *weigh(int parcel) { return 0; }
+class EXPORT Label { int kg; };
+namespace post {
+// Heavy orders are halved.
+template <class T>
+int &Parcel<T>::split(Label label) {
+  return *post::weigh(1); }
+}
+""",
+    ),
+    "a.cs": """using scales;
+class Scale { static int weigh(int parcel) => 1; }
+record Label();
+namespace Post.Office { class Parcel<T> {
+  /// Heavy orders are halved.
+  [Checked]
+  int split(Label label) {
+    return weigh(1); }
+} }
 """,
 }
 
@@ -206,7 +249,7 @@ def test_errors_name_the_way_out(monkeypatch):
 
 def test_a_minified_file_is_not_repeated_for_each_function():
     text = "".join(f"function f{n}(){{return g({n})}};" for n in range(2000)) + "x" * 20_000
-    sizes = [len(chunk.body) for chunk in chunks_of(text, ".js")]
+    sizes = [len(chunk.body) for chunk in chunks_of(text, "a.js")]
     assert sum(sizes) <= len(text)
     assert max(sizes) <= CHUNK_LIMIT
 
@@ -217,11 +260,11 @@ LINES = sorted({line for text in PROGRAMS.values() for line in text.splitlines(k
 @settings(max_examples=200)
 @given(
     st.lists(st.sampled_from(LINES) | st.text(max_size=5), max_size=20),
-    st.sampled_from([".py", ".rs", ".go", ".js", ".ts", ".tsx", ".md", ".txt"]),
+    st.sampled_from([*GRAMMARS, ".md", ".txt"]),
 )
 def test_chunks_of_any_text_lose_no_letter_and_lie_where_they_say(pieces, suffix):
     text = source_text("".join(pieces).encode())
-    chunks = chunks_of(text, suffix)
+    chunks = chunks_of(text, f"a{suffix}")
     kept = "".join(chunk.body for chunk in chunks)
     assert [*filter(str.isalnum, kept)] == [*filter(str.isalnum, text)]
     for chunk in chunks:

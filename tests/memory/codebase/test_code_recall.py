@@ -79,7 +79,6 @@ def files_found(query):
 @pytest.mark.model
 def test_with_embeddings_a_question_need_share_no_word_with_the_code(project, monkeypatch):
     question = "give a customer their money back"
-    monkeypatch.setenv("RECURGENT_EMBEDDINGS", "Xenova/all-MiniLM-L6-v2")
     assert tools.call("thoth_index")["embedded"] == 0
     assert files_found(question) == []
     by_meaning(monkeypatch, "Xenova/all-MiniLM-L6-v2")

@@ -15,7 +15,7 @@
   declarator: (identifier) @name) @type
 ; Within a function, `Lock guard(mutex);` makes a variable.
 (compound_statement (declaration declarator: (function_declarator declarator: (_) @ignore)))
-(template_declaration parameters: (_) @preface)
+"template" @preface
 
 (call_expression function: [
   (template_function name: (_) @calls)

@@ -29,11 +29,11 @@
 (export_specifier name: (identifier) @name alias: (identifier) @exported)
 (import_statement (import_clause (identifier) @alias) source: (_) @module)
 (import_statement
-  (import_clause (named_imports (import_specifier name: (_) @_name alias: (_) @alias)))
+  (import_clause (named_imports (import_specifier name: _ @_name alias: (_) @alias)))
   source: (_) @module
   (#eq? @_name "default"))
 (export_statement
-  (export_clause (export_specifier name: (_) @_name alias: (_) @exported))
+  (export_clause (export_specifier name: _ @_name alias: (_) @exported))
   source: (_) @module
   (#eq? @_name "default"))
 (export_statement "default" [(identifier) @default (_ name: (_) @default)])

@@ -12,7 +12,7 @@
   method: (identifier) @_loader
   arguments: (argument_list . (string) @imports)
   (#any-of? @_loader "require" "require_relative" "load"))
-(superclass [(constant) @references (scope_resolution name: (_) @references)])
+(constant) @references
 
 ; The grammar takes every bare name for a call, unless it is one of these.
 (assignment left: (identifier) @local)
