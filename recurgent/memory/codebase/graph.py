@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-import json
+import sqlite3
 from collections import Counter
 
 from ...storage.database import Database
@@ -11,18 +11,29 @@ from .tags import module_of
 
 #: A name with more definitions than this, such as `get`, says little about what is meant.
 _AMBIGUOUS = 3
-_MOST_ALIASES = 50
+_USES = ("calls", "references")
+# The name ?1, and those under which modules pass it on, unless something else has that name.
+_NAMES = """WITH RECURSIVE names (name) AS (
+    SELECT ?1 UNION
+    SELECT substr(link.name, length(names.name) + 2) AS alias FROM names JOIN links AS link
+    ON link.name > names.name || ' ' AND link.name < names.name || '!' AND relation = 'aliases'
+    WHERE NOT EXISTS (SELECT 1 FROM links WHERE name = alias AND relation = 'defines'))"""
+# Of the chunk ?2, whose class is ?3 and whose module is ?4. A common name is likely to mean this
+# definition only in its own file, and in those that name its class or import its module.
+_USERS = f"""{_NAMES} SELECT DISTINCT relation, path, symbol FROM names CROSS JOIN links USING (name)
+    JOIN chunks ON chunks.id = chunk JOIN files ON files.id = chunk >> {FILE_SHIFT}
+    WHERE relation IN {_USES} AND chunk != ?2 AND (
+        NOT EXISTS (SELECT 1 FROM links WHERE name = ?1 AND relation = 'defines'
+            LIMIT 1 OFFSET {_AMBIGUOUS})
+        OR chunk >> {FILE_SHIFT} IN (SELECT ?2 >> {FILE_SHIFT} UNION ALL
+            SELECT chunk >> {FILE_SHIFT} FROM links
+            WHERE name = ?3 AND relation IN {_USES} OR name = ?4 AND relation = 'modules'))"""
 
 
 def linked(database: Database, name: str, limit: int) -> list[int]:
     """Some of the chunks that call a name, and some that refer to it."""
-    sql = "SELECT chunk FROM links WHERE name = ? AND relation = ? LIMIT ?"
-    return [
-        chunk
-        for each in _names(database, name)
-        for relation in ("calls", "references")
-        for [chunk] in database.query(sql, (each, relation, limit))
-    ]
+    sql = f"{_NAMES} SELECT chunk FROM names JOIN links USING (name) WHERE relation = ?2 LIMIT ?3"
+    return [chunk for use in _USES for [chunk] in database.query(sql, (name, use, limit))]
 
 
 def definitions(database: Database, symbol: str, limit: int) -> list[int]:
@@ -55,7 +66,7 @@ def context(database: Database, chunk: int, symbol: str, path: str) -> dict[str,
     for relation, each in rows:
         used[relation].append(each)
     homes = owner.rpartition(".")[2], module_of(f"/{path}")
-    users = _users(database, chunk, name, homes) if name else []
+    users = database.query(_USERS, (name, chunk, *homes)) if name else []
     return {
         "callers": _labels(users, "calls"),
         "callees": used["calls"],
@@ -65,42 +76,7 @@ def context(database: Database, chunk: int, symbol: str, path: str) -> dict[str,
     }
 
 
-def _names(database: Database, name: str) -> list[str]:
-    """The name, and those under which modules pass it on, unless something else has that name."""
-    names = [name]
-    for each in names:
-        rows = database.query(
-            """SELECT DISTINCT substr(name, length(?1) + 2) AS alias FROM links
-            WHERE name > ?1 || ' ' AND name < ?1 || '!' AND relation = 'aliases'
-            AND NOT EXISTS (SELECT 1 FROM links WHERE name = alias AND relation = 'defines')""",
-            [each],
-        )
-        names += [alias for [alias] in rows if alias not in names][: _MOST_ALIASES - len(names)]
-    return names
-
-
-def _users(
-    database: Database, chunk: int, name: str, homes: tuple[str, str]
-) -> list[tuple[str, str, str]]:
-    """The relation, path and symbol of each use. `homes` are the name's class and module."""
-    rows = database.query(
-        f"""SELECT DISTINCT relation, files.path, symbol FROM json_each(?1) CROSS JOIN links
-        JOIN chunks ON chunks.id = chunk JOIN files ON files.id = chunk >> {FILE_SHIFT}
-        WHERE name = value AND relation IN ('calls', 'references') AND chunk != ?2 AND (
-            NOT EXISTS (SELECT 1 FROM links WHERE name = ?3 AND relation = 'defines'
-                LIMIT 1 OFFSET {_AMBIGUOUS})
-            -- A common name is likely to mean this definition only where its home is known.
-            OR chunk >> {FILE_SHIFT} IN (
-                SELECT ?2 >> {FILE_SHIFT} UNION
-                SELECT chunk >> {FILE_SHIFT} FROM links WHERE name = ?4 AND relation != 'defines'
-                UNION SELECT chunk >> {FILE_SHIFT} FROM links
-                WHERE name = ?5 AND relation = 'modules'))""",
-        (json.dumps(_names(database, name)), chunk, name, *homes),
-    )
-    return [(relation, path, symbol) for relation, path, symbol in rows]
-
-
-def _labels(users: list[tuple[str, str, str]], relation: str) -> list[str]:
+def _labels(users: list[sqlite3.Row], relation: str) -> list[str]:
     """Each user's symbol, or its file if it has none, or both if two files have that symbol."""
     places = [(path, symbol) for kind, path, symbol in users if kind == relation]
     counts = Counter(symbol for _, symbol in places)

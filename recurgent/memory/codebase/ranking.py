@@ -16,7 +16,7 @@ from .meaning import Nearness
 from .sources import Kind
 from .tables import FILE_SHIFT
 
-_CANDIDATES = 150
+_CANDIDATES, _BEST_FILES = 150, 20
 # Of the symbol, the path and the body. These and the next four were tuned on benchmarks/gold,
 # without its held-out files.
 _WEIGHTS = {"words": "3, 5, 1", "file_words": "0.5, 3, 0.1"}
@@ -45,7 +45,11 @@ def ranked(
     """The best first, with a score of 1."""
     parsed = _parsed(database, query)
     expressions = parsed.expressions(narrow=False)
-    words = _by_words(database, "words", expressions)
+    files = _by_words(database, "file_words", expressions)
+    # Scoring chunks is most of a recall's time, and those of poor files would not win anyway.
+    room = max(_BEST_FILES, 2 * limit)
+    best = [*files][:room] if len(files) > room and not parsed.strict else None
+    words = _by_words(database, "words", expressions, best)
     if not parsed.strict and (near := nearest(query, _CANDIDATES)) and near.scores:
         words |= {
             chunk: (1 - _MEANING) * words.get(chunk, 0) + _MEANING * near.scores.get(chunk, 0)
@@ -60,7 +64,7 @@ def ranked(
         [json.dumps([*(words | names)])],
     )
     code = {chunk: words[chunk] for chunk, kind, _, _ in rows if kind == "code" and chunk in words}
-    words |= _with_files(code, _by_words(database, "file_words", expressions))
+    words |= _with_files(code, files)
     found = []
     for chunk, kind, path, status in rows:
         weight = 1 if kind == "code" else _ACCEPTED if status == "accepted" else _WRITTEN
@@ -88,11 +92,17 @@ def _by_names(database: Database, query: str) -> dict[int, float]:
     return dict.fromkeys(neighbours, _NEIGHBOUR) | dict.fromkeys(named, _NAMED)
 
 
-def _by_words(database: Database, table: str, expressions: list[str]) -> dict[int, float]:
+def _by_words(
+    database: Database, table: str, expressions: list[str], files: list[int] | None = None
+) -> dict[int, float]:
+    """The best first. With `files`, code in other files is passed over."""
+    among = f"""WHERE rowid >> {FILE_SHIFT} IN (SELECT value FROM json_each(:files)
+        UNION ALL SELECT id FROM files WHERE kind > 'code')"""
     for expression in expressions:
         rows = database.query(
-            f"SELECT rowid, bm25({table}, {_WEIGHTS[table]}) FROM {table}(?) ORDER BY 2, 1 LIMIT ?",
-            (expression, _CANDIDATES),
+            f"""SELECT rowid, bm25({table}, {_WEIGHTS[table]}) FROM {table}(:expression)
+            {among if files else ""} ORDER BY 2, 1 LIMIT {_CANDIDATES}""",
+            {"expression": expression, "files": json.dumps(files)},
         )
         return {id: score / rows[0][1] for id, score in rows}
     return {}

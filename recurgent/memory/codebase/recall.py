@@ -79,7 +79,8 @@ def recall(root: Root, query: str, limit: int, neighbours: int = NEIGHBOURS) -> 
         return hits
 
     hits = tables.using(root, work)
-    room = max(limit // 4, limit - len(hits))
+    can_win = len(hits) < limit or hits[-1].score < _BEST_SEARCHED
+    room = max(limit // 4, limit - len(hits)) if can_win else 0
     searched = [
         _hit("episode", str(root.episodes), passage, stems, _coverage(passage, stems))
         for passage in (episode_source.search(root, query, room) if room else ())

@@ -5,7 +5,7 @@
 ; A namespace would only lengthen every symbol of its file.
 (namespace_declaration name: (_) @ignore)
 (file_scoped_namespace_declaration name: (_) @ignore)
-(comment) @preface
+[(comment) (documentation_comment)] @preface
 
 (invocation_expression function: [
   (identifier) @calls
