@@ -1,12 +1,13 @@
 """The speed and the quality of a codebase's memory, each beside a peer.
 
-    python benchmarks/code_memory.py speed
+    python benchmarks/code_memory.py speed [meaning]
     python benchmarks/code_memory.py quality FOLDER benchmarks/gold/rich.toml
 
 `speed` works on a copy of this Python's standard library, without its tests, and needs ripgrep.
 The bare indexer parses each file and inserts its text into FTS5. Recalls go to a running
 `recurgent mcp` over stdio, and ripgrep looks for any of the same words. Peers take turns, and
-medians are shown. `quality` asks a gold file's questions by words, then with embeddings, and so
+medians are shown. With `meaning`, the library is then embedded, which takes minutes, and recalls
+are timed again. `quality` asks a gold file's questions by words, then with embeddings, and so
 does plain BM25 over functions.
 """
 
@@ -75,6 +76,8 @@ def indexing(scratch, tree):
     bare, full, again, command = [], [], [], []
     for round in range(ROUNDS):
         root = Root(scratch / f"memory-{round}")
+        root.create()
+        root.config.write_text("[index]\nembeddings = false")
         bare.append(timed(bare_index, tree, scratch / f"bare-{round}.db"))
         full.append(timed(index.update, root, tree))
         edit(tree / "argparse.py")
@@ -96,7 +99,7 @@ def edit(path):
     path.write_bytes(path.read_bytes() + b"\n# edited\n")
 
 
-def recalling(root, tree):
+def recalling(root, tree, seconds_to_load=0):
     command = [*RECURGENT, "mcp", "--tools", "thoth", "--root", root.path]
     with subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE) as server:
 
@@ -114,6 +117,7 @@ def recalling(root, tree):
         send(id=0, method="initialize", params=hello)
         send(method="notifications/initialized")
         recall("warm")
+        time.sleep(seconds_to_load)
         rows = []
         for query in QUERIES:
             words = [word for word in query.split() if word not in STOP_WORDS]
@@ -165,9 +169,13 @@ def main():
         scratch = Path(folder)
         os.environ["RECURGENT_HOME"] = str(scratch / "home")
         match sys.argv[1:]:
-            case ["speed"]:
+            case ["speed", *more] if more in ([], ["meaning"]):
                 copy_of_library(tree := scratch / "library")
-                recalling(indexing(scratch, tree), tree)
+                recalling(root := indexing(scratch, tree), tree)
+                if more:
+                    root.config.write_text("[index]\nembeddings = true")
+                    print(f"embedding: {timed(index.update, root, tree):.0f} s")
+                    recalling(root, tree, seconds_to_load=10)
             case ["quality", tree, gold]:
                 quality(scratch, Path(tree), Path(gold))
             case _:

@@ -13,7 +13,7 @@ from ...storage import file_secrets
 from ...storage.redaction import Redactor
 from ..markdown import blocks, past_front_matter
 from . import languages
-from .file_kinds import is_settings, suffix_of
+from .file_kinds import is_settings, script_suffix, suffix_of
 from .tags import NAME_LIMIT, Tags, tags_of
 
 if TYPE_CHECKING:
@@ -45,7 +45,7 @@ class Chunk:
 def chunks_of(text: str, path: str) -> list[Chunk]:
     """The chunks of a file, with its secrets masked. Raises ValueError for a broken notebook."""
     if suffix_of(path) != languages.NOTEBOOK:
-        return _chunks(text, suffix_of(path), path, {})
+        return _chunks(text, suffix_of(path) or script_suffix(text), path, {})
     from .notebooks import cells_of
 
     chunks: list[Chunk] = []
@@ -59,7 +59,7 @@ def chunks_of(text: str, path: str) -> list[Chunk]:
 
 def _chunks(text: str, suffix: str, path: str, aliases: dict[str, str]) -> list[Chunk]:
     text = Redactor().own_keys(text)
-    secrets, named = file_secrets.unnamed(text), file_secrets.named(text, is_settings(path))
+    secrets, named = file_secrets.unnamed(text), file_secrets.named(text, is_settings(suffix))
     if not (grammar := languages.GRAMMARS.get(suffix)):
         text = file_secrets.masked(text, secrets + named)
         source = _Source(text.encode(errors="replace"))
@@ -69,7 +69,7 @@ def _chunks(text: str, suffix: str, path: str, aliases: dict[str, str]) -> list[
     if secrets := [*secrets, *_literals(tree, text, named)]:
         data = file_secrets.masked(text, secrets).encode(errors="replace")
         tree = languages.parsed(grammar, data)
-    return _code(_Source(data), tags_of(data, languages.matches(grammar, tree), path, aliases))
+    return _code(_Source(data), tags_of(languages.matches(grammar, tree), path, aliases))
 
 
 def _literals(tree: Node, text: str, spans: list[tuple[int, int]]) -> Iterator[tuple[int, int]]:

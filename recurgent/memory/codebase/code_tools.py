@@ -47,9 +47,9 @@ def _shown(hit: Hit) -> str:
     # Indented, so that no text can pass for the heading of another hit.
     shown = [heading(hit), *(f"    {line}" for line in lines)]
     if hit.context and hit.context.callers:
-        callers, total = hit.context.callers, hit.context.totals["callers"]
-        rest = f" and {total - len(callers)} more. {hit.context.more}" * (total > len(callers))
-        shown.append(f"Called by: {', '.join(callers)}{rest}")
+        shown.append(f"Called by: {', '.join(hit.context.callers)}")
+        if total := hit.context.totals.get("callers"):
+            shown[-1] += f" and {total - len(hit.context.callers)} more. {hit.context.more}"
     return "\n".join(shown)
 
 

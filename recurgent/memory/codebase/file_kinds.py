@@ -35,7 +35,7 @@ def is_indexed(path: str) -> bool:
     if suffix in _SETTINGS or suffix in ("", ".txt"):
         # `auth.yaml` may be about signing in, whereas a bare `token` can only be one.
         least = Level.CERTAIN if suffix in _SETTINGS else Level.LIKELY
-        is_secret = level(os.path.basename(folder)) is Level.CERTAIN
+        is_secret = os.path.basename(folder).lstrip(".").lower() in ("secrets", "credentials")
         return not (is_secret or max(map(level, name.split("."))) >= least) or _is_script(path)
     return (
         suffix in _TEXT
@@ -45,8 +45,13 @@ def is_indexed(path: str) -> bool:
     )
 
 
-def is_settings(path: str) -> bool:
-    suffix = suffix_of(path)
+def script_suffix(text: str) -> str:
+    """The ending that a script would have, if its first line names a language that is parsed."""
+    named = re.match(r"#!.*\b(python|ruby|node)", text)
+    return {"python": ".py", "ruby": ".rb", "node": ".js"}[named[1]] if named else ""
+
+
+def is_settings(suffix: str) -> bool:
     if suffix in _TEXT:
         return suffix in _SETTINGS or suffix in _SCRIPTS
     return f"*{suffix}" not in _highlighted() if suffix else True

@@ -20,7 +20,8 @@ _NAMES = """WITH RECURSIVE names (name) AS (
     WHERE NOT EXISTS (SELECT 1 FROM links WHERE name = alias AND relation = 'defines'))"""
 # Of the chunk ?2, whose class is ?3 and whose module is ?4. A common name is likely to mean this
 # definition only in its own file, and in those that name its class or import its module.
-_USERS = f"""{_NAMES} SELECT DISTINCT relation, path, symbol FROM names CROSS JOIN links USING (name)
+_USERS = f"""{_NAMES}
+    SELECT DISTINCT relation, path, symbol FROM names CROSS JOIN links USING (name)
     JOIN chunks ON chunks.id = chunk JOIN files ON files.id = chunk >> {FILE_SHIFT}
     WHERE relation IN {_USES} AND chunk != ?2 AND (
         NOT EXISTS (SELECT 1 FROM links WHERE name = ?1 AND relation = 'defines'

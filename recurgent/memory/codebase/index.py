@@ -62,7 +62,7 @@ class _Seen:
 
     def __init__(self) -> None:
         self.lock = threading.Lock()
-        self.listings: dict[str, Listing] = {}
+        self.listings: dict[Path, Listing] = {}
         self.state: object = None
 
 
@@ -101,20 +101,15 @@ def refresh_code(
     """Read what has changed in all that was indexed, or index the project if nothing was."""
     seen = _seen.setdefault(database, _Seen())
     with seen.lock:
-        listings = {}
-        for top in _tops(root, database):
-            listing = seen.listings.get(top)
-            is_current = listing and listing.is_current(settings)
-            listings[top] = (
-                listing if listing and is_current else Listing(root, Path(top), settings)
-            )
-        seen.listings = listings
-        paths = [*itertools.chain.from_iterable(each.paths for each in listings.values())]
+        kept = {top: each for top, each in seen.listings.items() if each.is_current(settings)}
+        tops = _tops(root, database)
+        seen.listings = {top: kept.get(top) or Listing(root, top, settings) for top in tops}
+        paths = [*itertools.chain.from_iterable(each.paths for each in seen.listings.values())]
         stamps = stamps_of(paths)
-        if seen.state != (tables.state_of(database), settings, paths, stamps):
+        if seen.state != (state := (tables.state_of(database), settings, paths, stamps)):
             is_final, known = all(map(is_settled, stamps)), _files(root, database, None)
             _sync(root, database, dict(zip(paths, stamps, strict=True)), known, progress)
-            seen.state = (tables.state_of(database), settings, paths, stamps) if is_final else None
+            seen.state = state if is_final else None
 
 
 def refresh_memory(root: Root, database: Database, kinds: Iterable[sources.Files]) -> None:
@@ -132,20 +127,17 @@ def refresh_memory(root: Root, database: Database, kinds: Iterable[sources.Files
     tables.store(database, changed, [*known])
 
 
-def _tops(root: Root, database: Database) -> list[str]:
+def _tops(root: Root, database: Database) -> list[Path]:
     if not languages.are_installed():
         notice_once("Recalling code needs the `code` extra: pip install '.[code]'")
         return []
     rows = database.query("SELECT path, permit FROM tops")
     if not rows and (folder := scope.default_folder(root)):
         _add_top(root, database, folder, [], True)
-        return [str(folder)]
+        return [folder]
     tops = ((Path(path_of(root, key)), permit) for key, permit in rows)
-    return [
-        str(top)
-        for top, permit in tops
-        if permit == _permit(root) or scope.may_index(root, top.resolve())
-    ]
+    ours = _permit(root)
+    return [top for top, permit in tops if permit == ours or scope.may_index(root, top.resolve())]
 
 
 def _permit(root: Root) -> str:

@@ -72,7 +72,8 @@ def _ready_model(root: Root, database: Database, choice: str) -> Embedder | None
     """The model, once it is loaded and has embedded nearly all. The rest is set going."""
     lacking, total = embedding.lacking(database)
     # A model that has made vectors needs no download, and one that is off says so at once.
-    model = _loaded(choice) if lacking < total or not choices.embeds() else None
+    is_near = lacking < total and lacking <= max(_FEW, _MOST_LACKING * total)
+    model = _loaded(choice) if is_near or not choices.embeds() else None
     if model and model.identity != database.query("SELECT identity FROM embedder")[0][0]:
         model, lacking = None, total
     if model and 0 < lacking <= _FEW:

@@ -16,7 +16,9 @@ from .meaning import Nearness
 from .sources import Kind
 from .tables import FILE_SHIFT
 
-_CANDIDATES, _BEST_FILES = 150, 20
+_CANDIDATES = 150
+# The fewest files, and the fewest of their chunks, that are scored by words.
+_BEST_FILES, _BEST_CHUNKS = 20, 60
 # Of the symbol, the path and the body. These and the next four were tuned on benchmarks/gold,
 # without its held-out files.
 _WEIGHTS = {"words": "3, 5, 1", "file_words": "0.5, 3, 0.1"}
@@ -45,11 +47,11 @@ def ranked(
     """The best first, with a score of 1."""
     parsed = _parsed(database, query)
     expressions = parsed.expressions(narrow=False)
-    files = _by_words(database, "file_words", expressions)
+    files = _by_words(database, "file_words", expressions, _CANDIDATES)
     # Scoring chunks is most of a recall's time, and those of poor files would not win anyway.
     room = max(_BEST_FILES, 2 * limit)
     best = [*files][:room] if len(files) > room and not parsed.strict else None
-    words = _by_words(database, "words", expressions, best)
+    words = _by_words(database, "words", expressions, max(_BEST_CHUNKS, 4 * limit), best)
     if not parsed.strict and (near := nearest(query, _CANDIDATES)) and near.scores:
         words |= {
             chunk: (1 - _MEANING) * words.get(chunk, 0) + _MEANING * near.scores.get(chunk, 0)
@@ -93,7 +95,11 @@ def _by_names(database: Database, query: str) -> dict[int, float]:
 
 
 def _by_words(
-    database: Database, table: str, expressions: list[str], files: list[int] | None = None
+    database: Database,
+    table: str,
+    expressions: list[str],
+    limit: int,
+    files: list[int] | None = None,
 ) -> dict[int, float]:
     """The best first. With `files`, code in other files is passed over."""
     among = f"""WHERE rowid >> {FILE_SHIFT} IN (SELECT value FROM json_each(:files)
@@ -101,7 +107,7 @@ def _by_words(
     for expression in expressions:
         rows = database.query(
             f"""SELECT rowid, bm25({table}, {_WEIGHTS[table]}) FROM {table}(:expression)
-            {among if files else ""} ORDER BY 2, 1 LIMIT {_CANDIDATES}""",
+            {among if files else ""} ORDER BY 2, 1 LIMIT {limit}""",
             {"expression": expression, "files": json.dumps(files)},
         )
         return {id: score / rows[0][1] for id, score in rows}

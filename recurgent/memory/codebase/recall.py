@@ -36,7 +36,9 @@ class Context(BaseModel):
     referenced_by: list[str]
     references: list[str]
     imports: list[str] = Field(description="Those of its file.")
-    totals: dict[str, int] = Field(description="The full length of each of these lists.")
+    totals: dict[str, int] = Field(
+        description="The full length of each of these lists that is cut."
+    )
     more: str | None = Field(description="How to get the rest, if a list is cut.")
 
 
@@ -74,7 +76,7 @@ def recall(root: Root, query: str, limit: int, neighbours: int = NEIGHBOURS) -> 
                 hits.append(
                     hit := _hit(kind, tables.path_of(root, key), passage, stems, score, cell)
                 )
-                if kind == "code" and suffix_of(key) in (*GRAMMARS, NOTEBOOK):
+                if kind == "code" and suffix_of(key) in (*GRAMMARS, NOTEBOOK, ""):
                     hit.context = _context(graph.context(database, id, symbol, key), neighbours)
         return hits
 
@@ -109,9 +111,8 @@ def record(root: Root, id: str, query: str, hits: list[Hit], synthesized: bool) 
 
 
 def _context(lists: dict[str, list[str]], room: int) -> Context:
-    totals = {sort: len(names) for sort, names in lists.items()}
-    longest = max(totals.values())
-    more = f"Recall again with neighbours={longest} for the rest." if longest > room else None
+    totals = {sort: len(names) for sort, names in lists.items() if len(names) > room}
+    more = f"Recall with neighbours={max(totals.values())} for the rest." if totals else None
     return Context(**{sort: each[:room] for sort, each in lists.items()}, totals=totals, more=more)
 
 

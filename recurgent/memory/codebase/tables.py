@@ -48,6 +48,7 @@ _SCHEMA = f"""
     -- The folders and files that were named for indexing, which recalls keep up to date.
     CREATE TABLE tops (path TEXT PRIMARY KEY, permit TEXT);
     CREATE TABLE vectors (id INTEGER PRIMARY KEY, vector BLOB);
+    CREATE INDEX vector_ids ON vectors (id);  -- For counting them without reading them.
     -- One row, for the model that made the vectors.
     CREATE TABLE embedder (identity TEXT);
     INSERT INTO embedder VALUES ('');

@@ -10,6 +10,10 @@ from typing import TYPE_CHECKING, NamedTuple
 if TYPE_CHECKING:
     from tree_sitter import Node
 
+    Match = tuple[int, dict[str, list[Node]]]
+    #: A definition, its kind, and its name if the query captured one.
+    _Found = tuple[Node, str, Node | None]
+
 NAME_LIMIT = 200
 
 _KINDS = ("function", "type", "extension")
@@ -47,75 +51,77 @@ def module_of(path: str) -> str:
     return next((name for name in reversed(names) if name not in _FOLDER_MODULES), "")
 
 
-def tags_of(
-    source: bytes,
-    matches: Iterable[tuple[int, dict[str, list[Node]]]],
-    path: str,
-    aliases: dict[str, str],
-) -> Tags:
-    """`aliases` gains this source's, and may hold those of a notebook's earlier cells."""
-
-    def text(node: Node) -> str:
-        start, end = node.byte_range
-        return source[start:end][:NAME_LIMIT].strip(b"\"'`<>:").decode(errors="ignore")
-
-    alone: dict[str, list[Node]] = defaultdict(list)
-    found: list[tuple[Node, str, Node | None]] = []
-    links = []
-    for _, captured in matches:
-        [name] = captured.get("name") or captured.get("module") or [None]  # type: ignore[list-item]
-        for label, nodes in captured.items():
-            if "." in label:
-                label = _STANDARD.get(label) or _STANDARD.get(label.partition(".")[0], "")
-                nodes = nodes if label in _KINDS else [name]
-            if label in _KINDS:
-                found.append((nodes[0], label, name))
-            elif label in ("alias", "exported"):
-                is_default = "module" in captured
-                original = f"{module_of('/' + text(name))}/" if is_default else text(name)
-                aliases[text(nodes[0])] = original
-                if label == "exported":
-                    links.append((name.start_byte, "aliases", f"{original} {text(nodes[0])}"))
-            else:
-                alone[label] += nodes
+def tags_of(matches: Iterable[Match], path: str, aliases: dict[str, str]) -> Tags:
+    """`aliases` gains those of this tree, and may hold those of a notebook's earlier cells."""
+    alone, found, links = _sorted_out(matches, aliases)
     ignored = {node.end_byte for node in alone["ignore"]}
-    definitions = _definitions(source, found, ignored)
+    definitions = _definitions(found, ignored)
+    for start, _, kind, name in definitions:
+        if kind != "extension":
+            links.append((start, "defines", name.rpartition(".")[2]))
     for node in alone["default"]:
-        links.append((node.start_byte, "aliases", f"{text(node)} {module_of('/' + path)}/"))
+        links.append((node.start_byte, "aliases", f"{_text(node)} {_default_of(path)}"))
     for node in alone["imports"]:
-        links.append((node.start_byte, "modules", module_of(text(node))))
-    for relation in ("defines", "imports", "calls", "references"):
-        links += (
-            (node.start_byte, relation, text(node))
-            for node in alone[relation]
-            if node.end_byte not in ignored or relation == "imports"
-        )
-    links += (
-        (d.start, "defines", d.name.rpartition(".")[2])
-        for d in definitions
-        if d.kind != "extension"
-    )
+        name = _text(node)
+        links += [(node.start_byte, "imports", name), (node.start_byte, "modules", module_of(name))]
+    links += [(node.start_byte, "defines", _text(node)) for node in alone["defines"]]
+    for relation in ("calls", "references"):
+        for node in alone[relation]:
+            if node.end_byte not in ignored:
+                links += [(node.start_byte, relation, each) for each in _meant(node, aliases)]
     known = {*aliases, *(name for _, kind, name in links if kind in ("defines", "references"))}
-    links += ((n.start_byte, "references", text(n)) for n in alone["mentions"] if text(n) in known)
+    for node in alone["mentions"]:
+        if _text(node) in known:
+            links += [(node.start_byte, "references", each) for each in _meant(node, aliases)]
     ignored.update(node.end_byte for node in alone["references"])
-    bare = [(n.start_byte, text(n)) for n in alone["bare calls"] if n.end_byte not in ignored]
-    for at, (offset, relation, used) in enumerate(links[:] if aliases else ()):
-        # After a dot, it is a member of something else that happens to have the alias's name.
-        if (
-            used in aliases
-            and relation in ("calls", "references")
-            and source[offset - 1] != ord(".")
-        ):
-            links[at] = offset, relation, aliases[used]
-            if aliases[used].endswith("/"):  # It is usually named as the module names it.
-                links.append((offset, relation, used))
-    variables = [(node.start_byte, text(node)) for node in alone["local"]]
+    bare = [(n.start_byte, _text(n)) for n in alone["bare calls"] if n.end_byte not in ignored]
+    variables = [(node.start_byte, _text(node)) for node in alone["local"]]
     return Tags(definitions, links, alone["preface"], variables, bare)
 
 
-def _definitions(
-    source: bytes, found: list[tuple[Node, str, Node | None]], ignored: set[int]
-) -> list[Definition]:
+def _sorted_out(
+    matches: Iterable[Match], aliases: dict[str, str]
+) -> tuple[dict[str, list[Node]], list[_Found], list[tuple[int, str, str]]]:
+    """The nodes that stand alone by their labels, the definitions, and the exported aliases."""
+    alone: dict[str, list[Node]] = defaultdict(list)
+    found, exported = [], []
+    for _, captured in matches:
+        names = captured.get("name") or captured.get("module") or []
+        for label, nodes in captured.items():
+            if "." in label:
+                label = _STANDARD.get(label) or _STANDARD.get(label.partition(".")[0], "")
+                nodes = nodes if label in _KINDS else names
+            if label in _KINDS:
+                found.append((nodes[0], label, names[0] if names else None))
+            elif label in ("alias", "exported"):
+                alias, name = _text(nodes[0]), _text(names[0])
+                aliases[alias] = _default_of(name) if "module" in captured else name
+                if label == "exported":
+                    exported.append((nodes[0].start_byte, "aliases", f"{aliases[alias]} {alias}"))
+            else:
+                alone[label] += nodes
+    return alone, found, exported
+
+
+def _text(node: Node) -> str:
+    return (node.text or b"")[:NAME_LIMIT].strip(b"\"'`<>:").decode(errors="ignore")
+
+
+def _default_of(module: str) -> str:
+    """A name for what a module exports without one."""
+    return f"{module_of(f'/{module}')}/"
+
+
+def _meant(node: Node, aliases: dict[str, str]) -> list[str]:
+    """The name that is used, or what it is an alias of. A member, after a dot, is no alias."""
+    name = _text(node)
+    if name not in aliases or ((before := node.prev_sibling) and before.type.endswith(".")):
+        return [name]
+    # A default export is usually imported under its own name, wherever it has come from.
+    return [aliases[name], name] if aliases[name].endswith("/") else [aliases[name]]
+
+
+def _definitions(found: list[_Found], ignored: set[int]) -> list[Definition]:
     """Of several with one name node, the widest. `ignored` gains the ends of their names."""
     definitions = []
     for node, kind, name in sorted(found, key=lambda it: (it[0].start_byte, -it[0].end_byte)):
@@ -123,11 +129,11 @@ def _definitions(
         if not (name := name or next(filter(None, fields), None)) or name.end_byte in ignored:
             continue
         ignored.add(name.end_byte)
-        written = source[name.start_byte : name.end_byte][:NAME_LIMIT].decode(errors="ignore")
+        written = (name.text or b"")[:NAME_LIMIT].decode(errors="ignore")
         written = _TYPE_ARGUMENTS.sub("", written).replace("::", ".")
         # Go declares a method beside its type: func (p *Parcel[T]) Split()
         if receiver := node.child_by_field_name("receiver"):
-            owner = source[receiver.start_byte : receiver.end_byte].decode(errors="ignore")
-            written = ".".join([*re.findall(r"\w+", owner.partition("[")[0])[-1:], written])
+            owner = re.findall(r"\w+", _text(receiver).partition("[")[0])
+            written = ".".join([*owner[-1:], written])
         definitions.append(Definition(node.start_byte, node.end_byte, kind, written))
     return definitions

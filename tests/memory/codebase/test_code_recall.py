@@ -226,8 +226,9 @@ def test_watch_follows_changes(project):
 def test_a_server_keeps_to_its_root_and_its_project(home, tmp_path):
     Path("a.py").write_text("kiln = 1")
     arguments = [*RECURGENT[1:], "mcp", "--root", str(tmp_path / "memory")]
+    env = {"RECURGENT_HOME": str(home), "RECURGENT_EMBEDDINGS": "off"}
     server = mcp.StdioServerParameters(
-        command=sys.executable, args=arguments, env={"RECURGENT_HOME": str(home)}, cwd=Path.cwd()
+        command=sys.executable, args=arguments, env=env, cwd=Path.cwd()
     )
 
     async def use():

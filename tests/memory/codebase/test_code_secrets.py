@@ -70,6 +70,7 @@ ORDINARY = [
     ("a.py", 'def f(password: Password, key="name"):\n    return row["password"] or ""'),
     ("a.ts", "const user = { password: hashed, secret: input2 };"),
     ("a.rb", "login password: entered"),
+    ("run", "#!/usr/bin/env python3\npassword = entered"),
     ("a.kt", "val password = entered"),
     ("a.yaml", "password: ${{ secrets.DB }}\ntoken: $TOKEN\nsecrets: inherit\nkey: name"),
     ("a.yaml", "secrets:\n  db:\n    file: ./db\npersist-credentials: false"),
