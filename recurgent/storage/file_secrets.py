@@ -6,13 +6,13 @@ import re
 from collections.abc import Iterable, Iterator
 
 from . import secret_names, secret_text
+from .known_secrets import places_of
 from .redaction import MASK
-from .secret_names import Level, is_secret, level
+from .secret_names import PARTS, Level, is_secret, level
 from .secret_text import Span
 
 # A name that ends a line or an expression has no value after it, unless in a field of its own.
-_GOES_ON = rb"[\w-]{0,40}+(?![,.)\]]|\n(?! *value))"
-_PARTS = [re.compile(part.encode() + _GOES_ON) for part in secret_names.PARTS]
+_GOES_ON = re.compile(r"[\w-]{0,60}+(?![,.)\]]|\n(?! *value))")
 _LONGEST_BLOCK = 20_000
 _NAME = r"(?<![\w-])(?P<name>[\w-]{1,60}+)"
 _QUOTED = r"""[@bu]?(?P<quote>["'])(?P<value>[^"'\n]{1,256}+)(?P=quote)"""
@@ -23,7 +23,7 @@ _NAMED = [
         # A declaration with a type or a size: `const TOKEN: &str = "..."`, `char pw[] = "..."`.
         ('= "', rf"{_NAME}(?:\[\w*\]| string| ?: ?[&\w' ?]{{1,20}}+) *+= *+{_QUOTED}"),
         ("#define", rf"#define +{_NAME} +{_QUOTED}"),
-        ("et", rf"\b[sS]et(?P<name>[A-Z_]\w{{1,60}}+)\({_QUOTED}\)"),
+        ('("', rf"\b[sS]et(?P<name>[A-Z_]\w{{1,60}}+)\({_QUOTED}\)"),
         # A default for a variable of the environment.
         ("${", rf"\$\{{{_NAME}:[-=]?(?![-=?+])(?P<value>[^}}\s]{{1,256}}+)\}}"),
         *((f" {op} ", rf"{_NAME}\W{{0,2}} {re.escape(op)} {_QUOTED}") for op in ("||", "??", "or")),
@@ -69,9 +69,10 @@ def named(text: str, is_settings: bool) -> list[Span]:
     """Values that are secrets by the name before them. In code, some may be mere variables."""
     spans: list[Span] = []
     for start, end in _lines_with_secret_names(text):
-        spans += ((start + a, start + b) for a, b in secret_text.by_name(text[start:end]))
+        lines = text[start:end]
+        spans += ((start + a, start + b) for a, b in secret_text.by_name(lines))
         for mark, pattern in _NAMED:
-            if text.find(mark, start, end) < 0:
+            if mark not in lines:
                 continue
             for found in pattern.finditer(text, start, end + _LONGEST_BLOCK * ('"""' in mark)):
                 if is_secret(found["value"], found["name"]):
@@ -101,9 +102,12 @@ def masked(text: str, spans: Iterable[Span]) -> str:
 
 def _lines_with_secret_names(text: str) -> Iterator[Span]:
     """Runs of such lines, each with the line after it. To scan the rest would take too long."""
-    lowered = text.encode("ascii", "replace").lower()
+    lowered = text.encode("ascii", "replace").lower().decode()
+    endings = (_GOES_ON.match(text, at) for part in PARTS for at in places_of(part, lowered))
+    # Most are within other words, as `sig` is in `design`. `phrase` counts only after a word.
+    places = (found.start() for found in endings if found and level(f"seed_{found[0]}"))
     start = end = line_end = 0
-    for at in sorted(it.start() for part in _PARTS for it in part.finditer(lowered)):
+    for at in sorted(places):
         if at >= end:
             yield start, end
             start = text.rfind("\n", end, at) + 1 or end

@@ -79,7 +79,7 @@ class KnownSecrets:
         else:
             starts = [*filter(text.__contains__, [*lengths])]
         for start in starts:
-            for at in _places(start, text):
+            for at in places_of(start, text):
                 for length in lengths[start]:
                     value = text[at : at + length]
                     if value in self.values and _is_meant(value, text, at, is_code):
@@ -92,11 +92,11 @@ class KnownSecrets:
         for value in self._recent():
             if _is_word(value):
                 continue
-            for at in _places(value[:SHORTEST], text):
+            for at in places_of(value[:SHORTEST], text):
                 end = text.find("...", at + SHORTEST, at + len(value) + 3)
                 if end > 0 and value.startswith(text[at:end]):
                     yield at, end
-            for at in _places(value[-SHORTEST:], text):
+            for at in places_of(value[-SHORTEST:], text):
                 end = at + SHORTEST
                 dots = text.rfind("...", max(end - len(value) - 3, 0), at)
                 if dots >= 0 and value.endswith(text[dots + 3 : end]):
@@ -112,7 +112,7 @@ def _spellings(value: str) -> set[str]:
     return escaped | {quote(data, safe=""), quote_plus(data)}
 
 
-def _places(part: str, text: str) -> Iterator[int]:
+def places_of(part: str, text: str) -> Iterator[int]:
     at = text.find(part)
     while at >= 0:
         yield at

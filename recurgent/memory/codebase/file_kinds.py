@@ -13,7 +13,7 @@ from .languages import GRAMMARS, MARKDOWN, NOTEBOOK
 _SETTINGS = word_set(".yaml .yml .toml .ini .cfg .conf .cnf .config .properties .xml")
 _SCRIPTS = word_set(".sh .bash .zsh .bat .cmd .mk .dockerfile .service")
 _TEXT = {*GRAMMARS, *MARKDOWN, NOTEBOOK, *_SETTINGS, *_SCRIPTS, *word_set(".txt .adoc .svelte")}
-_DATA = word_set(".json .jsonl .ndjson .jsonld .lock .log")
+_DATA = word_set(".json .jsonl .ndjson .jsonld .lock .log .svg .ps .eps .po .pot")
 _CREDENTIALS = re.compile(
     r"\.env(?:rc|[._-].*)?|.*\.(?:env|pem|key|asc|tfvars)|id_(?:[rd]sa|ecdsa|ed25519).*"
     r"|[._]?(?:netrc|npmrc|pypirc|pgpass|htpasswd|kubeconfig|s3cfg|dockercfg)"

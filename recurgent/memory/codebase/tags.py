@@ -65,14 +65,18 @@ def tags_of(matches: Iterable[Match], path: str, aliases: dict[str, str]) -> Tag
         name = _text(node)
         links += [(node.start_byte, "imports", name), (node.start_byte, "modules", module_of(name))]
     links += [(node.start_byte, "defines", _text(node)) for node in alone["defines"]]
-    for relation in ("calls", "references"):
-        for node in alone[relation]:
-            if node.end_byte not in ignored:
-                links += [(node.start_byte, relation, each) for each in _meant(node, aliases)]
-    known = {*aliases, *(name for _, kind, name in links if kind in ("defines", "references"))}
-    for node in alone["mentions"]:
-        if _text(node) in known:
-            links += [(node.start_byte, "references", each) for each in _meant(node, aliases)]
+    uses = [
+        (node, relation, _text(node))
+        for relation in ("calls", "references")
+        for node in alone[relation]
+        if node.end_byte not in ignored
+    ]
+    known = {name for _, kind, name in (*links, *uses) if kind in ("defines", "references")}
+    known.update(aliases)
+    uses += [(n, "references", name) for n in alone["mentions"] if (name := _text(n)) in known]
+    for node, relation, name in uses:
+        for each in _meant(node, name, aliases) if name in aliases else (name,):
+            links.append((node.start_byte, relation, each))
     ignored.update(node.end_byte for node in alone["references"])
     bare = [(n.start_byte, _text(n)) for n in alone["bare calls"] if n.end_byte not in ignored]
     variables = [(node.start_byte, _text(node)) for node in alone["local"]]
@@ -112,10 +116,9 @@ def _default_of(module: str) -> str:
     return f"{module_of(f'/{module}')}/"
 
 
-def _meant(node: Node, aliases: dict[str, str]) -> list[str]:
-    """The name that is used, or what it is an alias of. A member, after a dot, is no alias."""
-    name = _text(node)
-    if name not in aliases or ((before := node.prev_sibling) and before.type.endswith(".")):
+def _meant(node: Node, name: str, aliases: dict[str, str]) -> list[str]:
+    """What an alias stands for. After a dot, it is a member that happens to have its name."""
+    if (before := node.prev_sibling) and before.type.endswith("."):
         return [name]
     # A default export is usually imported under its own name, wherever it has come from.
     return [aliases[name], name] if aliases[name].endswith("/") else [aliases[name]]
