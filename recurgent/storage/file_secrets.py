@@ -122,6 +122,8 @@ def _settings(text: str) -> Iterator[Span]:
     is_manifest, done = bool(re.search(r"(?m)^\s{0,20}kind: *[\"']?Secret\b", text)), 0
     for found in _SETTING.finditer(text):
         name, value = found["name"], found["value"].partition(" #")[0].rstrip(" \t\\")
+        if name.isupper() and text[found.end("name")] == "=":  # A shell's command may follow.
+            value = value.partition(" ")[0]
         holds_secrets = is_manifest and name in ("data", "stringData")
         if found.start() < done or not (holds_secrets or level(name) >= Level.LIKELY):
             continue

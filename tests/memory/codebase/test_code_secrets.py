@@ -92,6 +92,11 @@ def test_ordinary_code_is_not_masked(name, text):
     assert "\n".join(chunk.body for chunk in chunks_of(text, name)) == text
 
 
+def test_the_command_after_a_shells_secret_stays():
+    [chunk] = chunks_of("PASSWORD=swordfish ./deploy now", "a.sh")
+    assert chunk.body == "PASSWORD=[redacted] ./deploy now"
+
+
 @given(st.lists(st.sampled_from([line for _, text in LEAKS for line in text.split("\n")])))
 def test_masking_moves_no_line(lines):
     for name in ("a.yaml", "a.py"):
