@@ -43,7 +43,7 @@ class Index(NamedTuple):
     max_file_size: int = 2 * 2**20
     include_hidden: bool = False
     follow_symlinks: bool = False
-    embeddings: bool = False
+    embeddings: str = "local"
 
 
 class Config(NamedTuple):
@@ -56,6 +56,7 @@ CHOICES = {
     "mode": ("soft", "strict"),
     "reflect_cadence": ("end", "every"),
     "memory_mode": ("auto", "review"),
+    "embeddings": ("local", "true", "false"),
 }
 _SHARES = ("lesson_floor", "quarantine_failure_ratio")
 _TABLE_OF = {key: name for name, table in Config._field_defaults.items() for key in table._fields}

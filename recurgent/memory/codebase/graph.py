@@ -2,18 +2,39 @@
 
 from __future__ import annotations
 
-from ...storage.database import Database
-from .index import FILE_SHIFT
+import sqlite3
+from collections import Counter
 
-_LISTED = 8
+from ...storage.database import Database
+from .tables import FILE_SHIFT
+from .tags import module_of
+
 #: A name with more definitions than this, such as `get`, says little about what is meant.
 _AMBIGUOUS = 3
+_USES = ("calls", "references")
+# The name ?1, and those under which modules pass it on, unless something else has that name.
+_NAMES = """WITH RECURSIVE names (name) AS (
+    SELECT ?1 UNION
+    SELECT substr(link.name, length(names.name) + 2) AS alias FROM names JOIN links AS link
+    ON link.name > names.name || ' ' AND link.name < names.name || '!' AND relation = 'aliases'
+    WHERE NOT EXISTS (SELECT 1 FROM links WHERE name = alias AND relation = 'defines'))"""
+# Of the chunk ?2, whose class is ?3 and whose module is ?4. A common name is likely to mean this
+# definition only in its own file, and in those that name its class or import its module.
+_USERS = f"""{_NAMES}
+    SELECT DISTINCT relation, path, symbol FROM names CROSS JOIN links USING (name)
+    JOIN chunks ON chunks.id = chunk JOIN files ON files.id = chunk >> {FILE_SHIFT}
+    WHERE relation IN {_USES} AND chunk != ?2 AND (
+        NOT EXISTS (SELECT 1 FROM links WHERE name = ?1 AND relation = 'defines'
+            LIMIT 1 OFFSET {_AMBIGUOUS})
+        OR chunk >> {FILE_SHIFT} IN (SELECT ?2 >> {FILE_SHIFT} UNION ALL
+            SELECT chunk >> {FILE_SHIFT} FROM links
+            WHERE name = ?3 AND relation IN {_USES} OR name = ?4 AND relation = 'modules'))"""
 
 
-def linked(database: Database, relation: str, name: str, limit: int) -> list[int]:
-    """The chunks that have this relation to a name."""
-    sql = "SELECT chunk FROM links WHERE name = ? AND relation = ? LIMIT ?"
-    return [chunk for [chunk] in database.query(sql, (name, relation, limit))]
+def linked(database: Database, name: str, limit: int) -> list[int]:
+    """Some of the chunks that call a name, and some that refer to it."""
+    sql = f"{_NAMES} SELECT chunk FROM names JOIN links USING (name) WHERE relation = ?2 LIMIT ?3"
+    return [chunk for use in _USES for [chunk] in database.query(sql, (name, use, limit))]
 
 
 def definitions(database: Database, symbol: str, limit: int) -> list[int]:
@@ -31,28 +52,36 @@ def definitions(database: Database, symbol: str, limit: int) -> list[int]:
     return [chunk for [chunk] in rows]
 
 
-def context(database: Database, chunk: int, symbol: str) -> dict[str, list[str]]:
-    """A few of a chunk's neighbours of each sort."""
-    file, name = chunk >> FILE_SHIFT, symbol.rpartition(".")[2]
-    ours = file << FILE_SHIFT, (file + 1) << FILE_SHIFT
-    # Of a common name, only the uses in its own file are likely to mean this definition.
-    common = len(linked(database, "defines", name, _AMBIGUOUS + 1)) > _AMBIGUOUS
-    users = f"""SELECT DISTINCT iif(symbol = '', path, symbol) FROM links
-        JOIN chunks ON chunks.id = chunk JOIN files ON files.id = chunk >> {FILE_SHIFT}
-        WHERE name = ? AND relation = ? AND chunk >= ? AND chunk < ? AND chunk != ?"""
-    used = """SELECT name FROM links AS use WHERE chunk = ? AND relation = ? AND name != ?
-        AND EXISTS (SELECT 1 FROM links WHERE name = use.name AND relation = 'defines')"""
-    imports = """SELECT DISTINCT name FROM links
-        WHERE chunk >= ? AND chunk < ? AND relation = 'imports'"""
-    among = *(ours if common else (0, 2**62)), chunk
-
-    def listed(sql: str, *values: object) -> list[str]:
-        return [each for [each] in database.query(f"{sql} LIMIT {_LISTED}", values)]
-
+def context(database: Database, chunk: int, symbol: str, path: str) -> dict[str, list[str]]:
+    """All of a chunk's neighbours, of each sort."""
+    file, (owner, _, name) = chunk >> FILE_SHIFT, symbol.rpartition(".")
+    rows = database.query(
+        """SELECT relation, name FROM links AS use
+        WHERE chunk = ?1 AND relation IN ('calls', 'references') AND name != ?2
+        AND EXISTS (SELECT 1 FROM links WHERE name = use.name AND relation = 'defines')
+        UNION ALL SELECT DISTINCT relation, name FROM links INDEXED BY imports
+        WHERE chunk >= ?3 AND chunk < ?4 AND relation = 'imports'""",
+        (chunk, name, file << FILE_SHIFT, (file + 1) << FILE_SHIFT),
+    )
+    used: dict[str, list[str]] = {"calls": [], "references": [], "imports": []}
+    for relation, each in rows:
+        used[relation].append(each)
+    homes = owner.rpartition(".")[2], module_of(f"/{path}")
+    users = database.query(_USERS, (name, chunk, *homes)) if name else []
     return {
-        "callers": listed(users, name, "calls", *among),
-        "callees": listed(used, chunk, "calls", name),
-        "referenced_by": listed(users, name, "references", *among),
-        "references": listed(used, chunk, "references", name),
-        "imports": listed(imports, *ours),
+        "callers": _labels(users, "calls"),
+        "callees": used["calls"],
+        "referenced_by": _labels(users, "references"),
+        "references": used["references"],
+        "imports": used["imports"],
     }
+
+
+def _labels(users: list[sqlite3.Row], relation: str) -> list[str]:
+    """Each user's symbol, or its file if it has none, or both if two files have that symbol."""
+    places = [(path, symbol) for kind, path, symbol in users if kind == relation]
+    counts = Counter(symbol for _, symbol in places)
+    return [
+        f"{path}:{symbol}" if symbol and counts[symbol] > 1 else symbol or path
+        for path, symbol in places
+    ]

@@ -79,7 +79,6 @@ def files_found(query):
 @pytest.mark.model
 def test_with_embeddings_a_question_need_share_no_word_with_the_code(project, monkeypatch):
     question = "give a customer their money back"
-    monkeypatch.setenv("RECURGENT_EMBEDDINGS", "Xenova/all-MiniLM-L6-v2")
     assert tools.call("thoth_index")["embedded"] == 0
     assert files_found(question) == []
     by_meaning(monkeypatch, "Xenova/all-MiniLM-L6-v2")
@@ -227,8 +226,9 @@ def test_watch_follows_changes(project):
 def test_a_server_keeps_to_its_root_and_its_project(home, tmp_path):
     Path("a.py").write_text("kiln = 1")
     arguments = [*RECURGENT[1:], "mcp", "--root", str(tmp_path / "memory")]
+    env = {"RECURGENT_HOME": str(home), "RECURGENT_EMBEDDINGS": "off"}
     server = mcp.StdioServerParameters(
-        command=sys.executable, args=arguments, env={"RECURGENT_HOME": str(home)}, cwd=Path.cwd()
+        command=sys.executable, args=arguments, env=env, cwd=Path.cwd()
     )
 
     async def use():
