@@ -47,7 +47,7 @@ def setup(
     except typer.Abort:
         raise UsageError("Nothing was changed. --accept-defaults needs no answers.") from None
     set_discipline(folder, answers)
-    print(inert(f"{folder.config} is ready. Next: `recurgent index`, then `recurgent install`."))
+    print(inert(f"{folder.config} is ready. Next: `recurgent install`."))
 
 
 def install(scope: Scope = "project") -> None:

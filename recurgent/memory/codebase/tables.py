@@ -11,7 +11,7 @@ from pathlib import Path
 from typing import NamedTuple, TypeVar
 
 from ...search import derived
-from ...search.words import TOKENIZER
+from ...search.words import FOLDING, TOKENIZER
 from ...storage.database import Database
 from .chunks import Chunk
 from .identifiers import searchable
@@ -26,7 +26,7 @@ BATCH_BYTES = 4 * 2**20
 _CACHE_KIB = 32 * 2**10
 _CHUNK_COLUMNS = {"chunks": "id", "links": "chunk", "words": "rowid", "vectors": "id"}
 _SCHEMA = f"""
-    -- Secrets are masked. Any change to this schema, even to a comment, rebuilds the index.
+    -- Any change to this schema, even to a comment, rebuilds the index. Folding: {FOLDING}.
     CREATE TABLE files (
         id INTEGER PRIMARY KEY AUTOINCREMENT, kind TEXT, path TEXT, stamp TEXT, digest BLOB,
         chunks INTEGER, symbols INTEGER, calls INTEGER, imports INTEGER, UNIQUE (kind, path)

@@ -13,7 +13,7 @@ from typing import NamedTuple
 
 from ...notices import notice_once
 from ...storage.files import Stamp, read_text
-from ..ignoring import spec_of
+from ..ignoring import TOOL_FOLDERS, TOOL_MARKS, spec_of
 from . import config, git
 from .file_kinds import is_indexed
 from .root import NAMES, Root
@@ -25,9 +25,6 @@ NEVER = frozenset([".git", ".hg", ".svn", *NAMES])
 
 _IGNORE_FILE_LIMIT = 2**20
 _STAMP = operator.attrgetter("st_mtime_ns", "st_ctime_ns", "st_size")
-# A folder that a tool made is known by its name, or by a file that the tool leaves in it.
-_TOOLS_FOLDERS = ("node_modules", "__pycache__")
-_TOOLS_MARKS = frozenset(["pyvenv.cfg", "conda-meta", "CACHEDIR.TAG"])
 
 
 class _Rules(NamedTuple):
@@ -91,7 +88,7 @@ class Listing:
             self._note(folder)
             entries = _entries(folder)
             names = {entry.name for entry in entries}
-            if folder != str(top) and names & _TOOLS_MARKS:
+            if folder != str(top) and names & TOOL_MARKS:
                 continue
             rules = rules + self._rules_in(folder, names)
             for entry in filter(self._is_wanted, entries):
@@ -106,7 +103,7 @@ class Listing:
                         pending.insert(at, (entry.path, rules))
 
     def _is_wanted(self, entry: os.DirEntry[str]) -> bool:
-        if entry.name in NEVER or entry.name in _TOOLS_FOLDERS:
+        if entry.name in NEVER or entry.name in TOOL_FOLDERS:
             return False
         if entry.is_symlink() and not self._settings.follow_symlinks:
             return False

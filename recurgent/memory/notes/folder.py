@@ -15,14 +15,12 @@ from typing import NamedTuple
 from ...errors import UsageError
 from ...storage.files import Stamp, stamp_of
 from ...tools import ToolError
+from ..ignoring import TOOL_FOLDERS, TOOL_MARKS, spec_of
 from .saved import Saved, clean
 
 NOTE_LIMIT = 8 * 2**20
 IGNORE_FILE = ".recurgentignore"
 
-# A name such as `build` or `env` is also a person's, so most tools' folders are known by a file.
-_TOOL_FOLDERS = frozenset({"node_modules", "site-packages", "__pycache__"})
-_TOOL_MARKS = frozenset({"pyvenv.cfg", "conda-meta", "CACHEDIR.TAG"})
 _BY_A_TOOL, _IGNORED = "a tool's folder", f"listed in {IGNORE_FILE}"
 _UNUSABLE = re.compile("[\x00-\x1f\ud800-\udfff]")
 # Neither through a link, nor waiting on a pipe that was given a note's name.
@@ -88,7 +86,7 @@ class Folder:
             except OSError as error:
                 scan.skipped[prefix] = str(error.strerror)
                 continue
-            if prefix and not _TOOL_MARKS.isdisjoint(entry.name for entry in entries):
+            if prefix and not TOOL_MARKS.isdisjoint(entry.name for entry in entries):
                 scan.skipped[prefix] = _BY_A_TOOL
                 continue
             for entry in entries:
@@ -147,10 +145,10 @@ class Folder:
 
     def skips(self, path: str) -> bool:
         parts = path.split("/")
-        if any(part[0] == "." or part in _TOOL_FOLDERS for part in parts) or self._ignored()(path):
+        if any(part[0] == "." or part in TOOL_FOLDERS for part in parts) or self._ignored()(path):
             return True
         folders = (os.path.join(self.root, *parts[:depth]) for depth in range(1, len(parts)))
-        return any(os.path.lexists(f"{each}/{mark}") for each in folders for mark in _TOOL_MARKS)
+        return any(os.path.lexists(f"{each}/{mark}") for each in folders for mark in TOOL_MARKS)
 
     def read(self, path: str) -> File | None:
         """None unless it is a plain file, reached by no link. Raises OSError and UsageError."""
@@ -195,7 +193,7 @@ class Folder:
 def _reason_to_skip(entry: os.DirEntry[str]) -> str | None:
     if entry.name[0] == ".":
         return "hidden"
-    if entry.name in _TOOL_FOLDERS:
+    if entry.name in TOOL_FOLDERS:
         return _BY_A_TOOL
     if _UNUSABLE.search(entry.name):
         return "its name is not text"
@@ -212,7 +210,5 @@ def _is_leftover(entry: os.DirEntry[str]) -> bool:
 def _matcher(patterns: bytes) -> Callable[[str], bool]:
     if not patterns:
         return lambda path: False
-    from ..ignoring import spec_of
-
     spec = spec_of(Saved.of(patterns).text.split("\n"))
     return functools.lru_cache(maxsize=2**17)(spec.match_file)

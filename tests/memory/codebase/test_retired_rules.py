@@ -51,7 +51,8 @@ def accept_all():
 
 
 def hits():
-    return call("thoth_recall", {"query": "refunds"})["chunks"]
+    found = call("thoth_recall", {"query": "refunds"})["chunks"]
+    return [hit for hit in found if hit["source"] == "domain"]
 
 
 def accepted():
