@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import itertools
 import re
+from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Literal
 
@@ -24,6 +25,7 @@ Operation = Literal[
 ]
 
 _UNDERLINE = re.compile(r" {0,3}(?:-+|=+)[ \t]*(?:\n|\Z)")
+_DEFINITION, _MOST_DEFINITIONS = re.compile(r"^(\[[^\[\]\n]+\]): .*(?:\n[ \t]+\S.*)*", re.M), 1000
 
 
 @dataclass(frozen=True)
@@ -74,19 +76,7 @@ class Edit:
         ends = [*(it.start for it in below), len(text)]
         if self.replace_subsections:
             return [_replacing(text, heading.end, ends[len(within)], content)]
-        # A subsection stays, unless the new text has its heading, and then that part replaces it.
-        kept: dict[str, list[tuple[int, int]]] = {}
-        for it, end in zip(within, ends[1:], strict=False):
-            kept.setdefault(it.line, []).append((it.start, end))
-        spans, cuts = [(heading.end, ends[0])], [0]
-        for it in headings(content, 0):
-            if kept.get(it.line):
-                spans.append(kept[it.line].pop(0))
-                cuts.append(it.start)
-        parts = (content[start:end] for start, end in itertools.pairwise([*cuts, len(content)]))
-        return sorted(
-            _replacing(text, *span, part) for span, part in zip(spans, parts, strict=True)
-        )
+        return _by_subsection(text, heading, within, ends[: len(within) + 1], content)
 
     def _replacements(self, text: str, content: str) -> list[Splice]:
         wanted = clean(self.find_text or "")
@@ -122,11 +112,55 @@ class Edit:
         )
 
 
+def _by_subsection(
+    text: str, heading: Heading, within: list[Heading], ends: list[int], content: str
+) -> list[Splice]:
+    """A subsection stays, unless `content` has its heading under the same parents.
+
+    `ends` has the start of each subsection in `within`, and then the end of the section.
+    """
+    old: dict[tuple[str, ...], list[int]] = {}
+    for at, chain in enumerate(_chains(within)):
+        old.setdefault(chain, []).append(at)
+    spans, cuts, last = [(heading.end, ends[0])], [0], None
+    new = headings(content, 0)
+    for it, chain in zip(new, _chains(new), strict=True):
+        if old.get(chain):
+            last = old[chain].pop(0)
+            spans.append((ends[last], ends[last + 1]))
+            cuts.append(it.start)
+        elif last is not None:
+            # A new heading goes after the subsections that stay, or it would become their parent.
+            deeper = [
+                *itertools.takewhile(it.level.__lt__, (sub.level for sub in within[last + 1 :]))
+            ]
+            if deeper:
+                last += len(deeper)
+                spans.append((ends[last + 1], ends[last + 1]))
+                cuts.append(it.start)
+    parts = (content[start:end] for start, end in itertools.pairwise([*cuts, len(content)]))
+    return sorted(_replacing(text, *span, part) for span, part in zip(spans, parts, strict=True))
+
+
+def _chains(found: list[Heading]) -> Iterator[tuple[str, ...]]:
+    """Each heading's line, after those of the headings that it is under."""
+    chain: list[Heading] = []
+    for heading in found:
+        chain = [*(it for it in chain if it.level < heading.level), heading]
+        yield tuple(it.line for it in chain)
+
+
 def _replacing(text: str, start: int, end: int, content: str) -> Splice:
-    """The blank lines before the next heading stay."""
+    """The blank lines before the next heading stay, and so do footnotes that other text uses."""
     old = text[start:end]
     ending = old[len(old.rstrip("\n")) :] if content.strip() or not old.strip() else ""
-    return _between(text, start, end, content.rstrip("\n") + ending)
+    shared = [
+        found[0]
+        for found in itertools.islice(_DEFINITION.finditer(old), _MOST_DEFINITIONS)
+        if f"{found[1]}:" not in content and text.count(found[1]) > old.count(found[1])
+    ]
+    content = "\n\n".join(filter(None, [content.rstrip("\n"), "\n".join(shared)]))
+    return _between(text, start, end, content + ending)
 
 
 def _between(text: str, start: int, end: int, content: str) -> Splice:

@@ -14,9 +14,10 @@ from . import frontmatter, markdown, writing
 from .edits import Edit
 from .filters import Conditions
 from .index import Index
-from .lookup import linked, open_note
+from .lookup import open_note
 from .saved import Saved, Splice, clean
 from .tables import Note
+from .targets import Targets, linked
 
 FOLDER = "entities"
 FORMAT = 1
@@ -126,7 +127,7 @@ def _id_in(values: dict[str, Any]) -> str:
 
 def _link(index: Index, source: Note, target: Note) -> str:
     for name in (target.permalink, f"/{target.path}"):
-        found = linked(index, name, source)
+        found = linked(index, Targets.of(index), name, source)
         if found and found.id == target.id and not re.search(r"[\[\]`]", name):
             return name
     raise UsageError(f"No link can name {target.path}. Give it a plain permalink.")

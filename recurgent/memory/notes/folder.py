@@ -21,7 +21,7 @@ from .saved import Saved, clean
 NOTE_LIMIT = 8 * 2**20
 IGNORE_FILE = ".recurgentignore"
 
-_BY_A_TOOL, _IGNORED = "a tool's folder", f"listed in {IGNORE_FILE}"
+_BY_A_TOOL, IGNORED = "a tool's folder", f"listed in {IGNORE_FILE}"
 _UNUSABLE = re.compile("[\x00-\x1f\ud800-\udfff]")
 # Neither through a link, nor waiting on a pipe that was given a note's name.
 _CAREFULLY = getattr(os, "O_NOFOLLOW", 0) | getattr(os, "O_NONBLOCK", 0)
@@ -95,7 +95,7 @@ class Folder:
                 with suppress(OSError):  # It went away just now.
                     is_folder = entry.is_dir(follow_symlinks=False)
                     path = f"{prefix}{entry.name}/" if is_folder else prefix + entry.name
-                    if reason := _reason_to_skip(entry) or (ignored(path) and _IGNORED):
+                    if reason := _reason_to_skip(entry) or (ignored(path) and IGNORED):
                         if _is_leftover(entry):
                             scan.leftovers.append(path)
                         elif is_folder or is_note(path) or entry.is_symlink():
@@ -143,9 +143,12 @@ class Folder:
             spelled += f"{folder}/"
         return inside if spelled + name == inside else self.checked(spelled + name)
 
+    def ignores(self, path: str) -> bool:
+        return self._ignored()(path)
+
     def skips(self, path: str) -> bool:
         parts = path.split("/")
-        if any(part[0] == "." or part in TOOL_FOLDERS for part in parts) or self._ignored()(path):
+        if any(part[0] == "." or part in TOOL_FOLDERS for part in parts) or self.ignores(path):
             return True
         folders = (os.path.join(self.root, *parts[:depth]) for depth in range(1, len(parts)))
         return any(os.path.lexists(f"{each}/{mark}") for each in folders for mark in TOOL_MARKS)

@@ -12,9 +12,10 @@ from ... import times
 from ...errors import UsageError
 from . import names
 from .index import Index
-from .lookup import linked, open_note, prefix_of
+from .lookup import open_note, prefix_of
 from .results import Kind, Observed, Primary, Related, Surroundings
 from .tables import Item, Note
+from .targets import Targets, linked
 from .writing import named
 
 CONTENT_LIMIT = 4000
@@ -152,11 +153,11 @@ def _walk(
     """Nearest first. It goes no deeper once more than `limit` notes have been reached."""
     places: dict[int | str, int] = {start.note.id: 0}
     followed: set[object] = set()
-    frontier = [start]
+    frontier, targets = [start], Targets.of(index)
     for _ in range(depth):
         reached = []
         for entry in frontier:
-            for source, item, target in _links(index, entry):
+            for source, item, target in _links(index, targets, entry):
                 other = target if source.id == entry.note.id else source
                 identity = other.id if other else names.page_of(item.text)
                 # Links by an alias, or to several headings of a note, are one relation.
@@ -170,14 +171,16 @@ def _walk(
         frontier = reached if len(places) - 1 <= limit else []
 
 
-def _links(index: Index, entry: Entry) -> Iterator[tuple[Note, Item, Note | None]]:
+def _links(
+    index: Index, targets: Targets, entry: Entry
+) -> Iterator[tuple[Note, Item, Note | None]]:
     """Those that go out, then those that come in."""
     note, only = entry
     for item in [only] if only else index.items("note = ? ORDER BY id", note.id):
         if item.kind == "relation":
-            yield note, item, linked(index, item.text, note)
+            yield note, item, linked(index, targets, item.text, note)
     keys = "(SELECT key FROM names WHERE note = ?1)"
     for item in [] if only else index.items(f"key IN {keys} OR page_key IN {keys}", note.id):
         for source in index.notes("id = ?", item.note):
-            if (target := linked(index, item.text, source)) and target.id == note.id:
+            if (found := targets.follow(item.text, source.path)) and found[1] == note.path:
                 yield source, item, note

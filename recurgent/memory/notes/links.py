@@ -26,14 +26,15 @@ _HTML_TAG = re.compile(r"<[a-z]+ [^<>]*+>")
 _WIKI = r"(?<!\\)\[\[(?P<wiki>[^\[\]|\n]++)(?:\|(?:(?!\[\[|\]\]).)*+)?\]\]"
 # A destination follows a link's text, or the label of a definition such as `[plan]: Plan.md`.
 _MARKDOWN = (
-    r"(?:(?<!\\)\](?P<inline>\()|^ {0,3}\[(?!\^)[^\[\]\n]++\]:(?=.*\.\w))[ \t]*+"
+    r"(?:(?<!\\)\](?P<inline>\()|^[ >]{0,8}\[(?!\^)[^\[\]\n]++\]:)[ \t]*+"
     r"(?:<(?P<angled>[^<>\n]++)>|(?P<bare>(?:[^\s()<\\\[]|\\.|\([^\s()]*+\))++))"
-    r"""(?=(?:[ \t]++(?:"[^"\n]*+"|'[^'\n]*+'))?[ \t]*+(?(inline)\)|$))"""
+    r"""(?=(?:[ \t]++(?:"[^"\n]*+"|'[^'\n]*+'|=\d*x\d*))?[ \t]*+(?(inline)\)|$))"""
 )
+_HTML = r"""<[a-z]+\s(?:[^<>]{0,500}?\s)?(?:src|href)=["'](?P<html>[^"'<>\n]++)"""
 # The lookahead lets the search pass quickly over text that has no bracket.
-_LINK = re.compile(rf"(?=[\[\]]|^ )(?:{_WIKI}|{_MARKDOWN})", re.MULTILINE)
+_LINK = re.compile(rf"(?=[\[\]<]|^[ >])(?:{_WIKI}|{_MARKDOWN}|{_HTML})", re.MULTILINE)
 _ELSEWHERE = re.compile(r"[a-z][a-z0-9+.-]*:|//", re.IGNORECASE)
-_CANVAS_TEXT = re.compile(r'"(file|text)"\s*:\s*"((?:[^"\\]|\\.)*+)"')
+_CANVAS_TEXT = re.compile(r'"(file|background|text)"\s*:\s*"((?:[^"\\]|\\.)*+)"')
 _UNSAFE_IN_URL = re.compile(r"""[\s()<>\[\]%#?"'\\|^`:]""")
 _ESCAPED_BYTE = re.compile("%[89a-f][0-9a-f]", re.IGNORECASE)
 
@@ -86,7 +87,7 @@ def in_file(path: str, text: str) -> list[Link]:
     starts = [
         *itertools.accumulate((len(s) + 1 for s in body.split("\n")), initial=len(text) - len(body))
     ]
-    for token in blocks(body) if "[" in body else ():
+    for token in blocks(body) if may_have_any(body) else ():
         if is_prose(token) and token.map:
             found += in_text(
                 text[starts[token.map[0]] : starts[token.map[1]]], starts[token.map[0]]
@@ -107,18 +108,25 @@ def in_properties(text: str, front: frontmatter.FrontMatter) -> Iterator[tuple[s
 
 def in_text(text: str, offset: int = 0) -> Iterator[Link]:
     """The links of one block that lead to files, and not to the web or a heading of its own."""
-    for found in _LINK.finditer(without_code(text)) if "[" in text else ():
-        kind = found.lastgroup or ""
-        whole = text[found.start(kind) : found.end(kind)]
+    for found in _LINK.finditer(without_code(text)) if may_have_any(text) else ():
+        group = found.lastgroup or ""
+        start, kind = found.start(group), "bare" if group == "html" else group
+        whole = text[start : found.end(group)]
         # In a table, the bar before a label is escaped.
         written = whole.rstrip("\\").strip()
         if written and written[0] != "#" and (kind == "wiki" or not _ELSEWHERE.match(written)):
-            yield Link(offset + found.start(kind) + whole.index(written), written, kind)
+            yield Link(offset + start + whole.index(written), written, kind)
+
+
+def may_have_any(text: str) -> bool:
+    return "[" in text or "<" in text
 
 
 def is_prose(token: Token) -> bool:
     is_html = token.type == "html_block" and not _UNREAD_HTML.match(token.content)
-    return is_html or token.type == "inline"
+    # Outliners indent a list under a heading, which to CommonMark makes it code.
+    is_outline = token.type == "code_block" and token.content.lstrip().startswith("- ")
+    return is_html or is_outline or token.type == "inline"
 
 
 def without_code(text: str) -> str:
@@ -128,12 +136,12 @@ def without_code(text: str) -> str:
 
 def without_markup(text: str) -> str:
     """Without code, links and HTML tags, in none of which a `#` begins a tag."""
-    return _HTML_TAG.sub("<", _LINK.sub("[", without_code(text)))
+    return _LINK.sub("[", _HTML_TAG.sub("<", without_code(text)))
 
 
 def _in_canvas(text: str) -> Iterator[Link]:
     for found in _CANVAS_TEXT.finditer(text):
-        if found[1] == "file":
+        if found[1] != "text":
             yield Link(found.start(2), found[2], "path", '"')
         else:
             yield from (link._replace(quoted='"') for link in in_text(found[2], found.start(2)))

@@ -67,30 +67,34 @@ def graph_of(text: str, front: frontmatter.FrontMatter | None = None) -> Graph:
     front = front or frontmatter.parse(text)
     body, graph = front.body(text), Graph([], [], [])
     relations = [Relation(key, it.target, None) for key, it in links.in_properties(text, front)]
-    quoted, tokens = 0, blocks(body) if "[" in body or "#" in body else []
+    quoted, tokens = 0, blocks(body) if links.may_have_any(body) or "#" in body else []
     for at, token in enumerate(tokens):
         if token.type.startswith("blockquote"):
             quoted += token.nesting
-        elif token.type == "inline":
-            if not quoted and (found := _observation(token.content)):
+        elif token.content and links.is_prose(token):
+            if token.type == "inline" and not quoted and (found := _observation(token.content)):
                 graph.observations.append(found)
-            if "#" in token.content:
+            if "#" in token.content and token.type != "html_block":
                 graph.tags.extend(_inline_tags(token.content))
-        if "[" in token.content and links.is_prose(token):
-            relations += _relations(token.content, tokens[max(at - 2, 0)].type == "list_item_open")
+            if links.may_have_any(token.content):
+                is_item = at > 1 and tokens[at - 2].type == "list_item_open"
+                relations += _relations(token.content, is_item)
     first = {each[:2]: each for each in reversed(relations)}
     return graph._replace(relations=[each for each in relations if first[each[:2]] is each])
 
 
 def headings(text: str, start: int) -> list[Heading]:
-    """Those from `start` on, outside code, lists and quotes."""
+    """Those from `start` on, outside code and quotes. Logseq writes one as an item: `- ## Plan`."""
     lines = text[start:].split("\n")
     offsets = [*itertools.accumulate((len(line) + 1 for line in lines), initial=start)]
     found = []
     for token, inline in itertools.pairwise(blocks(text[start:])):
-        if token.type == "heading_open" and token.level == 0 and token.map:
-            (first, last), level = token.map, int(token.tag[1])
-            line = lines[first].strip() if last == first + 1 else f"{'#' * level} {inline.content}"
+        if token.type != "heading_open" or not token.map:
+            continue
+        (first, last), level = token.map, int(token.tag[1])
+        if token.level == 0 or lines[first].startswith("- #"):
+            line = lines[first].removeprefix("- ").strip()
+            line = line if last == first + 1 else f"{'#' * level} {inline.content}"
             found.append(Heading(level, line, offsets[first], min(offsets[last], len(text))))
     return found
 

@@ -9,7 +9,7 @@ from ...errors import UsageError
 from ...storage.changes import retrying
 from ...tools import context
 from . import permalinks, records, trash
-from .folder import Folder, is_note
+from .folder import IGNORED, Folder, is_note
 from .index import Index
 from .relinking import Relinking, Spellings, respelled
 from .saved import Saved
@@ -39,7 +39,11 @@ def move(index: Index, source: str, target: str) -> Move:
     folder = index.folder
     if target.startswith(f"{source}/"):
         raise UsageError(f"{source} cannot be moved into itself.")
-    plan = Relinking(index, index.sync(), source, target)
+    for path, reason in (scan := index.sync()).skipped.items():
+        is_moved = path.startswith(f"{source}/")
+        if reason == IGNORED and is_moved and not folder.ignores(target + path[len(source) :]):
+            raise UsageError(f"{path} is {IGNORED}, and its new place is not. List that too.")
+    plan = Relinking(index, scan, source, target)
     kept, last = permalinks.read(folder), records.read(folder, _FINISHED, Move)
     reversed_move = last if last and (last.source, last.target) == (target, source) else None
     planned = Move(

@@ -42,7 +42,7 @@ def key(name: str) -> str:
 
 def plain(name: str) -> str:
     """Blind to case and to the kind of gap between words, but `C++` is still not `C#`."""
-    return re.sub(r"[\s_-]+", "-", stem(clean(name)).casefold())
+    return re.sub(r"[\s_-]+", "-", stem(clean(name)).lower())
 
 
 def stem(path: str) -> str:

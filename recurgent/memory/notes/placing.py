@@ -49,8 +49,8 @@ def titled(index: Index, title: str, usual: str) -> Note | None:
     if (near := in_folder()) or os.path.lexists(index.folder.root / usual):
         index.refresh({usual, *(it.path for it in near)})  # An editor may have just changed them.
         near = in_folder()
-    wanted = names.stem(title).casefold()
-    found = [it for it in near if names.stem(it.title).casefold() == wanted]
+    wanted = names.stem(title).lower()
+    found = [it for it in near if names.stem(it.title).lower() == wanted]
     if len(found) > 1 and usual not in (it.path for it in found):
         raise ToolError(
             "AMBIGUOUS_IDENTIFIER",
@@ -60,8 +60,8 @@ def titled(index: Index, title: str, usual: str) -> Note | None:
     by_name = (
         it
         for it in near
-        if names.title_from(it.path).casefold() == wanted
-        and names.stem_for(it.title).casefold() != wanted
+        if names.title_from(it.path).lower() == wanted
+        and names.stem_for(it.title).lower() != wanted
     )
     return min(found, key=lambda it: it.path != usual, default=next(by_name, None))
 

@@ -2,22 +2,24 @@
 
 from __future__ import annotations
 
-import functools
 import json
+import os
 import posixpath
 import re
 from collections import defaultdict
 from collections.abc import Callable, Iterable
+from pathlib import Path
 
 from ...errors import UsageError
 from ...tools import context
 from . import frontmatter, links, markdown, names
-from .folder import Scan, is_note, require_writable
+from .folder import Scan, require_writable
 from .index import Index
 from .links import Link
-from .lookup import file_linked, is_path, note_linked, pages_of, prefix_of
+from .lookup import prefix_of
 from .saved import Saved, Splice, clean
 from .tables import Note
+from .targets import Targets
 
 #: All the links of a file as they are written, before a move and after it.
 Spellings = tuple[list[str], list[str]]
@@ -44,12 +46,9 @@ class Relinking:
 
     def __init__(self, index: Index, scan: Scan, source: str, target: str) -> None:
         self._index, self._paths = index, [*scan.notes, *scan.others]
+        self._source, self._target = source, target
         #: The new path of each file that moves.
-        self.moved = {
-            path: target + path[len(source) :]
-            for path in self._paths
-            if path == source or path.startswith(f"{source}/")
-        }
+        self.moved = {path: new for path in self._paths if (new := self._new_path(path)) != path}
         self.notes = index.notes(
             "path IN (SELECT value FROM json_each(?))", json.dumps([*self.moved])
         )
@@ -57,13 +56,8 @@ class Relinking:
         self._renamed = defaultdict(list)
         for note in self._moved_notes.values():
             self._renamed[names.key(note.path)].append(note)
-        named = functools.cache(index.named)
-        self._before = _Vault(self._paths, named, prefix_of(index))
-        self._after = _Vault(
-            map(self._new_path, self._paths),
-            lambda n: self._named_after(n, named(n)),
-            prefix_of(index),
-        )
+        self._before = _targets(index, index.named, self._paths)
+        self._after = _targets(index, self._named_after, map(self._new_path, self._paths))
 
     def spellings(self, undone: dict[str, Spellings]) -> dict[str, Spellings]:
         """By each file's new path. `undone` is the plan of the move that this one reverses."""
@@ -88,8 +82,8 @@ class Relinking:
     def _linking_files(self) -> list[str]:
         """Those that move, and those with a link by a name that a moved file has or gets."""
         canvases = [path for path in self._paths if path.lower().endswith(links.CANVAS)]
-        if any(not is_note(p) or markdown.is_attachment(names.stem(p)) for p in self.moved):
-            # The index has no links to attachments, so any note may hold one.
+        if self._source not in self.moved or markdown.is_attachment(names.stem(self._source)):
+            # The index has no links to folders and attachments, so any note may hold one.
             return [*(note.path for note in self._index.notes("1")), *canvases]
         keys = {names.key(path) for pair in self.moved.items() for path in pair}
         listed = "IN (SELECT value FROM json_each(?1))"
@@ -101,17 +95,17 @@ class Relinking:
 
     def _spelling(self, link: Link, former: str | None, source: str) -> str:
         """`former` is how the link was written before the move that this one reverses."""
-        if not (found := self._before.follow(link, source)):
-            return link.written
+        if not (found := _follow(self._before, link, source)):
+            return self._to_unlisted(link, source) if former is None else former
         name, old = found
         wanted, new_source = self._new_path(old), self._new_path(source)
         if former is not None:
-            then = self._after.follow(link._replace(written=former), new_source)
+            then = _follow(self._after, link._replace(written=former), new_source)
             if then[1] == wanted if then else former == link.written:
                 return former
         is_by_file = link.kind == "path" or self._before.file(name, source) is not None
         is_relative = _is_relative(link, name, source, old)
-        holds = self._after.follow(link, new_source) == (name, wanted)
+        holds = _follow(self._after, link, new_source) == (name, wanted)
         if holds and is_by_file:
             holds = (
                 self._after.file(name, new_source) == wanted
@@ -131,8 +125,23 @@ class Relinking:
                 f"{source} links to {old}, and a link cannot name {wanted}. "
                 "Choose a name without # ^ [ ] or |."
             )
-        heading = "" if name == link.target else link.written[link.written.find("#") :]
-        return link.spelling_of(new) + heading
+        return _with_heading(link, name, new)
+
+    def _to_unlisted(self, link: Link, source: str) -> str:
+        """A link to a folder, or to a file that is hidden or ignored, is a plain path."""
+        name, root = names.page_of(link.target), self._index.folder.root
+        starts = [(posixpath.dirname(source), posixpath.dirname(self._new_path(source))), ("", "")]
+        exists = os.path.lexists if link.is_markdown else os.path.isfile
+        for start, new_start in starts[name.startswith("/") :][:: 1 if link.is_markdown else -1]:
+            old = posixpath.normpath(posixpath.join(start, name.lstrip("/")))
+            if exists(root / old):
+                new = self._new_path(old)
+                if new == posixpath.normpath(posixpath.join(new_start, name.lstrip("/"))):
+                    break
+                new = Path(os.path.relpath(root / new, root / new_start)).as_posix()
+                new = "/" * name.startswith("/") + new + "/" * name.endswith("/")
+                return _with_heading(link, name, new)
+        return link.written
 
     def _name_for(self, link: Link, name: str, source: str, path: str, is_relative: bool) -> str:
         """How `source` can name `path`, in the manner of `name` if that leads nowhere else."""
@@ -152,58 +161,49 @@ class Relinking:
         return next((it for it in choices if self._after.file(it, source) == path), choices[0])
 
     def _new_path(self, path: str) -> str:
-        return self.moved.get(path, path)
+        is_moved = f"{path}/".startswith(f"{self._source}/")
+        return self._target + path[len(self._source) :] if is_moved else path
 
     def _as_moved(self, note: Note) -> Note:
         path = self.moved[note.path]
         title = names.title_from(path) if note.title == names.title_from(note.path) else note.title
         return note._replace(path=path, title=title, place=names.slug(path))
 
-    def _named_after(self, name: str, before: list[Note]) -> list[Note]:
-        return [self._moved_notes.get(n.id, n) for n in before] + self._renamed[names.key(name)]
+    def _named_after(self, name: str) -> list[Note]:
+        notes = [*self._index.named(name), *self._renamed[names.key(name)]]
+        return [*{note.id: self._moved_notes.get(note.id, note) for note in notes}.values()]
 
 
-class _Vault:
-    """The files and notes of a project as links see them, either before a move or after it."""
-
-    def __init__(
-        self, paths: Iterable[str], named: Callable[[str], list[Note]], prefix: str
-    ) -> None:
-        self._named, self._prefix = named, prefix
-        self._files: dict[str, list[str]] = defaultdict(list)
-        for path in paths:
-            self._files[_file_key(path)].append(path)
-
-    def follow(self, link: Link, source: str) -> tuple[str, str] | None:
-        """The part of the link that names a file, and that file's path."""
-        for name in pages_of(link.target):
-            if link.kind == "path":
-                path = self.file(f"/{name}", source)
-            else:
-                path = self.file(name, source)
-                path = path or note_linked(name, source, self._named(name), self._prefix)
-            if path:
-                return name, path
-        return None
-
-    def file(self, name: str, source: str) -> str | None:
-        return file_linked(name, source, self._files[_file_key(name)])
-
-    def rivals(self, name: str) -> int:
-        """How many files have this name, in whatever folder."""
-        return len(self._files[_file_key(name)])
+def _targets(index: Index, named: Callable[[str], list[Note]], paths: Iterable[str]) -> Targets:
+    files = defaultdict(list)
+    for path in paths:
+        files[names.title_from(path).lower()].append(path)
+    return Targets(prefix_of(index), named, lambda name: files[names.title_from(name).lower()])
 
 
-def _file_key(path: str) -> str:
-    return names.title_from(path).casefold()
+def _follow(targets: Targets, link: Link, source: str) -> tuple[str, str] | None:
+    if link.kind != "path":
+        return targets.follow(link.target, source)
+    path = targets.file(f"/{link.target}", source)
+    return (link.target, path) if path else None
+
+
+def _is_path(name: str, path: str) -> bool:
+    return clean(path).lower() in (name.lower(), f"{name.lower()}.md")
+
+
+def _with_heading(link: Link, name: str, new: str) -> str:
+    """The link's target with `new` in place of `name`."""
+    heading = "" if name == link.target else link.written[link.written.find("#") :]
+    return link.spelling_of(new) + heading
 
 
 def _is_relative(link: Link, name: str, source: str, path: str) -> bool:
     """Whether the link starts at its own folder. Other programs read Markdown links only so."""
     joined = posixpath.normpath(posixpath.join(posixpath.dirname(clean(source)), name))
-    if link.kind == "path" or not is_path(joined, path):
+    if link.kind == "path" or not _is_path(joined, path):
         return False
-    return link.is_markdown or ("/" in name and not is_path(name, path))
+    return link.is_markdown or ("/" in name and not _is_path(name, path))
 
 
 def _verify(path: str, saved: Saved, spellings: Spellings) -> None:

@@ -12,11 +12,12 @@ from ...tools import context, tool
 from . import frontmatter, names, picoschema, projects, schemas
 from .entities import values_of
 from .index import Index, index_of
-from .lookup import linked, locate, matching, open_note
+from .lookup import locate, matching, open_note
 from .parameters import Identifier, OutputFormat, Place, ProjectName, spelled
 from .picoschema import Schema
 from .schemas import Facts, Frequency, Verdict
 from .tables import Note
+from .targets import Targets, linked
 
 _NoteType = Annotated[Place, spelled("note_type entity_type", "The notes' `type`.", pattern=r"\S")]
 _SAME = Field(description="The same as `note_type`.")
@@ -80,12 +81,14 @@ def schema_validate(
         notes = [opened.note] if (opened := open_note(index, name, exact=False)) else []
     else:
         notes = _of_type(index, note_type) if note_type else index.notes("1 ORDER BY path")
-    known = _Schemas(index)
+    known, targets = _Schemas(index), Targets.of(index)
     by_type: defaultdict[str, list[Verdict]] = defaultdict(list)
     for done, note in enumerate(notes):
         context.progress(done, len(notes), "checking notes")
         if schema := known.governing(note):
-            by_type[names.snake(note.type)].append(schemas.validate(_facts(index, note), schema))
+            by_type[names.snake(note.type)].append(
+                schemas.validate(_facts(index, targets, note), schema)
+            )
     results = [verdict for verdicts in by_type.values() for verdict in verdicts]
     error = " ".join(known.faults) or None
     if not (results or error):
@@ -196,18 +199,18 @@ def _of_type(index: Index, kind: str) -> list[Note]:
 
 
 def _facts_of_type(index: Index, kind: str) -> list[Facts]:
-    notes, facts = _of_type(index, kind), []
+    notes, targets, facts = _of_type(index, kind), Targets.of(index), []
     for done, note in enumerate(notes):
         context.progress(done, len(notes), "reading notes")
-        facts.append(_facts(index, note))
+        facts.append(_facts(index, targets, note))
     return facts
 
 
-def _facts(index: Index, note: Note) -> Facts:
+def _facts(index: Index, targets: Targets, note: Note) -> Facts:
     found: defaultdict[str, dict[str, list[str]]] = defaultdict(dict)
     for item in index.items("note = ? ORDER BY id", note.id):
         found[item.kind].setdefault(item.label, []).append(item.text)
-        target = linked(index, item.text, note) if item.kind == "relation" else None
+        target = linked(index, targets, item.text, note) if item.kind == "relation" else None
         if target and target.type != "note":
             found["target"].setdefault(item.label.casefold(), []).append(target.type)
     values = values_of(index, note)

@@ -96,7 +96,17 @@ def test_the_trash_stays_out_of_git_and_within_the_project(save, vault, tmp_path
 
 
 def test_titles_that_share_a_file_name_are_separate_notes(links_of, vault):
-    titles = ["A > B", "A < B", "A - B", "Why?", "Why", "x" * 300 + "1", "x" * 300 + "2"]
+    titles = [
+        "A > B",
+        "A < B",
+        "A - B",
+        "Why?",
+        "Why",
+        "Maße",
+        "Masse",
+        "x" * 300 + "1",
+        "x" * 300 + "2",
+    ]
     for overwrite in (True, False, True):
         replies = [notes.write_note(it, f"Of {it}", overwrite=overwrite) for it in titles]
         assert len({reply.file_path for reply in replies}) == len(titles)
@@ -130,6 +140,12 @@ def test_a_title_means_its_note_whatever_the_file_is_named(save, vault):
             "New\n\n### Risks\nSnow\n### Costs\nSix\n",
             {},
             "## Plan\nNew\n\n### Costs\nSix\n#### Tax\nOne\n\n### Risks\nSnow\n",
+        ),
+        (
+            "Old\n### Costs\nSix\n### Staff\n#### Tax\nTwo",
+            {},
+            "## Plan\nOld\n\n### Costs\nSix\n#### Tax\nOne\n\n### Staff\n#### Tax\nTwo\n"
+            "### Risks\nRain\n",
         ),
         ("New", {"replace_subsections": True}, "## Plan\nNew\n"),
     ],
@@ -216,3 +232,34 @@ def test_conversations_that_arrive_as_edits_are_redacted(save):
     for name in ("conversations-2031-03-09", "conversations-2031-03-10", "Accounts"):
         notes.edit_note(name, "append", said)
         assert ("hunter2" in notes.read_note(name).content) == (name == "Accounts")
+
+
+@pytest.mark.parametrize(
+    ("old", "content", "new"),
+    [
+        (
+            "## A\n### Mon\n#### Notes\nm\n### Tue\n#### Notes\nt\n",
+            "### Tue\n#### Notes\nnew",
+            "## A\n### Mon\n#### Notes\nm\n### Tue\n#### Notes\nnew\n",
+        ),
+        (
+            "x[^1]\n## A\nold[^2]\n\n[^1]: One\n[^2]: Two\n",
+            "new",
+            "x[^1]\n## A\nnew\n\n[^1]: One\n",
+        ),
+        ("## A\n\t- 1\n- ## B\n\t- 2\n", "new", "## A\nnew\n- ## B\n\t- 2\n"),
+    ],
+)
+def test_a_replaced_section_takes_no_text_of_another(save, old, content, new):
+    file = save("a.md", old)
+    notes.edit_note("a", "replace_section", content, section="A")
+    assert file.read_text() == new
+
+
+def test_a_permalink_that_is_another_note_s_path_changes_neither(save):
+    save("todo.md", "Old")
+    notes.move_note("todo", destination_path="archive/2030.md")
+    notes.write_note("Todo", "New")
+    with pytest.raises(RecurgentError, match=r"Todo\.md, archive/2030\.md"):
+        notes.delete_note("todo")
+    assert notes.delete_note("Todo").file_path == "Todo.md"

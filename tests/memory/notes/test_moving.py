@@ -1,7 +1,9 @@
 """A move keeps every link, changes no other byte, and can be finished and reversed."""
 
+import cProfile
 import json
 import os
+import pstats
 import random
 import shutil
 
@@ -213,3 +215,41 @@ def test_any_moves_keep_every_link_and_the_last_can_be_reversed(save, files, lin
         paths[number] = target
     notes.move_note(f"{target}.md", destination_path=f"{source}.md")
     assert files() == {path: it for path, it in before.items() if not path.startswith(".trash")}
+
+
+def test_links_to_folders_and_to_hidden_or_ignored_files_follow(save, vault, files):
+    text = '![](UP.assets/i.png =9x) <img src="UPimg/i.png"> [d](UPimg/) [n](No.md) ![[img/i.png]]'
+    for path in (".assets/i.png", "img/i.png"):
+        save(path, "")
+    save(".recurgentignore", "*.png")
+    save("A.md", text.replace("UP", ""))
+    before = files()
+    notes.move_note("A", "sub")
+    assert (vault / "sub/A.md").read_text() == text.replace("UP", "../")
+    notes.move_note("A", destination_path="A.md")
+    assert files() == before
+    notes.move_note("img", destination_path="pics", is_directory=True)
+    assert (vault / "A.md").read_text() == text.replace("UP", "").replace("img/", "pics/")
+
+
+def test_a_move_does_not_uncover_ignored_notes(save):
+    save("a/private/Pin.md", "1234")
+    save(".recurgentignore", "a/private/")
+    with pytest.raises(RecurgentError, match="List that too"):
+        notes.move_note("a", destination_path="b", is_directory=True)
+    save(".recurgentignore", "private/")
+    assert notes.move_note("a", destination_path="b", is_directory=True).moved
+
+
+def test_files_that_share_their_names_cost_in_proportion(save):
+    calls = []
+    for count in (1, 10, 100):  # The first round loads the modules.
+        for number in range(count):
+            save(f"{count}/{number}/index.md", "[[notes]] [[index]]")
+            save(f"{count}/{number}/sub/notes.md", "")
+        notes.read_note(f"{count}/0/index.md")
+        with cProfile.Profile() as profile:
+            notes.move_note(str(count), destination_path=f"to {count}", is_directory=True)
+            assert notes.build_context(f"to {count}/0/sub/notes.md").results[0].total_relations == 1
+        calls.append(pstats.Stats(profile).total_calls)
+    assert calls[2] < 12 * calls[1]

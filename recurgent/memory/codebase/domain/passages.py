@@ -19,6 +19,7 @@ _ODD_SPACE = re.compile(r"[^\S\n\t ]")
 _INVISIBLE = re.compile("[\u200b\ufeff]")
 _TIGHT_HEADING = re.compile(r"^(#{2,6})(?=[^\s#])", re.MULTILINE)
 _COMMENT = re.compile(r"<!--.*-->", re.DOTALL)
+_OBSIDIAN_COMMENT = re.compile(r"^%%.*?%%", re.DOTALL | re.MULTILINE)
 #: The depth of a status that stands alone as a paragraph, and of a list item: below any heading.
 _LABEL, _ITEM = 7, 8
 
@@ -55,7 +56,7 @@ def _passages(path: Path, text: str) -> Iterator[Passage]:
     front = text[: len(text) - len(body.lstrip("\n"))]
     names = [statuses.named(name) for name in (path.stem, path.parent.name)]
     whole = _Part("", 0, 0, status=statuses.least([statuses.stated(front, is_prose=False), *names]))
-    lines = body.split("\n")
+    lines = _OBSIDIAN_COMMENT.sub(lambda found: "\n" * found[0].count("\n"), body).split("\n")
     for part in _parts(lines, whole):
         said = part.said() or ["proposed" if "_remote" in path.parts else "accepted"]
         # An unknown status does not reach past a known one that is nearer.
@@ -66,7 +67,7 @@ def _passages(path: Path, text: str) -> Iterator[Passage]:
 def _parts(lines: list[str], whole: _Part) -> list[_Part]:
     """Each heading opens a rule, as does each list item right under a title or a status.
 
-    The lines of HTML comments are emptied.
+    The lines of comments, and the retired rows of a table, are emptied.
     """
     text = _ODD_SPACE.sub(" ", _INVISIBLE.sub("", "\n".join(lines)))
     tokens, parts, section = blocks(_TIGHT_HEADING.sub(r"\1 ", text)), [whole], whole
@@ -78,6 +79,11 @@ def _parts(lines: list[str], whole: _Part) -> list[_Part]:
         words, last = following.content, parts[-1]
         if token.type in ("inline", "html_block"):
             last.mark(statuses.stated(token.content, is_prose=True))
+            if last.title and start > last.start and statuses.opens_as_retired(token.content):
+                doubts[last] = token.content.partition("\n")[0]
+            lines[start:after] = [
+                "" if statuses.is_retired_row(it) else it for it in lines[start:after]
+            ]
             if token.type == "html_block" and _COMMENT.fullmatch(token.content.strip()):
                 lines[start:after] = [""] * (after - start)
         elif token.type == "list_item_open" and token.level == 1 and not section.title:

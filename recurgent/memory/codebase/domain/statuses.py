@@ -17,7 +17,7 @@ _WORDS = {
 _BRACKETED = re.compile(r"[(\[]([^()\[\]]*)[)\]]")
 _NUMBER = re.compile(r"\A\W*(?:[ivx]+|[a-z])[.)]\s")
 _FIELD = re.compile(r"^[^\w\n]{0,20}status[*_\"' ]{0,20}[:=|]\W{0,20}(.*)", re.I | re.MULTILINE)
-_STRUCK = re.compile(r"[\W\d]{0,20}?~~[^~]+~~\W*(?:\(.*\))?")
+_STRUCK = re.compile(r"[\W\d]{0,20}?(?:~~[^~]+~~|<(del|s)>[^<]+</\1>)\W*(?:\(.*\))?")
 
 
 def named(text: str) -> str | None:
@@ -31,6 +31,7 @@ def named(text: str) -> str | None:
 def marked(line: str, is_heading: bool) -> str | None:
     """The status that a rule's first line gives it: in brackets, struck out, or set apart."""
     parts = re.split(r":|\s-+\s|[\u2013\u2014]", line) if is_heading else []
+    parts += re.findall(r"\s#(\w+)", line)
     found = [*map(_opening, _BRACKETED.findall(line)), *map(named, parts)]
     return "deprecated" if _STRUCK.fullmatch(line) else least(found)
 
@@ -59,6 +60,17 @@ def resembles_retirement(heading: str) -> bool:
     # In a sentence, such as "Rejected payments are retried", most of those words say nothing.
     retiring = retiring if len(words) <= 3 else ["deprecated"]
     return any(get_close_matches(it[:20], retiring, 1, 0.85) for it in words)
+
+
+def opens_as_retired(paragraph: str) -> bool:
+    """Whether it begins as `Superseded by a1` does, which a rule in force could do too."""
+    return _opening(paragraph.partition("\n")[0]) == "deprecated"
+
+
+def is_retired_row(line: str) -> bool:
+    """Whether a row of a table of rules has a cell that retires it."""
+    cells = line.strip().split("|")[2:] if line.startswith("|") else []
+    return not _FIELD.match(line) and "deprecated" in map(named, cells)
 
 
 def _opening(text: str) -> str | None:
