@@ -11,8 +11,14 @@ from .languages import GRAMMARS, MARKDOWN, NOTEBOOK
 
 #: Files of settings, and scripts whose values need no quotes either.
 _SETTINGS = word_set(".yaml .yml .toml .ini .cfg .conf .cnf .config .properties .xml")
+_SETTINGS |= word_set(".csproj .props .targets")
 _SCRIPTS = word_set(".sh .bash .zsh .bat .cmd .mk .dockerfile .service")
-_TEXT = {*GRAMMARS, *MARKDOWN, NOTEBOOK, *_SETTINGS, *_SCRIPTS, *word_set(".txt .adoc .svelte")}
+#: Prose, templates and code whose endings Pygments does not list.
+_UNLISTED = word_set(
+    ".txt .adoc .rdoc .svelte .astro .ejs .erb .jbuilder .ru .j2 .ftl .cshtml .razor .xaml .csx"
+    " .inl .tcc .ipp .prisma"
+)
+_TEXT = {*GRAMMARS, *MARKDOWN, NOTEBOOK, *_SETTINGS, *_SCRIPTS, *_UNLISTED}
 _DATA = word_set(".json .jsonl .ndjson .jsonld .lock .log .svg .ps .eps .po .pot")
 _CREDENTIALS = re.compile(
     r"\.env(?:rc|[._-].*)?|.*\.(?:env|pem|key|asc|tfvars)|id_(?:[rd]sa|ecdsa|ed25519).*"

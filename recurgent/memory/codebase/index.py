@@ -135,7 +135,9 @@ def _tops(root: Root, database: Database) -> list[Path]:
     if not rows and (folder := scope.default_folder(root)):
         _add_top(root, database, folder, [], True)
         return [folder]
-    tops = ((Path(path_of(root, key)), permit) for key, permit in rows)
+    tops = [(Path(path_of(root, key)), permit) for key, permit in rows]
+    for top in (top for top, _ in tops if not top.exists()):
+        notice_once(f"{top} was indexed and is gone. If it moved, run `recurgent index` there.")
     ours = _permit(root)
     return [top for top, permit in tops if permit == ours or scope.may_index(root, top.resolve())]
 

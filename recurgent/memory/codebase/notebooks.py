@@ -28,6 +28,6 @@ def cells_of(text: str) -> list[tuple[str, str]]:
     try:
         notebook = _Notebook.model_validate_json(text)
     except ValidationError:
-        raise ValueError("it is not a notebook of format 4; save it again in Jupyter") from None
+        raise ValueError("it is not a notebook of format 4, or has a merge conflict") from None
     endings = {"code": notebook.metadata.language_info.file_extension, "markdown": ".md"}
     return [("".join(cell.source), endings.get(cell.cell_type, ".txt")) for cell in notebook.cells]

@@ -11,7 +11,8 @@ from recurgent.tools.groups import find
 
 def test_files_are_known_by_more_than_a_list_of_endings(codebase):
     wanted = """Dockerfile Dockerfile.prod Makefile Gemfile CMakeLists.txt bin/run a.hs a.gradle
-        .github/workflows/ci.yml .circleci/config.yml build/a.py env/a.py src/dist/a.py"""
+        .github/workflows/ci.yml .circleci/config.yml build/a.py env/a.py src/dist/a.py
+        passwords/new.html.erb A.razor A.csproj a.inl"""
     others = ".idea/a.xml a.json a.png poetry.lock node_modules/a/a.js py/pyvenv.cfg py/a.py"
     codebase.write(dict.fromkeys(f"{wanted} {others}".split(), "kiln"))
     codebase.write({"a.command": "#!/bin/sh\nkiln", "compiled": "kiln\0\1"})
@@ -68,6 +69,11 @@ ALIASES = [
     NAMED
     | {"all.ts": "export { compute as due } from './tax';"}
     | {"a.ts": f"import {{ due as levy }} from './all';\n{TS}"},
+    {"tax.ts": "export const compute = debounce(() => 1);"}
+    | {"a.ts": f"import {{ compute as levy }} from './tax';\n{TS}"},
+    {"tax.ts": "function compute() {}\nexport default memo(compute);"}
+    | {"a.ts": f"import levy from './tax';\n{TS}"},
+    {"a.rb": "def compute; end\ndef checkout; items.each(&:compute); end"},
     PYTHON | {"a.py": "from tax import compute as levy\ndef checkout(): levy()"},
     PYTHON | {"a.py": "import tax as t\ndef checkout(): t.compute()"},
     PYTHON

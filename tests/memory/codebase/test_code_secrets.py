@@ -63,6 +63,21 @@ LEAKS = [
     ("a.c", '#define WIFI_PASSWORD "swordfish"'),
     ("a.c", 'char password[] = "swordfish";'),
     ("a.cs", 'class A { string s = "Server=db;User Id=sa;Password=swordfish;"; }'),
+    ("a.ts", 'export const API_KEY =\n  "swordfish";'),
+    ("a.ts", 'f({\n  clientSecret:\n    "swordfish",\n});'),
+    ("a.c", '#define API_KEY \\\n  "swordfish"'),
+    ("a.cs", 'class A { string Password { get; set; } = @"swordfish"; }'),
+    ("a.cpp", 'const wchar_t* password = L"swordfish";'),
+    ("a.rb", '@password ||= "swordfish"'),
+    ("a.rb", 'set :password, "swordfish7"'),
+    ("a.cpp", 'std::string password("swordfish7");'),
+    ("a.py", 'user, password = "bob", SecretStr("swordfish7")'),
+    ("a.java", 'class A { void f() { p.put("db.password", "swordfish7"); } }'),
+    ("a.xml", '<property name="password">\n  <value>swordfish7</value>'),
+    ("a.xml", "<password>\n  swordfish7\n</password>"),
+    ("a.yaml", "password:\n  swordfish"),
+    ("a.properties", "url=jdbc:oracle:thin:scott/swordfish@db"),
+    ("a.md", "| password | swordfish7 |"),
     ("a.php", "<?php define('DB_PASSWORD', 'swordfish');"),
 ]
 ORDINARY = [
@@ -70,6 +85,8 @@ ORDINARY = [
     ("a.py", 'def f(password: Password, key="name"):\n    return row["password"] or ""'),
     ("a.ts", "const user = { password: hashed, secret: input2 };"),
     ("a.rb", "login password: entered"),
+    ("a.py", 'PASSWORD = "password"\ntoken = X509v3ToUtf8(raw, "utf-8", "sha256")'),
+    ("a.md", "Base64Url2Json reads commit 3f2a9c1d7e5b4a6c."),
     ("run", "#!/usr/bin/env python3\npassword = entered"),
     ("a.kt", "val password = entered"),
     ("a.yaml", "password: ${{ secrets.DB }}\ntoken: $TOKEN\nsecrets: inherit\nkey: name"),
@@ -90,6 +107,15 @@ def test_a_secret_is_masked_and_later_lines_stay_where_they_are(name, text):
 @pytest.mark.parametrize(("name", "text"), ORDINARY)
 def test_ordinary_code_is_not_masked(name, text):
     assert "\n".join(chunk.body for chunk in chunks_of(text, name)) == text
+
+
+@pytest.mark.parametrize(
+    ("name", "text"),
+    [("a.sh", "redis-cli -a {}"), ("A.java", 'class A {{ C c = connect(url, "root", "{}"); }}')],
+)
+def test_a_random_word_is_masked_wherever_it_stands(name, text):
+    [chunk] = chunks_of(text.format("Zq8xKv7mWp2Lr9T"), name)
+    assert chunk.body == text.format("[redacted]")
 
 
 def test_the_command_after_a_shells_secret_stays():

@@ -5,6 +5,10 @@
 (assignment_expression
   left: [(identifier) (member_expression)]
   right: [(arrow_function) (function_expression)]) @function
+; An exported function that `memo` or `debounce` wraps.
+(export_statement (lexical_declaration (variable_declarator
+  name: (identifier)
+  value: (call_expression arguments: (arguments . [(arrow_function) (function_expression)]))) @function))
 (class_declaration) @type
 (variable_declarator name: (identifier) value: (class)) @type
 (program (lexical_declaration (variable_declarator name: (identifier) @defines)))
@@ -36,7 +40,10 @@
   (export_clause (export_specifier name: _ @_name alias: (_) @exported))
   source: (_) @module
   (#eq? @_name "default"))
-(export_statement "default" [(identifier) @default (_ name: (_) @default)])
+(export_statement "default" [
+  (identifier) @default
+  (_ name: (_) @default)
+  (call_expression arguments: (arguments . (identifier) @default))])
 
 ; The same in CommonJS, and with `await import(...)`.
 (variable_declarator

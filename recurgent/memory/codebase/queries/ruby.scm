@@ -13,6 +13,9 @@
   arguments: (argument_list . (string) @imports)
   (#any-of? @_loader "require" "require_relative" "load"))
 (constant) @references
+; A symbol names a method in `each(&:fire)`, and often in `before_save :fire`.
+(block_argument (simple_symbol) @calls)
+(argument_list (simple_symbol) @mentions)
 
 ; The grammar takes every bare name for a call, unless it is one of these.
 (assignment left: (identifier) @local)
