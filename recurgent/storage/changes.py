@@ -6,7 +6,6 @@ import errno
 import os
 import time
 from collections.abc import Callable
-from contextlib import suppress
 from pathlib import Path
 from typing import TypeVar
 
@@ -30,11 +29,10 @@ class ChangedError(OSError):
 
 def retrying(attempt: Callable[[], T]) -> T:
     """Repeat `attempt`, which reads a file and changes it, until no other program came between."""
-    deadline = time.monotonic() + _RETRY_SECONDS
-    while time.monotonic() < deadline:
-        with suppress(ChangedError):
-            return attempt()
-    return attempt()
+    from tenacity import Retrying, retry_if_exception_type, stop_after_delay
+
+    changed = retry_if_exception_type(ChangedError)
+    return Retrying(retry=changed, stop=stop_after_delay(_RETRY_SECONDS), reraise=True)(attempt)
 
 
 def change(path: Path, old: bytes, new: bytes) -> None:
