@@ -15,14 +15,14 @@ from ..runtime.call import Call
 from ..runtime.hosting import logged, side_by_side, trace_of
 from ..runtime.llm import models
 from ..search import excerpt
-from ..search.words import wording
+from ..search.words import telling, wording
 from ..signatures.declaration import judge
 from .passage import Passage
 
 QUESTION_LIMIT = 2000
 NO_ANSWER = "Memory holds no answer to that."
 
-_SEARCHES, _READS_EACH = 3, 3
+_SEARCHES, _READS_EACH, _STEM = 3, 3, 4
 _ROOM, _SMALL_MODEL_ROOM = 12_000, 1200
 # What a reader of `[text](target)` or `[[target|text]]` does not see, and so may not copy.
 _LINK_TARGET = re.compile(r"\]\([^()\s]*\)|\[\[[^][|]*\|")
@@ -118,6 +118,8 @@ class Librarian(Agent):
             # By its words and not by number: a small model copies well, but miscounts.
             backed = (_citation(each, each.quote, draft.evidence) for each in found)
             cited = [citation for citation in backed if citation]
+            if cited and models.is_small(call.internals):
+                cited = _stating(found, _stems(draft.answer) - _stems(question), cited)
             if cited and draft.is_answered and draft.answer.strip():
                 return Answer(text=draft.answer.strip(), citations=cited, trace_id=trace_id)
         return Answer(text=NO_ANSWER, citations=[], trace_id=trace_id)
@@ -163,6 +165,17 @@ class _Inquiry:
             return None
         extract: Extract = call.internals.agent.quote(passage.title, text, self._question)
         return _citation(passage, text, extract.sentences)
+
+
+def _stating(found: list[Citation], told: set[str], cited: list[Citation]) -> list[Citation]:
+    """A small model invents answers and cites at random, so what it tells must be quoted."""
+    stating = [each for each in found if told & _stems(each.quote)]
+    is_quoted = told <= _stems(" ".join(f"{each.title} {each.quote}" for each in found))
+    return (stating or cited) if is_quoted else []
+
+
+def _stems(text: str) -> set[str]:
+    return {word[:_STEM] for word in telling(text)}
 
 
 def _citation(passage: Passage, text: str, sentences: list[str]) -> Citation | None:

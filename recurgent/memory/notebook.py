@@ -12,6 +12,7 @@ from .passage import Passage
 
 MEMORIES = "agent/memories"
 _TITLE_LENGTH = 60
+_LEAST_SHARE = 0.5
 
 
 @dataclass(frozen=True)
@@ -25,7 +26,9 @@ class Notebook:
 
     def search(self, query: str, limit: int) -> list[Passage]:
         found = search_notes(query, page_size=limit, project=self.project).results
-        return [Passage(reference=note.permalink, title=note.title) for note in found]
+        # A small model quotes from whatever it reads, so a faint match would become the answer.
+        close = (note for note in found if note.score >= _LEAST_SHARE * found[0].score)
+        return [Passage(reference=note.permalink, title=note.title) for note in close]
 
     def read(self, passage: Passage) -> str:
         note = read_note(passage.reference, project=self.project)

@@ -6,7 +6,9 @@ import pytest
 import recurgent
 from judge_scripts import given
 from recurgent import Budget, BudgetExceededError, Librarian, UsageError
+from recurgent.memory import notes
 from recurgent.memory.librarian import NO_ANSWER, Passage
+from recurgent.memory.notebook import Notebook
 from recurgent.testing import ScriptedProvider
 
 PAGES = {
@@ -125,3 +127,26 @@ def test_a_sentence_on_the_same_subject_is_no_answer():
     }
     agent = Librarian(source=Pages(), provider=ScriptedProvider(replies))
     assert agent.answer("What does the glaze cost?").text == NO_ANSWER
+
+
+@pytest.mark.parametrize(
+    ("said", "cited"), [("The potter built it.", []), ("It is fired to cone six.", ["kiln"])]
+)
+def test_a_small_model_tells_only_what_was_quoted(said, cited):
+    replies = {
+        "searches": '["kiln", "glaze"]',
+        "quote": lambda request: json.dumps({"sentences": [last_line(request)]}),
+        "compose": json.dumps({"answer": said, "evidence": ["The glaze is celadon."]}),
+    }
+    provider = ScriptedProvider(replies)
+    provider.small = True
+    answer = Librarian(source=Pages(), provider=provider).answer("What of the kiln?")
+    assert [citation.reference for citation in answer.citations] == cited
+    assert answer.text == (said if cited else NO_ANSWER)
+
+
+def test_a_note_that_matches_faintly_is_not_read():
+    notes.write_note("Kiln", "The kiln fires on Fridays.")
+    notes.write_note("Chores", "Sweep on Fridays. " + "Tidy the shelves. " * 50)
+    assert len(notes.search_notes("kiln fires Fridays").results) == 2
+    assert [it.title for it in Notebook.of(None).search("kiln fires Fridays", 3)] == ["Kiln"]
