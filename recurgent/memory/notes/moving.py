@@ -60,8 +60,12 @@ def move(index: Index, source: str, target: str) -> Move:
     )
     trash.prepare(folder)
     records.write(folder, _UNFINISHED, planned)
-    (folder.root / target).parent.mkdir(parents=True, exist_ok=True)
-    os.rename(folder.root / source, folder.root / target)
+    try:
+        (folder.root / target).parent.mkdir(parents=True, exist_ok=True)
+        os.rename(folder.root / source, folder.root / target)
+    except OSError:
+        trash.discard(folder, _UNFINISHED)
+        raise
     finish(index)
     return planned
 
@@ -76,7 +80,7 @@ def finish(index: Index) -> Move | None:
     folder = index.folder
     if not (move := unfinished(index)):
         return None
-    if _is_listed(folder, move.source) or not _is_listed(folder, move.target):
+    if not _is_listed(folder, move.target):
         trash.discard(folder, _UNFINISHED)  # It was cut short before it changed anything.
         return None
     permalinks.update(folder, move.permalinks)

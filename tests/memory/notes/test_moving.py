@@ -162,6 +162,31 @@ def test_a_move_that_is_cut_short_is_finished(
     assert "unfinished" not in command("status")
 
 
+def test_a_move_is_finished_though_an_editor_has_made_the_old_note_again(save, monkeypatch):
+    save("Draft.md", "Text")
+    linking, rename = save("A.md", "[[Draft]]"), os.rename
+
+    def dying(*args):
+        rename(*args)
+        raise Killed
+
+    with monkeypatch.context() as patch, pytest.raises(Killed):
+        patch.setattr(os, "rename", dying)
+        notes.move_note("Draft", destination_path="Final.md")
+    save("Draft.md", "")
+    notes.write_note("Other", "")
+    assert linking.read_text() == "[[Final]]"
+
+
+def test_a_move_that_the_system_refuses_leaves_no_plan_behind(save, files):
+    save("Draft.md", "Text")
+    save("file", "")
+    before = files()
+    with pytest.raises(RecurgentError):
+        notes.move_note("Draft", destination_path="file/Final.md")
+    assert files() == before
+
+
 def test_a_permalink_outlives_a_move_and_the_index(save, vault, home, links_of):
     save("a/Log.md", "Old")
     save("Index.md", "[[Diary]]")
