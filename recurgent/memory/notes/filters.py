@@ -10,13 +10,12 @@ from typing import Any
 from ...errors import UsageError
 from ...search import Among
 from .frontmatter import DEPTH_LIMIT, spelled, tags_of
-from .names import bare, snake
+from .names import WIKILINK, bare, snake
 from .saved import clean
 
 CONDITION_LIMIT = 100
 
 _COMPARISONS = {"$gt": ">", "$gte": ">=", "$lt": "<", "$lte": "<="}
-_LINK = re.compile(r"\[\[[^\[\]]+\]\]")
 _NUMBER = re.compile(r"[-+]?[0-9]+(?:\.[0-9]+)?(?:[eE][-+]?[0-9]+)?")
 
 
@@ -101,7 +100,7 @@ def _dotted(key: str, name: str) -> str:
 
 def _text(key: str, value: Any) -> str:
     text = clean(spelled(value))
-    if _LINK.fullmatch(text):
+    if WIKILINK.fullmatch(text):
         text = bare(text)
     if key == "type":
         return snake(text)

@@ -11,6 +11,7 @@ from .saved import clean
 
 #: The name of the file that holds a day's conversations.
 DAILY_CONVERSATIONS = re.compile(r"conversations-(\d{4}-\d\d-\d\d)\.md", re.IGNORECASE)
+WIKILINK = re.compile(r"\[\[[^\[\]]+\]\]")
 
 _FILE_NAME_BYTES = 240
 _HAN = "\u3000-\u303f\u3400-\u4dbf\u4e00-\u9fff"

@@ -24,7 +24,6 @@ REQUIRED_SHARE, OPTIONAL_SHARE, DROPPED_SHARE = 0.95, 0.25, 0.10
 _SAMPLES = 5
 # These keys say how a note is filed, and not what it is about, so they are never suggested.
 _OWN_KEYS = {"title", "type", "permalink", "tags", "aliases", "created", "modified", "schema"}
-_LINK = re.compile(r"\[\[[^\[\]]+\]\]")
 _TAG = re.compile(r"\s#\S+")
 
 
@@ -185,7 +184,7 @@ def _unmet(field: Field, origin: Origin, value: Any) -> str | None:
 
 def types_in(kind: str) -> list[str]:
     """In Obsidian, a note's `type` may be a list, and its items links."""
-    return [names.bare(each) for each in _LINK.findall(kind) or kind.split(", ")]
+    return [names.bare(each) for each in names.WIKILINK.findall(kind) or kind.split(", ")]
 
 
 def _properties(values: Mapping[str, Any]) -> dict[str, Uses]:
@@ -193,7 +192,11 @@ def _properties(values: Mapping[str, Any]) -> dict[str, Uses]:
     found: dict[str, Uses] = {}
     for key, value in values.items():
         if items := [*filter(spelled, value if isinstance(value, list) else [value])]:
-            links = [names.bare(it) for it in items if isinstance(it, str) and _LINK.fullmatch(it)]
+            links = [
+                names.bare(it)
+                for it in items
+                if isinstance(it, str) and names.WIKILINK.fullmatch(it)
+            ]
             found[key.casefold()] = {"property": items, **({"relation": links} if links else {})}
     return found
 
