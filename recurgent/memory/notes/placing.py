@@ -48,7 +48,8 @@ def titled(index: Index, title: str, usual: str) -> Note | None:
 
     if (near := in_folder()) or os.path.lexists(index.folder.root / usual):
         index.refresh({usual, *(it.path for it in near)})  # An editor may have just changed them.
-        near = in_folder()
+        if not (near := in_folder()):
+            index.folder.read(usual)  # A note that cannot be indexed says why, and gets no twin.
     wanted = names.stem(title).lower()
     found = [it for it in near if names.stem(it.title).lower() == wanted]
     if len(found) > 1 and usual not in (it.path for it in found):

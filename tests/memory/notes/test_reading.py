@@ -153,6 +153,8 @@ def test_only_a_tool_s_folders_are_skipped_and_status_lists_them(save, vault, co
     status = command("status")
     assert all(f"skipped: {folder}/ (" in status for folder in skipped)
     assert "Huge.md (over 8 MiB)" in status and "Link.md (a symbolic link)" in status
+    with pytest.raises(UsageError, match="8 MiB"):
+        notes.write_note("Huge", "")
     assert notes.write_note("b", "", "build").action == "created"
     with pytest.raises(UsageError, match="never be found"):
         notes.write_note("b", "", "code/env/lib")
