@@ -5,6 +5,7 @@ import json
 import os
 import shutil
 import sys
+import threading
 from pathlib import Path
 
 import pytest
@@ -42,11 +43,12 @@ def calculator(*replies, **settings):
 
 
 def dies_after(steps, monkeypatch):
-    left = iter(range(steps))
+    left, ours = iter(range(steps)), threading.current_thread()
 
     def counted(change):
         def step(*args, **kwargs):
-            if next(left, None) is None:
+            # A thread that watches an earlier test's notes must not use up a step.
+            if threading.current_thread() is ours and next(left, None) is None:
                 raise Died
             return change(*args, **kwargs)
 
