@@ -15,7 +15,7 @@ from ..runtime.call import Call
 from ..runtime.hosting import logged, side_by_side, trace_of
 from ..runtime.llm import models
 from ..search import excerpt
-from ..search.words import telling, wording
+from ..search.words import stems_of, wording
 from ..signatures.declaration import judge
 from .passage import Passage
 
@@ -119,7 +119,8 @@ class Librarian(Agent):
             backed = (_citation(each, each.quote, draft.evidence) for each in found)
             cited = [citation for citation in backed if citation]
             if cited and models.is_small(call.internals):
-                cited = _stating(found, _stems(draft.answer) - _stems(question), cited)
+                told = stems_of(draft.answer, _STEM) - stems_of(question, _STEM)
+                cited = _stating(found, told, cited)
             if cited and draft.is_answered and draft.answer.strip():
                 return Answer(text=draft.answer.strip(), citations=cited, trace_id=trace_id)
         return Answer(text=NO_ANSWER, citations=[], trace_id=trace_id)
@@ -169,13 +170,9 @@ class _Inquiry:
 
 def _stating(found: list[Citation], told: set[str], cited: list[Citation]) -> list[Citation]:
     """A small model invents answers and cites at random, so what it tells must be quoted."""
-    stating = [each for each in found if told & _stems(each.quote)]
-    is_quoted = told <= _stems(" ".join(f"{each.title} {each.quote}" for each in found))
+    stating = [each for each in found if told & stems_of(each.quote, _STEM)]
+    is_quoted = told <= stems_of(" ".join(f"{each.title} {each.quote}" for each in found), _STEM)
     return (stating or cited) if is_quoted else []
-
-
-def _stems(text: str) -> set[str]:
-    return {word[:_STEM] for word in telling(text)}
 
 
 def _citation(passage: Passage, text: str, sentences: list[str]) -> Citation | None:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from .words import fold, telling
+from .words import fold, stems_of
 
 _STEM = 5
 
@@ -11,7 +11,7 @@ def excerpt(text: str, query: str, length: int = 300) -> str:
     """At most `length` characters of `text`, from near the first line with most of the query."""
     if len(text) <= length:
         return text
-    stems = {word[:_STEM] for word in telling(query)}
+    stems = stems_of(query, _STEM)
     folded = fold(text)
     stems = {stem for stem in stems if stem in folded}
     lines = folded.split("\n")

@@ -87,3 +87,8 @@ def telling(text: str) -> list[str]:
 def wording(text: str) -> str:
     """What a quotation must keep of a text: its words, whatever their case and punctuation."""
     return f" {' '.join(parts(spaced(fold(text))))} "
+
+
+def stems_of(text: str, length: int) -> set[str]:
+    """The first letters of each telling word, which most of its forms share."""
+    return {word[:length] for word in telling(text)}

@@ -8,7 +8,7 @@ from collections.abc import Iterable
 from ...errors import UsageError
 from ...notices import notice_once
 from ...search.queries import Query
-from ...search.words import fold, telling
+from ...search.words import fold, stems_of
 from . import episodes
 from .root import Root
 from .sources import Passage
@@ -18,7 +18,7 @@ _CANDIDATES, _STEM = 100, 4
 
 def search(root: Root, query: str, limit: int) -> Iterable[Passage]:
     """Ranked by the query's words and then by age. BM25 would shift with each recall recorded."""
-    stems = {word[:_STEM] for word in telling(query)}
+    stems = stems_of(query, _STEM)
     try:
         expressions = Query(query, lambda _: True).expressions(narrow=True)
         # Thoth's index holds words as they were written, and not folded as a query's are.

@@ -12,7 +12,7 @@ from ...errors import UsageError
 from ...notices import notice_once
 from ...project import working_folder
 from ...search import excerpt
-from ...search.words import fold, storable, telling
+from ...search.words import fold, stems_of, storable
 from ...storage.database import Database
 from ...tools import context
 from . import config, episode_source, episodes, graph, index, meaning, ranking, sources, tables
@@ -63,7 +63,7 @@ class Hit(BaseModel):
 def recall(root: Root, query: str, limit: int, neighbours: int = NEIGHBOURS) -> list[Hit]:
     """The best hits first, from the files as they are now. Nothing is recorded."""
     query = storable(query)
-    stems = {word[:_STEM] for word in telling(query)}
+    stems = stems_of(query, _STEM)
 
     def work(database: Database) -> list[Hit]:
         settings = refresh(root, database)

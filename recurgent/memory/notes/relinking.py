@@ -131,8 +131,12 @@ class Relinking:
         """A link to a folder, or to a file that is hidden or ignored, is a plain path."""
         name, root = names.page_of(link.target), self._index.folder.root
         starts = [(posixpath.dirname(source), posixpath.dirname(self._new_path(source))), ("", "")]
+        if name.startswith("/"):
+            starts = [("", "")]
+        elif not link.is_markdown:
+            starts.reverse()  # A wikilink's path starts at the root before it starts at its note.
         exists = os.path.lexists if link.is_markdown else os.path.isfile
-        for start, new_start in starts[name.startswith("/") :][:: 1 if link.is_markdown else -1]:
+        for start, new_start in starts:
             old = posixpath.normpath(posixpath.join(start, name.lstrip("/")))
             if exists(root / old):
                 new = self._new_path(old)

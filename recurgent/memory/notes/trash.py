@@ -60,9 +60,9 @@ def prepare(folder: Folder) -> None:
         write_atomically(ignore_file, _IGNORE_ALL)
 
 
-def contents(folder: Folder, within: str = FOLDER) -> list[str]:
+def contents(folder: Folder) -> list[str]:
     """The places of the notes in the trash, with the versions of each from the oldest on."""
-    found = (path.relative_to(folder.root).as_posix() for path in _notes_in(folder.own(within)))
+    found = (path.relative_to(folder.root).as_posix() for path in _notes_in(folder.own(FOLDER)))
     return sorted(found, key=lambda place: (origin_of(place), _numbers_of(place)))
 
 
