@@ -8,6 +8,14 @@ from typing import NamedTuple
 
 from ...errors import DeniedError
 
+# The packages that programs for a library import along with it.
+_COMPANIONS = {
+    "pandas": ("numpy", "dateutil"),
+    "scipy": ("numpy",),
+    "matplotlib": ("numpy", "mpl_toolkits"),
+    "requests": ("urllib3",),
+}
+
 
 class Grants(NamedTuple):
     """The paths, hosts and packages that an agent's programs may use."""
@@ -24,13 +32,16 @@ class Grants(NamedTuple):
             return any(split_address(granted)[0] == name for granted in self.hosts)
         return name in self.hosts or address(host, port) in self.hosts
 
+    def allows_import(self, package: str) -> bool:
+        return any(package in (name, *_COMPANIONS.get(name, ())) for name in self.imports)
+
     def require_within(self, wider: Grants) -> None:
         """Raise unless these grants allow nothing that `wider` does not."""
         excess = {
             "read": [path for path in self.read if not is_under(path, wider.read + wider.write)],
             "write": [path for path in self.write if not is_under(path, wider.write)],
             "hosts": [h for h in self.hosts if not {h, split_address(h)[0]} & {*wider.hosts}],
-            "imports": [package for package in self.imports if package not in wider.imports],
+            "imports": [package for package in self.imports if not wider.allows_import(package)],
         }
         for grant, values in excess.items():
             if values:

@@ -149,10 +149,20 @@ class DenialHook:
         if family != 1:  # AF_UNIX, of which asyncio makes a pair.
             self._deny("open a socket, only use urllib.request", "hosts", "host:port")
 
+    def _is_in_a_package(self) -> bool:
+        frame: Any = sys._getframe()
+        while frame and frame.f_code.co_filename != "<program>":
+            package = frame.f_globals.get("__name__", "").partition(".")[0]
+            if package not in sys.stdlib_module_names and package != "recurgent":
+                return True
+            frame = frame.f_back
+        return False
+
     def _deny(self, action: str, grant: str | None = None, value: str = "") -> NoReturn:
         error = denied(action, grant, value)
-        self._runner.denial = self._runner.denial or error
-        raise PermissionError(str(error))
+        if grant == "hosts" and value != "host:port" or not self._is_in_a_package():
+            self._runner.denial = self._runner.denial or error
+        raise PermissionError(13, str(error))
 
 
 def _open_by_full_path(

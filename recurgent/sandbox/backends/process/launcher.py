@@ -30,9 +30,12 @@ template.main(int(sys.argv[2]))
 _TUNING = {
     # Sets iterate in the same order in every process, which keeps programs repeatable.
     "PYTHONHASHSEED": "0",
-    # Each arena and each BLAS thread reserves address space that counts against the memory cap.
+    # Each arena and each thread reserves address space that counts against the memory cap, and
+    # Arrow's own allocator reserves a gigabyte at once.
     "MALLOC_ARENA_MAX": "1",
+    "ARROW_DEFAULT_MEMORY_POOL": "system",
     "OPENBLAS_NUM_THREADS": "1",
+    **dict.fromkeys(("OMP_NUM_THREADS", "POLARS_MAX_THREADS"), str(min(os.cpu_count() or 1, 4))),
 }
 _PASSED_ON = ("TZ", "LD_LIBRARY_PATH", "PYTHONHOME")
 
