@@ -2,7 +2,13 @@
 
 from __future__ import annotations
 
+import functools
+import sys
+from collections.abc import Sequence
 from typing import Any, Self
+
+# An error that was also one of these would silently end its caller's loop, or needs other parts.
+_NEVER_IMITATED = (StopIteration, StopAsyncIteration, BaseExceptionGroup)
 
 
 class RecurgentError(Exception):
@@ -12,6 +18,8 @@ class RecurgentError(Exception):
     retriable = False
     #: The name of the exception that the program raised, if that is what happened.
     exception: str | None = None
+    #: That exception's classes, nearest first, each as `module:name`.
+    exception_classes: Sequence[str] = ()
     #: Set by `recurgent.map`: the position of the item that failed, and the results before it.
     index: int | None = None
     results: list[Any] | None = None
@@ -21,6 +29,36 @@ class RecurgentError(Exception):
     def for_a_person(self) -> Self:
         self.needs_a_person = True
         return self
+
+    @classmethod
+    def like(cls, message: str, exception: str | None, classes: Sequence[str]) -> Self:
+        """An error for a program's exception, which `except` also catches by that one's class."""
+        imitated = next(filter(None, map(_loaded_class, classes)), None)
+        error: Self = (_both(cls, imitated) if imitated else cls)(message)
+        error.exception, error.exception_classes = exception, classes
+        return error
+
+
+def _loaded_class(name: str) -> type[Exception] | None:
+    """A worker names the class, so it is only looked up: nothing is imported or called."""
+    module, _, name = name.partition(":")
+    kind = getattr(sys.modules.get(module), "__dict__", {}).get(name)
+    if not (isinstance(kind, type) and issubclass(kind, Exception)):
+        return None
+    if issubclass(kind, (*_NEVER_IMITATED, RecurgentError)) or kind is Exception:
+        return None
+    # A class that computes its attributes, or is built its own way, needs parts that did not cross.
+    own = {name for base in kind.__mro__ if base.__module__ != "builtins" for name in vars(base)}
+    return None if own & {"__getattr__", "__setattr__", "__new__", "__init_subclass__"} else kind
+
+
+@functools.cache
+def _both(own: type[RecurgentError], imitated: type[Exception]) -> Any:
+    def reduce(error: RecurgentError) -> Any:
+        return own.like, (str(error), error.exception, error.exception_classes), vars(error)
+
+    members = {name: getattr(Exception, name) for name in ("__init__", "__str__", "__repr__")}
+    return type(own.__name__, (own, imitated), members | {"__reduce__": reduce})
 
 
 # The caller must act.

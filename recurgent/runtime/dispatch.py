@@ -117,7 +117,7 @@ def _write_and_run(bound: BoundCall, replacing: StoredProgram | None, attempts: 
             repairs.abandon(bound, attempt, failure.error)
         except Refused as refused:
             if attempt.blames_input or repairs.stays_after_refusal(bound, replacing):
-                raise repairs.refusal(bound, replacing, str(refused), refused.exception) from None
+                raise repairs.refusal(bound, replacing, refused) from None
             # A program that refuses is working, unless it can do nothing else.
             if not attempt.program.always_raises:
                 storing.store(bound, attempt, existing)

@@ -219,9 +219,7 @@ def _interpret(bound: BoundCall, program: Program, failure: Failure, session: Se
     if failure.error_type == "refused" or name == Refused.__name__:
         return Refused(message)
     if name in bound.contract.deliberate_exceptions:
-        refusal = Refused(message)
-        refusal.exception = name
-        return refusal
+        return Refused.like(message, name, failure.classes)
     if failure.error_type == "denied":
         return DeniedError(message)
     if failure.errno in (errno.EPERM, errno.EACCES) and not original:
@@ -230,8 +228,9 @@ def _interpret(bound: BoundCall, program: Program, failure: Failure, session: Se
         message = f"over the cap of {bound.internals.settings.max_memory_mb} MB (`max_memory_mb`)"
     line = dict(enumerate(program.code.split("\n"), 1)).get(failure.line or 0)
     place = f" at line {failure.line}, `{cut(line.strip(), 200)}`" if line else ""
-    error = ExecutionError(f"{bound.call.title} raised {name}{place}: {message}")
-    error.exception, error.__cause__ = name, original
+    message = f"{bound.call.title} raised {name}{place}: {message}"
+    error = ExecutionError.like(message, name, failure.classes)
+    error.__cause__ = original
     # A missing file, a 404 or the size of a result would stop any other program too.
     is_final = failure.from_outside or name == FrameTooLarge.__name__
     return error if is_final else RepairableError(error)

@@ -68,23 +68,24 @@ def stays_after_refusal(bound: BoundCall, stored: StoredProgram | None) -> bool:
     return is_caught or bound.method_store.is_protected
 
 
-def refusal(
-    bound: BoundCall, stored: StoredProgram | None, why: str, exception: str | None = None
-) -> Refused:
+def refusal(bound: BoundCall, stored: StoredProgram | None, refused: Refused) -> Refused:
     """The error for an input that a model has found at fault. The stored program stays."""
-    error = Refused(why)
-    error.exception = exception
-    if failure := next((each.error for each in bound.call.failures if each.error), None):
+    failure = next((each.error for each in bound.call.failures if each.error), None)
+    # The caller's `except ValueError` must work whether or not a model was asked in between.
+    raised = failure if failure and not refused.exception else refused
+    reason = str(refused), refused.exception, raised.exception_classes
+    error = Refused.like(*reason)
+    if failure:
         error.add_note(f"A model found the input at fault, after this: {failure}")
     if stored and len(stored.refusals) < _REFUSALS_KEPT:
-        stored.refusals[_inputs(bound)] = why, exception
+        stored.refusals[_inputs(bound)] = Refused.like(*reason)
     return error
 
 
 def raise_if_refused_before(bound: BoundCall, stored: StoredProgram) -> None:
     """The same bad input costs a process only one request."""
     if stored.refusals and (earlier := stored.refusals.get(_inputs(bound))):
-        raise refusal(bound, stored, *earlier)
+        raise refusal(bound, stored, earlier)
 
 
 def _inputs(bound: BoundCall) -> str:

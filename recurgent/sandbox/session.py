@@ -50,7 +50,7 @@ class Session:
             raise WorkerLost from None
         try:
             report = self._exchange(worker, source, job)
-            reusable = not (self._pending or report.left_threads)
+            reusable = not (self._pending or report.is_spent)
         except ChannelClosed:
             # Workers die together when the template does, so the next try needs a new one.
             pool.discard(key)
@@ -135,7 +135,7 @@ def _working_directory() -> str:
 
 def _portable(error: Exception) -> list[Any]:
     if isinstance(error, RecurgentError):
-        return ["recurgent", error.error_type, [str(error), error.exception]]
+        return ["recurgent", error.error_type, [str(error), error.exception, [*error.exception_classes]]]
     kind = next(cls for cls in type(error).__mro__ if cls.__module__ in ("builtins", "socket"))
     # An SSL error's number is not an errno, and would be rebuilt as a PermissionError.
     if isinstance(error, OSError) and error.errno and kind is type(error):

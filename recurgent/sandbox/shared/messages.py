@@ -87,6 +87,8 @@ class Failure(NamedTuple):
     from_outside: bool = False
     #: The number of the request, if the exception was the host's answer to one.
     host_request: int | None = None
+    #: The exception's classes, nearest first, each as `module:name`.
+    classes: Sequence[str] = ()
 
 
 class Report(NamedTuple):
@@ -99,7 +101,8 @@ class Report(NamedTuple):
     #: objects, as `[index, value]`.
     changes: Sequence[Any] = ()
     output: str = ""
-    left_threads: bool = False
+    #: Whether the worker must serve no other run, as it has threads left or ran out of memory.
+    is_spent: bool = False
 
 
 def from_worker(message: Any) -> Report | Request:
@@ -116,6 +119,7 @@ def from_worker(message: Any) -> Report | Request:
 
 def _failure(fields: list[Any]) -> Failure:
     match fields:
-        case [str(), str(), int() | None, str() | None, int() | None, bool(), int() | None]:
-            return Failure(*fields)
+        case [str(), str(), int() | None, str() | None, int() | None, bool(), int() | None, [*names]]:
+            if all(type(name) is str for name in names):
+                return Failure(*fields)
     raise ChannelClosed

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import builtins
-import contextlib
 import itertools
 import socket
 import threading
@@ -60,13 +59,7 @@ class Link:
 
 def _rebuild(family: str, name: str, arguments: list[Any]) -> Any:
     if family == "recurgent":
-        message, exception = arguments
-        own, raised = error_class(name), getattr(builtins, exception or "", None)
-        if isinstance(raised, type) and issubclass(raised, Exception):
-            # As in a class, `except ValueError` catches what another method raised.
-            with contextlib.suppress(TypeError):  # A few exceptions take more than a message.
-                return type(own.__name__, (own, raised), {"__str__": Exception.__str__})(message)
-        return own(message)
+        return error_class(name).like(*arguments)
     kind = getattr(builtins, name, None) or getattr(socket, name, RuntimeError)
     try:
         return kind(*arguments)

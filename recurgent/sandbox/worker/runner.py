@@ -344,4 +344,5 @@ def _describe(error: BaseException) -> Failure:
         errno=error.errno if isinstance(error, OSError) and type(error.errno) is int else None,
         from_outside=isinstance(error, OSError) and not isinstance(error, TimeoutError),
         host_request=getattr(error, "host_request", None),
+        classes=[f"{kind.__module__}:{kind.__name__}" for kind in type(error).__mro__],
     )
