@@ -183,7 +183,7 @@ def _prepare(call: Call, program: Program) -> None:
     if not internals.settings.asks and uses_ask(program.code):
         raise RepairableError(InvalidCodeError(ASK_IS_OFF))
     for package in sorted(program.imports - _ALWAYS_IMPORTABLE) if program.imports else ():
-        if package in internals.grants.imports:
+        if internals.grants.allows_import(package):
             continue
         if package in sys.modules or importlib.util.find_spec(package):
             raise denied(f"import {package}", "imports", package)
