@@ -29,6 +29,8 @@ from .link import Link
 from .proxies import AgentProxy, Method, WorkerCodec
 
 PROGRAM_FILE = "<program>"
+#: The audit event for an exception that a program is about to handle, or has let escape.
+EXCEPTION_EVENT = "recurgent.exception"
 BATCH_SECONDS = 0.2
 _OUTPUT_LIMIT = 100_000
 _MESSAGE_LIMIT = 2000
@@ -47,7 +49,7 @@ class Compiled(NamedTuple):
     traces: traces.Traces
 
 
-def compile_program(source: Source) -> Compiled:
+def compile_program(source: Source, adapt: Callable[[ast.Module], None]) -> Compiled:
     tree, methods = ast.parse(source.code), []
     for node in tree.body:
         if not isinstance(node, ast.FunctionDef | ast.AsyncFunctionDef):
@@ -65,6 +67,7 @@ def compile_program(source: Source) -> Compiled:
             node.name = _METHOD_PREFIX + node.name
             if not parameters.posonlyargs:
                 parameters.posonlyargs.append(parameters.args.pop(0))
+    adapt(tree)
     code = compile(tree, PROGRAM_FILE, "exec", dont_inherit=True)
     has_variables = bool(top_level.variables(tree))
     called = frozenset(source.called_on_self)
@@ -110,6 +113,11 @@ class ProgramRunner:
         self.denial: Exception | None = None
         #: Told of each run, with the host's working folder if that has changed.
         self.before_run: Callable[[str | None], None] = lambda folder: None
+        #: Told before each item of a batch. True means that the program must be loaded anew.
+        self.before_item: Callable[[], bool] | None = None
+        self.after_run: Callable[[], None] = lambda: None
+        #: May change a program's syntax tree before it is compiled.
+        self.adapt: Callable[[ast.Module], None] = lambda tree: None
         self.output = Output()
         self._isolated = isolated
         self._codec = WorkerCodec(self.link)
@@ -146,7 +154,7 @@ class ProgramRunner:
         try:
             try:
                 if source:
-                    self._programs[program_id] = compile_program(Source(*source))
+                    self._programs[program_id] = compile_program(Source(*source), self.adapt)
                 self.before_run(folder)
                 program = self._programs[program_id]
                 if program.traces.seeds or (program.traces.uses_packages and self._isolated):
@@ -158,7 +166,9 @@ class ProgramRunner:
                 compound, self._compound = self._compound, {}
                 changes = self._codec.changes(compound, if_numbered=True)
         except BaseException as error:
+            sys.audit(EXCEPTION_EVENT)
             failure = _describe(error)
+        self.after_run()
         if self.denial:
             failure = _describe(self.denial)
         output = self.output.take() if self.output.parts else ""
@@ -186,10 +196,12 @@ class ProgramRunner:
         def run_item(item: Any) -> Any:
             if program.traces.seeds and results:
                 self._generators.reseed()
-            is_loaded_anew = program.has_variables or program.traces.seeds
+            was_reset = results and self.before_item and self.before_item()
+            is_loaded_anew = was_reset or program.has_variables or program.traces.seeds
             return (self._load(program) if is_loaded_anew else method)(item, *rest, **kwargs)
 
         is_simple = not (rest or kwargs or program.has_variables or program.traces.seeds)
+        is_simple = is_simple and not self.before_item
         items = values[count + len(kwargs) :]
         self._perform_batch(method if is_simple else run_item, items, results)
         if self._compound and not job.numbered:
@@ -329,6 +341,13 @@ def _no_input(_prompt: object = "") -> str:
     raise EOFError("input() is not available: nobody is there to type")
 
 
+def _is_from_outside(error: BaseException) -> bool:
+    # requests makes an OSError even of a malformed URL or of bad JSON, and httpx of nothing.
+    if isinstance(error, OSError):
+        return not isinstance(error, TimeoutError | ValueError)
+    return any(kind.__name__ == "HTTPError" for kind in type(error).__mro__)
+
+
 def _describe(error: BaseException) -> Failure:
     frames = traceback.walk_tb(error.__traceback__)
     lines = [line for frame, line in frames if frame.f_code.co_filename == PROGRAM_FILE]
@@ -342,7 +361,7 @@ def _describe(error: BaseException) -> Failure:
         line=lines[-1] if lines else None,
         error_type=error.error_type if isinstance(error, RecurgentError) else None,
         errno=error.errno if isinstance(error, OSError) and type(error.errno) is int else None,
-        from_outside=isinstance(error, OSError) and not isinstance(error, TimeoutError),
+        from_outside=_is_from_outside(error),
         host_request=getattr(error, "host_request", None),
         classes=[f"{kind.__module__}:{kind.__name__}" for kind in type(error).__mro__],
     )
