@@ -20,6 +20,13 @@ _LOOK_UPS = ("getaddrinfo", "gethostbyname", "gethostbyname_ex", "gethostbyaddr"
 _FRAMING = frozenset({"host", "content-length", "transfer-encoding", "connection", "upgrade"})
 
 
+class _Request(urllib.request.Request):
+    """A request to which urllib adds no content type: the program's client has chosen its own."""
+
+    def has_header(self, header_name: str) -> bool:
+        return header_name == "Content-type" or super().has_header(header_name)
+
+
 def resolve(grants: Grants, function: str, host: str, *rest: Any) -> Any:
     if function not in _LOOK_UPS or not grants.allows_host(str(host), None):
         raise denied(f"look up {host}", "hosts", address(str(host), None))
@@ -42,7 +49,7 @@ def prepare(
     scheme = "https" if scheme == "https" else "http"
     usual_port = 443 if scheme == "https" else 80
     authority = address(host, None if port == usual_port else port)
-    return urllib.request.Request(
+    return _Request(
         f"{scheme}://{authority}/{path.removeprefix('/')}",
         None if body is None else base64.b64decode(body),
         {name: value for name, value in headers.items() if name.lower() not in _FRAMING},

@@ -135,7 +135,11 @@ def _working_directory() -> str:
 
 def _portable(error: Exception) -> list[Any]:
     if isinstance(error, RecurgentError):
-        return ["recurgent", error.error_type, [str(error), error.exception, [*error.exception_classes]]]
+        return [
+            "recurgent",
+            error.error_type,
+            [str(error), error.exception, [*error.exception_classes]],
+        ]
     kind = next(cls for cls in type(error).__mro__ if cls.__module__ in ("builtins", "socket"))
     # An SSL error's number is not an errno, and would be rebuilt as a PermissionError.
     if isinstance(error, OSError) and error.errno and kind is type(error):

@@ -19,8 +19,11 @@ class Handler(BaseHTTPRequestHandler):
         path, _, query = self.path.partition("?")
         echo = [self.command, self.headers["Host"], self.headers["Content-Type"], sent]
         body = json.dumps(echo).encode()
+        if path == "/rows.csv":
+            body = b"n\n1\n2\n"
         self.send_response({"/missing": 404, "/redirect": 302}.get(path, 200))
         self.send_header("Connection", "close")
+        self.send_header("Set-Cookie", "seen=" + self.headers.get("Cookie", "no")[:4])
         if path == "/redirect":
             self.send_header("Location", query)
         if path == "/chunked":
@@ -60,6 +63,7 @@ def serve(monkeypatch):
         server.server_close()
 
 
+CLIENTS = {"hosts": ["127.0.0.1"], "imports": ["requests", "httpx", "pandas"]}
 FETCH = "import json, urllib.request\nreturn json.load(urllib.request.urlopen(args[0], timeout=20))"
 
 
@@ -140,6 +144,9 @@ def test_https_trusts_what_the_host_trusts(run, failure, serve, tmp_path, monkey
     assert "CERTIFICATE_VERIFY_FAILED" in str(error)
     monkeypatch.setenv("SSL_CERT_FILE", str(tmp_path / "cert.pem"))
     assert run(FETCH, server.url, hosts=[server.host])[0] == "GET"
+    for client in ("requests", "httpx"):
+        body = f"import {client}\nreturn {client}.get(args[0]).json()[0]"
+        assert run(body, server.url, **CLIENTS) == "GET"
 
 
 @pytest.mark.parametrize(
@@ -156,3 +163,89 @@ def test_a_name_is_looked_up_only_with_a_grant(run, failure, query):
     assert run(body, hosts=["localhost"]) == eval(query)
     assert "hosts=['localhost" in str(failure(body))
     assert "hosts=['localhost']" in str(failure(body, hosts=["127.0.0.1"]))
+
+
+@pytest.mark.parametrize("session", ["requests.Session()", "httpx.Client()"])
+def test_a_clients_session_works_through_the_host(run, serve, session, capfd):
+    body = f"""
+        import httpx, requests
+        with {session} as session:
+            first = session.get(args[0] + "/a", params={{"q": "é b"}}, timeout=20)
+            posted = session.post(args[0], json=[1])
+            return posted.json(), session.get(args[0] + "/chunked").json(), session.cookies["seen"]
+    """
+    server = serve()
+    posted = ["POST", server.host, "application/json", "[1]"]
+    assert run(body, server.url, **CLIENTS) == (posted, [1, 2], "seen")
+    assert server.seen[0] == "/a?q=%C3%A9+b"
+    assert capfd.readouterr().err == ""
+
+
+def test_clients_stream_and_run_side_by_side(run, serve):
+    body = """
+        import asyncio, httpx, pandas, requests
+        url = args[0] + "/rows.csv"
+
+        async def both():
+            async with httpx.AsyncClient() as client:
+                return [r.text for r in await asyncio.gather(client.get(url), client.get(url))]
+
+        with httpx.stream("GET", url) as response:
+            lines = [*response.iter_lines()]
+        return (
+            lines,
+            [*requests.get(url, stream=True).iter_lines()],
+            asyncio.run(both()),
+            pandas.read_csv(url).n.tolist(),
+            requests.post(args[0], data=iter([b"a", b"b"])).json()[2:],
+            httpx.post(args[0], content=iter([b"a", b"b"])).json()[2:],
+        )
+    """
+    assert run(body, serve().url, **CLIENTS) == (
+        ["n", "1", "2"],
+        [b"n", b"1", b"2"],
+        ["n\n1\n2\n"] * 2,
+        [1, 2],
+        [None, "ab"],
+        [None, "ab"],
+    )
+
+
+@pytest.mark.parametrize(
+    ("client", "get"),
+    [("requests", "get(args[0])"), ("httpx", "get(args[0], follow_redirects=True)")],
+)
+def test_a_clients_redirects_are_checked(run, failure, serve, client, get):
+    first, second = serve(), serve()
+    url = f"{first.url}/redirect?{second.url}/end"
+    body = (
+        f"import {client}\ntry:\n    return {client}.{get}.json()[1]\nexcept Exception:\n    pass"
+    )
+    error = failure(body, url, hosts=[first.host], imports=[client])
+    assert f"hosts=[{second.host!r}]" in str(error)
+    assert second.seen == []
+    assert run(body, url, **CLIENTS) == second.host
+
+
+@pytest.mark.parametrize("client", ["requests", "httpx"])
+def test_a_clients_http_error_is_not_blamed_on_the_code(scripted, serve, client):
+    server = serve()
+    code = f"import {client}\nresult = {client}.get(args[0]).raise_for_status() and None"
+    agent, provider = scripted({"fetch": code}, tolerant=True, **CLIENTS)
+    assert agent.fetch(server.url).status == "ok"
+    for _ in range(2):
+        assert "404" in agent.fetch(server.url + "/missing").error_message
+    assert len(provider.requests) == 1
+
+
+@pytest.mark.parametrize("client", ["requests", "httpx"])
+def test_a_client_raises_its_own_time_out(run, client):
+    body = f"""
+        import {client}
+        try:
+            {client}.get(args[0], timeout=0.05)
+        except {client}.ReadTimeout:
+            return "slow"
+    """
+    with socket.create_server(("127.0.0.1", 0)) as listener:
+        assert run(body, f"http://127.0.0.1:{listener.getsockname()[1]}", **CLIENTS) == "slow"

@@ -52,6 +52,12 @@ def is_under(path: str, roots: Iterable[str]) -> bool:
     return any(path == root or path.startswith(root.rstrip(os.sep) + os.sep) for root in roots)
 
 
+def database_of(path: str) -> str | None:
+    """The SQLite database whose journal would have this name, if any would."""
+    database, _, suffix = path.rpartition("-")
+    return database if suffix in ("journal", "wal", "shm") else None
+
+
 def address(host: str, port: int | None) -> str:
     """A host, or a host and port, spelled as in a grant or a URL."""
     name = host.lower().rstrip(".").strip("[]")

@@ -119,7 +119,16 @@ def from_worker(message: Any) -> Report | Request:
 
 def _failure(fields: list[Any]) -> Failure:
     match fields:
-        case [str(), str(), int() | None, str() | None, int() | None, bool(), int() | None, [*names]]:
+        case [
+            str(),
+            str(),
+            int() | None,
+            str() | None,
+            int() | None,
+            bool(),
+            int() | None,
+            [*names],
+        ]:
             if all(type(name) is str for name in names):
                 return Failure(*fields)
     raise ChannelClosed

@@ -3,16 +3,19 @@
 from __future__ import annotations
 
 import contextlib
+import errno
 import os
 import sys
 from collections.abc import Sequence
 from typing import Any, NoReturn
 
 from ..shared.grants import Grants, address, denied, is_under
-from .runner import ProgramRunner
+from . import refusals
+from .runner import EXCEPTION_EVENT, ProgramRunner
 
 _os_open = os.open
 _WRITING = os.O_WRONLY | os.O_RDWR | os.O_CREAT | os.O_TRUNC
+_DEPTH_LIMIT = 16
 _NEVER = {
     **dict.fromkeys(
         ("subprocess.Popen", "os.system", "os.exec", "os.fork", "os.forkpty", "os.posix_spawn"),
@@ -24,13 +27,28 @@ _NEVER = {
 }
 
 
+class _Refusal(PermissionError):
+    """What code meets when it lacks a grant."""
+
+    denial: Exception
+
+
 class DenialHook:
     """An audit hook with the lock-down's rules. It also notices when a program writes."""
 
     def __init__(
-        self, runner: ProgramRunner, grants: Grants, libraries: list[str], protected: Sequence[str]
+        self,
+        runner: ProgramRunner,
+        grants: Grants,
+        libraries: list[str],
+        protected: Sequence[str],
+        private: list[str],
+        read_only_databases: list[str],
     ) -> None:
-        self._runner, self._grants, self._libraries = runner, grants, libraries
+        self._runner, self._grants, self._libraries = runner, grants, [*libraries, *private]
+        #: The worker's temporary folder, if it has one. Writing there is no effect.
+        self._private = private
+        self._read_only_databases = read_only_databases
         #: The kernel cannot leave a part out of a grant, so only this hook guards these paths.
         self._protected = protected
         self._has_written = False
@@ -46,7 +64,7 @@ class DenialHook:
             "os.rename": self._rename,
             "shutil.rmtree": self._spare_protected,
             "os.truncate": self._truncate,
-            "sqlite3.connect": self._open_database,
+            EXCEPTION_EVENT: self._notice_exception,
             "http.client.connect": lambda _connection, host, port: self._reach(host, port),
             "socket.getaddrinfo": lambda host, port, *_: self._reach(host, port),
             "socket.gethostbyname": self._reach,
@@ -55,17 +73,11 @@ class DenialHook:
         }
 
     def install(self) -> None:
-        self._runner.before_run = self._begin
         sys.addaudithook(self._audit)
         os.open = _open_by_full_path
         os.supports_dir_fd.add(os.open)
-        if self._grants.write:
-            import shutil
 
-            # Copies keep their content; the lock-down lets nobody set modes or times.
-            shutil.copymode = shutil.copystat = lambda *paths, **options: None
-
-    def _begin(self, new_folder: str | None) -> None:
+    def begin(self, new_folder: str | None) -> None:
         self._has_written = False
         if self._has_moved or new_folder:
             self._folder = new_folder or self._folder
@@ -82,6 +94,26 @@ class DenialHook:
         elif event in _NEVER:
             self._deny(_NEVER[event])
 
+    def _notice_exception(self) -> None:
+        """Deny the run if the exception that is being handled goes back to a refusal."""
+        error = sys.exception()
+        for each in refusals.with_causes(error) if error else ():
+            self._runner.denial = self._runner.denial or self._denial_in(each)
+
+    def _denial_in(self, error: BaseException) -> Exception | None:
+        if isinstance(error, _Refusal):
+            return error.denial
+        code = getattr(error, "sqlite_errorname", None)
+        if code == "SQLITE_READONLY" and self._read_only_databases:
+            path = self._read_only_databases[-1]
+            return denied(f"write {path}", "write", path)
+        if found := refusals.natively_refused(error):
+            path = _real(found)
+            is_writing = is_under(path, self._grants.read) or not os.path.exists(path)
+            grant = "write" if is_writing else "read"
+            return None if self._may_write(path) else denied(f"{grant} {path}", grant, path)
+        return None
+
     def _open(self, path: Any, mode: str | None, flags: int) -> None:
         if isinstance(path, int) or path == os.devnull:
             return
@@ -91,13 +123,6 @@ class DenialHook:
             self._write(None if unplaced and self._grants.write else path)
         elif not unplaced and not _is_placeholder(path):
             self._read(path)
-
-    def _open_database(self, path: Any) -> None:
-        if path not in (":memory:", "") and not os.fsdecode(path).startswith("file:"):
-            if is_under(_real(path), self._grants.read) and not self._may_write(path):
-                self._read(path)
-            else:
-                self._write(path)
 
     def _read(self, path: Any) -> None:
         if isinstance(path, int):
@@ -111,7 +136,21 @@ class DenialHook:
             self._remove(path, folder)
 
     def _remove(self, path: Any, folder: int) -> None:
-        self._write(path if folder == -1 else None)
+        # A name within an open folder could be anywhere, but the folder is known by its inode.
+        if folder == -1 or os.path.isabs(path):
+            self._write(path)
+        elif not self._is_private(folder):
+            self._write(None)
+
+    def _is_private(self, folder: int) -> bool:
+        places, path = [*map(os.stat, self._private)], "."
+        with contextlib.suppress(OSError):
+            for _ in range(_DEPTH_LIMIT):
+                here = os.stat(path, dir_fd=folder)
+                if any(os.path.samestat(here, place) for place in places):
+                    return True
+                path += "/.."
+        return False
 
     def _rename(self, source: Any, target: Any, source_folder: int, target_folder: int) -> None:
         self._remove(source, source_folder)
@@ -133,6 +172,8 @@ class DenialHook:
         return is_under(_real(path), self._grants.write)
 
     def _write(self, path: Any) -> None:
+        if is_under(_real(path), self._private) if path is not None else not self._grants.write:
+            return
         if path is not None and not self._may_write(path):
             self._deny(f"write {_real(path)}", "write", _real(path))
         if path is not None:
@@ -147,22 +188,17 @@ class DenialHook:
 
     def _open_socket(self, _socket: Any, family: int, *_: Any) -> None:
         if family != 1:  # AF_UNIX, of which asyncio makes a pair.
-            self._deny("open a socket, only use urllib.request", "hosts", "host:port")
-
-    def _is_in_a_package(self) -> bool:
-        frame: Any = sys._getframe()
-        while frame and frame.f_code.co_filename != "<program>":
-            package = frame.f_globals.get("__name__", "").partition(".")[0]
-            if package not in sys.stdlib_module_names and package != "recurgent":
-                return True
-            frame = frame.f_back
-        return False
+            self._deny(
+                "open a socket, only use urllib.request, requests or httpx", "hosts", "host:port"
+            )
 
     def _deny(self, action: str, grant: str | None = None, value: str = "") -> NoReturn:
-        error = denied(action, grant, value)
-        if grant == "hosts" and value != "host:port" or not self._is_in_a_package():
-            self._runner.denial = self._runner.denial or error
-        raise PermissionError(13, str(error))
+        denial = denied(action, grant, value)
+        if not refusals.is_by_a_library():
+            self._runner.denial = self._runner.denial or denial
+        refusal = _Refusal(errno.EACCES, str(denial))
+        refusal.denial = denial
+        raise refusal
 
 
 def _open_by_full_path(

@@ -19,13 +19,14 @@ from ....errors import DeniedError, ExecutionError, UsageError
 from ...shared.channel import SocketChannel
 from ...shared.grants import is_under
 from ..base import Profile, Worker, socket_pair
+from . import temporary
 
 _BOOTSTRAP = """
 import sys
 sys.path.insert(0, sys.argv[1])
 from recurgent.sandbox.backends.process import template
 del sys.path[0]
-template.main(int(sys.argv[2]))
+template.main(int(sys.argv[2]), sys.argv[3])
 """
 _TUNING = {
     # Sets iterate in the same order in every process, which keeps programs repeatable.
@@ -36,6 +37,8 @@ _TUNING = {
     "ARROW_DEFAULT_MEMORY_POOL": "system",
     "OPENBLAS_NUM_THREADS": "1",
     **dict.fromkeys(("OMP_NUM_THREADS", "POLARS_MAX_THREADS"), str(min(os.cpu_count() or 1, 4))),
+    # Otherwise polars cuts a long path short in its errors, and a denial could not name the grant.
+    "POLARS_VERBOSE": "1",
 }
 _PASSED_ON = ("TZ", "LD_LIBRARY_PATH", "PYTHONHOME")
 
@@ -46,7 +49,7 @@ def start(profile: Profile) -> Worker:
     instructions: dict[str, Any] = {"grants": tuple(profile.grants), "memory_mb": profile.memory_mb}
     instructions["protected"] = profile.protected
     instructions |= _locate_packages(profile.grants.imports)
-    worker = _template.spawn()
+    worker, instructions["temporary"] = _template.spawn()
     try:
         worker.channel.send(instructions)
         greeting = worker.channel.receive()
@@ -98,26 +101,33 @@ class _Template:
     def __init__(self) -> None:
         self._lock = threading.RLock()
         self._running: tuple[subprocess.Popen[bytes], socket.socket] | None = None
+        self._root = ""
 
-    def spawn(self) -> Worker:
+    def spawn(self) -> tuple[Worker, str]:
+        """A new worker, and its temporary folder."""
         for _ in range(3):  # The first try may only find that the template has died.
             # Each try needs new sockets: a template can die after giving the last to a worker.
             ours, theirs = socket_pair()
             with theirs, self._lock:
+                if self._running and self._root and not os.path.isdir(self._root):
+                    self.shut_down()  # Something has cleaned the system's temporary folder.
                 self._running = running = self._running or self._start()
                 if pid := self._order(0, [theirs.fileno()]):
-                    kill = functools.partial(self._kill, running, pid)
-                    return Worker(SocketChannel.of_host(ours), kill)
+                    folder = temporary.make(self._root)
+                    kill = functools.partial(self._kill, running, pid, folder)
+                    return Worker(SocketChannel.of_host(ours), kill), folder
             ours.close()
         raise ExecutionError("The sandbox did not start. `recurgent doctor` may tell why.")
 
     def shut_down(self) -> None:
         with self._lock:
             running, self._running = self._running, None
+            root = self._root
         if running:
             running[1].close()
             with contextlib.suppress(subprocess.TimeoutExpired):
                 running[0].wait(2)
+            temporary.remove(root)  # The template does this too, unless it was killed.
 
     def disown(self) -> None:
         """In a forked child: the template is the parent's, and must end when the parent does."""
@@ -126,10 +136,11 @@ class _Template:
             self._running[0].returncode = 0
         self._lock, self._running = threading.RLock(), None
 
-    def _kill(self, running: object, pid: int) -> None:
+    def _kill(self, running: object, pid: int, folder: str) -> None:
         with self._lock:
             if running is self._running:
                 self._order(pid, [])
+                temporary.remove(folder)
 
     def _order(self, pid: int, descriptors: list[int]) -> int:
         """Fork a worker onto a descriptor, or kill `pid`. Gives 0 if the template has died."""
@@ -148,9 +159,10 @@ class _Template:
         ours, theirs = socket_pair()
         source_root = str(Path(__file__).resolve().parents[4])
         python = [sys.executable, "-SsPB", "-X", "utf8"]
+        self._root = temporary.make_root()
         with theirs:
             process = subprocess.Popen(
-                [*python, "-c", _BOOTSTRAP, source_root, str(theirs.fileno())],
+                [*python, "-c", _BOOTSTRAP, source_root, str(theirs.fileno()), self._root],
                 stdin=subprocess.DEVNULL,
                 stdout=subprocess.DEVNULL,
                 env=_TUNING | {name: os.environ[name] for name in _PASSED_ON if name in os.environ},

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import gc
 import importlib
 import importlib.machinery
@@ -16,21 +17,23 @@ from typing import Any
 from ....errors import DeniedError
 from ...shared.channel import SocketChannel
 from ...shared.grants import Grants
-from ...worker.denials import DenialHook
+from ...worker import libraries as worker_libraries
 from ...worker.runner import ProgramRunner
-from . import lockdown
+from . import journals, lockdown, temporary
 
 _PRELOADED = ("csv", "math", "random", "re", "resource", "statistics", "string")
 _SANDBOX_FOLDER = str(Path(__file__).resolve().parents[2])
 
 
-def main(control_descriptor: int) -> None:
+def main(control_descriptor: int, temporary_root: str) -> None:
     """Fork and kill workers on the host's orders, until the host is gone."""
     control = socket.socket(fileno=control_descriptor)
     for name in _PRELOADED:
         importlib.import_module(name)
     if sys.platform == "linux":
-        from .lockdown import linux  # noqa: F401  # Loaded here once, and not in each worker.
+        from .lockdown import linux  # Loaded here once, and not in each worker.
+
+        linux.adopt_orphans()
     # Formatting a traceback reads the source of every frame, this package's included.
     libraries = [*lockdown.system_paths(), _SANDBOX_FOLDER]
     _hide_environment()
@@ -52,13 +55,22 @@ def main(control_descriptor: int) -> None:
             elif pid in workers:
                 # The parent does the killing, because the pid cannot be reused until it reaps.
                 workers.remove(pid)
-                os.kill(pid, signal.SIGKILL)
-                os.waitpid(pid, 0)
+                _end(pid)
             control.sendall(pid.to_bytes(4))
     finally:
         for pid in workers:
-            os.kill(pid, signal.SIGKILL)
-            os.waitpid(pid, 0)
+            _end(pid)
+        temporary.remove(temporary_root)
+
+
+def _end(pid: int) -> None:
+    """Kill and reap a worker, and the helper that it may have in its process group."""
+    os.kill(pid, signal.SIGKILL)
+    with contextlib.suppress(OSError):
+        os.killpg(pid, signal.SIGKILL)
+    os.waitpid(pid, 0)
+    with contextlib.suppress(ChildProcessError):
+        os.waitpid(-pid, 0)
 
 
 def _hide_environment() -> None:
@@ -72,22 +84,21 @@ def _hide_environment() -> None:
 def _work(descriptor: int, libraries: list[str]) -> None:
     try:
         os.dup2(0, 2)
+        os.setpgid(0, 0)
         channel = SocketChannel.of_worker(socket.socket(fileno=descriptor))
         profile = channel.receive()
         grants = Grants(*map(tuple, profile["grants"]))
         libraries = [*libraries, *profile["package_paths"]]
+        private = [profile["temporary"]] if profile["temporary"] else []
+        helper = journals.start(grants, profile["protected"], descriptor)
         runner = ProgramRunner(channel)
         sys.stdout = sys.stderr = runner.output
-        if grants.hosts:
-            from ...worker import relay
-
-            relay.install(runner.link)
         sys.path += profile["site_folders"]
         sys.meta_path.append(_GrantedPackages(profile["packages"]))
         try:
             lock_down = lockdown.lock_down(
                 [*libraries, *grants.read],
-                [os.path.realpath(os.devnull), *grants.write],
+                [os.path.realpath(os.devnull), *grants.write, *private],
                 profile["memory_mb"],
             )
         except DeniedError as error:
@@ -96,7 +107,7 @@ def _work(descriptor: int, libraries: list[str]) -> None:
         except (OSError, ImportError) as error:
             channel.send({"unavailable": str(error)})
             return
-        DenialHook(runner, grants, libraries, profile["protected"]).install()
+        worker_libraries.prepare(runner, grants, libraries, profile["protected"], private, helper)
         channel.send({"lock_down": lock_down})
         runner.serve()
     finally:

@@ -14,6 +14,7 @@ from ... import granted_paths
 from . import seccomp
 
 _PR_SET_PDEATHSIG, _PR_SET_DUMPABLE, _PR_SET_SECCOMP, _PR_SET_NO_NEW_PRIVS = 1, 4, 22, 38
+_PR_SET_CHILD_SUBREAPER = 36
 _SECCOMP_MODE_FILTER = 2
 _CAPABILITY_VERSION_3 = 0x20080522
 _CREATE_RULESET, _ADD_RULE, _RESTRICT_SELF = 444, 445, 446
@@ -28,6 +29,12 @@ _WRITE = _READ | _FILE_RIGHTS | _REMOVE_DIR | _REMOVE_FILE | _MAKE_DIR | _MAKE_R
 _RIGHTS_KNOWN_TO_ABI = {1: 13, 2: 14, 3: 15, 4: 15}
 
 _libc = ctypes.CDLL(None, use_errno=True)
+
+
+def adopt_orphans() -> None:
+    """A killed worker's helper becomes this process's child: a container may have no reaper."""
+    with contextlib.suppress(OSError):
+        _call("prctl", _PR_SET_CHILD_SUBREAPER, 1)
 
 
 def confine(readable: Sequence[str], writable: Sequence[str]) -> str:

@@ -26,7 +26,7 @@ futex:202:98 set_robust_list:273:99 rseq:334:293 sched_yield:24:124 sched_getaff
 nanosleep:35:101 clock_nanosleep:230:115 clock_gettime:228:113 clock_getres:229:114
 gettimeofday:96:169 time:201:- times:100:153 getrusage:98:165 sysinfo:99:179 uname:63:160
 getpid:39:172 gettid:186:178 getuid:102:174 geteuid:107:175 getgid:104:176 getegid:108:177
-getrandom:318:278 restart_syscall:219:128 exit:60:93 exit_group:231:94
+recvmsg:47:212 getrandom:318:278 restart_syscall:219:128 exit:60:93 exit_group:231:94
 open:2:- openat:257:56 clone:56:220 clone3:435:435 socketpair:53:199
 fcntl:72:25 ioctl:16:29 prlimit64:302:261 tgkill:234:131
 """

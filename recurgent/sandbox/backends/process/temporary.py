@@ -1,0 +1,44 @@
+"""The workers' private temporary folders.
+
+They lie in one folder that cannot be listed, under names that cannot be guessed, so that even a
+worker whose grant covers the system's temporary folder does not find another's.
+"""
+
+from __future__ import annotations
+
+import contextlib
+import os
+import stat
+
+
+def make_root() -> str:
+    """The folder for all of a template's workers, or "" on a machine with nowhere to write."""
+    import tempfile
+
+    try:
+        root = os.path.realpath(tempfile.mkdtemp(prefix="recurgent-"))
+        os.chmod(root, 0o300)
+    except OSError:
+        return ""
+    return root
+
+
+def make(root: str) -> str:
+    folder = os.path.join(root, os.urandom(16).hex())
+    with contextlib.suppress(OSError):
+        if root:
+            os.mkdir(folder, 0o700)
+            return folder
+    return ""
+
+
+def remove(path: str) -> None:
+    """Unlike `shutil.rmtree`, this also removes folders that were made with no permissions."""
+    with contextlib.suppress(OSError, RecursionError):
+        if not stat.S_ISDIR(os.lstat(path).st_mode):
+            os.remove(path)
+            return
+        os.chmod(path, 0o700)
+        for name in os.listdir(path):
+            remove(os.path.join(path, name))
+        os.rmdir(path)
