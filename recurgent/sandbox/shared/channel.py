@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
+import functools
 import json
 import marshal
+import mmap
 import os
 import select
 import socket
@@ -15,7 +17,9 @@ from typing import Any, Protocol
 
 from . import compact_json
 
-FRAME_LIMIT = 128 * 2**20
+FRAME_LIMIT = 2**30
+#: The limit on what a worker sends besides raw buffers, since parsed JSON takes far more memory.
+JSON_LIMIT = 128 * 2**20
 #: How often a waiting host looks at the deadline.
 TICK_SECONDS = 0.05
 
@@ -25,8 +29,13 @@ _READ_SIZE = 65536
 # quick answer. Each time that fails, as on a busy machine, it skips the polling for more waits.
 _SPIN_SECONDS = 0.0002 if os.name == "posix" and (os.cpu_count() or 1) > 1 else 0
 _MOST_SLEEPS = 500
+# A frame with buffers is this byte, the length of its JSON, the JSON, and then the buffers.
+_WITH_BUFFERS = b"\0"
+# Equal buffers, as in a frame that is both changed and returned, cross once for so many uses.
+_USES = 3
 
 dumps = compact_json.encoder(ensure_ascii=False)
+_dumps_without_buffers = compact_json.encoder(False, json.JSONEncoder().default)
 _loads = json.JSONDecoder().raw_decode
 
 
@@ -35,7 +44,13 @@ class ChannelClosed(Exception):
 
 
 class FrameTooLarge(ValueError):
-    """A message is over `FRAME_LIMIT`, and was not sent."""
+    """A message is over a limit, and was not sent."""
+
+    def __init__(self, size: int, limit: int) -> None:
+        super().__init__(
+            f"{size:,} bytes cannot cross the sandbox at once; the limit is {limit:,}. "
+            "Pass the data in parts, or as a granted file."
+        )
 
 
 class Channel(Protocol):
@@ -52,11 +67,58 @@ class Channel(Protocol):
 
 
 def _to_json(message: Any) -> bytes:
-    return dumps(message).encode("utf-8", "surrogatepass")
+    try:
+        text = _dumps_without_buffers(message).encode("utf-8", "surrogatepass")
+    except TypeError:
+        return _with_buffers(message)
+    if len(text) > JSON_LIMIT:
+        raise FrameTooLarge(len(text), JSON_LIMIT)
+    return text
 
 
-def _from_json(body: bytes) -> Any:
-    return _loads(body.decode("utf-8", "surrogatepass"))[0]
+def _with_buffers(message: Any) -> bytes:
+    buffers: list[bytes] = []
+    latest: dict[Any, tuple[bytes, int, int]] = {}
+    end = 0
+
+    def place(data: bytes) -> Any:
+        nonlocal end
+        key = len(data), data[:: len(data) // 64 + 1]  # A hash of it all would take too long.
+        earlier, start, uses = latest.get(key, (None, 0, 0))
+        if uses == _USES or earlier != data:
+            start, uses, end = end, 0, end + len(data)
+            buffers.append(data)
+        latest[key] = data, start, uses + 1
+        return {"$": "buffer", "at": [start, start + len(data)]}
+
+    text = compact_json.encoder(False, place)(message).encode("utf-8", "surrogatepass")
+    if len(text) > JSON_LIMIT:
+        raise FrameTooLarge(len(text), JSON_LIMIT)
+    return b"".join([_WITH_BUFFERS, len(text).to_bytes(_HEADER), text, *buffers])
+
+
+def _from_json(body: bytes | memoryview) -> Any:
+    if body[:1] != _WITH_BUFFERS and len(body) <= JSON_LIMIT:
+        return _loads(str(body, "utf-8", "surrogatepass"))[0]
+    size, rest = int.from_bytes(body[1 : 1 + _HEADER]), memoryview(body)[1 + _HEADER :]
+    if body[:1] != _WITH_BUFFERS or size > JSON_LIMIT:
+        raise ValueError("the frame is too large")
+    buffers, room = rest[size:], _USES * len(rest)
+
+    @functools.cache
+    def copied(start: int, end: int) -> bytes:
+        return bytes(buffers[start:end])
+
+    def fill_in(part: dict[str, Any]) -> Any:
+        nonlocal room
+        match part:
+            case {"$": "buffer", "at": [int(start), int(end)]}:
+                if not 0 <= start <= end <= len(buffers) or (room := room - end + start) < 0:
+                    raise ValueError("a buffer is out of bounds")
+                return copied(start, end)
+        return part
+
+    return json.loads(str(rest[:size], "utf-8", "surrogatepass"), object_hook=fill_in)
 
 
 class SocketChannel:
@@ -69,7 +131,7 @@ class SocketChannel:
         self,
         connection: socket.socket,
         encode: Callable[[Any], bytes] = _to_json,
-        decode: Callable[[bytes], Any] = _from_json,
+        decode: Callable[[Any], Any] = _from_json,
     ) -> None:
         self._connection, self._encode, self._decode = connection, encode, decode
         self._unread = b""
@@ -96,12 +158,12 @@ class SocketChannel:
 
     def send(self, message: Any) -> None:
         body = self._encode(message)
-        if len(body) > FRAME_LIMIT:
-            raise FrameTooLarge(
-                f"{len(body):,} bytes cannot cross the sandbox at once; the limit is "
-                f"{FRAME_LIMIT:,}. Pass the data in parts, or as a granted file."
-            )
-        rest: bytes | memoryview = len(body).to_bytes(_HEADER) + body
+        if (size := len(body)) > FRAME_LIMIT:
+            raise FrameTooLarge(size, FRAME_LIMIT)
+        # A long body follows its header, since joining the two would copy it.
+        rest: bytes | memoryview = size.to_bytes(_HEADER)
+        if size < _READ_SIZE:
+            rest, body = size.to_bytes(_HEADER) + body, b""
         with self._sending:
             while True:
                 try:
@@ -110,19 +172,23 @@ class SocketChannel:
                     sent = 0
                 except OSError as error:
                     raise ChannelClosed from error
-                if sent == len(rest):
+                if sent < len(rest):
+                    rest = memoryview(rest)[sent:]
+                    self.waiting()
+                elif body:
+                    rest, body = body, b""
+                else:
                     return
-                rest = memoryview(rest)[sent:]
-                self.waiting()
 
     def receive(self) -> Any:
-        data = self._unread or self._read_soon()
+        data: Any = self._unread or self._read_soon()
         while len(data) < _HEADER:
             data += self._read()
         end = _HEADER + int.from_bytes(data[:_HEADER])
         if len(data) < end:
-            data = self._read_until(data, end)
-        self._unread = data[end:]
+            data, self._unread = self._read_until(data, end), b""
+        else:
+            self._unread = data[end:]
         try:
             return self._decode(data[_HEADER:end])
         except (ValueError, RecursionError) as error:
@@ -145,14 +211,24 @@ class SocketChannel:
         self._backoff -= self._backoff // 8 + bool(self._backoff)
         return self._read()
 
-    def _read_until(self, start: bytes, size: int) -> bytes:
+    def _read_until(self, start: bytes, size: int) -> memoryview:
         if size > _HEADER + FRAME_LIMIT:
             raise ChannelClosed
-        data = bytearray(start)
-        while len(data) < size:
-            data += self._read()
+        # A mapping takes up memory only as it is filled, whatever size the other side claims.
+        data, filled = memoryview(mmap.mmap(-1, size, access=mmap.ACCESS_COPY)), len(start)
+        data[:filled] = start
+        while filled < size:
+            try:
+                count = self._connection.recv_into(data[filled:])
+            except (BlockingIOError, TimeoutError):
+                count = None
+            except OSError as error:
+                raise ChannelClosed from error
+            if count == 0:
+                raise ChannelClosed
+            filled += count or 0
             self.waiting()
-        return bytes(data)
+        return data
 
     def _read(self) -> bytes:
         while True:
