@@ -37,6 +37,7 @@ class _LogCodec(Codec):
     def __init__(self, call: Call) -> None:
         # The agent's own codec would mark the records and the agents as sent to a program.
         self.classes, self._redact = call.internals.codec.classes, call.internals.redact
+        self.libraries = set()
         contract = call.internals.contracts.get(call.method or "")
         self._declared = contract.classes if contract else []
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import inspect
 import math
 import operator
 from collections.abc import Callable
@@ -10,13 +11,35 @@ from typing import Any
 from ...errors import UsageError
 
 
-class Handle:
+class _Iterates:
+    """Lets a handle be iterated over, as its value."""
+
+    __slots__ = ()
+
+    def __iter__(self) -> Any:
+        return iter(_value(self))
+
+
+class _NotACollection(type):
+    """Hides `_Iterates` from `isinstance(handle, Iterable)`, which searches `__mro__`.
+
+    pandas takes any iterable for a list of functions, and would never call the handle itself.
+    """
+
+    @property
+    def __mro__(cls) -> tuple[type, ...]:  # type: ignore[override]
+        return tuple(base for base in type.mro(cls) if base is not _Iterates)
+
+
+class Handle(_Iterates, metaclass=_NotACollection):
     """A method of an agent. Call it, or use it as a value to call it once with no arguments."""
 
     __slots__ = ("__name__", "__self__", "_result")
     _result: Any
     __name__: str
     __self__: Any
+    #: This tells pandas' other test for a list, `is_list_like`, that a handle is none.
+    ndim = 0
 
     def __init__(self, agent: Any, name: str) -> None:
         self.__self__ = agent
@@ -54,8 +77,9 @@ class Handle:
             and not (hasattr(self, "_result") or hasattr(other, "_result"))
         ):
             return True
-        # Inspection compares what it finds with `type`, `object` and such marker classes.
-        return False if isinstance(other, type) else self._value() == _value(other)
+        # Inspection compares what it finds with marker classes, and pandas with known functions.
+        is_code = isinstance(other, type) or inspect.isroutine(other)
+        return False if is_code else self._value() == _value(other)
 
 
 def _value(operand: Any) -> Any:
@@ -76,5 +100,5 @@ for _name in ("add", "sub", "mul", "truediv", "floordiv", "mod", "pow", "and", "
     setattr(Handle, f"__r{_name}__", _as_value(_operation, reflected=True))
 for _name in ("lt", "le", "gt", "ge", "neg", "pos", "abs", "index", "getitem", "contains"):
     setattr(Handle, f"__{_name}__", _as_value(getattr(operator, _name)))
-for _operation in (str, format, int, float, round, divmod, iter, reversed, math.floor, math.ceil):
+for _operation in (str, format, int, float, round, divmod, reversed, math.floor, math.ceil):
     setattr(Handle, f"__{_operation.__name__}__", _as_value(_operation))

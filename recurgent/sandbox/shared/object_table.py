@@ -1,17 +1,20 @@
 """Keeps the identity of mutable objects between the host and a worker, for one run.
 
-Both ends give each list, dict, set or record that has crossed the same number. It crosses again
+Both ends give each list, dict, set, record, frame or array that has crossed the same number. It crosses again
 as that number, and a change to it is made in place to its counterpart.
 """
 
 from __future__ import annotations
 
 import contextlib
+import math
 from collections.abc import Iterable, Iterator
 from typing import Any
 
+from . import data
 from .objects import (
     ATOMS,
+    DATA,
     MUTABLE,
     RECORD,
     all_contents,
@@ -21,6 +24,7 @@ from .objects import (
     have_the_very_same,
     holds_the_same,
     kind_of,
+    lasting_contents,
     reuse,
     survey,
 )
@@ -47,6 +51,8 @@ class ObjectTable(Codec):
         #: The objects that the other end must be sent even if they do not change.
         self._outdated: set[int] = set()
         self._items = 0
+        #: The objects that could not be changed, by `id`, each with the one that took its place.
+        self.replaced: dict[int, tuple[Any, Any]] = {}
         #: Dicts whose agreed contents are still kept as copies, which is quicker for a table.
         self._rows: dict[int, dict[Any, Any]] = {}
 
@@ -79,9 +85,14 @@ class ObjectTable(Codec):
                 self._rows |= rows
                 self._items += len(rows) + 2 * sum(map(len, rows.values()))
                 objects = {number: objects[number] for number in objects.keys() - rows.keys()}
-            held = all_contents(objects.values())
+            held = all_contents(objects.values(), self._lasting_contents)
             self._agreed.update(zip(objects, held, strict=True))
             self._items += len(held) + sum(map(len, held))
+
+    def _lasting_contents(self, value: Any) -> list[Any]:
+        if type(value) is not list and kind_of(type(value)) == DATA:
+            self._items += math.prod(value.shape)
+        return lasting_contents(value)
 
     def _expand_rows(self) -> None:
         if self._rows and self._agreed is not None:
@@ -92,12 +103,12 @@ class ObjectTable(Codec):
         self.objects[number], self.numbers[id(value)] = value, number
         self._rows.pop(number, None)
         if self._agreed is not None:
-            held = contents(value) if held is None else held
+            held = self._lasting_contents(value) if held is None else held
             self._items += 1 + len(held) - len(self._agreed.get(number, ()))
             self._agreed[number] = held
 
     def as_it_crosses(self, value: Any, tree: Tree, on_difference: Any = None) -> Any:
-        """The value with lists in place of its arrays, views and iterators."""
+        """The value with lists and dicts in place of its views, iterators and other mappings."""
         return reuse(value, self.codec.unpack(tree), on_difference)
 
     def changed(self, roots: list[Any] | None = None) -> dict[int, Any]:
@@ -128,7 +139,7 @@ class ObjectTable(Codec):
     ) -> Iterator[list[Tree]]:
         """Gives the changes for `apply`. Unless the block succeeds, nothing counts as sent."""
         # The contents are noted before packing, so that another thread's change is not missed.
-        first, sent = self._next, [*map(contents, changed.values())]
+        first, sent = self._next, [*map(self._contents_to_send, changed.values())]
         try:
             ordered = [*changed.values()]
             if changed and self.classes.known:
@@ -144,6 +155,9 @@ class ObjectTable(Codec):
         for (key, value), held in zip(changed.items(), sent, strict=True):
             self._outdated.discard(self.numbers[key])
             self._add(self.numbers[key], value, held)
+
+    def _contents_to_send(self, value: Any) -> list[Any]:
+        return [] if self._agreed is None else self._lasting_contents(value)
 
     def _innermost_first(self, changed: dict[int, Any], roots: Any) -> list[Any]:
         """Also has the records that hold a changed object, since their class may check it."""
@@ -187,12 +201,22 @@ class ObjectTable(Codec):
             self._add(number, self._change(number, target, tree))
 
     def _change(self, number: int, target: Any, tree: Tree) -> Any:
-        fill(target, self._unpack_change(target, tree))
+        source = self._unpack_change(target, tree)
+        if kind_of(type(target)) != DATA:
+            fill(target, source)
+        elif (library := data.module_of(target)).can_overwrite(target, source):
+            library.overwrite(target, source)
+        elif self._step > 0:  # On the host, a read-only array is treated as a frozen record is.
+            self.replaced[id(target)] = target, source
+            del self.numbers[id(target)]
+            return source
+        else:
+            raise WireError("an array's shape or dtype was changed while a program held it")
         return target
 
     def _unpack_change(self, target: Any, tree: Tree) -> Any:
         source = self.unpack(tree)
-        if type(source) is not type(target):
+        if not isinstance(target, type(source)) or kind_of(type(source)) != kind_of(type(target)):
             raise WireError(f"a {type(target).__name__} cannot become a {type(source).__name__}")
         return source
 
@@ -201,7 +225,7 @@ class ObjectTable(Codec):
             return Codec._pack(self, value)
         if id(value) in self.numbers:
             return tagged("known", self.numbers[id(value)])
-        held = contents(value)
+        held = self._contents_to_send(value)
         tree, number = Codec._pack(self, value), self._next
         self._next += self._step
         self._add(number, value, held)
@@ -228,6 +252,9 @@ class ObjectTable(Codec):
 
     def unpack_record(self, tree: Tree, unpack: Any) -> Any:
         return self.codec.unpack_record(tree, unpack)
+
+    def pack_data(self, value: Any) -> Tree:
+        return self.codec.pack_data(value)
 
     def pack_other(self, value: Any) -> Tree:
         return self.codec.pack_other(value)

@@ -8,9 +8,10 @@ import datetime as dt
 import enum
 import functools
 import types
-from collections import deque
-from collections.abc import Callable, Container, Iterable, Iterator, Mapping, MappingView
+from collections import UserList, deque
+from collections.abc import Callable, Container, Iterable, Iterator, Mapping, MappingView, Sequence
 from decimal import Decimal
+from ipaddress import IPv4Address, IPv4Network, IPv6Address, IPv6Network
 from itertools import chain
 from numbers import Rational
 from operator import is_
@@ -18,13 +19,16 @@ from pathlib import PurePath
 from typing import Any, NamedTuple
 from uuid import UUID
 
-from . import record_types
+from . import data, pydantic_values, record_types
 from .handle import Handle
 
 ATOMS = frozenset({str, int, float, bool, types.NoneType})
 
-#: A value of the kind `CONVERTED`, such as an array or an iterator, crosses as another type.
-LEAF, CONVERTED, TUPLE, FROZENSET, SEQUENCE, MAPPING, SET, BYTES, NAMESPACE, RECORD = range(10)
+#: A value of the kind `CONVERTED`, such as a view or an iterator, crosses as another type. One of
+#: the kind `DATA`, a frame or an array, changes as a whole, with all that its cells hold.
+LEAF, CONVERTED, TUPLE, FROZENSET, SEQUENCE, MAPPING, SET, BYTES, NAMESPACE, RECORD, DATA = range(
+    11
+)
 #: This kind and those after it can be changed in place.
 MUTABLE = SEQUENCE
 
@@ -40,9 +44,19 @@ _KINDS: dict[Any, int] = {
     set: SET,
     bytearray: BYTES,
     types.SimpleNamespace: NAMESPACE,
-    MappingView | Mapping | Iterator | Handle: CONVERTED,
+    MappingView | Mapping | Iterator | Handle | UserList: CONVERTED,
 }
-_EQUAL_BY_VALUE = (str, bytes, Rational, UUID, frozenset)
+_EQUAL_BY_VALUE = (
+    str,
+    bytes,
+    Rational,
+    UUID,
+    frozenset,
+    IPv4Address,
+    IPv4Network,
+    IPv6Address,
+    IPv6Network,
+)
 _EQUAL_BY_REPR = float | complex | Decimal | dt.date | dt.time | dt.timedelta | range | PurePath
 
 
@@ -50,12 +64,21 @@ _EQUAL_BY_REPR = float | complex | Decimal | dt.date | dt.time | dt.timedelta | 
 def _kind_of_class(kind: Any) -> int:
     if record_types.is_record(kind) and not issubclass(kind, tuple | enum.Enum):
         return RECORD
-    is_array = kind.__module__ == "numpy" and hasattr(kind, "__len__") and kind.__hash__ is None
+    if data.library_of(kind) and not issubclass(kind, tuple | list | dict):
+        return DATA if data.is_mutable(kind) else CONVERTED if data.is_lazy(kind) else LEAF
+    is_row = issubclass(kind, Sequence) and hasattr(kind, "_fields")
     found = (number for bases, number in _KINDS.items() if issubclass(kind, bases))
-    return next(found, CONVERTED if is_array else LEAF)
+    return next(found, CONVERTED if is_row else LEAF)
 
 
 kind_of: Callable[[Any], int] = _kind_of_class
+
+
+class _Data:
+    """The one item in the `contents` of a frame or an array. Unlike that, it is a leaf."""
+
+    def __init__(self, value: Any) -> None:
+        self.value = value
 
 
 def contents(value: Any) -> list[Any]:
@@ -70,12 +93,21 @@ def contents(value: Any) -> list[Any]:
         return [*named, *named.values()]
     if kind == BYTES:
         return [bytes(value)]
+    if kind == DATA:
+        return [_Data(value)]
     return [*value] if kind >= TUPLE else []
 
 
-def all_contents(values: Iterable[Any]) -> list[list[Any]]:
+def lasting_contents(value: Any) -> list[Any]:
+    """As `contents`, but they stay as they are when a frame or an array changes."""
+    return contents(shallow_copy(value) if kind_of(type(value)) == DATA else value)
+
+
+def all_contents(
+    values: Iterable[Any], of: Callable[[Any], list[Any]] = contents
+) -> list[list[Any]]:
     """The `contents` of each value, without a call for each row of a table."""
-    return [[*each, *each.values()] if type(each) is dict else contents(each) for each in values]
+    return [[*each, *each.values()] if type(each) is dict else of(each) for each in values]
 
 
 def _fields(record: Any) -> dict[str, Any]:
@@ -87,6 +119,8 @@ def set_contents(value: Any, parts: list[Any]) -> None:
     kind, half = kind_of(type(value)), len(parts) // 2
     if kind == BYTES:
         value[:] = parts[0]
+    elif kind == DATA:
+        data.module_of(value).overwrite(value, shallow_copy(parts[0].value))
     elif isinstance(value, list):
         value[:] = parts
     elif kind == RECORD:
@@ -132,6 +166,8 @@ def _slots(kind: type) -> list[Any]:
 def shallow_copy(value: Any) -> Any:
     if type(value) in (dict, list):
         return value.copy()
+    if kind_of(type(value)) == DATA:
+        return data.module_of(value).copy(value, functools.partial(copy_of, memo={}))
     if kind_of(type(value)) != RECORD:
         return copy.copy(value)
     record = object.__new__(type(value))
@@ -174,11 +210,35 @@ def is_same(this: Any, that: Any) -> bool:
     """As `is`, but equal immutable values count too. 1, 1.0 and True all differ."""
     if this is that or type(this) is not type(that):
         return this is that
-    if type(this) in (str, int) or isinstance(this, _EQUAL_BY_VALUE):
+    if type(this) is _Data:
+        return _is_same_part(this.value, that.value)
+    if data.library_of(type(this)) and kind_of(type(this)) == LEAF:
+        return _is_same_part(this, that)
+    if isinstance(this, _EQUAL_BY_VALUE) or pydantic_values.name_of(this):
         return bool(this == that)
     if isinstance(this, tuple):
         return holds_the_same([*this], [*that])
     return isinstance(this, _EQUAL_BY_REPR) and repr(this) == repr(that)
+
+
+def _is_same_part(this: Any, that: Any) -> bool:
+    """Whether two values of a library, or two of their parts, would cross as the same."""
+    if this is that:
+        return True
+    if type(this) is list and type(that) is list:
+        if len(this) != len(that) or all(map(is_, this, that)):
+            return len(this) == len(that)
+        return all(map(_is_same_part, this, that))
+    library = data.library_of(type(this))
+    if not library or library != data.library_of(type(that)):
+        return this == that if isinstance(this, dt.tzinfo) else reuse(this, that) is this
+    module = data.module(library)
+    if hasattr(module, "is_same") and (verdict := module.is_same(this, that)) is not None:
+        return bool(verdict)
+    try:
+        return _is_same_part([*module.take_apart(this)], [*module.take_apart(that)])
+    except ValueError:
+        return False
 
 
 class Survey(NamedTuple):
@@ -210,6 +270,8 @@ def survey(values: Iterable[Any], earlier: Earlier | None = None) -> Survey:
                 found[key] = value
                 if earlier and key in earlier:
                     value = earlier[key][1]
+            if kind == DATA:
+                continue
             parts = value if kind in (SEQUENCE, TUPLE) else contents(value)
             if kind == CONVERTED:
                 has_converted = True
@@ -256,7 +318,7 @@ def copy_of(
         source = earlier[key][1] if earlier and key in earlier else value
         made = memo[key] = shallow_copy(source) if kind >= MUTABLE else value
         parts = contents(source)
-        if not ATOMS.issuperset(map(type, parts)):
+        if kind != DATA and not ATOMS.issuperset(map(type, parts)):
             # Copies of a set's members or a mapping's keys might no longer be found in it.
             start = {MAPPING: len(parts) // 2, SET: len(parts), FROZENSET: len(parts)}.get(kind, 0)
             parts[start:] = [copy_of(part, memo, earlier, but, convert) for part in parts[start:]]
@@ -283,6 +345,10 @@ def reuse(
     kind, is_same_type = kind_of(type(made)), type(original) is type(made)
     if kind < TUPLE:
         return original if is_same(original, made) else made
+    if DATA in (kind, kind_of(type(original))):
+        if is_same_type and _is_same_part(original, made):
+            return original
+        return on_difference(original, made) if on_difference and kind >= MUTABLE else made
     old: list[Any] = [*original] if isinstance(original, MappingView) else contents(original)  # type: ignore[misc]
     new = contents(made)
     if is_same_type and kind in (SET, FROZENSET):

@@ -2,6 +2,7 @@
 
 What JSON would change silently travels as `{"$": tag, "v": payload}`. Unpacking builds only the
 types listed here and the classes that this codec was shown, so a tree cannot name code to run.
+Long `bytes` stay raw in a tree. A channel carries them as they are, and `as_json` as base64.
 """
 
 from __future__ import annotations
@@ -12,9 +13,10 @@ import copy
 import datetime as dt
 import enum
 import functools
+import ipaddress
 import json
-from collections import Counter, OrderedDict, defaultdict, deque
-from collections.abc import Callable, MappingView
+from collections import Counter, OrderedDict, UserList, UserString, defaultdict, deque
+from collections.abc import Callable, Mapping, MappingView, Sequence
 from decimal import Decimal
 from fractions import Fraction
 from itertools import chain
@@ -25,7 +27,8 @@ from uuid import UUID
 from zoneinfo import ZoneInfo
 
 from ...pickling import restore
-from . import classes, record_types, zones
+from . import classes, data, pydantic_values, record_types, zones
+from .compact_json import as_base64
 from .objects import ATOMS
 
 Tree = Any
@@ -37,6 +40,15 @@ _PRINTABLE = 10**600
 # Short trees must not be able to demand long work from the host.
 _RANGE_LIMIT = 10_000_000
 _FRACTION_BITS = 200_000
+_SHORT_BYTES = 1024
+# For each of these types, what gives an instance of a subclass as the type itself.
+_AS_BASE: dict[type, Callable[[Any], Any]] = {
+    str: str.__str__,
+    int: int.__int__,
+    float: float.__float__,
+    list: list,
+    dict: lambda value: dict(value.items()),
+}
 
 
 class WireError(ValueError):
@@ -55,6 +67,8 @@ class Codec:
 
     def __init__(self) -> None:
         self.classes = classes.Classes(self.pack, self.unpack)
+        #: Those of numpy, pandas, polars and pyarrow whose values it has packed.
+        self.libraries: set[str] = set()
 
     def pack(self, value: Any) -> Tree:
         if (kind := type(value)) in _PLAIN or (kind is int and -_PRINTABLE < value < _PRINTABLE):
@@ -82,10 +96,37 @@ class Codec:
 
     def pack_other(self, value: Any) -> Tree:
         """Each side extends this with its own idea of an agent."""
+        if data.is_lazy(type(value)):
+            return self._pack(value.collect())
+        if isinstance(value, Mapping):
+            return self._pack(dict(value.items()))
+        if isinstance(value, UserList | UserString):
+            return self._pack(value.data)
+        if isinstance(value, Sequence) and hasattr(value, "_fields"):  # Such as a SQLAlchemy Row.
+            return self._pack(tuple(value))
         raise WireError(
             f"a value of type {type(value).__name__} cannot cross the sandbox; use plain data, "
-            "dates, decimals, paths, enums, dataclasses or pydantic models"
+            "dates, decimals, paths, enums, dataclasses, pydantic models, frames or arrays"
         )
+
+    def pack_data(self, value: Any) -> Tree:
+        """A library's value. Its tag has a dot, and `columns` tells its kinds without its data."""
+        columns = data.columns(value)
+        tree = self._pack_part(value)
+        if columns is not None:
+            is_frame = data.is_frame(value)
+            tree["columns"] = [[str(c.label) if is_frame else None, c.family] for c in columns]
+        return tree
+
+    def _pack_part(self, value: Any) -> Tree:
+        if not (library := data.library_of(type(value))):
+            return self._pack(value)
+        try:
+            form, parts = data.module(library).take_apart(value)
+        except (ValueError, TypeError, NotImplementedError) as error:
+            raise WireError(str(error)) from None
+        self.libraries.add(library)
+        return tagged(f"{library}.{form}", [*map(self._pack_part, parts)])
 
     def unpack_agent(self, reference: Tree) -> Any:
         raise WireError("agents are not available here")
@@ -105,9 +146,12 @@ class Codec:
                     tree[key] = self._pack(item)
             return tree
         if kind in _TAGS:
-            tag = _TAGS[kind]
-            return tagged(tag, self._pack(_FORMS[tag][1](value)))
+            return self._pack_as(_TAGS[kind], value)
         return self._pack_by_family(value)
+
+    def _pack_as(self, tag: str, value: Any) -> Tree:
+        form = _FORMS[tag][1](value)
+        return {"$": tag, "v": form if type(form) is bytes else self._pack(form)}
 
     def _pack_all(self, items: list[Any]) -> Tree:
         if len(items) > 8:
@@ -132,8 +176,16 @@ class Codec:
             return self._pack(_in_zone(zones.standard, value))
         if isinstance(value, MappingView):
             return self._pack_all([*value])  # type: ignore[misc]
-        if type(value).__module__ == "numpy" and hasattr(value, "tolist"):
-            return self._pack(value.tolist())
+        if data.library_of(type(value)) and not data.is_lazy(type(value)):
+            return self.pack_data(value)
+        if pydantic_values.name_of(value):
+            tag, parts = pydantic_values.take_apart(value)
+            return tagged(tag, self._pack(Parts(parts)))
+        for base in type(value).__mro__:
+            if base in _AS_BASE:
+                return Codec._pack(self, _AS_BASE[base](value))
+            if base in _TAGS:
+                return self._pack_as(_TAGS[base], value)
         return self.pack_other(value)
 
     def _unpack(self, tree: Tree) -> Any:
@@ -167,6 +219,11 @@ class Codec:
                 return self.classes.unpack(payload)
             case "agent":
                 return self.unpack_agent(payload)
+            case "secret" | "url":
+                return pydantic_values.build(tag, *self._unpack(payload))
+        if "." in tag:
+            library, form = tag.split(".")
+            return data.module(library).build(form, self._unpack(payload))
         return _FORMS[tag][2](self._unpack(payload))
 
 
@@ -196,9 +253,23 @@ def tagged(tag: str, payload: Tree) -> Tree:
     return {"$": tag, "v": payload}
 
 
+def as_json(tree: Tree, **options: Any) -> str:
+    return json.dumps(tree, default=as_base64, **options)
+
+
+def raw_size(tree: Tree) -> int:
+    """How many bytes the tree has in raw buffers."""
+    size, level = 0, [tree]
+    while level := [each for each in level if type(each) not in ATOMS]:
+        size += sum(len(each) for each in level if type(each) is bytes)
+        inner = (each.values() if type(each) is dict else each for each in level)
+        level = [*chain.from_iterable(each for each in inner if type(each) is not bytes)]
+    return size
+
+
 def holds_agent(tree: Tree) -> bool:
     """Whether the tree refers to an agent, by a number that means nothing outside its call."""
-    return '"$": "agent"' in json.dumps(tree)
+    return '"$": "agent"' in json.dumps(tree, default=len)
 
 
 def reason(error: Any) -> str:
@@ -225,8 +296,12 @@ def _members(members: Any) -> list[Any]:
     return Parts(members)
 
 
-def _base64(data: bytes) -> str:
-    return base64.b64encode(data).decode()
+def _buffer(content: bytes) -> str | bytes:
+    return as_base64(content) if len(content) <= _SHORT_BYTES else bytes(content)
+
+
+def from_buffer(payload: str | bytes) -> bytes:
+    return payload if isinstance(payload, bytes) else base64.b64decode(payload)
 
 
 def _in_zone(convert: Callable[[Any], Any], value: Any) -> Any:
@@ -239,7 +314,8 @@ def _in_zone(convert: Callable[[Any], Any], value: Any) -> Any:
 def _clock(value: dt.datetime | dt.time) -> list[Any]:
     if value.tzinfo is not None:
         value = _in_zone(zones.in_standard_zone, value)
-    return Parts([value.replace(tzinfo=None).isoformat(), value.tzinfo, value.fold])
+    base: Any = dt.datetime if isinstance(value, dt.datetime) else dt.time
+    return Parts([base.isoformat(value.replace(tzinfo=None)), value.tzinfo, value.fold])
 
 
 def _from_clock(kind: Any) -> Callable[[Any], Any]:
@@ -333,8 +409,8 @@ _FORMS: dict[str, tuple[type, Callable[[Any], Any], Callable[[Any], Any]]] = {
         lambda value: {**vars(value)},
         lambda fields: SimpleNamespace(**fields),
     ),
-    "bytes": (bytes, _base64, base64.b64decode),
-    "bytearray": (bytearray, _base64, lambda text: bytearray(base64.b64decode(text))),
+    "bytes": (bytes, _buffer, from_buffer),
+    "bytearray": (bytearray, _buffer, lambda payload: bytearray(from_buffer(payload))),
     "range": (range, lambda value: Parts([value.start, value.stop, value.step]), _range),
     "complex": (
         complex,
@@ -358,5 +434,10 @@ _FORMS: dict[str, tuple[type, Callable[[Any], Any], Callable[[Any], Any]]] = {
         lambda p: dt.timezone(*p),
     ),
     "zoneinfo": (ZoneInfo, lambda zone: _in_zone(zones.standard, zone).key, ZoneInfo),
+}
+_FORMS |= {
+    name.lower(): (kind, str, kind)
+    for name, kind in vars(ipaddress).items()
+    if name.startswith("IPv")
 }
 _TAGS = {kind: tag for tag, (kind, _, _) in _FORMS.items()}
