@@ -6,6 +6,7 @@ import dataclasses
 import math
 from typing import Any
 
+from ..sandbox.shared import data
 from ..signatures.validation import jsonable
 
 
@@ -15,6 +16,8 @@ def same(expected: Any, got: Any, loosely: bool = False) -> bool:
 
 
 def _same(expected: Any, got: Any) -> bool:
+    if data.library_of(type(expected)) or data.library_of(type(got)):
+        return _same_data(expected, got)
     if isinstance(expected, bool) != isinstance(got, bool):
         return False
     if {type(expected), type(got)} in ({float}, {int, float}):
@@ -31,3 +34,16 @@ def _same(expected: Any, got: Any) -> bool:
         names = [field.name for field in dataclasses.fields(expected) if field.compare]
         return all(_same(getattr(expected, n, None), getattr(got, n, None)) for n in names)
     return bool(expected == got)
+
+
+def _same_data(expected: Any, got: Any) -> bool:
+    """Frames and arrays are compared by their labels, order and cells, and not by their dtypes."""
+    ours, theirs = data.plain(expected), data.plain(got)
+    if ours is expected and theirs is got:
+        return type(expected) is type(got) and bool(expected == got)
+    if data.columns(expected) is not None and data.columns(got) is not None:
+        if data.title(type(expected)) != data.title(type(got)):
+            return False
+        if type(ours) is dict and type(theirs) is dict:
+            return _same([*ours.items()], [*theirs.items()])
+    return _same(ours, theirs)

@@ -17,6 +17,7 @@ from collections.abc import Callable
 from typing import Any
 
 from ..errors import RecurgentError, UsageError
+from ..sandbox.shared import data
 from ..signatures.declaration import Declared
 from ..signatures.previews import cut
 from .comparison import same
@@ -107,7 +108,8 @@ def _is_wanted(example: Any, value: Any, got: str, names: dict[str, Any]) -> boo
 
     if not example.want:
         # An example with no output prepares the next, or is a claim such as `f(2) == 4`.
-        return value is not False or not re.search("==|!=| is | in |[<>]", example.source)
+        is_false = data.plain(value, 0) is False
+        return not is_false or not re.search("==|!=| is | in |[<>]", example.source)
     flags = doctest.NORMALIZE_WHITESPACE if not isinstance(value, str) else 0
     flags |= doctest.DONT_ACCEPT_TRUE_FOR_1
     flags |= sum(flag for flag, on in example.options.items() if on and not flag & flags)

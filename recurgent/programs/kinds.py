@@ -2,6 +2,7 @@
 
 `total([{"amount": 2}])` has a `list` at the place `0`, a `dict` at `0[]` and a `number` at
 `0[]['amount']`. None and empty collections have no kind, so they fit any.
+A frame counts as a row with one value for each column, and a library's scalar as the standard one.
 """
 
 from __future__ import annotations
@@ -11,6 +12,7 @@ from collections import defaultdict
 from collections.abc import Collection, Hashable, Iterable, Mapping
 from typing import Any
 
+from ..sandbox.shared.data_trees import is_data
 from ..sandbox.shared.wire import Tree
 from .program import digest
 
@@ -26,6 +28,9 @@ _KEYS_IN_A_ROW = 100
 _PLAIN = {str: "str", int: "number", float: "number", bool: "bool"}
 _SEQUENCES = ("tuple", "set", "frozenset", "deque")
 _MAPPINGS = ("dict", "ordereddict", "counter", "defaultdict")
+_STANDARD = {"pandas.Timestamp": "datetime", "pandas.Timedelta": "timedelta", "numpy.text": "str"}
+_STANDARD |= dict.fromkeys(("numpy.objects", "numpy.strings"), "numpy.ndarray")
+_STANDARD |= {"int": "number", "pandas.RangeIndex": "pandas.Index"}
 _flatten = itertools.chain.from_iterable
 
 
@@ -100,6 +105,8 @@ class _Finder:
             payloads = defaultdict(list)
             for tree in (tagged := [tree for tree in dicts if "$" in tree]):
                 payloads[tree["$"]].append(tree["v"])
+                if "columns" in tree and is_data(tree):
+                    self._columns(place, tree["columns"])
             plain = [tree for tree in dicts if "$" not in tree] if tagged else dicts
             self._dicts(place, plain if self._whole else [*filter(None, plain)], reach)
             for tag, found in payloads.items():
@@ -132,6 +139,13 @@ class _Finder:
                     column = f"{place}[{COLUMN}{digest(key)[:8]}]"
                     self.visit(column, [row.get(key) for row in others], 0)
 
+    def _columns(self, place: str, columns: list[list[Any]]) -> None:
+        named = [(label, family) for label, family in columns if label in self._named]
+        for label, family in named:
+            self.kinds[f"{place}[{label!r}]"].add(family)
+        if columns and (self._whole or not named):
+            self.kinds[f"{place}[]"].update(family for _, family in columns)
+
     def _tagged(self, place: str, tag: str, payloads: list[Any], reach: int) -> None:
         if tag in _SEQUENCES:
             self._sequences(place, tag, [p[0] if tag == "deque" else p for p in payloads], reach)
@@ -147,5 +161,9 @@ class _Finder:
                 self.visit(f"{place}.{field}", [p[2].get(field) for p in payloads], reach - _ITEM)
         elif tag == "enum":
             self.kinds[place].update(payload[0][1].rstrip("#") for payload in payloads)
+        elif tag == "numpy.number":
+            self.visit(place, [number for _, number in payloads], reach)
+        elif tag == "numpy.scalar":
+            self.kinds[place].update(f"numpy.{name}" for name, _ in payloads)
         else:
-            self.kinds[place].add("number" if tag == "int" else tag)
+            self.kinds[place].add(_STANDARD.get(tag, tag))

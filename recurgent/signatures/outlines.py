@@ -9,7 +9,7 @@ import typing
 from collections.abc import Iterable
 from typing import Any
 
-from ..sandbox.shared import record_types
+from ..sandbox.shared import data, record_types
 from .previews import preview
 
 
@@ -25,6 +25,8 @@ def annotation(kind: Any) -> str:
         return f"{annotation(origin)}[{', '.join(map(annotation, arguments))}]"
     if kind in (None, types.NoneType, Ellipsis):
         return "..." if kind is Ellipsis else "None"
+    if isinstance(origin or kind, type):
+        return data.title(origin or kind)
     return str(getattr(origin or kind, "__name__", "Any"))
 
 

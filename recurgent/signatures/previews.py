@@ -11,6 +11,7 @@ import reprlib
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any, AnyStr, Literal
 
+from ..sandbox.shared import data
 from ..storage import secret_names
 from ..storage.redaction import MASK, Redactor
 from .secret_values import COLLECTIONS, fields
@@ -19,6 +20,7 @@ TEXT_LIMIT = 2000
 _SEARCHED = 2 * TEXT_LIMIT
 _WITHOUT_ENTRIES = frozenset({str, int, float, bool, type(None), list, tuple})
 _ITEM_LIMIT = 20
+_COLUMN_LIMIT, _ROWS_SHOWN = 100, 5
 _TOTAL_LIMIT = 8000
 _DEPTH_LIMIT = 6
 _EXACT_INTEGERS = 10**100
@@ -44,6 +46,11 @@ class _Previews(reprlib.Repr):
     def named(self, value: Any, name: str, level: int) -> str:
         if isinstance(value, enum.Enum):
             return f"{type(value).__name__}.{value.name}"
+        if data.library_of(type(value)):
+            if (columns := data.columns(value)) is not None:
+                return self._data(value, columns, name, level)
+            if self._redact.hides(data.plain(value), name):
+                return repr(MASK)
         if self._redact.hides(value, name):
             return repr(MASK)
         if (entries := _entries(value)) is not None:
@@ -65,6 +72,20 @@ class _Previews(reprlib.Repr):
         shown = ", ".join(pairs + ["..."] * (len(entries) > len(pairs)))
         shown = f"{{{shown}}}" if is_mapping else shown or "..."
         return shown if type(value) is dict else f"{type(value).__name__}({shown})"
+
+    def _data(self, value: Any, columns: list[data.Column], name: str, level: int) -> str:
+        """The library's own `repr` would show secrets, and leave out dtypes."""
+        shape = value.shape if hasattr(value, "shape") else (len(value),)
+        details = f"shape={shape}"
+        if not data.is_frame(value):
+            details += f", dtype={cut(self._redact(columns[0].dtype), 80)}"
+            if (label := columns[0].label) not in (None, ""):
+                details += f", name={self.named(label, '', 1)}"
+                name = max(name, str(label), key=secret_names.level)
+        if (index := data.index_of(value)) and secret_names.level(index.label):
+            return f"{data.title(type(value))}({details}, ...)"
+        cells = data.plain(value, self.maxdict + 1)
+        return f"{data.title(type(value))}({details}, {self.named(cells, name, level - 1)})"
 
     def repr_int(self, number: int, level: int) -> str:
         if abs(number) < _EXACT_INTEGERS:
@@ -104,18 +125,32 @@ def preview(value: Any, limit: int = 300, *, name: str = "", redact: Redactor | 
     return cut(previews.named(value, name, previews.maxlevel), limit)
 
 
+def column_lines(value: Any, name: str, redact: Redactor) -> list[str]:
+    """For a frame, each column with its dtype and first values. Any other value has none."""
+    if not (data.library_of(type(value)) and data.is_frame(value)):
+        return []
+    columns, index = data.columns(value) or [], data.index_of(value)
+    lines = []
+    for column in [*filter(None, [index]), *columns[:_COLUMN_LIMIT]]:
+        own = secret_names.of_entry(str(column.label), name)
+        label = "the index " * (column is index) + preview(column.label, 80, redact=redact)
+        cells = preview(column.head(_ROWS_SHOWN), 160, name=own, redact=redact)
+        lines.append(f"{label}: {cut(redact(column.dtype), 80)}, starts {cells}")
+    return lines + [f"and {len(columns) - _COLUMN_LIMIT:,} more"] * (len(columns) > _COLUMN_LIMIT)
+
+
 def cut(text: str, limit: int) -> str:
     return text if len(text) <= limit else f"{text[:limit]}... ({len(text):,} characters)"
 
 
 def type_name(value: Any) -> str:
     """The value's type as an annotation would put it, going by the first items."""
-    name = type(value).__name__
+    name = data.title(type(value))
     if value is None or type(value) not in (list, set, dict) or not value:
         return "None" if value is None else name
 
     def union(items: Any) -> str:
-        names = {type(item).__name__: None for item in itertools.islice(items, 10)}
+        names = {data.title(type(item)): None for item in itertools.islice(items, 10)}
         return " | ".join(names).replace("NoneType", "None")
 
     inner = f"{union(value)}, {union(value.values())}" if name == "dict" else union(value)
@@ -149,6 +184,11 @@ class _Abridger:
     def shorten(self, value: Any, name: str, depth: int) -> Any:
         kind = type(value)
         self._room -= 8
+        if kind not in _WITHOUT_ENTRIES and data.library_of(kind):
+            is_scalar = data.columns(value) is None
+            self._losses.add("types" if is_scalar else "cut")
+            if is_scalar and type(item := data.plain(value)) in (str, int, float, bool):
+                value, kind = item, type(item)
         if value is None or kind is bool or (kind is float and math.isfinite(value)):
             return value
         if kind is not dict and kind is not list and self._redact.hides(value, name):

@@ -10,8 +10,9 @@ from collections.abc import Iterator, Mapping
 from types import SimpleNamespace
 from typing import Any
 
-from ..sandbox.shared import record_types
+from ..sandbox.shared import data, data_trees, record_types
 from ..sandbox.shared.objects import ATOMS
+from ..sandbox.shared.wire import Codec, Tree, WireError
 from ..storage import secret_names
 from ..storage.redaction import Redactor
 
@@ -117,6 +118,9 @@ class _Search:
                 self._open_mappings([dict(fields(value) or ()) for value in alike], name)
             elif issubclass(kind, COLLECTIONS):
                 self._open_collections(alike, name)
+            elif data.library_of(kind):
+                for value in alike if is_named or data.columns(alike[0]) else ():
+                    self._add(_telling_cells(value, None if is_named else _FEW_VALUES), name)
             elif is_named or hasattr(kind, "get_secret_value"):
                 for value in alike:
                     self._redact.learn(value, name)
@@ -147,6 +151,39 @@ class _Search:
     def _add(self, value: Any, name: str) -> None:
         is_telling = name == secret_names.ITEM or secret_names.level(name)
         self._next.setdefault(name if is_telling else "", []).append(value)
+
+
+def _telling_cells(value: Any, rows: int | None) -> Any:
+    """The first rows of a frame or an array, and all of each column that has a secret's name."""
+    if (columns := data.columns(value)) is None:
+        return None if (item := data.plain(value)) is value else item
+    named = [
+        {str(column.label): column.head(None)}
+        for column in [*columns, data.index_of(value)]
+        if column and secret_names.level(str(column.label))
+    ]
+    return [data.plain(value, rows), *named, getattr(value, "attrs", None)]
+
+
+def is_in_tree(redact: Redactor, tree: Tree, name: str = "") -> bool:
+    """Whether a wire tree may hold a secret. Large frames and arrays are not searched, so may."""
+    if redact.tree(tree, name) != tree or data_trees.raw_size(tree) > data_trees.RECORDED_BYTES:
+        return True
+    try:
+        opened = _opened(tree) if data_trees.libraries(tree) else None
+    except WireError:
+        return True
+    return bool(redact.tree(opened, name) != opened)
+
+
+def _opened(tree: Tree) -> Tree:
+    """The tree with the cells of its frames and arrays, which a masker cannot see in a buffer."""
+    if data_trees.is_data(tree):
+        codec = Codec()
+        return _opened(codec.pack(_telling_cells(codec.unpack(tree), None)))
+    if type(tree) is dict:
+        return {key: _opened(item) for key, item in tree.items()}
+    return [*map(_opened, tree)] if type(tree) is list else tree
 
 
 def _named_by_neighbours(collections: list[Any]) -> Iterator[tuple[Any, str]]:

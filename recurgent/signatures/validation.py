@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import functools
 import json
 import warnings
@@ -9,6 +10,8 @@ from collections.abc import Generator, Iterable, Iterator
 from typing import Any, Self, get_args, get_origin
 
 from ..errors import UsageError
+from ..sandbox.shared import data
+from ..sandbox.shared.objects import as_plain, libraries_in
 from ..storage import secret_names
 from ..storage.redaction import MASK, Redactor
 from .previews import preview
@@ -63,7 +66,12 @@ class Expectation:
         try:
             return self._adapter.validator.validate_python((value,), strict=strict)[0]
         except Exception as error:
-            raise _mismatch(error, value, self._name) from None
+            mismatch = _mismatch(error, value, self._name)
+        if "numpy" in libraries_in([value]):  # An array may be meant as a list of plain numbers.
+            with contextlib.suppress(Exception):
+                plain = as_plain(value, ["numpy"])
+                return self._adapter.validator.validate_python((plain,), strict=strict)[0]
+        raise mismatch
 
     def check_json(self, value: Any) -> Any:
         """`check` for JSON data, in which even a strict type takes text for a date."""
@@ -94,6 +102,8 @@ class Expectation:
 def jsonable(value: Any) -> Any:
     import pydantic_core
 
+    if libraries_in([value]):  # pydantic would fail on pandas' NaT, which is a datetime.
+        value = as_plain(value, data.ALIASES)
     return pydantic_core.to_jsonable_python(value, fallback=repr, bytes_mode="base64")
 
 

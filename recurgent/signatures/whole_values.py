@@ -10,7 +10,7 @@ from collections.abc import Collection, Iterator, Mapping
 from decimal import Decimal
 from typing import Any
 
-from ..sandbox.shared import record_types
+from ..sandbox.shared import data, record_types
 from ..storage.redaction import MASK
 from .secret_values import fields
 
@@ -56,6 +56,8 @@ def whole(value: Any, may_consume: bool = False) -> Any:
     # The `repr` of an array or a table leaves out its middle.
     if hasattr(kind, "to_dict") and kind.__module__.startswith(("pandas", "polars")):
         return whole(value.to_dict(), may_consume)
+    if data.library_of(kind) and (made := data.plain(value)) is not value:
+        return whole(made, may_consume)
     if hasattr(kind, "tolist"):
         return whole(value.tolist(), may_consume)
     if isinstance(value, Collection) and not isinstance(value, str):

@@ -15,13 +15,15 @@ from ...errors import ContractViolationError
 from ...programs.program import class_name, function_name
 from ...sandbox.shared.wire import Tree, WireError
 from ...signatures import outlines, validators
-from ...signatures.previews import call_text, cut, preview, type_name
+from ...signatures.previews import call_text, column_lines, cut, preview, type_name
+from ...storage.secret_names import of_entry
 from .. import masking
 from ..bound_call import BoundCall
 from ..fit import Misfit, Reason
 from ..internals import AgentInternals
 from ..llm import models
 from ..llm.prompts import briefings, join
+from ..values import libraries
 from . import examples, replies
 
 #: The call follows this heading, which is how `recurgent.testing` knows the method.
@@ -31,6 +33,7 @@ _STATE_ROOM = 1500
 _METHODS_ROOM = 1500
 _REMARKS_ROOM = 3000
 _CODE_ROOM = 6000
+_FRAMES_ROOM = 12_000
 # A model can keep or amend only a program that it sees whole.
 _STORED_CODE_ROOM = 40_000
 _EXAMPLES_SHOWN = 8
@@ -68,11 +71,12 @@ def for_program(bound: BoundCall, existing: Misfit | None, sample: int) -> Reque
         internals.host_tools.outline(),
         *briefings(bound.call),
         _outline(bound, small),
+        _frames(bound, names),
     ]
     if not small:
         parts += [
             _recent_calls(internals),
-            _access(internals),
+            _access(bound),
             wanted,
             *_terms(bound),
             _validators(bound),
@@ -172,9 +176,33 @@ def _recent_calls(internals: AgentInternals) -> str:
     return "\n".join(["Its latest calls:", *dict.fromkeys(lines)]) if lines else ""
 
 
-def _access(internals: AgentInternals) -> str:
+def _frames(bound: BoundCall, names: tuple[str, ...]) -> str:
+    """The columns of each frame that is an argument or an entry of the state, or lies in one."""
+    state = bound.call.transaction.snapshot(bound.internals)
+    places = [(bound.name(at), names[at], value) for at, value in enumerate(bound.args)]
+    places += [(key, key, value) for key, value in bound.kwargs.items()]
+    places += [(f"self.{key}", key, state[key]) for key in itertools.islice(state, 50)]
+    redact, parts = bound.internals.redact, []
+    for place, name, value in itertools.islice(places, 200):
+        if lines := column_lines(value, name, redact):
+            parts.append(
+                "\n  ".join([f"{place} is a {type_name(value)} with the columns:", *lines])
+            )
+        elif type(value) in (list, tuple, dict):
+            items = value.items() if type(value) is dict else enumerate(value)
+            places += [
+                (f"{place}[{preview(key, redact=redact)}]", of_entry(key, name), item)
+                for key, item in itertools.islice(items, 3)
+            ]
+    return cut("\n".join(parts), _STATE_ROOM if models.is_small(bound.internals) else _FRAMES_ROOM)
+
+
+def _access(bound: BoundCall) -> str:
+    grants = bound.internals.grants
+    imports = dict.fromkeys([*grants.imports, *sorted(libraries.passed(bound))])
+    grants = grants._replace(imports=(*imports,))
     verbs = {"read": "read", "write": "write", "hosts": "reach", "imports": "import"}
-    granted = {verbs[name]: items for name, items in internals.grants._asdict().items() if items}
+    granted = {verbs[name]: items for name, items in grants._asdict().items() if items}
     return "\n".join(
         f"It may {verb}: {cut(', '.join(items), 500)}" for verb, items in granted.items()
     )

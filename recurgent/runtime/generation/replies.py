@@ -15,6 +15,7 @@ from recurgent_providers.base import field_of
 from ...errors import InvalidCodeError
 from ...programs import program
 from ...programs.policy import takes_self
+from ...sandbox.shared.data import ALIASES
 
 _FENCE = re.compile(r"\s*(`{3,}|~{3,})\s*([\w+-]*)\s*")
 _CODE_START = re.compile(r"^(?:(?:async )?def |import |from \S+ import |@)", re.MULTILINE)
@@ -98,6 +99,9 @@ def with_self(code: str, methods: Collection[str]) -> str:
 
 def imports_for(name: str, code: str) -> list[str]:
     attributes = set(re.findall(rf"\b{name}\.(\w+)", code))
+    for library, alias in ALIASES.items():
+        if name in (library, alias) and attributes:
+            return [f"import {library}" + f" as {alias}" * (name == alias)]
     if name in _PACKAGES:
         return [f"import {name}.{part}" for part in _PACKAGES[name] if part in attributes]
     means_class = name == "datetime" and not attributes & {"datetime", "date", "timedelta"}

@@ -13,7 +13,7 @@ from typing import TYPE_CHECKING, Any
 
 from ...programs.policy import takes_self
 from ...signatures.previews import Loss, brief
-from ...signatures.secret_values import learn
+from ...signatures.secret_values import is_in_tree, learn
 from ...storage.redaction import Redactor
 from ...storage.secret_names import level, of_argument, of_result
 from . import exactness
@@ -120,13 +120,13 @@ def holds_secret(call: Call, example: Example, program: Program | None) -> bool:
     arguments = len(named)
     named += [pair for pair in written[:arguments] if level(pair[1])] + written[arguments:]
     redact = masker(call)
-    return any(redact.tree(tree, name) != tree for tree, name in named)
+    return any(is_in_tree(redact, tree, name) for tree, name in named)
 
 
 def shows_secret(method: str, example: Example, program: Program | None) -> bool:
     """As `holds_secret` with no agent at hand, so that only names and shapes can tell."""
     redact, named = Redactor(), _named_without_class(method, example, program)
-    return any(redact.tree(tree, name) != tree for tree, name in named)
+    return any(is_in_tree(redact, tree, name) for tree, name in named)
 
 
 def _named_without_class(

@@ -13,8 +13,9 @@ import json
 from collections.abc import Callable
 from typing import TYPE_CHECKING, Any
 
-from ...sandbox.shared import record_types
+from ...sandbox.shared import compact_json, record_types
 from ...sandbox.shared.wire import Codec, Tree, tagged
+from ...signatures.secret_values import is_in_tree
 
 if TYPE_CHECKING:
     from ..call import Call
@@ -24,7 +25,7 @@ _HIDDEN, _UNSUPPORTED = '"hidden"', '"unsupported"'
 _TEXT_LIMIT = 50_000
 _MEMBERS_SHOWN = 20
 
-_dumps = json.JSONEncoder(separators=(",", ":"), check_circular=False).encode
+_dumps = compact_json.encoder(ensure_ascii=True)
 
 
 class _Withheld(Exception):
@@ -82,7 +83,7 @@ def with_types(call: Call, args: tuple[Any, ...], kwargs: dict[str, Any], names:
         return str(withheld)
     except Exception:  # A user's class may raise anything, which is no reason for a call to fail.
         return _UNSUPPORTED
-    if [*map(redact.tree, trees, names)] != trees:
+    if any(map(functools.partial(is_in_tree, redact), trees, names)):
         return MASKED
     keywords = dict(zip(kwargs, trees[len(args) :], strict=True))
     text = _dumps({"args": trees[: len(args)], "kwargs": keywords})

@@ -13,10 +13,12 @@ from ...errors import ExecutionError, UsageError
 from ...programs.program import Slot
 from ...sandbox.shared.objects import (
     ATOMS,
+    DATA,
     contents,
     copy_of,
     fill,
     holds_the_same,
+    kind_of,
     reuse,
     set_contents,
     shallow_copy,
@@ -123,7 +125,13 @@ class Arguments:
                 dropped |= to_drop
                 spare |= objects.keys() - in_state if to_drop else set()
             if to_drop and slot not in transaction.dropped_changes:
-                is_returned = result is value or to_drop <= survey([result]).objects.keys()
+                returned = survey([result]).objects
+                # Most operations on a frame give a new one, so any frame may be the changed one.
+                has_data = any(kind_of(type(each)) == DATA for each in returned.values())
+                is_returned = result is value or all(
+                    has_data and kind_of(type(objects[key])) == DATA
+                    for key in to_drop - returned.keys()
+                )
                 if not (is_returned or reuse(value, result) is value):
                     transaction.dropped_changes = [*transaction.dropped_changes, slot]
         if dropped:

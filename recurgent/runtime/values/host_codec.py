@@ -17,6 +17,13 @@ from .originals import Original, built, runs_own_code, updated
 class HostCodec(Codec):
     """The host's codec. An agent crosses as a number, valid only in the call that sent it."""
 
+    def __init__(self) -> None:
+        super().__init__()
+        #: By method, the data libraries that its programs may import without a grant.
+        self.importable: dict[str, set[str]] = {}
+        #: The programs for which `libraries` has been filled from the state.
+        self.surveyed: set[str] = set()
+
     def pack_record(self, record: Any, pack: Callable[[Any], Tree]) -> Tree:
         tree = Codec.pack_record(self, record, pack)
         if runs_own_code(record.__class__):

@@ -26,8 +26,8 @@ class _NotACollection(type):
     pandas takes any iterable for a list of functions, and would never call the handle itself.
     """
 
-    @property
-    def __mro__(cls) -> tuple[type, ...]:  # type: ignore[override]
+    @property  # type: ignore[misc]
+    def __mro__(cls) -> tuple[type, ...]:
         return tuple(base for base in type.mro(cls) if base is not _Iterates)
 
 
@@ -77,9 +77,9 @@ class Handle(_Iterates, metaclass=_NotACollection):
             and not (hasattr(self, "_result") or hasattr(other, "_result"))
         ):
             return True
-        # Inspection compares what it finds with marker classes, and pandas with known functions.
-        is_code = isinstance(other, type) or inspect.isroutine(other)
-        return False if is_code else self._value() == _value(other)
+        # Libraries compare a function that they are given with their markers and known functions.
+        is_marker = isinstance(other, type) or type(other).__name__ == "_NoValueType"
+        return False if is_marker or inspect.isroutine(other) else self._value() == _value(other)
 
 
 def _value(operand: Any) -> Any:

@@ -1,7 +1,7 @@
 """Keeps the identity of mutable objects between the host and a worker, for one run.
 
-Both ends give each list, dict, set, record, frame or array that has crossed the same number. It crosses again
-as that number, and a change to it is made in place to its counterpart.
+Both ends give each list, dict, set, record, frame or array that has crossed the same number. It
+crosses again as that number, and a change to it is made in place to its counterpart.
 """
 
 from __future__ import annotations

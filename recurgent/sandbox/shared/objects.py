@@ -299,6 +299,30 @@ def _add_at_once(level: list[Any], found: dict[int, Any], earlier: Earlier) -> A
     return () if ATOMS.issuperset(map(type, parts)) else parts
 
 
+def libraries_in(values: Iterable[Any]) -> set[str]:
+    """The data libraries of these values, and of all that they hold."""
+    values = [*values]
+    held = chain.from_iterable(all_contents(survey(values).objects.values()))
+    level, kinds = [*values, *held], set[type]()
+    while level:  # The survey leaves out tuples, which cannot hold themselves.
+        kinds |= (types_here := {*map(type, level)})
+        fixed = {kind for kind in types_here if kind_of(kind) in (TUPLE, FROZENSET)}
+        level = [part for each in level if type(each) in fixed for part in each] if fixed else []
+    return {*filter(None, map(data.library_of, kinds))}
+
+
+def as_plain(value: Any, libraries: Container[str | None]) -> Any:
+    """The value with lists, dicts and standard scalars in place of those of these libraries."""
+    if type(value) in ATOMS:
+        return value
+    if data.library_of(type(value)) in libraries:
+        made = data.plain(value)
+        return made if data.library_of(type(made)) else as_plain(made, libraries)
+    old = contents(value)
+    new = [as_plain(part, libraries) for part in old]
+    return value if all(map(is_, old, new)) else _with_contents(value, new)
+
+
 def _has_record(members: Iterable[Any]) -> bool:
     return any(kind_of(type(m)) == RECORD or _has_record(contents(m)) for m in members)
 

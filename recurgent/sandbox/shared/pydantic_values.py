@@ -8,6 +8,7 @@ from typing import Any
 from urllib.parse import urlsplit
 
 _SECRETS = ("SecretStr", "SecretBytes", "Secret")
+_URL_PARTS = ("scheme", "username", "password", "host", "port", "path", "query", "fragment")
 _DEFAULT_PORTS = {"http": 80, "https": 443, "ws": 80, "wss": 443, "ftp": 21}
 
 
@@ -40,16 +41,7 @@ class _Url(str):
     """Stands in for a URL. It is the text, with the attributes that pydantic gives its parts."""
 
     def __getattr__(self, name: str) -> Any:
-        if name not in (
-            "scheme",
-            "username",
-            "password",
-            "host",
-            "port",
-            "path",
-            "query",
-            "fragment",
-        ):
+        if name not in _URL_PARTS:
             raise AttributeError(f"{type(self).__name__!r} object has no attribute {name!r}")
         parts = urlsplit(str(self))
         found = getattr(parts, "hostname" if name == "host" else name)

@@ -2,7 +2,7 @@
 
 What JSON would change silently travels as `{"$": tag, "v": payload}`. Unpacking builds only the
 types listed here and the classes that this codec was shown, so a tree cannot name code to run.
-Long `bytes` stay raw in a tree. A channel carries them as they are, and `as_json` as base64.
+The buffers of frames and arrays stay raw `bytes` in a tree, and a channel carries them as they are.
 """
 
 from __future__ import annotations
@@ -119,6 +119,8 @@ class Codec:
         return tree
 
     def _pack_part(self, value: Any) -> Tree:
+        if type(value) is bytes and len(value) > _SHORT_BYTES:
+            return tagged("bytes", value)
         if not (library := data.library_of(type(value))):
             return self._pack(value)
         try:
@@ -150,8 +152,7 @@ class Codec:
         return self._pack_by_family(value)
 
     def _pack_as(self, tag: str, value: Any) -> Tree:
-        form = _FORMS[tag][1](value)
-        return {"$": tag, "v": form if type(form) is bytes else self._pack(form)}
+        return {"$": tag, "v": self._pack(_FORMS[tag][1](value))}
 
     def _pack_all(self, items: list[Any]) -> Tree:
         if len(items) > 8:
@@ -253,20 +254,6 @@ def tagged(tag: str, payload: Tree) -> Tree:
     return {"$": tag, "v": payload}
 
 
-def as_json(tree: Tree, **options: Any) -> str:
-    return json.dumps(tree, default=as_base64, **options)
-
-
-def raw_size(tree: Tree) -> int:
-    """How many bytes the tree has in raw buffers."""
-    size, level = 0, [tree]
-    while level := [each for each in level if type(each) not in ATOMS]:
-        size += sum(len(each) for each in level if type(each) is bytes)
-        inner = (each.values() if type(each) is dict else each for each in level)
-        level = [*chain.from_iterable(each for each in inner if type(each) is not bytes)]
-    return size
-
-
 def holds_agent(tree: Tree) -> bool:
     """Whether the tree refers to an agent, by a number that means nothing outside its call."""
     return '"$": "agent"' in json.dumps(tree, default=len)
@@ -296,11 +283,7 @@ def _members(members: Any) -> list[Any]:
     return Parts(members)
 
 
-def _buffer(content: bytes) -> str | bytes:
-    return as_base64(content) if len(content) <= _SHORT_BYTES else bytes(content)
-
-
-def from_buffer(payload: str | bytes) -> bytes:
+def _from_buffer(payload: str | bytes) -> bytes:
     return payload if isinstance(payload, bytes) else base64.b64decode(payload)
 
 
@@ -409,8 +392,8 @@ _FORMS: dict[str, tuple[type, Callable[[Any], Any], Callable[[Any], Any]]] = {
         lambda value: {**vars(value)},
         lambda fields: SimpleNamespace(**fields),
     ),
-    "bytes": (bytes, _buffer, from_buffer),
-    "bytearray": (bytearray, _buffer, lambda payload: bytearray(from_buffer(payload))),
+    "bytes": (bytes, as_base64, _from_buffer),
+    "bytearray": (bytearray, as_base64, lambda payload: bytearray(_from_buffer(payload))),
     "range": (range, lambda value: Parts([value.start, value.stop, value.step]), _range),
     "complex": (
         complex,

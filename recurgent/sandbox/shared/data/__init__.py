@@ -84,6 +84,39 @@ def columns(value: Any) -> list[Column] | None:
     return module_of(value).columns(value) if library_of(type(value)) else None
 
 
+def plain(value: Any, rows: int | None = None) -> Any:
+    """A scalar as the standard library has it, an array as a list, and a frame as a dict of lists.
+
+    A pandas index other than the rows' numbers gives a series its keys, and a frame a column.
+    """
+    if (found := columns(value)) is None:
+        return module_of(value).item(value) if library_of(type(value)) else value
+    index = index_of(value)
+    if not is_frame(value):
+        cells = found[0].head(rows)
+        if not index:
+            return cells
+        if value.index[:rows].is_unique:
+            return dict(zip(index.head(rows), cells, strict=True))
+    table: dict[Any, Any] = {}
+    for column in [index, *found] if index else found:
+        label = f"{column.label}.{len(table)}" if column.label in table else column.label
+        table[label] = column.head(rows)
+    return table
+
+
+def index_of(value: Any) -> Column | None:
+    return module("pandas").index_of(value) if library_of(type(value)) == "pandas" else None
+
+
+def title(kind: type) -> str:
+    """A library's class as code usually spells it, such as `pd.DataFrame`."""
+    package, *inner = str(kind.__module__).split(".")
+    if package not in ALIASES:
+        return kind.__name__
+    return ".".join([ALIASES[package], *["ma"] * (inner[:1] == ["ma"]), kind.__name__])
+
+
 def is_frame(value: Any) -> bool:
     return hasattr(type(value), "columns") or bool(
         getattr(getattr(value, "dtype", None), "names", None)

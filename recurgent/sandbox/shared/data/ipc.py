@@ -93,10 +93,10 @@ def _check_schema(schema: _Table, room: int) -> None:
     while waiting:
         part, depth = waiting.pop()
         for entry in part.tables(6 if depth else 2):
-            key, value = entry.raw(0), entry.raw(1)
+            key, value = bytes(entry.raw(0)), bytes(entry.raw(1))
             room -= 4 + len(key) + len(value)
             if key == b"ARROW:extension:name" and value not in _HARMLESS_EXTENSIONS:
-                name = bytes(value[:60]).decode(errors="replace")
+                name = value[:60].decode(errors="replace")
                 raise ValueError(f"the extension type {name} cannot cross the sandbox")
         children = [(child, depth + 1) for child in part.tables(5 if depth else 1)]
         room -= 4 * len(children) + (len(part.raw(0)) if depth else 0)

@@ -23,7 +23,9 @@ def take_apart(value: Any) -> tuple[str, list[Any]]:
     if isinstance(value, np.generic):
         if value.dtype.kind in "biu" or value.dtype.char in "efd":
             return "number", [value.dtype.str, value.item()]
-        return "scalar", [np.asarray(value)]
+        if isinstance(value, str):
+            return "text", [str.__str__(value)]
+        return "scalar", [type(value).__name__, np.asarray(value)]
     if not isinstance(value, np.ndarray):
         raise refuse(value)
     if type(value) is not np.ndarray and isinstance(value, np.ma.MaskedArray):
@@ -36,7 +38,7 @@ def take_apart(value: Any) -> tuple[str, list[Any]]:
     array, dtype = np.asarray(value), value.dtype
     shape, order = [*array.shape], "F" if np.isfortran(array) else "C"
     if dtype.names is not None:
-        fields = [[name, dtype.fields[name][1], array[name]] for name in dtype.names]  # type: ignore[index]
+        fields = [[name, dtype.fields[name][1:], array[name]] for name in dtype.names]
         return "structured", [shape, order, fields, dtype.itemsize, dtype.isalignedstruct]
     if dtype.kind == "T":
         missing = [dtype.na_object] if hasattr(dtype, "na_object") else []
@@ -67,7 +69,9 @@ def build(form: str, parts: list[Any]) -> Any:
         case "number", [str(dtype), int() | float() as number]:
             require(_dtype(dtype).kind in "biuf", "this is no number")
             return _dtype(dtype).type(number)
-        case "scalar", [np.ndarray(ndim=0) as array] if array.dtype.kind != "O":
+        case "text", [str(text)]:
+            return np.str_(text)
+        case "scalar", [str(), np.ndarray(ndim=0) as array] if array.dtype.kind != "O":
             return array[()]
         case "masked", []:
             return np.ma.masked
@@ -129,7 +133,8 @@ def _structured(shape: list[int], order: Any, fields: Any, size: int, is_aligned
     require(max(math.prod(shape), 1) * size <= room, "the fields lie too far apart")
     layout: Any = {
         "names": [name for name, _, _ in fields],
-        "offsets": [offset for _, offset, _ in fields],
+        "offsets": [offset for _, (offset, *_), _ in fields],
+        "titles": [title[0] if title else None for _, (_, *title), _ in fields],
         "formats": [(array.dtype, array.shape[len(shape) :]) for array in arrays],
         "itemsize": size,
     }
@@ -140,7 +145,7 @@ def _structured(shape: list[int], order: Any, fields: Any, size: int, is_aligned
 
 
 def columns(value: Any) -> list[Column] | None:
-    if not isinstance(value, np.ndarray) or (value.ndim == 0 and type(value) is not np.ndarray):
+    if not isinstance(value, np.ndarray) or value is np.ma.masked:
         return None
 
     def column(label: Any, array: Any) -> Column:

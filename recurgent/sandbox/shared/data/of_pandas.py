@@ -202,6 +202,16 @@ def columns(value: Any) -> list[Column] | None:
     return None
 
 
+def index_of(value: Any) -> Column | None:
+    if not isinstance(value, pd.DataFrame | pd.Series):
+        return None
+    index = value.index
+    if isinstance(index, pd.RangeIndex) and (index.start, index.step, index.name) == (0, 1, None):
+        return None
+    label = ", ".join(str(name) for name in index.names if name is not None) or "index"
+    return Column(label, str(index.dtype), "", functools.partial(_head, index, None))
+
+
 def _family(dtype: Any) -> str:
     if isinstance(dtype, pd.CategoricalDtype | pd.PeriodDtype | pd.IntervalDtype):
         return str(dtype.name).partition("[")[0]
@@ -212,7 +222,7 @@ def _family(dtype: Any) -> str:
 
 def _head(value: Any, place: int | None, count: int | None) -> list[Any]:
     value = value if place is None else value.iloc[:, place]
-    return [*(value.array if isinstance(value, pd.Series) else value)[:count].tolist()]
+    return [*(value.array if isinstance(value, pd.Series) else value)[:count].astype(object)]
 
 
 def item(value: Any) -> Any:
