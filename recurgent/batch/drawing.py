@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import copy
 import itertools
 import threading
 from collections import deque
@@ -143,7 +142,5 @@ class _LazyItems:
 
 
 def _frozen_in_time(value: Any) -> Any:
-    """A view or an array as it is now."""
-    if isinstance(value, MappingView):
-        return [*value]  # type: ignore[misc]
-    return copy.copy(value) if type(value).__module__ == "numpy" else value
+    """A view as it is now."""
+    return [*value] if isinstance(value, MappingView) else value  # type: ignore[misc]

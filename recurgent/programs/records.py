@@ -10,6 +10,7 @@ from dataclasses import MISSING, dataclass, field
 from typing import Any, NamedTuple, TypeVar
 
 from ..errors import UsageError
+from ..sandbox.shared.data_trees import as_json
 from . import kinds
 from .program import digest
 
@@ -77,6 +78,8 @@ class Confirmed:
     declarations: list[dict[str, str]] = field(default_factory=list)
     #: Whether a model has been told that the program's changes to an argument are dropped.
     changes_arguments: bool = False
+    #: The data libraries whose values the method was given, and which it may therefore import.
+    libraries: list[str] = field(default_factory=list)
 
     def with_(self, earlier: Confirmed | None) -> Confirmed:
         if earlier is None:
@@ -87,6 +90,7 @@ class Confirmed:
             sorted({*earlier.state, *self.state}),
             [*others, *self.declarations],
             earlier.changes_arguments or self.changes_arguments,
+            sorted({*earlier.libraries, *self.libraries}),
         )
 
 
@@ -220,7 +224,7 @@ class Calls:
 
 
 def pin(tree: Any) -> str:
-    return digest(json.dumps(tree))
+    return digest(as_json(tree))
 
 
 def dump(content: Any) -> str:

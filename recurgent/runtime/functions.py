@@ -10,6 +10,7 @@ from ..errors import UsageError
 from ..programs.comparison import same
 from ..programs.recorded_calls import LARGE
 from ..programs.records import Example
+from ..sandbox.shared.data_trees import storable
 from ..sandbox.shared.wire import WireError, holds_agent
 from ..signatures.previews import call_text
 from ..signatures.validation import Mismatch
@@ -61,7 +62,8 @@ def teach(
     def describe(call: Call) -> tuple[BoundCall, Example]:
         bound = BoundCall(call, tuple(args), dict(kwargs or {}))
         try:
-            example = Example(*bound.packed, internals.codec.pack(bound.contract.check(returns)))
+            result = internals.codec.pack(bound.contract.check(returns))
+            example = Example(*storable([*bound.packed, result]))
         except (Mismatch, WireError) as error:
             raise UsageError(f"{name} could never return that: {error}") from None
         program = next((each.program for each in bound.method_store.programs()), None)
@@ -96,7 +98,7 @@ def require_small(example: Example) -> None:
 def _if_storable(call: Call, key: str, value: Any) -> dict[str, Any]:
     """State that is large, live or secret is left out; the agent's own stands in for it."""
     try:
-        state = storing.packed_state(call.internals, {key: value})
+        state = storable(storing.packed_state(call.internals, {key: value}))
     except WireError:
         return {}
     fits = len(json.dumps(state)) <= LARGE and not holds_agent(state)

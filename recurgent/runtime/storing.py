@@ -12,9 +12,11 @@ from ..programs.method_store import StoredProgram
 from ..programs.program import Program
 from ..programs.records import Change, Example, Terms, Version
 from ..programs.versions import Waiting
+from ..sandbox.shared import data_trees
 from ..sandbox.shared.wire import Tree, WireError, holds_agent
 from ..signatures import outlines
 from ..signatures.class_facts import class_facts
+from ..signatures.secret_values import is_in_tree
 from ..storage.redaction import MASK
 from . import approval, fit, masking
 from .attempts import Attempt
@@ -123,7 +125,10 @@ def as_example(bound: BoundCall, packed: Packed, returns: Tree) -> Example | Non
     except WireError:
         return None
     changed = {str(slot): tree for slot, tree in call.transaction.argument_changes.items()}
-    return Example(*packed, returns, *states, changed or None)
+    parts = [*packed, returns, *states, changed or None]
+    if (size := data_trees.raw_size(parts)) > data_trees.RECORDED_BYTES:
+        return None
+    return Example(*(data_trees.storable(parts) if size else parts))
 
 
 def is_storable(call: Call, program: Program | None, example: Example) -> bool:
@@ -138,7 +143,7 @@ def is_secret(internals: AgentInternals, key: str, value: Any) -> bool:
         tree = internals.codec.pack(value)
     except WireError:
         tree = repr(value)
-    return bool(internals.redact.tree(tree, key) != tree)
+    return is_in_tree(internals.redact, tree, key)
 
 
 def packed_state(internals: AgentInternals, values: dict[str, Any]) -> dict[str, list[Tree]]:

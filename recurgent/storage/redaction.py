@@ -177,6 +177,8 @@ class _TreeMasker:
                 return [[self.mask(part, "") for part in pair] for pair in payload]
             case "defaultdict", [factory, pairs]:
                 return [self.mask(factory, name), self._payload("dict", pairs, name)]
+            case "secret", [title, _]:
+                return [title, MASK]
             case "deque", [items, length]:
                 return [self.mask(items, name), length]
             case "record", [title, family, *fields]:

@@ -20,6 +20,7 @@ from ..runtime.agent import Agent
 from ..runtime.call import Call, current
 from ..runtime.internals import AgentInternals
 from ..runtime.transaction import ABSENT
+from ..sandbox.shared.data_trees import as_json
 from ..sandbox.shared.grants import Grants
 from ..sandbox.shared.wire import Codec, Tree, WireError, tagged
 from ..settings import Budget, home, stricter
@@ -134,7 +135,7 @@ class _Family(Codec):
     def dump(self, scope: Call) -> str:
         try:
             # The list grows as children are met.
-            text = json.dumps([self._member(internals, scope) for internals in self._members])
+            text = as_json([self._member(internals, scope) for internals in self._members])
         except WireError as error:
             raise UsageError(f"The state cannot be kept: {error}.") from None
         if len(text) > STATE_LIMIT:

@@ -12,8 +12,10 @@ from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, NamedTuple
 
+from ...sandbox.shared.data_trees import storable
 from ...sandbox.shared.objects import survey
 from ...sandbox.shared.wire import Codec, Tree, WireError, holds_agent
+from ...signatures.secret_values import is_in_tree
 from ..call_locks import mutex
 from . import journal
 
@@ -176,13 +178,13 @@ class RecentCalls:
                 saved = dict(zip(RecentCall._fields, entry, strict=False))
                 if not entry[1:] or not (block.is_loaded or self._may_be_saved(saved)):
                     saved = RecentCall(entry[0], [], {}, None)._asdict() | {"is_cut": True}
-                yield saved | {"format": _FORMAT} | first
+                yield storable(saved) | {"format": _FORMAT} | first
                 first = {}
 
     def _may_be_saved(self, saved: dict[str, Any]) -> bool:
         """Whether the call holds no secret and no agent."""
         assert self._redact
-        return self._redact.tree(saved) == saved and not holds_agent(saved)
+        return not (is_in_tree(self._redact, saved) or holds_agent(saved))
 
     def extend(self, saved: Iterable[dict[str, Any]]) -> None:
         """Take over the calls of another record, or those that iterating over one gave."""
