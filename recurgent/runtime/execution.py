@@ -33,6 +33,7 @@ from .attempts import Attempt, RepairableError
 from .bound_call import BoundCall
 from .call import Call
 from .llm.spending import Usage
+from .values import libraries
 from .values.arguments import Items
 from .values.originals import runs_own_code
 from .worker_requests import UnusableState, WorkerRequests
@@ -90,7 +91,7 @@ def perform(
     """Run the call, or a batch of items. Gives the results, and the failure that ended them."""
     call = bound.call
     call.attempt = Attempt.of(program, attempt)
-    _prepare(call, program)
+    _prepare(bound, program)
     for tried in range(1, _CHEAP_WORKERS_TRIED + 1):
         requests, usage = WorkerRequests(bound, program), call.budget.meters[0].usage
         session = Session(requests)
@@ -99,6 +100,10 @@ def perform(
             break
         except FrameTooLarge as error:
             raise UsageError(f"The arguments of {bound.method} are too large: {error}") from None
+        except libraries.NotLoadable:
+            if call.transaction.has_effects:
+                raise
+            call.transaction.roll_back()
         except WorkerLost:
             # The worker may have been killed from outside, so the run is repeated in another.
             is_hopeless = tried >= _WORKERS_TRIED and _was_costly(call, usage)
@@ -178,12 +183,13 @@ def uses_ask(code: str) -> bool:
     return "ask" in undefined_names(code)
 
 
-def _prepare(call: Call, program: Program) -> None:
-    internals = call.internals
+def _prepare(bound: BoundCall, program: Program) -> None:
+    call, internals = bound.call, bound.internals
+    libraries.note_state(bound, program)
     if not internals.settings.asks and uses_ask(program.code):
         raise RepairableError(InvalidCodeError(ASK_IS_OFF))
     for package in sorted(program.imports - _ALWAYS_IMPORTABLE) if program.imports else ():
-        if package in internals.grants.imports:
+        if libraries.may_import(bound, package):
             continue
         if package in sys.modules or importlib.util.find_spec(package):
             raise denied(f"import {package}", "imports", package)

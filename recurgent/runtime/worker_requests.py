@@ -21,7 +21,7 @@ from .call import current
 from .internals import AgentInternals
 from .llm import judging
 from .transaction import ABSENT
-from .values import journal
+from .values import journal, libraries
 from .values.arguments import Arguments, Items
 from .values.host_table import HostTable
 from .values.recent_calls import Entry
@@ -36,9 +36,10 @@ class UnusableState(UsageError):
 
 def profile_for(internals: AgentInternals, program: Program) -> Profile:
     """No other program or agent gets a worker in which this one may leave something behind."""
+    profile = libraries.loading(internals) if internals.codec.libraries else internals.profile
     if traces.of(program.code).in_process:
-        return internals.profile._replace(role=f"{internals.number} {program.id}")
-    return internals.profile
+        return profile._replace(role=f"{internals.number} {program.id}")
+    return profile
 
 
 class WorkerRequests(Host):
@@ -121,7 +122,9 @@ class WorkerRequests(Host):
     def serve(self, operation: Operation, parameters: Sequence[Any]) -> Any:
         token = current.set(self._call)
         try:
-            return super().serve(operation, parameters)
+            reply = super().serve(operation, parameters)
+            libraries.require_loadable(self.profile, self._internals, operation, reply)
+            return reply
         finally:
             current.reset(token)
 
@@ -274,10 +277,10 @@ class WorkerRequests(Host):
             value = function(*args, **kwargs)
         finally:
             for place, held in [*self._held.items()]:
-                if survey([held]).has_converted:  # The worker has a list in place of an array.
+                if survey([held]).has_converted:  # The worker has a list in place of a view.
                     self._held[place] = object()
         # A program must not be able to change the host's other objects, such as a tool's own data.
-        return copy_of(value, {}, but=transaction.journal)
+        return libraries.from_host_code(self.profile, copy_of(value, {}, but=transaction.journal))
 
     def _delegate(self, number: int, role: Tree, settings: Tree) -> Tree:
         self._call.note_outside()

@@ -13,6 +13,7 @@ from ...runtime.attempts import RepairableError
 from ...runtime.bound_call import BoundCall
 from ...runtime.call import Call
 from ...runtime.llm import models
+from ...runtime.values import libraries
 from ...sandbox.shared.objects import survey
 from ...signatures.outlines import classes_in
 from ..catalog import Listing
@@ -40,7 +41,7 @@ def require_own(subject: Subject, listing: Listing) -> None:
             raise Unmet(execution.ASK_IS_OFF)
         if settings.frozen is True:
             raise Unmet(str(models.frozen_error("it", is_program=True)))
-    _require_imports(subject, uses)
+    _require_imports(subject, uses, libraries.of_stored(listing.stored))
     if subject.is_whole:
         _require_grants(subject, uses)
         if names := unknown_names(subject, listing):
@@ -77,7 +78,7 @@ def missing_state(subject: Subject, listing: Listing) -> list[str]:
     return sorted(needed - subject.state_keys - subject.on_host - {*subject.methods})
 
 
-def _require_imports(subject: Subject, uses: Uses) -> None:
+def _require_imports(subject: Subject, uses: Uses, passed: set[str]) -> None:
     """Run the program's imports alone in the sandbox, which also shows that there is a sandbox."""
     packages = sorted(uses.program.imports - sys.stdlib_module_names)
     code = "\n".join(
@@ -85,6 +86,7 @@ def _require_imports(subject: Subject, uses: Uses) -> None:
     )
     own = subject.internals
     plain = own.spawn(Agent, own.role, own.settings.for_child({}))
+    plain.codec.importable["imports"], plain.codec.libraries = passed, {*passed}
     try:
         program = programs.check(code, "imports")
         Call(plain, "imports").run(lambda call: execution.run(BoundCall(call, (), {}), program))

@@ -32,6 +32,7 @@ from ...sandbox.shared.wire import Tree, WireError
 from ..bound_call import BoundCall
 from ..internals import AgentInternals
 from ..transaction import ABSENT
+from ..values import libraries
 from . import evolution
 
 #: How often one method is reconsidered because the state is new.
@@ -151,6 +152,7 @@ def confirmed(bound: BoundCall, program: Program, examples: Iterable[Example] = 
         kinds.merged(found, *(_state_kinds(bound.internals, program, s, True) for s in states)),
         sorted(map(_key_digest, itertools.islice(keys, _KEYS_COMPARED))),
         [evolution.members(bound, program)],
+        libraries=sorted(libraries.passed(bound)),
     )
 
 
@@ -171,6 +173,9 @@ def _new_kinds(
 ) -> Kinds:
     """The kinds of argument at these places that the program is not confirmed for."""
     method_store, known = bound.method_store, stored.entry.current.confirmed
+    for slot, trees in places.items() if bound.internals.codec.libraries else ():
+        if not bound.call.example_run and (unknown := libraries.unconfirmed(stored, trees)):
+            return {slot: {f"a frame or an array of {' and '.join(sorted(unknown))}"}}
     if known is None:
         return {}
     new = kinds.missing(_argument_kinds(bound, stored.program, places), known.kinds)
@@ -231,7 +236,7 @@ def _misfit(bound: BoundCall, stored: StoredProgram) -> Misfit | None:
         if len(compared) > _COMPARISONS_KEPT:
             compared.clear()
         misfit = compared[stored] = _compare_agent(bound, stored)
-    has_kinds = bound.contract.untyped_slots(bound.shape)
+    has_kinds = bound.contract.untyped_slots(bound.shape) or internals.codec.libraries
     if has_kinds and not (misfit and misfit.reason is Reason.DECLARATION):
         args, kwargs = bound.packed
         types = kinds.quick_key([*args, *map(kwargs.get, bound.shape[1])] if kwargs else args)
@@ -249,9 +254,12 @@ def _compare_agent(bound: BoundCall, stored: StoredProgram) -> Misfit | None:
         why = "was written for an earlier declaration. This has changed:\n"
         return Misfit(stored, Reason.DECLARATION, why + evolution.difference(bound, stored))
     evolution.note_served(bound)
+    state = bound.call.transaction.snapshot(internals)
+    if key := libraries.unconfirmed_entry(bound, stored, state):
+        return Misfit(stored, Reason.KIND, f"has never been given a frame or an array in {key}")
     if known is None:
         return None
-    state, seen = bound.call.transaction.snapshot(internals), {*known.state}
+    seen = {*known.state}
     keys = itertools.islice(_set_by_user(internals, state), _KEYS_COMPARED)
     if new := tuple(key for key in keys if _key_digest(key) not in seen):
         return Misfit(stored, Reason.STATE, f"was written without {', '.join(new[:20])}", new)
