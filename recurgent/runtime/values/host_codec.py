@@ -6,7 +6,7 @@ import contextvars
 from collections.abc import Callable
 from typing import Any
 
-from ...sandbox.shared import record_types
+from ...sandbox.shared import data, record_types
 from ...sandbox.shared.handle import Handle
 from ...sandbox.shared.wire import Codec, Tree, WireError, tagged
 from ..call import current
@@ -16,6 +16,13 @@ from .originals import Original, built, runs_own_code, updated
 
 class HostCodec(Codec):
     """The host's codec. An agent crosses as a number, valid only in the call that sent it."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        #: By method, the data libraries that its programs may import without a grant.
+        self.importable: dict[str, set[str]] = {}
+        #: The programs for which `libraries` has been filled from the state.
+        self.surveyed: set[str] = set()
 
     def pack_record(self, record: Any, pack: Callable[[Any], Tree]) -> Tree:
         tree = Codec.pack_record(self, record, pack)
@@ -48,6 +55,8 @@ class HostCodec(Codec):
     def pack_other(self, value: Any) -> Tree:
         if isinstance(value, Handle):
             raise WireError(f"it is the method `{value.__name__}`; call it to get a value")
+        if data.is_lazy(type(value)):
+            raise WireError("a LazyFrame is a query and holds no data; pass its `.collect()`")
         internals, call = getattr(value, "_internals", None), current.get()
         if internals is not None and getattr(internals, "agent", None) is value and call:
             call.agents[internals.number] = internals
