@@ -8,7 +8,6 @@ from ...errors import InvalidCodeError
 from ...programs import declarations, doctests
 from ...programs import program as programs
 from ...programs.method_store import StoredProgram
-from ...sandbox.shared.data import ALIASES
 from ...signatures.docstrings import require_docstrings
 from ..attempts import Attempt, RepairableError
 from ..bound_call import BoundCall
@@ -46,7 +45,11 @@ class Generation:
                 reply = reply[: replies.function_end(reply)]
             code = replies.code_in(reply, programs.function_name(bound.method))
             given = {*internals.host_tools, *(kind.__name__ for kind in prompts.classes_of(bound))}
-            barred = (pair for pair in ALIASES.items() if not libraries.may_import(bound, pair[0]))
+            barred = (
+                pair
+                for pair in replies.ALIASES.items()
+                if not libraries.may_import(bound, pair[0].partition(".")[0])
+            )
             code = replies.with_imports(code, given.union(*barred))
             declaration = internals.declaration
             code = replies.with_self(code, {*declaration.methods, *declaration.on_host} - given)

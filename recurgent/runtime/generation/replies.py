@@ -15,12 +15,14 @@ from recurgent_providers.base import field_of
 from ...errors import InvalidCodeError
 from ...programs import program
 from ...programs.policy import takes_self
-from ...sandbox.shared.data import ALIASES
+from ...sandbox.shared import data
 
 _FENCE = re.compile(r"\s*(`{3,}|~{3,})\s*([\w+-]*)\s*")
 _CODE_START = re.compile(r"^(?:(?:async )?def |import |from \S+ import |@)", re.MULTILINE)
 _PROSE = re.compile(r"\n\n[A-Z][a-z]* [a-z`]")
 _TRIED_ENDS = 20
+#: The usual short names of the modules that are supplied if the program may import them.
+ALIASES = data.ALIASES | {"matplotlib.pyplot": "plt"}
 # A name that a program uses without importing is looked for in these modules, in order.
 _LIKELY_MODULES = (
     *("collections", "typing", "math", "itertools", "functools", "dataclasses", "enum"),
