@@ -10,9 +10,9 @@ from ...errors import DeniedError
 
 # The packages that programs for a library import along with it.
 _COMPANIONS = {
-    "pandas": ("numpy", "dateutil"),
+    "pandas": ("numpy", "dateutil", "pytz"),
     "scipy": ("numpy",),
-    "matplotlib": ("numpy", "mpl_toolkits"),
+    "matplotlib": ("numpy", "mpl_toolkits", "cycler", "PIL"),
     "requests": ("urllib3",),
 }
 

@@ -15,8 +15,8 @@ import weakref
 from collections.abc import Callable
 from typing import Any
 
-from ..shared.grants import Grants, database_of, is_under
-from .refusals import is_by_a_library
+from ..shared.grants import Grants, database_of, denied, is_under
+from .refusals import Refusal, is_by_a_library
 
 #: Opens a journal with the given flags, or with None removes it. Gives a descriptor, or 0.
 Journals = Callable[[str, int | None], int]
@@ -27,8 +27,8 @@ class Databases:
 
     def __init__(self, grants: Grants, journals: Journals | None, private: list[str]) -> None:
         self._grants, self._journals, self._private = grants, journals, private
-        #: The databases that SQLite wanted to write, and could only read.
-        self.read_only: list[str] = []
+        #: By the name of a SQLite error, the missing grant that would explain it.
+        self.denials: dict[str, Exception] = {}
         #: A reader's SQLite does not remove the write-ahead logs that it had to make.
         self._logs_read: set[str] = set()
         self._connections: weakref.WeakSet[Any] = weakref.WeakSet()
@@ -63,7 +63,7 @@ class Databases:
         if self._may_be_open:
             self._may_be_open = False
             gc.collect()
-        self.read_only.clear()
+        self.denials.clear()
         while self._logs_read:
             with contextlib.suppress(OSError):
                 self._remove(self._logs_read.pop())
@@ -79,9 +79,13 @@ class Databases:
         may_write = is_under(os.path.realpath(path), [*self._grants.write, *self._private])
         is_readable = is_under(path, self._grants.read)
         if flags & os.O_RDWR and not may_write and (is_readable or os.path.exists(path)):
-            self.read_only += {path} - {*self.read_only}
+            self.denials["SQLITE_READONLY"] = denied(f"write {path}", "write", path)
             raise PermissionError(errno.EACCES, "SQLite next tries to open it for reading")
-        return os.open(path, flags, mode)
+        try:
+            return os.open(path, flags, mode)
+        except Refusal as refusal:
+            self.denials["SQLITE_CANTOPEN"] = refusal.denial
+            raise
 
     def _remove(self, path: str) -> int:
         if self._is_for_the_helper(path):

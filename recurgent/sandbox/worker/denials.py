@@ -6,7 +6,7 @@ import contextlib
 import errno
 import os
 import sys
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any, NoReturn
 
 from ..shared.grants import Grants, address, denied, is_under
@@ -27,12 +27,6 @@ _NEVER = {
 }
 
 
-class _Refusal(PermissionError):
-    """What code meets when it lacks a grant."""
-
-    denial: Exception
-
-
 class DenialHook:
     """An audit hook with the lock-down's rules. It also notices when a program writes."""
 
@@ -43,12 +37,12 @@ class DenialHook:
         libraries: list[str],
         protected: Sequence[str],
         private: list[str],
-        read_only_databases: list[str],
+        sqlite_denials: Mapping[str, Exception],
     ) -> None:
         self._runner, self._grants, self._libraries = runner, grants, [*libraries, *private]
         #: The worker's temporary folder, if it has one. Writing there is no effect.
         self._private = private
-        self._read_only_databases = read_only_databases
+        self._sqlite_denials = sqlite_denials
         #: The kernel cannot leave a part out of a grant, so only this hook guards these paths.
         self._protected = protected
         self._has_written = False
@@ -101,18 +95,15 @@ class DenialHook:
             self._runner.denial = self._runner.denial or self._denial_in(each)
 
     def _denial_in(self, error: BaseException) -> Exception | None:
-        if isinstance(error, _Refusal):
+        if isinstance(error, refusals.Refusal):
             return error.denial
-        code = getattr(error, "sqlite_errorname", None)
-        if code == "SQLITE_READONLY" and self._read_only_databases:
-            path = self._read_only_databases[-1]
-            return denied(f"write {path}", "write", path)
         if found := refusals.natively_refused(error):
             path = _real(found)
             is_writing = is_under(path, self._grants.read) or not os.path.exists(path)
             grant = "write" if is_writing else "read"
-            return None if self._may_write(path) else denied(f"{grant} {path}", grant, path)
-        return None
+            is_granted = is_under(path, [*self._grants.write, *self._private])
+            return None if is_granted else denied(f"{grant} {path}", grant, path)
+        return self._sqlite_denials.get(getattr(error, "sqlite_errorname", ""))
 
     def _open(self, path: Any, mode: str | None, flags: int) -> None:
         if isinstance(path, int) or path == os.devnull:
@@ -196,7 +187,7 @@ class DenialHook:
         denial = denied(action, grant, value)
         if not refusals.is_by_a_library():
             self._runner.denial = self._runner.denial or denial
-        refusal = _Refusal(errno.EACCES, str(denial))
+        refusal = refusals.Refusal(errno.EACCES, str(denial))
         refusal.denial = denial
         raise refusal
 

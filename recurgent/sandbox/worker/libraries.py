@@ -27,7 +27,7 @@ def prepare(
 ) -> None:
     """`private` holds the worker's temporary folder, if it has one."""
     hooks, databases = ImportHooks(), Databases(grants, journals, private)
-    denials = DenialHook(runner, grants, readable, protected, private, databases.read_only)
+    denials = DenialHook(runner, grants, readable, protected, private, databases.denials)
     denials.install()
     hooks.after("sqlite3.dbapi2", databases.adapt)
     hooks.after("shutil", _copy_only_content)
@@ -35,8 +35,7 @@ def prepare(
         relay.install(runner.link, hooks)
     if grants.imports:
         native_writes.install(hooks)
-    if grants.imports or grants.read:
-        runner.adapt = refusals.report_exceptions
+    runner.adapt = functools.partial(refusals.report_exceptions, bool(grants.imports))
     # Libraries keep their caches in the folder itself, while programs get one that is emptied.
     folder = private[0] if private else ""
     scratch = os.path.join(folder, "tmp")

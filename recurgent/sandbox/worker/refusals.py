@@ -19,8 +19,16 @@ _NATIVE = re.compile(r"Permission denied \(os error 13\)|\[errno 13\] Permission
 _PATH = re.compile(r"\(os error 13\): (.+)|['`](.+)['`]")
 
 
-def report_exceptions(tree: ast.Module) -> None:
+class Refusal(PermissionError):
+    """What code meets when it lacks a grant."""
+
+    denial: Exception
+
+
+def report_exceptions(has_packages: bool, tree: ast.Module) -> None:
     """Have each block that can swallow an exception raise the audit event first."""
+    if not (has_packages or "sqlite3" in ast.dump(tree)):
+        return
     template = f"try: pass\nexcept: __import__('sys').audit({EXCEPTION_EVENT!r}); raise"
     for node in [*ast.walk(tree)]:
         if isinstance(node, ast.Try | ast.TryStar | ast.With | ast.AsyncWith):

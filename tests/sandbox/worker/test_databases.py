@@ -5,6 +5,7 @@ import os
 import sqlite3
 import subprocess
 import sys
+import textwrap
 import threading
 from pathlib import Path
 
@@ -166,3 +167,13 @@ def test_the_helper_lets_a_reader_change_no_journal(run, database, held):
         assert run(ASK_THE_HELPER, name, os.O_RDWR, read=[database]) == "refused"
         run(ASK_THE_HELPER, name, None, read=[database])
     assert sorted(os.listdir()) == before and len(before) > 1
+
+
+def test_a_database_that_a_library_opens_needs_its_grant(run, failure, database, monkeypatch):
+    Path("counter.py").write_text(
+        "def count(*args):\n" + textwrap.indent(COUNT + "\nreturn result", "    ")
+    )
+    monkeypatch.syspath_prepend(os.getcwd())
+    body = "import counter\nreturn counter.count(args[0])"
+    assert f"read=[{database!r}]" in str(failure(body, database, imports=["counter"]))
+    assert run(body, database, imports=["counter"], read=[database]) == 1

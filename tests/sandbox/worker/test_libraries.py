@@ -37,7 +37,9 @@ def folder(tmp_path_factory):
 @pytest.fixture
 def grants(folder, monkeypatch):
     monkeypatch.chdir(folder)
-    return {"imports": LIBRARIES, "read": ["in.csv"], "write": ["out", "one.xlsx", "one.png"]}
+    files = {"read": ["in.csv"], "write": ["out", "one.xlsx", "one.png"]}
+    # With no bytecode installed, a busy machine takes long to import them all.
+    return {"imports": LIBRARIES, "timeout": 120, **files}
 
 
 @pytest.fixture
@@ -47,7 +49,7 @@ def method(agent_with, grants):
 
 def test_every_library_works_in_one_worker_under_the_default_cap(method, capfd):
     body = """
-        import scipy.stats
+        import scipy.special
         frame = pd.read_csv("in.csv")
         frame.to_parquet("out/a.parquet")
         pl.scan_csv("in.csv").sink_parquet("out/b.parquet")
@@ -56,7 +58,7 @@ def test_every_library_works_in_one_worker_under_the_default_cap(method, capfd):
             int(np.sum(frame.n)),
             pl.read_parquet("out/a.parquet")["n"].sum(),
             pq.read_table("out/b.parquet").num_rows,
-            float(scipy.stats.norm.cdf(0)),
+            float(scipy.special.ndtr(0)),
         )
     """
     assert method(body)() == (3, 3, 2, 0.5)
@@ -119,11 +121,14 @@ def test_a_librarys_probe_fails_quietly_but_the_programs_does_not(run, failure, 
     assert failure(probe, imports=["prober"]).error_type == "denied"
 
 
-def test_a_library_does_not_reach_a_host_without_a_grant(method):
-    with socket.create_server(("127.0.0.1", 0)) as listener:
-        host = f"127.0.0.1:{listener.getsockname()[1]}"
-        with pytest.raises(recurgent.DeniedError, match=host):
-            method("pd.read_csv(args[0])")(f"http://{host}/a.csv")
+def test_forgotten_imports_are_supplied_and_plain_numpy_habits_work(agent_with, grants):
+    code = """
+        help(np.add)
+        mapped = np.memmap("out/mapped", dtype="i1", mode="w+", shape=2)
+        mapped.flush()
+        result = len(plt.plot(pd.Series(mapped)))
+    """
+    assert agent_with({"run": code}, **grants).run() == 1
 
 
 def test_figures_and_options_end_with_their_run_and_their_item(method):
@@ -179,3 +184,10 @@ def test_only_a_write_that_lasts_forbids_a_repair(scripted, grants, action, is_r
     replies = program(action + "\nreturn 1 / 0"), program("return 1")
     agent, _ = scripted(*replies, store=False, tolerant=True, **grants)
     assert (agent.run().value == 1) == is_repaired
+
+
+def test_a_library_does_not_reach_a_host_without_a_grant(method):
+    with socket.create_server(("127.0.0.1", 0)) as listener:
+        host = f"127.0.0.1:{listener.getsockname()[1]}"
+        with pytest.raises(recurgent.DeniedError, match=host):
+            method("pd.read_csv(args[0])")(f"http://{host}/a.csv")

@@ -109,8 +109,8 @@ class _Template:
             # Each try needs new sockets: a template can die after giving the last to a worker.
             ours, theirs = socket_pair()
             with theirs, self._lock:
-                if self._running and self._root and not os.path.isdir(self._root):
-                    self.shut_down()  # Something has cleaned the system's temporary folder.
+                if self._running and self._root and not temporary.is_intact(self._root):
+                    self.shut_down()
                 self._running = running = self._running or self._start()
                 if pid := self._order(0, [theirs.fileno()]):
                     folder = temporary.make(self._root)

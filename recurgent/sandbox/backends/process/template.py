@@ -9,6 +9,7 @@ import importlib.machinery
 import importlib.util
 import os
 import signal
+import site
 import socket
 import sys
 from pathlib import Path
@@ -36,6 +37,7 @@ def main(control_descriptor: int, temporary_root: str) -> None:
         linux.adopt_orphans()
     # Formatting a traceback reads the source of every frame, this package's included.
     libraries = [*lockdown.system_paths(), _SANDBOX_FOLDER]
+    site.sethelper()  # Python started without `site`, which is what defines `help`.
     _hide_environment()
     gc.freeze()
     workers: set[int] = set()

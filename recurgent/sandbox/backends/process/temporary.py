@@ -10,6 +10,8 @@ import contextlib
 import os
 import stat
 
+_UNLISTABLE = 0o300
+
 
 def make_root() -> str:
     """The folder for all of a template's workers, or "" on a machine with nowhere to write."""
@@ -17,10 +19,21 @@ def make_root() -> str:
 
     try:
         root = os.path.realpath(tempfile.mkdtemp(prefix="recurgent-"))
-        os.chmod(root, 0o300)
+        os.chmod(root, _UNLISTABLE)
+        if not is_intact(root):  # This file system keeps no modes.
+            os.rmdir(root)
     except OSError:
         return ""
-    return root
+    return root if is_intact(root) else ""
+
+
+def is_intact(root: str) -> bool:
+    """Something may have cleaned the system's temporary folder, or put another in this place."""
+    try:
+        found = os.lstat(root)
+    except OSError:
+        return False
+    return (found.st_mode, found.st_uid) == (stat.S_IFDIR | _UNLISTABLE, os.geteuid())
 
 
 def make(root: str) -> str:

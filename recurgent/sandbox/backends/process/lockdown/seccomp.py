@@ -18,7 +18,7 @@ access:21:- faccessat:269:48 faccessat2:439:439 readlink:89:- readlinkat:267:78 
 getcwd:79:17 chdir:80:49 fsync:74:82 fdatasync:75:83 ftruncate:77:46 sendfile:40:71
 mkdir:83:- mkdirat:258:34 rmdir:84:- unlink:87:- unlinkat:263:35
 rename:82:- renameat:264:38 renameat2:316:276
-mmap:9:222 mprotect:10:226 munmap:11:215 brk:12:214 mremap:25:216 madvise:28:233
+mmap:9:222 mprotect:10:226 munmap:11:215 brk:12:214 mremap:25:216 madvise:28:233 msync:26:227
 rt_sigaction:13:134 rt_sigprocmask:14:135 rt_sigreturn:15:139 sigaltstack:131:132
 poll:7:- ppoll:271:73 select:23:- pselect6:270:72 eventfd2:290:19
 epoll_create1:291:20 epoll_ctl:233:21 epoll_wait:232:- epoll_pwait:281:22
