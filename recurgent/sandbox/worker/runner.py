@@ -35,6 +35,8 @@ BATCH_SECONDS = 0.2
 _OUTPUT_LIMIT = 100_000
 _MESSAGE_LIMIT = 2000
 _METHOD_PREFIX = "method "
+# These need no import of a package: a frame that is passed in can draw itself.
+_LIBRARY_WORDS = ("sqlite3", "plot", ".hist")
 
 
 class Compiled(NamedTuple):
@@ -47,6 +49,8 @@ class Compiled(NamedTuple):
     called_on_self: frozenset[str]
     has_variables: bool
     traces: traces.Traces
+    #: Whether an item may leave a figure, an option or a connection for the next.
+    uses_libraries: bool
 
 
 def compile_program(source: Source, adapt: Callable[[ast.Module], None]) -> Compiled:
@@ -71,7 +75,9 @@ def compile_program(source: Source, adapt: Callable[[ast.Module], None]) -> Comp
     code = compile(tree, PROGRAM_FILE, "exec", dont_inherit=True)
     has_variables = bool(top_level.variables(tree))
     called = frozenset(source.called_on_self)
-    return Compiled(code, source.entry, methods, called, has_variables, traces.of(source.code))
+    left = traces.of(source.code)
+    uses_libraries = left.uses_packages or any(word in source.code for word in _LIBRARY_WORDS)
+    return Compiled(code, source.entry, methods, called, has_variables, left, uses_libraries)
 
 
 class Stopped(BaseException):
@@ -114,7 +120,7 @@ class ProgramRunner:
         #: Told of each run, with the host's working folder if that has changed.
         self.before_run: Callable[[str | None], None] = lambda folder: None
         #: Told before each item of a batch. True means that the program must be loaded anew.
-        self.before_item: Callable[[], bool] | None = None
+        self.before_item: Callable[[], bool] = lambda: False
         self.after_run: Callable[[], None] = lambda: None
         #: May change a program's syntax tree before it is compiled.
         self.adapt: Callable[[ast.Module], None] = lambda tree: None
@@ -196,12 +202,12 @@ class ProgramRunner:
         def run_item(item: Any) -> Any:
             if program.traces.seeds and results:
                 self._generators.reseed()
-            was_reset = results and self.before_item and self.before_item()
+            was_reset = results and program.uses_libraries and self.before_item()
             is_loaded_anew = was_reset or program.has_variables or program.traces.seeds
             return (self._load(program) if is_loaded_anew else method)(item, *rest, **kwargs)
 
         is_simple = not (rest or kwargs or program.has_variables or program.traces.seeds)
-        is_simple = is_simple and not self.before_item
+        is_simple = is_simple and not program.uses_libraries
         items = values[count + len(kwargs) :]
         self._perform_batch(method if is_simple else run_item, items, results)
         if self._compound and not job.numbered:
