@@ -21,6 +21,9 @@ from .refusals import Refusal, is_by_a_library
 #: Opens a journal with the given flags, or with None removes it. Gives a descriptor, or 0.
 Journals = Callable[[str, int | None], int]
 
+# Only the garbage collector closes a dropped connection, and a worker has few files to spare.
+_COLLECT_AT = 32
+
 
 class Databases:
     """The SQLite files and connections of a worker's current run."""
@@ -43,6 +46,8 @@ class Databases:
 
         @functools.wraps(connect)
         def connect_for_this_run(*args: Any, **options: Any) -> Any:
+            if len(self._connections) % _COLLECT_AT == _COLLECT_AT - 1:
+                gc.collect()
             connection = connect(*args, **({"factory": kind} if len(args) < 6 else {}) | options)
             if is_by_a_library():
                 self._may_be_open = True
@@ -52,14 +57,22 @@ class Databases:
 
         sqlite3.connect = connect_for_this_run
 
-    def close(self) -> None:
-        """A connection that a run leaves open would keep its locks while the worker is idle."""
-        for connection in [*self._connections] if self._connections else ():
+    def close_connections(self) -> bool:
+        """Close those that the program has left open, and tell whether it had any."""
+        connections = [*self._connections] if self._connections else []
+        for connection in connections:
             try:
                 connection.close()
             except Exception:  # It belongs to another thread.
                 self._may_be_open = True
             self._connections.discard(connection)
+        return bool(connections)
+
+    def end_run(self) -> None:
+        """An open connection would keep its locks while the worker is idle."""
+        if not self._callbacks:
+            return
+        self.close_connections()
         if self._may_be_open:
             self._may_be_open = False
             gc.collect()

@@ -51,8 +51,11 @@ def prepare(
         if folder and "tempfile" in sys.modules:
             _empty(scratch)
 
-    runner.before_run, runner.after_run = before_run, databases.close
-    runner.before_item = settings.restore if settings else None
+    def before_item() -> bool:
+        return databases.close_connections() | bool(settings and settings.restore())
+
+    runner.before_run, runner.before_item = before_run, before_item
+    runner.after_run = databases.end_run
 
 
 def _copy_only_content(shutil: Any) -> None:

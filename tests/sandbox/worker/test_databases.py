@@ -11,6 +11,8 @@ from pathlib import Path
 
 import pytest
 
+import recurgent
+
 CONNECT = "import sqlite3\nwith sqlite3.connect(args[0]) as db:\n    "
 COUNT = CONNECT + "result = db.execute('select count(*) from t').fetchone()[0]"
 ADD = CONNECT + "db.execute('insert into t values (1)')"
@@ -177,3 +179,16 @@ def test_a_database_that_a_library_opens_needs_its_grant(run, failure, database,
     body = "import counter\nreturn counter.count(args[0])"
     assert f"read=[{database!r}]" in str(failure(body, database, imports=["counter"]))
     assert run(body, database, imports=["counter"], read=[database]) == 1
+
+
+def test_connections_that_are_never_closed_do_not_run_out(agent_with, database):
+    loop = "for _ in range(300): sqlite3.connect(args[0]).execute('select * from t')"
+    top_level = """
+        import sqlite3
+        db = sqlite3.connect("app.db")
+        def add(self, n): return db.execute("select count(*) + ? from t", [n]).fetchone()[0]
+    """
+    agent = agent_with({"count": COUNT, "loop": loop, "add": top_level}, read=[database])
+    assert recurgent.map(agent.count, [database] * 300) == [1] * 300
+    assert recurgent.map(agent.add, range(4)) == [1, 2, 3, 4]
+    assert agent.loop(database) is None
