@@ -90,6 +90,9 @@ class WorkerRequests(Host):
                 args, kwargs, trees = [None] * len(args), dict.fromkeys(kwargs), trees and []
             elif items:
                 args = [None, *args[1:]]
+        if internals.codec.libraries:
+            passed = [args, kwargs, trees, numbered]
+            args, kwargs, trees, numbered = libraries.as_written_for(self._bound, passed)
         agent = internals.number, internals.label
         return Job(agent, args, kwargs, state, tools, types, trees, numbered)
 
@@ -123,6 +126,8 @@ class WorkerRequests(Host):
         token = current.set(self._call)
         try:
             reply = super().serve(operation, parameters)
+            if operation == "get":
+                reply = libraries.as_written_for(self._bound, reply)
             libraries.require_loadable(self.profile, self._internals, operation, reply)
             return reply
         finally:

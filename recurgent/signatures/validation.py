@@ -15,7 +15,7 @@ from ..sandbox.shared.objects import as_plain, libraries_in
 from ..storage import secret_names
 from ..storage.redaction import MASK, Redactor
 from .previews import preview
-from .secret_values import learn
+from .secret_values import COLLECTIONS, learn
 
 _PROBLEMS_SHOWN = 4
 _REMARKS = (
@@ -64,7 +64,10 @@ class Expectation:
             self._check_schema(jsonable(value))
             return value
         try:
-            return self._adapter.validator.validate_python((value,), strict=strict)[0]
+            checked = self._adapter.validator.validate_python((value,), strict=strict)[0]
+            if checked is value or not _is_mistaken_frame(value, checked):
+                return checked
+            raise TypeError("a frame is not a collection of items")
         except Exception as error:
             mismatch = _mismatch(error, value, self._name)
         if "numpy" in libraries_in([value]):  # An array may be meant as a list of plain numbers.
@@ -97,6 +100,12 @@ class Expectation:
             if redact.hides(problem.instance, name):
                 said = said.replace(repr(problem.instance), repr(MASK))
             raise Mismatch(f"{problem.json_path}: {redact(said)[-500:]}")
+
+
+def _is_mistaken_frame(value: Any, checked: Any) -> bool:
+    """pydantic makes a list of anything iterable, which of a frame gives only its columns."""
+    is_frame = data.library_of(type(value)) and hasattr(type(value), "columns")
+    return bool(is_frame) and isinstance(checked, COLLECTIONS)
 
 
 def jsonable(value: Any) -> Any:

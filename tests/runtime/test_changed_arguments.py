@@ -1,5 +1,6 @@
 """Arguments that a program changes in place, and objects that have more than one name."""
 
+import collections
 import copy
 import json
 from collections import Counter, OrderedDict, defaultdict, deque
@@ -9,7 +10,6 @@ from dataclasses import dataclass, field
 from datetime import date
 from types import SimpleNamespace
 
-import numpy as np
 import pydantic
 import pytest
 
@@ -189,7 +189,7 @@ def test_a_change_that_cannot_reach_the_caller_is_an_error(scripted):
     with pytest.raises(UsageError, match=r"`user`.*Pass a User"):
         agent.rename({"name": "a"})
     with pytest.raises(UsageError, match="Pass a list"):
-        scripted(method("x.sort()"))[0].f(np.array([2, 1]))
+        scripted(method("x.sort()"))[0].f(collections.UserList([2, 1]))
     with pytest.raises(RecurgentError, match="frozen"):
         scripted(method("x.x = 2"), role="other", max_attempts=1)[0].f(Point(1))
 

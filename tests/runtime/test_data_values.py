@@ -66,6 +66,7 @@ def test_an_array_is_new_also_under_any_and_in_the_state():
 def test_a_program_for_a_number_serves_numpys(scripted, log_lines):
     agent, _ = scripted(DOUBLE)
     assert (agent.scale(3), agent.scale(np.int64(3)), agent.scale(np.float32(0.5))) == (6, 6, 1)
+    assert agent.scale(np.int64(2**62)) == 2**63
     assert (log_lines()[1]["args"], log_lines()[1]["result"]) == ([3], 6)
 
 
@@ -270,6 +271,8 @@ def test_annotations_and_doctests():
     assert got == ["list", "int", "int", "bool", "float"]
     with pytest.raises(RecurgentError, match="does not fit its annotation"):
         sums.twice([1.0])
+    with pytest.raises(RecurgentError, match="a frame is not a collection"):
+        sums.types(pd.DataFrame([[5, 6]]), 1, True, 1.0)
 
 
 def test_a_pickled_agent_keeps_its_frames_and_calls(scripted):
@@ -358,3 +361,16 @@ def test_a_method_is_a_function_to_the_libraries(scripted, use):
     agent, _ = scripted(*[code] * 3)
     df = pd.DataFrame({"key": [1, 1, 2], "n": [1, 2, 3]})
     assert repr(USES[use](agent.clean, df)) == repr(USES[use](names["clean"], df))
+
+
+def test_an_export_treats_frames_and_arrays_as_its_agent_does(scripted):
+    mark = "def mark(self, v):\n    v[{}] = 9\n    return {}"
+    agent, _ = scripted(mark.format("'x'", "pd.concat([v])"), mark.format("[0]", "v.view()"))
+    agent.mark(frame())
+    agent.mark(np.arange(2))
+    exec(recurgent.export(agent), names := {"__name__": "exported"})
+    df, array = frame(), np.arange(2)
+    assert names["Helper"]().mark(df)["x"].tolist() == [9, 9, 9]
+    assert names["Helper"]().mark(array).tolist() == [9, 1]
+    assert_frame_equal(df, frame())
+    assert array.tolist() == [0, 1]

@@ -16,8 +16,13 @@ def _has_kinds(value: Any, kinds: dict[str, list[str]], place: str = "") -> bool
     is_sequence = isinstance(value, list | tuple | set | frozenset | deque)
     if value is None or ((is_sequence or isinstance(value, dict)) and not value):
         return True
+    library = type(value).__module__.partition(".")[0]
+    if library == "numpy" and not hasattr(value, "__len__") and hasattr(value, "item"):
+        value, library = value.item(), ""
     name = "path" if isinstance(value, PurePath) else type(value).__name__.lower()
     name = {"int": "number", "float": "number", "simplenamespace": "namespace"}.get(name, name)
+    if library in ("numpy", "pandas", "polars", "pyarrow"):
+        name = {"timestamp": "datetime", "timedelta": name}.get(name, f"{library}.{name}")
     if name not in map(str.lower, kinds.get(place, [name])):
         return False
     if isinstance(value, dict):

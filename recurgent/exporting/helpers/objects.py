@@ -2,6 +2,7 @@
 
 import dataclasses
 import operator
+import pickle
 from collections import deque
 from copy import copy as _shallow_copy
 from types import SimpleNamespace
@@ -24,17 +25,27 @@ def _named_parts(value: Any) -> Any:
     return {field.name: getattr(value, field.name, None) for field in dataclasses.fields(kind)}
 
 
+def _is_data(value: Any) -> bool:
+    """Whether it is a frame or an array that can change. Its one part is its pickle."""
+    is_ours = type(value).__module__.partition(".")[0] in ("numpy", "pandas", "polars")
+    return is_ours and type(value).__name__ in ("ndarray", "DataFrame", "Series")
+
+
 def _parts_of(value: Any) -> list[Any]:
     """What the value holds directly. A mapping gives its keys, and then their values."""
     if isinstance(value, str | int | float | None):
         return []
     if isinstance(value, list | tuple | set | frozenset | deque | bytearray):
         return [*value]
+    if _is_data(value):
+        return [pickle.dumps(value)]
     named = _named_parts(value) or {}
     return [*named, *named.values()]
 
 
 def _are_same(these: list[Any], those: list[Any]) -> bool:
+    if len(these) == 1 and type(these[0]) is bytes and [*map(type, those)] == [bytes]:
+        return these == those
     return len(these) == len(those) and all(map(operator.is_, these, those))
 
 
@@ -45,6 +56,13 @@ def _put_parts(value: Any, parts: list[Any]) -> Any:
     if isinstance(value, list | set | deque | bytearray):
         value.clear()
         (value.update if isinstance(value, set) else value.extend)(parts)
+        return value
+    if _is_data(value):
+        source = pickle.loads(parts[0])
+        if hasattr(value, "__dict__"):
+            vars(value).update(vars(source))
+        else:
+            value[...] = source
         return value
     named, half = _named_parts(value), len(parts) // 2
     named.clear()

@@ -100,6 +100,16 @@ def loading(internals: AgentInternals) -> Profile:
     return profile._replace(grants=profile.grants._replace(imports=imports))
 
 
+def as_written_for(bound: BoundCall, trees: Any) -> Any:
+    """A method that was written without numpy gets plain numbers, as numpy's would overflow."""
+    codec = bound.internals.codec
+    if "numpy" not in codec.libraries:
+        return trees
+    stored = map(of_stored, bound.method_store.recent_programs())
+    known = Grants(imports=(*codec.importable.get(bound.method, set()).union(*stored),))
+    return trees if known.allows_import("numpy") else data_trees.with_plain_numbers(trees)
+
+
 def from_host_code(profile: Profile, value: Any) -> Any:
     """A tool's result. It has lists in place of arrays where the worker cannot load numpy."""
     is_lost = "numpy" in sys.modules and not profile.grants.allows_import("numpy")

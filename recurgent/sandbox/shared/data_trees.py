@@ -35,6 +35,15 @@ def libraries(tree: Any, of_scalars: bool = True) -> set[str]:
     return {part["$"].partition(".")[0] for part in found}
 
 
+def with_plain_numbers(tree: Any) -> Any:
+    """The tree with Python's numbers in place of numpy's, except within frames and arrays."""
+    if is_data(tree):
+        return tree["v"][1] if tree["$"] == "numpy.number" else tree
+    if type(tree) is dict:
+        return {key: with_plain_numbers(item) for key, item in tree.items()}
+    return type(tree)(map(with_plain_numbers, tree)) if type(tree) in (list, tuple) else tree
+
+
 def raw_size(tree: Any) -> int:
     return sum(len(part) for part in _parts(tree) if type(part) is bytes)
 

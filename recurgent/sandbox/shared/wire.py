@@ -16,7 +16,7 @@ import functools
 import ipaddress
 import json
 from collections import Counter, OrderedDict, UserList, UserString, defaultdict, deque
-from collections.abc import Callable, Mapping, MappingView, Sequence
+from collections.abc import Callable, Iterator, Mapping, MappingView, Sequence
 from decimal import Decimal
 from fractions import Fraction
 from itertools import chain
@@ -177,7 +177,8 @@ class Codec:
             return self._pack(_in_zone(zones.standard, value))
         if isinstance(value, MappingView):
             return self._pack_all([*value])  # type: ignore[misc]
-        if data.library_of(type(value)) and not data.is_lazy(type(value)):
+        is_other = isinstance(value, list | dict | tuple | Iterator) or data.is_lazy(type(value))
+        if data.library_of(type(value)) and not is_other:
             return self.pack_data(value)
         if pydantic_values.name_of(value):
             tag, parts = pydantic_values.take_apart(value)

@@ -82,6 +82,10 @@ VALUES = [
     np.arange(24).reshape(2, 3, 4).T,
     np.arange(9, dtype=">i2")[::2],
     np.array(5),
+    np.rec.array([(1, 2.5)], names="a,b"),
+    np.eye(2).view(np.matrix),
+    FRAME.dtypes,
+    POLARS.dtypes,
     np.empty((0, 3)),
     np.array([[None, "a"], [(1,), 2.5]], object),
     np.array(["a", "bc"], np.dtypes.StringDType()),
@@ -198,6 +202,11 @@ def test_a_lazy_frame_is_refused_as_an_argument_and_collected_as_a_result(run):
     with pytest.raises(UsageError, match=r"\.collect\(\)"):
         run("return 1", POLARS.lazy())
     assert_identical(run("return args[0].lazy().select('n')", POLARS), POLARS.select("n"))
+
+
+def test_a_librarys_own_containers_cross_as_their_base(run):
+    body = "return args[0].index.names, args[0].groupby('int').groups.keys(), args[1].flat"
+    assert run(body, FRAME, np.eye(1)) == ([None], [1, 2, 3], [1])
 
 
 def compressed():

@@ -158,7 +158,7 @@ def test_an_installed_package_needs_a_grant(run, failure):
     pytest.importorskip("numpy")
     body = "import numpy\nreturn numpy.linalg.inv(numpy.eye(2) * 2)"
     assert "imports=['numpy']" in str(failure(body))
-    assert run(body, imports=["numpy"]) == [[0.5, 0], [0, 0.5]]
+    assert run(body, imports=["numpy"]).tolist() == [[0.5, 0], [0, 0.5]]
 
 
 @pytest.mark.parametrize(

@@ -20,6 +20,10 @@ FAMILIES |= {"b": "bool", "c": "complex", "S": "bytes", "M": "datetime", "m": "t
 
 
 def take_apart(value: Any) -> tuple[str, list[Any]]:
+    if isinstance(value, np.dtype):
+        return "dtype", [np.empty(0, value)]
+    if isinstance(value, np.recarray | np.matrix):
+        return "matrix" if isinstance(value, np.matrix) else "recarray", [np.asarray(value)]
     if isinstance(value, np.generic):
         if value.dtype.kind in "biu" or value.dtype.char in "efd":
             return "number", [value.dtype.str, value.item()]
@@ -69,10 +73,14 @@ def build(form: str, parts: list[Any]) -> Any:
         case "number", [str(dtype), int() | float() as number]:
             require(_dtype(dtype).kind in "biuf", "this is no number")
             return _dtype(dtype).type(number)
+        case "dtype", [np.ndarray() as array]:
+            return array.dtype
+        case "matrix" | "recarray", [np.ndarray() as array]:
+            return array.view(getattr(np, form))
         case "text", [str(text)]:
             return np.str_(text)
-        case "scalar", [str(), np.ndarray(ndim=0) as array] if array.dtype.kind != "O":
-            return array[()]
+        case "scalar", [str(name), np.ndarray(ndim=0) as array] if array.dtype.kind != "O":
+            return (array.view(np.recarray) if name == "record" else array)[()]
         case "masked", []:
             return np.ma.masked
         case "MaskedArray", [np.ndarray() as array, None | np.ndarray() as mask, fill, bool(hard)]:

@@ -36,6 +36,8 @@ def take_apart(value: Any) -> tuple[str, list[Any]]:
             return "Index", [_values(value), value.name, value.freq if is_timed else None]
         case pd.api.extensions.ExtensionArray():
             return _take_array_apart(value)
+        case pd.api.extensions.ExtensionDtype():
+            return "dtype", [pd.array([], value)]
         case pd.Timestamp():
             return "Timestamp", [value.asm8, value.tz]
         case pd.Timedelta():
@@ -112,6 +114,8 @@ def build(form: str, parts: list[Any]) -> Any:
             with contextlib.suppress(ValueError):  # pandas can keep a freq that no longer fits.
                 made = made if freq is None else type(made)(made, freq=freq)
             return made
+        case "dtype", [array]:
+            return _flat(array).dtype
         case "Timestamp", [np.datetime64() as moment, zone]:
             return _in_zone(pd.Timestamp(moment), zone)
         case "Timedelta", [np.timedelta64() as span]:

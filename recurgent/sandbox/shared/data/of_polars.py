@@ -14,6 +14,8 @@ _FAMILIES = {"String": "str", "Boolean": "bool"}
 
 
 def take_apart(value: Any) -> tuple[str, list[Any]]:
+    if isinstance(value, pl.DataType):
+        return "dtype", [pl.Series(dtype=value)]
     if not isinstance(value, pl.DataFrame | pl.Series):
         raise refuse(value)
     frame, sink = _frame(value), io.BytesIO()
@@ -28,6 +30,8 @@ def _frame(value: Any) -> Any:
 
 
 def build(form: str, parts: list[Any]) -> Any:
+    if form == "dtype":
+        return pl.Series(*parts).dtype
     require(form in ("DataFrame", "Series"), "this is no value of polars")
     ipc.check(*parts)
     try:
