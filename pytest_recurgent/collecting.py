@@ -1,4 +1,4 @@
-"""Makes a test of each declared method in a project."""
+"""Makes a test of each declared method and plain function in a project."""
 
 from __future__ import annotations
 
@@ -95,7 +95,7 @@ class AgentFile(pytest.File):
         super().__init__(**options)
         self.collecting = collecting
 
-    def collect(self) -> Iterator[AgentClass]:
+    def collect(self) -> Iterator[AgentClass | DeclaredMethod]:
         path, collecting = self.path.resolve(), self.collecting
         collecting.collected.add(path)
         try:
@@ -106,7 +106,10 @@ class AgentFile(pytest.File):
         except RecurgentError as error:
             raise self.CollectError(str(error)) from error
         for kind in _classes_of(module):
-            yield AgentClass.from_parent(self, name=kind.__qualname__, kind=kind)
+            if function := kind._declaration.function:
+                yield DeclaredMethod.from_parent(self, name=function, kind=kind)
+            else:
+                yield AgentClass.from_parent(self, name=kind.__qualname__, kind=kind)
 
 
 class AgentClass(pytest.Collector):

@@ -32,9 +32,10 @@ if TYPE_CHECKING:
     from .runtime.functions import teach as teach
     from .runtime.functions import usage as usage
     from .runtime.llm.spending import Usage as Usage
+    from .runtime.plain_functions import function as function
+    from .runtime.plain_functions import judge as judge
     from .settings import Budget as Budget
     from .settings import default_log_path as default_log_path
-    from .signatures.declaration import judge as judge
     from .tools.mcp_client.client import McpServer as McpServer
 else:
     # A sandbox worker and an editor hook import this package too, and need almost none of it.
@@ -53,8 +54,8 @@ else:
             "runtime.awaitable": "aio",
             "runtime.functions": "ask teach usage",
             "runtime.llm.spending": "Usage",
+            "runtime.plain_functions": "function judge",
             "settings": "Budget default_log_path",
-            "signatures.declaration": "judge",
             "tools.mcp_client.client": "McpServer",
         },
     )

@@ -124,7 +124,8 @@ class Method:
                 old_programs and self.requests and not Subject(self._internals).programs(self._name)
             )
             kind = type(self._internals.agent)
-            command = f"recurgent programs approve {kind.__module__}:{kind.__name__} {self._name}"
+            target = kind._declaration.function or f"{kind.__name__} {self._name}"
+            command = f"recurgent programs approve {kind.__module__}:{target}"
             way_out = f"\nIf the stored program is still right, run `{command}`." * bool(
                 is_outdated
             )

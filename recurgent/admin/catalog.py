@@ -49,13 +49,14 @@ def label(method_store: MethodStore) -> str:
 def method_stores(
     store: Store, role: str | None = None, method: str | None = None
 ) -> list[MethodStore]:
-    """A role goes by its text or its class's name, in any case. Raises if nothing matches."""
+    """A role goes by its text, class, function or module, in any case. Raises if nothing matches."""
     everything = store.method_stores()
     for fault in [*store.damaged, *(f for each in everything for f in each.contents.faults)]:
         notice_once(fault)
 
     def names(each: MethodStore) -> set[str]:
-        return {name.lower() for name in (each.key.role, label(each), class_name(each.key.role))}
+        own = each.record.owner.get("function") or class_name(each.key.role)
+        return {name.lower() for name in (each.key.role, label(each), own)}
 
     found = [each for each in everything if role in (None, each.key.role)]
     found = found or [each for each in everything if str(role).lower() in names(each)]
@@ -88,6 +89,7 @@ def method_stores_of(internals: AgentInternals) -> list[MethodStore]:
             has_any_shape = "header" not in each.record.contract
         origin = internals.origin(method)
         is_own_class = origin and each.record.owner.get("name") == origin.name
+        is_own_class = is_own_class and not internals.declaration.function
         if has_any_shape and (is_own_class or each.key.role == internals.stored_role):
             shapes.add((method, each.key[2:4]))
     return [internals.method_store(*each) for each in sorted(shapes)]
@@ -107,7 +109,8 @@ def without_superseded(found: list[MethodStore]) -> list[MethodStore]:
 
     def method_of(each: MethodStore) -> Any:
         contract = each.record.contract
-        terms = contract.get("purpose"), contract.get("deliverable")
+        terms: tuple[Any, ...] = contract.get("purpose"), contract.get("deliverable")
+        terms += (each.record.owner.get("function"),)
         return label(each), each.key.method, *terms, None if "header" in contract else each.key[2:4]
 
     latest = {method_of(each): each for each in sorted(found, key=lambda each: each.age)}

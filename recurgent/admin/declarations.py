@@ -16,6 +16,7 @@ from types import ModuleType
 from typing import Any
 
 from ..errors import UsageError
+from ..runtime import plain_functions
 from ..runtime.agent import Agent
 from ..runtime.internals import AgentInternals
 from ..sandbox.shared.objects import copy_of
@@ -31,7 +32,7 @@ class Loaded:
     files: list[Path]
     #: The package's folder, if a package was named.
     folder: Path | None
-    #: The agent classes that the modules define, or the one that was named.
+    #: The agent classes that the modules define, with those behind plain functions, or the one that was named.
     classes: list[type[Agent]]
     #: The other agent classes among their names.
     imported: list[type[Agent]]
@@ -54,7 +55,8 @@ class Loaded:
         by_name = {module.__name__: module for module in modules}
         values = {id(it): it for module in by_name.values() for it in _values(module, by_name)}
         instances = [it for it in values.values() if issubclass(type(it), Agent)]
-        agents = dict.fromkeys(filter(is_agent_class, [*values.values(), *map(type, instances)]))
+        kinds = [*map(kind_of, values.values()), *map(type, instances)]
+        agents = dict.fromkeys(filter(is_agent_class, kinds))
         files = (vars(module).get("__file__") for module in by_name.values())
         return cls(
             [Path(file).resolve() for file in files if file],
@@ -66,7 +68,7 @@ class Loaded:
 
 
 def load(target: str) -> Loaded:
-    """Import MODULE or MODULE:CLASS. MODULE is a dotted name or a path, of a file or a package."""
+    """Import MODULE or MODULE:NAME. MODULE is a dotted name or a path, of a file or a package."""
     place, _, name = target.rpartition(":")
     if not (place and name.isidentifier()):
         place, name = target, ""
@@ -87,6 +89,11 @@ def load(target: str) -> Loaded:
         if file.name != "__main__.py"  # To import it is to run the application.
     ]
     return Loaded.of([module, *inner], folders[0] if folders else None)
+
+
+def kind_of(value: Any) -> Any:
+    """The agent class behind a plain function. Any other value is given back."""
+    return found.kind if (found := plain_functions.behind(value)) else value
 
 
 def is_agent_class(value: Any) -> bool:
@@ -159,6 +166,7 @@ def other_agents_frozen(instances: list[Agent], frozen: bool | str) -> Iterator[
 
     with contextlib.ExitStack() as stack:
         stack.enter_context(mock.patch.dict(os.environ, RECURGENT_FROZEN=str(frozen)))
+        stack.enter_context(mock.patch.object(plain_functions, "forced_frozen", frozen))
         for internals in (agent._internals for agent in instances):
             settings = dataclasses.replace(
                 internals.settings, **parsing.parse_all({"frozen": frozen})
@@ -180,7 +188,8 @@ def _made(kind: type[Agent], overrides: dict[str, Any]) -> AgentInternals:
             except Exception as error:
                 problem = f"{type(error).__name__}: {error}"
                 raise UsageError(f"{kind.__name__}() cannot be made: {problem}") from error
-    return _without_init(kind, kind._declaration.role, Settings.resolve(overrides))
+    settings = Settings.resolve(kind._with_keywords(overrides))
+    return _without_init(kind, kind._declaration.role, settings)
 
 
 def _needs_arguments(kind: type[Agent]) -> bool:
@@ -198,14 +207,14 @@ def _without_init(kind: type[Agent], role: str, settings: Settings) -> AgentInte
 
 
 def _only(module: ModuleType, name: str, target: str) -> Loaded:
-    kind, loaded = getattr(module, name, None), Loaded.of([module])
+    kind, loaded = kind_of(getattr(module, name, None)), Loaded.of([module])
     if kind is None:
         raise UsageError(f"{target} cannot be loaded: {module.__name__} has no `{name}`.")
     if isinstance(kind, Agent):
         loaded.instances = [kind]
         kind = type(kind)
     if not (isinstance(kind, type) and issubclass(kind, Agent)):
-        raise UsageError(f"{target} is not a subclass of Agent.")
+        raise UsageError(f"{target} is not a subclass of Agent, nor a @recurgent.function.")
     others = [each for each in (*loaded.classes, *loaded.imported) if each is not kind]
     return dataclasses.replace(loaded, classes=[kind], imported=others, is_one_class=True)
 

@@ -30,9 +30,11 @@ class _Keeper:
         raise ProviderError("an example needs a model. Run `recurgent programs build`.")
 
 
-def keep(loaded: Loaded, method: str, overrides: dict[str, Any]) -> list[Listing]:
+def keep(loaded: Loaded, method: str | None, overrides: dict[str, Any]) -> list[Listing]:
     """The method's programs, once they are confirmed for its declaration and pass its examples."""
     [kind] = loaded.classes
+    if not (method := method or kind._declaration.function):
+        raise UsageError(f"Name the method of {kind.__name__} whose program is to be kept.")
     if method not in kind._declaration.methods:
         raise UsageError(f"{kind.__name__} declares no method {method!r}.")
     overrides = overrides | {"frozen": False, "log": False, "max_attempts": 1, **UNOBSERVED}

@@ -62,11 +62,16 @@ def _is_from(
 def _is_out_of_reach(
     method_store: MethodStore, kinds: list[type[Agent]], base: Path | None
 ) -> bool:
-    """Whether its class is in the source, though no import makes it, as in a function."""
+    """Whether its class or function is in the source, though no import gives it a name."""
     name, file = (method_store.record.owner.get(fact) for fact in ("name", "file"))
-    if not (base and file) or any(kind.__name__ == name for kind in kinds):
+    function = method_store.record.owner.get("function", "")
+    is_made = any((it.__name__, it._declaration.function) == (name, function) for it in kinds)
+    if is_made or not (base and file):
         return False
-    return any(node.name == name for node in Source((base / file).resolve()).classes)
+    source = Source((base / file).resolve())
+    if function:
+        return any(node.name == function for node in source.stubs)
+    return any(node.name == name for node in source.classes)
 
 
 def _is_for_another_agent(method_store: MethodStore, agents: list[AgentInternals]) -> bool:

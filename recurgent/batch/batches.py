@@ -26,6 +26,7 @@ from ..sandbox.shared.objects import ATOMS
 from ..sandbox.shared.wire import Tree, WireError
 from ..signatures.previews import preview
 from ..signatures.validation import Mismatch
+from .columns import Column
 
 FIRST_BATCH, LARGEST_BATCH = 256, 8192
 
@@ -46,10 +47,17 @@ class Batches:
         self._meter = Meter(internals.settings.budget)
         self._tolerant = internals.settings.tolerant and current.get() is None
         self.results: list[Any] = []
+        #: What the items come from, if its missing values are passed over.
+        self.column: Column | None = None
         #: Whether changes in place have been written back to an item.
         self.changes_items = False
         #: How many items the next batch may have.
         self.size = FIRST_BATCH
+
+    def results_in_place(self) -> list[Any]:
+        """The results so far, with one for each missing value of a column."""
+        blank = Outcome("ok") if self._tolerant else None
+        return self.results if self.column is None else self.column.with_blanks(self.results, blank)
 
     def run_here(self, items: list[Any]) -> None:
         start = 0
@@ -195,7 +203,8 @@ class Batches:
         if self._tolerant:
             self.results.append(failed(error))
             return
-        error.index, error.results = len(self.results), self.results
+        results = self.results_in_place()
+        error.index, error.results = len(results), results
         error.args = (f"Item {error.index}, {self._internals.redact(preview(item))}: {error}",)
         raise error
 

@@ -12,9 +12,14 @@ from typing import Any, Protocol
 
 from ..runtime.transaction import answer_drawn_items
 from ..sandbox.shared.objects import ATOMS, copy_of, reuse
+from ..sandbox.shared.sizes import BATCH_BYTES, pieces, size_of
 
 # Drawing from these runs none of the caller's code.
 _COLLECTIONS = (list, tuple, range, str, bytes, set, frozenset, dict, deque)
+
+
+class Unshared:
+    """An iterable whose items nothing changes between their drawing and their calls."""
 
 
 @dataclass
@@ -62,12 +67,14 @@ def draw(items: Iterable[Any], consumer: Consumer) -> Exception | None:
         # A program may add to a list in the state while it is worked through, as in a loop.
         start = 0
         while batch := items[start : start + consumer.room()]:
-            consumer.take(Drawn(batch))
+            for piece in pieces(batch):
+                consumer.take(Drawn(piece))
             start += len(batch)
-    elif type(items) in _COLLECTIONS:
+    elif type(items) in _COLLECTIONS or isinstance(items, Unshared):
         rest = iter(items)
         while batch := [*itertools.islice(rest, consumer.room())]:
-            consumer.take(Drawn(batch))
+            for piece in pieces(batch):
+                consumer.take(Drawn(piece))
     else:
         error = _LazyItems(iter(items), consumer).run()
     consumer.finish()
@@ -105,10 +112,13 @@ class _LazyItems:
         return error
 
     def _draw_some(self) -> bool:
-        room = self._consumer.room()
+        room, size = self._consumer.room(), 0
         for item in self._items:
             self._drawn.append(item)
-            if type(item) not in ATOMS:
+            if type(item) is str:
+                size += len(item)
+            elif type(item) not in ATOMS:
+                size += size_of([item])
                 # The iterable must see a program's changes to an item before it goes on, and the
                 # first mutable item shows whether there are any.
                 if self._consumer.changes_items or not self._has_tried_mutable:
@@ -116,7 +126,7 @@ class _LazyItems:
                     self._catch_up()
                     return True
                 self._copies[len(self._drawn) - 1] = copy_of(item, {}, convert=_frozen_in_time)
-            if len(self._drawn) >= room:
+            if len(self._drawn) >= room or size > BATCH_BYTES:
                 return True
         return False
 
@@ -143,7 +153,8 @@ class _LazyItems:
 
 
 def _frozen_in_time(value: Any) -> Any:
-    """A view or an array as it is now."""
+    """A view, an array or a frame as it is now."""
     if isinstance(value, MappingView):
         return [*value]  # type: ignore[misc]
-    return copy.copy(value) if type(value).__module__ == "numpy" else value
+    is_data = type(value).__module__.partition(".")[0] in ("numpy", "pandas", "polars")
+    return copy.deepcopy(value) if is_data else value

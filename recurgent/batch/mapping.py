@@ -4,9 +4,9 @@ from __future__ import annotations
 
 import contextlib
 from collections import deque
-from collections.abc import Callable, Iterable, Sized
+from collections.abc import Callable, Coroutine, Iterable, Iterator, Mapping, Sequence, Set, Sized, ValuesView
 from concurrent.futures import Executor, Future
-from typing import Any
+from typing import TYPE_CHECKING, Any, Protocol, TypeVar, overload
 
 from ..errors import ExecutionError, UsageError
 from ..notices import Progress, notice_once
@@ -19,22 +19,81 @@ from ..runtime.internals import AgentInternals
 from ..runtime.worker_requests import profile_for
 from ..sandbox.shared.messages import Job
 from ..sandbox.shared.wire import WireError
+from ..signatures.declaration import Declared
+from ..signatures.validation import Mismatch
 from . import remote
 from .batches import FIRST_BATCH, LARGEST_BATCH, Batches, Plan, accept_all
+from .columns import Column
 from .drawing import Drawn, draw
+
+if TYPE_CHECKING:
+    import pandas as pd
+    import pyarrow as pa
 
 BATCHES_IN_FLIGHT = 64
 
 _Submitted = tuple[Plan, Future[remote.BatchResult]]
 
 
-def map(method: Callable[..., Any], items: Iterable[Any], executor: Any = None) -> list[Any]:
+Result = TypeVar("Result")
+Series = TypeVar("Series", covariant=True)
+_Any = Callable[..., Any]
+
+
+# polars is known by its methods, because the class of a missing library would match every value.
+class _PolarsSeries(Protocol[Series]):
+    def alias(self, name: str) -> Series: ...
+    def n_chunks(self) -> int: ...
+
+
+class _PolarsFrame(Protocol[Series]):
+    def to_series(self) -> Series: ...
+    def to_dicts(self) -> Any: ...
+
+
+@overload
+def map(
+    method: Callable[..., Coroutine[Any, Any, Result]],
+    items: Sequence[Any] | Iterator[Any],
+    executor: Any = None,
+) -> list[Result]: ...
+@overload
+def map(
+    method: Callable[..., Result],
+    items: Sequence[Any] | Iterator[Any] | Set[Any] | Mapping[Any, Any] | ValuesView[Any],
+    executor: Any = None,
+) -> list[Result]: ...
+@overload
+def map(
+    method: _Any, items: _PolarsSeries[Series] | _PolarsFrame[Series], executor: Any = None
+) -> Series: ...
+@overload
+def map(method: _Any, items: pd.Series | pd.DataFrame, executor: Any = None) -> pd.Series: ...
+@overload
+def map(method: _Any, items: pd.Index, executor: Any = None) -> pd.Index: ...
+@overload
+def map(method: _Any, items: pa.Array | pa.RecordBatch, executor: Any = None) -> pa.Array: ...
+@overload
+def map(
+    method: _Any, items: pa.ChunkedArray | pa.Table, executor: Any = None
+) -> pa.ChunkedArray: ...
+@overload
+def map(
+    method: Callable[..., Result], items: Iterable[Any], executor: Any = None
+) -> list[Result]: ...
+def map(method: _Any, items: Any, executor: Any = None) -> Any:
     """`[method(item) for item in items]`, much faster, under one budget.
+
+    A column of pandas, polars or Arrow gives a column, and so do the rows of a frame. A missing
+    value stays missing if the method's annotation does not take None.
 
     `executor` is a `concurrent.futures` executor or a Dask client. An error that cannot be
     repaired names its item, and has the item's `index` and the `results` before it.
     """
     internals, name = method_of(method, "map")
+    declared = internals.declaration.methods.get(name)
+    column = Column.of(items, skips_blanks=bool(declared and _refuses_none(declared)))
+    items = items if column is None else column
     if not isinstance(items, Iterable):
         raise UsageError(f"map() takes an iterable of items, not {type(items).__name__}.")
     total = len(items) if isinstance(items, Sized) else None
@@ -43,8 +102,23 @@ def map(method: Callable[..., Any], items: Iterable[Any], executor: Any = None) 
             mapping: _Mapping = _Mapping(internals, name, progress)
         else:
             mapping = _ExecutorMapping(internals, name, progress, _as_executor(executor), total)
+        mapping.column = column
         mapping.run(items)
-    return mapping.results
+    if column is None:
+        return mapping.results
+    returns = declared and not internals.settings.tolerant and declared.signature.return_annotation
+    return column.of_results(mapping.results_in_place(), returns)
+
+
+def _refuses_none(declared: Declared) -> bool:
+    """Whether the first parameter's annotation is for values that are there."""
+    for first in [*declared.signature.parameters.values()][:1]:
+        try:
+            if check := declared.expectations.get(first.name):
+                check.check((None,) if first.kind is first.VAR_POSITIONAL else None)
+        except (Mismatch, TypeError, AttributeError):  # A validator may not expect None.
+            return True
+    return False
 
 
 def _as_executor(executor: Any) -> Any:

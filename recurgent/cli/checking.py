@@ -18,7 +18,7 @@ if TYPE_CHECKING:
     from ..admin.checking.checks import Verdict
     from ..admin.declarations import Loaded
 
-_MODULE = "A module, a package or a file, or one class as MODULE:CLASS."
+_MODULE = "A module, a package or a file, or one class or function as MODULE:NAME."
 
 
 @options.with_settings("store", "frozen", "frozen_code", "no_asks", *options.GRANTS)
@@ -49,7 +49,7 @@ def check(
     try:
         counts = _show(store_checks.check_store(store, role, settings))
     except UsageError as error:
-        if role and _names_a_module(role):
+        if role and names_a_module(role):
             error.add_note(f"To check the classes of that module, use --agent {role}")
         raise
     print(inert(f"{counts['ok']} ok, {counts['FAIL']} failing, in {store.folder.where('')}"))
@@ -82,7 +82,10 @@ def _agents_of(target: str) -> Loaded:
 
     loaded = declarations.load(target)
     if not loaded.in_use:
-        raise UsageError(f"{target} has no subclass of Agent. Name the module that defines one.")
+        raise UsageError(
+            f"{target} has no subclass of Agent and no @recurgent.function. "
+            "Name the module that defines one."
+        )
     return loaded
 
 
@@ -99,7 +102,7 @@ def _show(verdicts: Iterable[Verdict]) -> Counter[str]:
     return Counter(each.status for each in shown)
 
 
-def _names_a_module(text: str) -> bool:
+def names_a_module(text: str) -> bool:
     path = text.partition(":")[0].removesuffix(".py").replace(".", "/")
     return any(os.path.exists(f"{top}{path}{end}") for top in ("", "src/") for end in (".py", "/"))
 

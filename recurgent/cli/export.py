@@ -13,13 +13,13 @@ from . import options
 
 
 def export(
-    role: Annotated[str, typer.Argument(help="A role, or a typed agent as MODULE:CLASS.")],
+    role: Annotated[str, typer.Argument(help="A role, or a class or function as MODULE:NAME.")],
     output: Annotated[
         Path | None, typer.Option("--output", "-o", help="A new file, or an earlier export.")
     ] = None,
     store: options.Store = None,
 ) -> None:
-    """Print a role's programs as one ordinary module with one class."""
+    """Print a role's programs as one ordinary module with one class or function."""
     from .. import exporting
     from ..exporting import target
 

@@ -152,11 +152,12 @@ def imported(path: str) -> Any:
 
 
 def agent_class(path: str) -> type[Agent]:
+    from ..admin.declarations import kind_of
     from ..runtime.agent import Agent
 
-    kind = imported(path)
+    kind = kind_of(imported(path))
     if not (isinstance(kind, type) and issubclass(kind, Agent)):
-        raise UsageError(f"{path} is not a subclass of Agent.")
+        raise UsageError(f"{path} is not a subclass of Agent, nor a @recurgent.function.")
     return kind
 
 

@@ -5,6 +5,7 @@ from __future__ import annotations
 import contextlib
 import difflib
 import itertools
+import os
 import shlex
 from collections.abc import Iterator
 from typing import TYPE_CHECKING, Annotated
@@ -24,7 +25,7 @@ if TYPE_CHECKING:
 
 app = typer.Typer(help="List, review, check and undo the stored programs.", no_args_is_help=True)
 
-Role = Annotated[str, typer.Argument(help="A role, or a typed agent's class name.")]
+Role = Annotated[str, typer.Argument(help="A role, or the name of a class, a function or its module.")]
 AnyRole = Annotated[str | None, typer.Argument(help="A role; all of them if left out.")]
 AnyMethod = Annotated[str | None, typer.Argument(help="A method; all of them if left out.")]
 Id = Annotated[str | None, typer.Option("--id", help="One of several programs, as `list` shows.")]
@@ -79,7 +80,7 @@ def pending(role: AnyRole = None, method: AnyMethod = None, store: options.Store
     """Show each change that waits for approval as a diff, with the call that caused it."""
     from ..admin import catalog
 
-    found = catalog.method_stores(options.store_at(store), role, method)
+    found = _method_stores(store, role, method)
     changes = [(each, waiting) for each in found if (waiting := each.waiting())]
     for method_store, waiting in changes:
         label, change = catalog.label(method_store), waiting.change
@@ -90,7 +91,9 @@ def pending(role: AnyRole = None, method: AnyMethod = None, store: options.Store
             if each.example and each.digest not in change.passed:
                 print(inert(f"It has not passed the taught example {each.call}."))
         _show_change(method_store, waiting)
-        words = shlex.join([label, change.terms.method, *(["--store", store] if store else [])])
+        is_found = not store and method_store.folder is options.store_at(None).folder
+        place = store or os.path.dirname(method_store.folder.where(""))
+        words = shlex.join([label, change.terms.method, *([] if is_found else ["--store", place])])
         print(inert(f"Accept it with `recurgent programs approve {words}`, or `reject` it.\n"))
     if not changes:
         print("No change waits for approval.")
@@ -111,13 +114,11 @@ def approve(
 ) -> None:
     """Mark programs as reviewed, or accept the change that waits for one.
 
-    With MODULE:CLASS as the role, keep a method's program for its declaration as it is now.
+    With MODULE:CLASS or MODULE:FUNCTION as the role, keep a program for its declaration as it is now.
     """
     from ..admin import accepting, catalog, declarations, keeping
 
     if options.is_class_path(role):
-        if not method:
-            raise UsageError(f"Name the method of {role} whose program is to be kept.")
         for each in keeping.keep(declarations.load(role), method, options.parsed(store=store)):
             each.method_store.approve(each.stored)
             print(inert(f"Approved {each.title} for its declaration as it is now"))
@@ -181,9 +182,9 @@ def forget(role: Role, method: AnyMethod = None, store: options.Store = None) ->
     """Move programs to the trash, with their versions, taught examples and recorded calls."""
     from ..admin import catalog
 
-    programs = options.store_at(store)
-    with _trash(programs.folder) as trash:
-        for method_store in catalog.method_stores(programs, role, method):
+    found = _method_stores(store, role, method)
+    with _trash((found[0] if found else options.store_at(store)).folder) as trash:
+        for method_store in found:
             title = f"{catalog.label(method_store)}.{method_store.key.method}"
             method_store.forget(trash)
             print(inert(f"Forgot {title}"))
@@ -263,12 +264,23 @@ def _show_diff(old: str, new: str, old_name: str, new_name: str) -> None:
     terminal.code("\n".join(lines), "diff")
 
 
+def _method_stores(folder: str | None, role: str | None, method: str | None) -> list[MethodStore]:
+    """A role may be MODULE:CLASS or MODULE:FUNCTION, whose own settings then name the store."""
+    from ..admin import catalog, declarations
+
+    if not (role and options.is_class_path(role) and checking.names_a_module(role)):
+        return catalog.method_stores(options.store_at(folder), role, method)
+    loaded = declarations.load(role)
+    agent = declarations.agent_for(loaded.classes[0], loaded, options.parsed(store=folder))
+    return [each for each in catalog.method_stores_of(agent) if method in (None, each.key.method)]
+
+
 def _find(
     folder: str | None, role: str | None, method: str | None = None, id: str | None = None
 ) -> list[Listing]:
     from ..admin import catalog
 
-    found = catalog.listings(catalog.method_stores(options.store_at(folder), role, method))
+    found = catalog.listings(_method_stores(folder, role, method))
     chosen = [listing for listing in found if listing.stored.program.id.startswith(id or "")]
     if id and not chosen:
         raise UsageError(f"No program has the id {id}. See `recurgent programs list`.")

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import ast
 import inspect
+from collections.abc import Callable
 from typing import Any
 
 from ..admin import catalog
@@ -21,8 +22,8 @@ from ..storage.redaction import MASK, Redactor
 from . import definitions, from_agent, from_store, module
 
 
-def export(agent: Agent) -> str:
-    """The source of a module with the agent's programs as one class. It runs unsandboxed."""
+def export(agent: Agent | Callable[..., Any]) -> str:
+    """The source of a module with the agent as one class, or the function. It runs unsandboxed."""
     internals = internals_of(agent)
     for each in catalog.method_stores_of(internals):
         each.require_whole()

@@ -47,6 +47,8 @@ def scope_of(
     for kind in reversed(type(internals.agent).__mro__):
         if kind not in Agent.__mro__:
             scope |= scope_around(kind)
+    if function := internals.declaration.methods.get(internals.declaration.function):
+        scope |= function.function.__globals__
     annotations = [*internals.declaration.field_types.values(), *map(type, _within(state))]
     annotations += [*internals.codec.classes.known.values()]
     for method in {*internals.declaration.methods, *(each.method for each in found)}:

@@ -16,7 +16,7 @@ from ..signatures import outlines
 from ..signatures.declaration import Declared
 from . import asking, definitions
 from .members import Members
-from .plan import Plan
+from .plan import FUNCTION_CLASS, Plan
 from .spelling import NoSource, Speller
 
 #: The characters of source that one entry of the state may take.
@@ -30,11 +30,12 @@ def plan_of(internals: AgentInternals) -> Plan:
     # A program for a state that is yet to come goes first, since it runs only once that is there.
     found.sort(key=lambda each: state.keys() >= {*each.stored.needs})
     plan = Plan(
-        declaration.name or class_name(internals.masked_role),
+        FUNCTION_CLASS if declaration.function else declaration.name or class_name(internals.masked_role),
         internals.label,
         internals.masked_role,
         found,
         asking.kept_settings(internals.settings),
+        function=declaration.function,
         awaited={name for name, each in declaration.methods.items() if each.is_async},
         judges={name for name, each in declaration.methods.items() if each.is_judge},
         scope=definitions.scope_of(internals, found, state),

@@ -17,7 +17,7 @@ from ..programs.store import Store
 from ..settings import Settings
 from ..storage.redaction import MASK
 from . import asking, records
-from .plan import Plan
+from .plan import FUNCTION_CLASS, Plan
 from .spelling import with_plain_dates
 
 _ROUTE = ("model", "provider", "base_url", "api_key")
@@ -26,12 +26,18 @@ _REMARK = re.compile(r'(?m)^(.+?): (\{"(?:description|m\w+|exclusive\w+|pattern)
 
 
 def plan_of(store: Store, role: str) -> Plan:
-    current = _current(catalog.method_stores(store, role))
+    found = catalog.method_stores(store, role)
+    roles = sorted({each.key.role for each in found})
+    if len(roles) > 1 and any("function" in each.record.owner for each in found):
+        raise UsageError(f"An export has one function or class. Name one of {', '.join(roles)}.")
+    current = _current(found)
     latest = current[-1]
     name = latest.record.owner.get("name") or class_name(latest.key.role)
     listings = [each for each in catalog.listings(current) if not each.stored.outdated]
     settings = asking.kept_settings(Settings.resolve({}, needed=_ROUTE))
     plan = Plan(name, catalog.label(latest), latest.key.role, listings, settings)
+    if function := latest.record.owner.get("function"):
+        plan.name, plan.function = FUNCTION_CLASS, function
     if purpose := latest.record.contract.get("purpose"):
         plan.settings["purpose"] = purpose
     if deliverable := latest.record.contract.get("deliverable"):
@@ -51,8 +57,8 @@ def plan_of(store: Store, role: str) -> Plan:
 
 def needs_class(plan: Plan, reason: str) -> UsageError:
     return UsageError(
-        f"{reason}, which only the class has. Export it as MODULE:{plan.name}, or pass the agent "
-        "to recurgent.export()."
+        f"{reason}, which only the class has. Export it as "
+        f"MODULE:{plan.function or plan.name}, or pass the agent to recurgent.export()."
     )
 
 

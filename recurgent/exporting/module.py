@@ -6,8 +6,10 @@ import ast
 import builtins
 import datetime
 import re
+import symtable
 import textwrap
 from collections import defaultdict
+from typing import cast
 
 from ..admin.catalog import Listing
 from ..notices import notice
@@ -38,10 +40,14 @@ def source_of(plan: Plan) -> str:
     used = {name for text in texts for name in definitions.names_in(text)} - plan.members.keys()
     used |= {name for name, text in plan.members.items() if text == f"{name} = {name}"}
     own = definitions.needed(used, scope, [plan.name])
-    body = _class_body(plan, provided | own)
+    # A program's own `parse` or `date` must stay inside its method if the function has that name.
+    taken = {plan.function: Definition(f"{plan.function} = ...")} if plan.function else {}
+    body = _class_body(plan, provided | own | taken)
     imports = {line for line in body.imports if "__future__" not in line}
     parts = [*plan.classes, *body.helpers, _class(plan, body)]
 
+    if plan.function:
+        parts[-1] += f"\n\n\n{_function(plan)}"
     if plan.deliverable:
         checker = "_schema_checker(" if plan.deliverable[0] == "{" else '_checker("result", '
         parts.insert(-1, f"_DELIVERABLE = {plan.deliverable}\n_DELIVERED = {checker}_DELIVERABLE)")
@@ -64,8 +70,24 @@ def source_of(plan: Plan) -> str:
     code = "\n\n\n".join(parts)
     imports.update(line for each in missing() for line in replies.imports_for(each, code))
     code = _with_late_annotations(code, definitions.bound_names(ast.parse("\n".join(imports)).body))
-    title = textwrap.fill(f'"""{plan.name}{TITLE}"""', 100)
+    _require_free(plan.function, "\n".join([*imports, code]))
+    title = textwrap.fill(f'"""{plan.function or plan.name}{TITLE}"""', 100)
     return "\n\n".join(filter(None, [title, _merged(imports)])) + f"\n\n\n{code}\n"
+
+
+def _require_free(function: str, code: str) -> None:
+    """Raise if the function's name would hide a builtin or a definition that the export uses."""
+    rest = [node for node in ast.parse(code).body if getattr(node, "name", None) != function]
+    [module] = tables = [symtable.symtable("\n".join(map(ast.unparse, rest)), "export", "exec")]
+    for table in tables:
+        tables += table.get_children()
+        if function in table.get_identifiers() and (
+            table is module or table.lookup(function).is_global()
+        ):
+            raise UsageError(
+                f"`{function}` cannot be exported, because its code needs another `{function}` "
+                "too, and an export is one module. Rename the function."
+            )
 
 
 def _helpers_for(
@@ -135,6 +157,19 @@ def _class(plan: Plan, body: ClassBody) -> str:
     top += filter(None, ["\n".join(f"{name}: {kind}" for name, kind in plan.fields.items())])
     top.append(_initialiser(plan, written, is_recorded))
     return f"class {plan.name}:\n" + "\n\n".join(map(indent, [*top, *methods.values()]))
+
+
+def _function(plan: Plan) -> str:
+    """The plain function. Each call has a new object, so that no state outlasts it."""
+    name, header = plan.function, plan.headers[plan.function]
+    spec = cast(ast.FunctionDef, ast.parse(f"{header}\n    ...").body[0]).args
+    given = [each.arg for each in [*spec.posonlyargs, *spec.args][1:]]
+    given += [f"*{spec.vararg.arg}"] if spec.vararg else []
+    given += [f"{each.arg}={each.arg}" for each in spec.kwonlyargs]
+    given += [f"**{spec.kwarg.arg}"] if spec.kwarg else []
+    start, wait = ("async ", "await ") if name in plan.awaited else ("", "")
+    header = re.sub(r"\(self(?:, )?", "(", header, count=1)
+    return f"{start}{header}\n    return {wait}{plan.name}().{name}({', '.join(given)})"
 
 
 def _initialiser(plan: Plan, methods: str, is_recorded: bool) -> str:

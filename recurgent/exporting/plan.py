@@ -7,6 +7,9 @@ from typing import Any
 
 from ..admin.catalog import Listing
 
+#: The name of the class that an exported plain function calls.
+FUNCTION_CLASS = "_Program"
+
 
 @dataclass
 class Plan:
@@ -20,6 +23,8 @@ class Plan:
     listings: list[Listing]
     #: The keywords with which the export makes an agent when it needs a model.
     settings: dict[str, Any]
+    #: The name of the plain function that the class is behind, if it is.
+    function: str = ""
     #: The `def` line and the docstring of each declared method.
     headers: dict[str, str] = field(default_factory=dict)
     awaited: set[str] = field(default_factory=set)

@@ -8,6 +8,7 @@ import sys
 from pathlib import Path
 
 from ..errors import UsageError
+from ..programs.program import Function
 from ..storage.files import read_text, rewrite
 from .module import TITLE
 
@@ -43,11 +44,12 @@ def _require_replaceable(path: Path, exported: type | None) -> None:
 
 
 def _is_export(path: Path) -> bool:
-    """Whether its docstring is an export's, and names a class in it that has no base."""
+    """Whether its docstring is an export's, and names a function or a plain class in it."""
     with contextlib.suppress(ValueError, SyntaxError, RecursionError, MemoryError):
         tree = ast.parse(read_text(path, _SIZE_LIMIT))
         # A long title is wrapped, also in the middle of the class's name.
         title = "".join((ast.get_docstring(tree) or "").split())
-        plain = (node for node in tree.body if isinstance(node, ast.ClassDef) and not node.bases)
+        named = (node for node in tree.body if isinstance(node, ast.ClassDef | Function))
+        plain = (node for node in named if not getattr(node, "bases", None))
         return any(title == node.name + TITLE.replace(" ", "") for node in plain)
     return False

@@ -155,7 +155,7 @@ class MethodFiles:
                 self._load()
 
     def _new_owner(self) -> dict[str, Any]:
-        return {"name": self.origin.name, "file": self.origin.file} if self.origin else {}
+        return self.origin.owner if self.origin else {}
 
     def _move_to_memory(self, reason: OSError) -> None:
         notice_once(

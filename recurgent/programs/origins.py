@@ -26,6 +26,14 @@ class Origin(NamedTuple):
     is_local: bool
     #: Whether every call of the method has the same shape.
     has_one_shape: bool
+    #: The name of the plain function that the class stands for. `name` is then its module's.
+    function: str = ""
+
+    @property
+    def owner(self) -> dict[str, Any]:
+        """How a record names it."""
+        found = {"name": self.name, "file": self.file}
+        return found | {"function": self.function} if self.function else found
 
     def is_owner(self, owner: dict[str, Any], has_same_role: bool, is_alike: bool = False) -> bool:
         """Whether a record's `owner` is this class, perhaps under another name or in another file.
@@ -33,21 +41,30 @@ class Origin(NamedTuple):
         A class that is still where the record says is another class, with programs of its own.
         A record of format 1 names no file, so there the role decides, or a method that `is_alike`.
         """
+        if owner and owner.get("function", "") != self.function:
+            return False
         name, file = owner.get("name", self.name), owner.get("file")
         if not (file and self.file):
             is_reworded = is_alike and file is None and bool(self.file)
             return name == self.name and (has_same_role or is_reworded)
         if (name, file) == (self.name, self.file):
             return True
+        if self.function:
+            # Paths from a store and paths from a project cannot be compared.
+            is_comparable = file.startswith("..") == self.file.startswith("..")
+            if not is_comparable or "<" in (file[0], self.file[0]):
+                return name == self.name
+            is_moved = file != self.file and (is_alike or name == self.name)
+            return is_moved and self._is_gone(self.function, file, "def")
         is_moved, is_renamed = name == self.name, (has_same_role or is_alike) and file == self.file
         return (is_moved or is_renamed) and self._is_gone(name, file)
 
-    def _is_gone(self, name: str, file: str) -> bool:
+    def _is_gone(self, name: str, file: str, keyword: str = "class") -> bool:
         if self.base is None or file.startswith("<"):
             return False
         try:
             return not re.search(
-                rf"\bclass\s+{re.escape(name)}\b", read_text(self.base / file, _SOURCE_LIMIT)
+                rf"\b{keyword}\s+{re.escape(name)}\b", read_text(self.base / file, _SOURCE_LIMIT)
             )
         except (OSError, ValueError) as error:
             return isinstance(error, FileNotFoundError)
@@ -66,7 +83,8 @@ def origin_of(kind: type, role: str, method: str, settings: Settings) -> Origin 
     )
     file = _source_file(first, settings) if role == own.role else ""
     base = settings.project or settings.store
-    return Origin(first.name, file, base, first.is_local, bool(declared and declared.shape))
+    has_one_shape = bool(declared and declared.shape)
+    return Origin(first.name, file, base, first.is_local, has_one_shape, first.function)
 
 
 def _source_file(declaration: Declaration, settings: Settings) -> str:

@@ -6,8 +6,8 @@ import weakref
 from collections.abc import Iterable
 from pathlib import Path
 
-from ..storage.folders import DiskFolder, Folder, MemoryFolder
-from . import format_1, released
+from ..storage.folders import Folder, MemoryFolder
+from . import format_1, packaged, released
 from .index import Heading, Index
 from .method_store import MethodStore
 from .origins import Origin
@@ -30,7 +30,7 @@ class Store:
         """The store in a folder, which this process's agents share, or a new one in memory."""
         if path is None:
             return cls(MemoryFolder())
-        return _open.setdefault(path, cls(DiskFolder(path)))
+        return _open.get(path) or _open.setdefault(path, cls(packaged.folder_at(path)))
 
     def method_store(self, key: Key, origin: Origin | None = None, hint: str = "") -> MethodStore:
         """The files for a key, or with an `origin` for that class's earlier declaration."""

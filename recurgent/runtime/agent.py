@@ -9,14 +9,14 @@ import inspect
 import sys
 from collections.abc import Iterator, MutableMapping
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any, ClassVar, Literal, Self, cast
+from typing import TYPE_CHECKING, Any, ClassVar, Generic, Literal, Self, cast
 
 from .. import runtime
 from ..errors import RecurgentError, UsageError
 from ..pickling import pickled_as, restore
 from ..sandbox.shared.handle import Handle
 from ..sandbox.shared.objects import reuse
-from ..settings import Settings
+from ..settings import Settings, parsing, sources
 from ..signatures.declaration import Declaration, Declared
 from . import typos
 from .call import Call, current
@@ -49,7 +49,8 @@ class Outcome:
 class Agent:
     """An object with a role and a state, whose methods a model writes when they are first called.
 
-    Subclass it to declare methods, with types and examples, and state with defaults.
+    Subclass it to declare methods, with types and examples, and state with defaults. Settings
+    may be keywords of the class, as in `class Cleaner(Agent, store="programs")`.
     """
 
     _internals: AgentInternals
@@ -60,16 +61,38 @@ class Agent:
             return  # A child, or an example's agent, has been given its settings already.
         declaration = self._declaration
         role = declaration.role if role is None else role
-        internals = runtime.AgentInternals(self, role, Settings.resolve(settings), declaration)
+        resolved = Settings.resolve(self._with_keywords(settings))
+        internals = runtime.AgentInternals(self, role, resolved, declaration)
         object.__setattr__(self, "_internals", internals)
 
-    def __init_subclass__(cls, **options: Any) -> None:
-        super().__init_subclass__(**options)
-        cls._declaration = Declaration.read(cls, Agent, sys._getframe(1))
-        for name, declared in cls._declaration.methods.items():
+    def __init_subclass__(cls, **settings: Any) -> None:
+        mixins = {*cls.__mro__[cls.__mro__.index(Agent) + 1 :]} - {Generic, object}
+        takes_others = any("__init_subclass__" in vars(each) for each in mixins)
+        others = settings.keys() - parsing.PARSERS.keys() if takes_others else ()
+        super().__init_subclass__(**{name: settings.pop(name) for name in others})
+        declaration = Declaration.read(cls, Agent, sys._getframe(1))
+        declaration.keywords = sources.from_definition(settings, declaration.file, cls.__name__)
+        cls._declare(declaration)
+
+    @classmethod
+    def _declare(cls, declaration: Declaration) -> None:
+        cls._declaration = declaration
+        for name, declared in declaration.methods.items():
             setattr(cls, name, _DeclaredMethod(declared))
-        for name in cls._declaration.own_defaults:
+        for name in declaration.own_defaults:
             delattr(cls, name)  # Reading the name must reach the state, not the default.
+
+    @classmethod
+    def _with_keywords(cls, given: dict[str, Any]) -> dict[str, Any]:
+        """The keywords of the class and of its bases, under those that are `given`."""
+        found: dict[str, Any] = {}
+        declarations = filter(None, (vars(each).get("_declaration") for each in cls.__mro__[::-1]))
+        given = {k: v for k, v in given.items() if v is not None or k not in parsing.PARSERS}
+        for keywords in [*(each.keywords for each in declarations), given]:
+            if keywords.get("base_url", found.get("base_url")) != found.get("base_url"):
+                found.pop("api_key", None)  # A key belongs to the server that it was given for.
+            found |= keywords
+        return found
 
     @classmethod
     def for_(cls, role: str | None = None, **settings: Any) -> Self:
@@ -85,7 +108,8 @@ class Agent:
         """A child, by role or by class. It inherits the settings, and its usage counts here too."""
         kind = role if isinstance(role, type) and issubclass(role, Agent) else Agent
         name: Any = role if kind is Agent else kind._declaration.role
-        child = self._internals.spawn(kind, name, self._internals.settings.for_child(settings))
+        inherited = self._internals.settings.for_child(kind._with_keywords(settings))
+        child = self._internals.spawn(kind, name, inherited)
         if not child.initialise():
             raise UsageError(f"{kind.__name__} needs arguments, so it cannot be delegated to.")
         return child.agent

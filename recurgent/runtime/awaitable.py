@@ -8,20 +8,34 @@ import contextvars
 import functools
 import inspect
 import threading
-from collections.abc import Callable
+from collections.abc import Callable, Coroutine
 from concurrent.futures import Future
-from typing import Any
+from typing import Any, ParamSpec, TypeVar, overload
 
 from .agent import Agent, Method
 from .call import cancellation
 from .functions import internals_of
+from .plain_functions import as_method, awaitable
+
+Arguments = ParamSpec("Arguments")
+Result = TypeVar("Result")
 
 # A cancelled call gets this long to end. Only a host method that blocks needs more than 50 ms.
 _WIND_DOWN_SECONDS = 1
 
 
-def aio(agent: Agent) -> Any:
-    """The same agent, with awaitable methods. Cancelling one stops it and commits nothing."""
+@overload
+def aio(agent: Agent) -> Any: ...
+@overload
+def aio(
+    agent: Callable[Arguments, Coroutine[Any, Any, Result]],
+) -> Callable[Arguments, Coroutine[Any, Any, Result]]: ...
+@overload
+def aio(agent: Callable[Arguments, Result]) -> Callable[Arguments, Coroutine[Any, Any, Result]]: ...
+def aio(agent: Any) -> Any:
+    """The same agent or function, with awaitable calls. Cancelling one commits nothing."""
+    if (method := as_method(agent)) is not agent:
+        return functools.wraps(agent, updated=())(awaitable(method))
     return _Awaitable(internals_of(agent).agent)
 
 
@@ -69,11 +83,9 @@ class _Awaitable:
         elif name not in self._agent._declaration.on_host or inspect.iscoroutinefunction(member):
             return member
 
-        async def awaitable(*args: Any, **kwargs: Any) -> Any:
-            return await in_thread(functools.partial(member, *args, **kwargs))
-
-        awaitable.__name__ = awaitable.__qualname__ = name
-        return awaitable
+        wait = awaitable(member)
+        wait.__name__ = wait.__qualname__ = name
+        return wait
 
     def __setattr__(self, name: str, value: Any) -> None:
         setattr(self._agent, name, value)

@@ -20,12 +20,13 @@ from .call import Call
 from .internals import AgentInternals
 from .llm import judging
 from .llm.spending import Usage
+from .plain_functions import as_method
 
 TAUGHT_LIMIT = 1_000_000
 
 
-def usage(agent: Agent) -> Usage:
-    """What the agent and its children have spent since it was made."""
+def usage(agent: Agent | Callable[..., Any]) -> Usage:
+    """What an agent or a function, and its children, have spent since it was made."""
     return internals_of(agent).account.usage
 
 
@@ -104,16 +105,19 @@ def _if_storable(call: Call, key: str, value: Any) -> dict[str, Any]:
 
 
 def internals_of(agent: Any) -> AgentInternals:
-    internals = getattr(agent, "_internals", None)
+    """The internals of an agent, or of the one behind a plain function."""
+    method = as_method(agent)
+    internals = getattr(agent if method is agent else method.__self__, "_internals", None)
     if not isinstance(internals, AgentInternals):
-        raise UsageError(f"An agent is needed here, not {type(agent).__name__}.")
+        raise UsageError(f"An agent is needed here, or a @recurgent.function, not {type(agent).__name__}.")
     return internals
 
 
 def method_of(method: Any, function: str) -> tuple[AgentInternals, str]:
-    if not isinstance(method, Method):
+    """The agent and the name of a method, or of the one behind a plain function."""
+    if not isinstance(method := as_method(method), Method):
         raise UsageError(
             f"{function}() takes a method that the model writes, as in {function}(agent.add, ...), "
-            f"not {type(method).__name__}."
+            f"or a @recurgent.function, not {type(method).__name__}."
         )
     return method.__self__._internals, method.__name__

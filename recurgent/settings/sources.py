@@ -1,10 +1,10 @@
-"""Reads settings from the environment and from a file."""
+"""Reads settings from the environment, from a file, and from the definition of a class."""
 
 from __future__ import annotations
 
 import os
 import re
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import Any
 
@@ -15,6 +15,7 @@ from .parsing import CONTRACT, GRANTS, MAY_BE_FALSE, PARSERS, SWITCH_WORDS, pars
 FILE_LIMIT = 1_000_000
 
 _KEYWORD_ONLY = (*CONTRACT, "notes", "capture", "lessons")
+_PATHS = {"log", "store", "read", "write"}
 
 
 def from_environment(skip: Mapping[str, Any]) -> dict[str, Any]:
@@ -50,11 +51,25 @@ def from_file(path: Path) -> dict[str, Any]:
         raise UsageError(f"{path} cannot be read: {error}. Mend or remove it.") from None
     for name in table.keys() & {"log", "store"}:
         table[name] = SWITCH_WORDS.get(str(table[name]).lower(), table[name])
-    for name in table.keys() & {"log", "store", "read", "write"}:
+    for name in table.keys() & _PATHS:
         table[name] = _relative_to(path.parent, table[name])
     if misplaced := table.keys() & set(_KEYWORD_ONLY):
         raise UsageError(f"`{misplaced.pop()}` in {path} belongs to one agent: give it by keyword.")
     return parse_all(table, f" (in {path})")
+
+
+def from_definition(keywords: Mapping[str, Any], file: str | None, owner: str) -> dict[str, Any]:
+    """The keywords of a class or a decorator, checked, with paths that start at its `file`."""
+    if not keywords:
+        return {}
+    folder, found = Path(os.path.realpath(file)).parent if file else Path.cwd(), dict(keywords)
+    for name in found.keys() & _PATHS:
+        found[name] = _relative_to(folder, found[name])
+    if str(found.get("model")).endswith(".gguf") and (folder / found["model"]).is_file():
+        found["model"] = str(folder / found["model"])
+    parsed = parse_all(found, f" (of {owner})")
+    # Defaults and links are resolved when an agent is made, but an iterator can be read only once.
+    return found | {name: parsed[name] for name in parsed.keys() & {*GRANTS} - _PATHS}
 
 
 def _with_plain_names(table: dict[str, Any]) -> dict[str, Any]:
@@ -65,6 +80,7 @@ def _with_plain_names(table: dict[str, Any]) -> dict[str, Any]:
 
 
 def _relative_to(folder: Path, value: Any) -> Any:
-    if isinstance(value, list):
-        return [_relative_to(folder, item) for item in value]
-    return folder / os.path.expanduser(value) if value and isinstance(value, str) else value
+    if isinstance(value, str | os.PathLike):
+        return folder / os.path.expanduser(value) if value else value
+    is_many = isinstance(value, Iterable) and not isinstance(value, bytes | Mapping)
+    return [_relative_to(folder, item) for item in value] if is_many else value

@@ -26,7 +26,7 @@ RESERVED = frozenset({"for", "for_", "remember", "delegate", "runtime_context"})
 
 def judge(method: Function) -> Function:
     """Mark a declared method as one that the model answers each time, in its return type."""
-    if not (inspect.isfunction(method) and _is_stub(method)):
+    if not (inspect.isfunction(method) and is_stub(method)):
         raise UsageError(
             "@judge goes on a method whose body is only a docstring, `...` or "
             "`raise NotImplementedError`."
@@ -36,10 +36,17 @@ def judge(method: Function) -> Function:
 
 
 class Declared:
-    """A method whose body is left to the model."""
+    """A method or a plain function whose body is left to the model."""
 
-    def __init__(self, name: str, function: types.FunctionType, scope: dict[str, Any]) -> None:
+    def __init__(
+        self,
+        name: str,
+        function: types.FunctionType,
+        scope: dict[str, Any],
+        takes_self: bool = True,
+    ) -> None:
         self.name, self.function, self._scope = name, function, scope
+        self._takes_self = takes_self
         self.doc = docstrings.docstring_of(function)
         self.is_judge = getattr(function, "is_judge", False)
         self.is_async = inspect.iscoroutinefunction(function)
@@ -55,14 +62,14 @@ class Declared:
         hints, written = _hints(self.function, self._scope), inspect.signature(self.function)
         parameters = [
             parameter.replace(annotation=hints.get(parameter.name, parameter.empty))
-            for parameter in [*written.parameters.values()][1:]
+            for parameter in [*written.parameters.values()][self._takes_self :]
         ]
         return inspect.Signature(parameters, return_annotation=hints.get("return", written.empty))
 
     @functools.cached_property
     def shape(self) -> tuple[int, tuple[str, ...]] | None:
         """The shape that all its calls have once they are bound, unless it is variadic."""
-        _, *parameters = inspect.signature(self.function).parameters.values()
+        parameters = [*inspect.signature(self.function).parameters.values()][self._takes_self :]
         if any(each.kind in (each.VAR_POSITIONAL, each.VAR_KEYWORD) for each in parameters):
             return None
         keywords = sorted(each.name for each in parameters if each.kind is each.KEYWORD_ONLY)
@@ -109,18 +116,19 @@ class Declaration:
     module: str = ""
     file: str | None = None
     is_local: bool = False
+    #: For the class behind a plain function, the function's name. `name` is then its module's.
+    function: str = ""
+    #: The settings that the class statement or the decorator itself gives.
+    keywords: dict[str, Any] = field(default_factory=dict, repr=False)
 
     @classmethod
     def read(cls, kind: type, base: type, frame: types.FrameType) -> Declaration:
         while frame.f_back and frame.f_code.co_name in ("__init_subclass__", "__new__"):
             frame = frame.f_back
-        scope = {} if frame.f_locals is frame.f_globals else dict(frame.f_locals)
-        # An annotation or an example can name only callables, so other locals are not kept alive.
-        scope = {name: value for name, value in scope.items() if callable(value)}
+        scope = scope_of(frame)
         declaration = cls(kind.__name__, kind.__name__, scope=scope | {kind.__name__: kind})
         declaration.module, declaration.is_local = kind.__module__, "<locals>" in kind.__qualname__
-        # Jupyter names its notebook in `__session__`.
-        declaration.file = frame.f_globals.get("__file__") or frame.f_globals.get("__session__")
+        declaration.file = file_of(frame.f_globals)
         for ancestor in reversed(kind.__mro__):
             if ancestor not in base.__mro__ and ancestor is not typing.Generic:
                 declaration._add(ancestor, is_agent=issubclass(ancestor, base))
@@ -158,7 +166,7 @@ class Declaration:
             self.methods[name] = member
         elif name in self.fields:
             self.defaults[name] = member
-        elif inspect.isfunction(member) and _is_stub(member):
+        elif inspect.isfunction(member) and is_stub(member):
             self.methods[name] = Declared(name, member, self.scope)
         elif inspect.isroutine(member) and not isinstance(member, functools.cached_property):
             self.on_host[name] = member
@@ -212,6 +220,8 @@ class Declaration:
 
     def admit(self, key: str, value: Any) -> Any:
         """The value as it may be put in the state under `key`. Raises ValueError."""
+        if self.function:
+            raise ValueError(f"a function has no state, so `{key}` must be a local variable.")
         if not isinstance(key, str):
             raise ValueError(f"the state's keys are strings, not {type(key).__name__}.")
         if key in RESERVED or key in self.methods or key in self.on_host or key in self.computed:
@@ -222,6 +232,18 @@ class Declaration:
             return self._field_expectations[key].check(value)
         except Mismatch as mismatch:
             raise Mismatch(f"`{key}` does not fit its annotation: {mismatch}") from None
+
+
+def scope_of(frame: types.FrameType) -> dict[str, Any]:
+    """The local names that an annotation or an example can use. No others are kept alive."""
+    scope = {} if frame.f_locals is frame.f_globals else dict(frame.f_locals)
+    return {name: value for name, value in scope.items() if callable(value)}
+
+
+def file_of(module_names: dict[str, Any]) -> str | None:
+    """The file of a module. Jupyter names its notebook in `__session__`, and a REPL has none."""
+    file = module_names.get("__file__") or module_names.get("__session__")
+    return None if file == "<stdin>" else file
 
 
 def is_pydantic_field(default: Any) -> bool:
@@ -264,10 +286,10 @@ def _is_wrapped_stub(member: Any) -> bool:
     is_left_to_subclasses = getattr(member, "__isabstractmethod__", False) or (
         "NotImplementedError" in inner.__code__.co_names and not inspect.isfunction(member)
     )
-    return _is_stub(inner) and not is_left_to_subclasses
+    return is_stub(inner) and not is_left_to_subclasses
 
 
-def _is_stub(function: Any) -> bool:
+def is_stub(function: Any) -> bool:
     function = inspect.unwrap(function)
     if docstrings.has_computed_docstring(function):
         raise UsageError(

@@ -4,10 +4,12 @@ from __future__ import annotations
 
 import ast
 import contextlib
+import copy
 import re
 import warnings
 from collections.abc import Iterable, Iterator
 from pathlib import Path
+from typing import Any, cast
 
 from ...programs.program import Function
 from ...storage.redaction import MASK
@@ -31,6 +33,9 @@ class Source:
             self.tree = ast.parse(path.read_bytes())
         nodes = [*ast.walk(self.tree)] if self.tree else []
         self.classes = [node for node in nodes if isinstance(node, ast.ClassDef)]
+        methods = {step for kind in self.classes for step in kind.body}
+        #: The functions that have no body, apart from methods.
+        self.stubs = [n for n in nodes if isinstance(n, Function) and n not in methods and is_stub(n)]
         #: The full name of what each imported name stands for.
         self._imported: dict[str, str] = {}
         for node in nodes:
@@ -53,7 +58,7 @@ class Source:
     def full_name(self, node: ast.expr) -> str:
         """`recurgent.Agent` for that class, however the file has imported it."""
         first, dot, rest = ast.unparse(node).partition("[")[0].partition(".")
-        if first in ("Agent", "judge") and "recurgent.*" in self._imported.values():
+        if first in ("Agent", "function", "judge") and "recurgent.*" in self._imported.values():
             return f"recurgent.{first}"
         return self._imported.get(first, first) + dot + rest
 
@@ -82,6 +87,26 @@ class Source:
     def is_judge(self, function: Function) -> bool:
         callees = (getattr(each, "func", each) for each in function.decorator_list)
         return any(self.is_from_recurgent(each, "judge") for each in callees)
+
+    def as_class(self, function: Function, role: str) -> ast.ClassDef:
+        """A plain function as the class behind it, which has it as a method."""
+        method = copy.deepcopy(function)
+        method.decorator_list = method.decorator_list if self.is_judge(function) else []
+        (method.args.posonlyargs or method.args.args).insert(0, ast.arg("self"))
+        kind: Any = ast.parse(f"class _(recurgent.Agent): {role!r}").body[0]
+        kind.name, kind.body = role.rpartition(".")[0], [*kind.body, method]
+        return cast(ast.ClassDef, kind)
+
+    @property
+    def has_plain_functions(self) -> bool:
+        """Whether a function has one of the decorators, or has examples and any decorator."""
+        return any(
+            ">>>" in (ast.get_docstring(node) or "")
+            or self.is_from_recurgent(getattr(each, "func", each), "function")
+            or self.is_judge(node)
+            for node in self.stubs
+            for each in node.decorator_list
+        )
 
     def signature_change(self, now: Function, before: Function) -> str | None:
         """How a method plainly differs from a stored header, if it does."""
@@ -176,11 +201,13 @@ def is_stub(function: Function) -> bool:
 
 
 def files_with_agents(paths: Iterable[Path]) -> set[Path]:
-    """The files that define a subclass of `Agent`, as far as the names of base classes tell."""
+    """The files that define a plain function or a subclass of `Agent`, as far as names tell."""
     found: dict[str, set[Path]] = {}
     others: list[tuple[str, set[str], Path]] = []
     for path in paths:
         source = Source(path)
+        if source.has_plain_functions:
+            found.setdefault("", set()).add(path)
         for kind in _outside_functions(source.tree) if source.tree else ():
             bases = {source.full_name(base).rpartition(".")[2] for base in kind.bases}
             # A base class from an installed package is not read, but an example gives it away.

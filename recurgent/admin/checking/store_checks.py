@@ -173,6 +173,10 @@ class _StoreCheck:
         if not (file and store) or file.startswith("<"):
             return None
         source = self._source((project or store).resolve().joinpath(file).resolve())
+        if function := owner.get("function"):
+            stubs = [node for node in source.stubs if node.name == function]
+            is_known = stubs or (source.tree and not source.assigns(function))
+            return [Definition(source, source.as_class(it, role)) for it in stubs] if is_known else None
         if found := [Definition(source, node) for node in source.classes if node.name == name]:
             return found
         if found := [Definition(source, it) for it in source.classes if source.role(it) == role]:
@@ -197,7 +201,9 @@ class _StoreCheck:
             method_store.key.method,
         )
         if found == []:
-            return f"the class {record.owner['name']} is gone from {record.owner['file']}."
+            function = record.owner.get("function")
+            what = f"function {function}" if function else f"class {record.owner['name']}"
+            return f"the {what} is gone from {record.owner['file']}."
         is_declared = "header" in record.contract
         if found and all(_has_lost(each, method, is_declared) for each in found):
             return "its class no longer declares it so."
