@@ -28,11 +28,17 @@ def batches():
     for subject, item, count in [
         ("10,000 texts of 100 KB", "f'{n:10}' * 10_000", 10_000),
         ("3,000 rows of 100 KB", "{'id': n, 'text': f'{n:10}' * 10_000}", 3_000),
-        ("20,000 small texts, then 2,000 of 100 KB", "f'{n:10}' * (1 + 9999 * (n > 20_000))", 22_000),
+        (
+            "20,000 small texts, then 2,000 of 100 KB",
+            "f'{n:10}' * (1 + 9999 * (n > 20_000))",
+            22_000,
+        ),
     ]:
         script = MAPPING.format(item=item, count=count)
         mapped, looped = (
-            int(subprocess.check_output([sys.executable, "-c", script, way], stderr=subprocess.PIPE))
+            int(
+                subprocess.check_output([sys.executable, "-c", script, way], stderr=subprocess.PIPE)
+            )
             for way in ("map", "loop")
         )
         ratio = mapped / looped

@@ -100,7 +100,7 @@ class _Pandas(Column):
         kinds = {*map(type, results)}
         has_blanks, kind = type(None) in kinds, _one_type(results, declared)
         dtype: Any = object
-        if kind is int and -(2**63) <= min(ints := [0, *filter(None, results)]):
+        if kind is int and min(ints := [0, *filter(None, results)]) >= -(2**63):
             dtype = ("Int64" if has_blanks else "int64") if max(ints) < 2**63 else object
         elif kind in (bool, float):
             dtype = "boolean" if has_blanks and kind is bool else kind

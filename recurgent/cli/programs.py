@@ -25,7 +25,9 @@ if TYPE_CHECKING:
 
 app = typer.Typer(help="List, review, check and undo the stored programs.", no_args_is_help=True)
 
-Role = Annotated[str, typer.Argument(help="A role, or the name of a class, a function or its module.")]
+Role = Annotated[
+    str, typer.Argument(help="A role, or the name of a class, a function or its module.")
+]
 AnyRole = Annotated[str | None, typer.Argument(help="A role; all of them if left out.")]
 AnyMethod = Annotated[str | None, typer.Argument(help="A method; all of them if left out.")]
 Id = Annotated[str | None, typer.Option("--id", help="One of several programs, as `list` shows.")]

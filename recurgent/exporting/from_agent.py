@@ -30,7 +30,9 @@ def plan_of(internals: AgentInternals) -> Plan:
     # A program for a state that is yet to come goes first, since it runs only once that is there.
     found.sort(key=lambda each: state.keys() >= {*each.stored.needs})
     plan = Plan(
-        FUNCTION_CLASS if declaration.function else declaration.name or class_name(internals.masked_role),
+        FUNCTION_CLASS
+        if declaration.function
+        else declaration.name or class_name(internals.masked_role),
         internals.label,
         internals.masked_role,
         found,

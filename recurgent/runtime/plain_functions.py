@@ -161,7 +161,10 @@ def as_method(value: Any) -> Any:
 def _is_method(declared: Any) -> bool:
     if not inspect.isfunction(declared):
         return False
-    is_in_class = declared.__qualname__.rpartition(".")[0].rpartition(".")[2] not in ("", "<locals>")
+    is_in_class = declared.__qualname__.rpartition(".")[0].rpartition(".")[2] not in (
+        "",
+        "<locals>",
+    )
     return is_in_class or [*inspect.signature(declared).parameters][:1] == ["self"]
 
 

@@ -35,7 +35,9 @@ class Source:
         self.classes = [node for node in nodes if isinstance(node, ast.ClassDef)]
         methods = {step for kind in self.classes for step in kind.body}
         #: The functions that have no body, apart from methods.
-        self.stubs = [n for n in nodes if isinstance(n, Function) and n not in methods and is_stub(n)]
+        self.stubs = [
+            n for n in nodes if isinstance(n, Function) and n not in methods and is_stub(n)
+        ]
         #: The full name of what each imported name stands for.
         self._imported: dict[str, str] = {}
         for node in nodes:
