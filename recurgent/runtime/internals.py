@@ -122,12 +122,12 @@ class AgentInternals:
             )
         return found
 
-    def method_stores(self, method: str | None = None, inherited: bool = True) -> list[MethodStore]:
+    def method_stores(self, method: str | None = None, **options: Any) -> list[MethodStore]:
         """The method stores of the agent's role, for any shape and purpose."""
         role = self.stored_role
         classes = [names.class_folder(kind.__name__) for kind in type(self.agent).__mro__[:-2]]
         return self.store.method_stores(
-            role, method, [*classes, *folders_of(role, None)], inherited
+            role, method, [*classes, *folders_of(role, None)], **options
         )
 
     def origin(self, method: str) -> Origin | None:
