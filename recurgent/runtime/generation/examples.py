@@ -2,10 +2,11 @@
 
 from __future__ import annotations
 
+import itertools
 import json
 import time
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from typing import Any
 
 from ...errors import ContractViolationError, DeniedError, RecurgentError, UsageError
@@ -22,10 +23,11 @@ from ...signatures.previews import call_text, cut, preview
 from ...signatures.validation import Mismatch
 from .. import execution, fit, storing
 from ..attempts import ExampleRun, RepairableError
-from ..bound_call import BoundCall
+from ..bound_call import BoundBatch, BoundCall
 from ..call import Call
 from ..internals import AgentInternals
 from ..transaction import ABSENT
+from ..values.arguments import Items
 
 OVERRULE = (
     "If that earlier answer was wrong, overrule it: give the right one to `recurgent.teach`, or to "
@@ -268,7 +270,7 @@ def _hold_to_earlier_calls(bound: BoundCall, program: Program, old: StoredProgra
     examples = (each.whole() for each in method_store.taught if each.example)
     if any((failure := old_program_fails(each)) and not failure.crashed for each in examples):
         method_store.drop_calls(old.entry.slot)
-    for example in _earlier_calls(bound, old):
+    for example in _earlier_calls(bound, old, program):
         try:
             replay(internals, method_store, program, example, "earlier call")
         except (Disagreement, DeniedError) as failure:
@@ -280,21 +282,43 @@ def _hold_to_earlier_calls(bound: BoundCall, program: Program, old: StoredProgra
             raise Disagreement(f"{failure}. {OVERRULE}", failure.crashed) from None
 
 
-def _earlier_calls(bound: BoundCall, stored: StoredProgram) -> Iterator[Example]:
-    """All those in the store, and then those that this process remembers, while time allows."""
-    calls, seen = bound.method_store.calls, set()
-    for example in calls.stored(stored.entry.slot):
-        seen.add(example.question)
-        if storing.is_storable(bound.call, stored.program, example):  # Version 0.1 kept secrets.
-            yield example
+def _earlier_calls(bound: BoundCall, old: StoredProgram, program: Program) -> Iterator[Example]:
+    """Those that are still to be replayed: all in the store, and others while time allows."""
+    calls, slot = bound.method_store.calls, old.entry.slot
+    stored = {each.question: each for each in calls.stored(slot)}
+    known = {each.question: each for each in calls.remembered(slot)} | stored
+    # Version 0.1 stored secrets, and the calls in memory may hold some.
+    known = {q: it for q, it in known.items() if storing.is_storable(bound.call, old.program, it)}
+    for question in _repeated_in_a_batch(bound, program, known):
+        del known[question]
+    yield from [known.pop(question) for question in stored if question in known]
     stop = time.monotonic() + _REMEMBERED_SECONDS
-    for example in calls.remembered(stored.entry.slot):
-        if time.monotonic() > stop:
-            return
-        if example.question not in seen and storing.is_storable(
-            bound.call, stored.program, example
-        ):
-            yield example
+    yield from itertools.takewhile(lambda _: time.monotonic() < stop, known.values())
+
+
+def _repeated_in_a_batch(
+    bound: BoundCall, program: Program, calls: dict[str, Example]
+) -> list[str]:
+    """The calls with one argument and no state that give the very same result, in one quick run."""
+    plain = {q: it for q, it in calls.items() if it == Example(it.args[:1], {}, it.returns, {}, {})}
+    if bound.shape != (1, ()) or len(plain) < 2:
+        return []
+    internals, trees = bound.internals, [each.args[0] for each in plain.values()]
+
+    def run(call: Call) -> list[Tree]:
+        values, done = internals.codec.unpack_outside_call(trees), call.transaction
+        items = Items(values, values, trees)
+        results, _ = execution.perform(BoundBatch(call, values[0]), program, items=items)
+        return [] if done.writes or done.journal or done.argument_changes else results.trees
+
+    with (
+        suppress(RecurgentError, WireError),  # The replay of each call alone says what went wrong.
+        _example_run(internals, bound.method_store, program),
+        Call(internals) as scope,
+    ):
+        got = Call(internals.clone(scope.transaction.snapshot(internals)), bound.method).run(run)
+        return [q for q, it in zip(plain, got, strict=False) if repr(it) == repr(plain[q].returns)]
+    return []
 
 
 def _compare_state(

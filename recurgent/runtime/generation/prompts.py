@@ -34,6 +34,7 @@ _CODE_ROOM = 6000
 # A model can keep or amend only a program that it sees whole.
 _STORED_CODE_ROOM = 40_000
 _EXAMPLES_SHOWN = 8
+_METHODS_SHOWN = 40
 _NEW_KEYS_SHOWN = 10
 _RECENT_CALLS_SHOWN = 3
 
@@ -143,7 +144,7 @@ def _other_methods(bound: BoundCall) -> list[str]:
     methods |= {name: outlines.stub(name, d.function) for name, d in declaration.methods.items()}
     methods = {name: _indented(text) for name, text in methods.items()}
     room = _METHODS_ROOM
-    for method_store in internals.method_stores(inherited=False):
+    for method_store in internals.method_stores(inherited=False, limit=_METHODS_SHOWN + 1):
         name = method_store.key.method
         if name != bound.method and name not in methods and (stored := method_store.programs()):
             code = stored[-1].program.code
@@ -153,7 +154,7 @@ def _other_methods(bound: BoundCall) -> list[str]:
             methods[name] = _as_code(bound, _indented(code), _METHODS_ROOM * 2)
             room -= len(methods[name])
     methods.pop(bound.method, None)
-    return [*methods.values()][:40]
+    return [*methods.values()][:_METHODS_SHOWN]
 
 
 def _recent_calls(internals: AgentInternals) -> str:
