@@ -67,15 +67,14 @@ class DiskFolder:
     def subfolders(self) -> list[str]:
         return [name for name in _names_in(self._prefix) if not name.startswith(".")]
 
-    def listing(self, subfolder: str) -> list[str]:
-        """The files in a subfolder, which is read again only once it has changed."""
-        stamp = self.stamp(subfolder)
-        if (known := self._listings.get(subfolder)) and known[0] == stamp:
-            return known[1]
-        names = [f"{subfolder}/{name}" for name in _names_in(self._prefix + subfolder)]
-        if isinstance(stamp, tuple) and time.time_ns() - stamp[1] > _SETTLED_NANOSECONDS:
-            self._listings[subfolder] = stamp, names
-        return names
+    def listing(self, subfolder: str, start: str = "") -> list[str]:
+        """A subfolder's files that `start` so. It is read again only once it has changed."""
+        stamp, known = self.stamp(subfolder), self._listings.get(subfolder)
+        if not (known and known[0] == stamp):
+            known = stamp, _names_in(self._prefix + subfolder)
+            if isinstance(stamp, tuple) and time.time_ns() - stamp[1] > _SETTLED_NANOSECONDS:
+                self._listings[subfolder] = known
+        return [f"{subfolder}/{name}" for name in known[1] if name.startswith(start)]
 
     def modified(self, name: str) -> float:
         return os.path.getmtime(self._prefix + name)
@@ -119,8 +118,8 @@ class MemoryFolder:
     def subfolders(self) -> list[str]:
         return [*{name.partition("/")[0] for name in self.names("[!.]*/*")}]
 
-    def listing(self, subfolder: str) -> list[str]:
-        return self.names(f"{subfolder}/*")
+    def listing(self, subfolder: str, start: str = "") -> list[str]:
+        return self.names(f"{subfolder}/{start}*")
 
     def modified(self, name: str) -> float:
         return [*self.files].index(name)
