@@ -42,7 +42,8 @@ def apply(files: MethodFiles, program: Program, change: Change) -> int:
     if old and not (change.is_redeclared or version.only_for in ({}, old.only_for)):
         old = None
     if old:
-        retire(files, old, max((each.number for each in files.earlier(old)), default=0) + 1)
+        earlier = versions.numbered(files.folder, files.contents.stem, old.entry.slot)
+        retire(files, old, max((number for number, _ in earlier), default=0) + 1)
     _take_terms(files, change)
     entry = old.entry if old else _new_entry(files, version)
     if old and version.confirmed and not change.is_redeclared:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import itertools
 import re
 from collections.abc import Hashable, Iterable, Iterator
 from typing import Any, NamedTuple
@@ -12,6 +13,8 @@ from . import damage, declarations, format_1, names, records
 from .origins import Origin
 from .program import digest
 from .records import Key, Record
+
+_ANY_RECORD, _AFTER_METHOD = re.compile(r"[^.]+\.json"), re.compile(r"(-[0-9a-f]{6,8})?\.json")
 
 
 class Heading(NamedTuple):
@@ -50,23 +53,25 @@ class Index:
 
     def stems(self, folders: Iterable[str] | None = None, method: str | None = None) -> list[str]:
         """The records that may be a method's, or all, in these subfolders or in any."""
-        slugs = "|".join({names.slug(method), format_1.slug(method)}) if method else "[^.]+"
-        own = re.compile(rf"[^/]+/(?:{slugs})(?:-[0-9a-f]{{6,8}})?\.json")
+        slugs = {names.slug(method), format_1.slug(method)} if method else {""}
         subfolders = self.folder.subfolders() if folders is None else {*folders}
-        found = (name for each in subfolders for name in self.folder.listing(each))
-        return sorted(name.removesuffix(".json") for name in filter(own.fullmatch, found))
+        ending = _AFTER_METHOD if method else _ANY_RECORD
+        found = {
+            name.removesuffix(".json")
+            for each, slug in itertools.product(subfolders, slugs)
+            for name in self.folder.listing(each, slug)
+            if ending.fullmatch(name, len(each) + 1 + len(slug))
+        }
+        return sorted(found)
 
     def find(self, key: Key, origin: Origin | None, hint: str) -> Heading | str | None:
         """The record for exactly this key, or else what is wrong with one that may be it."""
-        near = (
-            [hint]
-            if self._is_for(hint, key)
-            else self.stems(folders_of(key.role, origin), key.method)
-        )
+        usual = [] if self._is_for(hint, key) else folders_of(key.role, origin)
+        near = self.stems(usual, key.method) if usual else [hint]
         headings = [*filter(None, map(self.heading, near))]
         if not any(isinstance(e, Heading) and e.key == key and e.format > 1 for e in headings):
             # A class that has been renamed has its record in another folder.
-            far = self._of_method(key.method)
+            far = self._of_method(key.method, [*{*self.folder.subfolders()} - {*usual}])
             headings += [
                 each for each in far if isinstance(each, Heading) or damage.CONFLICT in each
             ]

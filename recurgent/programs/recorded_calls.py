@@ -64,7 +64,10 @@ class RecordedCalls:
 
     def require_readable(self) -> None:
         """Refuse a newer format before anything is changed."""
-        self._read()
+        with contextlib.suppress(OSError, ValueError):
+            records.parse(
+                self._store.folder.read(self.file) or "", self._store.folder.where(self.file)
+            )
 
     def room(self, slot: int) -> int:
         """How many more calls of this program this process will look at."""

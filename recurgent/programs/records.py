@@ -298,11 +298,11 @@ def _joined(lines: Any) -> str:
 
 def _build(kind: Any, data: Any) -> Any:
     # pydantic is not used, because importing it would double the start-up of a frozen script.
-    origin, arguments = typing.get_origin(kind), typing.get_args(kind)
-    if kind is Any or (data is None and type(None) in arguments):
+    if kind is Any:
         return data
+    origin, arguments = getattr(kind, "__origin__", None), getattr(kind, "__args__", ())
     if type(None) in arguments:
-        return _build(arguments[0], data)
+        return None if data is None else _build(arguments[0], data)
     if not isinstance(data, dict if dataclasses.is_dataclass(kind) else origin or kind):
         raise ValueError(f"it holds {type(data).__name__} where {kind.__name__} belongs")
     if origin is list:

@@ -48,10 +48,11 @@ class Store:
         method: str | None = None,
         folders: Iterable[str] | None = None,
         inherited: bool = True,
+        limit: int | None = None,
     ) -> list[MethodStore]:
         """The method stores that hold something, with those that a project has yet to copy.
 
-        It is quicker with the `folders` in which to look.
+        It is quicker with the `folders` in which to look, and with a `limit` on the methods.
         """
         headings = [*filter(None, map(self.index.heading, self.index.stems(folders, method)))]
         self.damaged = [each for each in headings if isinstance(each, str)]
@@ -60,11 +61,9 @@ class Store:
             for stem in Index(folder).stems([format_1.role_folder(role)] if role else None, method):
                 if old := released.read(folder, stem):
                     stems.setdefault(old.record.key, "")
-        found = (
-            self.method_store(key, hint=stem)
-            for key, stem in stems.items()
-            if role in (None, key.role) and method in (None, key.method)
-        )
+        keys = [key for key in stems if role in (None, key.role) and method in (None, key.method)]
+        methods = {*[*dict.fromkeys(key.method for key in keys)][:limit]}
+        found = (self.method_store(key, hint=stems[key]) for key in keys if key.method in methods)
         return [
             each for each in found if each.record.programs or each.taught or each.contents.faults
         ]

@@ -15,6 +15,7 @@ from . import names, records
 from .records import Change, Terms, Version
 
 _COMMENT = "\n# recurgent: "
+_NUMBER = re.compile(r"\.v(-?\d+)\.old$")
 
 Facts = TypeVar("Facts")
 
@@ -38,12 +39,14 @@ class Waiting(NamedTuple):
 
 def earlier(folder: Folder, stem: str, slot: int) -> list[Earlier]:
     """A program's earlier versions, the oldest first."""
-    found = []
-    for file in folder.names(earlier_file(stem, slot, "*")):
-        number = re.search(r"\.v(-?\d+)\.old$", file)
-        if number and (content := _read(folder, file, Version)):
-            found.append(Earlier(int(number[1]), file, *content))
-    return sorted(found, key=lambda each: each.number)
+    files = sorted(numbered(folder, stem, slot))
+    return [Earlier(n, file, *it) for n, file in files if (it := _read(folder, file, Version))]
+
+
+def numbered(folder: Folder, stem: str, slot: int) -> list[tuple[int, str]]:
+    """The number and the file of each earlier version, none of which is read."""
+    files = folder.names(earlier_file(stem, slot, "*"))
+    return [(int(found[1]), file) for file in files if (found := _NUMBER.search(file))]
 
 
 def earlier_file(stem: str, slot: int, number: int | str) -> str:
