@@ -22,6 +22,7 @@ from ..shared import top_level, traces
 from ..shared.channel import Channel, ChannelClosed, FrameTooLarge
 from ..shared.messages import CallsNotKept, Failure, Job, Report, Source
 from ..shared.objects import ATOMS, survey
+from ..shared.sizes import BATCH_BYTES, size_of
 from ..shared.wire import WireError
 from . import recent_calls as earlier_calls
 from .chance import Generators
@@ -219,13 +220,17 @@ class ProgramRunner:
     def _perform_batch(self, method: Callable[[Any], Any], items: Any, results: list[Any]) -> None:
         """Stop after an item that reached the host, so that all before it can safely run again."""
         link, clock, pack = self.link, time.monotonic, self._pack_result
-        stop = clock() + BATCH_SECONDS
+        stop, room = clock() + BATCH_SECONDS, BATCH_BYTES
         for index, item in enumerate(items):
             result = pack(method(item), index)
             if self.denial:
                 return
             results.append(result)
-            if link.reached_out or clock() > stop:
+            if type(result) is str:
+                room -= len(result)
+            elif type(result) not in ATOMS:
+                room -= size_of([result])
+            if link.reached_out or room < 0 or clock() > stop:
                 return
 
     def _pack_result(self, result: Any, index: int) -> Any:
