@@ -49,7 +49,7 @@ def label(method_store: MethodStore) -> str:
 def method_stores(
     store: Store, role: str | None = None, method: str | None = None
 ) -> list[MethodStore]:
-    """A role goes by its text, class, function or module, in any case. Raises if nothing matches."""
+    """A role goes by its text, class, function or module, in any case. Raises if none matches."""
     everything = store.method_stores()
     for fault in [*store.damaged, *(f for each in everything for f in each.contents.faults)]:
         notice_once(fault)

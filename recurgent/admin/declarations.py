@@ -32,7 +32,7 @@ class Loaded:
     files: list[Path]
     #: The package's folder, if a package was named.
     folder: Path | None
-    #: The agent classes that the modules define, with those behind plain functions, or the one that was named.
+    #: The agent classes of the modules and of their plain functions, or the one that was named.
     classes: list[type[Agent]]
     #: The other agent classes among their names.
     imported: list[type[Agent]]

@@ -4,17 +4,7 @@ from __future__ import annotations
 
 import contextlib
 from collections import deque
-from collections.abc import (
-    Callable,
-    Coroutine,
-    Iterable,
-    Iterator,
-    Mapping,
-    Sequence,
-    Set,
-    Sized,
-    ValuesView,
-)
+from collections.abc import Callable, Coroutine, Iterable, Sized
 from concurrent.futures import Executor, Future
 from typing import TYPE_CHECKING, Any, Protocol, TypeVar, overload
 
@@ -38,7 +28,7 @@ from .drawing import Drawn, draw
 
 if TYPE_CHECKING:
     import pandas as pd
-    import pyarrow as pa
+    import polars as pl
 
 BATCHES_IN_FLIGHT = 64
 
@@ -46,47 +36,37 @@ _Submitted = tuple[Plan, Future[remote.BatchResult]]
 
 
 Result = TypeVar("Result")
-Series = TypeVar("Series", covariant=True)
 _Any = Callable[..., Any]
 
 
-# polars is known by its methods, because the class of a missing library would match every value.
-class _PolarsSeries(Protocol[Series]):
-    def alias(self, name: str) -> Series: ...
-    def n_chunks(self) -> int: ...
+# Columns are known by a member, because the class of a missing library would match every value.
+class _PandasRows(Protocol):
+    @property
+    def iloc(self) -> Any: ...
 
 
-class _PolarsFrame(Protocol[Series]):
-    def to_series(self) -> Series: ...
-    def to_dicts(self) -> Any: ...
+class _PandasIndex(Protocol):
+    def get_loc(self, key: Any) -> Any: ...
+
+
+class _Polars(Protocol):
+    def estimated_size(self) -> Any: ...
+
+
+class _Arrow(Protocol):
+    def to_pylist(self) -> Any: ...
 
 
 @overload
+def map(method: _Any, items: _PandasRows, executor: Any = None) -> pd.Series: ...
+@overload
+def map(method: _Any, items: _Polars, executor: Any = None) -> pl.Series: ...
+@overload
+def map(method: _Any, items: _PandasIndex | _Arrow, executor: Any = None) -> Any: ...
+@overload
 def map(
-    method: Callable[..., Coroutine[Any, Any, Result]],
-    items: Sequence[Any] | Iterator[Any],
-    executor: Any = None,
+    method: Callable[..., Coroutine[Any, Any, Result]], items: Iterable[Any], executor: Any = None
 ) -> list[Result]: ...
-@overload
-def map(
-    method: Callable[..., Result],
-    items: Sequence[Any] | Iterator[Any] | Set[Any] | Mapping[Any, Any] | ValuesView[Any],
-    executor: Any = None,
-) -> list[Result]: ...
-@overload
-def map(
-    method: _Any, items: _PolarsSeries[Series] | _PolarsFrame[Series], executor: Any = None
-) -> Series: ...
-@overload
-def map(method: _Any, items: pd.Series | pd.DataFrame, executor: Any = None) -> pd.Series: ...
-@overload
-def map(method: _Any, items: pd.Index, executor: Any = None) -> pd.Index: ...
-@overload
-def map(method: _Any, items: pa.Array | pa.RecordBatch, executor: Any = None) -> pa.Array: ...
-@overload
-def map(
-    method: _Any, items: pa.ChunkedArray | pa.Table, executor: Any = None
-) -> pa.ChunkedArray: ...
 @overload
 def map(
     method: Callable[..., Result], items: Iterable[Any], executor: Any = None

@@ -116,7 +116,7 @@ def approve(
 ) -> None:
     """Mark programs as reviewed, or accept the change that waits for one.
 
-    With MODULE:CLASS or MODULE:FUNCTION as the role, keep a program for its declaration as it is now.
+    With a class or function as MODULE:NAME, keep a program for its declaration as it is now.
     """
     from ..admin import accepting, catalog, declarations, keeping
 

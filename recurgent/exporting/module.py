@@ -12,6 +12,7 @@ from collections import defaultdict
 from typing import cast
 
 from ..admin.catalog import Listing
+from ..errors import UsageError
 from ..notices import notice
 from ..programs.program import Program, function_name, undefined_names
 from ..runtime.generation import replies

@@ -53,7 +53,7 @@ class Origin(NamedTuple):
             # Paths from a store and paths from a project cannot be compared.
             is_comparable = file.startswith("..") == self.file.startswith("..")
             if not is_comparable or "<" in (file[0], self.file[0]):
-                return name == self.name
+                return bool(name == self.name)
             is_moved = file != self.file and (is_alike or name == self.name)
             return is_moved and self._is_gone(self.function, file, "def")
         is_moved, is_renamed = name == self.name, (has_same_role or is_alike) and file == self.file

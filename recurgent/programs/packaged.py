@@ -6,6 +6,7 @@ Hatchling and other builders read no `.gitignore` in a subfolder, and would publ
 from __future__ import annotations
 
 import contextlib
+import errno
 import os
 import shutil
 import time
@@ -84,6 +85,8 @@ class PackagedFolder(DiskFolder):
 
     @contextlib.contextmanager
     def locked(self) -> Iterator[None]:
+        if {"site-packages", "dist-packages"} & {*self.root.parts}:
+            raise OSError(errno.EROFS, "it belongs to an installed package")
         with folder_locked(self.root, self._outside.root / ".lock"):
             if not self._is_cleared:
                 self._clear()

@@ -8,7 +8,6 @@ import os
 import sys
 from collections.abc import Callable
 from pathlib import Path
-from types import FrameType
 from typing import Any, Literal, ParamSpec, TypeVar, overload
 
 from ..errors import UsageError
@@ -16,6 +15,7 @@ from ..settings import sources
 from ..signatures import declaration
 from ..signatures.declaration import Declaration, Declared
 from .agent import Agent, Method, Outcome
+from .values.recent_calls import RecentCalls
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 Arguments = ParamSpec("Arguments")
@@ -29,7 +29,7 @@ _ATTRIBUTE = "_recurgent_function"
 @overload
 def function(declared: Function, /, **settings: Any) -> Function: ...
 @overload
-def function(  # type: ignore[overload-overlap]
+def function(
     *, tolerant: Literal[True], **settings: Any
 ) -> Callable[[Callable[Arguments, Any]], Callable[Arguments, Outcome]]: ...
 @overload
@@ -43,13 +43,13 @@ def function(declared: Any = None, /, **settings: Any) -> Any:
             f"@function goes on a plain function, and {declared.__qualname__} is a method. "
             "In a subclass of Agent, a method with no body needs no decorator."
         )
-    return PlainFunction(declared, settings, _scope(declared, sys._getframe(1)), False).wrap()
+    return PlainFunction(declared, settings, declaration.scope_of(sys._getframe(1)), False).wrap()
 
 
 @overload
 def judge(declared: Function, /, **settings: Any) -> Function: ...
 @overload
-def judge(  # type: ignore[overload-overlap]
+def judge(
     *, tolerant: Literal[True], **settings: Any
 ) -> Callable[[Callable[Arguments, Any]], Callable[Arguments, Outcome]]: ...
 @overload
@@ -59,13 +59,22 @@ def judge(declared: Any = None, /, **settings: Any) -> Any:
     if declared is None:
         return functools.partial(judge, **settings)
     if not _is_method(declared):
-        return PlainFunction(declared, settings, _scope(declared, sys._getframe(1)), True).wrap()
+        return PlainFunction(
+            declared, settings, declaration.scope_of(sys._getframe(1)), True
+        ).wrap()
     if settings:
         raise UsageError(
             f"{declared.__qualname__} is a method, so it has the settings of its agent. "
             f"Give `{min(settings)}` as a keyword of the class."
         )
     return declaration.judge(declared)
+
+
+class _NoCalls(RecentCalls):
+    """Keeps no earlier calls, which for a function would be a state by another name."""
+
+    def _append(self, block: Any) -> Any:
+        return block
 
 
 class PlainFunction:
@@ -103,17 +112,11 @@ class PlainFunction:
 
     def method(self) -> Method:
         """The agent's method. Threads that meet at the first use all get the same one."""
-        found = self._methods.get(forced_frozen)
-        return self._make() if found is None else found
-
-    def _make(self) -> Method:
-        from .values.recent_calls import RecentCalls
-
-        agent = self.kind(frozen=forced_frozen)
-        # Earlier calls would be a state by another name.
-        forgetful = type("NoCalls", (RecentCalls,), {"add": lambda *_: None})
-        agent._internals.recent_calls = forgetful()
-        return self._methods.setdefault(forced_frozen, Method(agent, agent._declaration.function))
+        if (found := self._methods.get(forced_frozen)) is None:
+            agent = self.kind(frozen=forced_frozen)
+            agent._internals.recent_calls = _NoCalls()
+            found = Method(agent, agent._declaration.function)
+        return self._methods.setdefault(forced_frozen, found)
 
     def wrap(self) -> Callable[..., Any]:
         def call(*args: Any, **kwargs: Any) -> Any:
@@ -186,11 +189,6 @@ def _require_stub(declared: Any, decorator: str) -> None:
             f"NotImplementedError`, and {declared.__name__} has a body of its own. "
             + ("In place of a generator, declare a list." if yields else "Remove one of the two.")
         )
-
-
-def _scope(declared: Any, frame: FrameType) -> dict[str, Any]:
-    is_local = "<locals>" in getattr(declared, "__qualname__", "")
-    return declaration.scope_of(frame) if is_local else {}
 
 
 def _module_name(file: str) -> str:
