@@ -226,10 +226,8 @@ class ProgramRunner:
             if self.denial:
                 return
             results.append(result)
-            if type(result) is str:
-                room -= len(result)
-            elif type(result) not in ATOMS:
-                room -= size_of([result])
+            if not index % 16:  # Measuring each result alone would cost more than packing it.
+                room -= size_of(results[-16:])
             if link.reached_out or room < 0 or clock() > stop:
                 return
 
