@@ -7,7 +7,6 @@ turn up again without their names.
 from __future__ import annotations
 
 import functools
-import inspect
 from collections.abc import Container
 from typing import TYPE_CHECKING, Any
 
@@ -172,7 +171,7 @@ def argument_names(call: Call, count: int) -> tuple[str, ...]:
 
 @functools.lru_cache(maxsize=1024)
 def _declared_names(declared: Declared, count: int) -> tuple[str, ...]:
-    _, *parameters = inspect.signature(declared.function).parameters.values()
+    parameters = declared.written_parameters
     names = [_declared_name(declared, p.name) for p in parameters if p.kind < p.VAR_POSITIONAL]
     rest = [_declared_name(declared, p.name) for p in parameters if p.kind is p.VAR_POSITIONAL]
     return _padded(declared.name, names, rest[0] if rest else "", count)
