@@ -113,6 +113,8 @@ def _outline(bound: BoundCall, small: bool) -> str:
     internals = bound.internals
     lines = [f"class {internals.declaration.name or class_name(internals.masked_role)}:"]
     lines.append(outlines.docstring(internals.masked_role))
+    if internals.declaration.function:
+        lines = ["class Functions:", outlines.docstring("Plain functions, which keep no state.")]
     if state := _state(bound, with_types=not small):
         lines += ["    def __init__(self):", *(f"        {line}" for line in state)]
     for method in () if small else _other_methods(bound):
