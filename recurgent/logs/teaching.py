@@ -128,6 +128,7 @@ class TeachingWithClass(Teaching):
         roles += [(type(agent), agent._internals.role) for agent in loaded.instances]
         kinds = [kind for kind, _ in roles if name and kind._declaration.name == name]
         kinds += [kind for kind, role in roles if role and is_logged_role(role, entry)]
+        kinds = [kind for kind in kinds if kind._declaration.function in ("", entry["method"])]
         if not kinds:
             maker = f"the class {wording.one_line(name)}" if name else "an agent with no class"
             raise refusal(
