@@ -97,8 +97,7 @@ class _Pandas(Column):
         import numpy as np
         import pandas as pd
 
-        kinds = {*map(type, results)}
-        has_blanks, kind = type(None) in kinds, _one_type(results, declared)
+        has_blanks, kind = type(None) in map(type, results), _one_type(results, declared)
         dtype: Any = object
         if kind is int and min(ints := [0, *filter(None, results)]) >= -(2**63):
             dtype = ("Int64" if has_blanks else "int64") if max(ints) < 2**63 else object
@@ -135,7 +134,7 @@ class _Polars(Column):
         with contextlib.suppress(Exception, pl.exceptions.PanicException):
             if kind in _SIMPLE:
                 return pl.Series(name, results, dtype=kind)
-            if kind and _is_same((series := pl.Series(name, results)).to_list(), results):
+            if kind and (series := pl.Series(name, results)).to_list() == results:
                 return series
         return pl.Series(name, results, dtype=pl.Object if results else None)
 
@@ -154,7 +153,7 @@ class _Arrow(Column):
         with contextlib.suppress(Exception):
             array = pa.array(results, types.get(kind))
             is_blank = array.null_count == len(array)
-            if kind in _SIMPLE or is_blank or (kind and _is_same(array.to_pylist(), results)):
+            if kind in _SIMPLE or is_blank or (kind and array.to_pylist() == results):
                 is_chunked = isinstance(self._source, pa.ChunkedArray | pa.Table)
                 return pa.chunked_array(getattr(array, "chunks", [array])) if is_chunked else array
         notice("no Arrow type holds all of the results as they are, so map() gives them as a list")
@@ -169,16 +168,3 @@ def _one_type(results: list[Any], declared: Any) -> Any:
     if kinds == {int, float} and all(abs(n) <= 2**53 for n in results if type(n) is int):
         return float
     return kinds.pop() if len(kinds) == 1 else None
-
-
-def _is_same(held: Any, given: Any) -> bool:
-    """Whether a column gives a value back as it was: 1 is not True, and NaN is NaN."""
-    if type(held) is not type(given):
-        return type(held) is float and type(given) is int and held == given
-    if isinstance(given, dict):
-        return held.keys() == given.keys() and all(_is_same(held[k], given[k]) for k in given)
-    if isinstance(given, list):
-        return len(held) == len(given) and all(map(_is_same, held, given))
-    if isinstance(given, dt.datetime | dt.time) and held.utcoffset() != given.utcoffset():
-        return False
-    return held is given or bool(held == given or (held != held and given != given))

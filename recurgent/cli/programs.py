@@ -93,8 +93,10 @@ def pending(role: AnyRole = None, method: AnyMethod = None, store: options.Store
             if each.example and each.digest not in change.passed:
                 print(inert(f"It has not passed the taught example {each.call}."))
         _show_change(method_store, waiting)
-        is_found = not store and method_store.folder is options.store_at(None).folder
         place = store or os.path.dirname(method_store.folder.where(""))
+        is_found = not store and method_store.folder.where("") == options.store_at(
+            None
+        ).folder.where("")
         words = shlex.join([label, change.terms.method, *([] if is_found else ["--store", place])])
         print(inert(f"Accept it with `recurgent programs approve {words}`, or `reject` it.\n"))
     if not changes:

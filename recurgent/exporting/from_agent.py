@@ -29,10 +29,9 @@ def plan_of(internals: AgentInternals) -> Plan:
     found.sort(key=lambda each: fit.closeness(internals, state, each.stored), reverse=True)
     # A program for a state that is yet to come goes first, since it runs only once that is there.
     found.sort(key=lambda each: state.keys() >= {*each.stored.needs})
+    name = declaration.name or class_name(internals.masked_role)
     plan = Plan(
-        FUNCTION_CLASS
-        if declaration.function
-        else declaration.name or class_name(internals.masked_role),
+        FUNCTION_CLASS if declaration.function else name,
         internals.label,
         internals.masked_role,
         found,

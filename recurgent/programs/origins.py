@@ -49,23 +49,16 @@ class Origin(NamedTuple):
             return name == self.name and (has_same_role or is_reworded)
         if (name, file) == (self.name, self.file):
             return True
-        if self.function:
-            # Paths from a store and paths from a project cannot be compared.
-            is_comparable = file.startswith("..") == self.file.startswith("..")
-            if not is_comparable or "<" in (file[0], self.file[0]):
-                return bool(name == self.name)
-            is_moved = file != self.file and (is_alike or name == self.name)
-            return is_moved and self._is_gone(self.function, file, "def")
-        is_moved, is_renamed = name == self.name, (has_same_role or is_alike) and file == self.file
+        is_moved = name == self.name or (is_alike and bool(self.function))
+        is_renamed = (has_same_role or is_alike) and file == self.file
         return (is_moved or is_renamed) and self._is_gone(name, file)
 
-    def _is_gone(self, name: str, file: str, keyword: str = "class") -> bool:
+    def _is_gone(self, name: str, file: str) -> bool:
         if self.base is None or file.startswith("<"):
             return False
+        start = rf"def\s+{self.function}" if self.function else rf"class\s+{re.escape(name)}"
         try:
-            return not re.search(
-                rf"\b{keyword}\s+{re.escape(name)}\b", read_text(self.base / file, _SOURCE_LIMIT)
-            )
+            return not re.search(rf"\b{start}\b", read_text(self.base / file, _SOURCE_LIMIT))
         except (OSError, ValueError) as error:
             return isinstance(error, FileNotFoundError)
 

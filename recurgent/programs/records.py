@@ -300,7 +300,7 @@ def _build(kind: Any, data: Any) -> Any:
     # pydantic is not used, because importing it would double the start-up of a frozen script.
     if kind is Any:
         return data
-    origin, arguments = getattr(kind, "__origin__", None), getattr(kind, "__args__", ())
+    origin, arguments = getattr(kind, "__origin__", None), [*getattr(kind, "__args__", ())]
     if type(None) in arguments:
         return None if data is None else _build(arguments[0], data)
     if not isinstance(data, dict if dataclasses.is_dataclass(kind) else origin or kind):

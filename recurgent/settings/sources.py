@@ -60,8 +60,6 @@ def from_file(path: Path) -> dict[str, Any]:
 
 def from_definition(keywords: Mapping[str, Any], file: str | None, owner: str) -> dict[str, Any]:
     """The keywords of a class or a decorator, checked, with paths that start at its `file`."""
-    if not keywords:
-        return {}
     folder, found = Path(os.path.realpath(file)).parent if file else Path.cwd(), dict(keywords)
     for name in found.keys() & _PATHS:
         found[name] = _relative_to(folder, found[name])

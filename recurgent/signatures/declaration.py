@@ -62,14 +62,19 @@ class Declared:
         hints, written = _hints(self.function, self._scope), inspect.signature(self.function)
         parameters = [
             parameter.replace(annotation=hints.get(parameter.name, parameter.empty))
-            for parameter in [*written.parameters.values()][self._takes_self :]
+            for parameter in self.written_parameters
         ]
         return inspect.Signature(parameters, return_annotation=hints.get("return", written.empty))
+
+    @property
+    def written_parameters(self) -> list[inspect.Parameter]:
+        """Its parameters but `self`, with annotations that need not be defined yet."""
+        return [*inspect.signature(self.function).parameters.values()][self._takes_self :]
 
     @functools.cached_property
     def shape(self) -> tuple[int, tuple[str, ...]] | None:
         """The shape that all its calls have once they are bound, unless it is variadic."""
-        parameters = [*inspect.signature(self.function).parameters.values()][self._takes_self :]
+        parameters = self.written_parameters
         if any(each.kind in (each.VAR_POSITIONAL, each.VAR_KEYWORD) for each in parameters):
             return None
         keywords = sorted(each.name for each in parameters if each.kind is each.KEYWORD_ONLY)

@@ -115,3 +115,12 @@ def test_it_costs_nothing_unless_it_is_asked_for(project):
     """
     project({"test_it.py": test, "editor.py": BOMB + EDITOR})
     assert run()[:2] == (0, [("test_it.py::test_it", "PASSED")])
+
+
+def test_each_plain_function_is_one_test(project):
+    stub = '@function\ndef {0}(n: int) -> int:\n    """\n    >>> {0}(1)\n    1\n    """\n'
+    project({"sums.py": "from recurgent import function\n" + stub.format("a") + stub.format("b")})
+    loaded = load("sums:a")
+    provider = ScriptedProvider("def a(self, n): return n")
+    agent_for(loaded.classes[0], loaded, {"provider": provider}).agent.a(2)
+    assert run("--recurgent")[:2] == (1, [("sums.py::a", "PASSED"), ("sums.py::b", "FAILED")])

@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from itertools import chain
 from typing import Any
 
-from .objects import ATOMS, TUPLE, contents, kind_of
+from .objects import ATOMS, RECORD, TUPLE, contents, kind_of
 
 #: The items of one batch may take this much, and so may its results. One item may be larger.
 BATCH_BYTES = 2**20
@@ -23,8 +23,6 @@ def size_of(values: list[Any]) -> int:
         kinds = {*map(type, values)}
         if kinds <= _NUMBERS:
             break
-        if kinds <= {str, bytes}:
-            return total + sum(map(len, values))
         if kinds <= ATOMS:
             return total + sum([len(value) for value in values if type(value) is str])
         if kinds <= {list, tuple} or kinds == {dict}:
@@ -37,7 +35,7 @@ def size_of(values: list[Any]) -> int:
         for value in level:
             if type(value) is str:
                 total += len(value)
-            elif kind_of(type(value)) >= TUPLE:
+            elif TUPLE <= kind_of(type(value)) <= RECORD:
                 values += contents(value)
             elif type(value) not in _NUMBERS:
                 total += _own_size(value)
