@@ -1,9 +1,10 @@
 """How memory and time grow with the size of the work. Replies are scripted.
 
-python benchmarks/growth.py [batches] [methods] [repairs]
+python benchmarks/growth.py [large_items] [methods] [repairs]
 """
 
 import os
+import statistics
 import subprocess
 import sys
 import tempfile
@@ -14,61 +15,63 @@ from speed import report
 from recurgent import Agent
 from recurgent.testing import ScriptedProvider
 
+# The peak is read from /proc, because `ru_maxrss` includes that of the parent process.
 MAPPING = """
-import resource, sys, recurgent
+import re, sys, recurgent
 from recurgent.testing import ScriptedProvider
-size = recurgent.Agent("sizer", provider=ScriptedProvider("def size(self, x): return len(x)")).size
+provider = ScriptedProvider("def work(self, x): return {result}")
+work = recurgent.Agent("worker", provider=provider, store=False).work
 items = ({item} for n in range({count}))
-recurgent.map(size, items) if sys.argv[1] == "map" else [size(item) for item in items]
-print(resource.getrusage(resource.RUSAGE_SELF).ru_maxrss // 1024)
+recurgent.map(work, items) if sys.argv[1] == "map" else [work(item) for item in items]
+print(int(re.search(r"VmHWM:\\s*(\\d+)", open("/proc/self/status").read())[1]) // 1024)
 """
+TEXT = "f'{n:10}' * 10_000"
 
 
-def batches():
-    for subject, item, count in [
-        ("10,000 texts of 100 KB", "f'{n:10}' * 10_000", 10_000),
-        ("3,000 rows of 100 KB", "{'id': n, 'text': f'{n:10}' * 10_000}", 3_000),
-        (
-            "20,000 small texts, then 2,000 of 100 KB",
-            "f'{n:10}' * (1 + 9999 * (n > 20_000))",
-            22_000,
-        ),
+def large_items():
+    for subject, item, result, count in [
+        ("10,000 texts of 100 KB", TEXT, "len(x)", 10_000),
+        ("3,000 rows of 100 KB", f"dict(id=n, text={TEXT})", "len(x)", 3_000),
+        ("1,000 results of 100 KB", "n", "f'{x:10}' * 10_000", 1_000),
     ]:
-        script = MAPPING.format(item=item, count=count)
+        command = [sys.executable, "-c", MAPPING.format(item=item, result=result, count=count)]
         mapped, looped = (
-            int(
-                subprocess.check_output([sys.executable, "-c", script, way], stderr=subprocess.PIPE)
-            )
+            int(subprocess.check_output([*command, way], stderr=subprocess.PIPE))
             for way in ("map", "loop")
         )
         ratio = mapped / looped
-        report(subject, f"map {mapped} MB, a loop {looped} MB", ratio, "1.5x", ratio <= 1.5)
+        report(subject, f"map {mapped} MB, a loop {looped} MB", ratio, "<= 1.5x", ratio <= 1.5)
+
+
+def new_store():
+    return tempfile.mkdtemp(dir=os.environ["RECURGENT_HOME"])
 
 
 def write_methods(count):
     provider = ScriptedProvider(*(f"def m{n}(self, x):\n    return x + {n}" for n in range(count)))
-    agent = Agent("many methods", provider=provider, store=tempfile.mkdtemp(dir=home))
+    agent = Agent("many methods", provider=provider, store=new_store())
     for n in range(count):
         getattr(agent, f"m{n}")(-1)
 
 
-def repair(count):
-    codes = (f"def half(self, x):\n    assert x < {n + 1}\n    return x / 2" for n in range(count))
-    agent = Agent("repaired", provider=ScriptedProvider(*codes), store=tempfile.mkdtemp(dir=home))
+def repair(count, more=()):
+    codes = (
+        f"def half(self, x, *more):\n    assert x < {n + 1}\n    return x / 2" for n in range(count)
+    )
+    agent = Agent("repaired", provider=ScriptedProvider(*codes), store=new_store())
     for n in range(count):
-        agent.half(n + 0.5)
+        agent.half(n + 0.5, *more)
 
 
 def tenfold(subject, work, count):
-    work(3)
-    seconds = []
-    for size in (count, 10 * count):
+    def seconds(size):
         started = time.process_time()
         work(size)
-        seconds.append(time.process_time() - started)
-    few, many = seconds
-    figures = f"{count} take {few:.2f} s of CPU, {10 * count} take {many:.2f} s"
-    report(subject, figures, many / few, "15x", many / few <= 15)
+        return time.process_time() - started
+
+    few, many = statistics.median(seconds(count) for _ in range(3)), seconds(10 * count)
+    figures = f"{count} take {few:.2f} s of the host's CPU, {10 * count} take {many:.2f} s"
+    report(subject, figures, many / few, "10x, within 50%", many / few <= 15)
 
 
 def methods():
@@ -77,10 +80,14 @@ def methods():
 
 def repairs():
     tenfold("repairs of one method", repair, 20)
+    tenfold("repairs of a method with two arguments", lambda count: repair(count, [0]), 20)
+
+
+def main(parts=()):
+    for part in parts or ["large_items", "methods", "repairs"]:
+        with tempfile.TemporaryDirectory() as os.environ["RECURGENT_HOME"]:
+            globals()[part]()
 
 
 if __name__ == "__main__":
-    with tempfile.TemporaryDirectory() as home:
-        os.environ["RECURGENT_HOME"] = home
-        for name in sys.argv[1:] or ["batches", "methods", "repairs"]:
-            globals()[name]()
+    main(sys.argv[1:])

@@ -22,14 +22,13 @@ class Column(Unshared):
 
     def __init__(self, source: Any, skips_blanks: bool) -> None:
         self._source, self._skips_blanks = source, skips_blanks
-        self._is_frame = len(getattr(source, "shape", "1")) == 2
+        self._is_frame = len(getattr(source, "shape", ())) == 2
         #: The positions of the missing values that have been passed over.
         self._blanks: list[int] = []
-        names = getattr(type(source), "column_names", None) and source.column_names
-        if self._is_frame and len({*(names := names or source.columns)}) < len(names):
-            raise UsageError(
-                "map() gives each row of a frame as a dict, so its columns need different names."
-            )
+        is_arrow = hasattr(type(source), "column_names")
+        names = source.column_names if is_arrow else source.columns if self._is_frame else ()
+        if len({*names}) < len(names):
+            raise UsageError("map() gives each row as a dict, so the columns need different names.")
 
     @staticmethod
     def of(items: Any, skips_blanks: bool) -> Column | None:

@@ -25,9 +25,7 @@ if TYPE_CHECKING:
 
 app = typer.Typer(help="List, review, check and undo the stored programs.", no_args_is_help=True)
 
-Role = Annotated[
-    str, typer.Argument(help="A role, or the name of a class, a function or its module.")
-]
+Role = Annotated[str, typer.Argument(help="A role, or a class, a function or its module by name.")]
 AnyRole = Annotated[str | None, typer.Argument(help="A role; all of them if left out.")]
 AnyMethod = Annotated[str | None, typer.Argument(help="A method; all of them if left out.")]
 Id = Annotated[str | None, typer.Option("--id", help="One of several programs, as `list` shows.")]
@@ -94,9 +92,7 @@ def pending(role: AnyRole = None, method: AnyMethod = None, store: options.Store
                 print(inert(f"It has not passed the taught example {each.call}."))
         _show_change(method_store, waiting)
         place = store or os.path.dirname(method_store.folder.where(""))
-        is_found = not store and method_store.folder.where("") == options.store_at(
-            None
-        ).folder.where("")
+        is_found = not store and options.store_at(None).folder.where("") == place + os.sep
         words = shlex.join([label, change.terms.method, *([] if is_found else ["--store", place])])
         print(inert(f"Accept it with `recurgent programs approve {words}`, or `reject` it.\n"))
     if not changes:

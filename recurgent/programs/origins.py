@@ -32,8 +32,8 @@ class Origin(NamedTuple):
     @property
     def owner(self) -> dict[str, Any]:
         """How a record names it."""
-        found = {"name": self.name, "file": self.file}
-        return found | {"function": self.function} if self.function else found
+        function = {"function": self.function} if self.function else {}
+        return {"name": self.name, "file": self.file, **function}
 
     def is_owner(self, owner: dict[str, Any], has_same_role: bool, is_alike: bool = False) -> bool:
         """Whether a record's `owner` is this class, perhaps under another name or in another file.

@@ -35,10 +35,9 @@ def folder_at(root: Path) -> DiskFolder:
 
 
 def _is_built(folder: Path) -> bool:
-    with contextlib.suppress(OSError):
-        project = folder / "pyproject.toml"
-        return project.is_file() and b"build-system" in project.read_bytes()
-    return False
+    project = folder / "pyproject.toml"
+    is_readable = os.path.isfile(project) and os.access(project, os.R_OK)
+    return is_readable and b"build-system" in project.read_bytes()
 
 
 def _is_private(name: str) -> bool:

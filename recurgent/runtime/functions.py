@@ -109,9 +109,7 @@ def internals_of(agent: Any) -> AgentInternals:
     method = as_method(agent)
     internals = getattr(agent if method is agent else method.__self__, "_internals", None)
     if not isinstance(internals, AgentInternals):
-        raise UsageError(
-            f"An agent is needed here, or a @recurgent.function, not {type(agent).__name__}."
-        )
+        raise UsageError(f"An agent is needed here, or a @function, not {type(agent).__name__}.")
     return internals
 
 

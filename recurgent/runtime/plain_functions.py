@@ -13,7 +13,7 @@ from typing import Any, Literal, ParamSpec, TypeVar, overload
 from ..errors import UsageError
 from ..settings import sources
 from ..signatures import declaration
-from ..signatures.declaration import Declaration, Declared
+from ..signatures.declaration import Declaration, Declared, scope_of
 from .agent import Agent, Method, Outcome
 from .values.recent_calls import RecentCalls
 
@@ -43,7 +43,7 @@ def function(declared: Any = None, /, **settings: Any) -> Any:
             f"@function goes on a plain function, and {declared.__qualname__} is a method. "
             "In a subclass of Agent, a method with no body needs no decorator."
         )
-    return PlainFunction(declared, settings, declaration.scope_of(sys._getframe(1)), False).wrap()
+    return PlainFunction(declared, settings, scope_of(sys._getframe(1)), False).wrap()
 
 
 @overload
@@ -59,9 +59,7 @@ def judge(declared: Any = None, /, **settings: Any) -> Any:
     if declared is None:
         return functools.partial(judge, **settings)
     if not _is_method(declared):
-        return PlainFunction(
-            declared, settings, declaration.scope_of(sys._getframe(1)), True
-        ).wrap()
+        return PlainFunction(declared, settings, scope_of(sys._getframe(1)), True).wrap()
     if settings:
         raise UsageError(
             f"{declared.__qualname__} is a method, so it has the settings of its agent. "
@@ -80,9 +78,6 @@ class _NoCalls(RecentCalls):
 class PlainFunction:
     """A decorated function's agent class, and the agent once the function has been used."""
 
-    #: What the decorator gave back.
-    wrapper: Callable[..., Any] | None = None
-
     def __init__(
         self, declared: Any, settings: dict[str, Any], scope: dict[str, Any], is_judge: bool
     ) -> None:
@@ -96,19 +91,10 @@ class PlainFunction:
         method = Declared(name, declared, scope, takes_self=False)
         method.is_judge = is_judge
         self.kind: type[Agent] = type(owner, (Agent,), {"__module__": declared.__module__})
-        self.kind._declare(
-            Declaration(
-                owner,
-                f"{owner}.{name}",
-                {name: method},
-                scope=scope,
-                module=module,
-                file=file,
-                is_local=bool(around),
-                function=name,
-                keywords=sources.from_definition(settings, file, declared.__qualname__),
-            )
-        )
+        own = Declaration(owner, f"{owner}.{name}", {name: method}, scope=scope, function=name)
+        own.module, own.file, own.is_local = module, file, bool(around)
+        own.keywords = sources.from_definition(settings, file, declared.__qualname__)
+        self.kind._declare(own)
 
     def method(self) -> Method:
         """The agent's method. Threads that meet at the first use all get the same one."""
@@ -122,9 +108,8 @@ class PlainFunction:
         def call(*args: Any, **kwargs: Any) -> Any:
             return self.method()(*args, **kwargs)
 
-        declared, wrapper = self._given[0], call
-        if inspect.iscoroutinefunction(declared):
-            wrapper = awaitable(call)
+        declared = self._given[0]
+        wrapper = awaitable(call) if inspect.iscoroutinefunction(declared) else call
         self.wrapper = functools.wraps(declared)(wrapper)
         vars(wrapper)[_ATTRIBUTE] = self
         return wrapper
@@ -162,13 +147,9 @@ def as_method(value: Any) -> Any:
 
 
 def _is_method(declared: Any) -> bool:
-    if not inspect.isfunction(declared):
-        return False
-    is_in_class = declared.__qualname__.rpartition(".")[0].rpartition(".")[2] not in (
-        "",
-        "<locals>",
-    )
-    return is_in_class or [*inspect.signature(declared).parameters][:1] == ["self"]
+    name = declared.__qualname__ if inspect.isfunction(declared) else ""
+    is_in_class = "." in name.rpartition("<locals>.")[2]
+    return is_in_class or bool(name and [*inspect.signature(declared).parameters][:1] == ["self"])
 
 
 def _require_stub(declared: Any, decorator: str) -> None:
@@ -183,11 +164,9 @@ def _require_stub(declared: Any, decorator: str) -> None:
             "Put it below that one, right above the `def`."
         )
     if not declaration.is_stub(declared):
-        yields = inspect.isgeneratorfunction(declared) or inspect.isasyncgenfunction(declared)
         raise UsageError(
             f"{decorator} goes on a function whose body is only a docstring, `...` or `raise "
-            f"NotImplementedError`, and {declared.__name__} has a body of its own. "
-            + ("In place of a generator, declare a list." if yields else "Remove one of the two.")
+            f"NotImplementedError`, and {declared.__name__} has a body. Remove one of the two."
         )
 
 

@@ -152,8 +152,7 @@ def _owner(bound: BoundCall) -> dict[str, Any]:
     if not origin or not origin.is_owner(owner, has_same_role=True):
         return owner  # Another class has the same declaration, and was the first to store it.
     return {
-        "name": origin.name,
-        "file": origin.file,
+        **origin.owner,
         **class_facts(bound.contract, declaration, type(internals.agent)),
         "on_host": sorted([*declaration.on_host, *declaration.computed]),
         "defaults": {

@@ -28,7 +28,6 @@ def class_facts(contract: Contract, declaration: Declaration, kind: type) -> dic
         "a computed default": factories - {None, dataclasses.MISSING, list, dict, set},
     }
     facts = {
-        "function": declaration.function,
         "needs_class": next((reason for reason, holds in reasons.items() if holds), None),
         "is_async": contract.declared and contract.declared.is_async,
     }

@@ -191,8 +191,8 @@ class Plain:
         ("programs", "settings by keyword"),
         (Plain, "written with `def`"),
         (Plain.method, "is a method"),
-        (with_body, "a body of its own"),
-        (generator, "declare a list"),
+        (with_body, "has a body"),
+        (generator, "has a body"),
         (amount, "below that one"),
     ],
 )

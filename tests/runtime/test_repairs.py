@@ -155,3 +155,12 @@ def test_a_call_that_read_a_file_of_another_agent_binds_no_repair(scripted):
     Path("b").write_text("3,4")
     scripted(READS.format(""), read=["a"])[0].total("a")
     assert scripted(READS.format("','"), read=["b"])[0].total("b") == 7
+
+
+@pytest.mark.parametrize("wrong", ["-1", "str(x)", "1 / 0", "setattr(self, 'n', 1) or x"])
+def test_a_repair_that_breaks_one_of_many_earlier_calls_is_not_kept(scripted, wrong):
+    old, right = "def echo(self, x): return [*range(100)][x]", "def echo(self, x): return x"
+    agent, provider = scripted(old, f"def echo(self, x): return {wrong} if x == 70 else x", right)
+    agent.remember(n=0)
+    assert [agent.echo(n) for n in range(101)] == [*range(101)]
+    assert "echo(70)" in provider.requests[2].user_prompt

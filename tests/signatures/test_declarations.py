@@ -5,7 +5,10 @@ import copy
 import dataclasses
 import functools
 import inspect
+import os
 import pickle
+import re
+import shutil
 import subprocess
 import sys
 from collections.abc import Iterable, Iterator
@@ -100,25 +103,45 @@ def test_signatures_and_docstrings_are_real_and_agents_copy():
         assert (type(twin), twin.total) == (Shop, 3)
 
 
-def test_mypy_sees_declared_signatures():
-    Path("use.py").write_text(
-        "from recurgent import Agent\n"
-        "class Slugs(Agent):\n"
-        "    def slug(self, title: str) -> str:\n"
-        "        raise NotImplementedError\n"
-        "Slugs.for_().slug(1)\n"
-        "Slugs().undeclared(1)\n"
-    )
-    root = Path(recurgent.__file__).parents[1]
-    options = ["--follow-imports=silent", "--no-site-packages", "--ignore-missing-imports"]
+TYPED = """\
+from typing import assert_type
+from recurgent import Agent, aio, function, judge, map
+class Slugs(Agent, store="programs"):
+    def slug(self, title: str) -> str:
+        raise NotImplementedError
+@function(store="programs")
+def size(text: str) -> int:
+    raise NotImplementedError
+@judge
+def is_kind(text: str) -> bool:
+    raise NotImplementedError
+Slugs().undeclared(1)
+assert_type(map(size, ["a"]), list[int])
+async def wait() -> None:
+    assert_type(await aio(is_kind)("a"), bool)
+Slugs.for_().slug(1)
+size(1)
+is_kind(1)
+"""
+
+
+@pytest.mark.parametrize(
+    "checker",
+    ["mypy --follow-imports=silent --no-site-packages --ignore-missing-imports", "pyright"],
+)
+def test_type_checkers_see_declared_signatures(checker):
+    Path("use.py").write_text(TYPED)
+    root = str(Path(recurgent.__file__).parents[1])
+    variables = {"MYPYPATH": root, "PYTHONPATH": root, "PYRIGHT_PYTHON_IGNORE_WARNINGS": "1"}
+    if checker == "pyright" and not shutil.which("node"):
+        pytest.skip("pyright would download Node.js")
     checked = subprocess.run(
-        [sys.executable, "-m", "mypy", *options, "use.py"],
-        env={"MYPYPATH": str(root)},
+        [sys.executable, "-m", *checker.split(), "use.py"],
+        env=os.environ | variables,
         capture_output=True,
         text=True,
     )
-    assert 'use.py:5: error: Argument 1 to "slug"' in checked.stdout
-    assert "Found 1 error" in checked.stdout
+    assert re.findall(r"use\.py:(\d+).* error:", checked.stdout) == ["16", "17", "18"]
 
 
 def test_a_changed_docstring_gets_its_own_program():

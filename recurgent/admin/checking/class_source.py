@@ -34,10 +34,9 @@ class Source:
         nodes = [*ast.walk(self.tree)] if self.tree else []
         self.classes = [node for node in nodes if isinstance(node, ast.ClassDef)]
         methods = {step for kind in self.classes for step in kind.body}
+        functions = (n for n in nodes if isinstance(n, Function) and n not in methods)
         #: The functions that have no body, apart from methods.
-        self.stubs = [
-            n for n in nodes if isinstance(n, Function) and n not in methods and is_stub(n)
-        ]
+        self.stubs = [*filter(is_stub, functions)]
         #: The full name of what each imported name stands for.
         self._imported: dict[str, str] = {}
         for node in nodes:

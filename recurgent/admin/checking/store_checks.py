@@ -175,12 +175,9 @@ class _StoreCheck:
         source = self._source((project or store).resolve().joinpath(file).resolve())
         if function := owner.get("function"):
             stubs = [node for node in source.stubs if node.name == function]
-            is_known = stubs or (source.tree and not source.assigns(function))
-            return (
-                [Definition(source, source.as_class(it, role)) for it in stubs]
-                if is_known
-                else None
-            )
+            if not stubs and (not source.tree or source.assigns(function)):
+                return None
+            return [Definition(source, source.as_class(it, role)) for it in stubs]
         if found := [Definition(source, node) for node in source.classes if node.name == name]:
             return found
         if found := [Definition(source, it) for it in source.classes if source.role(it) == role]:

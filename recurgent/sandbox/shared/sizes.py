@@ -45,8 +45,7 @@ def size_of(values: list[Any]) -> int:
 
 
 def _own_size(value: Any) -> int:
-    kind = type(value)
-    if hasattr(kind, "estimated_size"):  # polars
+    if hasattr(kind := type(value), "estimated_size"):  # polars
         return int(value.estimated_size())
     # A view of an array owns no data, yet all of it crosses.
     return max(sys.getsizeof(value), value.nbytes if hasattr(kind, "nbytes") else 0)
