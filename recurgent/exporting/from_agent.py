@@ -16,7 +16,7 @@ from ..signatures import outlines
 from ..signatures.declaration import Declared
 from . import asking, definitions
 from .members import Members
-from .plan import Plan
+from .plan import FUNCTION_CLASS, Plan
 from .spelling import NoSource, Speller
 
 #: The characters of source that one entry of the state may take.
@@ -29,12 +29,14 @@ def plan_of(internals: AgentInternals) -> Plan:
     found.sort(key=lambda each: fit.closeness(internals, state, each.stored), reverse=True)
     # A program for a state that is yet to come goes first, since it runs only once that is there.
     found.sort(key=lambda each: state.keys() >= {*each.stored.needs})
+    name = declaration.name or class_name(internals.masked_role)
     plan = Plan(
-        declaration.name or class_name(internals.masked_role),
+        FUNCTION_CLASS if declaration.function else name,
         internals.label,
         internals.masked_role,
         found,
         asking.kept_settings(internals.settings),
+        function=declaration.function,
         awaited={name for name, each in declaration.methods.items() if each.is_async},
         judges={name for name, each in declaration.methods.items() if each.is_judge},
         scope=definitions.scope_of(internals, found, state),

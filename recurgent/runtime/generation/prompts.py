@@ -37,6 +37,7 @@ _FRAMES_ROOM = 12_000
 # A model can keep or amend only a program that it sees whole.
 _STORED_CODE_ROOM = 40_000
 _EXAMPLES_SHOWN = 8
+_METHODS_SHOWN = 40
 _NEW_KEYS_SHOWN = 10
 _RECENT_CALLS_SHOWN = 3
 
@@ -116,6 +117,8 @@ def _outline(bound: BoundCall, small: bool) -> str:
     internals = bound.internals
     lines = [f"class {internals.declaration.name or class_name(internals.masked_role)}:"]
     lines.append(outlines.docstring(internals.masked_role))
+    if internals.declaration.function:
+        lines = ["class Functions:", outlines.docstring("Plain functions, which keep no state.")]
     if state := _state(bound, with_types=not small):
         lines += ["    def __init__(self):", *(f"        {line}" for line in state)]
     for method in () if small else _other_methods(bound):
@@ -147,7 +150,7 @@ def _other_methods(bound: BoundCall) -> list[str]:
     methods |= {name: outlines.stub(name, d.function) for name, d in declaration.methods.items()}
     methods = {name: _indented(text) for name, text in methods.items()}
     room = _METHODS_ROOM
-    for method_store in internals.method_stores(inherited=False):
+    for method_store in internals.method_stores(inherited=False, limit=_METHODS_SHOWN + 1):
         name = method_store.key.method
         if name != bound.method and name not in methods and (stored := method_store.programs()):
             code = stored[-1].program.code
@@ -157,7 +160,7 @@ def _other_methods(bound: BoundCall) -> list[str]:
             methods[name] = _as_code(bound, _indented(code), _METHODS_ROOM * 2)
             room -= len(methods[name])
     methods.pop(bound.method, None)
-    return [*methods.values()][:40]
+    return [*methods.values()][:_METHODS_SHOWN]
 
 
 def _recent_calls(internals: AgentInternals) -> str:
