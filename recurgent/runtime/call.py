@@ -33,6 +33,10 @@ if hasattr(os, "register_at_fork"):
     os.register_at_fork(after_in_child=_ids.seed)
 
 
+def new_id() -> str:
+    return _ids.getrandbits(64).to_bytes(8).hex()
+
+
 class Cancelled(BaseException):
     """Nobody wants this call's result any more. No program may catch it."""
 
@@ -65,7 +69,7 @@ class Call:
         self, internals: AgentInternals, method: str | None = None, meter: Meter | None = None
     ) -> None:
         self.internals, self.method = internals, method
-        self.id = _ids.getrandbits(64).to_bytes(8).hex()
+        self.id = new_id()
         self.parent = parent = current.get()
         self.locks: list[CallLock] = []
         #: The agents that its program was handed, and may therefore refer to, by number.
@@ -166,10 +170,13 @@ class Call:
             if call._has_ended or call.transaction.is_orphaned:
                 raise Cancelled
             if call.deadline.has_passed():
-                raise ProgramTimeoutError(
-                    f"{call.title} was stopped after {call.internals.settings.timeout:g} seconds. "
-                    "If it needs longer, raise `timeout`."
-                )
+                raise call.timeout_error()
+
+    def timeout_error(self) -> ProgramTimeoutError:
+        return ProgramTimeoutError(
+            f"{self.title} was stopped after {self.internals.settings.timeout:g} seconds. "
+            "If it needs longer, raise `timeout`."
+        )
 
     @property
     def title(self) -> str:

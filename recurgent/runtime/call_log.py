@@ -6,7 +6,7 @@ import functools
 import json
 import time
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from ..errors import RecurgentError
 from ..notices import notice_once
@@ -17,11 +17,15 @@ from .call import Call
 from .masking.requests import masked_texts
 from .observers import CallOutcome, Observer
 
+if TYPE_CHECKING:
+    from .internals import AgentInternals
+
 FORMAT = 1
 
 _CODE_LIMIT = 20_000
 _PROMPT_LIMIT = 50_000
 _NO_USAGE = '"model_calls":0,"input_tokens":0,"output_tokens":0,"usd":0'
+_NO_DETAILS = f'"code":null,{_NO_USAGE}'
 
 _dumps = compact_json.encoder(ensure_ascii=True)
 
@@ -31,45 +35,55 @@ class CallLog(Observer):
 
     def __init__(self, path: Path, project: Path | None) -> None:
         self._path, self._project = str(path), str(project) if project else None
-        #: The agent's masked role, and how many secrets were known when it was masked.
-        self._role, self._known = "", -1
+        #: The fields that name the agent, and how many secrets were known when they were masked.
+        self._identity, self._known = "", -1
 
     def look_ahead(self) -> None:
         """Look at the file now, while the host is idle, and spare `ended` that `stat`."""
         journal_at(self._path).look_ahead()
 
     def ended(self, call: Call, outcome: CallOutcome) -> None:
+        self.write(call, outcome.summary, outcome.exact, outcome.seconds, outcome.failure, call.id)
+
+    def write(
+        self,
+        call: Call,
+        summary: dict[str, Any],
+        exact: str,
+        seconds: float,
+        failure: BaseException | None,
+        call_id: str,
+    ) -> None:
+        """Append a line, which is spliced from text because most of its fields never change."""
+        internals, attempt, caller = call.internals, call.attempt, call.caller
         try:
-            redact = call.internals.redact
-            if self._known != len(redact.known.values):
-                self._role, self._known = redact(call.internals.role), len(redact.known.values)
-            line = _line(call, outcome, self._role, self._project)
+            if self._known != len(internals.redact.known.values):
+                self._known = len(internals.redact.known.values)
+                self._identity = _identity(internals, self._project)
+            trace_id, parent_id = call_id, "null"
+            if caller:
+                trace_id, parent_id = _root(caller).id, f'"{caller.id}"'
+            program_id = f'"{attempt.program.id}"' if attempt.program else "null"
+            rest = _NO_DETAILS
+            used_a_model = attempt.number or call.budget.account
+            if used_a_model or call.batch_size or failure or internals.settings.debug:
+                rest, exact = _dumps(_details(call, failure))[1:-1], _no_single_call(call) or exact
+            now = str(time.time_ns())
+            line = (
+                f'{{"timestamp":"{_second(now[:-9])}.{now[-9:-3]}Z",{self._identity},'
+                f'{_dumps(summary)[1:-1]},"exact":{exact},'
+                f'"outcome_status":"{"error" if failure else "ok"}",'
+                f'"duration_ms":{seconds * 1e3:.3f},"generation_attempt":{attempt.number},'
+                f'"program_id":{program_id},"trace_id":"{trace_id}","call_id":"{call_id}",'
+                f'"parent_call_id":{parent_id},"depth":{call.depth},{rest}}}\n'
+            )
             journal_at(self._path).append(line.encode())
         except Exception as error:
             notice_once(f"calls are not being logged to {self._path}: {error}")
 
 
-def _line(call: Call, outcome: CallOutcome, role: str, project: str | None) -> str:
-    # The line is spliced from text: a warm call takes microseconds, and most fields never change.
-    internals, attempt, failure, root = call.internals, call.attempt, outcome.failure, call
-    while root.caller:
-        root = root.caller
-    second, nanoseconds = divmod(time.time_ns(), 10**9)
-    identity = _identity(role, internals.declaration.name, internals.model, project)
-    parent_id = f'"{call.caller.id}"' if call.caller else "null"
-    program_id = f'"{attempt.program.id}"' if attempt.program else "null"
-    rest, exact = f'"code":null,{_NO_USAGE}', outcome.exact
-    used_a_model = attempt.number or call.budget.account
-    if used_a_model or call.batch_size or failure or internals.settings.debug:
-        rest, exact = _dumps(_details(call, failure))[1:-1], _no_single_call(call) or exact
-    return (
-        f'{{"timestamp":"{_second(second)}.{nanoseconds // 1000:06}Z",{identity},'
-        f'{_dumps(outcome.summary)[1:-1]},"exact":{exact},'
-        f'"outcome_status":"{"error" if failure else "ok"}",'
-        f'"duration_ms":{outcome.seconds * 1e3:.3f},"generation_attempt":{attempt.number},'
-        f'"program_id":{program_id},"trace_id":"{root.id}","call_id":"{call.id}",'
-        f'"parent_call_id":{parent_id},"depth":{call.depth},{rest}}}\n'
-    )
+def _root(call: Call) -> Call:
+    return _root(call.caller) if call.caller else call
 
 
 def _no_single_call(call: Call) -> str | None:
@@ -119,12 +133,12 @@ def _details(call: Call, failure: BaseException | None) -> dict[str, Any]:
 
 
 @functools.lru_cache(maxsize=1)
-def _second(epoch: int) -> str:
-    return time.strftime("%Y-%m-%dT%H:%M:%S", time.gmtime(epoch))
+def _second(epoch: str) -> str:
+    return time.strftime("%Y-%m-%dT%H:%M:%S", time.gmtime(int(epoch)))
 
 
-@functools.lru_cache(maxsize=256)
-def _identity(role: str, class_name: str, model: str, project: str | None) -> str:
+def _identity(internals: AgentInternals, project: str | None) -> str:
     fields: dict[str, Any] = {"format": FORMAT, "runtime": "python", "project": project}
-    fields |= {"role": cut(role, 500), "model": model}
+    fields |= {"role": cut(internals.redact(internals.role), 500), "model": internals.model}
+    class_name = internals.declaration.name
     return _dumps(fields | {"class_name": class_name} if class_name else fields)[1:-1]

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 import time
 from collections.abc import Callable
 from typing import Any
@@ -16,7 +17,7 @@ from ..errors import (
 from ..programs.method_store import StoredProgram
 from ..programs.records import Confirmed
 from ..signatures.docstrings import require_docstrings
-from . import approval, execution, fit, observers, repairs, storing
+from . import approval, execution, fit, observers, repairs, repeats, storing
 from .attempts import Attempt, RepairableError
 from .bound_call import BoundCall
 from .call import Call
@@ -78,6 +79,8 @@ def _run_stored(bound: BoundCall, stored: StoredProgram) -> Any:
         return _ask_about_dropped(bound, stored)
     if not bound.internals.settings.frozen and bound.method_store.calls.room(stored.entry.slot) > 0:
         storing.record_calls(bound, stored, [(bound.packed, tree)])
+    else:
+        repeats.prepare(bound, stored)
     return value
 
 
@@ -140,10 +143,16 @@ def invoke(
     answer: Answer = answer_call,
 ) -> Any:
     """Every call enters here. It runs `answer` in a transaction, and tells the observers."""
-    retries = 0
+    started, retries = time.perf_counter(), 0
+    repeat = internals.repeats.get(repeats.key_of(method, args, kwargs))
+    if repeat and answer is answer_call:
+        try:
+            if (value := repeat.run(args, kwargs, started)) is not repeats.MISSED:
+                return value
+        except (TimeoutError, KeyboardInterrupt) as error:
+            answer = functools.partial(repeat.stop, error)
     while True:
-        call, started = Call(internals, method, meter), time.perf_counter()
-        value = None
+        call, value = Call(internals, method, meter), None
         failure: BaseException | None = None
         try:
             observers.tell_started(call, args, kwargs)

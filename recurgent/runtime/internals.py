@@ -5,7 +5,7 @@ from __future__ import annotations
 import functools
 import inspect
 import itertools
-from collections.abc import Mapping
+from collections.abc import Hashable, Mapping
 from typing import TYPE_CHECKING, Any
 
 import recurgent_providers
@@ -37,6 +37,7 @@ from .values.recent_calls import RecentCalls
 if TYPE_CHECKING:
     from .agent import Agent
     from .fit import Misfit
+    from .repeats import Repeat
 
 NAME_LIMIT = 200
 ROLE_LIMIT = 20_000
@@ -92,6 +93,8 @@ class AgentInternals:
         #: For a shape of call that is another's by other names, its slot for each of the other's.
         self.spellings: dict[tuple[str, Shape], dict[Slot, Slot]] = {}
         self._method_stores: dict[tuple[str, Shape], MethodStore] = {}
+        #: The calls that can be repeated by a short path, until the user next changes the state.
+        self.repeats: dict[Hashable, Repeat] = {}
         self._origins: dict[str, Origin | None] = {}
         self._new_contract("", None).require_valid_deliverable()
 
@@ -164,6 +167,8 @@ class AgentInternals:
             is_alike = False
         if not is_alike:
             self.compared = {}
+        if not (is_alike and is_own_program):
+            self.repeats = {}
 
     def is_method(self, name: str) -> bool:
         declaration = self.declaration

@@ -27,7 +27,7 @@ from .values.host_table import HostTable
 from .values.recent_calls import Entry
 
 # Small values go with the job, which saves a round trip. Others wait until they are touched.
-_SMALL_KINDS, _SHORT = frozenset({int, float, bool, type(None)}), 1000
+_SMALL_KINDS, SHORT_TEXT = frozenset({int, float, bool, type(None)}), 1000
 
 
 class UnusableState(UsageError):
@@ -72,7 +72,7 @@ class WorkerRequests(Host):
         for key in program.state_read:
             value = self._call.read(internals, key)
             kind = type(value)
-            if kind in _SMALL_KINDS or value is ABSENT or (kind is str and len(value) < _SHORT):
+            if kind in _SMALL_KINDS or value is ABSENT or (kind is str and len(value) < SHORT_TEXT):
                 state[key] = self._hand_over(internals, key, value)
         tools, types = [], []
         if program.free_names:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 import os
 import threading
 import time
@@ -16,7 +17,8 @@ from .shared.grants import Grants
 
 #: By the `sandbox` setting.
 BACKENDS: dict[str, Backend] = {"process": launcher, "inline": inline}
-IDLE_LIMIT = 24
+#: How many workers may be idle. One that may import packages is larger, and counts for several.
+IDLE_LIMIT, _WEIGHT_WITH_PACKAGES = 100, 4
 IDLE_SECONDS = 60.0
 _PROGRAMS_PER_WORKER = 500
 
@@ -49,55 +51,64 @@ def _identity(path: str, grants: Grants) -> int | None:
 class Pool:
     """The idle workers of this process."""
 
-    #: Each worker with its key and the time when it fell idle, oldest first.
-    _idle: list[tuple[Hashable, Worker, float]]
+    #: By key, oldest first. Each worker has its weight and the time when it fell idle.
+    _idle: dict[Hashable, list[tuple[Worker, int, float]]]
 
     def __init__(self) -> None:
         self._reset()
 
     def take(self, key: Hashable, profile: Profile) -> Worker:
         with self._lock:
-            for index in range(len(self._idle) - 1, -1, -1):
-                if self._idle[index][0] == key:
-                    return self._idle.pop(index)[1]
+            if entries := self._idle.get(key):
+                worker, weight, _ = entries.pop()
+                self._weight -= weight
+                return worker
         return BACKENDS[profile.sandbox].start(profile)
 
-    def give_back(self, key: Hashable, worker: Worker) -> None:
+    def give_back(self, key: Hashable, profile: Profile, worker: Worker) -> None:
         if len(worker.programs) > _PROGRAMS_PER_WORKER:
             worker.stop()
             return
+        weight = _WEIGHT_WITH_PACKAGES if profile.grants.imports else 1
         with self._lock:
-            self._idle.append((key, worker, time.monotonic()))
-            surplus = self._idle.pop(0)[1] if len(self._idle) > IDLE_LIMIT else None
+            self._idle.setdefault(key, []).append((worker, weight, time.monotonic()))
+            self._weight += weight
             if not self._sweep_is_due:
                 self._schedule_sweep()
-        if surplus:
-            surplus.stop()
+        while self._weight > IDLE_LIMIT:
+            with self._lock:
+                oldest = min((each[0][2] for each in self._idle.values() if each), default=0)
+            self._stop(until=oldest)
 
     def evict(self, idle_for: float = 0) -> None:
-        cutoff = time.monotonic() - idle_for
-        with self._lock:
-            stale = [worker for _, worker, since in self._idle if since <= cutoff]
-            del self._idle[: len(stale)]
-        for worker in stale:
-            worker.stop()
+        self._stop(until=time.monotonic() - idle_for)
 
     def discard(self, key: Hashable) -> None:
+        self._stop(of=key)
+
+    def _stop(self, until: float = -math.inf, of: Hashable = None) -> None:
+        """Stop the workers that fell idle `until` that time, and those `of` that key."""
+        workers = []
         with self._lock:
-            doomed = [worker for place, worker, _ in self._idle if place == key]
-            self._idle = [entry for entry in self._idle if entry[0] != key]
-        for worker in doomed:
+            for key, entries in [*self._idle.items()]:
+                while entries and (entries[0][2] <= until or key == of):
+                    workers.append(entries.pop(0)[0])
+                if not entries:
+                    del self._idle[key]
+            self._weight = sum(entry[1] for entries in self._idle.values() for entry in entries)
+        for worker in workers:
             worker.stop()
 
     def disown(self) -> None:
         """In a forked child: the workers are the parent's, so they are dropped but not killed."""
-        for _, worker, _ in self._idle:
-            worker.channel.close()
+        for entries in self._idle.values():
+            for worker, _, _ in entries:
+                worker.channel.close()
         self._reset()
 
     def _reset(self) -> None:
         self._lock = threading.Lock()
-        self._idle = []
+        self._idle, self._weight = {}, 0
         self._sweep_is_due = False
 
     def _schedule_sweep(self) -> None:

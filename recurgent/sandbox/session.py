@@ -6,15 +6,16 @@ import contextvars
 import os
 import sys
 import threading
+import time
 from typing import Any
 
 from ..errors import BudgetExceededError, DeniedError, RecurgentError
 from ..notices import inert
-from .backends.base import Worker
+from .backends.base import Profile, Worker
 from .host import Host
 from .pool import pool, pool_key
-from .shared.channel import Channel, ChannelClosed
-from .shared.messages import Job, Report, Request, Source, from_worker
+from .shared.channel import Channel, ChannelClosed, FrameTooLarge
+from .shared.messages import Job, RepeatJob, Report, Request, Source, from_worker
 
 #: How many of one program's requests the host serves side by side.
 PARALLEL_LIMIT = 16
@@ -57,7 +58,7 @@ class Session:
             raise WorkerLost from None
         finally:
             if reusable:
-                pool.give_back(key, worker)
+                pool.give_back(key, self._host.profile, worker)
             else:
                 worker.stop()
         if report.output:
@@ -124,6 +125,40 @@ class Session:
         thread = threading.Thread(target=contextvars.copy_context().run, args=[answer], daemon=True)
         self._pending.add(thread)
         thread.start()
+
+
+def repeat(profile: Profile, job: RepeatJob, timeout: float) -> list[Any] | None:
+    """Run a program that needs no host. Gives its result and its state, if it ended well.
+
+    Raises TimeoutError.
+    """
+    ends_at, reply = time.monotonic() + timeout, None
+
+    def check() -> None:
+        if time.monotonic() > ends_at:
+            raise TimeoutError
+
+    try:
+        worker = pool.take(profile, profile)
+    except ChannelClosed:
+        return None
+    try:
+        if job[0] in worker.programs and worker.working_directory == _working_directory():
+            channel = worker.channel
+            channel.waiting = check
+            channel.send([job])
+            reply = channel.receive()
+        else:
+            reply = []
+    except (ChannelClosed, FrameTooLarge):
+        pass
+    finally:
+        is_answer = type(reply) is list and len(reply) == 2 and type(reply[1]) is dict
+        if is_answer or reply == []:
+            pool.give_back(profile, profile, worker)
+        else:
+            worker.stop()
+    return reply if is_answer else None
 
 
 def _working_directory() -> str:

@@ -104,6 +104,13 @@ class RecentCalls:
         if call.parent:
             journal.on_undo(call.parent, functools.partial(self._remove, blocks))
 
+    def add_repeat(self, method: str, args: Any, kwargs: dict[str, Any], result: Tree) -> None:
+        self._waiting.append([method, [*args], kwargs, result])
+        if len(self._waiting) > 64:
+            with mutex:
+                w, self._waiting = self._waiting, []
+                self._append(_Block(len(w), marshal.dumps(w, _MARSHAL), False))
+
     def catch_up(self) -> None:
         """Take in the latest call. This is done while the next program runs, or before reading."""
         if self._waiting:

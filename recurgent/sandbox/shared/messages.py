@@ -63,6 +63,11 @@ class Job(NamedTuple):
     numbered: list[Tree] | None = None
 
 
+#: A job that needs no host: the program's `id`, arguments, keyword arguments and state, all as plain
+#: data. It is sent as `[job]`, and answered with `[result, state]`, or with `[]` if it went amiss.
+RepeatJob = tuple[str, Sequence[Any], dict[str, Any], dict[str, Any]]
+
+
 class Request(NamedTuple):
     """A running program's question to the host."""
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import _thread
 import abc
 import ast
 import builtins
@@ -21,7 +22,7 @@ from ...errors import RecurgentError, Refused
 from ..shared import top_level, traces
 from ..shared.channel import Channel, ChannelClosed, FrameTooLarge
 from ..shared.messages import CallsNotKept, Failure, Job, Report, Source
-from ..shared.objects import ATOMS, survey
+from ..shared.objects import ATOMS, all_contents, differing, survey
 from ..shared.wire import WireError
 from . import recent_calls as earlier_calls
 from .chance import Generators
@@ -97,8 +98,8 @@ class Output(io.TextIOBase):
         return "".join(parts)
 
 
-class _Module:
-    """Stands for a program's module. Unlike a real module's, its `__dict__` can be replaced."""
+class _Plain:
+    """An object whose `__dict__` can be replaced, which a real module's cannot."""
 
 
 class ProgramRunner:
@@ -118,7 +119,7 @@ class ProgramRunner:
         self._compound: dict[int, Any] = {}
         self._programs: dict[str, Compiled] = {}
         # dataclasses and typing find a class's globals through the name of its module.
-        self._module: Any = _Module()
+        self._module: Any = _Plain()
         self._module_name = "recurgent_program" + ("" if isolated else f"_{id(self)}")
         self._namespace = self._shared_names()
 
@@ -128,7 +129,11 @@ class ProgramRunner:
         try:
             while True:
                 # Each run has a fresh context, so that its decimal precision ends with it.
-                report = contextvars.Context().run(self._run, *channel.receive())
+                message, run = channel.receive(), contextvars.Context().run
+                if len(message) == 1:
+                    channel.send(run(self._repeat, *message[0]))
+                    continue
+                report = run(self._run, *message)
                 try:
                     channel.send(report)
                 except (FrameTooLarge, MemoryError) as error:
@@ -138,6 +143,47 @@ class ProgramRunner:
             channel.close()
         finally:
             del sys.modules[self._module_name]
+
+    def _repeat(self, program_id: str, args: Any, kwargs: Any, state: dict[str, Any]) -> list[Any]:
+        """Answer a `RepeatJob`. Its program only names entries, so `self` can be a plain object."""
+        self.denial, program, agent = None, self._programs[program_id], _Plain()
+        self.before_run(None)
+        namespace = self._module.__dict__ = self._namespace.copy()
+        namespace["context"] = agent.__dict__ = state
+        given = [*args, *kwargs.values()] if kwargs else args
+        held = None if ATOMS.issuperset(map(type, given)) else all_contents(given)
+        try:
+            if program.entry is None:
+                namespace.update(self=agent, args=[*args], kwargs=kwargs, result=None)
+                exec(program.code, namespace)
+                result = namespace.get("result")
+            else:
+                exec(program.code, namespace)
+                method = namespace.get(_METHOD_PREFIX + program.entry)
+                result = (
+                    method(agent, *args, **kwargs)
+                    if method
+                    else namespace[program.entry](*args, **kwargs)
+                )
+            if type(result) in ATOMS:
+                answer = [self._codec.pack(result), state]
+            else:
+                answer = self._compound_answer(result, given, state)
+        except BaseException:
+            answer = []
+        has_changed = held and differing(all_contents(given), held)
+        if self.denial or self.output.parts or has_changed or _thread._count():
+            self.output.take()
+            return []
+        return answer if ATOMS.issuperset(map(type, state.values())) else []
+
+    def _compound_answer(self, result: Any, given: Any, state: dict[str, Any]) -> list[Any]:
+        found = survey([result, *given])
+        try:
+            is_own = found.is_plain and not found.has_converted
+            return [self._codec.pack(result), state] if is_own else []
+        finally:
+            self._codec.clear()
 
     def _run(self, program_id: str, source: Any, folder: str | None, job: Any) -> Report:
         self.denial, self.link.reached_out = None, False
