@@ -23,7 +23,7 @@ _HEADER = 4
 _READ_SIZE = 65536
 # Waking a sleeping process takes as long as a small program runs, so each end first polls for a
 # quick answer. Each time that fails, as on a busy machine, it skips the polling for more waits.
-_SPIN_SECONDS = 0
+_SPIN_SECONDS = 0.0002 if os.name == "posix" and (os.cpu_count() or 1) > 1 else 0
 _MOST_SLEEPS = 500
 
 dumps = compact_json.encoder(ensure_ascii=False)
