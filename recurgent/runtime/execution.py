@@ -115,15 +115,14 @@ def perform(
     try:
         numbered = requests.apply(report.changes)
     except (ValueError, TypeError, LookupError, AttributeError, RecursionError) as error:
-        kind = ContractViolationError if isinstance(error, Mismatch) else ExecutionError
-        problem = kind(f"The state or an argument cannot be changed so: {error}")
-        return Results([], []), failure or RepairableError(problem)
+        return Results([], []), failure or _unfit_change(error)
     results, unfit = unpack_results(bound, report.results, numbered)
-    if requests.arguments and results.values:
-        try:
-            requests.arguments.settle(results.values)
-        except RepairableError as error:
-            return Results([], []), error
+    try:
+        requests.settle(results.values)
+    except RepairableError as error:
+        return Results([], []), error
+    except Mismatch as error:
+        return Results([], []), _unfit_change(error)
     return results, unfit or failure
 
 
@@ -161,6 +160,11 @@ def accept(bound: BoundCall, value: Any) -> Any:
 def _unfit(bound: BoundCall, error: Exception) -> RepairableError:
     message = f"The result of {bound.method} does not fit its contract: {error}"
     return RepairableError(ContractViolationError(message))
+
+
+def _unfit_change(error: Exception) -> RepairableError:
+    kind = ContractViolationError if isinstance(error, Mismatch) else ExecutionError
+    return RepairableError(kind(f"The state or an argument cannot be changed so: {error}"))
 
 
 @functools.lru_cache(maxsize=512)

@@ -6,7 +6,7 @@ from collections.abc import Callable, Mapping, Sequence
 from contextvars import ContextVar
 from typing import TYPE_CHECKING, Any
 
-from ..sandbox.shared.objects import contents, copy_of, fill, holds_the_same
+from ..sandbox.shared.objects import contents, copy_of, fill, holds_the_same, shallow_copy
 from .call_locks import mutex
 
 if TYPE_CHECKING:
@@ -39,10 +39,12 @@ class Transaction:
     #: In an example run, the copies of the state's objects, by the `id` of their originals.
     copies: dict[int, Any] | None = None
 
-    #: Whether the three attributes below are this transaction's own. Most calls need none.
+    #: Whether the four attributes below are this transaction's own. Most calls need none.
     is_journalled = False
     #: The objects that may have changed in place, by `id`, each with a copy from before.
     journal: dict[int, tuple[Any, Any]] = {}  # noqa: RUF012
+    #: Changes to large objects from before they were in the journal, each with what reverses it.
+    steps: list[tuple[Any, Callable[[Any], object]]] = []  # noqa: RUF012
     #: The state's values whose every part is in the journal, by `id`.
     kept_whole: dict[int, Any]
     undo_actions: list[Callable[[], None]]
@@ -77,6 +79,7 @@ class Transaction:
 
     def before(self, internals: AgentInternals) -> dict[str, Any]:
         """The agent's state without this transaction's own writes and changes in place."""
+        self.complete_journal()
         state, memo = self._inherited(internals), dict[int, Any]()
         if not self.journal:
             return state
@@ -96,11 +99,25 @@ class Transaction:
         ]
 
     def open_journal(self) -> None:
-        self.journal, self.kept_whole, self.undo_actions, self.is_journalled = {}, {}, [], True
+        self.journal, self.steps, self.kept_whole, self.undo_actions = {}, [], {}, []
+        self.is_journalled = True
+
+    def complete_journal(self) -> None:
+        """Give the journal a copy of each object in `steps`, as it was before them."""
+        if not self.steps:
+            return
+        with mutex:
+            entries: dict[int, tuple[Any, Any]] = {}
+            for value, undo in reversed(self.steps):
+                if (key := id(value)) not in entries:
+                    entries[key] = value, shallow_copy(self.journal.get(key, [value])[-1])
+                undo(entries[key][1])
+            self.journal.update(entries)
+            self.steps = []
 
     def undo(self) -> None:
         """Undo the changes in place. The caller holds `mutex`, and may do it again after Ctrl-C."""
-        if not (self.is_journalled and (self.journal or self.undo_actions)):
+        if not (self.is_journalled and (self.journal or self.steps or self.undo_actions)):
             return
         each: Transaction | None = self
         while each and not each.is_orphaned:
@@ -110,6 +127,8 @@ class Transaction:
             for value, was in self.journal.values():
                 if not holds_the_same(contents(value), contents(was)):
                     fill(value, was)
+            for value, undo in reversed(self.steps):
+                undo(value)
             for action in reversed(self.undo_actions):
                 action()
         self._rollbacks += 1

@@ -12,7 +12,7 @@ from ..sandbox.host import Host
 from ..sandbox.shared import record_types, traces
 from ..sandbox.shared.grants import denied
 from ..sandbox.shared.messages import Job, Operation
-from ..sandbox.shared.objects import ATOMS, copy_of, fill, reuse, survey
+from ..sandbox.shared.objects import ATOMS, copy_of, fill, reuse, substitute, survey
 from ..sandbox.shared.wire import Tree, WireError
 from ..signatures.declaration import RESERVED
 from . import delegation, masking, typos
@@ -24,6 +24,7 @@ from .transaction import ABSENT
 from .values import journal
 from .values.arguments import Arguments, Items
 from .values.host_table import HostTable
+from .values.large_entries import LargeEntry, is_large
 from .values.recent_calls import Entry
 
 # Small values go with the job, which saves a round trip. Others wait until they are touched.
@@ -59,6 +60,9 @@ class WorkerRequests(Host):
         self._held: dict[tuple[AgentInternals, str], Any] = {}
         #: By the ticket of a call: its mutable arguments, and then its mutable result.
         self._passed: dict[int, list[Any]] = {}
+        #: The entries that stay here. A new program's call is recorded, so it gets them whole.
+        self._large: list[LargeEntry] = []
+        self._sends_whole = bool(self._call.attempt.number or self._call.example_run)
 
     @property
     def table(self) -> HostTable:
@@ -69,6 +73,7 @@ class WorkerRequests(Host):
     def job(self, program: Program, items: Items | None) -> Job:
         """What the worker needs before it starts."""
         internals, state = self._internals, {}
+        self._sends_whole |= items is not None
         for key in program.state_read:
             value = self._call.read(internals, key)
             kind = type(value)
@@ -94,7 +99,7 @@ class WorkerRequests(Host):
 
     def _types(self, program: Program) -> list[Tree]:
         internals, known = self._internals, self._codec.classes.known
-        if not program.free_names <= known.keys():
+        if program.free_names - known.keys() - internals.host_tools.keys():
             # Packing the state introduces the classes in it.
             for key in program.state_read:
                 value = self._call.transaction.peek(internals, key)
@@ -129,9 +134,9 @@ class WorkerRequests(Host):
         """Take the worker's changes into the call, and give its values. Raises ValueError."""
         if self._refused:
             raise self._refused
-        if not changes:
+        if not (changes or self._large):
             return {}
-        of_objects, of_state, values = changes
+        of_objects, of_state, values = changes or ((), (), ())
         try:
             if of_objects:
                 self.table.apply(of_objects)
@@ -139,10 +144,39 @@ class WorkerRequests(Host):
                     self._call.note_outside()
             for number, assigned, deleted in of_state:
                 self._write(self._call.agents[number], assigned, deleted)
+            for entry in self._large:
+                if entry.is_touched_by(self.table.edited):
+                    self._write_large(entry)
             return {key: self.table.unpack(tree) for key, tree in values} if values else {}
         except Exception as error:
             self._refused = error
             raise
+
+    def settle(self, results: list[Any]) -> None:
+        """Keep or drop the program's changes to its arguments. Raises RepairableError."""
+        if not (self.arguments and results):
+            return
+        if self._large:
+            if not self.arguments.may_have_changed():
+                return
+            # An argument that is a part of an entry changes with it, so these are searched whole.
+            for entry in self._large:
+                if self.table.edited.keys() & survey([entry.value]).objects.keys():
+                    self._write_large(entry, is_known_part=False)
+        self._call.transaction.complete_journal()
+        self.arguments.settle(results)
+
+    def _write_large(self, entry: LargeEntry, is_known_part: bool = True) -> None:
+        internals, key, value, table = entry.internals, entry.key, entry.value, self.table
+        if self._call.transaction.peek(internals, key) is not value:
+            return
+        if table.replaced:
+            substitute(value, {at: new for at, (_, new) in table.replaced.items()}, table.keep, ())
+        if not (is_known_part and entry.parts_are_valid()):
+            table.keep(value)
+            table.edited[id(value)] = value
+            value = reuse(value, internals.declaration.admit(key, value), self._convert, True)
+        self._call.write(internals, {key: value})
 
     def _write(self, internals: AgentInternals, assigned: dict[str, Tree], deleted: Any) -> None:
         values = dict.fromkeys(deleted, ABSENT)
@@ -186,10 +220,22 @@ class WorkerRequests(Host):
                 f"{internals.label}.{key} cannot reach a program: {error}."
             ) from None
 
-    def _get(self, number: int, key: str) -> list[Any]:
+    def _get(self, number: int, key: str, in_part: bool) -> Any:
         internals = self._call.agents[number]
         value = journal.read(self._call, internals, key)
-        return self._hand_over(internals, key, value, self.table.send)
+        if not in_part or self._sends_whole or not is_large(value):
+            return self._hand_over(internals, key, value, self.table.send)
+        self._held[internals, key] = value
+        self._large.append(entry := LargeEntry(self._call, self.table, internals, key, value))
+        empty = self._codec.pack(entry.empty())
+        return {"number": len(self._large) - 1, "empty": empty, "size": len(value)}
+
+    def _part(self, number: int, *request: Any) -> list[Any]:
+        try:
+            return self._large[number].serve(*request)
+        except WireError as error:  # The two ends may no longer agree on the objects' numbers.
+            self._refused = error
+            raise
 
     def _keys(self, number: int) -> list[str]:
         internals = self._call.agents[number]
@@ -274,6 +320,8 @@ class WorkerRequests(Host):
             value = function(*args, **kwargs)
         finally:
             for place, held in [*self._held.items()]:
+                if any(held is entry.value for entry in self._large):
+                    continue
                 if survey([held]).has_converted:  # The worker has a list in place of an array.
                     self._held[place] = object()
         # A program must not be able to change the host's other objects, such as a tool's own data.
@@ -318,6 +366,7 @@ class WorkerRequests(Host):
     handlers: ClassVar[Mapping[Operation, Callable[..., Any]]] = {
         **Host.handlers,
         "get": _get,
+        "part": _part,
         "keys": _keys,
         "sync": _sync,
         "member": _member,

@@ -9,6 +9,7 @@ import dis
 import functools
 import inspect
 import types
+import types
 import typing
 from collections.abc import Callable
 from dataclasses import dataclass, field
@@ -222,6 +223,15 @@ class Declaration:
             return self._field_expectations[key].check(value)
         except Mismatch as mismatch:
             raise Mismatch(f"`{key}` does not fit its annotation: {mismatch}") from None
+
+    def checks_items_apart(self, key: str) -> bool:
+        """Whether a collection fits the field's annotation as soon as each of its items does."""
+        spec = self._field_expectations[key].spec
+        is_union = typing.get_origin(spec) in (typing.Union, types.UnionType)
+        spec, *others = {*typing.get_args(spec)} - {types.NoneType} if is_union else [spec]
+        kind = typing.get_origin(spec) or spec
+        is_collection = getattr(kind, "__module__", "").startswith(("builtins", "collections"))
+        return not others and (kind is Any or is_collection)
 
 
 def is_pydantic_field(default: Any) -> bool:

@@ -32,6 +32,7 @@ from ...sandbox.shared.wire import Tree, WireError
 from ..bound_call import BoundCall
 from ..internals import AgentInternals
 from ..transaction import ABSENT
+from ..values.large_entries import FEW_ITEMS
 from . import evolution
 
 #: How often one method is reconsidered because the state is new.
@@ -308,10 +309,19 @@ def _state_kinds(
     places = {}
     for key in (program.state_read & state.keys()) - internals.declaration.fields.keys():
         try:
-            places[f"self.{key}"] = [internals.codec.pack(state[key])]
+            places[f"self.{key}"] = [internals.codec.pack(state[key] if whole else _start(state[key]))]
         except WireError:
             continue  # The program is told so if it reads the entry.
     return kinds.kinds_of(places, program.texts, whole)
+
+
+def _start(value: Any) -> Any:
+    """A large collection's first items, which stand for it so that a call need not read it all."""
+    if type(value) in (list, set) and len(value) > FEW_ITEMS:
+        return type(value)(itertools.islice(value, FEW_ITEMS))
+    if type(value) is dict and len(value) > FEW_ITEMS:
+        return dict(itertools.islice(value.items(), FEW_ITEMS))
+    return value
 
 
 def _described(new: Kinds) -> str:

@@ -92,6 +92,10 @@ class Arguments:
         self._converted[id(made)] = made, original
         return made
 
+    def may_have_changed(self) -> bool:
+        journal = self._transaction.journal
+        return not journal.keys().isdisjoint(survey(self._values, journal).objects)
+
     def settle(self, results: list[Any]) -> None:
         """Keep or drop the changes. `results`, one for each call that ended, are kept in step."""
         transaction, journal = self._transaction, self._transaction.journal

@@ -25,6 +25,14 @@ def keep(call: Call, objects: Iterable[Any]) -> None:
                     journal.setdefault(id(value), entry)
 
 
+def keep_change(call: Call, value: Any, undo: Callable[[Any], object]) -> None:
+    """As `keep`, without a copy: `undo` reverses the next change, in the value or in a copy."""
+    with mutex:
+        for each in call.lineage():
+            if id(value) not in _opened(each).journal:
+                each.transaction.steps.append((value, undo))
+
+
 def on_undo(call: Call, action: Callable[[], None]) -> None:
     """Should the call or any of its callers fail, `action` is done, perhaps more than once."""
     with mutex:

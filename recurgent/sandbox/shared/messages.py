@@ -16,6 +16,7 @@ from .wire import Tree
 #: What a program can ask for. `Host.handlers` has the function that answers each.
 Operation = Literal[
     "get",
+    "part",
     "keys",
     "sync",
     "member",

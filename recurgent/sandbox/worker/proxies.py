@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import copy
+import functools
 import itertools
 import threading
 from collections.abc import Callable, Iterator, Mapping, MutableMapping, Sequence
@@ -13,6 +15,7 @@ from ..shared.messages import Operation
 from ..shared.object_table import ObjectTable
 from ..shared.objects import ATOMS, survey
 from ..shared.wire import Codec, Tree, WireError, tagged
+from .large_entries import LargeEntry
 from .link import Link
 from .recent_calls import CutCall, LatestCalls
 
@@ -125,7 +128,7 @@ class WorkerCodec(Codec):
             for value in table.objects.values():
                 _refuse_stray_attributes(value)
         if roots is not None:
-            roots = [*roots, *(value for state in states for value in state.loaded.values())]
+            roots = [*roots, *(value for state in states for value in state.held())]
         changed = table.changed(roots)
         if not (changed or values or any(state.assigned for state in states)):
             return []
@@ -173,7 +176,8 @@ class WorkerCodec(Codec):
 
     def _synchronise(self, given: Any, values: dict[int, Any], ticket: int | None = None) -> Any:
         with self.lock:
-            is_touched = any(proxy._state.loaded for proxy in list(self.agents.values()))
+            states = [proxy._state for proxy in list(self.agents.values())]
+            is_touched = any(state.loaded or state.large for state in states)
             if not (is_touched or values or ticket is not None or self.table.objects):
                 return []
             changes = self.changes(values, [given])
@@ -185,6 +189,7 @@ class WorkerCodec(Codec):
                 if proxy := self.agents.get(agent):
                     has_new_entries |= key not in proxy._state.loaded
                     proxy._state.loaded[key] = value
+                    proxy._state.large.pop(key, None)
             results = [*map(self.table.unpack, results)]
             if has_new_entries:  # They were not looked at for changes yet.
                 self._synchronise(given, {})
@@ -229,12 +234,29 @@ def _refuse_stray_attributes(record: Any) -> None:
 class State(MutableMapping[str, Any]):
     """An agent's state in a worker. It fetches each entry on first use, and tracks changes."""
 
+    _is_in_part = False
+
     def __init__(self, codec: WorkerCodec, agent: int) -> None:
         self.codec = codec
         self.agent = agent
         self.loaded: dict[str, Any] = {}
         #: The keys that were assigned or deleted since the host was last told.
         self.assigned: dict[str, None] = {}
+        #: The entries that stay on the host, which only `in_part` gives out.
+        self.large: dict[str, LargeEntry] = {}
+
+    @functools.cached_property
+    def in_part(self) -> State:
+        """The same state, for the places where a program can do with a `LargeEntry`."""
+        state = copy.copy(self)
+        state._is_in_part = True
+        return state
+
+    def held(self) -> Iterator[Any]:
+        """The values that the program may have changed in place."""
+        yield from self.loaded.values()
+        for entry in self.large.values():
+            yield from entry.parts
 
     def load(self, key: str, found: list[Any]) -> None:
         self.loaded[key] = self.codec.receive(found) if found else _ABSENT
@@ -273,8 +295,16 @@ class State(MutableMapping[str, Any]):
     def __getitem__(self, key: str) -> Any:
         if key not in self.loaded and isinstance(key, str):
             with self.codec.lock:
+                if self._is_in_part and key in self.large:
+                    return self.large[key]
                 if key not in self.loaded:
-                    self.load(key, self.codec.link.request("get", self.agent, key))
+                    found = self.codec.link.request("get", self.agent, key, self._is_in_part)
+                    if type(found) is dict:
+                        state = self.codec.agents[self.agent]._state
+                        return self.large.setdefault(key, LargeEntry(state, key, **found))
+                    self.load(key, found)
+                    if key in self.large:
+                        self.large.pop(key).loaded = self.loaded[key]
         value = self.loaded.get(key, _ABSENT)
         if value is _ABSENT:
             raise KeyError(key)
@@ -286,6 +316,11 @@ class State(MutableMapping[str, Any]):
         if type(value) is Method:
             value = value._value()
         with self.codec.lock:
+            if type(value) is LargeEntry:
+                if value is self.large.get(key):
+                    return
+                value = value.whole()
+            self.large.pop(key, None)
             self.loaded[key] = value
             self.assigned[key] = None
 
@@ -337,11 +372,11 @@ class AgentProxy:
 
     @property
     def runtime_context(self) -> State:
-        return self._state
+        return self._state.codec.agents[self._state.agent]._state
 
     @property
     def __dict__(self) -> Any:  # type: ignore[override]
-        return self._state
+        return self.runtime_context
 
     def remember(self, /, **entries: Any) -> AgentProxy:
         self._state.update(entries)
@@ -377,6 +412,15 @@ class AgentProxy:
 
     def __repr__(self) -> str:
         return f"<Agent {self._role!r}>"
+
+
+def in_part(holder: Any) -> Any:
+    """An agent or a state whose large entries stay on the host. Any other value stays as it is."""
+    if type(holder) is not AgentProxy:
+        return holder.in_part if type(holder) is State else holder
+    proxy = AgentProxy(holder._state.in_part, holder._role)
+    _set(proxy, "_method_of_self", holder._method_of_self)
+    return proxy
 
 
 _set = object.__setattr__

@@ -24,10 +24,11 @@ from ..shared.channel import Channel, ChannelClosed, FrameTooLarge
 from ..shared.messages import CallsNotKept, Failure, Job, Report, Source
 from ..shared.objects import ATOMS, all_contents, differing, survey
 from ..shared.wire import WireError
+from . import partial_uses
 from . import recent_calls as earlier_calls
 from .chance import Generators
 from .link import Link
-from .proxies import AgentProxy, Method, WorkerCodec
+from .proxies import AgentProxy, Method, WorkerCodec, in_part
 
 PROGRAM_FILE = "<program>"
 BATCH_SECONDS = 0.2
@@ -66,6 +67,7 @@ def compile_program(source: Source) -> Compiled:
             node.name = _METHOD_PREFIX + node.name
             if not parameters.posonlyargs:
                 parameters.posonlyargs.append(parameters.args.pop(0))
+    partial_uses.mark(tree)
     code = compile(tree, PROGRAM_FILE, "exec", dont_inherit=True)
     has_variables = bool(top_level.variables(tree))
     called = frozenset(source.called_on_self)
@@ -361,6 +363,7 @@ class ProgramRunner:
         }
         library = types.SimpleNamespace(**names)
         overrides: dict[str, Any] = {"__import__": import_module, "input": _no_input}
+        overrides[partial_uses.IN_PART] = in_part
         if not self._isolated:
             overrides["print"] = self._print
         return {**names, "__name__": self._module_name, "__builtins__": vars(builtins) | overrides}
