@@ -1,10 +1,12 @@
 """Speed and memory of stored programs, each beside a peer in the same run. Replies are scripted.
 
-python benchmarks/speed.py [warm] [start] [cpu] [batches] [requests] [memory]
+python benchmarks/speed.py [warm] [pinned] [state] [roles] [start] [cpu] [batches] [requests]
+    [memory]
 """
 
 import json
 import os
+import re
 import statistics
 import subprocess
 import sys
@@ -20,6 +22,7 @@ from recurgent import Agent
 from recurgent.testing import ScriptedProvider
 
 ADD = "def add(self, x):\n    self.memory += x\n    return self.memory"
+MONTY_ADD = "memory = 0\ndef add(x):\n    global memory\n    memory += x\n    return memory"
 ECHO_SERVER = """
 import json, sys
 for line in sys.stdin:
@@ -59,15 +62,23 @@ def report(subject, figures, ratio, target, is_met):
 
 
 def warm():
+    from pydantic_monty import Monty
     from smolagents import LocalPythonExecutor
 
     light = agent(ADD).remember(memory=0)
     heavy = agent(ADD).remember(memory=0, rows=[{"id": n, "name": str(n)} for n in range(10_000)])
+    text = agent("def slug(self, text): return text.lower().replace(' ', '-')", "text")
+    lister = agent("def add(self, x): self.last = [x]", "lists")
     peer = LocalPythonExecutor([])
     peer.send_tools({})
     peer("memory = 0")
     pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "text": True}
-    with subprocess.Popen([sys.executable, "-c", ECHO_SERVER], **pipes) as server:
+    with (
+        subprocess.Popen([sys.executable, "-c", ECHO_SERVER], **pipes) as server,
+        Monty() as pool,
+        pool.checkout() as monty,
+    ):
+        monty.feed_run(MONTY_ADD)
 
         def round_trip(n):
             server.stdin.write(json.dumps({"method": "add", "args": [n]}) + "\n")
@@ -79,14 +90,56 @@ def warm():
             bare=round_trip,
             light=lambda n: light.add(n),
             heavy=lambda n: heavy.add(n),
+            text=lambda _: text.slug("Tea and Jam"),
+            ordinary=lambda n: lister.add(n),
+            monty=lambda n: monty.feed_run("add(x)", inputs={"x": n}),
             peer=lambda n: peer(f"memory += {n}\nmemory"),
         )
     us = {name: f"{seconds * 1e6:.0f} us" for name, seconds in vars(t).items()}
+    subject = "warm call, on one core" if len(psutil.Process().cpu_affinity()) == 1 else "warm call"
     ratio = t.light / t.bare
-    report("warm call", f"{us['light']}, round trip {us['bare']}", ratio, "<= 3x", ratio <= 3)
-    report("warm call", f"smolagents {us['peer']}", t.light / t.peer, "< 1x", t.light < t.peer)
+    report(subject, f"{us['light']}, round trip {us['bare']}", ratio, "<= 3x", ratio <= 3)
+    report(subject, f"Monty {us['monty']}", t.light / t.monty, "<= 2x", t.light <= 2 * t.monty)
+    report(subject, f"smolagents {us['peer']}", t.light / t.peer, "< 1x", t.light < t.peer)
     ratio = t.heavy / t.light
     report("10,000 untouched rows", us["heavy"], ratio, "1x, within 10%", ratio < 1.1)
+    for name, title in (("text", "a call on text"), ("ordinary", "a call that is no repeat")):
+        print(f"{title}: {us[name]}; {vars(t)[name] / t.bare:.2f}x the round trip")
+
+
+def pinned():
+    """A new process, so that its workers and its peers' workers inherit the one core."""
+    core = psutil.Process().cpu_affinity()[-1:]
+    command = [sys.executable, __file__, "warm"]
+    subprocess.run(command, check=True, preexec_fn=lambda: psutil.Process().cpu_affinity(core))
+
+
+def state():
+    def holding(code, size, kind):
+        held = {n: f"name {n}" for n in range(size)} if kind is dict else [*map(str, range(size))]
+        keeper = agent(code, f"{kind.__name__} {size}").remember(held=held)
+        return lambda n: keeper.use(n)
+
+    for subject, code, kind in (
+        ("a look-up", "def use(self, key): return self.held[key]", dict),
+        ("an append", "def use(self, item): self.held.append(str(item))", list),
+    ):
+        t = race(100, small=holding(code, 10_000, kind), large=holding(code, 100_000, kind))
+        figures = f"{t.large * 1e6:.0f} us, in 10,000 {t.small * 1e6:.0f} us"
+        ratio = t.large / t.small
+        report(f"{subject} in 100,000 items", figures, ratio, "<= 3x", ratio <= 3)
+
+
+def roles():
+    def in_turn(count):
+        agents = [agent(ADD, f"role {n} of {count}").remember(memory=0) for n in range(count)]
+        for each in agents * 200:  # The first calls of a program are recorded, which takes time.
+            each.add(1)
+        return lambda n: agents[n % count].add(n)
+
+    t = race(600, few=in_turn(6), many=in_turn(60))
+    figures, ratio = f"{t.many * 1e6:.0f} us a call, 6 roles {t.few * 1e6:.0f} us", t.many / t.few
+    report("60 roles in turn", figures, ratio, "<= 3x", ratio <= 3)
 
 
 def start():
@@ -184,6 +237,6 @@ if __name__ == "__main__":
     if sys.argv[1:] in (["count_requests"], ["hold_agents"]):
         globals()[sys.argv[1]]()
     else:
-        for part in sys.argv[1:] or ["warm", "start", "cpu", "batches", "requests", "memory"]:
+        for part in sys.argv[1:] or re.findall(r"\[(\w+)\]", __doc__):
             with tempfile.TemporaryDirectory() as os.environ["RECURGENT_HOME"]:
                 globals()[part]()

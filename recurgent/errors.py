@@ -7,8 +7,9 @@ import sys
 from collections.abc import Sequence
 from typing import Any, Self
 
-# An error that was also one of these would silently end its caller's loop, or needs other parts.
-_NEVER_IMITATED = (StopIteration, StopAsyncIteration, BaseExceptionGroup)
+# A loop or `hasattr` would silently swallow an error that was also one of the first three.
+_NEVER_IMITATED = (StopIteration, StopAsyncIteration, AttributeError, BaseExceptionGroup)
+_OWN_WAYS = {"__getattr__", "__setattr__", "__new__", "__init_subclass__", "__del__"}
 
 
 class RecurgentError(Exception):
@@ -33,8 +34,9 @@ class RecurgentError(Exception):
     @classmethod
     def like(cls, message: str, exception: str | None, classes: Sequence[str]) -> Self:
         """An error for a program's exception, which `except` also catches by that one's class."""
-        imitated = next(filter(None, map(_loaded_class, classes)), None)
-        error: Self = (_both(cls, imitated) if imitated else cls)(message)
+        own: Any = cls
+        imitated: Any = next(filter(None, map(_loaded_class, classes)), None)
+        error: Self = (_both(own, imitated) if imitated else cls)(message)
         error.exception, error.exception_classes = exception, classes
         return error
 
@@ -45,11 +47,12 @@ def _loaded_class(name: str) -> type[Exception] | None:
     kind = getattr(sys.modules.get(module), "__dict__", {}).get(name)
     if not (isinstance(kind, type) and issubclass(kind, Exception)):
         return None
-    if issubclass(kind, (*_NEVER_IMITATED, RecurgentError)) or kind is Exception:
+    is_ours = kind.__module__.startswith("recurgent")
+    if is_ours or issubclass(kind, (*_NEVER_IMITATED, RecurgentError)) or kind is Exception:
         return None
     # A class that computes its attributes, or is built its own way, needs parts that did not cross.
     own = {name for base in kind.__mro__ if base.__module__ != "builtins" for name in vars(base)}
-    return None if own & {"__getattr__", "__setattr__", "__new__", "__init_subclass__"} else kind
+    return None if own & _OWN_WAYS else kind
 
 
 @functools.cache

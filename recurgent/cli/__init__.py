@@ -31,6 +31,6 @@ def _run() -> None:
     try:
         app(prog_name="recurgent")
     except (RecurgentError, OSError) as error:
-        known = storage_error(error) if isinstance(error, OSError) else error
+        known = error if isinstance(error, RecurgentError) else storage_error(error)
         print(notices.describe(known), file=sys.stderr)
         sys.exit(1)

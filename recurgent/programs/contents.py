@@ -15,7 +15,7 @@ import time
 from collections.abc import Hashable
 from dataclasses import dataclass
 
-from ..errors import InvalidCodeError
+from ..errors import InvalidCodeError, Refused
 from ..storage.folders import Folder, MemoryFolder
 from . import damage, format_1, index, names, records, released, taught
 from . import program as programs
@@ -48,7 +48,7 @@ class StoredProgram:
     #: The `kinds.quick_key` of arguments that it has been found to fit.
     fitting_types: set[Hashable] = dataclasses.field(default_factory=set)
     #: Why a model has found the input at fault, by a digest of each call that it failed.
-    refusals: dict[str, tuple[str, str | None]] = dataclasses.field(default_factory=dict)
+    refusals: dict[str, Refused] = dataclasses.field(default_factory=dict)
 
     @property
     def is_approved(self) -> bool:

@@ -53,12 +53,13 @@ def explain(bound: BoundCall, change: Change, existing: Misfit | None) -> None:
 def waiting_error(bound: BoundCall, waiting: Waiting) -> RecurgentError:
     """The present call's own failure, if it had one, with the way to the change that waits."""
     failure = failure_of_stored(bound)
-    error = error_class(failure.error_type if failure else waiting.change.error_type)(
+    raised = (failure.exception, failure.exception_classes) if failure else (None, ())
+    error = error_class(failure.error_type if failure else waiting.change.error_type).like(
         (f"{failure}\n" if failure else "")
         + f"A person has edited or approved {bound.call.title}, so its change waits for approval. "
-        + how_to_approve(bound.internals, bound.method)
+        + how_to_approve(bound.internals, bound.method),
+        *raised,
     )
-    error.exception = failure.exception if failure else None
     return error.for_a_person()
 
 

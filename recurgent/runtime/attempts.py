@@ -12,6 +12,9 @@ if TYPE_CHECKING:
     from ..programs.program import Program
     from ..programs.records import Example
 
+#: Ends the error of a program that ran out of memory.
+STREAM_ADVICE = "Stream the data: take a row or a chunk at a time, and never hold all of it."
+
 
 class RepairableError(Exception):
     """A failure that another program might not have. If none is found, `error` is raised."""

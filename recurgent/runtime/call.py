@@ -170,13 +170,10 @@ class Call:
             if call._has_ended or call.transaction.is_orphaned:
                 raise Cancelled
             if call.deadline.has_passed():
-                raise call.timeout_error()
-
-    def timeout_error(self) -> ProgramTimeoutError:
-        return ProgramTimeoutError(
-            f"{self.title} was stopped after {self.internals.settings.timeout:g} seconds. "
-            "If it needs longer, raise `timeout`."
-        )
+                raise ProgramTimeoutError(
+                    f"{call.title} was stopped after {call.internals.settings.timeout:g} seconds. "
+                    "If it needs longer, raise `timeout`."
+                )
 
     @property
     def title(self) -> str:

@@ -43,43 +43,55 @@ class CallLog(Observer):
         journal_at(self._path).look_ahead()
 
     def ended(self, call: Call, outcome: CallOutcome) -> None:
-        self.write(call, outcome.summary, outcome.exact, outcome.seconds, outcome.failure, call.id)
+        try:
+            fields = self.fields_of(call, outcome.failure)
+        except Exception as error:
+            self._give_up(error)
+            return
+        exact, ids = _no_single_call(call) or outcome.exact, (_root(call).id, call.id)
+        self.write(call.internals, outcome.summary, exact, outcome.seconds, *ids, fields)
+
+    def fields_of(self, call: Call, failure: BaseException | None) -> str:
+        """The fields, as JSON, that are the same for every repeat of this call."""
+        attempt, details = call.attempt, _NO_DETAILS
+        used_a_model = attempt.number or call.budget.account
+        if used_a_model or call.batch_size or failure or call.internals.settings.debug:
+            details = _dumps(_details(call, failure))[1:-1]
+        program_id = f'"{attempt.program.id}"' if attempt.program else "null"
+        parent_id = f'"{call.caller.id}"' if call.caller else "null"
+        return (
+            f'"parent_call_id":{parent_id},"depth":{call.depth},'
+            f'"outcome_status":"{"error" if failure else "ok"}",'
+            f'"generation_attempt":{attempt.number},"program_id":{program_id},{details}'
+        )
 
     def write(
         self,
-        call: Call,
+        internals: AgentInternals,
         summary: dict[str, Any],
         exact: str,
         seconds: float,
-        failure: BaseException | None,
+        trace_id: str,
         call_id: str,
+        fields: str,
     ) -> None:
         """Append a line, which is spliced from text because most of its fields never change."""
-        internals, attempt, caller = call.internals, call.attempt, call.caller
         try:
             if self._known != len(internals.redact.known.values):
                 self._known = len(internals.redact.known.values)
                 self._identity = _identity(internals, self._project)
-            trace_id, parent_id = call_id, "null"
-            if caller:
-                trace_id, parent_id = _root(caller).id, f'"{caller.id}"'
-            program_id = f'"{attempt.program.id}"' if attempt.program else "null"
-            rest = _NO_DETAILS
-            used_a_model = attempt.number or call.budget.account
-            if used_a_model or call.batch_size or failure or internals.settings.debug:
-                rest, exact = _dumps(_details(call, failure))[1:-1], _no_single_call(call) or exact
             now = str(time.time_ns())
             line = (
                 f'{{"timestamp":"{_second(now[:-9])}.{now[-9:-3]}Z",{self._identity},'
-                f'{_dumps(summary)[1:-1]},"exact":{exact},'
-                f'"outcome_status":"{"error" if failure else "ok"}",'
-                f'"duration_ms":{seconds * 1e3:.3f},"generation_attempt":{attempt.number},'
-                f'"program_id":{program_id},"trace_id":"{trace_id}","call_id":"{call_id}",'
-                f'"parent_call_id":{parent_id},"depth":{call.depth},{rest}}}\n'
+                f'{_dumps(summary)[1:-1]},"exact":{exact},"duration_ms":{seconds * 1e3:.3f},'
+                f'"trace_id":"{trace_id}","call_id":"{call_id}",{fields}}}\n'
             )
             journal_at(self._path).append(line.encode())
         except Exception as error:
-            notice_once(f"calls are not being logged to {self._path}: {error}")
+            self._give_up(error)
+
+    def _give_up(self, error: Exception) -> None:
+        notice_once(f"calls are not being logged to {self._path}: {error}")
 
 
 def _root(call: Call) -> Call:

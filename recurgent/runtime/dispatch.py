@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import functools
 import time
 from collections.abc import Callable
 from typing import Any
@@ -146,11 +145,9 @@ def invoke(
     started, retries = time.perf_counter(), 0
     repeat = internals.repeats.get(repeats.key_of(method, args, kwargs))
     if repeat and answer is answer_call:
-        try:
-            if (value := repeat.run(args, kwargs, started)) is not repeats.MISSED:
-                return value
-        except (TimeoutError, KeyboardInterrupt) as error:
-            answer = functools.partial(repeat.stop, error)
+        value = repeat.run(args, kwargs, started)
+        if value is not repeats.MISSED:
+            return value
     while True:
         call, value = Call(internals, method, meter), None
         failure: BaseException | None = None

@@ -29,7 +29,7 @@ from ..sandbox.shared.wire import Tree, WireError
 from ..signatures.previews import cut
 from ..signatures.validation import Mismatch
 from . import masking
-from .attempts import Attempt, RepairableError
+from .attempts import STREAM_ADVICE, Attempt, RepairableError
 from .bound_call import BoundCall
 from .call import Call
 from .llm.spending import Usage
@@ -221,15 +221,16 @@ def _interpret(bound: BoundCall, program: Program, failure: Failure, session: Se
         )
     # A program may define a `Refused` of its own.
     if failure.error_type == "refused" or name == Refused.__name__:
-        return Refused(message)
+        # A repair often refuses the very input that the first program raised ValueError for.
+        return Refused.like(message, None, ["builtins:ValueError"])
     if name in bound.contract.deliberate_exceptions:
         return Refused.like(message, name, failure.classes)
     if failure.error_type == "denied":
         return DeniedError(message)
     if failure.errno in (errno.EPERM, errno.EACCES) and not original:
         return denied(f"do that ({message})")
-    if name == "MemoryError":
-        message = f"over the cap of {bound.internals.settings.max_memory_mb} MB (`max_memory_mb`)"
+    if failure.is_out_of_memory:
+        message = f"it ran out of memory. {_memory_advice(bound.call)}"
     line = dict(enumerate(program.code.split("\n"), 1)).get(failure.line or 0)
     place = f" at line {failure.line}, `{cut(line.strip(), 200)}`" if line else ""
     message = f"{bound.call.title} raised {name}{place}: {message}"
@@ -241,4 +242,10 @@ def _interpret(bound: BoundCall, program: Program, failure: Failure, session: Se
 
 
 def _crashed(call: Call) -> RepairableError:
-    return RepairableError(ExecutionError(f"The process that ran {call.title} died."))
+    message = f"The process that ran {call.title} died, perhaps for lack of memory. "
+    return RepairableError(ExecutionError(message + _memory_advice(call)))
+
+
+def _memory_advice(call: Call) -> str:
+    cap = call.internals.settings.max_memory_mb
+    return f"The cap is {cap} MB (`max_memory_mb`). {STREAM_ADVICE}"

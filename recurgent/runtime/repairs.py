@@ -72,7 +72,7 @@ def refusal(bound: BoundCall, stored: StoredProgram | None, refused: Refused) ->
     """The error for an input that a model has found at fault. The stored program stays."""
     failure = next((each.error for each in bound.call.failures if each.error), None)
     # The caller's `except ValueError` must work whether or not a model was asked in between.
-    raised = failure if failure and not refused.exception else refused
+    raised = failure if failure and failure.exception and not refused.exception else refused
     reason = str(refused), refused.exception, raised.exception_classes
     error = Refused.like(*reason)
     if failure:

@@ -10,7 +10,7 @@ from __future__ import annotations
 import functools
 import time
 from collections.abc import Hashable
-from typing import Any, NoReturn
+from typing import Any
 
 from ..errors import UsageError
 from ..programs import kinds
@@ -20,11 +20,10 @@ from ..sandbox import session
 from ..sandbox.shared import traces
 from ..sandbox.shared.objects import ATOMS
 from ..sandbox.shared.wire import Tree
-from ..storage.secret_names import level, of_result
 from . import execution, masking
 from .attempts import RepairableError
 from .bound_call import BoundCall
-from .call import Call, cancellation, current, new_id
+from .call import cancellation, current, new_id
 from .call_locks import mutex
 from .transaction import ABSENT, answer_drawn_items
 from .worker_requests import SHORT_TEXT
@@ -32,37 +31,34 @@ from .worker_requests import SHORT_TEXT
 #: What `Repeat.run` gives for a call that must be made in the ordinary way.
 MISSED: Any = object()
 
-# A program that has missed this much more often than not is no longer tried.
+# A miss wastes a run, so a program that has missed this much more often than not is left alone.
 _MISSES = 8
 _REPEATS_KEPT = 2000
-_NUMBERS = frozenset({int, float, bool})
-_FLAT = ATOMS | {list, dict}
-# Numbers below this are logged as they are. The comparison also leaves out infinity and NaN.
-_SMALL = 10**18
+_FEW_ITEMS = 100
 
 
 def key_of(method: str, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Hashable:
     if kwargs:
         return method, *map(type, args), *kwargs, *map(type, kwargs.values())
-    return method, *map(type, args)
+    return (method, type(args[0])) if len(args) == 1 else (method, *map(type, args))
 
 
 def prepare(bound: BoundCall, stored: StoredProgram) -> None:
     """Let later calls repeat this one, which has succeeded, if its program needs nothing else."""
     internals, key = bound.internals, key_of(bound.method, *bound.given)
-    if key in internals.repeats or bound.call.parent or not _is_self_contained(stored.program):
+    if bound.call.parent or key in internals.repeats or not _is_self_contained(stored.program):
         return
     grants, settings = internals.grants, internals.settings
-    may_act = settings.sandbox == "inline" or grants.read or grants.write or grants.hosts
-    if may_act or settings.debug or internals.memories or len(internals.repeats) > _REPEATS_KEPT:
-        return
+    may_act = settings.sandbox != "process" or grants.read or grants.write or grants.hosts
+    is_watched = settings.debug or any(each is not internals.log for each in internals.observers)
     is_respelled = not bound.contract.declared and bound.kwargs is not bound.given[1]
+    if may_act or is_watched or is_respelled or len(internals.repeats) > _REPEATS_KEPT:
+        return
     # Where a program is kept for one value, the types of the arguments do not tell which serves.
     is_by_value = any(each.only_for for each in bound.method_store.recent_programs())
-    types = [*map(type, (*bound.args, *bound.kwargs.values()))]
-    is_flat = _FLAT.issuperset(types) and types.count(list) + types.count(dict) <= 1
-    if is_flat and stored in internals.compared and not (is_respelled or is_by_value):
-        internals.repeats[key] = Repeat(bound, stored, ATOMS.issuperset(types))
+    is_flat = all(map(_is_flat, [*bound.given[0], *bound.given[1].values()]))
+    if is_flat and stored in internals.compared and not is_by_value:
+        internals.repeats[key] = Repeat(bound, stored)
 
 
 def _is_self_contained(program: Program) -> bool:
@@ -77,93 +73,97 @@ def _keeps_to_itself(program: Program) -> bool:
     return not (names or program.reads_any_state or any(traces.of(program.code)))
 
 
+def _is_flat(value: Any) -> bool:
+    """Whether it is an atom, or a short list or row of atoms."""
+    if type(value) is dict and len(value) <= _FEW_ITEMS:
+        is_row = "$" not in value and {*map(type, value)} <= {str}
+        return is_row and ATOMS.issuperset(map(type, value.values()))
+    if type(value) is list and len(value) <= _FEW_ITEMS:
+        return ATOMS.issuperset(map(type, value))
+    return type(value) in ATOMS
+
+
 class Repeat:
     """A call that has ended, with what it takes to make it again for other arguments."""
 
-    def __init__(self, bound: BoundCall, stored: StoredProgram, has_only_atoms: bool) -> None:
-        self._bound, self._stored, self._has_only_atoms = bound, stored, has_only_atoms
-        self._programs, self._misses = bound.method_store.recent_programs(), 0
-        contract = bound.contract
+    def __init__(self, bound: BoundCall, stored: StoredProgram) -> None:
+        self._bound, self._stored, self._misses = bound, stored, 0
+        self._programs, (args, kwargs) = bound.method_store.recent_programs(), bound.given
+        contract, log = bound.contract, bound.internals.log
         self._is_checked = bool(contract.declared) or contract.deliverable is not None
-        self._has_kinds = bool(contract.untyped_slots(bound.shape))
-        args, kwargs = bound.given
-        names = *masking.argument_names(bound.call, len(args)), of_result(bound.method)
-        self._has_only_numbers = (
-            _NUMBERS.issuperset(map(type, args))
-            and len(args) <= masking._ITEMS_SHOWN
-            and not (kwargs or any(map(level, [*names, *stored.program.names_on_self])))
+        #: Whether the types of the arguments, which are the same in every repeat, say it all.
+        self._is_as_given = not contract.declared and ATOMS.issuperset(
+            map(type, [*args, *kwargs.values()])
         )
+        self._may_skip_masking = not kwargs and masking.has_ordinary_names(bound.call, len(args))
+        self._log_fields = log.fields_of(bound.call, None) if log else ""
 
     def run(self, args: tuple[Any, ...], kwargs: dict[str, Any], started: float) -> Any:
         """The call's result, with the state committed and the call logged, or else MISSED."""
-        if current.get() or cancellation.get() or answer_drawn_items.get():
+        if self._misses > _MISSES or current.get() or cancellation.get():
             return MISSED
         bound, stored = self._bound, self._stored
-        internals, method_store = bound.internals, bound.method_store
+        internals, method_store, program = bound.internals, bound.method_store, stored.program
         is_unchanged = method_store.recent_programs() is self._programs and stored.is_verified
-        if not (is_unchanged and method_store.is_current(stored)):
+        if answer_drawn_items.get() or not (is_unchanged and method_store.is_current(stored)):
             internals.repeats.pop(key_of(bound.method, args, kwargs), None)
             return MISSED
-        if self._misses > _MISSES:
-            return MISSED
-        self._misses += 1
-
-        placed, named = args, kwargs
-        if bound.contract.declared:
-            try:
-                placed, named = bound.contract.bind(args, kwargs)
-            except UsageError:
-                return MISSED
-        if (placed is not args or not self._has_only_atoms) and not self._fit(placed, named):
+        placed = (args, kwargs) if self._is_as_given else self._placed(args, kwargs)
+        if placed is None:
             return MISSED
         state, read = internals.state, {}
-        for key in stored.program.state_read:
+        for key in program.state_read:
             value = read[key] = state.get(key, ABSENT)
             if type(value) not in ATOMS or (type(value) is str and len(value) > SHORT_TEXT):
                 return MISSED
-        job = stored.program.id, placed, named, read
-        if not (answer := session.repeat(internals.profile, job, internals.settings.timeout)):
+
+        self._misses += 1
+        answer = session.repeat(internals.profile, program.source, placed[0], placed[1], read)
+        if not answer:
             return MISSED
-        value, after = answer
-        tree = value
+        value = tree = answer[0]
         if self._is_checked or type(value) not in ATOMS:
             value, tree = self._accepted(value)
-        if value is MISSED or ((read or after) and not self._commit(read, after)):
+        if value is MISSED or ((read or answer[1]) and not self._commit(read, answer[1])):
             return MISSED
-
         self._misses = self._misses - 2 if self._misses > 1 else 0
-        internals.recent_calls.add_repeat(bound.method, args, kwargs, tree)
-        if self._has_only_numbers and type(value) in _NUMBERS and not internals.redact.known.values:
-            for number in (value, *args):
-                if not -_SMALL < number < _SMALL:
-                    break
-            else:
-                if internals.log:
-                    summary = {"method": bound.method, "args": args, "kwargs": {}, "result": value}
-                    internals.log.write(bound.call, summary, "true", time.perf_counter() - started, None, new_id())
-                return value
-        opened = masking.OpenCall(args, kwargs)
-        summary = masking.summary(bound.call, opened, value, None)
-        if internals.log:
-            internals.log.write(bound.call, summary, opened.exact, time.perf_counter() - started, None, new_id())
+
+        if self._may_skip_masking and masking.are_plain_numbers(internals.redact, (value, *args)):
+            summary = {"method": bound.method, "args": args, "kwargs": kwargs, "result": value}
+            entry, exact = [bound.method, [*args], kwargs, tree], masking.exactness.AS_SHOWN
+        else:
+            opened, pack = masking.OpenCall(args, kwargs), internals.codec.pack
+            summary, exact = masking.summary(bound.call, opened, value, None), opened.exact
+            entry = [
+                bound.method,
+                [*map(pack, args)],
+                {k: pack(v) for k, v in kwargs.items()},
+                tree,
+            ]
+        internals.recent_calls.add_entry(entry)
+        if log := internals.log:
+            seconds, call_id = time.perf_counter() - started, new_id()
+            log.write(internals, summary, exact, seconds, call_id, call_id, self._log_fields)
         return value
 
-    def stop(self, error: BaseException, call: Call, *_: Any) -> NoReturn:
-        """An `Answer` for a repeat that was cut short, so that it is logged like any such call."""
-        call.attempt = self._bound.call.attempt
-        raise call.timeout_error() if isinstance(error, TimeoutError) else error
-
-    def _fit(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> bool:
-        """Whether the arguments are their own trees, of kinds that the program is known to fit."""
-        values = [*args, *map(kwargs.get, self._bound.shape[1])]
-        for value in values:
-            if type(value) not in ATOMS:
-                is_row = type(value) is dict and "$" not in value and {*map(type, value)} <= {str}
-                if not (is_row or type(value) is list):
-                    return False
-                if not ATOMS.issuperset(map(type, value.values() if is_row else value)):
-                    return False
-        return not self._has_kinds or kinds.quick_key(values) in self._stored.fitting_types
+    def _placed(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> tuple[Any, Any] | None:
+        """The arguments as the program takes them, if they are flat and of kinds that it fits."""
+        contract, shape = self._bound.contract, self._bound.shape
+        # This comes first because a check would use up an iterator, which a miss needs again.
+        if not all(map(_is_flat, [*args, *kwargs.values()])):
+            return None
+        try:
+            args, kwargs = contract.bind(args, kwargs) if contract.declared else (args, kwargs)
+        except UsageError:
+            return None
+        values = [*args, *map(kwargs.get, shape[1])]
+        if contract.declared and not all(map(_is_flat, values)):
+            return None
+        if contract.untyped_slots(shape) and (
+            kinds.quick_key(values) not in self._stored.fitting_types
+        ):
+            return None
+        return args, kwargs
 
     def _accepted(self, tree: Tree) -> tuple[Any, Tree]:
         """The result as its contract converts it, with its tree."""
@@ -180,7 +180,7 @@ class Repeat:
         return checked, tree if checked is value else execution.as_delivered(bound, checked, tree)
 
     def _commit(self, read: dict[str, Any], after: dict[str, Any]) -> bool:
-        """It holds no lock while it runs, so it gives way to any call that has used the state."""
+        """A repeat holds no lock while it runs, so it gives way to any call that used the state."""
         internals = self._bound.internals
         state, declaration = internals.state, internals.declaration
         with mutex:
@@ -193,14 +193,10 @@ class Repeat:
                 # A new entry, or a new kind of value, may call for another program.
                 if type(value) is not type(state.get(key, ABSENT)) or type(value) not in ATOMS:
                     return False
-                if key in declaration.fields and not _is_admitted(declaration, key, value):
+                try:
+                    if key in declaration.fields and declaration.admit(key, value) != value:
+                        return False
+                except ValueError:
                     return False
             state.update(after)
         return True
-
-
-def _is_admitted(declaration: Any, key: str, value: Any) -> bool:
-    try:
-        return declaration.admit(key, value) is value
-    except ValueError:
-        return False

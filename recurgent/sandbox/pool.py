@@ -18,7 +18,7 @@ from .shared.grants import Grants
 #: By the `sandbox` setting.
 BACKENDS: dict[str, Backend] = {"process": launcher, "inline": inline}
 #: How many workers may be idle. One that may import packages is larger, and counts for several.
-IDLE_LIMIT, _WEIGHT_WITH_PACKAGES = 100, 4
+IDLE_LIMIT, _WEIGHT_WITH_PACKAGES = 64, 4
 IDLE_SECONDS = 60.0
 _PROGRAMS_PER_WORKER = 500
 
@@ -51,34 +51,40 @@ def _identity(path: str, grants: Grants) -> int | None:
 class Pool:
     """The idle workers of this process."""
 
-    #: By key, oldest first. Each worker has its weight and the time when it fell idle.
-    _idle: dict[Hashable, list[tuple[Worker, int, float]]]
+    #: By key, with the one that has been idle longest first.
+    _idle: dict[Hashable, list[Worker]]
 
     def __init__(self) -> None:
         self._reset()
 
     def take(self, key: Hashable, profile: Profile) -> Worker:
-        with self._lock:
-            if entries := self._idle.get(key):
-                worker, weight, _ = entries.pop()
-                self._weight -= weight
-                return worker
-        return BACKENDS[profile.sandbox].start(profile)
+        if worker := self.take_idle(key):
+            return worker
+        worker = BACKENDS[profile.sandbox].start(profile)
+        worker.weight = _WEIGHT_WITH_PACKAGES if profile.grants.imports else 1
+        return worker
 
-    def give_back(self, key: Hashable, profile: Profile, worker: Worker) -> None:
+    def take_idle(self, key: Hashable) -> Worker | None:
+        with self._lock:
+            if not (workers := self._idle.get(key)):
+                return None
+            self._weight -= workers[-1].weight
+            return workers.pop()
+
+    def give_back(self, key: Hashable, worker: Worker) -> None:
         if len(worker.programs) > _PROGRAMS_PER_WORKER:
             worker.stop()
             return
-        weight = _WEIGHT_WITH_PACKAGES if profile.grants.imports else 1
+        worker.idle_since = time.monotonic()
         with self._lock:
-            self._idle.setdefault(key, []).append((worker, weight, time.monotonic()))
-            self._weight += weight
+            self._idle.setdefault(key, []).append(worker)
+            self._weight += worker.weight
             if not self._sweep_is_due:
                 self._schedule_sweep()
         while self._weight > IDLE_LIMIT:
             with self._lock:
-                oldest = min((each[0][2] for each in self._idle.values() if each), default=0)
-            self._stop(until=oldest)
+                times = [workers[0].idle_since for workers in self._idle.values() if workers]
+            self._stop(until=min(times, default=0))
 
     def evict(self, idle_for: float = 0) -> None:
         self._stop(until=time.monotonic() - idle_for)
@@ -88,21 +94,21 @@ class Pool:
 
     def _stop(self, until: float = -math.inf, of: Hashable = None) -> None:
         """Stop the workers that fell idle `until` that time, and those `of` that key."""
-        workers = []
+        stopped = []
         with self._lock:
-            for key, entries in [*self._idle.items()]:
-                while entries and (entries[0][2] <= until or key == of):
-                    workers.append(entries.pop(0)[0])
-                if not entries:
+            for key, workers in [*self._idle.items()]:
+                while workers and (workers[0].idle_since <= until or key == of):
+                    stopped.append(workers.pop(0))
+                if not workers:
                     del self._idle[key]
-            self._weight = sum(entry[1] for entries in self._idle.values() for entry in entries)
-        for worker in workers:
+            self._weight = sum(each.weight for workers in self._idle.values() for each in workers)
+        for worker in stopped:
             worker.stop()
 
     def disown(self) -> None:
         """In a forked child: the workers are the parent's, so they are dropped but not killed."""
-        for entries in self._idle.values():
-            for worker, _, _ in entries:
+        for workers in self._idle.values():
+            for worker in workers:
                 worker.channel.close()
         self._reset()
 

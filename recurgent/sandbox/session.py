@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import contextvars
+import functools
 import os
 import sys
 import threading
@@ -14,8 +15,8 @@ from ..notices import inert
 from .backends.base import Profile, Worker
 from .host import Host
 from .pool import pool, pool_key
-from .shared.channel import Channel, ChannelClosed, FrameTooLarge
-from .shared.messages import Job, RepeatJob, Report, Request, Source, from_worker
+from .shared.channel import TICK_SECONDS, Channel, ChannelClosed, FrameTooLarge
+from .shared.messages import Job, Report, Request, Source, from_worker
 
 #: How many of one program's requests the host serves side by side.
 PARALLEL_LIMIT = 16
@@ -58,7 +59,7 @@ class Session:
             raise WorkerLost from None
         finally:
             if reusable:
-                pool.give_back(key, self._host.profile, worker)
+                pool.give_back(key, worker)
             else:
                 worker.stop()
         if report.output:
@@ -127,38 +128,35 @@ class Session:
         thread.start()
 
 
-def repeat(profile: Profile, job: RepeatJob, timeout: float) -> list[Any] | None:
-    """Run a program that needs no host. Gives its result and its state, if it ended well.
-
-    Raises TimeoutError.
-    """
-    ends_at, reply = time.monotonic() + timeout, None
-
-    def check() -> None:
-        if time.monotonic() > ends_at:
-            raise TimeoutError
-
-    try:
-        worker = pool.take(profile, profile)
-    except ChannelClosed:
+def repeat(
+    profile: Profile, source: Source, args: Any, kwargs: dict[str, Any], state: dict[str, Any]
+) -> list[Any] | None:
+    """Run a program that needs no host. Gives its result and its state, if it soon ended well."""
+    reply: Any = []
+    if not (worker := pool.take_idle(profile)):
         return None
     try:
-        if job[0] in worker.programs and worker.working_directory == _working_directory():
-            channel = worker.channel
-            channel.waiting = check
-            channel.send([job])
+        has_moved = "import" in source.code and worker.working_directory != _working_directory()
+        if source.id in worker.programs and not has_moved:
+            channel, reply = worker.channel, None
+            channel.waiting = functools.partial(_give_up_after, time.monotonic() + TICK_SECONDS)
+            channel.send([(source.id, args, kwargs, state)])
             reply = channel.receive()
-        else:
-            reply = []
     except (ChannelClosed, FrameTooLarge):
         pass
     finally:
         is_answer = type(reply) is list and len(reply) == 2 and type(reply[1]) is dict
         if is_answer or reply == []:
-            pool.give_back(profile, profile, worker)
+            pool.give_back(profile, worker)
         else:
             worker.stop()
     return reply if is_answer else None
+
+
+def _give_up_after(moment: float) -> None:
+    """A slow run starts again as an ordinary one, which has the deadline and can be cancelled."""
+    if time.monotonic() > moment:
+        raise ChannelClosed
 
 
 def _working_directory() -> str:
@@ -170,7 +168,9 @@ def _working_directory() -> str:
 
 def _portable(error: Exception) -> list[Any]:
     if isinstance(error, RecurgentError):
-        return ["recurgent", error.error_type, [str(error), error.exception, [*error.exception_classes]]]
+        # A program's `except ValueError` is meant for its own steps, and must not hide a refusal.
+        classes = [*error.exception_classes] if error.exception else []
+        return ["recurgent", error.error_type, [str(error), error.exception, classes]]
     kind = next(cls for cls in type(error).__mro__ if cls.__module__ in ("builtins", "socket"))
     # An SSL error's number is not an errno, and would be rebuilt as a PermissionError.
     if isinstance(error, OSError) and error.errno and kind is type(error):

@@ -9,7 +9,6 @@ import dis
 import functools
 import inspect
 import types
-import types
 import typing
 from collections.abc import Callable
 from dataclasses import dataclass, field

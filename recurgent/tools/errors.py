@@ -75,7 +75,7 @@ def _sendable(value: Any) -> Any:
 def as_tool_error(error: BaseException) -> ToolError:
     if isinstance(error, ToolError):
         return error
-    if isinstance(error, OSError):
+    if isinstance(error, OSError) and not isinstance(error, RecurgentError):
         return ToolError("STORAGE_OPERATION", str(storage_error(error)))
     if isinstance(error, ValueError) and "surrogates not allowed" in str(error):
         said = "A text holds half of a character (a lone surrogate). Remove it, and try again."

@@ -29,7 +29,7 @@ class Recorder(Memory):
         self.events.append(("started", call.method))
 
     def ended(self, call, outcome):
-        self.events.append(("ended", call.method, outcome.value, type(outcome.failure)))
+        self.events.append(("ended", call.method, outcome.value, type(outcome.failure).__name__))
 
 
 @pytest.fixture
@@ -59,10 +59,10 @@ def test_an_observer_hears_of_nested_and_failed_calls_but_not_of_examples(record
     assert recorder.events == [
         ("started", "outer"),
         ("started", "double"),
-        ("ended", "double", 6, types.NoneType),
-        ("ended", "outer", 6, types.NoneType),
+        ("ended", "double", 6, "NoneType"),
+        ("ended", "outer", 6, "NoneType"),
         ("started", "crash"),
-        ("ended", "crash", None, ExecutionError),
+        ("ended", "crash", None, "ExecutionError"),
     ]
     assert "Tea is dear." in provider.requests[0].user_prompt
 

@@ -309,7 +309,9 @@ def _state_kinds(
     places = {}
     for key in (program.state_read & state.keys()) - internals.declaration.fields.keys():
         try:
-            places[f"self.{key}"] = [internals.codec.pack(state[key] if whole else _start(state[key]))]
+            places[f"self.{key}"] = [
+                internals.codec.pack(state[key] if whole else _start(state[key]))
+            ]
         except WireError:
             continue  # The program is told so if it reads the entry.
     return kinds.kinds_of(places, program.texts, whole)

@@ -17,6 +17,7 @@ from ...sandbox.shared.wire import Tree, WireError
 from ...signatures import outlines, validators
 from ...signatures.previews import call_text, cut, preview, type_name
 from .. import masking
+from ..attempts import STREAM_ADVICE
 from ..bound_call import BoundCall
 from ..fit import Misfit, Reason
 from ..internals import AgentInternals
@@ -85,11 +86,12 @@ def for_program(bound: BoundCall, existing: Misfit | None, sample: int) -> Reque
     import tomllib
 
     guide = tomllib.loads(_read("small.toml"))
+    lacked_memory = any(STREAM_ADVICE in str(failed.error) for failed in bound.call.failures)
     # Shown an error, a small model repeats or hides it. A fresh sample does better.
     return request(
         system=guide["system"],
         examples=tuple((shown["prompt"], shown["reply"]) for shown in guide["examples"]),
-        prompt=join([*parts, *_promises(bound), wanted]),
+        prompt=join([*parts, *_promises(bound), STREAM_ADVICE * lacked_memory, wanted]),
         prefill=bound.contract.header or _opening(bound),
         sample=sample,
         enough=lambda text: replies.function_end(text) is not None,

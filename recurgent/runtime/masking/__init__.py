@@ -58,7 +58,8 @@ class OpenCall:
     def summarise(self, call: Call) -> tuple[list[Any], dict[str, Any]]:
         redact, args = call.internals.redact, self.args
         if self._known != len(redact.known.values) or call.attempt.number or call.failures:
-            if not (self.kwargs or redact.known.values) and _are_ordinary_numbers(call, args):
+            is_plain = not self.kwargs and are_plain_numbers(redact, args)
+            if is_plain and has_ordinary_names(call, len(args)):
                 self._shown, self._known = ([*args], {}), 0
                 return self._shown
             names, count = self.learn(call), len(args)
@@ -87,12 +88,19 @@ class OpenCall:
         return exactness.with_types(call, self.args, self.kwargs, [*names, *keywords])
 
 
-def _are_ordinary_numbers(call: Call, args: tuple[Any, ...]) -> bool:
-    """Whether the arguments need neither masking nor cutting, as those of most quick calls."""
-    for value in args:
+def are_plain_numbers(redact: Redactor, values: tuple[Any, ...]) -> bool:
+    """Whether they need neither masking nor cutting, provided that their names are ordinary."""
+    for value in values:
         if not ((type(value) is int or type(value) is float) and -_SMALL < value < _SMALL):
             return False
-    return len(args) <= _ITEMS_SHOWN and not any(map(level, argument_names(call, len(args))))
+    return len(values) <= _ITEMS_SHOWN and not redact.known.values
+
+
+def has_ordinary_names(call: Call, count: int) -> bool:
+    """Whether no name tells of a secret in the arguments, the result or the state that it uses."""
+    program, names = call.attempt.program, argument_names(call, count)
+    others = of_result(call.method or ""), *(program.names_on_self if program else ())
+    return not any(map(level, [*names, *others]))
 
 
 open_calls: dict[Call, OpenCall] = {}

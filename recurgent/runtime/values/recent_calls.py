@@ -30,6 +30,7 @@ Entry = list[Any]
 
 # Later versions look for repeated objects, which takes three times as long.
 _MARSHAL = 2
+_WAITING_LIMIT = 16
 _FORMAT = 2
 # Format 1 had the log's summaries of the last 50 calls, with these marks where a part was missing.
 _FORMAT_1_LIMIT = 50
@@ -87,7 +88,7 @@ class RecentCalls:
         #: How many calls came before those that are kept. None if that is not known.
         self.earlier: int | None = 0
         self._redact: Redactor | None = None
-        #: The latest entry, until `catch_up` has the time to make a block of it.
+        #: The latest entries, until `catch_up` has the time to make a block of them.
         self._waiting: list[Any] = []
 
     def add(self, call: Call, outcome: CallOutcome) -> None:
@@ -104,19 +105,24 @@ class RecentCalls:
         if call.parent:
             journal.on_undo(call.parent, functools.partial(self._remove, blocks))
 
-    def add_repeat(self, method: str, args: Any, kwargs: dict[str, Any], result: Tree) -> None:
-        self._waiting.append([method, [*args], kwargs, result])
-        if len(self._waiting) > 64:
-            with mutex:
-                w, self._waiting = self._waiting, []
-                self._append(_Block(len(w), marshal.dumps(w, _MARSHAL), False))
+    def add_entry(self, entry: Entry) -> None:
+        """Add a call that nothing can roll back. The agent has made an ordinary one before."""
+        self._waiting.append(entry)
+        if len(self._waiting) > _WAITING_LIMIT:
+            self.catch_up()
 
     def catch_up(self) -> None:
-        """Take in the latest call. This is done while the next program runs, or before reading."""
+        """Take in the latest calls. This is done while the next program runs, or before reading."""
         if self._waiting:
             with mutex:
-                while self._waiting:
-                    self._append_one(self._waiting.pop(0), False)
+                entries = self._waiting.copy()
+                del self._waiting[: len(entries)]
+                data = marshal.dumps(entries, _MARSHAL) if len(entries) > 1 else b""
+                if 0 < len(data) <= BYTE_LIMIT // 64:
+                    self._append(_Block(len(entries), data, False))
+                    return
+                for entry in entries:
+                    self._append_one(entry, False)
 
     def _append_one(self, entry: Any, is_loaded: bool) -> _Block:
         data = marshal.dumps([entry], _MARSHAL)

@@ -44,6 +44,8 @@ class Worker:
         self.lock_down: str | None = None
         self.working_directory = ""
         self.programs: set[str] = set()
+        #: For the pool: how many workers it counts for, and when it was last given back.
+        self.weight, self.idle_since = 1, 0.0
 
     def stop(self) -> None:
         self._kill()

@@ -27,8 +27,8 @@ _HEADER = 4
 _READ_SIZE = 65536
 # Waking a sleeping process takes as long as a small program runs, so each end first polls for a
 # quick answer. Each time that fails, as on a busy machine, it skips the polling for more waits.
-_SPIN_SECONDS = 0.0002 if os.name == "posix" and (os.cpu_count() or 1) > 1 else 0
-_MOST_SLEEPS = 500
+_SPIN_SECONDS = 0.0002 if os.name == "posix" else 0
+_MOST_SLEEPS, _SPINS_BETWEEN_LOOKS = 500, 200
 # A frame with buffers is this byte, the length of its JSON, the JSON, and then the buffers.
 _WITH_BUFFERS = b"\0"
 # Equal buffers, as in a frame that is both changed and returned, cross once for so many uses.
@@ -121,6 +121,10 @@ def _from_json(body: bytes | memoryview) -> Any:
     return json.loads(str(rest[:size], "utf-8", "surrogatepass"), object_hook=fill_in)
 
 
+def _cores() -> int:
+    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+
+
 class SocketChannel:
     """A channel of length-prefixed frames over a socket, to a worker on the host's own Python.
 
@@ -136,7 +140,7 @@ class SocketChannel:
         self._connection, self._encode, self._decode = connection, encode, decode
         self._unread = b""
         self._sending = threading.Lock()
-        self._sleeps_due = self._backoff = 0
+        self._sleeps_due = self._backoff = self._spins = 0
         if _SPIN_SECONDS:
             self._arrivals = select.poll()
             self._arrivals.register(connection, select.POLLIN)
@@ -181,7 +185,8 @@ class SocketChannel:
                     return
 
     def receive(self) -> Any:
-        data: Any = self._unread or self._read_soon()
+        self._sleeps_due -= 1
+        data: Any = self._unread or (self._read() if self._sleeps_due >= 0 else self._read_soon())
         while len(data) < _HEADER:
             data += self._read()
         end = _HEADER + int.from_bytes(data[:_HEADER])
@@ -199,9 +204,11 @@ class SocketChannel:
 
     def _read_soon(self) -> bytes:
         """What arrives within a moment, if anything does."""
-        if self._sleeps_due or not _SPIN_SECONDS:
-            self._sleeps_due -= 1
+        # On one core, polling only keeps the other end waiting. A process can be moved at any time.
+        if not self._spins and not (_SPIN_SECONDS and _cores() > 1):
+            self._sleeps_due = _MOST_SLEEPS
             return b""
+        self._spins = (self._spins + 1) % _SPINS_BETWEEN_LOOKS
         give_up = time.perf_counter() + _SPIN_SECONDS
         while not self._arrivals.poll(0):
             os.sched_yield()

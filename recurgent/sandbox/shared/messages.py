@@ -2,6 +2,9 @@
 
 The host sends a `Job`. The worker may then send any number of `Request`s, each of which the host
 answers, and ends with a `Report`. They cross as plain sequences, so any channel can carry them.
+
+A repeat needs no host. It is sent as `[(program's id, args, kwargs, state)]`, all plain data, and
+is answered with `[result, state]`, or with `[]` if it must be run as a `Job` after all.
 """
 
 from __future__ import annotations
@@ -64,11 +67,6 @@ class Job(NamedTuple):
     numbered: list[Tree] | None = None
 
 
-#: A job that needs no host: the program's `id`, arguments, keyword arguments and state, all as plain
-#: data. It is sent as `[job]`, and answered with `[result, state]`, or with `[]` if it went amiss.
-RepeatJob = tuple[str, Sequence[Any], dict[str, Any], dict[str, Any]]
-
-
 class Request(NamedTuple):
     """A running program's question to the host."""
 
@@ -95,6 +93,10 @@ class Failure(NamedTuple):
     host_request: int | None = None
     #: The exception's classes, nearest first, each as `module:name`.
     classes: Sequence[str] = ()
+
+    @property
+    def is_out_of_memory(self) -> bool:
+        return "builtins:MemoryError" in self.classes
 
 
 class Report(NamedTuple):
@@ -125,7 +127,16 @@ def from_worker(message: Any) -> Report | Request:
 
 def _failure(fields: list[Any]) -> Failure:
     match fields:
-        case [str(), str(), int() | None, str() | None, int() | None, bool(), int() | None, [*names]]:
+        case [
+            str(),
+            str(),
+            int() | None,
+            str() | None,
+            int() | None,
+            bool(),
+            int() | None,
+            [*names],
+        ]:
             if all(type(name) is str for name in names):
                 return Failure(*fields)
     raise ChannelClosed

@@ -160,7 +160,7 @@ class DenialHook:
 
     def _deny(self, action: str, grant: str | None = None, value: str = "") -> NoReturn:
         error = denied(action, grant, value)
-        if grant == "hosts" and value != "host:port" or not self._is_in_a_package():
+        if (grant == "hosts" and value != "host:port") or not self._is_in_a_package():
             self._runner.denial = self._runner.denial or error
         raise PermissionError(13, str(error))
 

@@ -73,7 +73,9 @@ class LargeEntry:
 
     def __iadd__(self, items: list[Any]) -> Any:
         if type(self._empty) is not list:
-            return operator.iadd(self.whole(), items)
+            whole = self.whole()
+            whole += items
+            return whole
         self._extend(items)
         return self
 

@@ -1,7 +1,7 @@
 """Finds where a program needs only a part of a state's entry, as in `self.table[key]`.
 
 There the entry may be a `LargeEntry`, which leaves the rest on the host. The program must never be
-able to tell, so such a value goes only where it is indexed, measured, tested or stored in the state.
+able to tell, so such a value may only be indexed, measured, tested or stored in the state.
 """
 
 from __future__ import annotations

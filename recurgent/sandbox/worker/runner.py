@@ -9,6 +9,7 @@ import builtins
 import contextvars
 import functools
 import io
+import mmap
 import operator
 import sys
 import threading
@@ -34,6 +35,7 @@ PROGRAM_FILE = "<program>"
 BATCH_SECONDS = 0.2
 _OUTPUT_LIMIT = 100_000
 _MESSAGE_LIMIT = 2000
+_SPARE_BYTES = 4 * 2**20
 _METHOD_PREFIX = "method "
 
 
@@ -115,6 +117,8 @@ class ProgramRunner:
         self.before_run: Callable[[str | None], None] = lambda folder: None
         self.output = Output()
         self._isolated = isolated
+        # A program that runs out of memory may still hold all of it, and the report needs some.
+        self._spare_memory = mmap.mmap(-1, _SPARE_BYTES, access=mmap.ACCESS_COPY)
         self._codec = WorkerCodec(self.link)
         self._generators = Generators(isolated)
         #: The results of this run that are not atoms, by their index.
@@ -206,12 +210,14 @@ class ProgramRunner:
                 compound, self._compound = self._compound, {}
                 changes = self._codec.changes(compound, if_numbered=True)
         except BaseException as error:
+            if isinstance(error, MemoryError):
+                self._spare_memory.close()
             failure = _describe(error)
         if self.denial:
             failure = _describe(self.denial)
         output = self.output.take() if self.output.parts else ""
-        left_threads = self._isolated and threading.active_count() > 1
-        return Report(results, failure, changes, output, left_threads)
+        is_spent = self._spare_memory.closed or (self._isolated and threading.active_count() > 1)
+        return Report(results, failure, changes, output, is_spent)
 
     def _perform(self, program: Compiled, job: Job, results: list[Any]) -> None:
         codec, self._tools = self._codec, job.tools

@@ -74,7 +74,7 @@ def test_the_memory_cap_is_named_and_the_next_call_works(run, failure):
 
 
 def test_a_result_over_the_frame_limit_names_the_limit(run, failure):
-    assert f"{channel.FRAME_LIMIT:,}" in str(failure("return 'x' * args[0]", channel.FRAME_LIMIT))
+    assert f"{channel.JSON_LIMIT:,}" in str(failure("return 'x' * args[0]", channel.JSON_LIMIT))
     assert run("return 'x' * args[0]", 2) == "xx"
 
 
@@ -230,3 +230,25 @@ def test_without_a_lock_down_nothing_runs_and_the_error_names_the_opt_in(failure
         template.shut_down()
     assert (error.error_type, os.listdir()) == ("usage", [])
     assert 'sandbox="inline"' in str(error)
+
+
+@linux_only
+@pytest.mark.parametrize(
+    "greedy",
+    [
+        "rows = list(csv.DictReader(file))",
+        "rows = []\n        for row in csv.DictReader(file):\n            rows.append(row)",
+    ],
+)
+def test_a_repair_is_told_that_memory_ran_out_and_to_stream(scripted, tmp_path, greedy):
+    (path := tmp_path / "wide.csv").write_text(",".join(f"c{n}" for n in range(50)) + "\n")
+    path.write_text(path.read_text() * 60_000)
+    program = (
+        "def count(self, path):\n    with open(path) as file:\n        {}\n    return len(rows)"
+    )
+    streaming = program.format("rows = [1 for _ in csv.DictReader(file)]")
+    agent, provider = scripted(program.format(greedy), streaming, read=[path], max_memory_mb=128)
+    assert agent.count(str(path)) == 59_999
+    repair = provider.requests[1].user_prompt
+    assert "raised MemoryError at line" in repair
+    assert "ran out of memory" in repair and "Stream the data" in repair
