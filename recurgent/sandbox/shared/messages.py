@@ -2,6 +2,9 @@
 
 The host sends a `Job`. The worker may then send any number of `Request`s, each of which the host
 answers, and ends with a `Report`. They cross as plain sequences, so any channel can carry them.
+
+A repeat needs no host. It is sent as `[(program's id, args, kwargs, state)]`, all plain data, and
+is answered with `[result, state]`, or with `[]` if it must be run as a `Job` after all.
 """
 
 from __future__ import annotations
@@ -16,6 +19,7 @@ from .wire import Tree
 #: What a program can ask for. `Host.handlers` has the function that answers each.
 Operation = Literal[
     "get",
+    "part",
     "keys",
     "sync",
     "member",
@@ -89,6 +93,10 @@ class Failure(NamedTuple):
     host_request: int | None = None
     #: The exception's classes, nearest first, each as `module:name`.
     classes: Sequence[str] = ()
+
+    @property
+    def is_out_of_memory(self) -> bool:
+        return "builtins:MemoryError" in self.classes
 
 
 class Report(NamedTuple):

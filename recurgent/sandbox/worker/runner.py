@@ -2,12 +2,14 @@
 
 from __future__ import annotations
 
+import _thread
 import abc
 import ast
 import builtins
 import contextvars
 import functools
 import io
+import mmap
 import operator
 import sys
 import threading
@@ -21,13 +23,14 @@ from ...errors import RecurgentError, Refused
 from ..shared import top_level, traces
 from ..shared.channel import Channel, ChannelClosed, FrameTooLarge
 from ..shared.messages import CallsNotKept, Failure, Job, Report, Source
-from ..shared.objects import ATOMS, survey
+from ..shared.objects import ATOMS, all_contents, differing, survey
 from ..shared.sizes import BATCH_BYTES, size_of
 from ..shared.wire import WireError
+from . import partial_uses
 from . import recent_calls as earlier_calls
 from .chance import Generators
 from .link import Link
-from .proxies import AgentProxy, Method, WorkerCodec
+from .proxies import AgentProxy, Method, WorkerCodec, in_part
 
 PROGRAM_FILE = "<program>"
 #: The audit event for an exception that a program is about to handle, or has let escape.
@@ -35,6 +38,7 @@ EXCEPTION_EVENT = "recurgent.exception"
 BATCH_SECONDS = 0.2
 _OUTPUT_LIMIT = 100_000
 _MESSAGE_LIMIT = 2000
+_SPARE_BYTES = 4 * 2**20
 _METHOD_PREFIX = "method "
 # These need no import of a package: a frame that is passed in can draw itself.
 _LIBRARY_WORDS = ("sqlite3", "plot", ".hist")
@@ -73,6 +77,7 @@ def compile_program(source: Source, adapt: Callable[[ast.Module], None]) -> Comp
             if not parameters.posonlyargs:
                 parameters.posonlyargs.append(parameters.args.pop(0))
     adapt(tree)
+    partial_uses.mark(tree)
     code = compile(tree, PROGRAM_FILE, "exec", dont_inherit=True)
     has_variables = bool(top_level.variables(tree))
     called = frozenset(source.called_on_self)
@@ -107,8 +112,8 @@ class Output(io.TextIOBase):
         return "".join(parts)
 
 
-class _Module:
-    """Stands for a program's module. Unlike a real module's, its `__dict__` can be replaced."""
+class _Plain:
+    """An object whose `__dict__` can be replaced, which a real module's cannot."""
 
 
 class ProgramRunner:
@@ -127,13 +132,15 @@ class ProgramRunner:
         self.adapt: Callable[[ast.Module], None] = lambda tree: None
         self.output = Output()
         self._isolated = isolated
+        # A program that runs out of memory may still hold all of it, and the report needs some.
+        self._spare_memory = mmap.mmap(-1, _SPARE_BYTES, access=mmap.ACCESS_COPY)
         self._codec = WorkerCodec(self.link)
         self._generators = Generators(isolated)
         #: The results of this run that are not atoms, by their index.
         self._compound: dict[int, Any] = {}
         self._programs: dict[str, Compiled] = {}
         # dataclasses and typing find a class's globals through the name of its module.
-        self._module: Any = _Module()
+        self._module: Any = _Plain()
         self._module_name = "recurgent_program" + ("" if isolated else f"_{id(self)}")
         self._namespace = self._shared_names()
 
@@ -143,7 +150,11 @@ class ProgramRunner:
         try:
             while True:
                 # Each run has a fresh context, so that its decimal precision ends with it.
-                report = contextvars.Context().run(self._run, *channel.receive())
+                message, run = channel.receive(), contextvars.Context().run
+                if len(message) == 1:
+                    channel.send(run(self._repeat, *message[0]))
+                    continue
+                report = run(self._run, *message)
                 try:
                     channel.send(report)
                 except (FrameTooLarge, MemoryError) as error:
@@ -153,6 +164,47 @@ class ProgramRunner:
             channel.close()
         finally:
             del sys.modules[self._module_name]
+
+    def _repeat(self, program_id: str, args: Any, kwargs: Any, state: dict[str, Any]) -> list[Any]:
+        """Answer a `RepeatJob`. Its program only names entries, so `self` can be a plain object."""
+        self.denial, program, agent = None, self._programs[program_id], _Plain()
+        self.before_run(None)
+        namespace = self._module.__dict__ = self._namespace.copy()
+        namespace["context"] = agent.__dict__ = state
+        given = [*args, *kwargs.values()] if kwargs else args
+        held = None if ATOMS.issuperset(map(type, given)) else all_contents(given)
+        try:
+            if program.entry is None:
+                namespace.update(self=agent, args=[*args], kwargs=kwargs, result=None)
+                exec(program.code, namespace)
+                result = namespace.get("result")
+            else:
+                exec(program.code, namespace)
+                method = namespace.get(_METHOD_PREFIX + program.entry)
+                result = (
+                    method(agent, *args, **kwargs)
+                    if method
+                    else namespace[program.entry](*args, **kwargs)
+                )
+            if type(result) in ATOMS:
+                answer = [self._codec.pack(result), state]
+            else:
+                answer = self._compound_answer(result, given, state)
+        except BaseException:
+            answer = []
+        has_changed = held and differing(all_contents(given), held)
+        if self.denial or self.output.parts or has_changed or _thread._count():
+            self.output.take()
+            return []
+        return answer if ATOMS.issuperset(map(type, state.values())) else []
+
+    def _compound_answer(self, result: Any, given: Any, state: dict[str, Any]) -> list[Any]:
+        found = survey([result, *given])
+        try:
+            is_own = found.is_plain and not found.has_converted
+            return [self._codec.pack(result), state] if is_own else []
+        finally:
+            self._codec.clear()
 
     def _run(self, program_id: str, source: Any, folder: str | None, job: Any) -> Report:
         self.denial, self.link.reached_out = None, False
@@ -173,14 +225,16 @@ class ProgramRunner:
                 compound, self._compound = self._compound, {}
                 changes = self._codec.changes(compound, if_numbered=True)
         except BaseException as error:
+            if isinstance(error, MemoryError):
+                self._spare_memory.close()
             sys.audit(EXCEPTION_EVENT)
             failure = _describe(error)
         self.after_run()
         if self.denial:
             failure = _describe(self.denial)
         output = self.output.take() if self.output.parts else ""
-        left_threads = self._isolated and threading.active_count() > 1
-        return Report(results, failure, changes, output, left_threads)
+        is_spent = self._spare_memory.closed or (self._isolated and threading.active_count() > 1)
+        return Report(results, failure, changes, output, is_spent)
 
     def _perform(self, program: Compiled, job: Job, results: list[Any]) -> None:
         codec, self._tools = self._codec, job.tools
@@ -336,6 +390,7 @@ class ProgramRunner:
         }
         library = types.SimpleNamespace(**names)
         overrides: dict[str, Any] = {"__import__": import_module, "input": _no_input}
+        overrides[partial_uses.IN_PART] = in_part
         if not self._isolated:
             overrides["print"] = self._print
         return {**names, "__name__": self._module_name, "__builtins__": vars(builtins) | overrides}
