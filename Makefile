@@ -20,6 +20,8 @@ lint: setup
 bench: setup
 	$(BIN)/uv pip install --quiet --python $(BIN)/python --group bench
 	$(BIN)/python benchmarks/speed.py
+	$(BIN)/python benchmarks/frames.py
+	$(BIN)/python benchmarks/growth.py
 
 stress: setup
 	$(BIN)/pytest -q --tb=short stress
