@@ -27,13 +27,13 @@ if TYPE_CHECKING:
     from .memory.librarian import Librarian as Librarian
     from .runtime.agent import Agent as Agent
     from .runtime.agent import Outcome as Outcome
-    from .runtime.awaitable import aio as aio
-    from .runtime.functions import ask as ask
-    from .runtime.functions import teach as teach
-    from .runtime.functions import usage as usage
+    from .runtime.functions.awaitable import aio as aio
+    from .runtime.functions.operations import ask as ask
+    from .runtime.functions.operations import teach as teach
+    from .runtime.functions.operations import usage as usage
+    from .runtime.functions.plain import function as function
+    from .runtime.functions.plain import judge as judge
     from .runtime.llm.spending import Usage as Usage
-    from .runtime.plain_functions import function as function
-    from .runtime.plain_functions import judge as judge
     from .settings import Budget as Budget
     from .settings import default_log_path as default_log_path
     from .tools.mcp_client.client import McpServer as McpServer
@@ -51,10 +51,10 @@ else:
             "memory.codebase.curator": "Curator",
             "memory.librarian": "Librarian",
             "runtime.agent": "Agent Outcome",
-            "runtime.awaitable": "aio",
-            "runtime.functions": "ask teach usage",
+            "runtime.functions.awaitable": "aio",
+            "runtime.functions.operations": "ask teach usage",
             "runtime.llm.spending": "Usage",
-            "runtime.plain_functions": "function judge",
+            "runtime.functions.plain": "function judge",
             "settings": "Budget default_log_path",
             "tools.mcp_client.client": "McpServer",
         },

@@ -16,8 +16,8 @@ from types import ModuleType
 from typing import Any
 
 from ..errors import UsageError
-from ..runtime import plain_functions
 from ..runtime.agent import Agent
+from ..runtime.functions import plain
 from ..runtime.internals import AgentInternals
 from ..sandbox.shared.objects import copy_of
 from ..settings import Settings, parsing
@@ -93,7 +93,7 @@ def load(target: str) -> Loaded:
 
 def kind_of(value: Any) -> Any:
     """The agent class behind a plain function. Any other value is given back."""
-    return found.kind if (found := plain_functions.behind(value)) else value
+    return found.kind if (found := plain.behind(value)) else value
 
 
 def is_agent_class(value: Any) -> bool:
@@ -166,7 +166,7 @@ def other_agents_frozen(instances: list[Agent], frozen: bool | str) -> Iterator[
 
     with contextlib.ExitStack() as stack:
         stack.enter_context(mock.patch.dict(os.environ, RECURGENT_FROZEN=str(frozen)))
-        stack.enter_context(mock.patch.object(plain_functions, "forced_frozen", frozen))
+        stack.enter_context(mock.patch.object(plain, "forced_frozen", frozen))
         for internals in (agent._internals for agent in instances):
             settings = dataclasses.replace(
                 internals.settings, **parsing.parse_all({"frozen": frozen})

@@ -14,7 +14,7 @@ from ..runtime import execution, storing
 from ..runtime.attempts import Attempt
 from ..runtime.bound_call import BoundBatch
 from ..runtime.call import Call
-from ..runtime.functions import method_of
+from ..runtime.functions.operations import method_of
 from ..runtime.internals import AgentInternals
 from ..runtime.worker_requests import profile_for
 from ..sandbox.shared.messages import Job

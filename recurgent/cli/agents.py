@@ -28,7 +28,7 @@ _ROLE_HELP = "A role such as `calculator`, or a typed agent as MODULE:CLASS."
 @options.with_settings("model", "verbose")
 def demo(*, settings: options.Chosen) -> None:
     """Run the calculator, which a model writes the first time."""
-    from ..runtime.functions import usage
+    from ..runtime.functions.operations import usage
 
     started = time.monotonic()
     calc = _agent("calculator", settings)

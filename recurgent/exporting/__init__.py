@@ -17,7 +17,7 @@ from ..programs.store import Store
 from ..runtime import masking
 from ..runtime.agent import Agent
 from ..runtime.call import Call
-from ..runtime.functions import internals_of
+from ..runtime.functions.operations import internals_of
 from ..storage.redaction import MASK, Redactor
 from . import definitions, from_agent, from_store, module
 

@@ -17,7 +17,7 @@ from ..programs.value_writing import unmarked
 from ..runtime import masking, storing
 from ..runtime.bound_call import BoundCall
 from ..runtime.call import Call
-from ..runtime.functions import require_small
+from ..runtime.functions.operations import require_small
 from ..sandbox.shared.wire import Codec, Tree, WireError
 from ..signatures import outlines
 from ..signatures.declaration import RESERVED

@@ -270,7 +270,7 @@ class _BoundDeclaredMethod(Method):
                 "does not write it. To wrap a declared method, give the wrapper another name."
             )
         if declared.is_async and not current.get():
-            from .awaitable import in_thread
+            from .functions.awaitable import in_thread
 
             return in_thread(functools.partial(super().__call__, *args, **kwargs))
         return super().__call__(*args, **kwargs)

@@ -26,9 +26,8 @@ ATOMS = frozenset({str, int, float, bool, types.NoneType})
 
 #: A value of the kind `CONVERTED`, such as a view or an iterator, crosses as another type. One of
 #: the kind `DATA`, a frame or an array, changes as a whole, with all that its cells hold.
-LEAF, CONVERTED, TUPLE, FROZENSET, SEQUENCE, MAPPING, SET, BYTES, NAMESPACE, RECORD, DATA = range(
-    11
-)
+LEAF, CONVERTED, TUPLE, FROZENSET = range(4)
+SEQUENCE, MAPPING, SET, BYTES, NAMESPACE, RECORD, DATA = range(4, 11)
 #: This kind and those after it can be changed in place.
 MUTABLE = SEQUENCE
 

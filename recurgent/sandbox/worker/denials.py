@@ -11,7 +11,8 @@ from typing import Any, NoReturn
 
 from ..shared.grants import Grants, address, denied, is_under
 from . import refusals
-from .runner import EXCEPTION_EVENT, ProgramRunner
+from .failures import EXCEPTION_EVENT
+from .runner import ProgramRunner
 
 _os_open = os.open
 _WRITING = os.O_WRONLY | os.O_RDWR | os.O_CREAT | os.O_TRUNC

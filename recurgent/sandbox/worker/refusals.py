@@ -12,7 +12,8 @@ import sys
 from collections.abc import Iterator
 from typing import Any
 
-from .runner import EXCEPTION_EVENT, PROGRAM_FILE
+from .compiling import PROGRAM_FILE
+from .failures import EXCEPTION_EVENT
 
 # Native code meets the kernel's refusal with no audit event, so only its message has the path.
 _NATIVE = re.compile(r"Permission denied \(os error 13\)|\[errno 13\] Permission denied")

@@ -8,108 +8,36 @@ import ast
 import builtins
 import contextvars
 import functools
-import io
 import mmap
 import operator
 import sys
 import threading
 import time
-import traceback
 import types
 from collections.abc import Callable
-from typing import Any, NamedTuple, NoReturn
+from typing import Any, NoReturn
 
 from ...errors import RecurgentError, Refused
-from ..shared import top_level, traces
 from ..shared.channel import Channel, ChannelClosed, FrameTooLarge
-from ..shared.messages import CallsNotKept, Failure, Job, Report, Source
+from ..shared.messages import CallsNotKept, Job, Report, Source
 from ..shared.objects import ATOMS, all_contents, differing, survey
 from ..shared.sizes import BATCH_BYTES, size_of
 from ..shared.wire import WireError
 from . import partial_uses
 from . import recent_calls as earlier_calls
 from .chance import Generators
+from .compiling import METHOD_PREFIX, Compiled, compile_program
+from .failures import EXCEPTION_EVENT, describe
 from .link import Link
+from .output import Output
 from .proxies import AgentProxy, Method, WorkerCodec, in_part
 
-PROGRAM_FILE = "<program>"
-#: The audit event for an exception that a program is about to handle, or has let escape.
-EXCEPTION_EVENT = "recurgent.exception"
 BATCH_SECONDS = 0.2
-_OUTPUT_LIMIT = 100_000
-_MESSAGE_LIMIT = 2000
 _SPARE_BYTES = 4 * 2**20
-_METHOD_PREFIX = "method "
-# These need no import of a package: a frame that is passed in can draw itself.
-_LIBRARY_WORDS = ("sqlite3", "plot", ".hist")
-
-
-class Compiled(NamedTuple):
-    """A program that is ready to run."""
-
-    code: types.CodeType
-    entry: str | None
-    #: The functions that take `self`.
-    methods: list[str]
-    called_on_self: frozenset[str]
-    has_variables: bool
-    traces: traces.Traces
-    #: Whether an item may leave a figure, an option or a connection for the next.
-    uses_libraries: bool
-
-
-def compile_program(source: Source, adapt: Callable[[ast.Module], None]) -> Compiled:
-    tree, methods = ast.parse(source.code), []
-    for node in tree.body:
-        if not isinstance(node, ast.FunctionDef | ast.AsyncFunctionDef):
-            continue
-        parameters = node.args
-        if node.name == source.entry:
-            # Annotations may name types that exist only on the host.
-            node.returns = None
-            for parameter in ast.walk(parameters):
-                if isinstance(parameter, ast.arg):
-                    parameter.annotation = None
-        if [first.arg for first in [*parameters.posonlyargs, *parameters.args][:1]] == ["self"]:
-            # As in a class, a method named `sum` leaves the builtin alone and takes `self=`.
-            methods.append(node.name)
-            node.name = _METHOD_PREFIX + node.name
-            if not parameters.posonlyargs:
-                parameters.posonlyargs.append(parameters.args.pop(0))
-    adapt(tree)
-    partial_uses.mark(tree)
-    code = compile(tree, PROGRAM_FILE, "exec", dont_inherit=True)
-    has_variables = bool(top_level.variables(tree))
-    called = frozenset(source.called_on_self)
-    left = traces.of(source.code)
-    uses_libraries = left.uses_packages or any(word in source.code for word in _LIBRARY_WORDS)
-    return Compiled(code, source.entry, methods, called, has_variables, left, uses_libraries)
 
 
 class Stopped(BaseException):
     """Raised in an inline worker's thread to end it. `except Exception` does not catch it."""
-
-
-class Output(io.TextIOBase):
-    """What a program prints, kept for its report."""
-
-    encoding = "utf-8"
-
-    def __init__(self) -> None:
-        self.parts: list[str] = []
-        self._room = _OUTPUT_LIMIT
-
-    def write(self, text: str) -> int:
-        if not isinstance(text, str):
-            raise TypeError(f"write() argument must be str, not {type(text).__name__}")
-        if kept := text[: max(self._room, 0)]:
-            self.parts.append(kept)
-            self._room -= len(kept)
-        return len(text)
-
-    def take(self) -> str:
-        parts, self.parts, self._room = self.parts, [], _OUTPUT_LIMIT
-        return "".join(parts)
 
 
 class _Plain:
@@ -158,7 +86,7 @@ class ProgramRunner:
                 try:
                     channel.send(report)
                 except (FrameTooLarge, MemoryError) as error:
-                    channel.send(Report([], _describe(error)))
+                    channel.send(Report([], describe(error)))
                 self._codec.clear()  # This is done now, while the host is busy with the report.
         except (ChannelClosed, Stopped):
             channel.close()
@@ -180,7 +108,7 @@ class ProgramRunner:
                 result = namespace.get("result")
             else:
                 exec(program.code, namespace)
-                method = namespace.get(_METHOD_PREFIX + program.entry)
+                method = namespace.get(METHOD_PREFIX + program.entry)
                 result = (
                     method(agent, *args, **kwargs)
                     if method
@@ -228,10 +156,10 @@ class ProgramRunner:
             if isinstance(error, MemoryError):
                 self._spare_memory.close()
             sys.audit(EXCEPTION_EVENT)
-            failure = _describe(error)
+            failure = describe(error)
         self.after_run()
         if self.denial:
-            failure = _describe(self.denial)
+            failure = describe(self.denial)
         output = self.output.take() if self.output.parts else ""
         is_spent = self._spare_memory.closed or (self._isolated and threading.active_count() > 1)
         return Report(results, failure, changes, output, is_spent)
@@ -325,8 +253,8 @@ class ProgramRunner:
             namespace[name] = functools.partial(self._call_tool, name)
 
         def method_of_self(name: str) -> Any:
-            if _METHOD_PREFIX + name in namespace:
-                return types.MethodType(namespace[_METHOD_PREFIX + name], agent)
+            if METHOD_PREFIX + name in namespace:
+                return types.MethodType(namespace[METHOD_PREFIX + name], agent)
             called = name in program.called_on_self
             kind = "method" if called else self.link.request("member", name)
             if kind is None:
@@ -346,7 +274,7 @@ class ProgramRunner:
         exec(program.code, namespace)
         for name in program.methods:
             if name not in vars(builtins):
-                namespace.setdefault(name, namespace[_METHOD_PREFIX + name])
+                namespace.setdefault(name, namespace[METHOD_PREFIX + name])
         is_method = program.entry in program.methods
         entry: Callable[..., Any] = (
             method_of_self(program.entry) if is_method else namespace[program.entry]
@@ -403,29 +331,3 @@ class ProgramRunner:
 
 def _no_input(_prompt: object = "") -> str:
     raise EOFError("input() is not available: nobody is there to type")
-
-
-def _is_from_outside(error: BaseException) -> bool:
-    # requests makes an OSError even of a malformed URL or of bad JSON, and httpx of nothing.
-    if isinstance(error, OSError):
-        return not isinstance(error, TimeoutError | ValueError)
-    return any(kind.__name__ == "HTTPError" for kind in type(error).__mro__)
-
-
-def _describe(error: BaseException) -> Failure:
-    frames = traceback.walk_tb(error.__traceback__)
-    lines = [line for frame, line in frames if frame.f_code.co_filename == PROGRAM_FILE]
-    try:
-        message = str(error)[:_MESSAGE_LIMIT]
-    except Exception:
-        message = ""
-    return Failure(
-        exception=type(error).__name__,
-        message=message,
-        line=lines[-1] if lines else None,
-        error_type=error.error_type if isinstance(error, RecurgentError) else None,
-        errno=error.errno if isinstance(error, OSError) and type(error.errno) is int else None,
-        from_outside=_is_from_outside(error),
-        host_request=getattr(error, "host_request", None),
-        classes=[f"{kind.__module__}:{kind.__name__}" for kind in type(error).__mro__],
-    )

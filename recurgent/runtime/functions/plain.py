@@ -10,12 +10,12 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any, Literal, ParamSpec, TypeVar, overload
 
-from ..errors import UsageError
-from ..settings import sources
-from ..signatures import declaration
-from ..signatures.declaration import Declaration, Declared, scope_of
-from .agent import Agent, Method, Outcome
-from .values.recent_calls import RecentCalls
+from ...errors import UsageError
+from ...settings import sources
+from ...signatures import declaration
+from ...signatures.declaration import Declaration, Declared, scope_of
+from ..agent import Agent, Method, Outcome
+from ..values.recent_calls import RecentCalls
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 Arguments = ParamSpec("Arguments")

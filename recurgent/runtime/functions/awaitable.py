@@ -12,10 +12,10 @@ from collections.abc import Callable, Coroutine
 from concurrent.futures import Future
 from typing import Any, ParamSpec, TypeVar, overload
 
-from .agent import Agent, Method
-from .call import cancellation
-from .functions import internals_of
-from .plain_functions import as_method, awaitable
+from ..agent import Agent, Method
+from ..call import cancellation
+from .operations import internals_of
+from .plain import as_method, awaitable
 
 Arguments = ParamSpec("Arguments")
 Result = TypeVar("Result")

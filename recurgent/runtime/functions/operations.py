@@ -6,22 +6,22 @@ import json
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
-from ..errors import UsageError
-from ..programs.comparison import same
-from ..programs.recorded_calls import LARGE
-from ..programs.records import Example
-from ..sandbox.shared.data_trees import storable
-from ..sandbox.shared.wire import WireError, holds_agent
-from ..signatures.previews import call_text
-from ..signatures.validation import Mismatch
-from . import dispatch, masking, storing
-from .agent import Agent, Method
-from .bound_call import BoundCall
-from .call import Call
-from .internals import AgentInternals
-from .llm import judging
-from .llm.spending import Usage
-from .plain_functions import as_method
+from ...errors import UsageError
+from ...programs.comparison import same
+from ...programs.recorded_calls import LARGE
+from ...programs.records import Example
+from ...sandbox.shared.data_trees import storable
+from ...sandbox.shared.wire import WireError, holds_agent
+from ...signatures.previews import call_text
+from ...signatures.validation import Mismatch
+from .. import dispatch, masking, storing
+from ..agent import Agent, Method
+from ..bound_call import BoundCall
+from ..call import Call
+from ..internals import AgentInternals
+from ..llm import judging
+from ..llm.spending import Usage
+from .plain import as_method
 
 TAUGHT_LIMIT = 1_000_000
 

@@ -1,0 +1,1 @@
+"""The functions that users call beside `Agent`: the decorators, `aio`, and operations on agents."""

@@ -1,0 +1,39 @@
+"""Describes the exception that ended a run, for its report."""
+
+from __future__ import annotations
+
+import traceback
+
+from ...errors import RecurgentError
+from ..shared.messages import Failure
+from .compiling import PROGRAM_FILE
+
+#: The audit event for an exception that a program is about to handle, or has let escape.
+EXCEPTION_EVENT = "recurgent.exception"
+_MESSAGE_LIMIT = 2000
+
+
+def _is_from_outside(error: BaseException) -> bool:
+    # requests makes an OSError even of a malformed URL or of bad JSON, and httpx of nothing.
+    if isinstance(error, OSError):
+        return not isinstance(error, TimeoutError | ValueError)
+    return any(kind.__name__ == "HTTPError" for kind in type(error).__mro__)
+
+
+def describe(error: BaseException) -> Failure:
+    frames = traceback.walk_tb(error.__traceback__)
+    lines = [line for frame, line in frames if frame.f_code.co_filename == PROGRAM_FILE]
+    try:
+        message = str(error)[:_MESSAGE_LIMIT]
+    except Exception:
+        message = ""
+    return Failure(
+        exception=type(error).__name__,
+        message=message,
+        line=lines[-1] if lines else None,
+        error_type=error.error_type if isinstance(error, RecurgentError) else None,
+        errno=error.errno if isinstance(error, OSError) and type(error.errno) is int else None,
+        from_outside=_is_from_outside(error),
+        host_request=getattr(error, "host_request", None),
+        classes=[f"{kind.__module__}:{kind.__name__}" for kind in type(error).__mro__],
+    )
