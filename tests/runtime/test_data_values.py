@@ -374,3 +374,31 @@ def test_an_export_treats_frames_and_arrays_as_its_agent_does(scripted):
     assert names["Helper"]().mark(array).tolist() == [9, 1]
     assert_frame_equal(df, frame())
     assert array.tolist() == [0, 1]
+
+
+FAR = np.array([10**13, -(10**12)], "M8[s]")
+
+
+@pytest.mark.parametrize(
+    "value",
+    [
+        pd.Timestamp(FAR[0]),
+        pd.Timedelta(np.timedelta64(10**17, "s")),
+        pd.Series([1, 2], FAR),
+        pd.Series(np.array(["9999-12-31T23"], "M8[s]"))
+        .dt.tz_localize("UTC")
+        .dt.tz_convert("Japan"),
+        pd.Series([1], pd.Index([[1]], object, tupleize_cols=False)),
+        pd.timedelta_range("1D", periods=2, freq="100000D"),
+        pl.Series([10**8]).cast(pl.Date).to_frame("a"),
+        pa.table({"a": pa.array([10**13], pa.timestamp("s"))}),
+        pa.array([(1, 2)], pa.struct([("a", pa.int8()), ("a", pa.int8())])),
+        np.array([1], np.longdouble),
+    ],
+    ids=lambda value: type(value).__name__,
+)
+def test_a_cell_that_python_has_no_value_for_is_shown_logged_and_taught(scripted, value):
+    agent, _ = scripted("def wrap(self, x): return [x]")
+    recurgent.teach(agent.wrap, args=(value,), returns=[value])
+    [got] = agent.wrap(value)
+    assert got.equals(value) if hasattr(value, "equals") else got == value

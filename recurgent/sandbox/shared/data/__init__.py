@@ -11,6 +11,7 @@ Each library has a module here with these functions:
 
 from __future__ import annotations
 
+import contextlib
 import functools
 from collections.abc import Callable
 from typing import Any, NamedTuple
@@ -96,8 +97,9 @@ def plain(value: Any, rows: int | None = None) -> Any:
         cells = found[0].head(rows)
         if not index:
             return cells
-        if value.index[:rows].is_unique:
-            return dict(zip(index.head(rows), cells, strict=True))
+        with contextlib.suppress(TypeError):  # pandas allows labels that cannot be a dict's keys.
+            if len(by_label := dict(zip(index.head(rows), cells, strict=True))) == len(cells):
+                return by_label
     table: dict[Any, Any] = {}
     for column in [index, *found] if index else found:
         label = f"{column.label}.{len(table)}" if column.label in table else column.label

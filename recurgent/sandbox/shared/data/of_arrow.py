@@ -54,8 +54,14 @@ def columns(value: Any) -> list[Column] | None:
 
 
 def _head(array: Any, count: int | None) -> list[Any]:
-    return [*array[:count].to_pylist()]
+    try:
+        return [*array[:count].to_pylist()]
+    except Exception:
+        return [*map(item, array[:count])]
 
 
 def item(value: Any) -> Any:
-    return value.as_py() if isinstance(value, pa.Scalar) else value
+    try:
+        return value.as_py() if isinstance(value, pa.Scalar) else value
+    except Exception:  # Python has no value for some, such as a date after the year 9999.
+        return pa.repeat(value, 1).to_string(skip_new_lines=True)[1:-1]

@@ -168,17 +168,23 @@ def _head(array: Any, count: int | None) -> list[Any]:
     array = np.atleast_1d(array)
     if count is not None:  # Further dimensions are cut too, and past the second to one item.
         array = array[(slice(count), slice(20), *[slice(1)] * array.ndim)[: array.ndim]]
-    return _in_microseconds(array).tolist()  # type: ignore[no-any-return]
+    return _in_standard_precision(array).tolist()  # type: ignore[no-any-return]
 
 
-def _in_microseconds(value: Any) -> Any:
-    """numpy would give a time in nanoseconds as a bare integer."""
+def _in_standard_precision(value: Any) -> Any:
+    """`tolist` would give a time in nanoseconds as a bare integer, and keep a long double."""
+    if value.dtype.char in "gG":
+        return value.astype(complex if value.dtype.kind == "c" else float)
     is_fine = value.dtype.kind in "mM" and np.datetime_data(value.dtype)[0] == "ns"
     return value.astype(f"{value.dtype.kind}8[us]") if is_fine else value
 
 
 def item(value: Any) -> Any:
-    return _in_microseconds(value).tolist() if isinstance(value, np.generic | np.ndarray) else value
+    return (
+        _in_standard_precision(value).tolist()
+        if isinstance(value, np.generic | np.ndarray)
+        else value
+    )
 
 
 def is_same(this: Any, that: Any) -> bool | None:

@@ -127,7 +127,8 @@ def build(form: str, parts: list[Any]) -> Any:
         case "offset", [str(name), int(count), bool(normalize), dict(options)]:
             kind = vars(pd.offsets)[name]
             require(issubclass(kind, pd.offsets.BaseOffset), "this is no offset")
-            require(abs(count) <= 10_000 or issubclass(kind, pd.offsets.Tick), "it is too long")
+            is_fixed = issubclass(kind, pd.offsets.Tick | pd.offsets.Day)
+            require(is_fixed or abs(count) <= 10_000, "it is too long")
             return kind(count, normalize, **options)
         case "NaT" | "NA", []:
             return getattr(pd, form)
@@ -232,9 +233,12 @@ def _head(value: Any, place: int | None, count: int | None) -> list[Any]:
 def item(value: Any) -> Any:
     if value is pd.NaT or value is pd.NA:
         return None
-    if isinstance(value, pd.Timestamp):
-        return value.to_pydatetime(warn=False)
-    return value.to_pytimedelta() if isinstance(value, pd.Timedelta) else value
+    try:
+        if isinstance(value, pd.Timestamp):
+            return value.to_pydatetime(warn=False)
+        return value.to_pytimedelta() if isinstance(value, pd.Timedelta) else value
+    except (ValueError, OverflowError):  # pandas' times reach further than Python's.
+        return str(value.asm8)
 
 
 def copy(value: Any, copy_cell: Callable[[Any], Any]) -> Any:

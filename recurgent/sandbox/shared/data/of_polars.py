@@ -55,7 +55,10 @@ def columns(value: Any) -> list[Column] | None:
 
 
 def _head(series: Any, count: int | None) -> list[Any]:
-    return [*series[:count].to_list()]
+    try:
+        return [*series[:count].to_list()]
+    except (Exception, pl.exceptions.PanicException):  # polars' times reach further than Python's.
+        return [*series[:count].to_physical().to_list()]
 
 
 def item(value: Any) -> Any:
