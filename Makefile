@@ -9,7 +9,7 @@ demo: setup
 	$(BIN)/recurgent demo
 
 test: setup
-	$(BIN)/pytest -q
+	$(BIN)/pytest -q --numprocesses auto --maxprocesses 4
 
 lint: setup
 	$(BIN)/ruff check .

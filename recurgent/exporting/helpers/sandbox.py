@@ -10,7 +10,15 @@ from concurrent.futures import ThreadPoolExecutor
 from typing import Any
 
 from ...errors import ContractViolationError, ExecutionError, RecurgentError, Refused, UsageError
-from .objects import _are_same, _changed_since, _parts_of, _put_parts, _snapshot, _with_parts
+from .objects import (
+    _are_same,
+    _changed_since,
+    _is_data,
+    _parts_of,
+    _put_parts,
+    _snapshot,
+    _with_parts,
+)
 
 
 def _spares_arguments(method: Any) -> Any:
@@ -20,7 +28,7 @@ def _spares_arguments(method: Any) -> Any:
     def call(self: Any, /, *args: Any, **kwargs: Any) -> Any:
         given = _snapshot(*args, *kwargs.values())
         agents = [self, *(v for v, _ in given.values() if hasattr(type(v), "runtime_context"))]
-        own = given.keys() - _snapshot(*agents).keys()
+        own = given.keys() - (in_state := _snapshot(*agents)).keys()
         result = method(self, *args, **kwargs)
         changed = _changed_since({key: given[key] for key in own})
         done: dict[int, tuple[Any, Any]] = {}
@@ -29,7 +37,9 @@ def _spares_arguments(method: Any) -> Any:
             if (key := id(value)) not in done:
                 done[key], old = (value, value), _parts_of(value)
                 new = [*map(with_copies, old)]
-                if key in changed or not _are_same(old, new):
+                if _is_data(value) and key not in given and key not in in_state:
+                    done[key] = value, _with_parts(value, new)  # It may be a view of an argument.
+                elif key in changed or not _are_same(old, new):
                     done[key] = value, (_with_parts if key in own else _put_parts)(value, new)
             return done[key][1]
 
