@@ -5,6 +5,7 @@ from __future__ import annotations
 import dataclasses
 import enum
 import inspect
+import sys
 from collections.abc import Callable
 from typing import Any, NoReturn
 
@@ -30,7 +31,7 @@ _LIBRARIES = frozenset({"collections", "dataclasses", "enum", "pydantic", "typin
 def of(kind: Any) -> list[str]:
     names = _SPECIAL_METHODS.intersection(name for base in kind.__mro__ for name in vars(base))
     words = [name for name in sorted(names) if _is_written(inspect.getattr_static(kind, name))]
-    if kind.__module__.startswith("recurgent_program") and "__repr__" in words:
+    if "__repr__" in words and _is_a_workers(kind):
         words.remove("__repr__")  # The host's debuggers and logs must be able to show it.
     if issubclass(kind, enum.Enum):
         is_mixed = issubclass(kind, str | int | enum.Flag)
@@ -40,6 +41,13 @@ def of(kind: Any) -> list[str]:
         words += [UNCOMPARED + each.name for each in dataclasses.fields(kind) if not each.compare]
         words += [BY_IDENTITY] * (kind.__eq__ is object.__eq__)
     return words
+
+
+def _is_a_workers(kind: Any) -> bool:
+    """Whether a program defined the class, or got it from a package, as with scipy's results."""
+    if "recurgent_program" in sys.modules:
+        return bool(kind.__repr__.__module__ != __name__)
+    return bool(kind.__module__.startswith("recurgent_program"))
 
 
 def _is_written(method: Any) -> bool:

@@ -14,6 +14,7 @@ import polars as pl
 import polars.testing
 import pyarrow as pa
 import pytest
+import pytz
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from hypothesis.extra import numpy as arrays
@@ -85,6 +86,7 @@ VALUES = [
     np.rec.array([(1, 2.5)], names="a,b"),
     np.eye(2).view(np.matrix),
     FRAME.dtypes,
+    pd.Series(pd.date_range("2024-10-27", periods=4, freq="h", tz=pytz.timezone("Europe/Berlin"))),
     POLARS.dtypes,
     np.empty((0, 3)),
     np.array([[None, "a"], [(1,), 2.5]], object),

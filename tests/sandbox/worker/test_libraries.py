@@ -191,3 +191,8 @@ def test_a_library_does_not_reach_a_host_without_a_grant(method):
         host = f"127.0.0.1:{listener.getsockname()[1]}"
         with pytest.raises(recurgent.DeniedError, match=host):
             method("pd.read_csv(args[0])")(f"http://{host}/a.csv")
+
+
+def test_a_librarys_record_can_be_shown(run):
+    result = run("from scipy import stats\nreturn stats.ttest_1samp([1, 3], 2)", imports=["scipy"])
+    assert result.pvalue == 1 and "pvalue" in repr(result)

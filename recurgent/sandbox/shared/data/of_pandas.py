@@ -4,8 +4,10 @@ from __future__ import annotations
 
 import contextlib
 import functools
+import importlib
 from collections.abc import Callable
 from typing import Any
+from zoneinfo import ZoneInfo
 
 import numpy as np
 import pandas as pd
@@ -39,7 +41,7 @@ def take_apart(value: Any) -> tuple[str, list[Any]]:
         case pd.api.extensions.ExtensionDtype():
             return "dtype", [pd.array([], value)]
         case pd.Timestamp():
-            return "Timestamp", [value.asm8, value.tz]
+            return "Timestamp", [value.asm8, _zone(value.tz)]
         case pd.Timedelta():
             return "Timedelta", [value.asm8]
         case pd.Period():
@@ -58,6 +60,11 @@ def _values(holder: Any) -> Any:
     return np.asarray(holder.array) if isinstance(holder.dtype, np.dtype) else holder.array
 
 
+def _zone(zone: Any) -> Any:
+    """A zone of pytz crosses by name. pandas 2 uses those, and takes no other for the same."""
+    return getattr(zone, "zone", None) or zone
+
+
 def _axis(index: Any) -> Any:
     is_range = isinstance(index, pd.RangeIndex)
     return [index.start, index.stop, index.step, index.name] if is_range else index
@@ -68,7 +75,7 @@ def _take_array_apart(array: Any) -> tuple[str, list[Any]]:
         case pd.Categorical():
             return "Categorical", [array.codes, array.categories, bool(array.ordered)]
         case _ARRAYS.DatetimeArray():
-            return "DatetimeArray", [array.asi8.view(f"M8[{array.unit}]"), array.tz]
+            return "DatetimeArray", [array.asi8.view(f"M8[{array.unit}]"), _zone(array.tz)]
         case _ARRAYS.TimedeltaArray():
             return "TimedeltaArray", [np.asarray(array)]
         case _ARRAYS.PeriodArray():
@@ -189,7 +196,11 @@ def _index(axis: Any, backed: int) -> Any:
 
 
 def _in_zone(utc: Any, zone: Any) -> Any:
-    # pandas would take a text for the name of a file to read.
+    if isinstance(zone, str):  # pandas itself could take a text for the name of a file to read.
+        try:
+            zone = importlib.import_module("pytz").timezone(zone)
+        except ImportError:
+            zone = ZoneInfo(zone)
     require(zone is None or hasattr(zone, "utcoffset"), "this is no time zone")
     return utc if zone is None else utc.tz_localize("UTC").tz_convert(zone)
 
