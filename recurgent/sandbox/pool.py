@@ -2,11 +2,12 @@
 
 from __future__ import annotations
 
-import math
 import os
+import random
 import threading
 import time
-from collections.abc import Hashable
+from collections.abc import Callable, Hashable
+from itertools import chain
 from pathlib import Path
 
 from ..errors import UsageError
@@ -21,6 +22,7 @@ BACKENDS: dict[str, Backend] = {"process": launcher, "inline": inline}
 IDLE_LIMIT, _WEIGHT_WITH_PACKAGES = 64, 4
 IDLE_SECONDS = 60.0
 _PROGRAMS_PER_WORKER = 500
+_chance = random.Random(0)
 
 
 def pool_key(profile: Profile) -> Hashable:
@@ -82,23 +84,29 @@ class Pool:
             if not self._sweep_is_due:
                 self._schedule_sweep()
         while self._weight > IDLE_LIMIT:
-            with self._lock:
-                times = [workers[0].idle_since for workers in self._idle.values() if workers]
-            self._stop(until=min(times, default=0))
+            self._make_room()
 
     def evict(self, idle_for: float = 0) -> None:
-        self._stop(until=time.monotonic() - idle_for)
+        cutoff = time.monotonic() - idle_for
+        self._stop(lambda _, worker: worker.idle_since <= cutoff)
 
     def discard(self, key: Hashable) -> None:
-        self._stop(of=key)
+        self._stop(lambda place, _: place == key)
 
-    def _stop(self, until: float = -math.inf, of: Hashable = None) -> None:
-        """Stop the workers that fell idle `until` that time, and those `of` that key."""
+    def _make_room(self) -> None:
+        """Stop any of the older half: where roles take turns, the very oldest is needed next."""
+        with self._lock:
+            idle = sorted(chain(*self._idle.values()), key=lambda worker: worker.idle_since)
+        chosen = idle and idle[_chance.randrange(len(idle) // 2 or 1)]
+        self._stop(lambda _, worker: worker is chosen)
+
+    def _stop(self, is_meant: Callable[[Hashable, Worker], bool]) -> None:
         stopped = []
         with self._lock:
             for key, workers in [*self._idle.items()]:
-                while workers and (workers[0].idle_since <= until or key == of):
-                    stopped.append(workers.pop(0))
+                for worker in [each for each in workers if is_meant(key, each)]:
+                    workers.remove(worker)
+                    stopped.append(worker)
                 if not workers:
                     del self._idle[key]
             self._weight = sum(each.weight for workers in self._idle.values() for each in workers)

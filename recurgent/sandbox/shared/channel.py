@@ -25,6 +25,8 @@ TICK_SECONDS = 0.05
 
 _HEADER = 4
 _READ_SIZE = 65536
+# A read allocates all that it asks for, which is much quicker for the sizes in Python's own pools.
+_FIRST_READ_SIZE = 448
 # Waking a sleeping process takes as long as a small program runs, so each end first polls for a
 # quick answer. Each time that fails, as on a busy machine, it skips the polling for more waits.
 _SPIN_SECONDS = 0.0002 if os.name == "posix" else 0
@@ -36,7 +38,7 @@ _USES = 3
 
 dumps = compact_json.encoder(ensure_ascii=False)
 _dumps_without_buffers = compact_json.encoder(False, json.JSONEncoder().default)
-_loads = json.JSONDecoder().raw_decode
+_scan = json.JSONDecoder().scan_once  # type: ignore[attr-defined]
 
 
 class ChannelClosed(Exception):
@@ -99,7 +101,7 @@ def _with_buffers(message: Any) -> bytes:
 
 def _from_json(body: bytes | memoryview) -> Any:
     if body[:1] != _WITH_BUFFERS and len(body) <= JSON_LIMIT:
-        return _loads(str(body, "utf-8", "surrogatepass"))[0]
+        return _scan(str(body, "utf-8", "surrogatepass"), 0)[0]
     size, rest = int.from_bytes(body[1 : 1 + _HEADER]), memoryview(body)[1 + _HEADER :]
     if body[:1] != _WITH_BUFFERS or size > JSON_LIMIT:
         raise ValueError("the frame is too large")
@@ -162,12 +164,13 @@ class SocketChannel:
 
     def send(self, message: Any) -> None:
         body = self._encode(message)
-        if (size := len(body)) > FRAME_LIMIT:
-            raise FrameTooLarge(size, FRAME_LIMIT)
-        # A long body follows its header, since joining the two would copy it.
-        rest: bytes | memoryview = size.to_bytes(_HEADER)
-        if size < _READ_SIZE:
+        rest: bytes | memoryview
+        if (size := len(body)) < _READ_SIZE:
             rest, body = size.to_bytes(_HEADER) + body, b""
+        elif size <= FRAME_LIMIT:
+            rest = size.to_bytes(_HEADER)  # The body follows, since joining the two would copy it.
+        else:
+            raise FrameTooLarge(size, FRAME_LIMIT)
         with self._sending:
             while True:
                 try:
@@ -190,13 +193,12 @@ class SocketChannel:
         while len(data) < _HEADER:
             data += self._read()
         end = _HEADER + int.from_bytes(data[:_HEADER])
+        self._unread = data[end:]
         if len(data) < end:
-            data, self._unread = self._read_until(data, end), b""
-        else:
-            self._unread = data[end:]
+            data = self._read_until(data, end)
         try:
             return self._decode(data[_HEADER:end])
-        except (ValueError, RecursionError) as error:
+        except (ValueError, RecursionError, StopIteration) as error:
             raise ChannelClosed from error
 
     def close(self) -> None:
@@ -218,7 +220,11 @@ class SocketChannel:
         self._backoff -= self._backoff // 8 + bool(self._backoff)
         return self._read()
 
-    def _read_until(self, start: bytes, size: int) -> memoryview:
+    def _read_until(self, start: bytes, size: int) -> bytes | memoryview:
+        if size < _READ_SIZE:
+            while len(start) < size:
+                start += self._read(size - len(start))
+            return start
         if size > _HEADER + FRAME_LIMIT:
             raise ChannelClosed
         # A mapping takes up memory only as it is filled, whatever size the other side claims.
@@ -237,10 +243,10 @@ class SocketChannel:
             self.waiting()
         return data
 
-    def _read(self) -> bytes:
+    def _read(self, size: int = _FIRST_READ_SIZE) -> bytes:
         while True:
             try:
-                data = self._connection.recv(_READ_SIZE)
+                data = self._connection.recv(size)
             except (BlockingIOError, TimeoutError):
                 self.waiting()
                 continue

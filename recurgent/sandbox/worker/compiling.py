@@ -29,6 +29,8 @@ class Compiled(NamedTuple):
     traces: traces.Traces
     #: Whether an item may leave a figure, an option or a connection for the next.
     uses_libraries: bool
+    #: Whether its top level holds nothing that a run could change.
+    is_one_method: bool
 
 
 def compile_program(source: Source, adapt: Callable[[ast.Module], None]) -> Compiled:
@@ -49,6 +51,7 @@ def compile_program(source: Source, adapt: Callable[[ast.Module], None]) -> Comp
             node.name = METHOD_PREFIX + node.name
             if not parameters.posonlyargs:
                 parameters.posonlyargs.append(parameters.args.pop(0))
+    is_one_method = _is_one_method(tree)
     adapt(tree)
     partial_uses.mark(tree)
     code = compile(tree, PROGRAM_FILE, "exec", dont_inherit=True)
@@ -56,4 +59,17 @@ def compile_program(source: Source, adapt: Callable[[ast.Module], None]) -> Comp
     called = frozenset(source.called_on_self)
     left = traces.of(source.code)
     uses_libraries = left.uses_packages or any(word in source.code for word in _LIBRARY_WORDS)
-    return Compiled(code, source.entry, methods, called, has_variables, left, uses_libraries)
+    facts = has_variables, left, uses_libraries, is_one_method
+    return Compiled(code, source.entry, methods, called, *facts)
+
+
+def _is_one_method(tree: ast.Module) -> bool:
+    match [node for node in tree.body if not isinstance(node, ast.Import | ast.ImportFrom)]:
+        case [ast.FunctionDef(args=parameters, decorator_list=[])]:
+            defaults = [*parameters.defaults, *filter(None, parameters.kw_defaults)]
+            return all(isinstance(each, ast.Constant) for each in defaults) and not any(
+                isinstance(node, ast.Global | ast.ClassDef)
+                or getattr(node, "id", "") in ("context", "globals")
+                for node in ast.walk(tree)
+            )
+    return False

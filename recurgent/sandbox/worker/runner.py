@@ -67,6 +67,8 @@ class ProgramRunner:
         #: The results of this run that are not atoms, by their index.
         self._compound: dict[int, Any] = {}
         self._programs: dict[str, Compiled] = {}
+        #: For repeats, the methods of the programs that need not be loaded anew.
+        self._lasting: dict[str, Callable[..., Any]] = {}
         # dataclasses and typing find a class's globals through the name of its module.
         self._module: Any = _Plain()
         self._module_name = "recurgent_program" + ("" if isolated else f"_{id(self)}")
@@ -94,26 +96,15 @@ class ProgramRunner:
             del sys.modules[self._module_name]
 
     def _repeat(self, program_id: str, args: Any, kwargs: Any, state: dict[str, Any]) -> list[Any]:
-        """Answer a `RepeatJob`. Its program only names entries, so `self` can be a plain object."""
-        self.denial, program, agent = None, self._programs[program_id], _Plain()
+        """Answer a repeat. Its program only names entries, so `self` can be a plain object."""
+        self.denial, agent = None, _Plain()
         self.before_run(None)
-        namespace = self._module.__dict__ = self._namespace.copy()
-        namespace["context"] = agent.__dict__ = state
+        agent.__dict__ = state
         given = [*args, *kwargs.values()] if kwargs else args
         held = None if ATOMS.issuperset(map(type, given)) else all_contents(given)
         try:
-            if program.entry is None:
-                namespace.update(self=agent, args=[*args], kwargs=kwargs, result=None)
-                exec(program.code, namespace)
-                result = namespace.get("result")
-            else:
-                exec(program.code, namespace)
-                method = namespace.get(METHOD_PREFIX + program.entry)
-                result = (
-                    method(agent, *args, **kwargs)
-                    if method
-                    else namespace[program.entry](*args, **kwargs)
-                )
+            method = self._lasting.get(program_id) or self._load_for_repeat(program_id, state)
+            result = method(agent, *args, **kwargs)
             if type(result) in ATOMS:
                 answer = [self._codec.pack(result), state]
             else:
@@ -125,6 +116,26 @@ class ProgramRunner:
             self.output.take()
             return []
         return answer if ATOMS.issuperset(map(type, state.values())) else []
+
+    def _load_for_repeat(self, program_id: str, state: dict[str, Any]) -> Callable[..., Any]:
+        """The program as a function that takes `self` first."""
+        program = self._programs[program_id]
+        namespace = self._module.__dict__ = self._namespace | {"context": state}
+
+        def run_script(agent: Any, /, *args: Any, **kwargs: Any) -> Any:
+            namespace.update(self=agent, args=[*args], kwargs=kwargs, result=None)
+            exec(program.code, namespace)
+            return namespace.get("result")
+
+        if (entry := program.entry) is None:
+            return run_script
+        exec(program.code, namespace)
+        if entry not in program.methods:
+            return lambda _, /, *args, **kwargs: namespace[entry](*args, **kwargs)
+        method: Callable[..., Any] = namespace[METHOD_PREFIX + entry]
+        if program.is_one_method:
+            self._lasting[program_id] = method
+        return method
 
     def _compound_answer(self, result: Any, given: Any, state: dict[str, Any]) -> list[Any]:
         found = survey([result, *given])
