@@ -19,8 +19,10 @@ def start(profile: Profile) -> Worker:
         "and grants and the memory cap do not hold."
     )
     ours, theirs = socket_pair()
-    runner = ProgramRunner(SocketChannel.of_worker(theirs), isolated=False)
-    thread = threading.Thread(target=runner.serve, daemon=True)
+    runner = ProgramRunner(isolated=False)
+    thread = threading.Thread(
+        target=runner.serve, args=[SocketChannel.of_worker(theirs)], daemon=True
+    )
     thread.start()
 
     def interrupt() -> None:

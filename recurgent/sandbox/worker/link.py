@@ -16,8 +16,10 @@ from ..shared.messages import Operation, Request
 class Link:
     """Sends requests to the host, and hands each answer to the thread that asked."""
 
-    def __init__(self, channel: Channel) -> None:
-        self.channel = channel
+    #: The runner sets this when it starts to serve.
+    channel: Channel
+
+    def __init__(self) -> None:
         #: Whether the current run has asked the host for anything but state.
         self.reached_out = False
         self._numbers = itertools.count()

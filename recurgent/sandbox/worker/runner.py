@@ -47,8 +47,8 @@ class _Plain:
 class ProgramRunner:
     """A worker's main loop: it takes a job, runs the program, and sends a report."""
 
-    def __init__(self, channel: Channel, isolated: bool = True) -> None:
-        self.link = Link(channel)
+    def __init__(self, isolated: bool = True) -> None:
+        self.link = Link()
         #: What this run was refused, such as a file. Catching the exception does not undo it.
         self.denial: Exception | None = None
         #: Told of each run, with the host's working folder if that has changed.
@@ -74,8 +74,8 @@ class ProgramRunner:
         self._module_name = "recurgent_program" + ("" if isolated else f"_{id(self)}")
         self._namespace = self._shared_names()
 
-    def serve(self) -> None:
-        channel = self.link.channel
+    def serve(self, channel: Channel) -> None:
+        self.link.channel = channel
         sys.modules[self._module_name] = self._module
         try:
             while True:

@@ -39,6 +39,7 @@ def main(control_descriptor: int, temporary_root: str) -> None:
     libraries = [*lockdown.system_paths(), _SANDBOX_FOLDER]
     site.sethelper()  # Python started without `site`, which is what defines `help`.
     _hide_environment()
+    runner = ProgramRunner()  # Making it in each worker would copy a megabyte of shared pages.
     gc.freeze()
     workers: set[int] = set()
     try:
@@ -51,7 +52,7 @@ def main(control_descriptor: int, temporary_root: str) -> None:
                 pid = os.fork()
                 if pid == 0:
                     control.close()
-                    _work(descriptors[0], libraries)
+                    _work(runner, descriptors[0], libraries)
                 workers.add(pid)
                 os.close(descriptors[0])
             elif pid in workers:
@@ -83,7 +84,7 @@ def _hide_environment() -> None:
         os.putenv(name, value)
 
 
-def _work(descriptor: int, libraries: list[str]) -> None:
+def _work(runner: ProgramRunner, descriptor: int, libraries: list[str]) -> None:
     try:
         os.dup2(0, 2)
         os.setpgid(0, 0)
@@ -93,7 +94,6 @@ def _work(descriptor: int, libraries: list[str]) -> None:
         libraries = [*libraries, *profile["package_paths"]]
         private = [profile["temporary"]] if profile["temporary"] else []
         helper = journals.start(grants, profile["protected"], descriptor)
-        runner = ProgramRunner(channel)
         sys.stdout = sys.stderr = runner.output
         sys.path += profile["site_folders"]
         sys.meta_path.append(_GrantedPackages(profile["packages"]))
@@ -111,7 +111,7 @@ def _work(descriptor: int, libraries: list[str]) -> None:
             return
         worker_libraries.prepare(runner, grants, libraries, profile["protected"], private, helper)
         channel.send({"lock_down": lock_down})
-        runner.serve()
+        runner.serve(channel)
     finally:
         os._exit(0)
 
