@@ -10,7 +10,7 @@ import contextlib
 import json
 import time
 from collections import defaultdict
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Hashable, Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, TypeVar
 
@@ -35,6 +35,7 @@ CALLS_WATCHED = 200
 _CALL_SIZE = 160_000
 _LARGE_ROOM = CALLS_WATCHED * _CALL_SIZE
 _LARGE_FILE_LIMIT = 2**30
+_SHORT = 1000
 
 Kept = TypeVar("Kept", bound=Example | LargeCall)
 
@@ -44,8 +45,10 @@ class _Watched:
     """What this process has seen of one program's calls."""
 
     room: int = CALLS_WATCHED
-    #: The calls as JSON, in their order.
-    texts: dict[str, None] = field(default_factory=dict)
+    #: The calls as JSON, in their order. A short one also has its question and itself, once read.
+    texts: dict[str, tuple[str, Example] | None] = field(default_factory=dict)
+    #: By question, the calls that were found to hold no secret, with what was then known.
+    harmless: dict[str, tuple[Example, Hashable]] = field(default_factory=dict)
     #: Whether the store has all the small calls (False) or the large ones (True) that it takes.
     full: set[bool] = field(default_factory=set)
     first_kinds: dict[str, list[str]] | None = None
@@ -95,9 +98,28 @@ class RecordedCalls:
         for large in content.large.get(str(slot), ()):
             yield from self._read(self._large_file(slot, large)).calls.get(str(slot), ())
 
-    def remembered(self, slot: int) -> Iterator[Example]:
-        """The calls in memory. Unlike those in the store, they may hold secrets."""
-        return (Example(*json.loads(text)) for text in [*self._watched[slot].texts])
+    def remembered(self, slot: int) -> Iterator[tuple[str, Example]]:
+        """The calls in memory, with their questions. They may hold secrets."""
+        texts = self._watched[slot].texts
+        for text, read in [*texts.items()]:
+            if read is None:
+                read = (example := Example(*json.loads(text))).question, example
+                texts[text] = read if len(text) <= _SHORT else None
+            yield read
+
+    def without_secrets(
+        self, slot: int, calls: dict[str, Example], known: Hashable, is_free: Callable[..., bool]
+    ) -> dict[str, Example]:
+        """The calls that are free of secrets. Each is searched again only once `known` changes."""
+        harmless, found = self._watched[slot].harmless, {}
+        for question, example in calls.items():
+            if harmless.get(question) == (example, known):
+                found[question] = example
+            elif is_free(example):
+                found[question] = example
+                if len(dumps([*vars(example).values()])) <= _SHORT:
+                    harmless[question] = example, known
+        return found
 
     def add(
         self,

@@ -309,6 +309,8 @@ def _build(kind: Any, data: Any) -> Any:
         return None if data is None else _build(arguments[0], data)
     if not isinstance(data, dict if dataclasses.is_dataclass(kind) else origin or kind):
         raise ValueError(f"it holds {type(data).__name__} where {kind.__name__} belongs")
+    if arguments[-1:] == [Any]:
+        return data
     if origin is list:
         return [_build(arguments[0], item) for item in data]
     if origin is dict:

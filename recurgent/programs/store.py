@@ -54,7 +54,13 @@ class Store:
 
         It is quicker with the `folders` in which to look, and with a `limit` on the methods.
         """
-        headings = [*filter(None, map(self.index.heading, self.index.stems(folders, method)))]
+        headings, methods = [], set()
+        for heading in filter(None, map(self.index.heading, self.index.stems(folders, method))):
+            if isinstance(heading, Heading) and role in (None, heading.key.role):
+                methods.add(heading.key.method)
+            if limit and len(methods) > limit:
+                break
+            headings.append(heading)
         self.damaged = [each for each in headings if isinstance(each, str)]
         stems = {each.key: each.stem for each in headings if isinstance(each, Heading)}
         for folder in released.folders(self.folder) if inherited else ():
@@ -62,8 +68,7 @@ class Store:
                 if old := released.read(folder, stem):
                     stems.setdefault(old.record.key, "")
         keys = [key for key in stems if role in (None, key.role) and method in (None, key.method)]
-        methods = {*[*dict.fromkeys(key.method for key in keys)][:limit]}
-        found = (self.method_store(key, hint=stems[key]) for key in keys if key.method in methods)
+        found = (self.method_store(key, hint=stems[key]) for key in keys)
         return [
             each for each in found if each.record.programs or each.taught or each.contents.faults
         ]

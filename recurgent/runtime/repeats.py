@@ -16,6 +16,7 @@ from ..errors import UsageError
 from ..programs import kinds
 from ..programs.method_store import StoredProgram
 from ..programs.program import Program, undefined_names
+from ..programs.records import Example
 from ..sandbox import session
 from ..sandbox.shared import traces
 from ..sandbox.shared.objects import ATOMS
@@ -25,6 +26,7 @@ from .attempts import RepairableError
 from .bound_call import BoundCall
 from .call import cancellation, current, new_id
 from .call_locks import mutex
+from .internals import AgentInternals
 from .transaction import ABSENT, answer_drawn_items
 from .worker_requests import SHORT_TEXT
 
@@ -48,17 +50,40 @@ def prepare(bound: BoundCall, stored: StoredProgram) -> None:
     internals, key = bound.internals, key_of(bound.method, *bound.given)
     if bound.call.parent or key in internals.repeats or not _is_self_contained(stored.program):
         return
-    grants, settings = internals.grants, internals.settings
-    may_act = settings.sandbox != "process" or grants.read or grants.write or grants.hosts
-    is_watched = settings.debug or any(each is not internals.log for each in internals.observers)
+    is_watched = internals.settings.debug or any(
+        it is not internals.log for it in internals.observers
+    )
     is_respelled = not bound.contract.declared and bound.kwargs is not bound.given[1]
-    if may_act or is_watched or is_respelled or len(internals.repeats) > _REPEATS_KEPT:
+    if _may_act(internals) or is_watched or is_respelled or len(internals.repeats) > _REPEATS_KEPT:
         return
     # Where a program is kept for one value, the types of the arguments do not tell which serves.
     is_by_value = any(each.only_for for each in bound.method_store.recent_programs())
     is_flat = all(map(_is_flat, [*bound.given[0], *bound.given[1].values()]))
     if is_flat and stored in internals.compared and not is_by_value:
         internals.repeats[key] = Repeat(bound, stored)
+
+
+def reproduces(internals: AgentInternals, program: Program, call: Example) -> bool:
+    """Whether a repeat does exactly what an earlier call did. False means that it cannot tell."""
+    before = {key: found[0] for key, found in call.state.items() if found}
+    after = before | {
+        key: found[0] if found else ABSENT for key, found in (call.changes or {}).items()
+    }
+    is_flat = all(map(_is_flat, [*call.args, *call.kwargs.values(), before]))
+    if not is_flat or call.changed_arguments or not program.state_read <= call.state.keys():
+        return False
+    if _may_act(internals) or not _is_self_contained(program):
+        return False
+    answer = session.repeat(internals.profile, program.source, call.args, call.kwargs, before)
+    return repr(answer) == repr([call.returns, after])
+
+
+def _may_act(internals: AgentInternals) -> bool:
+    """Whether a run could leave something behind, so that it must not be made twice."""
+    grants = internals.grants
+    return bool(
+        internals.settings.sandbox != "process" or grants.read or grants.write or grants.hosts
+    )
 
 
 def _is_self_contained(program: Program) -> bool:

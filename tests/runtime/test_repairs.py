@@ -164,3 +164,14 @@ def test_a_repair_that_breaks_one_of_many_earlier_calls_is_not_kept(scripted, wr
     agent.remember(n=0)
     assert [agent.echo(n) for n in range(101)] == [*range(101)]
     assert "echo(70)" in provider.requests[2].user_prompt
+
+
+@pytest.mark.parametrize("wrong", ["self.n += 1", "return -1", "del self.n"])
+def test_nor_is_one_that_breaks_a_call_with_more_arguments_and_a_state(scripted, wrong):
+    code = "def echo(self, x, more):\n    self.n += 1\n    if x == {}: {}\n    return x"
+    agent, provider = scripted(
+        code.format(100, "1 / 0"), code.format(70, wrong), code.format(-1, "pass")
+    )
+    agent.remember(n=0)
+    assert [agent.echo(n, [n]) for n in range(101)] == [*range(101)]
+    assert "echo(70, [70])" in provider.requests[2].user_prompt

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 import itertools
 import json
 import time
@@ -21,7 +22,7 @@ from ...programs.taught import Taught
 from ...sandbox.shared.wire import Tree, WireError
 from ...signatures.previews import call_text, cut, preview
 from ...signatures.validation import Mismatch
-from .. import execution, fit, storing
+from .. import execution, fit, masking, repeats, storing
 from ..attempts import ExampleRun, RepairableError
 from ..bound_call import BoundBatch, BoundCall
 from ..call import Call
@@ -271,6 +272,8 @@ def _hold_to_earlier_calls(bound: BoundCall, program: Program, old: StoredProgra
     if any((failure := old_program_fails(each)) and not failure.crashed for each in examples):
         method_store.drop_calls(old.entry.slot)
     for example in _earlier_calls(bound, old, program):
+        if repeats.reproduces(internals, program, example):
+            continue
         try:
             replay(internals, method_store, program, example, "earlier call")
         except (Disagreement, DeniedError) as failure:
@@ -286,9 +289,13 @@ def _earlier_calls(bound: BoundCall, old: StoredProgram, program: Program) -> It
     """Those that are still to be replayed: all in the store, and others while time allows."""
     calls, slot = bound.method_store.calls, old.entry.slot
     stored = {each.question: each for each in calls.stored(slot)}
-    known = {each.question: each for each in calls.remembered(slot)} | stored
     # Version 0.1 stored secrets, and the calls in memory may hold some.
-    known = {q: it for q, it in known.items() if storing.is_storable(bound.call, old.program, it)}
+    known = calls.without_secrets(
+        slot,
+        dict(calls.remembered(slot)) | stored,
+        masking.knowledge(bound.call, old.program, bound.shape[0]),
+        functools.partial(storing.is_storable, bound.call, old.program),
+    )
     for question in _repeated_in_a_batch(bound, program, known):
         del known[question]
     yield from [known.pop(question) for question in stored if question in known]
@@ -300,7 +307,11 @@ def _repeated_in_a_batch(
     bound: BoundCall, program: Program, calls: dict[str, Example]
 ) -> list[str]:
     """The calls with one argument and no state that give the very same result, in one quick run."""
-    plain = {q: it for q, it in calls.items() if it == Example(it.args[:1], {}, it.returns, {}, {})}
+    plain = {
+        question: each
+        for question, each in calls.items()
+        if each.changes == {} and not (each.state or each.changed_arguments)
+    }
     if bound.shape != (1, ()) or len(plain) < 2:
         return []
     internals, trees = bound.internals, [each.args[0] for each in plain.values()]

@@ -154,7 +154,11 @@ def _other_methods(bound: BoundCall) -> list[str]:
     room = _METHODS_ROOM
     for method_store in internals.method_stores(inherited=False, limit=_METHODS_SHOWN + 1):
         name = method_store.key.method
-        if name != bound.method and name not in methods and (stored := method_store.programs()):
+        if (
+            name != bound.method
+            and name not in methods
+            and (stored := method_store.recent_programs())
+        ):
             code = stored[-1].program.code
             # A program for a single value may quote the data of that other call.
             whole = stored[-1].program.function and len(code) < room and not stored[-1].only_for

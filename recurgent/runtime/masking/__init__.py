@@ -7,7 +7,7 @@ turn up again without their names.
 from __future__ import annotations
 
 import functools
-from collections.abc import Container
+from collections.abc import Container, Hashable
 from typing import TYPE_CHECKING, Any
 
 from ...programs.policy import takes_self
@@ -128,6 +128,12 @@ def holds_secret(call: Call, example: Example, program: Program | None) -> bool:
     named += [pair for pair in written[:arguments] if level(pair[1])] + written[arguments:]
     redact = masker(call)
     return any(is_in_tree(redact, tree, name) for tree, name in named)
+
+
+def knowledge(call: Call, program: Program, count: int) -> Hashable:
+    """All that `holds_secret` goes by for calls with so many positional arguments."""
+    names = argument_names(call, count), _written_names(call.method or "", program.function, count)
+    return call.internals.number, len(masker(call).known.values), names
 
 
 def shows_secret(method: str, example: Example, program: Program | None) -> bool:
