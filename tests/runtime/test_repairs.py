@@ -168,7 +168,7 @@ def test_a_repair_that_breaks_one_of_many_earlier_calls_is_not_kept(scripted, wr
 
 @pytest.mark.parametrize("wrong", ["self.n += 1", "return -1", "del self.n"])
 def test_nor_is_one_that_breaks_a_call_with_more_arguments_and_a_state(scripted, wrong):
-    code = "def echo(self, x, more):\n    self.n += 1\n    if x == {}: {}\n    return x"
+    code = "def echo(self, x, more):\n    self.n += 1\n    if x == {}: {}\n    return more[0]"
     agent, provider = scripted(
         code.format(100, "1 / 0"), code.format(70, wrong), code.format(-1, "pass")
     )

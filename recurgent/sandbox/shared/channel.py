@@ -165,12 +165,12 @@ class SocketChannel:
     def send(self, message: Any) -> None:
         body = self._encode(message)
         rest: bytes | memoryview
-        if (size := len(body)) < _READ_SIZE:
-            rest, body = size.to_bytes(_HEADER) + body, b""
-        elif size <= FRAME_LIMIT:
-            rest = size.to_bytes(_HEADER)  # The body follows, since joining the two would copy it.
-        else:
+        if (size := len(body)) > FRAME_LIMIT:
             raise FrameTooLarge(size, FRAME_LIMIT)
+        if size < _READ_SIZE:
+            rest, body = size.to_bytes(_HEADER) + body, b""
+        else:
+            rest = size.to_bytes(_HEADER)  # The body follows, since joining the two would copy it.
         with self._sending:
             while True:
                 try:
