@@ -8,6 +8,7 @@ import sys
 import threading
 from pathlib import Path
 
+import numpy as np
 import pytest
 
 import recurgent
@@ -163,3 +164,11 @@ def test_an_example_that_a_colleague_taught_in_format_1_meanwhile_is_taken_over(
     file.write_text(json.dumps(record))
     assert calculator().double(4) == 8
     assert (len([*store.glob("calculator/double.examples/*")]), file.exists()) == (2, False)
+
+
+def test_a_released_program_gets_plain_numbers_and_no_array(home):
+    shutil.copytree(RELEASED, home / "programs")
+    for frozen in (True, False, True):
+        assert calculator(frozen=frozen).double(np.int64(2**62)) == 2**63
+        with pytest.raises(FrozenError, match="array"):
+            calculator(frozen=True).double(np.array([1, 2]))

@@ -63,6 +63,12 @@ def test_an_array_is_new_also_under_any_and_in_the_state():
             Scaler(frozen=True).remember(offset=offset).scale(v)
 
 
+def test_a_program_for_numbers_keeps_plain_ones_beside_one_for_arrays(scripted):
+    agent, _ = scripted(DOUBLE, "def scale(self, v): return v.copy() * 2")
+    assert agent.scale(3) == 6 and agent.scale(np.array([1])).tolist() == [2]
+    assert agent.scale(np.int64(2**62)) == 2**63
+
+
 def test_a_program_for_a_number_serves_numpys(scripted, log_lines):
     agent, _ = scripted(DOUBLE)
     assert (agent.scale(3), agent.scale(np.int64(3)), agent.scale(np.float32(0.5))) == (6, 6, 1)

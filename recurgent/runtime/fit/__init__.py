@@ -83,7 +83,9 @@ def find(bound: BoundCall, other_than: StoredProgram | None = None) -> StoredPro
     if stored and is_old and _may_confirm(bound):
         with contextlib.suppress(UsageError):  # A newer file beside it must not stop the program.
             if stored.entry.current.confirmed is None:
-                method_store.confirm(stored, confirmed(bound, stored.program))
+                known = confirmed(bound, stored.program)
+                known.libraries = []  # Version 0.1 gave its programs only lists and plain numbers.
+                method_store.confirm(stored, known)
             else:
                 method_store.upgrade()
         return _serving(bound, method_store.programs())

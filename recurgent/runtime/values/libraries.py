@@ -101,12 +101,14 @@ def loading(internals: AgentInternals) -> Profile:
 
 
 def as_written_for(bound: BoundCall, trees: Any) -> Any:
-    """A method that was written without numpy gets plain numbers, as numpy's would overflow."""
+    """A program that was written without numpy gets plain numbers, as numpy's would overflow."""
     codec = bound.internals.codec
     if "numpy" not in codec.libraries:
         return trees
-    stored = map(of_stored, bound.method_store.recent_programs())
-    known = Grants(imports=(*codec.importable.get(bound.method, set()).union(*stored),))
+    attempt, programs = bound.call.attempt, bound.method_store.recent_programs()
+    own = [] if attempt.number else [each for each in programs if each.program is attempt.program]
+    found = set() if own else codec.importable.get(bound.method, set())
+    known = Grants(imports=(*found.union(*map(of_stored, own or programs)),))
     return trees if known.allows_import("numpy") else data_trees.with_plain_numbers(trees)
 
 
