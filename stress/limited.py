@@ -9,6 +9,7 @@ import resource
 import time
 from pathlib import Path
 
+import numpy as np
 import psutil
 
 import recurgent
@@ -76,7 +77,7 @@ def cases(home):
         "program": lambda: programmed("x = 1\n" * MIB).run(),
         "question": lambda: programmed("def run(self, q):\n    return ask(q)").run(text),
         "taught example": lambda: recurgent.teach(programmed(echo).run, (text,), returns=1),
-        "argument": lambda: programmed(echo).run("a" * 130 * MIB),
+        "argument": lambda: programmed(echo).run(np.broadcast_to(0.0, 130 * MIB)),
         "result": lambda: programmed("def run(self):\n    return 'a' * 130 * 2**20").run(),
         "worker's memory": lambda: programmed("def run(self):\n    return bytes(2**32)").run(),
         "problem": lambda: recurgent.reasoning.solve(text),

@@ -9,6 +9,8 @@ from typing import Any
 from ..errors import UsageError
 from ..programs import records
 from ..programs.program import Slot
+from ..sandbox.shared.channel import FRAME_LIMIT, FrameTooLarge
+from ..sandbox.shared.sizes import least_size
 from ..sandbox.shared.wire import Tree, WireError
 from . import masking
 from .call import Call
@@ -116,7 +118,11 @@ class BoundCall:
 
     def _pack(self, slot: int | str, value: Any) -> Tree:
         try:
+            if (size := least_size(value)) > FRAME_LIMIT:  # Packing would first copy it all.
+                raise FrameTooLarge(size, FRAME_LIMIT)
             return self.internals.codec.pack(value)
+        except FrameTooLarge as error:
+            raise UsageError(f"The argument `{self.name(slot)}` is too large: {error}") from None
         except WireError as error:
             raise UsageError(
                 f"The argument `{self.name(slot)}` of {self.method}() cannot be passed: {error}."

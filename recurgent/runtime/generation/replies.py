@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import ast
+import bisect
 import builtins
 import importlib
 import re
@@ -120,10 +121,11 @@ def _blocks(text: str) -> list[str]:
     """Fenced blocks. A fence inside a string closes nothing, since the code would not parse."""
     lines, blocks, at = text.split("\n"), [], 0
     fences = [(index, m[2]) for index, line in enumerate(lines) if (m := _FENCE.fullmatch(line))]
+    bare = [index for index, label in fences if not label]
     for start, language in fences:
         if start < at:
             continue
-        ends = [index for index, label in fences if index > start and not label][:_TRIED_ENDS]
+        ends = bare[(first := bisect.bisect_right(bare, start)) : first + _TRIED_ENDS]
         if not ends:
             raise InvalidCodeError("The reply ends inside a code block, so it was cut short.")
         bodies = {end: "\n".join(lines[start + 1 : end]) for end in ends}

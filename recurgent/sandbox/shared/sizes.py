@@ -44,6 +44,13 @@ def size_of(values: list[Any]) -> int:
     return total
 
 
+def least_size(value: Any) -> int:
+    """The bytes of a text or an array, which are known at once. It is 0 for any other value."""
+    if isinstance(value, str | bytes):
+        return len(value)
+    return int(getattr(value, "nbytes", 0)) if type(value).__name__ == "ndarray" else 0
+
+
 def _own_size(value: Any) -> int:
     if hasattr(kind := type(value), "estimated_size"):  # polars
         return int(value.estimated_size())

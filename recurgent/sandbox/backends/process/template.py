@@ -60,6 +60,8 @@ def main(control_descriptor: int, temporary_root: str) -> None:
                 workers.remove(pid)
                 _end(pid)
             control.sendall(pid.to_bytes(4))
+    except ConnectionError:
+        pass  # The host has ended between its order and the answer.
     finally:
         for pid in workers:
             _end(pid)
