@@ -15,6 +15,7 @@ import os
 import sys
 import tempfile
 import warnings
+from unittest import mock
 
 import numpy as np
 import pandas as pd
@@ -77,13 +78,15 @@ def main(every, folder):
         counted = passed = 0
         for name, code in [*programs(owners)][::every]:
             with (
+                mock.patch.object(tempfile, "tempdir", folder),
                 contextlib.redirect_stdout(io.StringIO()),
                 contextlib.redirect_stderr(io.StringIO()),
             ):
                 # The first result is kept, so that an address in its `repr` is not used again.
                 first, second = natively(code), natively(code)
-                if first[1] is None or first[1] != second[1]:
-                    continue
+            if first[1] is None or first[1] != second[1]:
+                continue
+            with contextlib.redirect_stderr(io.StringIO()):
                 got = sandboxed(code, folder)
             counted, passed = counted + 1, passed + (got == first[1])
             if got != first[1]:

@@ -19,7 +19,7 @@ from .shared.grants import Grants
 #: By the `sandbox` setting.
 BACKENDS: dict[str, Backend] = {"process": launcher, "inline": inline}
 #: How many workers may be idle. One that may import packages is larger, and counts for several.
-IDLE_LIMIT, _WEIGHT_WITH_PACKAGES = 64, 4
+IDLE_LIMIT, _WEIGHT_WITH_PACKAGES = 68, 4
 IDLE_SECONDS = 60.0
 _PROGRAMS_PER_WORKER = 500
 _chance = random.Random(0)
