@@ -250,5 +250,5 @@ def test_a_repair_is_told_that_memory_ran_out_and_to_stream(scripted, tmp_path, 
     agent, provider = scripted(program.format(greedy), streaming, read=[path], max_memory_mb=128)
     assert agent.count(str(path)) == 59_999
     repair = provider.requests[1].user_prompt
-    assert "raised MemoryError at line" in repair
+    assert "raised MemoryError" in repair  # Python may have no memory left to record the line.
     assert "ran out of memory" in repair and "Stream the data" in repair

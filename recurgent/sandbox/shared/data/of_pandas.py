@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import contextlib
 import functools
-import importlib
 from collections.abc import Callable
 from typing import Any
 from zoneinfo import ZoneInfo
@@ -198,7 +197,9 @@ def _index(axis: Any, backed: int) -> Any:
 def _in_zone(utc: Any, zone: Any) -> Any:
     if isinstance(zone, str):  # pandas itself could take a text for the name of a file to read.
         try:
-            zone = importlib.import_module("pytz").timezone(zone)
+            import pytz  # type: ignore[import-untyped]
+
+            zone = pytz.timezone(zone)
         except ImportError:
             zone = ZoneInfo(zone)
     require(zone is None or hasattr(zone, "utcoffset"), "this is no time zone")
