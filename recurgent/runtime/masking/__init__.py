@@ -133,7 +133,7 @@ def holds_secret(call: Call, example: Example, program: Program | None) -> bool:
 def knowledge(call: Call, program: Program, count: int) -> Hashable:
     """All that `holds_secret` goes by for calls with so many positional arguments."""
     names = argument_names(call, count), _written_names(call.method or "", program.function, count)
-    return call.internals.number, len(masker(call).known.values), names
+    return call.internals.number, hash((*masker(call).known.values,)), names
 
 
 def shows_secret(method: str, example: Example, program: Program | None) -> bool:

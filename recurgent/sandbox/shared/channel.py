@@ -224,6 +224,7 @@ class SocketChannel:
         if size < _READ_SIZE:
             while len(start) < size:
                 start += self._read(size - len(start))
+                self.waiting()  # A frame that arrives very slowly must not outlast the deadline.
             return start
         if size > _HEADER + FRAME_LIMIT:
             raise ChannelClosed

@@ -197,3 +197,13 @@ def test_frames_that_arrive_together_are_read_one_by_one():
         theirs.sendall(frame(b"[1]") + frame(b'"two"'))
         channel = SocketChannel(ours)
         assert [channel.receive(), channel.receive()] == [[1], "two"]
+
+
+def test_the_deadline_is_looked_at_between_the_parts_of_a_frame():
+    ours, theirs = socket.socketpair()
+    with ours, theirs:
+        theirs.sendall(frame(b"1" * 2000)[:1000])
+        channel = SocketChannel(ours)
+        channel.waiting = lambda: 1 / 0
+        with pytest.raises(ZeroDivisionError):
+            channel.receive()
