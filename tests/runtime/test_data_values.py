@@ -408,3 +408,11 @@ def test_a_cell_that_python_has_no_value_for_is_shown_logged_and_taught(scripted
     recurgent.teach(agent.wrap, args=(value,), returns=[value])
     [got] = agent.wrap(value)
     assert got.equals(value) if hasattr(value, "equals") else got == value
+
+
+def test_a_query_that_is_refused_is_not_run_for_the_log(scripted):
+    runs = []
+    query = pl.LazyFrame({"a": [1]}).map_batches(lambda part: runs.append(1) or part)
+    with pytest.raises(RecurgentError, match="collect"):
+        scripted(DOUBLE)[0].scale(query)
+    assert not runs

@@ -6,7 +6,7 @@ import contextvars
 from collections.abc import Callable
 from typing import Any
 
-from ...sandbox.shared import data, record_types
+from ...sandbox.shared import record_types
 from ...sandbox.shared.handle import Handle
 from ...sandbox.shared.wire import Codec, Tree, WireError, tagged
 from ..call import current
@@ -55,8 +55,6 @@ class HostCodec(Codec):
     def pack_other(self, value: Any) -> Tree:
         if isinstance(value, Handle):
             raise WireError(f"it is the method `{value.__name__}`; call it to get a value")
-        if data.is_lazy(type(value)):
-            raise WireError("a LazyFrame is a query and holds no data; pass its `.collect()`")
         internals, call = getattr(value, "_internals", None), current.get()
         if internals is not None and getattr(internals, "agent", None) is value and call:
             call.agents[internals.number] = internals

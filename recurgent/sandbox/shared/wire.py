@@ -97,7 +97,7 @@ class Codec:
     def pack_other(self, value: Any) -> Tree:
         """Each side extends this with its own idea of an agent."""
         if data.is_lazy(type(value)):
-            return self._pack(value.collect())
+            raise WireError("a LazyFrame is a query and holds no data; pass its `.collect()`")
         if isinstance(value, Mapping):
             return self._pack(dict(value.items()))
         if isinstance(value, UserList | UserString):

@@ -9,7 +9,7 @@ import threading
 from collections.abc import Callable, Iterator, Mapping, MutableMapping, Sequence
 from typing import Any
 
-from ..shared import stand_ins
+from ..shared import data, stand_ins
 from ..shared.handle import Handle
 from ..shared.messages import Operation
 from ..shared.object_table import ObjectTable
@@ -89,8 +89,8 @@ class WorkerCodec(Codec):
             and type(value) not in _ENDLESS
         ):
             return self.pack(list(value))
-        if isinstance(value, tuple):  # Such as `time.struct_time`.
-            return self.pack(tuple(value))
+        if data.is_lazy(type(value)):
+            return self.pack(value.collect())
         return super().pack_other(value)
 
     def unpack_agent(self, reference: Tree) -> AgentProxy:
