@@ -11,7 +11,7 @@ from typing import Any, Self, get_args, get_origin
 
 from ..errors import UsageError
 from ..sandbox.shared import data
-from ..sandbox.shared.objects import as_plain, libraries_in
+from ..sandbox.shared.data_values import as_plain, libraries_in
 from ..storage import secret_names
 from ..storage.redaction import MASK, Redactor
 from .previews import preview

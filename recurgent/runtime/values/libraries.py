@@ -17,8 +17,8 @@ from ...programs.method_store import StoredProgram
 from ...programs.program import Program
 from ...sandbox.backends.base import Profile
 from ...sandbox.shared import data, data_trees, record_types
+from ...sandbox.shared.data_values import as_plain, libraries_in
 from ...sandbox.shared.grants import Grants
-from ...sandbox.shared.objects import as_plain, libraries_in
 from ...sandbox.shared.wire import WireError
 from ...signatures.outlines import classes_in
 from ..bound_call import BoundCall

@@ -12,6 +12,7 @@ from collections.abc import Iterable, Iterator
 from typing import Any
 
 from . import data
+from .forms import Parts
 from .objects import (
     ATOMS,
     DATA,
@@ -28,7 +29,7 @@ from .objects import (
     reuse,
     survey,
 )
-from .wire import Codec, Parts, Tree, WireError, tagged
+from .wire import Codec, Tree, WireError, tagged
 
 # Looking at every object around each of a program's calls would take quadratic time. So once they
 # hold more items than this, only the objects that the call is known to reach are looked at.

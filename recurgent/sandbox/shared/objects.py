@@ -174,7 +174,7 @@ def shallow_copy(value: Any) -> Any:
     return record
 
 
-def _with_contents(value: Any, parts: list[Any]) -> Any:
+def with_contents(value: Any, parts: list[Any]) -> Any:
     if kind_of(type(value)) < MUTABLE:
         return getattr(value, "_make", type(value))(parts)
     made = shallow_copy(value)
@@ -298,30 +298,6 @@ def _add_at_once(level: list[Any], found: dict[int, Any], earlier: Earlier) -> A
     return () if ATOMS.issuperset(map(type, parts)) else parts
 
 
-def libraries_in(values: Iterable[Any]) -> set[str]:
-    """The data libraries of these values, and of all that they hold."""
-    values = [*values]
-    held = chain.from_iterable(all_contents(survey(values).objects.values()))
-    level, kinds = [*values, *held], set[type]()
-    while level:  # The survey leaves out tuples, which cannot hold themselves.
-        kinds |= (types_here := {*map(type, level)})
-        fixed = {kind for kind in types_here if kind_of(kind) in (TUPLE, FROZENSET)}
-        level = [part for each in level if type(each) in fixed for part in each] if fixed else []
-    return {*filter(None, map(data.library_of, kinds))}
-
-
-def as_plain(value: Any, libraries: Container[str | None]) -> Any:
-    """The value with lists, dicts and standard scalars in place of those of these libraries."""
-    if type(value) in ATOMS:
-        return value
-    if data.library_of(type(value)) in libraries:
-        made = data.plain(value)
-        return made if data.library_of(type(made)) else as_plain(made, libraries)
-    old = contents(value)
-    new = [as_plain(part, libraries) for part in old]
-    return value if all(map(is_, old, new)) else _with_contents(value, new)
-
-
 def _has_record(members: Iterable[Any]) -> bool:
     return any(kind_of(type(m)) == RECORD or _has_record(contents(m)) for m in members)
 
@@ -348,7 +324,7 @@ def copy_of(
             if kind >= MUTABLE:
                 set_contents(made, parts)
             else:
-                memo[key] = _with_contents(value, parts)
+                memo[key] = with_contents(value, parts)
     return memo[key]
 
 
@@ -390,7 +366,7 @@ def reuse(
         if is_same_type and all(map(is_, old, parts)):
             return original
         if not all(map(is_, new, parts)):
-            made = _with_contents(made, parts)
+            made = with_contents(made, parts)
     return on_difference(original, made) if on_difference and kind >= MUTABLE else made
 
 
@@ -412,7 +388,7 @@ def substitute(
         new = [substitute(part, memo, before_change, spare) for part in old]
         if not all(map(is_, old, new)):
             if kind < MUTABLE or key in spare:
-                memo[key] = _with_contents(value, new)
+                memo[key] = with_contents(value, new)
             else:
                 before_change(value)
                 set_contents(value, new)

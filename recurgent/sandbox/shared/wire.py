@@ -1,34 +1,24 @@
 """Values as JSON trees that keep their types.
 
 What JSON would change silently travels as `{"$": tag, "v": payload}`. Unpacking builds only the
-types listed here and the classes that this codec was shown, so a tree cannot name code to run.
-The buffers of frames and arrays stay raw `bytes` in a tree, and a channel carries them as they are.
+types that this package lists and the classes that this codec was shown, so a tree cannot name code
+to run. The buffers of frames and arrays stay raw `bytes`, and a channel carries them as they are.
 """
 
 from __future__ import annotations
 
-import base64
-import contextlib
-import copy
 import datetime as dt
 import enum
-import functools
-import ipaddress
 import json
-from collections import Counter, OrderedDict, UserList, UserString, defaultdict, deque
+from collections import UserList, UserString
 from collections.abc import Callable, Iterator, Mapping, MappingView, Sequence
-from decimal import Decimal
-from fractions import Fraction
 from itertools import chain
 from pathlib import Path, PurePath
-from types import CodeType, FunctionType, SimpleNamespace
-from typing import Any, NoReturn
-from uuid import UUID
-from zoneinfo import ZoneInfo
+from typing import Any
 
-from ...pickling import restore
 from . import classes, data, pydantic_values, record_types, zones
-from .compact_json import as_base64
+from .forms import FORMS, TAGS, LostFactory, Parts, in_zone
+from .forms import WireError as WireError
 from .objects import ATOMS
 
 Tree = Any
@@ -37,9 +27,6 @@ _PLAIN = ATOMS - {int}
 _TEXT = frozenset({str})
 # Python refuses to print very long integers in decimal, so those travel in hexadecimal.
 _PRINTABLE = 10**600
-# Short trees must not be able to demand long work from the host.
-_RANGE_LIMIT = 10_000_000
-_FRACTION_BITS = 200_000
 _SHORT_BYTES = 1024
 # For each of these types, what gives an instance of a subclass as the type itself.
 _AS_BASE: dict[type, Callable[[Any], Any]] = {
@@ -49,14 +36,6 @@ _AS_BASE: dict[type, Callable[[Any], Any]] = {
     list: list,
     dict: lambda value: dict(value.items()),
 }
-
-
-class WireError(ValueError):
-    """A value cannot cross the sandbox, or a tree is not one that `pack` makes."""
-
-
-class Parts(list[Any]):
-    """A list that is only the form in which another value travels."""
 
 
 class Codec:
@@ -147,12 +126,12 @@ class Codec:
                 if type(item) not in _PLAIN:
                     tree[key] = self._pack(item)
             return tree
-        if kind in _TAGS:
-            return self._pack_as(_TAGS[kind], value)
+        if kind in TAGS:
+            return self._pack_as(TAGS[kind], value)
         return self._pack_by_family(value)
 
     def _pack_as(self, tag: str, value: Any) -> Tree:
-        return {"$": tag, "v": self._pack(_FORMS[tag][1](value))}
+        return {"$": tag, "v": self._pack(FORMS[tag][1](value))}
 
     def _pack_all(self, items: list[Any]) -> Tree:
         if len(items) > 8:
@@ -174,7 +153,7 @@ class Codec:
         if record_types.is_type(value):
             return tagged("type", self.classes.pack(value))
         if isinstance(value, dt.tzinfo):
-            return self._pack(_in_zone(zones.standard, value))
+            return self._pack(in_zone(zones.standard, value))
         if isinstance(value, MappingView):
             return self._pack_all([*value])  # type: ignore[misc]
         is_other = isinstance(value, list | dict | tuple | Iterator) or data.is_lazy(type(value))
@@ -186,8 +165,8 @@ class Codec:
         for base in type(value).__mro__:
             if base in _AS_BASE:
                 return Codec._pack(self, _AS_BASE[base](value))
-            if base in _TAGS:
-                return self._pack_as(_TAGS[base], value)
+            if base in TAGS:
+                return self._pack_as(TAGS[base], value)
         return self.pack_other(value)
 
     def _unpack(self, tree: Tree) -> Any:
@@ -226,7 +205,7 @@ class Codec:
         if "." in tag:
             library, form = tag.split(".")
             return data.module(library).build(form, self._unpack(payload))
-        return _FORMS[tag][2](self._unpack(payload))
+        return FORMS[tag][2](self._unpack(payload))
 
 
 def _are_their_own_trees(values: list[Any], kinds: set[type]) -> bool:
@@ -246,7 +225,7 @@ def _cells(rows: list[dict[Any, Any]]) -> list[Any] | None:
 def rebuild_stand_in(spec: Tree, *arguments: Any) -> Any:
     """An instance of the stand-in class that `spec` describes, for a copy or a pickle."""
     if spec[0] == "factory":
-        return _LostFactory(spec[1])
+        return LostFactory(spec[1])
     kind: Any = Codec().classes.unpack(spec)
     return kind(*arguments) if issubclass(kind, enum.Enum | tuple) else object.__new__(kind)
 
@@ -268,160 +247,3 @@ def reason(error: Any) -> str:
         f"(got {problem['input']!r:.200})"
         for problem in error.errors()[:4]
     )
-
-
-def _pairs(mapping: Any) -> list[list[Any]]:
-    return Parts(map(Parts, mapping.items()))
-
-
-def _members(members: Any) -> list[Any]:
-    # The order is fixed, so that equal sets make equal trees in every process.
-    with contextlib.suppress(TypeError, ArithmeticError, NotImplementedError):
-        return Parts(sorted(members))
-    # A very long integer has no `repr`, and neither have some stand-ins.
-    with contextlib.suppress(ValueError, NotImplementedError):
-        return Parts(sorted(members, key=repr))
-    return Parts(members)
-
-
-def _from_buffer(payload: str | bytes) -> bytes:
-    return payload if isinstance(payload, bytes) else base64.b64decode(payload)
-
-
-def _in_zone(convert: Callable[[Any], Any], value: Any) -> Any:
-    try:
-        return convert(value)
-    except ValueError as error:
-        raise WireError(str(error)) from None
-
-
-def _clock(value: dt.datetime | dt.time) -> list[Any]:
-    if value.tzinfo is not None:
-        value = _in_zone(zones.in_standard_zone, value)
-    base: Any = dt.datetime if isinstance(value, dt.datetime) else dt.time
-    return Parts([base.isoformat(value.replace(tzinfo=None)), value.tzinfo, value.fold])
-
-
-def _from_clock(kind: Any) -> Callable[[Any], Any]:
-    return lambda parts: kind.fromisoformat(parts[0]).replace(tzinfo=parts[1], fold=parts[2])
-
-
-def _range(parts: list[int]) -> range:
-    if len(numbers := range(*parts)) > _RANGE_LIMIT:
-        raise WireError(f"a range may hold at most {_RANGE_LIMIT:,} numbers")
-    return numbers
-
-
-def _fraction(parts: list[int]) -> Fraction:
-    if max(part.bit_length() for part in parts) > _FRACTION_BITS:
-        raise WireError(f"a fraction's terms may have at most {_FRACTION_BITS:,} bits")
-    return Fraction(*parts)
-
-
-_FACTORIES: dict[str, Any] = {
-    kind.__name__: kind
-    for kind in (list, dict, set, tuple, bool, int, float, str, Decimal, Counter, deque)
-}
-
-
-class _LostFactory:
-    """Takes the place of a defaultdict's factory that cannot cross, and raises if it is needed."""
-
-    def __init__(self, name: str) -> None:
-        self.__name__ = name
-
-    def __call__(self) -> NoReturn:
-        raise NotImplementedError(
-            f"This defaultdict's factory, `{self.__name__}`, does not cross the sandbox. Give the "
-            "missing key a value, or use a factory such as `list` or `lambda: 0`."
-        )
-
-    def __reduce__(self) -> tuple[Any, ...]:
-        return restore, ("stand-in", ["factory", self.__name__])
-
-
-def _factory(function: Any) -> Any:
-    """A defaultdict's factory by name, or as `[value]` if it is a lambda of constants."""
-
-    def is_constant(code: CodeType) -> bool:
-        inner = (each for each in code.co_consts if isinstance(each, CodeType))
-        return {*code.co_names} <= {*_FACTORIES, "defaultdict"} and all(map(is_constant, inner))
-
-    if function is None:
-        return None
-    if type(function) is functools.partial and function.func is copy.deepcopy:
-        return Parts([function()])
-    if (
-        type(function) is FunctionType
-        and not (function.__closure__ or function.__code__.co_argcount)
-        and is_constant(function.__code__)
-    ):
-        return Parts([function()])
-    name = getattr(function, "__name__", type(function).__name__)
-    return name if _FACTORIES.get(name, function) is function else f"<{name}>"
-
-
-def _defaultdict(parts: list[Any]) -> Any:
-    factory, pairs = parts
-    if type(factory) is list:
-        return defaultdict(functools.partial(copy.deepcopy, factory[0]), pairs)
-    if factory is None:
-        return defaultdict(None, pairs)
-    return defaultdict(_FACTORIES.get(factory) or _LostFactory(str(factory)), pairs)
-
-
-# For each tag: its type, a function that gives a simpler form, and one that reverses it.
-_FORMS: dict[str, tuple[type, Callable[[Any], Any], Callable[[Any], Any]]] = {
-    "tuple": (tuple, Parts, tuple),
-    "set": (set, _members, set),
-    "frozenset": (frozenset, _members, frozenset),
-    "dict": (dict, _pairs, dict),
-    "ordereddict": (OrderedDict, _pairs, OrderedDict),
-    "counter": (Counter, _pairs, lambda pairs: Counter(dict(pairs))),
-    "defaultdict": (
-        defaultdict,
-        lambda value: Parts([_factory(value.default_factory), _pairs(value)]),
-        _defaultdict,
-    ),
-    "deque": (
-        deque,
-        lambda value: Parts([Parts(value), value.maxlen]),
-        lambda parts: deque(*parts),
-    ),
-    "namespace": (
-        SimpleNamespace,
-        lambda value: {**vars(value)},
-        lambda fields: SimpleNamespace(**fields),
-    ),
-    "bytes": (bytes, as_base64, _from_buffer),
-    "bytearray": (bytearray, as_base64, lambda payload: bytearray(_from_buffer(payload))),
-    "range": (range, lambda value: Parts([value.start, value.stop, value.step]), _range),
-    "complex": (
-        complex,
-        lambda value: Parts([value.real, value.imag]),
-        lambda parts: complex(*parts),
-    ),
-    "decimal": (Decimal, str, Decimal),
-    "fraction": (Fraction, lambda value: Parts([value.numerator, value.denominator]), _fraction),
-    "uuid": (UUID, str, UUID),
-    "date": (dt.date, dt.date.isoformat, dt.date.fromisoformat),
-    "datetime": (dt.datetime, _clock, _from_clock(dt.datetime)),
-    "time": (dt.time, _clock, _from_clock(dt.time)),
-    "timedelta": (
-        dt.timedelta,
-        lambda value: Parts([value.days, value.seconds, value.microseconds]),
-        lambda parts: dt.timedelta(*parts),
-    ),
-    "timezone": (
-        dt.timezone,
-        lambda zone: Parts(zone.__getinitargs__()),
-        lambda p: dt.timezone(*p),
-    ),
-    "zoneinfo": (ZoneInfo, lambda zone: _in_zone(zones.standard, zone).key, ZoneInfo),
-}
-_FORMS |= {
-    name.lower(): (kind, str, kind)
-    for name, kind in vars(ipaddress).items()
-    if name.startswith("IPv")
-}
-_TAGS = {kind: tag for tag, (kind, _, _) in _FORMS.items()}

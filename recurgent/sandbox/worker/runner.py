@@ -26,11 +26,12 @@ from ..shared.wire import WireError
 from . import partial_uses
 from . import recent_calls as earlier_calls
 from .chance import Generators
+from .codec import WorkerCodec
 from .compiling import METHOD_PREFIX, Compiled, compile_program
 from .failures import EXCEPTION_EVENT, describe
 from .link import Link
 from .output import Output
-from .proxies import AgentProxy, Method, WorkerCodec, in_part
+from .proxies import AgentProxy, Method, in_part
 
 BATCH_SECONDS = 0.2
 _SPARE_BYTES = 4 * 2**20
