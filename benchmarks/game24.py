@@ -26,7 +26,7 @@ from recurgent_providers.embedded import Embedded
 MODEL = "local:HuggingFaceTB/SmolLM2-1.7B-Instruct"
 # Batches make better use of a processor than one reply at a time.
 AT_ONCE = 6
-EMBEDDED = Embedded(slots=AT_ONCE)
+EMBEDDED = Embedded(turns=AT_ONCE)
 OPERATORS = {
     ast.Add: operator.add,
     ast.Sub: operator.sub,

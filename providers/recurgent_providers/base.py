@@ -151,10 +151,16 @@ class Reply:
 class Provider(abc.ABC):
     #: Whether its models do better completing worked examples than following instructions.
     small = False
+    #: How many samples of one request `draw` can take side by side.
+    draws_at_once = 1
 
     @abc.abstractmethod
     def complete(self, request: Request) -> Reply:
         """Send one request. Raises ProviderError."""
+
+    def draw(self, request: Request, count: int) -> list[Reply]:
+        """`count` replies to one request, which is at most `draws_at_once`."""
+        return [self.complete(request) for _ in range(count)]
 
     def calls_tools(self, model: str) -> bool:
         """Whether a request for this model may have `tools`."""

@@ -9,6 +9,7 @@ import shutil
 import tempfile
 import threading
 import time
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
@@ -19,48 +20,87 @@ CONTEXT_TOKENS = 8192
 MAX_TOKENS = 512
 _SAMPLING = {"temperature": 0.8, "top_p": 0.95}
 _THREAD_LIMIT = 8
+_SLOTS = 8
+_AS_MANY_AS_FIT = -1
 # A request can be stopped between two batches of its prompt, and not within one.
 _BATCH_TOKENS = 512
 _SOCKET_PATH_LIMIT = 100
 
 
-class Embedded(Provider):
-    small = True
+@dataclass
+class _Sample:
+    """One reply, as far as it has come."""
 
-    def __init__(self, slots: int = 1) -> None:
-        self._slots, self._turn = slots, threading.Semaphore(slots)
+    text: str
+    #: Why the model ended it, if it has.
+    finish: str | None = None
+    input_tokens: int = 0
+    output_tokens: int = 0
+
+    def add(self, chunk: dict[str, Any], choice: dict[str, Any]) -> None:
+        self.text += choice["delta"].get("content") or ""
+        self.finish = choice["finish_reason"] or self.finish
+        if timings := chunk.get("timings"):
+            self.input_tokens = timings["cache_n"] + timings["prompt_n"]
+            self.output_tokens = timings["predicted_n"]
+
+    def as_reply(self, limit: int) -> Reply:
+        cut_at = f"the limit of {limit:,} output tokens"
+        if self.output_tokens < limit:
+            cut_at = f"the limit of the model's window, at most {CONTEXT_TOKENS:,} tokens"
+        return Reply(
+            text=self.text,
+            input_tokens=self.input_tokens,
+            output_tokens=self.output_tokens,
+            usd=0.0,
+            cut_at=cut_at if self.finish == "length" else None,
+        )
+
+
+class Embedded(Provider):
+    """Answers up to `turns` requests at once, which share the window."""
+
+    small = True
+    draws_at_once = _SLOTS
+
+    def __init__(self, turns: int = 1) -> None:
+        self._turns, self._turn = turns, threading.Semaphore(turns)
         self._files: dict[str, Path] = {}
         self._servers: dict[Path, Any] = {}
         self._closing = False
         atexit.register(self._close)
 
     def complete(self, request: Request) -> Reply:
-        limit = MAX_TOKENS * request.room
-        text, finish, usage, problem = request.prefill, None, {"completion_tokens": 0}, None
+        return self.draw(request, 1)[0]
+
+    def draw(self, request: Request, count: int) -> list[Reply]:
+        """The prompt is read once for all, and each step writes a token of every sample."""
+        limit, problem = MAX_TOKENS * request.room, None
+        samples = [_Sample(request.prefill) for _ in range(count)]
+
+        def is_whole(sample: _Sample) -> bool:
+            return sample.finish is not None or request.enough(sample.text)
 
         def receive(chunk: dict[str, Any]) -> bool:
-            nonlocal text, finish, problem
+            nonlocal problem
             problem = problem or chunk.get("error")
-            if timings := chunk.get("timings"):
-                usage["prompt_tokens"] = timings["cache_n"] + timings["prompt_n"]
-                usage["completion_tokens"] = timings["predicted_n"]
             for choice in chunk.get("choices", ()):
-                text += choice["delta"].get("content") or ""
-                finish = choice["finish_reason"] or finish
-            return self._closing or time.monotonic() > deadline or request.enough(text)
+                if not is_whole(sample := samples[choice["index"]]):
+                    sample.add(chunk, choice)
+            return self._closing or time.monotonic() > deadline or all(map(is_whole, samples))
 
         file = self._files.get(request.model)
         if file is None or file not in self._servers:
             file = self._files[request.model] = _obtain(request.model)
         with self._turn:
-            if not (self._closing or request.enough(text)):
+            if not (self._closing or request.enough(request.prefill)):
                 server = self._server(file)
                 deadline = time.monotonic() + request.seconds
-                server.handle_chat_completions(_body(request, limit), receive)
+                server.handle_chat_completions(_body(request, limit) | {"n": count}, receive)
         if problem:
             raise _failure(problem)
         # The part that arrived might parse, so it must not pass for a reply.
-        if finish is None and not request.enough(text):
+        if not all(map(is_whole, samples)):
             raise ProviderError(
                 "The embedded model was stopped, because the process is ending."
                 if self._closing
@@ -68,16 +108,7 @@ class Embedded(Provider):
                 "Raise `request_timeout`.",
                 retriable=True,
             )
-        cut_at = f"the limit of {limit:,} output tokens"
-        if usage["completion_tokens"] < limit:
-            cut_at = f"the limit of the model's window, at most {CONTEXT_TOKENS:,} tokens"
-        return Reply(
-            text=text,
-            input_tokens=usage.get("prompt_tokens", 0),
-            output_tokens=usage["completion_tokens"],
-            usd=0.0,
-            cut_at=cut_at if finish == "length" else None,
-        )
+        return [sample.as_reply(limit) for sample in samples]
 
     def _server(self, file: Path) -> Any:
         if file not in self._servers:
@@ -87,15 +118,15 @@ class Embedded(Provider):
             address = os.path.join(folder, "model.sock")
             if os.name != "posix" or len(os.fsencode(address)) > _SOCKET_PATH_LIMIT:
                 address = "127.0.0.1"
-            self._servers[file] = start_server(file, address, secrets.token_hex(), self._slots)
+            self._servers[file] = start_server(file, address, secrets.token_hex())
         return self._servers[file]
 
     def _close(self) -> None:
         # Leaving while llama.cpp loads or computes would crash the interpreter.
         self._closing = True
-        if all(self._turn.acquire(timeout=30) for _ in range(self._slots)):
+        if all(self._turn.acquire(timeout=30) for _ in range(self._turns)):
             self._servers.clear()
-            self._turn.release(self._slots)
+            self._turn.release(self._turns)
 
 
 def _obtain(model: str) -> Path:
@@ -121,14 +152,16 @@ def _failure(problem: dict[str, Any]) -> ProviderError:
     return ProviderError(f"The embedded model failed: {problem['message']}.")
 
 
-def start_server(file: Path, address: str, key: str, slots: int = 1) -> Any:
-    """`slots` requests are answered at once, each with its share of the window."""
+def start_server(file: Path, address: str, key: str) -> Any:
+    """A llama.cpp server for the file, on the GPU if this build of llama.cpp has one."""
     import xllamacpp
 
     params = xllamacpp.CommonParams()
     params.model.path = str(file)
     params.hostnames, params.port, params.api_keys = [address], 0, [key]
-    params.n_ctx, params.n_parallel, params.cache_ram_mib = CONTEXT_TOKENS, slots, 1024
+    params.n_ctx, params.n_parallel, params.cache_ram_mib = CONTEXT_TOKENS, _SLOTS, 1024
+    params.kv_unified = True  # Otherwise each slot would get only an eighth of the window.
+    params.n_gpu_layers = _AS_MANY_AS_FIT
     params.n_batch = _BATCH_TOKENS
     params.verbosity, params.warmup = 0, False
     cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
@@ -147,7 +180,7 @@ def _body(request: Request, limit: int) -> dict[str, Any]:
     if request.prefill:
         messages.append({"role": "assistant", "content": request.prefill})
     body = {"messages": messages, "max_tokens": limit, "stream": True, "timings_per_token": True}
-    body["return_progress"] = True
+    body |= {"return_progress": True, "chat_template_kwargs": {"enable_thinking": False}}
     body |= _SAMPLING if request.sample else {"temperature": request.temperature or 0}
     if request.schema is not None and not is_plain_text(request.schema):
         body["response_format"] = {"type": "json_schema", "json_schema": {"schema": request.schema}}

@@ -1,12 +1,13 @@
-"""Turns a SmolLM2 checkpoint into the GGUF file that llama.cpp reads, without torch."""
+"""Turns a SmolLM2 or SmolLM3 checkpoint into the GGUF file that llama.cpp reads, without torch."""
 
 from __future__ import annotations
 
 import json
 import os
+import re
 from collections.abc import Iterator
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import gguf
 import numpy as np
@@ -15,33 +16,60 @@ from tqdm import tqdm
 
 from .base import ProviderError
 
-WEIGHTS = "model.safetensors"
-CHECKPOINT_FILES = ("config.json", "tokenizer.json", "tokenizer_config.json", WEIGHTS)
-
 # Q4_0 halves the file again, but loses most of the harder methods.
 _QUANTISATION = gguf.GGMLQuantizationType.Q8_0
 
 
-def read_config(checkpoint: Path) -> dict[str, Any]:
-    """The checkpoint's configuration, if it is one that can be converted."""
-    config: dict[str, Any] = json.loads((checkpoint / "config.json").read_bytes())
-    if config.get("model_type") != "llama" or config.get("vocab_size") != 49152:
+class _Family(NamedTuple):
+    """What differs between the checkpoints that can be converted."""
+
+    architecture: gguf.MODEL_ARCH
+    pre_tokenizer: str
+    template: str
+    weights: tuple[str, ...]
+
+
+#: By the `model_type` and the `vocab_size` of a checkpoint's configuration.
+_FAMILIES = {
+    ("llama", 49152): _Family(
+        gguf.MODEL_ARCH.LLAMA, "smollm", "tokenizer_config.json", ("model.safetensors",)
+    ),
+    ("smollm3", 128256): _Family(
+        gguf.MODEL_ARCH.SMOLLM3,
+        "smaug-bpe",
+        "chat_template.jinja",
+        ("model-00001-of-00002.safetensors", "model-00002-of-00002.safetensors"),
+    ),
+}
+
+
+def needed_files(checkpoint: Path) -> list[str]:
+    """The files that must join `config.json` in the folder."""
+    _, family = _read_config(checkpoint)
+    return ["tokenizer.json", family.template, *family.weights]
+
+
+def _read_config(checkpoint: Path) -> tuple[dict[str, Any], _Family]:
+    config = json.loads((checkpoint / "config.json").read_bytes())
+    family = _FAMILIES.get((config.get("model_type"), config.get("vocab_size")))
+    if family is None:
         raise ProviderError(
-            "Only SmolLM2 checkpoints can be converted. "
+            "Only SmolLM2 and SmolLM3 checkpoints can be converted. "
             "For another model, name a .gguf file or a hub repository that holds one."
         )
-    return config
+    return config, family
 
 
 def convert(checkpoint: Path, target: Path) -> None:
     """Write `target` from the folder `checkpoint`. It appears whole or not at all."""
-    config = read_config(checkpoint)
+    config, family = _read_config(checkpoint)
     partial = target.with_suffix(".partial")
-    writer = gguf.GGUFWriter(partial, "llama")
+    writer = gguf.GGUFWriter(partial, gguf.MODEL_ARCH_NAMES[family.architecture])
     try:
         _describe_model(writer, config)
-        _describe_tokenizer(writer, checkpoint, config)
-        _add_weights(writer, checkpoint / WEIGHTS, config)
+        _describe_tokenizer(writer, checkpoint, config, family)
+        for weights in family.weights:
+            _add_weights(writer, checkpoint / weights, config, family)
         writer.write_header_to_file()
         writer.write_kv_data_to_file()
         writer.write_tensors_to_file()
@@ -66,33 +94,35 @@ def _describe_model(writer: gguf.GGUFWriter, config: dict[str, Any]) -> None:
     writer.add_rope_dimension_count(config["hidden_size"] // config["num_attention_heads"])
 
 
-def _describe_tokenizer(writer: gguf.GGUFWriter, checkpoint: Path, config: dict[str, Any]) -> None:
+def _describe_tokenizer(writer: gguf.GGUFWriter, checkpoint: Path, config: dict[str, Any], family: _Family) -> None:
     tokenizer = json.loads((checkpoint / "tokenizer.json").read_bytes())
-    vocabulary = tokenizer["model"]["vocab"]
-    tokens = sorted(vocabulary, key=vocabulary.get)
-    control = {token["content"] for token in tokenizer["added_tokens"] if token["special"]}
+    added = tokenizer["added_tokens"]
+    vocabulary = tokenizer["model"]["vocab"] | {token["content"]: token["id"] for token in added}
+    tokens, kinds = sorted(vocabulary, key=vocabulary.get), gguf.TokenType
+    types = {it["content"]: kinds.CONTROL if it["special"] else kinds.USER_DEFINED for it in added}
     writer.add_tokenizer_model("gpt2")
-    writer.add_tokenizer_pre("smollm")
+    writer.add_tokenizer_pre(family.pre_tokenizer)
     writer.add_token_list(tokens)
-    writer.add_token_types(
-        [gguf.TokenType.CONTROL if token in control else gguf.TokenType.NORMAL for token in tokens]
-    )
+    writer.add_token_types([types.get(token, kinds.NORMAL) for token in tokens])
     merges = tokenizer["model"]["merges"]
     writer.add_token_merges([pair if isinstance(pair, str) else " ".join(pair) for pair in merges])
     writer.add_bos_token_id(config["bos_token_id"])
     writer.add_eos_token_id(config["eos_token_id"])
     writer.add_add_bos_token(False)
-    chat = json.loads((checkpoint / "tokenizer_config.json").read_bytes())
-    writer.add_chat_template(chat["chat_template"])
+    template = (checkpoint / family.template).read_text(encoding="utf-8")
+    if family.template.endswith(".json"):
+        template = json.loads(template)["chat_template"]
+    # These tags mark replies for training, and llama.cpp does not know them.
+    writer.add_chat_template(re.sub(r"\{% (end)?generation %\}", "", template))
 
 
-def _add_weights(writer: gguf.GGUFWriter, weights: Path, config: dict[str, Any]) -> None:
-    names = gguf.get_tensor_name_map(gguf.MODEL_ARCH.LLAMA, config["num_hidden_layers"])
+def _add_weights(writer: gguf.GGUFWriter, weights: Path, config: dict[str, Any], family: _Family) -> None:
+    names = gguf.get_tensor_name_map(family.architecture, config["num_hidden_layers"])
     heads = {"q_proj": config["num_attention_heads"], "k_proj": config["num_key_value_heads"]}
     for name, tensor in _tensors(weights):
         gguf_name = names.get_name(name, try_suffixes=(".weight",))
         if gguf_name is None:
-            raise ProviderError(f"{weights} holds a tensor that SmolLM2 does not have: {name}.")
+            raise ProviderError(f"{weights} holds a tensor that its model does not have: {name}.")
         if tensor.ndim == 1:
             writer.add_tensor(gguf_name, tensor)
             continue

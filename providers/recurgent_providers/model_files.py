@@ -7,6 +7,7 @@ import hashlib
 import logging
 import os
 import re
+import shutil
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -92,14 +93,12 @@ def _fetch(name: str) -> Path:
         _download(repository, _best_file(repository), target)
     else:
         checkpoint = target.with_suffix(".checkpoint")
-        for file in gguf_conversion.CHECKPOINT_FILES:
+        _download(repository, "config.json", checkpoint / "config.json")
+        for file in gguf_conversion.needed_files(checkpoint):
             _download(repository, file, checkpoint / file)
-            gguf_conversion.read_config(checkpoint)
         _say(f"converting {repository}, once")
         gguf_conversion.convert(checkpoint, target)
-        for file in gguf_conversion.CHECKPOINT_FILES:
-            (checkpoint / file).unlink()
-        checkpoint.rmdir()
+        shutil.rmtree(checkpoint)
     return target
 
 
