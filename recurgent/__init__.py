@@ -10,6 +10,8 @@ if TYPE_CHECKING:
     from . import reasoning as reasoning
     from . import testing as testing
     from . import tools as tools
+    from .auditing.operations import audit as audit
+    from .auditing.operations import review as review
     from .batch.mapping import map as map
     from .errors import BudgetExceededError as BudgetExceededError
     from .errors import ContractViolationError as ContractViolationError
@@ -43,6 +45,7 @@ else:
         __name__,
         {
             "": "reasoning testing tools",
+            "auditing.operations": "audit review",
             "batch.mapping": "map",
             "errors": "BudgetExceededError ContractViolationError DeniedError ExecutionError "
             "FrozenError InvalidCodeError ProgramTimeoutError ProviderError RecurgentError Refused "

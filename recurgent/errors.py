@@ -26,6 +26,12 @@ class RecurgentError(Exception):
     results: list[Any] | None = None
     #: Whether a person must act on the store, so that no program that met the error is to blame.
     needs_a_person = False
+    #: What went wrong, in words that quote no value.
+    headline = ""
+
+    def headed(self, headline: str) -> Self:
+        self.headline = headline
+        return self
 
     def for_a_person(self) -> Self:
         self.needs_a_person = True

@@ -159,7 +159,7 @@ class Provider(abc.ABC):
         """Send one request. Raises ProviderError."""
 
     def draw(self, request: Request, count: int) -> list[Reply]:
-        """`count` replies to one request, which is at most `draws_at_once`."""
+        """From one to `count` replies to one request. `count` is within `draws_at_once`."""
         return [self.complete(request) for _ in range(count)]
 
     def calls_tools(self, model: str) -> bool:

@@ -100,7 +100,7 @@ class Embedded(Provider):
         if problem:
             raise _failure(problem)
         # The part that arrived might parse, so it must not pass for a reply.
-        if not all(map(is_whole, samples)):
+        if not (whole := [*filter(is_whole, samples)]):
             raise ProviderError(
                 "The embedded model was stopped, because the process is ending."
                 if self._closing
@@ -108,7 +108,7 @@ class Embedded(Provider):
                 "Raise `request_timeout`.",
                 retriable=True,
             )
-        return [sample.as_reply(limit) for sample in samples]
+        return [sample.as_reply(limit) for sample in whole]
 
     def _server(self, file: Path) -> Any:
         if file not in self._servers:

@@ -94,7 +94,9 @@ def _describe_model(writer: gguf.GGUFWriter, config: dict[str, Any]) -> None:
     writer.add_rope_dimension_count(config["hidden_size"] // config["num_attention_heads"])
 
 
-def _describe_tokenizer(writer: gguf.GGUFWriter, checkpoint: Path, config: dict[str, Any], family: _Family) -> None:
+def _describe_tokenizer(
+    writer: gguf.GGUFWriter, checkpoint: Path, config: dict[str, Any], family: _Family
+) -> None:
     tokenizer = json.loads((checkpoint / "tokenizer.json").read_bytes())
     added = tokenizer["added_tokens"]
     vocabulary = tokenizer["model"]["vocab"] | {token["content"]: token["id"] for token in added}
@@ -116,7 +118,9 @@ def _describe_tokenizer(writer: gguf.GGUFWriter, checkpoint: Path, config: dict[
     writer.add_chat_template(re.sub(r"\{% (end)?generation %\}", "", template))
 
 
-def _add_weights(writer: gguf.GGUFWriter, weights: Path, config: dict[str, Any], family: _Family) -> None:
+def _add_weights(
+    writer: gguf.GGUFWriter, weights: Path, config: dict[str, Any], family: _Family
+) -> None:
     names = gguf.get_tensor_name_map(family.architecture, config["num_hidden_layers"])
     heads = {"q_proj": config["num_attention_heads"], "k_proj": config["num_key_value_heads"]}
     for name, tensor in _tensors(weights):

@@ -23,8 +23,8 @@ class Column(Unshared):
     def __init__(self, source: Any, skips_blanks: bool) -> None:
         self._source, self._skips_blanks = source, skips_blanks
         self._is_frame = len(getattr(source, "shape", ())) == 2
-        #: The positions of the missing values that have been passed over.
-        self._blanks: list[int] = []
+        #: The positions of the missing values that were passed over, by the start of their part.
+        self._blanks: dict[int, list[int]] = {}
         is_arrow = hasattr(type(source), "column_names")
         names = source.column_names if is_arrow else source.columns if self._is_frame else ()
         if len({*names}) < len(names):
@@ -52,14 +52,14 @@ class Column(Unshared):
         values = self._values(slice(start, start + _ROWS_AT_ONCE))
         if not self._skips_blanks:
             return values
-        self._blanks += [at for at, value in enumerate(values, start) if value is None]
+        self._blanks[start] = [at for at, value in enumerate(values, start) if value is None]
         return [value for value in values if value is not None]
 
     def with_blanks(self, results: list[Any], blank: Any) -> list[Any]:
         """The results so far, with `blank` for each missing value before the next item."""
         found: list[Any] = []
         rest = iter(results)
-        for position in self._blanks:
+        for position in itertools.chain(*self._blanks.values()):
             found += itertools.islice(rest, position - len(found))
             if len(found) < position:
                 break

@@ -41,6 +41,9 @@ class Drawn:
         self.has_moved_on = True
         return earlier
 
+    def first(self) -> Drawn:
+        return Drawn(self.items[:1], self.copies and self.copies[:1])
+
     def after(self, count: int) -> Drawn:
         return Drawn(self.items[count:], self.copies and self.copies[count:])
 
@@ -49,6 +52,13 @@ class Consumer(Protocol):
     """What answers the items."""
 
     changes_items: bool
+
+    @property
+    def may_change_items(self) -> bool:
+        """If not, the first mutable item need not be tried before the next is drawn."""
+
+    def look_at(self, items: Iterable[Any]) -> None:
+        """Told of all the items at the start, or of each batch if they can be drawn only once."""
 
     def room(self) -> int:
         """How many items it would like next."""
@@ -62,6 +72,8 @@ class Consumer(Protocol):
 def draw(items: Iterable[Any], consumer: Consumer) -> Exception | None:
     """Have every item answered. Gives the iterable's own exception, if one ended it."""
     error = None
+    if is_collection := type(items) in _COLLECTIONS or isinstance(items, Unshared):
+        consumer.look_at(items)
     if type(items) is list:
         # A program may add to a list in the state while it is worked through, as in a loop.
         start = 0
@@ -69,7 +81,7 @@ def draw(items: Iterable[Any], consumer: Consumer) -> Exception | None:
             for piece in pieces(batch):
                 consumer.take(Drawn(piece))
             start += len(batch)
-    elif type(items) in _COLLECTIONS or isinstance(items, Unshared):
+    elif is_collection:
         rest = iter(items)
         while batch := [*itertools.islice(rest, consumer.room())]:
             for piece in pieces(batch):
@@ -93,7 +105,7 @@ class _LazyItems:
         #: The copies of the mutable items among them, by index.
         self._copies: dict[int, Any] = {}
         self._failure: Exception | None = None
-        self._has_tried_mutable = False
+        self._has_tried_mutable = not consumer.may_change_items
 
     def run(self) -> Exception | None:
         has_more, error = True, None
@@ -133,6 +145,7 @@ class _LazyItems:
         items, copies, self._drawn, self._copies = self._drawn, self._copies, [], {}
         if items:
             earlier = [*itertools.starmap(copies.get, enumerate(items))] if copies else None
+            self._consumer.look_at(earlier or items)
             self._consumer.take(Drawn(items, earlier))
 
     def _catch_up(self) -> None:

@@ -20,7 +20,7 @@ from ..runtime.worker_requests import profile_for
 from ..sandbox.shared.messages import Job
 from ..sandbox.shared.wire import WireError
 from ..signatures.declaration import Declared
-from ..signatures.validation import Mismatch
+from ..signatures.validation import Expectation, Mismatch
 from . import remote
 from .batches import FIRST_BATCH, LARGEST_BATCH, Batches, Plan, accept_all
 from .columns import Column
@@ -82,7 +82,7 @@ def map(method: _Any, items: Any, executor: Any = None) -> Any:
     """
     internals, name = method_of(method, "map")
     declared = internals.declaration.methods.get(name)
-    column = Column.of(items, skips_blanks=bool(declared and _refuses_none(declared)))
+    column = Column.of(items, skips_blanks=refuses_none(declared))
     items = items if column is None else column
     if not isinstance(items, Iterable):
         raise UsageError(f"map() takes an iterable of items, not {type(items).__name__}.")
@@ -100,15 +100,21 @@ def map(method: _Any, items: Any, executor: Any = None) -> Any:
     return column.of_results(mapping.results_in_place(), returns)
 
 
-def _refuses_none(declared: Declared) -> bool:
+def refuses_none(declared: Declared | None) -> bool:
     """Whether the first parameter's annotation is for values that are there."""
-    for first in [*declared.signature.parameters.values()][:1]:
-        try:
-            if check := declared.expectations.get(first.name):
-                check.check((None,) if first.kind is first.VAR_POSITIONAL else None)
-        except (Mismatch, TypeError, AttributeError):  # A validator may not expect None.
-            return True
+    if declared and (first := next(iter(declared.signature.parameters.values()), None)):
+        blank = (None,) if first.kind is first.VAR_POSITIONAL else None
+        return not _takes_none(declared.expectations.get(first.name), blank)
     return False
+
+
+def _takes_none(expected: Expectation | None, blank: Any) -> bool:
+    try:
+        if expected:
+            expected.check(blank)
+    except (Mismatch, TypeError, AttributeError):  # A validator may not expect None.
+        return False
+    return True
 
 
 def _as_executor(executor: Any) -> Any:
@@ -121,6 +127,11 @@ def _as_executor(executor: Any) -> Any:
 
 class _Mapping(Batches):
     """Answers the items of an iterable in this process, as they are drawn."""
+
+    @property
+    def may_change_items(self) -> bool:
+        declared = self._internals.declaration.methods.get(self._method)
+        return not declared or _takes_none(declared.expectations.get("return"), None)
 
     def run(self, items: Iterable[Any]) -> None:
         if error := draw(items, self):
@@ -174,12 +185,16 @@ class _ExecutorMapping(_Mapping):
                     submitted[1].cancel()
 
     def room(self) -> int:
-        return self._room if self.results else 1
+        return self._room if self.results else FIRST_BATCH
 
     def take(self, drawn: Drawn) -> None:
-        if not self.results or self.changes_items:
+        if not self.results:
+            self._run_drawn(drawn.first())  # The first item has the program written, once.
+            if not (drawn := drawn.after(1)).items:
+                return
+        if self.changes_items:
             self.finish()
-            self._run_drawn(drawn)  # The first item has the program written, once.
+            self._run_drawn(drawn)
             return
         self._in_flight.append((drawn, self._submit(drawn.as_they_were())))
         self.finish(leaving=BATCHES_IN_FLIGHT - 1)

@@ -16,8 +16,8 @@ import typer
 
 from ..errors import RecurgentError, UsageError
 from ..notices import describe, show
+from ..signatures.words import value_of
 from . import options
-from .words import value_of
 
 if TYPE_CHECKING:
     from ..runtime.agent import Agent
@@ -31,7 +31,7 @@ def demo(*, settings: options.Chosen) -> None:
     from ..runtime.functions.operations import usage
 
     started = time.monotonic()
-    calc = _agent("calculator", settings)
+    calc = agent_for("calculator", settings)
     print('>>> calc = Agent.for_("calculator")\n>>> calc.memory = 5\n>>> calc.add(3)', flush=True)
     calc.memory = 5
     calc.add(3)
@@ -71,7 +71,7 @@ def call(
     stray, entries = _split(state or [])
     if stray:
         raise UsageError(f"--state takes NAME=VALUE, not {stray[0]!r}.")
-    agent = _agent(role, settings)
+    agent = agent_for(role, settings)
     kinds = agent._declaration.field_types
     agent.remember(**{name: value_of(word, kinds.get(name)) for name, word in entries.items()})
     positional, keywords = _arguments(args or [], _signature(agent, method))
@@ -90,7 +90,7 @@ def repl(
     """Open a Python prompt with `agent`, `Agent` and `recurgent` at hand."""
     import recurgent
 
-    agent = _agent(role or "assistant", settings)
+    agent = agent_for(role or "assistant", settings)
     names = {"agent": agent, "Agent": recurgent.Agent, "recurgent": recurgent}
     with contextlib.suppress(ImportError):
         import readline
@@ -113,7 +113,7 @@ class _Console(code.InteractiveConsole):
             super().showtraceback()
 
 
-def _agent(role: str, settings: dict[str, Any]) -> Agent:
+def agent_for(role: str, settings: dict[str, Any]) -> Agent:
     from ..runtime.agent import Agent
 
     if options.is_class_path(role):

@@ -20,6 +20,7 @@ from . import (
     notes,
     programs,
     project,
+    review,
     run_agent,
     skills,
     teach,
@@ -31,6 +32,7 @@ _PANELS: dict[str, dict[str, Any]] = {
     "Use agents": {"demo": agents.demo, "call": agents.call, "repl": agents.repl},
     "Review and ship programs": {
         "programs": programs.app,
+        "review": review.review,
         "teach": teach.teach,
         "export": export.export,
     },

@@ -9,9 +9,9 @@ import typer
 
 from ..errors import UsageError
 from ..notices import show
+from ..signatures.words import value_of
 from . import options
 from .log import AllProjects, File
-from .words import value_of
 
 if TYPE_CHECKING:
     from ..logs.teaching import Teaching

@@ -72,6 +72,7 @@ class _Line(TypedDict):
     output_tokens: _Count
     usd: _Amount | None
     batch_size: NotRequired[_Count]
+    new_shape_rows: NotRequired[_Count]
     error_type: NotRequired[str]
     error_message: NotRequired[str]
     failed_attempts: NotRequired[list[_Attempt]]

@@ -41,9 +41,9 @@ def name(agent: str, method: str) -> str:
 
 
 def arguments(entry: Entry) -> str:
-    if size := entry.get("batch_size"):
-        return f"(a batch of {size:,})"
-    return one_line(call_text("", entry["args"], entry["kwargs"]))
+    size, unseen = entry.get("batch_size"), entry.get("new_shape_rows")
+    shown = f"(a batch of {size:,})" if size else call_text("", entry["args"], entry["kwargs"])
+    return one_line(shown) + (f" [in this map, {unseen:,} of new shapes]" if unseen else "")
 
 
 def outcome(entry: Entry) -> str:

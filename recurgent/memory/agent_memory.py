@@ -65,7 +65,7 @@ class AgentNotes(Memory):
         return "\n".join([heading, *lines]) if lines else ""
 
     def ended(self, call: Call, outcome: CallOutcome) -> None:
-        if not call.internals.settings.capture or call.caller or call.batch_size or outcome.failure:
+        if not call.internals.settings.capture or call.caller or call.is_batch or outcome.failure:
             return
         method, redact = call.method or "", call.internals.redact
         names, answered = argument_names(call, len(outcome.args)), outcome.value

@@ -115,6 +115,12 @@ class MethodStore(MethodFiles):
                 latest.entry.current.confirmed = confirmed.with_(latest.entry.current.confirmed)
                 self.save()
 
+    @_or_in_memory
+    def note_unrepaired(self, kind: str, shape: str) -> None:
+        with self._changing():
+            self.contents.local.unrepaired.setdefault(kind, []).append(shape)
+            self.save_local()
+
     def note_passed(self, stored: StoredProgram, digests: list[str]) -> None:
         """Remember, for this process, that a program need not meet these examples again."""
         self._passed.update(self._pair(stored, digest) for digest in ["", *digests])

@@ -80,6 +80,8 @@ class Confirmed:
     changes_arguments: bool = False
     #: The data libraries whose values the method was given, and which it may therefore import.
     libraries: list[str] = field(default_factory=list)
+    #: A digest of each shape of text in its first argument, or in each column if that is a row.
+    shapes: dict[str, list[str]] = field(default_factory=dict)
 
     def with_(self, earlier: Confirmed | None) -> Confirmed:
         if earlier is None:
@@ -91,6 +93,7 @@ class Confirmed:
             [*others, *self.declarations],
             earlier.changes_arguments or self.changes_arguments,
             sorted({*earlier.libraries, *self.libraries}),
+            kinds.merged(earlier.shapes, self.shapes),
         )
 
 
@@ -203,6 +206,8 @@ class Local:
     state_requests: int = 0
     #: A digest of each declaration that the method's files were for earlier.
     earlier_terms: list[str] = field(default_factory=list)
+    #: For a digest of each kind of failure, one of each item for which its repair was in vain.
+    unrepaired: dict[str, list[str]] = field(default_factory=dict)
 
 
 @dataclass

@@ -195,7 +195,8 @@ class Agent:
     def __setstate__(self, saved: dict[str, Any]) -> None:
         if saved["format"] not in (1, 2):
             raise UsageError("This agent was pickled by a newer Recurgent. Upgrade to load it.")
-        ambient, settings = Settings.resolve({}, needed=()), Settings(**saved["settings"])
+        ambient = Settings.resolve({}, needed=())
+        settings = Settings(**{"samples": ambient.samples, **saved["settings"]})
         if saved["had_own_provider"]:
             settings = dataclasses.replace(settings, provider=_ProviderLeftBehind())
         elif ambient.base_url == settings.base_url:

@@ -3,9 +3,9 @@
 from __future__ import annotations
 
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
-from ..errors import RecurgentError
+from ..errors import DeniedError, RecurgentError
 
 if TYPE_CHECKING:
     from ..programs.method_store import MethodStore, Passed, StoredProgram
@@ -14,6 +14,21 @@ if TYPE_CHECKING:
 
 #: Ends the error of a program that ran out of memory.
 STREAM_ADVICE = "Stream the data: take a row or a chunk at a time, and never hold all of it."
+#: The source of a reply that came over the network.
+HTTP = "an HTTP request"
+
+
+class EffectRefused(DeniedError):
+    """A program that ran only to be compared was about to act on the outside."""
+
+
+class Evidence(NamedTuple):
+    """What a program had in hand when its run ended."""
+
+    line: int | None
+    #: As wire trees, if it failed.
+    variables: dict[str, Any]
+    replies: tuple[tuple[str, Any], ...]
 
 
 class RepairableError(Exception):
@@ -38,6 +53,7 @@ class Attempt(NamedTuple):
     error: RecurgentError | None = None
     #: Whether it is no repair, but the model's answer that the call's input is at fault.
     blames_input: bool = False
+    evidence: Evidence | None = None
 
     @classmethod
     def of(cls, program: Program, number: int = 0) -> Attempt:

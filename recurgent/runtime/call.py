@@ -10,7 +10,7 @@ from contextvars import ContextVar
 from typing import TYPE_CHECKING, Any, TypeVar
 
 from ..errors import ProgramTimeoutError
-from .attempts import Attempt, ExampleRun
+from .attempts import Attempt, EffectRefused, ExampleRun
 from .call_locks import CallLock, mutex
 from .deadline import Deadline
 from .llm.spending import CallBudget, Meter
@@ -19,6 +19,7 @@ from .transaction import Transaction
 if TYPE_CHECKING:
     from recurgent_providers import Request
 
+    from .fit.shapes import Data
     from .internals import AgentInternals
     from .values.originals import Original
 
@@ -60,6 +61,11 @@ class Call:
     #: Whether it is a batch of `recurgent.map`, and how many items it answered.
     is_batch = False
     batch_size = 0
+    #: The items of the `map` that it is part of.
+    data: Data | None = None
+    #: For the log: how many of those have a shape that their program was not written for.
+    new_shape_rows = 0
+    forbids_effects = False
     #: The records that its program was sent with a mark, which is their index here.
     originals: list[Original] | None = None
     _has_succeeded = False
@@ -154,6 +160,8 @@ class Call:
 
     def note_outside(self, effect: bool = False) -> None:
         """The call has depended on, or with `effect` changed, something beyond its state."""
+        if effect and any(call.forbids_effects for call in self.lineage()):
+            raise EffectRefused(f"{self.title} writes a file, uses the network or runs your code.")
         for call in self.lineage():
             if call.example_run is not self.example_run:
                 return

@@ -55,7 +55,7 @@ class CallLog(Observer):
         """The fields, as JSON, that are the same for every repeat of this call."""
         attempt, details = call.attempt, _NO_DETAILS
         used_a_model = attempt.number or call.budget.account
-        if used_a_model or call.batch_size or failure or call.internals.settings.debug:
+        if used_a_model or call.data or call.batch_size or failure or call.internals.settings.debug:
             details = _dumps(_details(call, failure))[1:-1]
         program_id = f'"{attempt.program.id}"' if attempt.program else "null"
         parent_id = f'"{call.caller.id}"' if call.caller else "null"
@@ -121,6 +121,8 @@ def _details(call: Call, failure: BaseException | None) -> dict[str, Any]:
     details |= vars(account.usage) if account else json.loads(f"{{{_NO_USAGE}}}")
     if call.batch_size:
         details["batch_size"] = call.batch_size
+    if call.new_shape_rows:
+        details["new_shape_rows"] = call.new_shape_rows
     if failure:
         known = isinstance(failure, RecurgentError)
         details["error_type"] = getattr(failure, "error_type", None) if known else "interrupted"

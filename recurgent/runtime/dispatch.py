@@ -21,7 +21,7 @@ from .attempts import Attempt, RepairableError
 from .bound_call import BoundCall
 from .call import Call
 from .call_locks import Deadlock, writing_lock
-from .fit import evolution
+from .fit import evolution, futile_repairs
 from .generation import Generation, examples
 from .internals import AgentInternals
 from .llm import judging
@@ -53,7 +53,8 @@ def _run_or_write(bound: BoundCall, broken: StoredProgram | None = None) -> Any:
         repairs.abandon(bound, Attempt.of(stored.program), failure.error)
     repairs.raise_if_refused_before(bound, stored)
     repairs.raise_if_model_cannot_judge(bound, stored)
-    return _run_or_write(bound, broken=stored)
+    with futile_repairs.limited(bound):
+        return _run_or_write(bound, broken=stored)
 
 
 def _find_as_only_writer(bound: BoundCall, broken: StoredProgram | None) -> StoredProgram | None:

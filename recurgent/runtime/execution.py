@@ -29,7 +29,7 @@ from ..sandbox.shared.wire import Tree, WireError
 from ..signatures.previews import cut
 from ..signatures.validation import Mismatch
 from . import masking
-from .attempts import STREAM_ADVICE, Attempt, RepairableError
+from .attempts import STREAM_ADVICE, Attempt, Evidence, RepairableError
 from .bound_call import BoundCall
 from .call import Call
 from .llm.spending import Usage
@@ -115,6 +115,10 @@ def perform(
     else:
         return Results([], []), _crashed(call)
     failure = _interpret(bound, program, report.failure, session) if report.failure else None
+    if failure or requests.replies:
+        ended = report.failure or Failure("", "")
+        evidence = Evidence(ended.line, ended.variables or {}, requests.replies)
+        call.attempt = call.attempt._replace(evidence=evidence)
     if failure and not report.results:
         return Results([], []), failure
     try:
@@ -163,8 +167,8 @@ def accept(bound: BoundCall, value: Any) -> Any:
 
 
 def _unfit(bound: BoundCall, error: Exception) -> RepairableError:
-    message = f"The result of {bound.method} does not fit its contract: {error}"
-    return RepairableError(ContractViolationError(message))
+    headline = f"The result of {bound.method} does not fit its contract"
+    return RepairableError(ContractViolationError(f"{headline}: {error}").headed(headline))
 
 
 def _unfit_change(error: Exception) -> RepairableError:
@@ -239,8 +243,8 @@ def _interpret(bound: BoundCall, program: Program, failure: Failure, session: Se
         message = f"it ran out of memory. {_memory_advice(bound.call)}"
     line = dict(enumerate(program.code.split("\n"), 1)).get(failure.line or 0)
     place = f" at line {failure.line}, `{cut(line.strip(), 200)}`" if line else ""
-    message = f"{bound.call.title} raised {name}{place}: {message}"
-    error = ExecutionError.like(message, name, failure.classes)
+    headline = f"{bound.call.title} raised {name}{place}"
+    error = ExecutionError.like(f"{headline}: {message}", name, failure.classes).headed(headline)
     error.__cause__ = original
     # A missing file, a 404 or the size of a result would stop any other program too.
     is_final = failure.from_outside or name == FrameTooLarge.__name__

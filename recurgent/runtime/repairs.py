@@ -17,7 +17,8 @@ _REFUSALS_KEPT = 10_000
 
 def abandon(bound: BoundCall, attempt: Attempt, error: RecurgentError) -> None:
     """Undo a failed attempt so that another can follow, or raise `error` if none may."""
-    call, failed = bound.call, attempt.failed(error)
+    call = bound.call
+    failed = attempt._replace(error=error, evidence=call.attempt.evidence)
     if bound.internals.settings.frozen:
         raise error from error.__cause__
     call.failures += (failed,)

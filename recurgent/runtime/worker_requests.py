@@ -16,6 +16,7 @@ from ..sandbox.shared.objects import ATOMS, copy_of, fill, reuse, substitute, su
 from ..sandbox.shared.wire import Tree, WireError
 from ..signatures.declaration import RESERVED
 from . import delegation, masking, typos
+from .attempts import HTTP
 from .bound_call import BoundCall
 from .call import current
 from .internals import AgentInternals
@@ -52,6 +53,8 @@ class WorkerRequests(Host):
     _has_flat_argument = False
     #: Set if changes were taken in part. The program may catch that error, but cannot succeed.
     _refused: Exception | None = None
+    #: The latest results of tools, methods and HTTP requests, each with its source.
+    replies: tuple[tuple[str, Any], ...] = ()
 
     def __init__(self, bound: BoundCall, program: Program) -> None:
         self._internals = internals = bound.internals
@@ -98,8 +101,8 @@ class WorkerRequests(Host):
         if internals.codec.libraries:
             passed = [args, kwargs, trees, numbered]
             args, kwargs, trees, numbered = libraries.as_written_for(self._bound, passed)
-        agent = internals.number, internals.label
-        return Job(agent, args, kwargs, state, tools, types, trees, numbered)
+        agent, goes_on = (internals.number, internals.label), bool(items and items.goes_on)
+        return Job(agent, args, kwargs, state, tools, types, trees, numbered, goes_on)
 
     def _types(self, program: Program) -> list[Tree]:
         internals, known = self._internals, self._codec.classes.known
@@ -304,7 +307,7 @@ class WorkerRequests(Host):
             value = self._run_on_host(getattr(internals.agent, method), positional, named)
         else:
             value = internals.agent._perform(method, positional, named)
-        return self._reply(ticket, value)
+        return self._reply(ticket, self._noted(method, value))
 
     def _given(self, ticket: int, tree: Tree) -> tuple[tuple[Any, ...], dict[str, Any]]:
         positional, named = self._codec.unpack(tree) if tree else self._passed[ticket][0]
@@ -357,7 +360,16 @@ class WorkerRequests(Host):
         positional, named = self._given(ticket, tree)
         function.require_fit([*positional], named)
         self._call.note_outside(effect=not function.read_only)
-        return self._reply(ticket, self._run_on_host(function.call, positional, named))
+        value = self._run_on_host(function.call, positional, named)
+        return self._reply(ticket, self._noted(name, value))
+
+    def _http(self, *request: Any) -> Any:
+        return self._noted(HTTP, super()._http(*request))
+
+    def _noted(self, source: str, reply: Any) -> Any:
+        others = [pair for pair in self.replies if pair[0] != source]
+        self.replies = (*others[-1:], (source, reply))
+        return reply
 
     def _recent_calls(self) -> Any:
         def repack(entry: Entry) -> Entry:
@@ -383,6 +395,7 @@ class WorkerRequests(Host):
         "delegate": _delegate,
         "ask": _ask,
         "tool": _tool,
+        "http": _http,
         "recent_calls": _recent_calls,
     }
 

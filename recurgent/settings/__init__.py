@@ -15,7 +15,7 @@ from ..project import SETTINGS_FILE, find_project, home, own_settings_file
 from ..storage.journal import ROTATED_FILES
 from . import parsing, project_file, sources
 from .budget import Budget
-from .parsing import stricter
+from .parsing import SAMPLES, stricter
 from .places import default_log_path, default_store_path, store_before_projects, store_of
 
 __all__ = [
@@ -51,6 +51,8 @@ class Settings:
     timeout: float = 30.0
     request_timeout: float = 300.0
     max_attempts: int = 3
+    samples: int = SAMPLES
+    candidates: int = 1
     max_memory_mb: int = 2048
     budget: Budget = field(default_factory=Budget)
     read: tuple[str, ...] = ()
@@ -93,6 +95,8 @@ class Settings:
         own = sources.from_file(own_settings_file())
         allowed = project_file.honoured(project, own, given, needed) if project else {}
         chosen = {**own, **allowed, **given}
+        if chosen.get("samples") == 0:  # A program's `ask` could show the model any value.
+            chosen["asks"] = (own | given).get("asks", False) and chosen["asks"]
         if "store" not in chosen:
             chosen["store"] = store_of(project)
         return cls(**chosen, project=project)
@@ -104,6 +108,8 @@ class Settings:
         moved = given.get("base_url", self.base_url) != self.base_url
         dropped = dict.fromkeys((*parsing.CONTRACT, "api_key") if moved else parsing.CONTRACT)
         changes: dict[str, Any] = {**dropped, **given}
+        if given.get("samples") == 0:
+            changes.setdefault("asks", False)
         if given.get("notes") is False:
             changes.setdefault("capture", False)
         return dataclasses.replace(self, **changes)

@@ -21,6 +21,10 @@ MAY_BE_FALSE = (*GRANTS, "base_url", "api_key")
 PROVIDERS = ("anthropic", "openai", "local")
 #: The values of each setting that limits the use of a model, from the loosest to the strictest.
 RESTRAINTS: dict[str, tuple[Any, ...]] = {"frozen": (False, "code", True), "asks": (True, False)}
+#: The default of `samples`, which is also the most that a project's file may ask for.
+SAMPLES = 8
+#: How many programs may be written to be compared.
+MOST_PROGRAMS = 50
 
 _HOST = re.compile(r"(?:[\w.-]+|\[[0-9a-f:.]+\])(?::\d{1,5})?")
 
@@ -84,8 +88,8 @@ def _seconds(value: Any) -> Any:
     return _require(not isinstance(value, bool) and 0 < float(value) < math.inf, float(value))
 
 
-def _at_least(least: int) -> Callable[[Any], Any]:
-    return lambda value: _require(int(str(value)) >= least, int(value))
+def _at_least(least: int, most: float = math.inf) -> Callable[[Any], Any]:
+    return lambda value: _require(least <= int(str(value)) <= most, int(value))
 
 
 def _path(value: Any) -> Path:
@@ -168,6 +172,8 @@ PARSERS: dict[str, tuple[Callable[[Any], Any], str]] = {
     "timeout": _SECONDS,
     "request_timeout": _SECONDS,
     "max_attempts": (_at_least(1), "a whole number of at least 1"),
+    "samples": (_at_least(0, 100), "a whole number from 0 to 100"),
+    "candidates": (_at_least(1, MOST_PROGRAMS), f"a whole number from 1 to {MOST_PROGRAMS}"),
     "max_memory_mb": (_at_least(128), "a whole number of at least 128"),
     "budget": (_budget, 'a Budget, or its fields as in {"model_calls": 5}'),
     "read": _PATHS,

@@ -10,7 +10,7 @@ from typing import Any
 from ..errors import UsageError
 from ..notices import notice_once
 from ..project import SETTINGS_FILE, is_marked, own_settings_file
-from .parsing import GRANTS, MAY_BE_FALSE, RESTRAINTS, stricter
+from .parsing import GRANTS, MAY_BE_FALSE, RESTRAINTS, SAMPLES, stricter
 from .places import default_log_path, store_of
 from .sources import from_file
 
@@ -56,6 +56,8 @@ def honoured(project: Path, own: Values, given: Values, needed: Container[str]) 
         del kept["model"]
     for name in kept.keys() & own.keys() & RESTRAINTS.keys():
         kept[name] = stricter(name, own[name], kept[name])
+    if "samples" in kept:
+        kept["samples"] = min(kept["samples"], own.get("samples", SAMPLES))
     if "budget" in kept and "budget" in own:
         kept["budget"] = own["budget"].within(kept["budget"])
     for name, value in lines.items():

@@ -5,10 +5,11 @@ from __future__ import annotations
 import dataclasses
 import datetime as dt
 import enum
+import functools
 import itertools
 import math
 import reprlib
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import Any, AnyStr, Literal
 
 from ..sandbox.shared import data
@@ -17,10 +18,11 @@ from ..storage.redaction import MASK, Redactor
 from .secret_values import COLLECTIONS, fields
 
 TEXT_LIMIT = 2000
+#: A dict with more keys is a table of data, and not one row.
+ROW_WIDTH = 30
 _SEARCHED = 2 * TEXT_LIMIT
 _WITHOUT_ENTRIES = frozenset({str, int, float, bool, type(None), list, tuple})
 _ITEM_LIMIT = 20
-_COLUMN_LIMIT, _ROWS_SHOWN = 100, 5
 _TOTAL_LIMIT = 8000
 _DEPTH_LIMIT = 6
 _EXACT_INTEGERS = 10**100
@@ -33,8 +35,9 @@ Loss = Literal["cut", "masked", "types"]
 class _Previews(reprlib.Repr):
     """A bounded `repr` of one value, which also knows records, enums and secrets."""
 
-    def __init__(self, redact: Redactor) -> None:
+    def __init__(self, redact: Redactor, items: int | None) -> None:
         super().__init__()
+        self._items = items
         self.maxlevel, self.maxstring, self.maxother, self.maxdict = 4, 120, 120, 8
         self._redact = redact
         #: The names of the items of the collection that reprlib is going through.
@@ -55,6 +58,9 @@ class _Previews(reprlib.Repr):
             return repr(MASK)
         if (entries := _entries(value)) is not None:
             return self._entries(value, entries, name, level)
+        if self._items and isinstance(value, COLLECTIONS):
+            count = self._items if len(value) <= self._items else 1
+            self.maxlist = self.maxtuple = self.maxset = self.maxfrozenset = self.maxdeque = count
         outer, self._names = self._names, iter(secret_names.of_items(value, name))
         shown = super().repr1(value, level)
         self._names = outer
@@ -63,7 +69,8 @@ class _Previews(reprlib.Repr):
     def _entries(self, value: Any, entries: Mapping[Any, Any], name: str, level: int) -> str:
         # Unlike reprlib's own, this keeps the order and does not sort a million keys.
         is_mapping, outer = entries is value, secret_names.of_mapping(entries, name)
-        count = 0 if level <= 0 else self.maxdict if is_mapping else None
+        width = (ROW_WIDTH if len(entries) <= ROW_WIDTH else 1) if self._items else self.maxdict
+        count = 0 if level <= 0 else width if is_mapping else None
         pairs = [
             (f"{self.named(key, '', level - 1)}: " if is_mapping else f"{key}=")
             + self.named(item, secret_names.of_entry(key, outer), level - 1)
@@ -84,8 +91,10 @@ class _Previews(reprlib.Repr):
                 name = max(name, str(label), key=secret_names.level)
         if (index := data.index_of(value)) and secret_names.level(index.label):
             return f"{data.title(type(value))}({details}, ...)"
-        cells = data.plain(value, self.maxdict + 1)
-        return f"{data.title(type(value))}({details}, {self.named(cells, name, level - 1)})"
+        is_sampled = self._items and shape and shape[0] > self._items
+        cells = data.plain(value, 1 if is_sampled else self._items or self.maxdict + 1)
+        shown = self.named(cells, name, level - 1) + ", ..." * bool(is_sampled)
+        return f"{data.title(type(value))}({details}, {shown})"
 
     def repr_int(self, number: int, level: int) -> str:
         if abs(number) < _EXACT_INTEGERS:
@@ -119,24 +128,20 @@ def _ends(text: AnyStr, gap: AnyStr) -> AnyStr:
     return text if len(text) <= 2 * _SEARCHED else text[:_SEARCHED] + gap + text[-_SEARCHED:]
 
 
-def preview(value: Any, limit: int = 300, *, name: str = "", redact: Redactor | None = None) -> str:
-    """A short `repr` without secrets. `name` is what the value is called where it comes from."""
-    previews = _Previews(redact or Redactor())
+def preview(
+    value: Any,
+    limit: int = 300,
+    *,
+    name: str = "",
+    redact: Redactor | None = None,
+    items: int | None = None,
+) -> str:
+    """A short `repr` without secrets. `name` is what the value is called where it comes from.
+
+    With `items`, a collection of up to so many is shown whole, and a larger one by its first.
+    """
+    previews = _Previews(redact or Redactor(), items)
     return cut(previews.named(value, name, previews.maxlevel), limit)
-
-
-def column_lines(value: Any, name: str, redact: Redactor) -> list[str]:
-    """For a frame, each column with its dtype and first values. Any other value has none."""
-    if not (data.library_of(type(value)) and data.is_frame(value)):
-        return []
-    columns, index = data.columns(value) or [], data.index_of(value)
-    lines = []
-    for column in [*filter(None, [index]), *columns[:_COLUMN_LIMIT]]:
-        own = secret_names.of_entry(str(column.label), name)
-        label = "the index " * (column is index) + preview(column.label, 80, redact=redact)
-        cells = preview(column.head(_ROWS_SHOWN), 160, name=own, redact=redact)
-        lines.append(f"{label}: {cut(redact(column.dtype), 80)}, starts {cells}")
-    return lines + [f"and {len(columns) - _COLUMN_LIMIT:,} more"] * (len(columns) > _COLUMN_LIMIT)
 
 
 def cut(text: str, limit: int) -> str:
@@ -261,13 +266,15 @@ def call_text(
     *,
     names: Sequence[str] = (),
     redact: Redactor | None = None,
+    show: Callable[..., str] | None = None,
 ) -> str:
     """The call as short source without secrets. `names` are those of the positional arguments."""
-    redact, named = redact or Redactor(), secret_names.of_argument
+    show = show or functools.partial(preview, redact=redact or Redactor())
+    named = secret_names.of_argument
     shown = [
-        preview(value, name=named(method, names[at] if at < len(names) else "", at), redact=redact)
+        show(value, name=named(method, names[at] if at < len(names) else "", at))
         for at, value in enumerate(args)
     ]
     for key, value in kwargs.items():
-        shown.append(f"{key}={preview(value, name=named(method, key), redact=redact)}")
+        shown.append(f"{key}={show(value, name=named(method, key))}")
     return cut(f"{method}({', '.join(shown)})", 1000)

@@ -26,7 +26,7 @@ _UNDECODED = re.compile("[\ud800-\udfff]")
 
 def decode(data: bytes) -> str:
     """The text of a file in any common encoding. Raises ValueError if it is not text."""
-    return data.decode(_encoding_of(data)).removeprefix("\ufeff")
+    return data.decode(encoding_of(data)).removeprefix("\ufeff")
 
 
 def decode_losslessly(data: bytes) -> str:
@@ -47,7 +47,7 @@ def encode_like(original: bytes, text: str) -> bytes:
     if text == (old := decode_losslessly(original)):
         return original
     mark = next((each for each in _BYTE_ORDER_MARKS if original.startswith(each)), b"")
-    encoding = _BYTE_ORDER_MARKS.get(mark) or _encoding_of(original)
+    encoding = _BYTE_ORDER_MARKS.get(mark) or encoding_of(original)
     if encoding == "gb18030" and old.encode("gbk", "ignore") == original:
         encoding = "gbk"  # An editor that saves GBK cannot read what GB18030 adds to it.
     with suppress(UnicodeEncodeError):
@@ -69,7 +69,7 @@ def encode_like(original: bytes, text: str) -> bytes:
     return text.encode()
 
 
-def _encoding_of(data: bytes) -> str:
+def encoding_of(data: bytes) -> str:
     # UTF-8 does not go to chardet, which takes 80 ms to load and misreads it for one stray byte.
     text = data.decode("utf-8", "ignore")
     stray_bytes, continuations = len(data) - len(text.encode()), len(text.encode()) - len(text)

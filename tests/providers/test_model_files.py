@@ -185,7 +185,7 @@ def test_a_name_that_cannot_work_says_why_and_is_not_retriable(hub):
         "org/no spaces": "does not serve",
         "absent.gguf": "neither a file nor a hub name",
         "./models/absent.gguf": "neither a file nor a hub name",
-        "org/other": "Only SmolLM2 checkpoints",
+        "org/other": "Only SmolLM2 and SmolLM3 checkpoints",
         "org/two-GGUF": "Name one file",
     }
     failures = hub.obtain(*(f"local:{name}" for name in reasons))

@@ -89,7 +89,8 @@ def test_a_link_that_appears_while_a_worker_starts_is_not_followed(agent_with, m
     agent, take = agent_with(PROGRAMS, read=["top/data"]), pool.pool.take
 
     def late(*arguments):
-        replace_by_a_link("top/data")
+        if not os.path.islink("top/data"):
+            replace_by_a_link("top/data")
         return take(*arguments)
 
     monkeypatch.setattr(pool.pool, "take", late)

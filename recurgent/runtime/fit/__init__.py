@@ -19,7 +19,7 @@ import enum
 import itertools
 import re
 import sys
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from typing import Any, NamedTuple
 
 from ...errors import FrozenError, UsageError
@@ -34,7 +34,7 @@ from ..internals import AgentInternals
 from ..transaction import ABSENT
 from ..values import libraries
 from ..values.large_entries import FEW_ITEMS
-from . import evolution
+from . import evolution, shapes
 
 #: How often one method is reconsidered because the state is new.
 STATE_REQUESTS = 8
@@ -46,6 +46,8 @@ _COMPARISONS_KEPT = 500
 class Reason(enum.IntEnum):
     """Why a program does not serve a call, from the nearest miss to the farthest."""
 
+    #: Of the items of a `map`. No single call is turned away for its shape.
+    SHAPES = 0
     STATE = 1
     KIND = 2
     DECLARATION = 3
@@ -144,7 +146,7 @@ def frozen_error(bound: BoundCall) -> FrozenError:
     return FrozenError(message)
 
 
-def confirmed(bound: BoundCall, program: Program, examples: Iterable[Example] = ()) -> Confirmed:
+def confirmed(bound: BoundCall, program: Program, examples: Sequence[Example] = ()) -> Confirmed:
     """What `program` is confirmed for by serving this call, and by passing these examples."""
     state = bound.call.transaction.before(bound.internals)
     calls = _by_place([bound.places, *(example.places for example in examples)])
@@ -156,6 +158,7 @@ def confirmed(bound: BoundCall, program: Program, examples: Iterable[Example] = 
         sorted(map(_key_digest, itertools.islice(keys, _KEYS_COMPARED))),
         [evolution.members(bound, program)],
         libraries=sorted(libraries.passed(bound)),
+        shapes=shapes.confirmed(bound, examples),
     )
 
 

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import contextlib
+import itertools
 from collections.abc import Iterable, Iterator
 
 from ...errors import InvalidCodeError
@@ -9,12 +11,15 @@ from ...programs import declarations, doctests
 from ...programs import program as programs
 from ...programs.method_store import StoredProgram
 from ...signatures.docstrings import require_docstrings
-from ..attempts import Attempt, RepairableError
+from ..attempts import Attempt, EffectRefused, RepairableError
 from ..bound_call import BoundCall
 from ..fit import Misfit
 from ..llm import models
 from ..values import libraries
-from . import examples, prompts, replies
+from . import examples, prompts, replies, trials, voting
+
+# Side by side, four samples take the embedded model about twice as long as one.
+_DRAWN_TOGETHER = 4
 
 
 class Generation:
@@ -35,13 +40,26 @@ class Generation:
 
     def propose(self, number: int) -> Attempt:
         """The model's attempt of this number, counting from 1, after the static checks."""
-        bound, internals = self._bound, self._bound.internals
-        request = prompts.for_program(
-            bound, self._existing, sample=self._failures_before + number - 1
-        )
-        reply = code = models.complete(bound.call, request)
+        return self._propose(number, self._failures_before + number - 1, 1)[0]
+
+    def independent(self, numbers: range) -> Iterator[list[Attempt]]:
+        """An attempt for each number, none knowing of another. Each list took one request."""
+        width = models.draws_at_once(self._bound.internals)
+        for first in numbers[::width]:
+            yield self._propose(first, first, min(width, numbers.stop - first), width == 1)
+
+    def _propose(
+        self, number: int, sample: int, count: int, is_numbered: bool = False
+    ) -> list[Attempt]:
+        self._bound.call.attempt = Attempt(number)
+        request = prompts.for_program(self._bound, self._existing, sample, is_numbered)
+        texts = models.draw(self._bound.call, request, count)
+        return [self._checked(reply, number, bool(request.prefill)) for reply in texts]
+
+    def _checked(self, reply: str, number: int, is_small: bool) -> Attempt:
+        bound, internals, code = self._bound, self._bound.internals, reply
         try:
-            if request.prefill:
+            if is_small:
                 reply = reply[: replies.function_end(reply)]
             code = replies.code_in(reply, programs.function_name(bound.method))
             given = {*internals.host_tools, *(kind.__name__ for kind in prompts.classes_of(bound))}
@@ -59,7 +77,7 @@ class Generation:
             return Attempt(number, code, error=error)
         # A small model copies a program that it is shown, so it writes afresh. If it then makes
         # no use of the state that is new, it has found no reason to change the one that exists.
-        is_fresh = request.prefill and len(bound.call.failures) == self._failures_before
+        is_fresh = is_small and len(bound.call.failures) == self._failures_before
         existing = self._existing
         if is_fresh and existing and existing.keys and not existing.may_change_answers(program):
             program = existing.stored.program
@@ -96,7 +114,7 @@ class Generation:
             if not attempt.error:
                 return attempt
             call.failures += (attempt,)  # The next prompt and the log show it.
-        error, count = call.failures[-1].error, call.internals.settings.max_attempts
+        error, count = call.failures[-1].error, len(call.failures) - self._failures_before
         assert error
         blocked = [
             str(each.error) for each in call.failures if examples.OVERRULE in str(each.error)
@@ -108,8 +126,23 @@ class Generation:
         raise error
 
     def attempts(self, count: int) -> Iterator[Attempt]:
-        """Up to `count` verified attempts. Each is requested only when it is needed."""
-        call = self._bound.call
+        """Verified attempts from up to `count` tries. A try is made only when it is needed."""
+        internals, candidates = self._bound.internals, self._bound.internals.settings.candidates
         for number in range(1, count + 1):
-            call.attempt = Attempt(number)
-            yield self.verify(self.propose(number))
+            if number == 1 and candidates > 1 and not self._bound.method_store.programs():
+                tried = [*itertools.chain(*self.independent(range(1, candidates + 1)))]
+            else:
+                sample = self._failures_before + number - 1
+                width = min(models.draws_at_once(internals), _DRAWN_TOGETHER) if sample else 1
+                tried = self._propose(number, sample, width)
+            yield from self._verified(tried)
+
+    def _verified(self, attempts: list[Attempt]) -> Iterable[Attempt]:
+        """Those that fail, and then the others, starting with the one that most agree with."""
+        # Programs with effects cannot be compared, so the first that passes is taken.
+        if sum(each.program is not None for each in attempts) > 1:
+            with contextlib.suppress(EffectRefused), trials.without_effects(self._bound.internals):
+                verified = [*map(self.verify, attempts)]
+                passed = voting.ranked(self._bound, [each for each in verified if not each.error])
+                return [*(each for each in verified if each.error), *passed]
+        return map(self.verify, attempts)

@@ -26,6 +26,7 @@ from .. import execution, fit, masking, repeats, storing
 from ..attempts import ExampleRun, RepairableError
 from ..bound_call import BoundBatch, BoundCall
 from ..call import Call
+from ..fit import shapes
 from ..internals import AgentInternals
 from ..transaction import ABSENT
 from ..values.arguments import Items
@@ -146,7 +147,11 @@ def takes_over(bound: BoundCall, program: Program, old: StoredProgram, strictly:
 
 
 def _violation(bound: BoundCall, disagreement: Disagreement) -> RepairableError:
-    return RepairableError(ContractViolationError(f"{bound.call.title} fails {disagreement}"))
+    error = ContractViolationError(f"{bound.call.title} fails {disagreement}")
+    # The docstring's examples are part of the declaration, while all others are data.
+    if (example := str(disagreement).partition("`: expected ")[0]).startswith("the example `"):
+        return RepairableError(error.headed(f"{bound.call.title} fails {example}`"))
+    return RepairableError(error.headed(f"{bound.call.title} gets an earlier or taught call wrong"))
 
 
 def verify_stored(bound: BoundCall, stored: StoredProgram) -> None:
@@ -165,13 +170,13 @@ def run_doctests(
     declared = internals.declaration.methods.get(method_store.key.method)
     if declared is None or ">>>" not in declared.doc:
         return []
-    with _example_run(internals, method_store, program) as example_run:
+    with example_run(internals, method_store, program) as run:
         fresh = internals.clone({})
         fresh.initialise()
         failure = doctests.first_failure(declared, fresh.agent)
     if failure:
         raise Disagreement(failure, crashed=False)
-    return example_run.calls
+    return run.calls
 
 
 def run_candidate(bound: BoundCall, candidate: Program) -> Any:
@@ -202,7 +207,7 @@ def replay(
     """
     method, unpack = method_store.key.method, internals.codec.unpack
     contract = internals.contract(method)
-    with _example_run(internals, method_store, program), Call(internals) as scope:
+    with example_run(internals, method_store, program), Call(internals) as scope:
         # The example's state lies over the agent's, in case this program reads more of it.
         clone = internals.clone(scope.transaction.snapshot(internals))
         try:
@@ -296,6 +301,13 @@ def _earlier_calls(bound: BoundCall, old: StoredProgram, program: Program) -> It
         masking.knowledge(bound.call, old.program, bound.shape[0]),
         functools.partial(storing.is_storable, bound.call, old.program),
     )
+    if data := bound.call.data:
+        # What the program gave for a shape that no model had seen is no standard for its repair.
+        unseen = shapes.Unseen(bound, old, data)
+        firsts = {
+            q: shapes.first_arguments(bound, [it]) for q, it in known.items() if unseen.counts
+        }
+        known = {q: it for q, it in known.items() if not any(map(unseen.are_in, firsts.get(q, ())))}
     for question in _repeated_in_a_batch(bound, program, known):
         del known[question]
     yield from [known.pop(question) for question in stored if question in known]
@@ -324,7 +336,7 @@ def _repeated_in_a_batch(
 
     with (
         suppress(RecurgentError, WireError),  # The replay of each call alone says what went wrong.
-        _example_run(internals, bound.method_store, program),
+        example_run(internals, bound.method_store, program),
         Call(internals) as scope,
     ):
         got = Call(internals.clone(scope.transaction.snapshot(internals)), bound.method).run(run)
@@ -352,7 +364,7 @@ def _unpacked(internals: AgentInternals, found: list[Tree]) -> Any:
 
 
 @contextmanager
-def _example_run(
+def example_run(
     internals: AgentInternals, method_store: MethodStore, candidate: Program
 ) -> Iterator[ExampleRun]:
     with Call(internals) as scope:

@@ -1,4 +1,4 @@
-"""What a model is told when it writes a program. Values appear only as short previews."""
+"""What a model is told when it writes a program. Values appear only as `DataView` has them."""
 
 from __future__ import annotations
 
@@ -11,21 +11,20 @@ from typing import Any
 from recurgent_providers import Request
 from recurgent_providers.base import CODE_SCHEMA
 
-from ...errors import ContractViolationError
+from ...errors import ContractViolationError, InvalidCodeError
 from ...programs.program import class_name, function_name
 from ...sandbox.shared.wire import Tree, WireError
 from ...signatures import outlines, validators
-from ...signatures.previews import call_text, column_lines, cut, preview, type_name
-from ...storage.secret_names import of_entry
-from .. import masking
-from ..attempts import STREAM_ADVICE
+from ...signatures.previews import cut, preview, type_name
+from ..attempts import STREAM_ADVICE, Attempt
 from ..bound_call import BoundCall
 from ..fit import Misfit, Reason
 from ..internals import AgentInternals
 from ..llm import models
 from ..llm.prompts import briefings, join
 from ..values import libraries
-from . import examples, replies
+from . import evidence, examples, replies
+from .samples import DataView
 
 #: The call follows this heading, which is how `recurgent.testing` knows the method.
 PROGRAM_HEADING = "Write the method for: obj."
@@ -34,7 +33,6 @@ _STATE_ROOM = 1500
 _METHODS_ROOM = 1500
 _REMARKS_ROOM = 3000
 _CODE_ROOM = 6000
-_FRAMES_ROOM = 12_000
 # A model can keep or amend only a program that it sees whole.
 _STORED_CODE_ROOM = 40_000
 _EXAMPLES_SHOWN = 8
@@ -50,6 +48,14 @@ _AFTER_NEW_DECLARATION = (
     "If it is right for the declaration as it is now, reply with it unchanged. Otherwise change "
     "only what the new declaration requires: the rest may be a person's fix."
 )
+_AFTER_NEW_SHAPES = (
+    "If it is right for every item shown, reply with it unchanged. Otherwise amend it, and keep it "
+    "right for the others. For an item that has no right answer, raise Refused."
+)
+_AFTER = {Reason.DECLARATION: _AFTER_NEW_DECLARATION, Reason.SHAPES: _AFTER_NEW_SHAPES}
+_ONE_OF_SEVERAL = (
+    "This is version {} of several that will be compared. Work it out in a way of your own."
+)
 _AFTER_FAILURE = (
     "If the code is at fault, write it again, and change only what was wrong. If the input is at "
     "fault, as when its own figures disagree, never adjust, drop or invent a value to "
@@ -60,30 +66,34 @@ _IF_CHECKED = ': reply with just `raise Refused("what is wrong with the input")`
 _IF_CRASHED = ": keep the code, and add a check that raises Refused for such input."
 
 
-def for_program(bound: BoundCall, existing: Misfit | None, sample: int) -> Request:
+def for_program(
+    bound: BoundCall, existing: Misfit | None, sample: int, is_numbered: bool = False
+) -> Request:
+    """`is_numbered` is for one of several programs that must not be copies of each other."""
     internals, small = bound.internals, models.is_small(bound.internals)
     request = functools.partial(
         Request, model=internals.model, seconds=internals.settings.request_timeout
     )
-    names, redact = masking.argument_names(bound.call, len(bound.args)), masking.masker(bound.call)
-    wanted = call_text(bound.method, bound.args, bound.kwargs, names=names, redact=redact)
-    wanted, bound.call.shown_code = PROGRAM_HEADING + wanted, ()
+    view, bound.call.shown_code = DataView(bound), ()
+    wanted = PROGRAM_HEADING + view.call(bound.args, bound.kwargs)
+    number = _ONE_OF_SEVERAL.format(sample) * is_numbered
     parts = [
         *map(outlines.definition, classes_of(bound)),
         internals.host_tools.outline(),
         *briefings(bound.call),
-        _outline(bound, small),
-        _frames(bound, names),
+        _outline(bound, view, small),
+        view.of_call(),
     ]
     if not small:
         parts += [
             _recent_calls(internals),
             _access(bound),
             wanted,
-            *_terms(bound),
+            *_terms(bound, view),
             _validators(bound),
-            _existing(bound, existing),
-            *_failures(bound),
+            _existing(bound, view, existing),
+            *_failures(bound, view),
+            number,
         ]
         return request(
             system=_system(internals.settings.asks), prompt=join(parts), schema=CODE_SCHEMA
@@ -92,11 +102,14 @@ def for_program(bound: BoundCall, existing: Misfit | None, sample: int) -> Reque
 
     guide = tomllib.loads(_read("small.toml"))
     lacked_memory = any(STREAM_ADVICE in str(failed.error) for failed in bound.call.failures)
+    seen = [view.of_failure(evidence.places(bound, it)) for it in bound.call.failures[:1]]
     # Shown an error, a small model repeats or hides it. A fresh sample does better.
     return request(
         system=guide["system"],
         examples=tuple((shown["prompt"], shown["reply"]) for shown in guide["examples"]),
-        prompt=join([*parts, *_promises(bound), STREAM_ADVICE * lacked_memory, wanted]),
+        prompt=join(
+            [*parts, *_promises(bound, view), STREAM_ADVICE * lacked_memory, *seen, number, wanted]
+        ),
         prefill=bound.contract.header or _opening(bound),
         sample=sample,
         enough=lambda text: replies.function_end(text) is not None,
@@ -114,21 +127,21 @@ def classes_of(bound: BoundCall) -> list[Any]:
     return outlines.classes_in([*bound.contract.classes, *declared, *map(type, values)])
 
 
-def _outline(bound: BoundCall, small: bool) -> str:
+def _outline(bound: BoundCall, view: DataView, small: bool) -> str:
     """The agent as the source of a class, with its state and the methods that it has so far."""
     internals = bound.internals
     lines = [f"class {internals.declaration.name or class_name(internals.masked_role)}:"]
     lines.append(outlines.docstring(internals.masked_role))
     if internals.declaration.function:
         lines = ["class Functions:", outlines.docstring("Plain functions, which keep no state.")]
-    if state := _state(bound, with_types=not small):
+    if state := _state(bound, view, with_types=not small):
         lines += ["    def __init__(self):", *(f"        {line}" for line in state)]
-    for method in () if small else _other_methods(bound):
+    for method in () if small else _other_methods(bound, view):
         lines += ["", method]
     return "\n".join(lines)
 
 
-def _state(bound: BoundCall, with_types: bool) -> list[str]:
+def _state(bound: BoundCall, view: DataView, with_types: bool) -> list[str]:
     state, room = bound.call.transaction.snapshot(bound.internals), _STATE_ROOM
     lines: list[str] = []
     declared = bound.internals.declaration.field_types
@@ -138,16 +151,16 @@ def _state(bound: BoundCall, with_types: bool) -> list[str]:
             return [*lines, cut(f"# and {len(rest)} more: {', '.join(rest[:50])}", 500)]
         target = f"self.{key}" if key.isidentifier() else f"context[{preview(key)}]"
         kind = outlines.annotation(declared[key]) if key in declared else type_name(value)
-        lines.append(f"{target}{f': {kind}' if with_types else ''} = {_entry(bound, key, value)}")
+        lines.append(f"{target}{f': {kind}' if with_types else ''} = {view.value(value, key)}")
         room -= len(lines[-1])
     return lines
 
 
-def _other_methods(bound: BoundCall) -> list[str]:
+def _other_methods(bound: BoundCall, view: DataView) -> list[str]:
     internals, declaration = bound.internals, bound.internals.declaration
     methods = {name: outlines.stub(name, member) for name, member in declaration.on_host.items()}
     for name, member in declaration.computed.items():
-        shown = ": Any" if hasattr(member, "__get__") else f" = {_entry(bound, name, member)}"
+        shown = ": Any" if hasattr(member, "__get__") else f" = {view.value(member, name)}"
         methods[name] = f"{name}{shown}  # read-only"
     methods |= {name: outlines.stub(name, d.function) for name, d in declaration.methods.items()}
     methods = {name: _indented(text) for name, text in methods.items()}
@@ -185,27 +198,6 @@ def _recent_calls(internals: AgentInternals) -> str:
     return "\n".join(["Its latest calls:", *dict.fromkeys(lines)]) if lines else ""
 
 
-def _frames(bound: BoundCall, names: tuple[str, ...]) -> str:
-    """The columns of each frame that is an argument or an entry of the state, or lies in one."""
-    state = bound.call.transaction.snapshot(bound.internals)
-    places = [(bound.name(at), names[at], value) for at, value in enumerate(bound.args)]
-    places += [(key, key, value) for key, value in bound.kwargs.items()]
-    places += [(f"self.{key}", key, state[key]) for key in itertools.islice(state, 50)]
-    redact, parts = bound.internals.redact, []
-    for place, name, value in itertools.islice(places, 200):
-        if lines := column_lines(value, name, redact):
-            parts.append(
-                "\n  ".join([f"{place} is a {type_name(value)} with the columns:", *lines])
-            )
-        elif type(value) in (list, tuple, dict):
-            items = value.items() if type(value) is dict else enumerate(value)
-            places += [
-                (f"{place}[{preview(key, redact=redact)}]", of_entry(key, name), item)
-                for key, item in itertools.islice(items, 3)
-            ]
-    return cut("\n".join(parts), _STATE_ROOM if models.is_small(bound.internals) else _FRAMES_ROOM)
-
-
 def _access(bound: BoundCall) -> str:
     grants = bound.internals.grants
     imports = dict.fromkeys([*grants.imports, *sorted(libraries.passed(bound))])
@@ -217,9 +209,12 @@ def _access(bound: BoundCall) -> str:
     )
 
 
-def _terms(bound: BoundCall) -> list[str]:
+def _terms(bound: BoundCall, view: DataView) -> list[str]:
     if header := bound.contract.header:
-        return [f"It is declared so, and must pass any examples:\n{header}", *_promises(bound)]
+        return [
+            f"It is declared so, and must pass any examples:\n{header}",
+            *_promises(bound, view),
+        ]
     kinds = [
         *map(type_name, bound.args),
         *(f"{k}: {type_name(v)}" for k, v in bound.kwargs.items()),
@@ -228,10 +223,10 @@ def _terms(bound: BoundCall) -> list[str]:
     terms += f" The arguments' types: {cut(', '.join(kinds), 500)}." if kinds else ""
     if bound.internals.settings.smart_setters and bound.method.startswith("set_"):
         terms += f" It runs when `self.{bound.method[4:]}` is assigned: keep related state in step."
-    return [terms, *_promises(bound)]
+    return [terms, *_promises(bound, view)]
 
 
-def _promises(bound: BoundCall) -> list[str]:
+def _promises(bound: BoundCall, view: DataView) -> list[str]:
     contract, unpack = bound.contract, bound.internals.codec.unpack_outside_call
     lines = [f"The object's purpose: {contract.purpose}"] if contract.purpose else []
     if contract.deliverable is not None:
@@ -245,9 +240,9 @@ def _promises(bound: BoundCall) -> list[str]:
         kwargs = {name: unpack(tree) for name, tree in example.kwargs.items()}
         state = {key: unpack(found[0]) for key, found in example.state.items() if found}
         lines.append(
-            f"obj.{call_text(bound.method, unpack(example.args), kwargs)} must return "
-            f"{preview(unpack(example.returns))}"
-            + (f" in the state {preview(state)}" if state else "")
+            f"obj.{view.call(unpack(example.args), kwargs, is_whole=True)} must return "
+            f"{view.whole(unpack(example.returns))}"
+            + (f" in the state {view.whole(state)}" if state else "")
         )
     return ["\n".join(lines)]
 
@@ -264,12 +259,12 @@ def _validators(bound: BoundCall) -> str:
     return f"The caller checks values with this code, which you cannot change:\n{code}"
 
 
-def _existing(bound: BoundCall, existing: Misfit | None) -> str:
+def _existing(bound: BoundCall, view: DataView, existing: Misfit | None) -> str:
     if existing is None:
         return ""
     peek = functools.partial(bound.call.transaction.peek, bound.internals)
     new = [
-        f"self.{key} is new: {_entry(bound, key, peek(key))}"
+        f"self.{key} is new: {view.value(peek(key), key)}"
         for key in existing.keys[:_NEW_KEYS_SHOWN]
     ]
     return "\n".join(
@@ -278,25 +273,35 @@ def _existing(bound: BoundCall, existing: Misfit | None) -> str:
             *new,
             "Its code:",
             _as_code(bound, existing.stored.program.code, _STORED_CODE_ROOM),
-            _AFTER_NEW_DECLARATION if existing.reason is Reason.DECLARATION else _AFTER_NEW_CALL,
+            _AFTER.get(existing.reason, _AFTER_NEW_CALL),
         ]
     )
 
 
-def _failures(bound: BoundCall) -> list[str]:
+def _failures(bound: BoundCall, view: DataView) -> list[str]:
     if not bound.call.failures:
         return []
     *earlier, last = bound.call.failures
     advice = _IF_CHECKED if isinstance(last.error, ContractViolationError) else _IF_CRASHED
     return [
-        *(f"An earlier version failed: {cut(str(failed.error), 400)}" for failed in earlier[-2:]),
+        *(
+            f"An earlier version failed: {cut(_error(bound, failed), 400)}"
+            for failed in earlier[-2:]
+        ),
         f"This version failed:\n{_as_code(bound, last.code or '', _STORED_CODE_ROOM)}",
-        f"The error: {cut(str(last.error), 1500)}\n{_AFTER_FAILURE}{advice}",
+        view.of_failure(evidence.places(bound, last)),
+        f"The error: {cut(_error(bound, last), 1500)}\n{_AFTER_FAILURE}{advice}",
     ]
 
 
-def _entry(bound: BoundCall, key: str, value: Any) -> str:
-    return preview(value, name=key, redact=bound.internals.redact)
+def _error(bound: BoundCall, failed: Attempt) -> str:
+    """A message can quote any value, unless it is about the code alone."""
+    error = failed.error
+    assert error
+    if bound.internals.settings.samples or isinstance(error, InvalidCodeError):
+        return str(error)
+    advice = f" {STREAM_ADVICE}" * (STREAM_ADVICE in str(error))
+    return f"{error.headline or f'It ended in an error of the type {error.error_type}'}.{advice}"
 
 
 def _indented(code: str) -> str:

@@ -46,6 +46,23 @@ def complete(call: Call, request: Request) -> str:
     return _whole_reply(call, request).text
 
 
+def draws_at_once(internals: AgentInternals) -> int:
+    """How many samples one request can bring. Only a small model is asked for several."""
+    return _provider(internals).draws_at_once if is_small(internals) else 1
+
+
+def draw(call: Call, request: Request, count: int) -> list[str]:
+    """Up to `count` replies to one request, written side by side. There is at least one."""
+    if count > 1:
+        _require_permission(call)
+        call.last_request = masked = masked_request(call, request)
+        with call.deadline.paused():
+            replies = _send(call, masked, count)
+        if whole := [reply.text for reply in replies if not (reply.cut_at or reply.refusal)]:
+            return whole
+    return [complete(call, request)]
+
+
 def offer_tools(call: Call, request: Request) -> Reply | None:
     """A reply that may call `request.tools`, or None if the model has no way to call any."""
     try:
@@ -68,11 +85,11 @@ def _whole_reply(call: Call, request: Request) -> Reply:
     _require_permission(call)
     call.last_request = request = masked_request(call, request)
     with call.deadline.paused():
-        reply = _send(call, request)
+        [reply] = _send(call, request)
         if reply.cut_at and not reply.refusal:
             # A small model that runs out of room is usually repeating itself.
             roomier = dataclasses.replace(request, room=_MORE_ROOM, sample=request.sample + 1)
-            reply = _send(call, roomier)
+            [reply] = _send(call, roomier)
     if reply.refusal:
         refusal = internals.redact(reply.refusal)
         raise ProviderError(f"{internals.model} declined to answer: {refusal}")
@@ -120,7 +137,7 @@ def _require_permission(call: Call) -> None:
         notice_once(f"using the model {internals.model}; {advice}", "info")
 
 
-def _send(call: Call, request: Request) -> Reply:
+def _send(call: Call, request: Request, count: int = 1) -> list[Reply]:
     internals = call.internals
     call.check()
     accounts = [call.budget.own_account(), *call.budget.meters]
@@ -137,10 +154,10 @@ def _send(call: Call, request: Request) -> Reply:
         if needs_price and not provider.knows_price(request.model):
             _stop_unpriced(call)
         call.budget.reserve_request(accounts, free=internals.service == "local")
-        reply = _await(call, provider, request, accounts)
-        if needs_price and reply.usd is None:
+        replies = _await(call, provider, request, count, accounts)
+        if needs_price and replies[0].usd is None:
             _stop_unpriced(call)
-        return reply
+        return replies
     except (RecurgentError, ToolsRefused):
         raise
     except Exception as error:
@@ -175,17 +192,21 @@ def _stop_unpriced(call: Call) -> NoReturn:
     )
 
 
-def _await(call: Call, provider: Provider, request: Request, accounts: list[Account]) -> Reply:
+def _await(
+    call: Call, provider: Provider, request: Request, count: int, accounts: list[Account]
+) -> list[Reply]:
     """Send from another thread, so that Ctrl-C and cancellation need not wait for the model."""
-    outcome: queue.SimpleQueue[Reply | BaseException] = queue.SimpleQueue()
+    outcome: queue.SimpleQueue[list[Reply] | BaseException] = queue.SimpleQueue()
     abandoned, enough = threading.Event(), request.enough
     request = dataclasses.replace(request, enough=lambda text: abandoned.is_set() or enough(text))
 
     def send() -> None:
         try:
-            reply = provider.complete(request)
-            spending.charge(accounts, Usage(0, reply.input_tokens, reply.output_tokens, reply.usd))
-            outcome.put(reply)
+            replies = provider.draw(request, count) if count > 1 else [provider.complete(request)]
+            for at, reply in enumerate(replies):
+                read = 0 if at else reply.input_tokens  # The prompt was read once for all.
+                spending.charge(accounts, Usage(0, read, reply.output_tokens, reply.usd))
+            outcome.put(replies)
         except BaseException as error:
             outcome.put(error)
 

@@ -38,6 +38,8 @@ class Items(NamedTuple):
     #: As the parameter's annotation converted them.
     checked: Sequence[Any]
     trees: list[Tree]
+    #: As in `Job`.
+    goes_on: bool = False
 
     def first(self, count: int) -> Items:
         return Items(self.given[:count], self.checked[:count], self.trees[:count])

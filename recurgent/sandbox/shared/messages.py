@@ -65,6 +65,8 @@ class Job(NamedTuple):
     items: list[Tree] | None = None
     #: If an object occurs twice in the arguments: each of them and each item, packed by number.
     numbered: list[Tree] | None = None
+    #: Whether a batch goes on after an item has failed. Each result is then `[value]` or `[]`.
+    goes_on: bool = False
 
 
 class Request(NamedTuple):
@@ -93,6 +95,8 @@ class Failure(NamedTuple):
     host_request: int | None = None
     #: The exception's classes, nearest first, each as `module:name`.
     classes: Sequence[str] = ()
+    #: The start of each variable that the program had.
+    variables: dict[str, Tree] | None = None
 
     @property
     def is_out_of_memory(self) -> bool:
@@ -136,6 +140,7 @@ def _failure(fields: list[Any]) -> Failure:
             bool(),
             int() | None,
             [*names],
+            dict() | None,
         ]:
             if all(type(name) is str for name in names):
                 return Failure(*fields)

@@ -10,6 +10,7 @@ from typing import NamedTuple
 from ..shared import top_level, traces
 from ..shared.messages import Source
 from . import partial_uses
+from .variables import keep_loop_variables
 
 PROGRAM_FILE = "<program>"
 METHOD_PREFIX = "method "
@@ -54,6 +55,7 @@ def compile_program(source: Source, adapt: Callable[[ast.Module], None]) -> Comp
     is_one_method = _is_one_method(tree)
     adapt(tree)
     partial_uses.mark(tree)
+    keep_loop_variables(tree)
     code = compile(tree, PROGRAM_FILE, "exec", dont_inherit=True)
     has_variables = bool(top_level.variables(tree))
     called = frozenset(source.called_on_self)

@@ -7,10 +7,12 @@ import traceback
 from ...errors import RecurgentError
 from ..shared.messages import Failure
 from .compiling import PROGRAM_FILE
+from .variables import variables_in
 
 #: The audit event for an exception that a program is about to handle, or has let escape.
 EXCEPTION_EVENT = "recurgent.exception"
 _MESSAGE_LIMIT = 2000
+_FRAMES_SEEN = 5
 
 
 def _is_from_outside(error: BaseException) -> bool:
@@ -21,8 +23,9 @@ def _is_from_outside(error: BaseException) -> bool:
 
 
 def describe(error: BaseException) -> Failure:
-    frames = traceback.walk_tb(error.__traceback__)
-    lines = [line for frame, line in frames if frame.f_code.co_filename == PROGRAM_FILE]
+    steps = traceback.walk_tb(error.__traceback__)
+    own = [(frame, line) for frame, line in steps if frame.f_code.co_filename == PROGRAM_FILE]
+    frames = [] if isinstance(error, MemoryError) else [frame for frame, _ in own[-_FRAMES_SEEN:]]
     try:
         message = str(error)[:_MESSAGE_LIMIT]
     except Exception:
@@ -30,10 +33,11 @@ def describe(error: BaseException) -> Failure:
     return Failure(
         exception=type(error).__name__,
         message=message,
-        line=lines[-1] if lines else None,
+        line=own[-1][1] if own else None,
         error_type=error.error_type if isinstance(error, RecurgentError) else None,
         errno=error.errno if isinstance(error, OSError) and type(error.errno) is int else None,
         from_outside=_is_from_outside(error),
         host_request=getattr(error, "host_request", None),
         classes=[f"{kind.__module__}:{kind.__name__}" for kind in type(error).__mro__],
+        variables=variables_in(frames),
     )

@@ -204,7 +204,8 @@ class ProgramRunner:
         is_simple = not (rest or kwargs or program.has_variables or program.traces.seeds)
         is_simple = is_simple and not program.uses_libraries
         items = values[count + len(kwargs) :]
-        self._perform_batch(method if is_simple else run_item, items, results)
+        run = method if is_simple else run_item
+        self._perform_batch(functools.partial(_tried, run) if job.goes_on else run, items, results)
         if self._compound and not job.numbered:
             self._skip_returned_changes(items[: len(results)])
 
@@ -244,10 +245,7 @@ class ProgramRunner:
                 return
 
     def _pack_result(self, result: Any, index: int) -> Any:
-        if type(result) is types.CoroutineType:
-            import asyncio
-
-            result = asyncio.run(result)
+        result = _awaited(result)
         try:
             tree = self._codec.pack(result)
         except WireError as error:
@@ -339,6 +337,21 @@ class ProgramRunner:
         """Inline, the standard streams are the host's and cannot be replaced."""
         is_standard = file in (None, sys.stdout, sys.stderr)
         print(*values, file=self.output if is_standard else file, **options)
+
+
+def _tried(method: Callable[[Any], Any], item: Any) -> list[Any]:
+    try:
+        return [_awaited(method(item))]
+    except Exception:
+        return []
+
+
+def _awaited(result: Any) -> Any:
+    if type(result) is not types.CoroutineType:
+        return result
+    import asyncio
+
+    return asyncio.run(result)
 
 
 def _no_input(_prompt: object = "") -> str:

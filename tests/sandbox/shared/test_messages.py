@@ -15,7 +15,10 @@ data = st.recursive(
     atoms | st.floats(), lambda inner: st.lists(inner) | st.dictionaries(texts, inner), max_leaves=8
 )
 numbers = st.none() | st.integers()
-failures = st.builds(Failure, texts, texts, numbers, st.none() | texts, numbers, st.booleans())
+variables = st.none() | st.dictionaries(texts, atoms, max_size=2)
+failures = st.builds(
+    Failure, texts, texts, numbers, st.none() | texts, numbers, st.booleans(), variables=variables
+)
 lists = st.lists(atoms, max_size=3)
 messages = st.one_of(
     st.builds(Report, lists, st.none() | failures, lists, texts, st.booleans()),

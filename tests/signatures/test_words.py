@@ -12,7 +12,7 @@ from hypothesis import strategies as st
 from typer.testing import CliRunner
 
 from recurgent.cli.app import app
-from recurgent.cli.words import value_of
+from recurgent.signatures.words import value_of
 
 TEXTS = ["1.10", "007", "1e3", "1E3", "1_000", "+5", "-0", "nan", "NaN", "-Infinity", "1e999"]
 TEXTS += [" 5", "5\n", ".5", "5.", "0x10", "12345678901234567890.5", "1234e5678", "9" * 5000]

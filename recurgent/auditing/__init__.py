@@ -1,0 +1,1 @@
+"""`audit` and `review`: independent programs vote, and their disagreement marks the doubt."""

@@ -1,0 +1,46 @@
+"""A tolerant agent meets junk by the hundred, so each kind of failure gets only a few repairs."""
+
+from __future__ import annotations
+
+import contextlib
+import re
+from collections.abc import Iterator
+
+from ...errors import ContractViolationError, ExecutionError, InvalidCodeError, Refused
+from ...programs.records import pin
+from ...programs.shapes import shapes_in
+from .. import approval
+from ..bound_call import BoundCall
+
+#: How often the repair of one kind of failure may come to nothing.
+MOST_TRIES = 3
+#: The errors that say that a model was asked, and that no program came of it for this input.
+IN_VAIN = (ContractViolationError, ExecutionError, InvalidCodeError, Refused)
+
+
+@contextlib.contextmanager
+def limited(bound: BoundCall) -> Iterator[None]:
+    """Raises the stored program's own error in place of a repair that has proved futile.
+
+    In a `map`, each shape of item has one try. The tries are remembered for this checkout.
+    """
+    call, error = bound.call, approval.failure_of_stored(bound)
+    if not (error and error.headline and bound.internals.settings.tolerant and not call.parent):
+        yield
+        return
+    # A repair for other input can move the line, and it is still the same one.
+    kind = pin([bound.internals.model, re.sub(r" at line \d+", "", error.headline)])
+    shape = pin([[*shapes_in(value).values()] for value in (*bound.args, *bound.kwargs.values())])
+    tried = bound.method_store.contents.local.unrepaired.get(kind, [])
+    if len(tried) >= MOST_TRIES or (call.data and shape in tried):
+        error.add_note(
+            "A model could not repair this for other items, so it was not asked again. "
+            "Teach the right result, or make the call without `tolerant`."
+        )
+        raise error from error.__cause__
+    try:
+        yield
+    except IN_VAIN as failure:
+        if not failure.needs_a_person:
+            bound.method_store.note_unrepaired(kind, shape)
+        raise
