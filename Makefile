@@ -21,6 +21,7 @@ bench: setup
 	$(BIN)/uv pip install --quiet --python $(BIN)/python --group bench
 	$(BIN)/python benchmarks/speed.py
 	$(BIN)/python benchmarks/frames.py
+	$(BIN)/python benchmarks/samples.py
 	$(BIN)/python benchmarks/growth.py
 
 stress: setup

@@ -17,6 +17,7 @@ from pathlib import Path
 
 import pytest
 
+import amounts
 from fake_services import FakeModels
 
 ROOT = Path(__file__).parents[1]
@@ -47,6 +48,15 @@ REPLIES = {
     "facts": '{"value": ["Wet pots crack."]}',
     **dict.fromkeys(("lessons", "procedures"), '{"value": []}'),
 }
+
+
+def reply_to(request):
+    """An audit needs programs that differ, and a request says which of them it is for."""
+    if request.method != "amount":
+        return REPLIES[request.method]
+    number = re.search(r"This is version (\d)", str(request.body))
+    code = [amounts.NAIVE, amounts.SIGNED, amounts.RIGHT][int(number[1]) - 1 if number else 0]
+    return code.replace("clean", "amount")
 
 
 def name_of(page):
@@ -134,7 +144,7 @@ def test_examples_print_what_the_page_states(page, monkeypatch):
     for outside in ("CLAUDE_PROJECT_DIR", "THOTH_ROOT"):
         monkeypatch.delenv(outside, raising=False)
     with FakeModels() as server:
-        server.script(lambda request: REPLIES[request.method])
+        server.script(reply_to)
         monkeypatch.setenv("RECURGENT_BASE_URL", server.url)
         monkeypatch.setenv("RECURGENT_MODEL", "scripted")
         for language, example in EXAMPLE.findall(page.read_text("utf-8")):

@@ -26,8 +26,12 @@ from tqdm import tqdm
 from . import gguf_conversion
 from .base import ProviderError
 
-PREFERRED = "Qwen/Qwen2.5-Coder-1.5B-Instruct-GGUF/qwen2.5-coder-1.5b-instruct-q8_0.gguf"
-FALLBACK = "HuggingFaceTB/SmolLM2-1.7B-Instruct"
+#: `local` is the first of these that is on this machine, or else the first that the hub serves.
+CHOICES = (
+    "HuggingFaceTB/SmolLM3-3B",
+    "Qwen/Qwen2.5-Coder-1.5B-Instruct-GGUF/qwen2.5-coder-1.5b-instruct-q8_0.gguf",
+    "HuggingFaceTB/SmolLM2-1.7B-Instruct",
+)
 
 _NOT_SERVED = (401, 403, 404)
 
@@ -45,7 +49,7 @@ def present(model: str) -> Path | None:
     name = _name(model)
     if name and (own := Path(name).expanduser()).is_file():
         return own
-    files = map(_file_for, [name] if name else [PREFERRED, FALLBACK])
+    files = map(_file_for, [name] if name else CHOICES)
     return next((file for file in files if file.is_file()), None)
 
 
@@ -73,19 +77,19 @@ def _file_for(name: str) -> Path:
 
 
 def _fetch_first(name: str) -> Path:
-    if name:
-        return _fetch(name)
-    try:
-        return _fetch(PREFERRED)
-    except _NotServed:
-        _say(f"the hub does not serve {PREFERRED.rpartition('/')[0]}; taking {FALLBACK}")
-        return _fetch(FALLBACK)
+    *better, last = [name] if name else CHOICES
+    for choice in better:
+        try:
+            return _fetch(choice)
+        except _NotServed:
+            _say(f"the hub does not serve {choice}; trying another model")
+    return _fetch(last)
 
 
 def _fetch(name: str) -> Path:
     target, parts = _file_for(name), name.split("/", 2)
     if len(parts) < 2 or name[0] in "/.~" or (len(parts) == 2 and name.endswith(".gguf")):
-        raise ProviderError(f"{name} is neither a file nor a hub name such as {FALLBACK}.")
+        raise ProviderError(f"{name} is neither a file nor a hub name such as {CHOICES[0]}.")
     repository = "/".join(parts[:2])
     if len(parts) == 3:
         _download(repository, parts[2], target)

@@ -185,7 +185,7 @@ class _ExecutorMapping(_Mapping):
                     submitted[1].cancel()
 
     def room(self) -> int:
-        return self._room if self.results else FIRST_BATCH
+        return self._room
 
     def take(self, drawn: Drawn) -> None:
         if not self.results:

@@ -28,9 +28,10 @@ def settle(internals: AgentInternals, method: str, data: Data, meter: Meter) -> 
     item = data.usual_item
 
     def look(call: Call) -> Unseen | None:
-        bound = BoundCall(call, (item,), {})
-        stored = fit.find(bound)
-        return Unseen(bound, stored, data) if stored and not stored.only_for else None
+        call.data = data  # A program of format 1 counts as confirmed for its whole first `map`.
+        stored = fit.find(bound := BoundCall(call, (item,), {}))
+        has_shapes = stored and stored.entry.current.confirmed and not stored.only_for
+        return Unseen(bound, stored, data) if stored and has_shapes else None
 
     def answer(call: Call, *_: Any) -> str:
         call.is_batch, call.data = True, data
@@ -84,8 +85,7 @@ def _reconsider(bound: BoundCall, data: Data) -> str:
         )
     else:
         bound.call.attempt = attempt
-        if not attempt.blames_input:
-            storing.store(bound, attempt, existing)
+        storing.store(bound, attempt, existing)
     return "new shapes: the program was " + ("kept" if _confirm(bound, stored) else "amended")
 
 

@@ -173,7 +173,8 @@ def _unfit(bound: BoundCall, error: Exception) -> RepairableError:
 
 def _unfit_change(error: Exception) -> RepairableError:
     kind = ContractViolationError if isinstance(error, Mismatch) else ExecutionError
-    return RepairableError(kind(f"The state or an argument cannot be changed so: {error}"))
+    headline = "The state or an argument cannot be changed so"
+    return RepairableError(kind(f"{headline}: {error}").headed(headline))
 
 
 @functools.lru_cache(maxsize=512)

@@ -40,6 +40,7 @@ def raise_if_known_to_fail(bound: BoundCall, stored: StoredProgram) -> None:
         is_repeat = (arguments, failed.code) == (records.pin(bound.packed), stored.program.code)
         if is_repeat and failed.error:
             del unrepaired[bound.method_store]
+            bound.call.attempt = Attempt(evidence=failed.evidence)
             raise RepairableError(failed.error)
 
 
@@ -128,8 +129,9 @@ def tell_of_dropped(bound: BoundCall) -> None:
 
 def dropped_error(bound: BoundCall) -> ContractViolationError:
     name = bound.name(bound.call.transaction.dropped_changes[0])
-    return ContractViolationError(
+    message = (
         f"{bound.call.title} changes its argument {name} in place, but returns something else, so "
         "the caller never sees that change. If the caller wants it, return the changed value. "
-        "If not, work on a copy."
+        "If not, work on a copy"
     )
+    return ContractViolationError(f"{message}.").headed(message)

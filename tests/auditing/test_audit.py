@@ -118,6 +118,11 @@ def test_a_program_that_hangs_or_is_denied_fails_only_those_items(clerk):
     assert recurgent.audit(agent.clean, [*"12345"], programs=3).suspects == [1, 3]
 
 
+def test_a_program_that_is_denied_on_many_items_still_answers_the_others(clerk):
+    agent, _ = clerk(PLAIN, "def clean(self, text): return open(text) if text == '4' else 1.0")
+    assert recurgent.audit(agent.clean, [*"444444441"], programs=2).suspects == [*range(8)]
+
+
 def test_the_state_the_items_and_the_store_stay_as_they_were(scripted):
     code = "def add(self, row):\n    self.seen.append(row.pop('n'))\n    return {}"
     rivals = [code.format("sum(self.seen)"), code.format("self.helper(self.seen)")]

@@ -143,6 +143,13 @@ def test_a_released_program_is_amended_after_its_declaration_has_changed(store):
     assert [file.name for file in store.rglob("slug*.py")] == ["slug.py"]
 
 
+@pytest.mark.parametrize("frozen", [False, True])
+def test_a_released_program_takes_the_shapes_of_its_first_map(store, no_model, log_lines, frozen):
+    exec(EDITOR, names := {"__name__": "editor"})
+    assert recurgent.map(names["Editor"](frozen=frozen).slug, ["A B", "(C)"]) == ["a-b", "(c)"]
+    assert not any("new_shape_rows" in line for line in log_lines())
+
+
 def test_after_a_build_no_run_changes_the_record(store, monkeypatch, no_model):
     monkeypatch.syspath_prepend(Path.cwd())
     Path("released_editor.py").write_text(EDITOR)

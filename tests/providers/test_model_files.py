@@ -11,8 +11,9 @@ import numpy as np
 import pytest
 
 from fake_services import send, serving
-from recurgent_providers.model_files import FALLBACK, PREFERRED
+from recurgent_providers.model_files import CHOICES
 
+DEFAULT, QWEN, SMALLEST = CHOICES
 OBTAIN = """
 import json, sys
 import huggingface_hub
@@ -109,41 +110,67 @@ def tiny_checkpoint():
     return files | {"model.safetensors": len(header).to_bytes(8, "little") + header + weights}
 
 
-def test_the_preferred_model_is_taken_and_its_size_announced(hub):
-    hub.files[PREFERRED] = content = bytes(20_000_000)
+def test_the_first_model_that_is_served_is_taken_and_its_size_announced(hub):
+    hub.files[QWEN] = content = bytes(20_000_000)
     [found] = hub.obtain("local")
     assert hub.kept() == {found["file"]: content}
     assert "downloading Qwen/Qwen2.5-Coder-1.5B-Instruct-GGUF (0.02 GB)" in hub.said
-    assert not any(FALLBACK in path for path in hub.requests)
+    assert not any(SMALLEST in path for path in hub.requests)
 
 
-def test_the_fallback_is_converted_once_and_then_needs_no_network(hub):
+def test_the_last_choice_is_converted_once_and_then_needs_no_network(hub):
     hub.missing_status = 403
-    hub.files = {f"{FALLBACK}/{name}": content for name, content in tiny_checkpoint().items()}
+    hub.files = {f"{SMALLEST}/{name}": content for name, content in tiny_checkpoint().items()}
     [found] = hub.obtain("local")
-    assert f"taking {FALLBACK}" in hub.said
+    assert f"does not serve {DEFAULT}" in hub.said
     assert [*hub.kept()] == [found["file"]]
     [tensor] = gguf.GGUFReader(found["file"]).tensors
     assert tensor.name == "blk.0.attn_q.weight"
     rows = gguf.dequantize(tensor.data, tensor.tensor_type)[:, 0]
     assert rows.round().tolist() == [0, 2, 1, 3, 4, 6, 5, 7]
 
-    hub.files[PREFERRED] = CONTENT
+    hub.files[QWEN] = CONTENT
     hub.requests.clear()
     assert hub.obtain("local") == [found]
     assert (hub.requests, hub.said) == ([], "")
+
+
+def test_the_default_is_smollm3_converted_from_its_two_shards(hub):
+    files = tiny_checkpoint()
+    config = json.loads(files["config.json"]) | {"model_type": "smollm3", "vocab_size": 128256}
+    added = [{"id": 1, "content": "<think>", "special": False}]
+    added += [{"id": 2, "content": "<end>", "special": True}]
+    tokenizer = json.loads(files["tokenizer.json"]) | {"added_tokens": added}
+    weights = files["model.safetensors"]
+    files = {
+        "config.json": json.dumps(config).encode(),
+        "tokenizer.json": json.dumps(tokenizer).encode(),
+        "chat_template.jinja": b"{% generation %}{{ messages }}{% endgeneration %}",
+        "model-00001-of-00002.safetensors": weights,
+        "model-00002-of-00002.safetensors": weights.replace(b"layers.0", b"layers.1"),
+    }
+    hub.files = {f"{DEFAULT}/{name}": content for name, content in files.items()} | {QWEN: CONTENT}
+    [found] = hub.obtain("local")
+    assert [*hub.kept()] == [found["file"]]
+    reader = gguf.GGUFReader(found["file"])
+    assert [it.name for it in reader.tensors] == ["blk.0.attn_q.weight", "blk.1.attn_q.weight"]
+    said = {name: field.contents() for name, field in reader.fields.items()}
+    assert (said["general.architecture"], said["tokenizer.ggml.pre"]) == ("smollm3", "smaug-bpe")
+    assert said["tokenizer.ggml.tokens"] == ["a", "<think>", "<end>"]
+    assert said["tokenizer.ggml.token_type"] == [1, 4, 3]
+    assert said["tokenizer.chat_template"] == "{{ messages }}"
 
 
 def test_a_hub_that_is_down_does_not_decide_the_choice(hub):
     hub.missing_status = 503
     [failed] = hub.obtain("local")
     assert failed["retriable"]
-    assert not any(FALLBACK in path for path in hub.requests)
+    assert not any(SMALLEST in path for path in hub.requests)
 
 
 @pytest.mark.parametrize("states_length", [True, False])
 def test_an_interrupted_download_goes_on_where_it_stopped(hub, states_length):
-    hub.files[PREFERRED], hub.cuts, hub.states_length = CONTENT, [1000] * 5, states_length
+    hub.files[QWEN], hub.cuts, hub.states_length = CONTENT, [1000] * 5, states_length
     first, found = hub.obtain("local", "local")
     assert first == found if states_length else "Run again" in first["error"]
     assert hub.ranges == [None, *(f"bytes={n}000-" for n in range(1, 6))]
@@ -151,13 +178,13 @@ def test_an_interrupted_download_goes_on_where_it_stopped(hub, states_length):
 
 
 def test_a_hub_that_ignores_ranges_is_read_from_the_start(hub):
-    hub.files[PREFERRED], hub.cuts, hub.heeds_range = CONTENT, [1000], False
+    hub.files[QWEN], hub.cuts, hub.heeds_range = CONTENT, [1000], False
     [found] = hub.obtain("local")
     assert hub.kept() == {found["file"]: CONTENT}
 
 
 def test_a_damaged_download_is_thrown_away(hub):
-    hub.files[PREFERRED], hub.damaged = CONTENT, True
+    hub.files[QWEN], hub.damaged = CONTENT, True
     [failed] = hub.obtain("local")
     assert "arrived damaged" in failed["error"]
     assert hub.kept() == {}

@@ -91,6 +91,19 @@ def test_a_prefill_starts_the_reply_once_and_enough_ends_it():
     assert 0 < reply.output_tokens < 10 and reply.cut_at is None
 
 
+def test_samples_are_drawn_side_by_side_and_each_ends_by_itself():
+    request = request_for("Tell a story.", prefill="Once", sample=1, enough=lambda it: len(it) > 60)
+    replies = recurgent_providers.load("local").draw(request, 8)
+    assert len(replies) == 8 and len({reply.text for reply in replies}) > 1
+    assert all(reply.text.startswith("Once") and len(reply.text) < 90 for reply in replies)
+
+
+def test_llama_cpp_may_put_layers_on_any_gpu_that_it_has(monkeypatch, tmp_path):
+    monkeypatch.setattr("xllamacpp.Server", lambda params: params)
+    params = embedded.start_server(tmp_path / "model.gguf", "127.0.0.1", KEY)
+    assert params.n_gpu_layers == -1 and params.fit_params
+
+
 def test_the_embedded_model_is_held_to_a_schema():
     agent = Agent("guide", model=MODEL, max_attempts=1)
     assert isinstance(recurgent.ask(agent, "Is grass red or green?", Verdict), Verdict)

@@ -104,7 +104,7 @@ class Generation:
     def _has_failed_on_input(self) -> bool:
         """Whether a program that passes its examples has failed on this call."""
         if self._replacing:
-            return self._replacing.is_verified
+            return self._replacing.is_verified and not self._existing
         return any(each.passed for each in self._bound.call.failures)
 
     def choose(self, attempts: Iterable[Attempt]) -> Attempt:

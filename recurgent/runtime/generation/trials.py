@@ -93,8 +93,8 @@ def _run_batch(call: Call, first: BoundCall, program: Program, batch: list[Any])
         return [FAILED]
     items = Items(batch[: len(trees)], checked, trees, goes_on=True)
     (_, wrapped), failure = execution.perform(bound, program, items=items)
-    if failure and not wrapped and not isinstance(failure, RepairableError):
-        raise failure
+    if isinstance(failure, RepairableError) and not failure.error.headline:
+        raise failure  # The worker died.
     return [*(_accepted(bound, each) for each in wrapped), *[FAILED] * bool(failure)][: len(trees)]
 
 

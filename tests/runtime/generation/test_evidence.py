@@ -84,6 +84,19 @@ def test_a_repair_sees_what_a_tool_returned(scripted):
     assert "{'results': [{'title': 'canary'}]}" in after_a_failed_search(scripted)
 
 
+def test_the_repair_of_a_stored_program_sees_the_reply_that_it_failed_on(scripted):
+    def search(query):
+        return {"hits": 1} if query == "kiln" else {"error": "canary"}
+
+    code = "def find(self, query): return search(query){}"
+    agent, provider = scripted(code.format("['hits']"), code.format(".get('hits')"), tools=search)
+    agent.find("kiln")
+    with pytest.raises(ExecutionError):
+        agent.find("glaze")
+    assert agent.find("glaze") is None
+    assert "{'error': 'canary'}" in provider.requests[1].user_prompt
+
+
 def test_a_secret_that_a_program_took_apart_is_not_shown(scripted):
     code = "def sign(self, password):\n    parts = password.split('-')\n    return parts[5]"
     agent, provider = scripted(code, "def sign(self, password): return len(password)")
