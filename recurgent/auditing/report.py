@@ -3,14 +3,16 @@
 from __future__ import annotations
 
 import html
-from collections.abc import Callable
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field
 from typing import Any
 
 from ..notices import inert
 from ..signatures.previews import preview
 
-_WIDEST_ITEM = 40
+_WIDEST = 40
+_FIRST = "Check these first:"
+_UNCHECKED = "No program differs on these, but no example has their shape:"
 
 
 @dataclass(frozen=True)
@@ -37,6 +39,8 @@ class Report:
     questions: list[Question]
     #: How many different programs were compared.
     programs: int
+    #: An item of each common shape that has neither an example nor a suspect.
+    unchecked: list[Question] = field(default_factory=list)
     title: str = ""
     #: How many questions a review has had answered.
     answered: int = 0
@@ -61,39 +65,40 @@ class Report:
             "lack of a suspect means nothing."
         )
 
-    def _rows(self) -> list[tuple[str, str, str]]:
-        return [
-            (
-                str(each.index),
-                self.show_item(each.item),
-                "   ".join(choices(each, self.show_answer)),
-            )
-            for each in self.questions
-        ]
+    def _tables(self) -> Iterator[tuple[str, list[tuple[str, str, str]]]]:
+        """Each table's title, and its rows from the header on."""
+        for title, questions in (_FIRST, self.questions), (_UNCHECKED, self.unchecked):
+            rows = [
+                (str(each.index), self.show_item(each.item), _answers(each, self.show_answer))
+                for each in questions
+            ]
+            if rows:
+                yield title, [("index", "item", "answers (votes)"), *rows]
 
     def __repr__(self) -> str:
-        if not (rows := self._rows()):
-            return inert(self.summary())
-        rows.insert(0, ("index", "item", "answers (votes)"))
-        first, second = (max(len(row[at]) for row in rows) for at in (0, 1))
-        second = min(second, _WIDEST_ITEM)
-        table = [f"  {at:>{first}}  {item:<{second}}  {answers}" for at, item, answers in rows]
-        return inert("\n".join([self.summary(), "Check these first:", *table]))
+        lines = [self.summary()]
+        for title, rows in self._tables():
+            first, second = (min(max(len(row[at]) for row in rows), _WIDEST) for at in (0, 1))
+            lines += [title, *(f"  {at:>{first}}  {it:<{second}}  {rest}" for at, it, rest in rows)]
+        return inert("\n".join(lines))
 
     def _repr_html_(self) -> str:
-        def text(value: str) -> str:
+        def row(tag: str, cells: Iterable[str]) -> str:
+            inner = "".join(f'<{tag} style="text-align: left">{cell}</{tag}>' for cell in cells)
+            return f"<tr>{inner}</tr>"
+
+        def code(text: str) -> str:
             # A notebook would read two dollar signs as a formula, but not within <code>.
-            return f"<code>{html.escape(inert(value))}</code>"
+            return f"<code>{html.escape(inert(text))}</code>"
 
-        left = '<{0} style="text-align: left">{1}</{0}>'
-        head = "".join(left.format("th", it) for it in ("Index", "Item", "Answers (votes)"))
-        rows = ("".join(left.format("td", text(cell)) for cell in row) for row in self._rows())
-        body = "".join(f"<tr>{row}</tr>" for row in rows)
-        table = f"<p>Check these first:</p><table><tr>{head}</tr>{body}</table>" * bool(body)
-        return f"<p>{html.escape(inert(self.summary()))}</p>{table}"
+        page = f"<p>{html.escape(inert(self.summary()))}</p>"
+        for title, (header, *rows) in self._tables():
+            body = "".join(row("td", map(code, cells)) for cells in rows)
+            page += f"<p>{title}</p><table>{row('th', header)}{body}</table>"
+        return page
 
 
-def choices(question: Question, show: Callable[[Any], str]) -> list[str]:
+def _answers(question: Question, show: Callable[[Any], str]) -> str:
     pairs = zip(question.answers, question.votes, strict=True)
     failed = [f"fails ({question.failures})"] * bool(question.failures)
-    return [*(f"{show(answer)} ({votes})" for answer, votes in pairs), *failed]
+    return "   ".join([*(f"{show(answer)} ({votes})" for answer, votes in pairs), *failed])

@@ -35,10 +35,12 @@ class Rivals:
         self.title = f"{internals.label}.{method}"
         if internals.settings.frozen:
             raise FrozenError(f"{self.title} is frozen, so no programs can be written to compare.")
-        self._meter, self._data = Meter(internals.settings.budget), shapes.Data(items)
+        self._meter, self.data = Meter(internals.settings.budget), shapes.Data(items)
         #: The stored program, and all that passed the examples when they were written.
         self.stored: Rival | None = None
         self.passing: list[Rival] = []
+        #: The first argument of each of the method's examples.
+        self.examples: list[Any] = []
         self._written, self._item_name = 0, ""
         self._last_error: RecurgentError | None = None
 
@@ -47,7 +49,10 @@ class Rivals:
 
         def step(bound: BoundCall) -> str:
             self._item_name = masking.argument_names(bound.call, 1)[0]
+            taught = (each.example for each in bound.method_store.taught if each.example)
+            self.examples += shapes.first_arguments(bound, taught)
             if (stored := fit.find(bound)) and not stored.only_for:
+                self.examples += shapes.first_arguments(bound, stored.entry.examples)
                 self._written, self.stored = 1, self._run(bound, stored.program)
                 is_right = stored.is_verified or self._passes(bound, Attempt.of(stored.program))
                 self.passing += [self.stored] * bool(is_right)
@@ -125,7 +130,7 @@ class Rivals:
 
     def _step(self, step: Callable[[BoundCall], str], internals: AgentInternals) -> None:
         def answer(call: Call, *_: Any) -> str:
-            call.is_batch, call.data = True, self._data
+            call.is_batch, call.data = True, self.data
             with trials.without_effects(internals):
                 return step(self._bound(call))
 
@@ -139,7 +144,7 @@ class Rivals:
 
     def _bound(self, call: Call) -> BoundCall:
         """The call for an item of the commonest shape, since the first may be junk."""
-        return BoundCall(call, (self._data.usual_item,), {})
+        return BoundCall(call, (self.data.usual_item,), {})
 
     def _write(self, bound: BoundCall, count: int, until_one_passes: bool) -> None:
         numbers = range(self._written + 1, self._written + 1 + count)
@@ -174,6 +179,8 @@ class Rivals:
         if attempt.error and failed is not None:
             self._last_error = attempt.error
             failed.append(attempt)
+        if attempt.passed:
+            self.examples += shapes.first_arguments(bound, attempt.passed.calls)
         return not attempt.error
 
     def _add(self, bound: BoundCall, attempt: Attempt) -> None:

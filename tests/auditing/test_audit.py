@@ -84,6 +84,17 @@ def test_programs_that_fail_the_checks_or_the_examples_drop_out(log_lines):
     assert (log_lines()[-1]["model_calls"], len(log_lines()[-1]["failed_attempts"])) == (3, 3)
 
 
+def test_a_shape_that_no_example_backs_is_listed_even_if_all_programs_agree(clerk):
+    agent, _ = clerk(NAIVE, EUROPEAN)
+    recurgent.teach(agent.clean, ("1.50",), returns=1.5)
+    report = recurgent.audit(agent.clean, ["2.50", "(3.50)", "(4.50)", "1.000,50"], programs=2)
+    assert report.suspects == [3]
+    assert [(each.index, each.answers) for each in report.unchecked] == [(1, [3.5])]
+    assert str(report).endswith(
+        "their shape:\n  index  item      answers (votes)\n      1  '(3.50)'  3.5 (2)"
+    )
+
+
 def test_copies_of_one_program_are_not_different_programs(clerk):
     agent, _ = clerk(NAIVE, NAIVE + "  # again", NAIVE)
     assert "Fewer than two" in str(recurgent.audit(agent.clean, TEXTS, programs=3))

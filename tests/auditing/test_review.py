@@ -105,9 +105,20 @@ def test_a_bad_argument_costs_no_request(clerk, given):
 
 
 def test_without_a_function_the_person_is_asked(clerk, monkeypatch, capsys):
-    monkeypatch.setattr("builtins.input", lambda _: "b")
+    typed = iter("ba")
+    monkeypatch.setattr("builtins.input", lambda _: next(typed))
     assert recurgent.review(clerk(RIGHT)[0].clean, ["1", "(2.50)"], programs=2).results == [1, -2.5]
     assert "Item 1: '(2.50)'\n  a) 2.5  (1 program)\n  b) -2.5" in capsys.readouterr().out
+
+
+def test_a_person_is_also_shown_each_shape_on_which_all_programs_share_a_mistake(
+    clerk, monkeypatch
+):
+    typed = iter(["a", "-2.5"])
+    monkeypatch.setattr("builtins.input", lambda _: next(typed))
+    agent, _ = clerk(NAIVE.replace("text", "t"), RIGHT)
+    report = recurgent.review(agent.clean, ["1.5", "3.5", "(2.50)"], programs=2)
+    assert (report.results, report.unchecked) == ([1.5, 3.5, -2.5], [])
 
 
 def run_review(typed, *replies, arguments=("cleaning:clean", "sales.csv", "--column", "amount")):

@@ -1,0 +1,115 @@
+"""One audit: its items, the programs that have run on them, and what to ask or report."""
+
+from __future__ import annotations
+
+import functools
+import itertools
+from collections.abc import Iterable, Sequence
+from typing import Any
+
+from ..batch.columns import Column
+from ..batch.mapping import refuses_none
+from ..errors import Refused, UsageError
+from ..programs.shapes import FREE, WHOLE, common_among, shape_of
+from ..runtime.functions.operations import method_of, teach
+from ..runtime.generation.trials import FAILED
+from ..sandbox.shared.objects import ATOMS, copy_of
+from .asking import SKIP, Person
+from .comparison import Comparison, Rival
+from .report import Question, Report
+from .rivals import Rivals
+
+ITEM_LIMIT = 5_000_000
+_QUESTIONS_REPORTED = 5
+
+
+class Audit:
+    """The items of one audit or review, and the programs that have run on them."""
+
+    def __init__(self, method: Any, items: Iterable[Any], programs: int, function: str) -> None:
+        internals, name = method_of(method, function)
+        self._method, declared = method, internals.declaration.methods.get(name)
+        if declared and declared.is_judge:
+            raise UsageError(f"{name} is a judge and has no program, so there is none to compare.")
+        self._contract = internals.contract(name)
+        column = Column.of(items, skips_blanks=False)
+        given = _listed(items if column is None else column, function)
+        skips_blanks = column is not None and refuses_none(declared)
+        #: Where each of `items` stands among those that were given.
+        self._places = [at for at, it in enumerate(given) if it is not None or not skips_blanks]
+        self._total, self.items = len(given), [given[at] for at in self._places]
+        self.rivals = Rivals(internals, name, self.items)
+        if self.items:
+            self.rivals.start(programs)
+
+    def next_question(
+        self, fitting: list[Rival], asked: list[int], with_unchecked: bool
+    ) -> tuple[int, Question] | None:
+        """The best item to ask about, if any is still in doubt."""
+        # A last program may be right only about what was asked. Those that it has beaten still
+        # mark the other kinds of item on which it had a rival.
+        for rivals in fitting, self.rivals.passing if len(fitting) == 1 else ():
+            comparison = Comparison([*dict.fromkeys([*fitting, *rivals])], self.items)
+            for at in comparison.questions(1, asked):
+                return at, self._question(comparison, at)
+        comparison = Comparison(fitting, self.items)
+        for at in self._unchecked(comparison, asked) if with_unchecked else ():
+            return at, self._question(comparison, at)
+        return None
+
+    def _unchecked(self, comparison: Comparison, asked: list[int]) -> list[int]:
+        """An item of each common shape of text that has no example, no answer and no suspect."""
+        survey = self.rivals.data.texts
+        seen = [*self.rivals.examples, *(self.items[at] for at in (*asked, *comparison.suspects()))]
+        counts = survey.text_shapes(WHOLE)
+        left = common_among(counts) - {FREE, *map(shape_of, seen)}
+        commonest = sorted(left, key=lambda shape: (-counts[shape], shape))[:_QUESTIONS_REPORTED]
+        return [min(survey.columns[WHOLE][shape].items) for shape in commonest]
+
+    def put(self, question: Question, answer: Any) -> Any:
+        """Ask, and teach the answer."""
+
+        def taught(value: Any) -> Any:
+            teach(self._method, (question.item,), returns=value)
+            return self._contract.check(value)
+
+        if not isinstance(answer, Person):
+            try:
+                value = answer(question)
+            except Refused:
+                return SKIP
+            return taught(value)
+        annotation = self._contract.returns and self._contract.returns.spec
+        return answer.ask(question, self.rivals.shown(), annotation, taught)
+
+    def report(self, compared: list[Rival], asked: Sequence[int] = (), answered: int = 0) -> Report:
+        results, stored = [None] * self._total, self.rivals.stored
+        made = functools.partial(Report, title=self.rivals.title, answered=answered)
+        if stored is None:
+            return made(results, [], [], 0)
+        for at, result in zip(self._places, stored.results, strict=True):
+            results[at] = None if result is FAILED else result
+        comparison = Comparison([*dict.fromkeys([stored, *compared])], self.items)
+        best = comparison.questions(_QUESTIONS_REPORTED, [*asked])
+        questions = [self._question(comparison, at) for at in best]
+        suspects = [self._places[at] for at in comparison.suspects()]
+        unchecked = [self._question(comparison, at) for at in self._unchecked(comparison, [*asked])]
+        show_item, show_answer = self.rivals.shown()
+        made = functools.partial(made, show_item=show_item, show_answer=show_answer)
+        return made(results, suspects, questions, len(comparison.rivals), unchecked)
+
+    def _question(self, comparison: Comparison, at: int) -> Question:
+        self.rivals.note_secrets(self.items[at])
+        return comparison.question(at, self._places[at])
+
+
+def _listed(items: Any, function: str) -> list[Any]:
+    if not isinstance(items, Iterable) or isinstance(items, str):
+        raise UsageError(f"{function}() takes an iterable of items, not {type(items).__name__}.")
+    # A generator may yield one object again and again.
+    is_lazy = iter(items) is items
+    first = itertools.islice(items, ITEM_LIMIT + 1)
+    found = [copy_of(it, {}) if is_lazy and type(it) not in ATOMS else it for it in first]
+    if len(found) > ITEM_LIMIT:
+        raise UsageError(f"{function}() takes up to {ITEM_LIMIT:,} items. Give it a part of them.")
+    return found
