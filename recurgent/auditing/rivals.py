@@ -83,20 +83,23 @@ class Rivals:
 
         def step(bound: BoundCall) -> str:
             writing_lock(bound.method_store).take(bound.call)
-            old, generation = fit.find(bound), Generation(bound)
+            old = fit.find(bound)
             if old and old.program.is_like(rival.program):
                 bound.method_store.confirm(old, Confirmed(shapes=shapes.confirmed(bound)))
                 return "review: the program was kept"
+            why = "lost to another in a review."
+            existing = fit.Misfit(old, fit.Reason.SHAPES, why) if old else fit.nearest(bound)
+            generation = Generation(bound, existing=None if old else existing)
             bound.call.attempt = attempt = generation.verify(Attempt.of(rival.program, 1))
             if attempt.error:
                 raise attempt.error
-            why = "lost to another in a review."
-            existing = fit.Misfit(old, fit.Reason.SHAPES, why) if old else None
-            if not (new := storing.store(bound, attempt._replace(replaces=old), existing)):
+            attempt = attempt._replace(replaces=old or attempt.replaces)
+            if not (new := storing.store(bound, attempt, existing)):
                 raise ContractViolationError(
                     f"The best program for {self.title} quotes a secret, so it is not stored."
                 )
-            bound.method_store.drop_calls(new.entry.slot)
+            if old:
+                bound.method_store.drop_calls(new.entry.slot)
             return "the program with most votes was stored"
 
         self._step(step, self._internals)

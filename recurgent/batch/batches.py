@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import contextlib
-import copy
 import itertools
 from collections.abc import Callable, Iterable
 from typing import Any, NamedTuple
@@ -12,14 +11,13 @@ from ..errors import ExecutionError, RecurgentError, UsageError
 from ..notices import Progress
 from ..programs.method_store import StoredProgram
 from ..programs.recorded_calls import CALLS_KEPT
-from ..programs.shapes import shapes_in
 from ..runtime import dispatch, execution, fit, repairs, storing
 from ..runtime.agent import Outcome, failed
 from ..runtime.attempts import RepairableError
 from ..runtime.bound_call import BoundBatch, BoundCall
 from ..runtime.call import Call, current
 from ..runtime.execution import Results
-from ..runtime.fit.futile_repairs import IN_VAIN, MOST_TRIES
+from ..runtime.fit import futile_repairs
 from ..runtime.fit.shapes import Data
 from ..runtime.internals import AgentInternals
 from ..runtime.llm.spending import Meter
@@ -30,8 +28,8 @@ from ..sandbox.shared.objects import ATOMS
 from ..sandbox.shared.wire import Tree, WireError
 from ..signatures.previews import preview
 from ..signatures.validation import Mismatch
-from . import new_shapes
 from .columns import Column
+from .new_shapes import NewShapes
 
 FIRST_BATCH, LARGEST_BATCH = 256, 8192
 
@@ -59,6 +57,7 @@ class Batches:
         #: How many items the next batch may have.
         self.size = FIRST_BATCH
         self._data: Data | None = None
+        self._new_shapes = NewShapes(internals, method, self._meter)
         #: How many items of a new shape the next line of the log has to count.
         self._new_shape_rows = 0
         #: For the shapes of the items for which no first program came about, the errors.
@@ -67,12 +66,7 @@ class Batches:
     def look_at(self, items: Iterable[Any]) -> None:
         """Note the items that are about to run, so that any prompt shows samples of them."""
         self._data = Data(items)
-        try:
-            unseen = new_shapes.settle(self._internals, self._method, self._data, self._meter)
-        except RecurgentError as error:
-            error.index, error.results = len(results := self.results_in_place()), results
-            raise
-        self._new_shape_rows += unseen
+        self._new_shape_rows += self._new_shapes.settle(self._data)
 
     def results_in_place(self) -> list[Any]:
         """The results so far, with one for each missing value of a column."""
@@ -97,21 +91,12 @@ class Batches:
             self._give_up(item, error)
 
     def _answer_alone(self, call: Call, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
-        """While a tolerant `map` has no program, only a few shapes of item may have one written."""
+        if error := self._new_shapes.error_for(args[0]):
+            raise error
         if not self._tolerant:
             return dispatch.answer_call(call, args, kwargs)
-        shape, errors = repr(shapes_in(args[0])), self._unwritten
-        is_futile = shape in errors
-        if len(errors) >= MOST_TRIES and self._data and not is_futile:
-            is_futile = shape != repr(shapes_in(self._data.usual_item))
-        if is_futile and not BoundCall(call, args, kwargs).method_store.programs():
-            raise copy.copy(errors.get(shape) or [*errors.values()][-1])
-        try:
+        with futile_repairs.first_tries_limited(call, args[0], self._unwritten):
             return dispatch.answer_call(call, args, kwargs)
-        except IN_VAIN as error:
-            if call.failures and not BoundCall(call, args, kwargs).method_store.programs():
-                errors[shape] = error
-            raise
 
     def _run_batch(self, batch: list[Any]) -> int:
         """Answer some of the batch, at least one item, and say how many."""
@@ -183,6 +168,8 @@ class Batches:
         return len(values) + 1
 
     def _plan(self, batch: list[Any]) -> Plan | None:
+        if not (batch := self._new_shapes.answerable(batch)):
+            return None
         internals, declared = self._internals, self._internals.declaration.methods.get(self._method)
 
         def find(call: Call) -> tuple[BoundCall, StoredProgram | None]:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import csv
 import itertools
 import threading
 from collections import deque
@@ -15,6 +16,12 @@ from ..sandbox.shared.sizes import BATCH_BYTES, pieces, size_of
 
 # Drawing from these runs none of the caller's code.
 _COLLECTIONS = (list, tuple, range, str, bytes, set, frozenset, dict, deque)
+_OBLIVIOUS: tuple[type, ...] = (
+    csv.DictReader,
+    type(csv.reader([])),
+    type(iter([])),
+    type(iter(())),
+)
 
 
 class Unshared:
@@ -105,7 +112,9 @@ class _LazyItems:
         #: The copies of the mutable items among them, by index.
         self._copies: dict[int, Any] = {}
         self._failure: Exception | None = None
-        self._has_tried_mutable = not consumer.may_change_items
+        # These iterators never look at an item again, so a program's changes to it can wait.
+        is_oblivious = type(items) in _OBLIVIOUS
+        self._has_tried_mutable = is_oblivious or not consumer.may_change_items
 
     def run(self) -> Exception | None:
         has_more, error = True, None

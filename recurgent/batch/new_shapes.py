@@ -2,9 +2,12 @@
 
 from __future__ import annotations
 
+import contextlib
+import copy
+import itertools
 from typing import Any
 
-from ..errors import BudgetExceededError, ProviderError, UsageError
+from ..errors import BudgetExceededError, ProviderError, RecurgentError
 from ..notices import notice_once
 from ..programs.method_store import StoredProgram
 from ..programs.records import Confirmed
@@ -21,45 +24,65 @@ from ..runtime.llm import models
 from ..runtime.llm.spending import Meter
 
 
-def settle(internals: AgentInternals, method: str, data: Data, meter: Meter) -> int:
-    """Have the program kept or amended where that is due. Gives how many items stay unseen."""
-    if not any(data.texts.columns.values()):
-        return 0
-    item = data.usual_item
+class NewShapes:
+    """Sees to the new shapes of one `map`."""
 
-    def look(call: Call) -> Unseen | None:
-        call.data = data  # A program of format 1 counts as confirmed for its whole first `map`.
-        stored = fit.find(bound := BoundCall(call, (item,), {}))
-        has_shapes = stored and stored.entry.current.confirmed and not stored.only_for
-        return Unseen(bound, stored, data) if stored and has_shapes else None
+    def __init__(self, internals: AgentInternals, method: str, meter: Meter) -> None:
+        self._internals, self._method, self._meter = internals, method, meter
+        self._unseen: Unseen | None = None
+        #: Why the program could not be amended, and why no model could be asked, if so.
+        self._error: RecurgentError | None = None
+        self._obstacle = "no model may see them"
+        self._may_ask = bool(internals.settings.samples and not internals.settings.frozen)
 
-    def answer(call: Call, *_: Any) -> str:
-        call.is_batch, call.data = True, data
-        return _reconsider(BoundCall(call, (item,), {}), data)
+    def settle(self, data: Data) -> int:
+        """Have the program kept or amended if need be. Gives how many items it answers blind."""
 
-    try:
-        unseen = Call(internals, method).run(look)
-    except UsageError:
-        return 0  # The item's own call will say what is wrong.
-    why = "no model may see them"
-    if (
-        unseen
-        and unseen.are_common
-        and internals.settings.samples
-        and not internals.settings.frozen
-    ):
-        try:
-            dispatch.invoke(internals, method, (), {}, meter, answer)
-        except (ProviderError, BudgetExceededError) as error:
-            why = f"no model could be asked ({error})"
-        unseen = Call(internals, method).run(look)
-    rows = unseen.rows() if unseen else 0
-    if unseen and unseen.are_common:
-        notice_once(
-            f"{internals.label}.{method} gets items of shapes that it was not written for, and "
-            f"{why}. The log counts them as `new_shape_rows`"
-        )
-    return rows
+        def answer(call: Call, *_: Any) -> str:
+            call.is_batch, call.data = True, data
+            return _reconsider(BoundCall(call, (data.usual_item,), {}), data)
+
+        unseen = self._look(data)
+        if unseen and unseen.are_common and self._may_ask:
+            try:
+                dispatch.invoke(self._internals, self._method, (), {}, self._meter, answer)
+            except (ProviderError, BudgetExceededError) as error:
+                self._may_ask, self._obstacle = False, f"no model could be asked ({error})"
+            except RecurgentError as error:
+                self._may_ask, self._error = False, error
+            unseen = self._look(data)
+        self._unseen = unseen
+        if self._error or not unseen:
+            return 0
+        if unseen.are_common:
+            notice_once(
+                f"{self._internals.label}.{self._method} gets items of shapes that it was not "
+                f"written for, and {self._obstacle}. The log counts them as `new_shape_rows`"
+            )
+        return unseen.rows()
+
+    def error_for(self, item: Any) -> RecurgentError | None:
+        """A model has found the program wanting, so it answers only the shapes that it knows."""
+        is_held_back = self._error and self._unseen and self._unseen.are_in(item)
+        return copy.copy(self._error) if is_held_back else None
+
+    def answerable(self, items: list[Any]) -> list[Any]:
+        """The items before the first that has such an error."""
+        if not self._error:
+            return items
+        return [*itertools.takewhile(lambda item: not self.error_for(item), items)]
+
+    def _look(self, data: Data) -> Unseen | None:
+        def look(call: Call) -> Unseen | None:
+            call.data = data  # A program of format 1 counts as confirmed for its whole first `map`.
+            stored = fit.find(bound := BoundCall(call, (data.usual_item,), {}))
+            has_shapes = stored and stored.entry.current.confirmed and not stored.only_for
+            return Unseen(bound, stored, data) if stored and has_shapes else None
+
+        with contextlib.suppress(RecurgentError):  # The item's own call will say what is wrong.
+            if any(data.texts.columns.values()):
+                return Call(self._internals, self._method).run(look)
+        return None
 
 
 def _reconsider(bound: BoundCall, data: Data) -> str:

@@ -23,7 +23,7 @@ from .internals import AgentInternals
 from .llm import judging
 from .transaction import ABSENT
 from .values import journal, libraries
-from .values.arguments import Arguments, Items
+from .values.arguments import Arguments, Items, is_one_flat
 from .values.host_table import HostTable
 from .values.large_entries import LargeEntry, is_large
 from .values.recent_calls import Entry
@@ -90,7 +90,7 @@ class WorkerRequests(Host):
         passed = [*args, *kwargs.values(), *(trees or ())] if kwargs or trees else args
         if ATOMS.issuperset(map(type, passed)):
             pass
-        elif not items and _is_one_flat(passed):
+        elif not items and is_one_flat(passed):
             self._has_flat_argument = True  # No object can occur twice, so the rest can wait.
         else:
             self.arguments = Arguments(self._bound, items, self.table)
@@ -398,11 +398,3 @@ class WorkerRequests(Host):
         "http": _http,
         "recent_calls": _recent_calls,
     }
-
-
-def _is_one_flat(trees: list[Tree]) -> bool:
-    """Whether all are atoms but for one list or plain dict, which holds only atoms."""
-    compound, *others = [tree for tree in trees if type(tree) not in ATOMS]
-    if others or (type(compound) is dict and "$" in compound):
-        return False
-    return ATOMS.issuperset(map(type, compound if type(compound) is list else compound.values()))

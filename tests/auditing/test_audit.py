@@ -95,6 +95,21 @@ def test_a_shape_that_no_example_backs_is_listed_even_if_all_programs_agree(cler
     )
 
 
+def test_a_changed_declaration_gets_its_program_in_the_same_file():
+    def declared(docstring, *replies):
+        def clean(*texts: str) -> float: ...
+
+        clean.__doc__ = docstring
+        return recurgent.function(
+            provider=ScriptedProvider(replies), store=Path("programs").resolve()
+        )(clean)
+
+    declared("The amount.", PLAIN)("1")
+    report = recurgent.audit(declared("The signed amount.", RIGHT, RIGHT), ["(2)", "3"], programs=2)
+    assert report.results == [-2, 3]
+    assert [file.name for file in Path("programs").rglob("*.py")] == ["clean.py"]
+
+
 def test_copies_of_one_program_are_not_different_programs(clerk):
     agent, _ = clerk(NAIVE, NAIVE + "  # again", NAIVE)
     assert "Fewer than two" in str(recurgent.audit(agent.clean, TEXTS, programs=3))

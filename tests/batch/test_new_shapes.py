@@ -71,7 +71,19 @@ def test_an_amendment_that_breaks_the_known_shapes_is_an_error(clerk):
     agent, _ = clerk("def clean(self, text): return -len(text)", max_attempts=1)
     with pytest.raises(ContractViolationError, match="earlier call") as raised:
         recurgent.map(agent.clean, MIXED)
-    assert (raised.value.index, raised.value.results) == (0, [])
+    first = odd_places(MIXED)[0]
+    assert (raised.value.index, raised.value.results) == (first, VALUES[:first])
+
+
+@pytest.mark.parametrize("kind", [list, iter])
+@pytest.mark.parametrize("is_parallel", [False, True])
+def test_a_tolerant_map_then_fails_only_the_items_of_the_new_shapes(clerk, kind, is_parallel):
+    agent, provider = clerk({"clean": "def clean(self, text): return -len(text)"}, tolerant=True)
+    with ThreadPoolExecutor(2) as executor:
+        outcomes = recurgent.map(agent.clean, kind(MIXED[:600]), executor if is_parallel else None)
+    failed = [at for at, each in enumerate(outcomes) if each.error_type == "contract_violation"]
+    assert failed == odd_places(MIXED[:600]) and len(provider.requests) == 3
+    assert all(it.value in (None, value) for it, value in zip(outcomes, VALUES, strict=False))
 
 
 def test_other_values_rare_shapes_and_taught_shapes_cause_no_request(clerk, log_lines):

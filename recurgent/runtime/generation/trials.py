@@ -83,7 +83,12 @@ def results(
 def _run_batch(call: Call, first: BoundCall, program: Program, batch: list[Any]) -> list[Any]:
     """The results of the first few items, at least one."""
     bound, declared = BoundBatch(call, first.given[0][0]), first.contract.declared
-    check = declared and declared.expectations.get(next(iter(declared.signature.parameters)))
+    check = None
+    if (
+        declared
+        and (own := next(iter(declared.signature.parameters.values()))).kind < own.VAR_POSITIONAL
+    ):
+        check = declared.expectations.get(own.name)
     checked, trees = [], []
     with contextlib.suppress(Mismatch, WireError):
         for item in batch:

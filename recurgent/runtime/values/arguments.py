@@ -203,3 +203,11 @@ class Arguments:
             self._bound.call.write(internals, {key: with_copies(v) for key, v in values.items()})
         for key in dropped:
             fill(*journal[key])
+
+
+def is_one_flat(trees: list[Tree]) -> bool:
+    """Whether all are atoms but for one list or plain dict, which holds only atoms."""
+    compound, *others = [tree for tree in trees if type(tree) not in ATOMS]
+    if others or (type(compound) is dict and "$" in compound):
+        return False
+    return ATOMS.issuperset(map(type, compound if type(compound) is list else compound.values()))

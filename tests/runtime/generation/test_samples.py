@@ -1,6 +1,7 @@
 """What the prompt for a program shows of the data."""
 
 import contextlib
+import csv
 import json
 import re
 import sqlite3
@@ -53,6 +54,13 @@ def test_any_items_of_a_map_are_sampled(scripted, kind):
     assert len(recurgent.map(agent.clean, kind(TEXTS))) == len(TEXTS)
     [request] = provider.requests
     assert re.search(r"'\(\d", request.user_prompt) and re.search(r",\d\d'", request.user_prompt)
+
+
+def test_the_rows_of_a_csv_reader_are_sampled_and_masked(scripted):
+    agent, provider = scripted("def size(self, row): return len(row)")
+    recurgent.map(agent.size, csv.DictReader(pd.DataFrame(ROWS).to_csv().splitlines()))
+    [request] = provider.requests
+    assert re.search(r"'\(\d", request.user_prompt) and "admin" not in request.user_prompt
 
 
 def test_an_iterator_is_sampled_from_its_first_batch():
