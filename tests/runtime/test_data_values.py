@@ -195,7 +195,7 @@ def test_the_prompt_and_the_log_are_bounded_and_masked(scripted, home, log_lines
     prompt = provider.requests[0].user_prompt
     assert "shape=(50000, 2)" in prompt
     assert "'n': int64, [1, 2, 3," in prompt
-    assert "'name (the index)': str" in prompt
+    assert "'index:name': str" in prompt
     assert len(prompt) < 2000
     assert log_lines()[0]["args"][0].startswith("pd.DataFrame(shape=(50000, 2)")
     assert SECRET not in everything_written(home, provider)

@@ -131,10 +131,11 @@ class Generation:
         for number in range(1, count + 1):
             if number == 1 and candidates > 1 and not self._bound.method_store.programs():
                 tried = [*itertools.chain(*self.independent(range(1, candidates + 1)))]
-            else:
-                sample = self._failures_before + number - 1
-                width = min(models.draws_at_once(internals), _DRAWN_TOGETHER) if sample else 1
+            elif sample := self._failures_before + number - 1:
+                width = min(models.draws_at_once(internals), _DRAWN_TOGETHER)
                 tried = self._propose(number, sample, width)
+            else:
+                tried = [self.propose(number)]  # The likeliest reply is the same each time.
             yield from self._verified(tried)
 
     def _verified(self, attempts: list[Attempt]) -> Iterable[Attempt]:

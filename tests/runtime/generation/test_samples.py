@@ -122,6 +122,10 @@ def test_samples_are_masked_and_bounded():
     assert len(prompt_for(pd.DataFrame([["y" * 5000] * 300] * 30))) < 15_000
 
 
+def test_an_index_with_the_name_of_a_secret_is_masked():
+    assert "admin" not in prompt_for(pd.DataFrame(ROWS).set_index("password"))
+
+
 def test_a_private_key_within_a_long_text_is_masked_in_every_line():
     body = "\n".join("QUJD" * 16 for _ in range(20))
     key = f"-----BEGIN RSA PRIVATE KEY-----\n{body}\n-----END RSA PRIVATE KEY-----"
@@ -150,7 +154,12 @@ def test_any_markup_gives_a_prompt_of_bounded_size(parts):
 
 @pytest.mark.parametrize(
     ("separator", "encoding", "title"),
-    [(",", "utf-8", ""), (";", "cp1252", "Café sales;;\n\n"), ("\t", "utf-16", "")],
+    [
+        (",", "utf-8", ""),
+        (",", "utf-8-sig", ""),
+        (";", "cp1252", "Café sales;;\n\n"),
+        ("\t", "utf-16", ""),
+    ],
 )
 def test_a_granted_csv_file_shows_its_columns_and_a_few_rows(separator, encoding, title):
     table = pd.DataFrame(ROWS).to_csv(index=False, sep=separator)

@@ -80,14 +80,12 @@ class DataView:
 
     def of_failure(self, places: list[Place]) -> str:
         """The values that a program had in hand when it failed."""
+        if not places:
+            return ""
         for place in places:
             learn(self._redact, place.value, place.name)
         lines = [f"{place.path} = {self.value(place.value, place.name, 600)}" for place in places]
-        return (
-            self._joined([["When it failed:", *lines], *self._sections(places, self._room)])
-            if lines
-            else ""
-        )
+        return self._joined([["When it failed:", *lines], *self._sections(places, self._room)])
 
     def _joined(self, sections: list[list[str]]) -> str:
         return cut("\n".join("\n  ".join(lines) for lines in sections if lines), self._room)
@@ -197,9 +195,8 @@ class DataView:
             if index:  # A label such as "password" makes its value a secret.
                 learn(self._redact, dict(zip(map(str, index.head(len(rows))), rows, strict=True)))
             return self._items(f"{path} has {len(value):,} items", name, rows, Survey(rows))
-        columns = (
-            [index._replace(label=f"{index.label} (the index)"), *columns] if index else columns
-        )
+        if index:  # Its own label comes last, since the end of a name tells of a secret.
+            columns = [index._replace(label=f"index:{index.label}"), *columns]
         kinds = {column.label: column.dtype for column in columns}
         shown = columns[:_COLUMNS_SHOWN] if self._samples else []
         cells = zip(*(each.head(_CELLS_SURVEYED // len(shown)) for each in shown), strict=True)
@@ -214,9 +211,7 @@ class DataView:
             text = text.decode(encoding, "replace")
             if "\0" in text:
                 return [f"{title} It is not text."]
-            encoding = (
-                "utf-8-sig" if text.startswith("\ufeff") and encoding == "utf-8" else encoding
-            )
+            encoding += "-sig" * (text.startswith("\ufeff") and encoding == "utf-8")
             title, text = f"{title} Its encoding is {encoding}.", text.removeprefix("\ufeff")
         if found := texts.as_json(text):
             later.append(Place(f"(the {found[0]} in {path})", "", found[1]))
