@@ -46,16 +46,16 @@ class Audit:
         self, fitting: list[Rival], asked: list[int], with_unchecked: bool
     ) -> tuple[int, Question] | None:
         """The best item to ask about, if any is still in doubt."""
-        # A last program may be right only about what was asked. Those that it has beaten still
-        # mark the other kinds of item on which it had a rival.
-        for rivals in fitting, self.rivals.passing if len(fitting) == 1 else ():
-            comparison = Comparison([*dict.fromkeys([*fitting, *rivals])], self.items)
-            for at in comparison.questions(1, asked):
-                return at, self._question(comparison, at)
-        comparison = Comparison(fitting, self.items)
-        for at in self._unchecked(comparison, asked) if with_unchecked else ():
-            return at, self._question(comparison, at)
-        return None
+        comparison = own = Comparison(fitting, self.items)
+        best = own.questions(1, asked)
+        if not best and len(fitting) == 1:
+            # A last program may be right only about what was asked. Those that it has beaten
+            # still mark the other kinds of item on which it had a rival.
+            comparison = Comparison([*dict.fromkeys([*fitting, *self.rivals.passing])], self.items)
+            best = comparison.questions(1, asked)
+        if not best and with_unchecked:
+            comparison, best = own, self._unchecked(own, asked)
+        return (best[0], self._question(comparison, best[0])) if best else None
 
     def _unchecked(self, comparison: Comparison, asked: list[int]) -> list[int]:
         """An item of each common shape of text that has no example, no answer and no suspect."""

@@ -9,7 +9,6 @@ from typing import Any
 
 from ..programs.program import Program
 from ..programs.shapes import shape_of
-from ..runtime.generation.trials import FAILED
 from ..runtime.generation.voting import Split, is_same, split_of, support
 from .report import Question
 
@@ -93,5 +92,4 @@ class Comparison:
 
 
 def fits(rival: Rival, answers: dict[int, Any]) -> bool:
-    given = ((rival.results[at], value) for at, value in answers.items())
-    return all(result is not FAILED and is_same(value, result) for result, value in given)
+    return all(is_same(value, rival.results[at]) for at, value in answers.items())

@@ -49,8 +49,7 @@ class Rivals:
 
         def step(bound: BoundCall) -> str:
             self._item_name = masking.argument_names(bound.call, 1)[0]
-            taught = (each.example for each in bound.method_store.taught if each.example)
-            self.examples += shapes.first_arguments(bound, taught)
+            self.examples += shapes.taught_arguments(bound)
             if (stored := fit.find(bound)) and not stored.only_for:
                 self.examples += shapes.first_arguments(bound, stored.entry.examples)
                 self._written, self.stored = 1, self._run(bound, stored.program)

@@ -185,8 +185,7 @@ class Batches:
         if "recent_calls" in stored.program.code:
             return None  # Each item must see the calls of those before it.
         check = None
-        if declared:
-            first = next(iter(declared.signature.parameters.values()))
+        if declared and (first := declared.first_parameter):
             if first.kind is first.VAR_POSITIONAL:
                 return None
             check = declared.expectations.get(first.name)
@@ -212,11 +211,8 @@ class Batches:
 
     def _invoke(self, argument: Any, answer: dispatch.Answer) -> Any:
         def answer_and_note(call: Call, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
-            call.data, call.new_shape_rows, self._new_shape_rows = (
-                self._data,
-                self._new_shape_rows,
-                0,
-            )
+            call.data, call.new_shape_rows = self._data, self._new_shape_rows
+            self._new_shape_rows = 0
             value = answer(call, args, kwargs)
             self.changes_items |= bool(call.transaction.argument_changes)
             return value

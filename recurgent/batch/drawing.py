@@ -16,6 +16,7 @@ from ..sandbox.shared.sizes import BATCH_BYTES, pieces, size_of
 
 # Drawing from these runs none of the caller's code.
 _COLLECTIONS = (list, tuple, range, str, bytes, set, frozenset, dict, deque)
+# These iterators never look at an item again, so a program's changes to it can wait.
 _OBLIVIOUS: tuple[type, ...] = (
     csv.DictReader,
     type(csv.reader([])),
@@ -112,7 +113,6 @@ class _LazyItems:
         #: The copies of the mutable items among them, by index.
         self._copies: dict[int, Any] = {}
         self._failure: Exception | None = None
-        # These iterators never look at an item again, so a program's changes to it can wait.
         is_oblivious = type(items) in _OBLIVIOUS
         self._has_tried_mutable = is_oblivious or not consumer.may_change_items
 

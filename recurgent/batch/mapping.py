@@ -102,7 +102,7 @@ def map(method: _Any, items: Any, executor: Any = None) -> Any:
 
 def refuses_none(declared: Declared | None) -> bool:
     """Whether the first parameter's annotation is for values that are there."""
-    if declared and (first := next(iter(declared.signature.parameters.values()), None)):
+    if declared and (first := declared.first_parameter):
         blank = (None,) if first.kind is first.VAR_POSITIONAL else None
         return not _takes_none(declared.expectations.get(first.name), blank)
     return False

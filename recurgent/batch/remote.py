@@ -2,14 +2,13 @@
 
 from __future__ import annotations
 
-import time
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 
-from ..errors import ProgramTimeoutError, RecurgentError
+from ..errors import RecurgentError
 from ..programs.program import Program, undefined_names
 from ..sandbox.backends.base import Profile
-from ..sandbox.host import Host
+from ..sandbox.host import BareHost
 from ..sandbox.session import Session, WorkerLost
 from ..sandbox.shared.messages import Failure, Job, Report, Source
 from ..sandbox.shared.wire import Tree
@@ -44,7 +43,7 @@ def run(profile: Profile, timeout: float, source: Source, job: Job) -> BatchResu
     batch, items = BatchResult(), job.items or []
     size = len(items)
     while batch.failure is None and (done := len(batch.results)) < len(items):
-        host = _ExecutorHost(profile, timeout)
+        host = BareHost(profile, timeout)
         try:
             report = Session(host).run(source, job._replace(items=items[done:][:size]))
         except (RecurgentError, WorkerLost) as error:
@@ -61,22 +60,3 @@ def run(profile: Profile, timeout: float, source: Source, job: Job) -> BatchResu
         if of_objects and None in report.results:
             return BatchResult(last_effect=batch.last_effect, changes_items=True)
     return batch
-
-
-@dataclass
-class _ExecutorHost(Host):
-    """A host with no agent behind it, which has only the grants and the time limit."""
-
-    profile: Profile
-    timeout: float
-    has_effects: bool = False
-
-    def begin(self) -> None:
-        self._deadline = time.monotonic() + self.timeout
-
-    def check(self) -> None:
-        if time.monotonic() > self._deadline:
-            raise ProgramTimeoutError(f"It was stopped after {self.timeout:g} seconds.")
-
-    def note_outside(self, effect: bool = False) -> None:
-        self.has_effects |= effect

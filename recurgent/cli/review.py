@@ -43,7 +43,7 @@ def review(
     if not (method := method or agent._declaration.function):
         raise UsageError(f"Name the method of {target} with --method.")
     declared = agent._declaration.methods.get(method)
-    first = declared and next(iter(declared.signature.parameters.values()), None)
+    first = declared and declared.first_parameter
     # A cell stays text unless the method declares that it takes something else.
     takes_text = not first or first.annotation in (first.empty, str, str | None, Any)
     items = [

@@ -14,7 +14,7 @@ from typing import Any
 
 from ..sandbox.shared.data_trees import is_data
 from ..sandbox.shared.wire import Tree
-from .program import digest
+from .program import short_digest
 
 Kinds = dict[str, set[str]]
 
@@ -136,7 +136,7 @@ class _Finder:
             self.visit(f"{place}[]", [*_flatten(map(dict.values, others))], reach - _ITEM)
             if place.endswith("[]") and len(keys) <= _KEYS_IN_A_ROW:
                 for key in keys:
-                    column = f"{place}[{COLUMN}{digest(key)[:8]}]"
+                    column = f"{place}[{COLUMN}{short_digest(key)}]"
                     self.visit(column, [row.get(key) for row in others], 0)
 
     def _columns(self, place: str, columns: list[list[Any]]) -> None:

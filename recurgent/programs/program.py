@@ -141,6 +141,11 @@ def digest(text: str) -> str:
     return hashlib.sha256(text.encode("utf-8", "surrogatepass")).hexdigest()[:16]
 
 
+def short_digest(text: str) -> str:
+    """Stands in a committed record for a name or a shape, which can be data."""
+    return digest(text)[:8]
+
+
 def identity(code: str, method: str) -> str:
     """The `Program.id` of this code."""
     return digest(f"{function_name(method)}\n{code}")

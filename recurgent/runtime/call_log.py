@@ -55,7 +55,8 @@ class CallLog(Observer):
         """The fields, as JSON, that are the same for every repeat of this call."""
         attempt, details = call.attempt, _NO_DETAILS
         used_a_model = attempt.number or call.budget.account
-        if used_a_model or call.data or call.batch_size or failure or call.internals.settings.debug:
+        has_counts = call.batch_size or call.new_shape_rows
+        if used_a_model or has_counts or failure or call.internals.settings.debug:
             details = _dumps(_details(call, failure))[1:-1]
         program_id = f'"{attempt.program.id}"' if attempt.program else "null"
         parent_id = f'"{call.caller.id}"' if call.caller else "null"

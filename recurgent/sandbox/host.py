@@ -3,10 +3,12 @@
 from __future__ import annotations
 
 import abc
+import time
 from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
 from typing import Any, ClassVar
 
-from ..errors import DeniedError
+from ..errors import DeniedError, ProgramTimeoutError
 from .backends.base import Profile
 from .shared.messages import Operation
 
@@ -62,3 +64,22 @@ class Host(abc.ABC):
         "resolve": _resolve,
         "http": _http,
     }
+
+
+@dataclass
+class BareHost(Host):
+    """A host with no agent behind it, which has only the grants and the time limit."""
+
+    profile: Profile
+    timeout: float
+    has_effects: bool = False
+
+    def begin(self) -> None:
+        self._deadline = time.monotonic() + self.timeout
+
+    def check(self) -> None:
+        if time.monotonic() > self._deadline:
+            raise ProgramTimeoutError(f"It was stopped after {self.timeout:g} seconds.")
+
+    def note_outside(self, effect: bool = False) -> None:
+        self.has_effects |= effect

@@ -67,6 +67,11 @@ class Declared:
         return inspect.Signature(parameters, return_annotation=hints.get("return", written.empty))
 
     @property
+    def first_parameter(self) -> inspect.Parameter | None:
+        """The parameter that the items of a `map` or an audit fill."""
+        return next(iter(self.signature.parameters.values()), None)
+
+    @property
     def written_parameters(self) -> list[inspect.Parameter]:
         """Its parameters but `self`, with annotations that need not be defined yet."""
         return [*inspect.signature(self.function).parameters.values()][self._takes_self :]

@@ -26,7 +26,7 @@ from ...errors import FrozenError, UsageError
 from ...programs import kinds
 from ...programs.kinds import Kinds
 from ...programs.method_store import StoredProgram
-from ...programs.program import Program, digest
+from ...programs.program import Program, short_digest
 from ...programs.records import Confirmed, Example
 from ...sandbox.shared.wire import Tree, WireError
 from ..bound_call import BoundCall
@@ -155,7 +155,7 @@ def confirmed(bound: BoundCall, program: Program, examples: Sequence[Example] = 
     keys = dict.fromkeys([*_set_by_user(bound.internals, state), *state])
     return Confirmed(
         kinds.merged(found, *(_state_kinds(bound.internals, program, s, True) for s in states)),
-        sorted(map(_key_digest, itertools.islice(keys, _KEYS_COMPARED))),
+        sorted(map(short_digest, itertools.islice(keys, _KEYS_COMPARED))),
         [evolution.members(bound, program)],
         libraries=sorted(libraries.passed(bound)),
         shapes=shapes.confirmed(bound, examples),
@@ -214,7 +214,7 @@ def is_covered(bound: BoundCall, stored: StoredProgram, examples: list[Example])
 def closeness(internals: AgentInternals, state: dict[str, Any], stored: StoredProgram) -> Any:
     """A key by which a method's programs sort, with the one for this state last."""
     known = stored.entry.current.confirmed or Confirmed()
-    new = {*map(_key_digest, _set_by_user(internals, state))}.difference(known.state)
+    new = {*map(short_digest, _set_by_user(internals, state))}.difference(known.state)
     return state.keys() >= {*stored.needs}, len(stored.needs), -len(new), -stored.entry.slot
 
 
@@ -267,7 +267,7 @@ def _compare_agent(bound: BoundCall, stored: StoredProgram) -> Misfit | None:
         return None
     seen = {*known.state}
     keys = itertools.islice(_set_by_user(internals, state), _KEYS_COMPARED)
-    if new := tuple(key for key in keys if _key_digest(key) not in seen):
+    if new := tuple(key for key in keys if short_digest(key) not in seen):
         return Misfit(stored, Reason.STATE, f"was written without {', '.join(new[:20])}", new)
     if not _may_ask_about_state(bound) and len(bound.method_store.record.programs) == 1:
         return None  # The kinds could make no difference, and they take time to find.
@@ -294,10 +294,6 @@ def _may_confirm(bound: BoundCall) -> bool:
 
 def _set_by_user(internals: AgentInternals, state: dict[str, Any]) -> Iterable[str]:
     return (key for key in state if key not in internals.made_by_programs)
-
-
-def _key_digest(key: str) -> str:
-    return digest(key)[:8]
 
 
 def _by_place(calls: Iterable[dict[str, Tree]]) -> dict[str, list[Tree]]:

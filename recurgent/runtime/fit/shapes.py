@@ -9,7 +9,7 @@ from typing import Any
 
 from ...programs import kinds
 from ...programs.method_store import StoredProgram
-from ...programs.program import digest
+from ...programs.program import short_digest
 from ...programs.records import Example
 from ...programs.shapes import FREE, WHOLE, Survey, cells_of, common_among, shape_of
 from ...sandbox.shared.wire import WireError
@@ -47,7 +47,7 @@ class Data:
 
 def confirmed(bound: BoundCall, examples: Iterable[Example] = ()) -> dict[str, list[str]]:
     """Digests of the shapes in this call's first argument, in its examples' and in its `map`."""
-    if any(map(level, masking.argument_names(bound.call, 1))):
+    if _is_secret(bound):
         return {}
     firsts = [*bound.args, *bound.kwargs.values()][:1] + first_arguments(bound, examples)
     # A list that is passed alone is seldom a row.
@@ -61,22 +61,20 @@ class Unseen:
 
     def __init__(self, bound: BoundCall, stored: StoredProgram, data: Data) -> None:
         self._data, survey = data, data.texts
-        taught = (each.example for each in bound.method_store.taught if each.example)
         known = kinds.merged(
             getattr(stored.entry.current.confirmed, "shapes", {}),
-            *(_digests(Survey([first]), 1) for first in first_arguments(bound, taught)),
+            *(_digests(Survey([first]), 1) for first in taught_arguments(bound)),
         )
         named = [c for c in survey.columns if isinstance(c, str) and c in stored.program.code]
         #: How often each occurs, by column.
         self.counts: dict[Hashable, dict[str, int]] = {}
         self.are_common = False
-        is_secret = any(map(level, masking.argument_names(bound.call, 1)))
-        for column in () if is_secret else [WHOLE, *named] if named else survey.columns:
+        for column in () if _is_secret(bound) else [WHOLE, *named] if named else survey.columns:
             seen, counts = known.get(_place(column), []), survey.text_shapes(column)
             is_used = seen or column is WHOLE or column in named
-            is_free = _digest(FREE) in seen or len(seen) >= _MOST_SHAPES or [*counts] == [FREE]
+            is_free = short_digest(FREE) in seen or len(seen) >= _MOST_SHAPES or [*counts] == [FREE]
             if is_used and not (is_free or level(str(column))):
-                new = {shape: n for shape, n in counts.items() if _digest(shape) not in seen}
+                new = {shape: n for shape, n in counts.items() if short_digest(shape) not in seen}
                 self.counts |= {column: new} if new else {}
                 self.are_common |= not common_among(counts).isdisjoint(new.keys() - {FREE})
 
@@ -98,7 +96,7 @@ def _digests(survey: Survey, shown: int) -> dict[str, Iterable[str]]:
         if (counts := survey.text_shapes(column)) and not level(str(column)):
             shapes = counts.keys() if len(counts) <= shown else common_among(counts)
             # A stray remark among amounts does not make their program one for free text.
-            found[_place(column)] = map(_digest, shapes - {FREE} or shapes)
+            found[_place(column)] = map(short_digest, shapes - {FREE} or shapes)
     return found
 
 
@@ -110,10 +108,15 @@ def first_arguments(bound: BoundCall, examples: Iterable[Example]) -> list[Any]:
     return found
 
 
+def taught_arguments(bound: BoundCall) -> list[Any]:
+    return first_arguments(bound, (it.example for it in bound.method_store.taught if it.example))
+
+
+def _is_secret(bound: BoundCall) -> bool:
+    """Whether the first argument is named as a secret, of which even the shape says too much."""
+    return any(map(level, masking.argument_names(bound.call, 1)))
+
+
 def _place(column: Hashable) -> str:
     """A column's name can be data, so a digest stands for it."""
-    return "item" if column is WHOLE else f"{kinds.COLUMN}{_digest(str(column))}"
-
-
-def _digest(text: str) -> str:
-    return digest(text)[:8]
+    return "item" if column is WHOLE else f"{kinds.COLUMN}{short_digest(str(column))}"

@@ -84,10 +84,7 @@ def _run_batch(call: Call, first: BoundCall, program: Program, batch: list[Any])
     """The results of the first few items, at least one."""
     bound, declared = BoundBatch(call, first.given[0][0]), first.contract.declared
     check = None
-    if (
-        declared
-        and (own := next(iter(declared.signature.parameters.values()))).kind < own.VAR_POSITIONAL
-    ):
+    if declared and (own := declared.first_parameter) and own.kind < own.VAR_POSITIONAL:
         check = declared.expectations.get(own.name)
     checked, trees = [], []
     with contextlib.suppress(Mismatch, WireError):

@@ -4,12 +4,11 @@ from __future__ import annotations
 
 import functools
 import os
-import time
 from typing import Any, NamedTuple
 
-from ....errors import ProgramTimeoutError, RecurgentError
+from ....errors import RecurgentError
 from ....programs import program
-from ....sandbox.host import Host
+from ....sandbox.host import BareHost
 from ....sandbox.session import Session, WorkerLost
 from ....sandbox.shared.grants import is_under
 from ....sandbox.shared.messages import Job
@@ -65,7 +64,7 @@ def start_of(internals: AgentInternals, named: Any) -> Start | None:
         if not (is_under(path, granted) and os.path.isfile(path)):
             return None
         job = Job((internals.number, internals.label), [path], {}, {})
-        report = Session(_ReadingHost(internals)).run(_reader().source, job)
+        report = Session(BareHost(internals.profile, _SECONDS)).run(_reader().source, job)
         if not report.results:
             return None
         return Start(os.path.getsize(path), *Codec().unpack(report.results[0]))
@@ -87,18 +86,3 @@ def may_be_secret(named: Any, start: Start, names: list[str]) -> bool:
 @functools.cache
 def _reader() -> program.Program:
     return program.check(_READER, "read")
-
-
-class _ReadingHost(Host):
-    def __init__(self, internals: AgentInternals) -> None:
-        self.profile, self.timeout = internals.profile, _SECONDS
-
-    def begin(self) -> None:
-        self._deadline = time.monotonic() + self.timeout
-
-    def check(self) -> None:
-        if time.monotonic() > self._deadline:
-            raise ProgramTimeoutError("The file took too long to read.")
-
-    def note_outside(self, effect: bool = False) -> None:
-        """Reading a sample is no part of the call."""
