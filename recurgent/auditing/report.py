@@ -11,6 +11,8 @@ from ..notices import inert
 from ..signatures.previews import preview
 
 _WIDEST = 40
+# A browser would otherwise merge the spaces in which two answers differ.
+_CELL_STYLE = "text-align: left; white-space: pre-wrap; padding-right: 1.5em"
 _FIRST = "Check these first:"
 _UNCHECKED = "No program differs on these, but no example has their shape:"
 
@@ -84,7 +86,7 @@ class Report:
 
     def _repr_html_(self) -> str:
         def row(tag: str, cells: Iterable[str]) -> str:
-            inner = "".join(f'<{tag} style="text-align: left">{cell}</{tag}>' for cell in cells)
+            inner = "".join(f'<{tag} style="{_CELL_STYLE}">{cell}</{tag}>' for cell in cells)
             return f"<tr>{inner}</tr>"
 
         def code(text: str) -> str:
