@@ -35,7 +35,7 @@ async def tell(environment: dict[str, str]) -> dict:
     async with mcp.Client(server) as client:
         note = {"title": "Kiln rules", "content": RULES, "directory": "studio"}
         await client.call_tool("write_note", note)
-        task = {"task": TASK, "allowed_tools": TOOLS, "stop_on_error": False}
+        task = {"task": TASK, "allowed_tools": TOOLS}
         reply = await client.call_tool("run-agent", task)
     return (
         {"error": {"message": reply.content[0].text}}

@@ -119,6 +119,10 @@ class ExecutionError(RecurgentError):
     error_type = "execution"
 
 
+class DifferentCall(ExecutionError):
+    """A repaired program would have had another effect in place of one that has happened."""
+
+
 class ContractViolationError(RecurgentError):
     """A result broke its type, its schema, an example or an earlier call."""
 

@@ -9,14 +9,17 @@ from typing import TYPE_CHECKING, Any
 
 from . import memory, search, tools
 from .reasoning import tools as reasoning_tools
-from .runtime.extensions import ToolGroup
+from .runtime.extensions import PastCall, ToolGroup
 from .tools.groups import Catalog
 
 if TYPE_CHECKING:
+    from .runtime.call import Call
     from .runtime.host_tools import ToolSource
     from .runtime.observers import Memory
     from .settings import Settings
+    from .signatures.validation import Expectation
 
+_PAST_CALLS = 1000
 _THOTH_ADVICE = (
     "The thoth tools are this codebase's memory. Call thoth_recall before changing code "
     "or explaining it, and cite the paths and lines that it gives. It sees edits at once. "
@@ -49,7 +52,7 @@ def _users_prompts() -> list[Any]:
 
 #: After a change here or to a tool, run `make tools`.
 TOOL_GROUPS = {
-    "agents": _group(tools, "agents"),
+    "agents": _group(tools, "agents kept_agents"),
     "formats": _group(tools, "format_response"),
     "notes": _group(
         memory,
@@ -107,6 +110,28 @@ def ranks(query: str, texts: list[str]) -> dict[int, float]:
     from .search import scratch
 
     return scratch.ranks(query, texts)
+
+
+def answer_with_tools(call: Call, question: str, expected: Expectation) -> Any:
+    from .tools.run_agent import asking
+
+    return asking.answer(call, question, expected)
+
+
+def past_calls(settings: Settings) -> list[PastCall]:
+    from .logs import reading
+
+    if not settings.log:
+        return []
+    project = str(settings.project) if settings.project else None
+    entries = reading.Entries(reading.Source(settings.log, True, project)).last(_PAST_CALLS)
+    roles = {it["call_id"]: it["role"] for it in entries}
+    return [
+        PastCall(
+            it["role"], it["method"], it["outcome_status"] == "ok", roles.get(it["parent_call_id"])
+        )
+        for it in entries
+    ]
 
 
 def record_tool_call(name: str, arguments: dict[str, Any], run: Callable[[], Any]) -> Any:

@@ -38,6 +38,7 @@ REPLIES = {
     "totals": "def totals(self, sales): return sales.groupby('region')['amount'].sum()",
     "chart": "def chart(self, totals, path):\n    totals.plot.bar()\n    plt.savefig(path)",
     "workbook": "def workbook(self, sales, path): sales.to_excel(path, index=False)",
+    None: "300 cents.",
     "mood": '{"value": "happy"}',
     "keep": "def keep(self, title, text): return write_note(title, text)['permalink']",
     "look_up": "def look_up(self, query): return search_notes(query)['results'][0]['content']",

@@ -299,3 +299,41 @@ def test_one_story_says_why_it_stops(server):
     for argv, reason in [((), "key"), ((".",), "Name a new folder")]:
         ran = one_story(*argv)
         assert ran.returncode == 1 and reason in ran.stderr and "Traceback" not in ran.stderr
+
+
+RESEARCH = {
+    "answer": method(
+        "answer(self, question)",
+        "passages = Agent.for_('passage finder', purpose=question).find(question)",
+        "return Agent.for_('answer writer').write(question, passages)",
+    ),
+    "find": method(
+        "find(self, question)", "return [[p['document'], p['text']] for p in search(question)]"
+    ),
+    "write": method("write(self, question, passages)", "return ask(f'{question} {passages[0]}')"),
+}
+
+
+def test_the_research_assistant_reuses_its_specialists_in_a_second_process(server, log_lines):
+    def ask(question):
+        command = [sys.executable, EXAMPLES / "research_assistant.py", question]
+        return subprocess.run(command, stdout=subprocess.PIPE, text=True).stdout.splitlines()
+
+    def reply(request):
+        if request.method == "find" and "KeyError" not in request.prompt:
+            return RESEARCH["find"].replace("'document'", "'id'")
+        return RESEARCH.get(request.method, request.prompt)
+
+    server.script(reply)
+    answer, *counts = ask("What does the Night Owl tariff cost?")
+    assert "night-owl.md" in answer and "21 cents" in answer
+    assert counts == ["questions so far: 1", "model requests: 5"]
+    assert "class Passage(TypedDict)" in server.requests[1].prompt
+    assert "'document': 'night-owl.md'" in server.requests[2].prompt
+    del server.requests[:]
+    answer, *counts = ask("When is a meter read?")
+    assert "meters.md" in answer and "in March" in answer
+    assert counts == ["questions so far: 2", "model requests: 1"]
+    assert [request.method for request in server.requests] == [None]
+    second_run = [(line["method"], line["generation_attempt"]) for line in log_lines()[3:]]
+    assert second_run == [("find", 0), ("write", 0), ("answer", 0)]

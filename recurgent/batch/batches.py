@@ -9,13 +9,15 @@ from typing import Any, NamedTuple
 
 from ..errors import ExecutionError, RecurgentError, UsageError
 from ..notices import Progress
+from ..programs import failures
 from ..programs.method_store import StoredProgram
 from ..programs.recorded_calls import CALLS_KEPT
 from ..runtime import dispatch, execution, fit, repairs, storing
 from ..runtime.agent import Outcome, failed
-from ..runtime.attempts import RepairableError
+from ..runtime.attempts import Attempt, RepairableError
 from ..runtime.bound_call import BoundBatch, BoundCall
 from ..runtime.call import Call, current
+from ..runtime.effects.record import Record
 from ..runtime.execution import Results
 from ..runtime.fit import futile_repairs
 from ..runtime.fit.shapes import Data
@@ -83,10 +85,21 @@ class Batches:
                 self.size = min(self.size * 4, LARGEST_BATCH)
             start += done
 
-    def _run_alone(self, item: Any) -> None:
-        """Answer one item as an ordinary call, which may write or repair the program."""
+    def _run_alone(
+        self, item: Any, record: Record | None = None, failed_before: Attempt | None = None
+    ) -> None:
+        """Answer one item as an ordinary call, which may write or repair the program.
+
+        `record` has what the item has already done within a batch.
+        """
+
+        def answer(call: Call, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
+            call.record, call.failed_before = record, failed_before
+            call.transaction.has_effects = record is not None
+            return self._answer_alone(call, args, kwargs)
+
         try:
-            self._extend([self._invoke(item, self._answer_alone)])
+            self._extend([self._invoke(item, answer)])
         except RecurgentError as error:
             self._give_up(item, error)
 
@@ -146,7 +159,7 @@ class Batches:
         try:
             values = self._invoke(batch, answer)
         except RecurgentError as error:
-            if stopped_by:
+            if stopped_by and (calls[-1].acting_items or not calls[-1].transaction.has_effects):
                 values = []
             elif calls and calls[-1].transaction.has_effects:
                 error.add_note(f"It may have been any of the {len(batch):,} items from there on.")
@@ -161,11 +174,30 @@ class Batches:
         self._extend(values)
         if not stopped_by:
             return len(values)
-        if calls[-1].transaction.has_effects:
-            self._give_up(batch[len(values)], _error_of(stopped_by[0]))
+        acting = calls[-1].acting_items if calls[-1].transaction.has_effects else range(0)
+        end = max(len(values) + 1, acting.stop)
+        for index in range(len(values), end):
+            if index in acting:
+                self._resume(
+                    batch[index], calls[-1], stopped_by[0] if index == len(values) else None
+                )
+            else:
+                self._run_alone(batch[index])
+        return end
+
+    def _resume(self, item: Any, batch: Call, failure: Exception | None) -> None:
+        """See to an item that has had effects in a batch, and has no result from it."""
+        assert batch.record
+        if isinstance(failure, RepairableError):
+            self._run_alone(item, batch.record, batch.attempt.failed(failure.error))
+        elif failure:
+            self._give_up(item, _error_of(failure))
+        elif batch.record.can_answer_again:
+            batch.record.rewind()
+            self._run_alone(item, batch.record)
         else:
-            self._run_alone(batch[len(values)])
-        return len(values) + 1
+            said = "It had acted when an earlier item of its batch failed, so it was not run again."
+            self._give_up(item, ExecutionError(said))
 
     def _plan(self, batch: list[Any]) -> Plan | None:
         if not (batch := self._new_shapes.answerable(batch)):
@@ -174,7 +206,8 @@ class Batches:
 
         def find(call: Call) -> tuple[BoundCall, StoredProgram | None]:
             bound = BoundCall(call, (batch[0],), {})
-            return bound, None if bound.method_store in internals.unrepaired else fit.find(bound)
+            kept = internals.may_act and failures.load(bound.method_store)
+            return bound, None if kept and kept.fails_after_effects else fit.find(bound)
 
         try:
             bound, stored = Call(internals, self._method).run(find)

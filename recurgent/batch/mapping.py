@@ -267,7 +267,8 @@ class _ExecutorMapping(_Mapping):
             reported = None if report.failure is None else ExecutionError(report.failure)
             results, unfit = execution.unpack_results(bound, report.results, {})
             values, failure = accept_all(bound, plan.items, results, unfit or reported)
-            bound.call.note_outside(effect=report.last_effect >= len(values))
+            bound.call.acting_items = range(len(values), report.last_effect + 1)
+            bound.call.note_outside(effect=bool(bound.call.acting_items))
             return values, failure
 
         return self._settle(batch, perform)

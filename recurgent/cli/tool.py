@@ -43,6 +43,8 @@ def tool(
         print(shown(error.to_dict()), file=sys.stderr)
         raise typer.Exit(1) from None
     print(shown(reply.data))
+    if reply.is_failure:
+        raise typer.Exit(1)
 
 
 def _list(entries: dict[str, dict[str, Any]]) -> None:

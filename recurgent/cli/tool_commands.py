@@ -165,7 +165,7 @@ class _Command:
                 if self.kind == "tools":
                     reply = find(Catalog(), name).reply(arguments)
                 else:
-                    reply = Reply({}, Catalog().text(self.kind, name).render(arguments))
+                    reply = Reply({}, Catalog().text(self.kind, name).render(arguments), False)
         except ToolError as error:
             said = "\n".join([f"recurgent: {error}", *error.recovery_suggestions])
             print(tool.shown(error.to_dict()) if as_json else inert(said), file=sys.stderr)

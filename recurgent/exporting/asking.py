@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import ast
 import dataclasses
 import os
 import re
@@ -12,6 +13,7 @@ import recurgent_providers
 
 from ..errors import UsageError
 from ..settings import Budget, Settings
+from ..signatures.previews import cut
 from ..storage import secret_names
 from ..storage.redaction import Redactor
 from .definitions import Definition
@@ -19,7 +21,7 @@ from .definitions import Definition
 #: These are written in a way of their own, or concern the exporting process or the caller alone.
 _NOT_COPIED = frozenset(
     {"model", "provider", "base_url", "api_key", "project", "tools", "deliverable", "tolerant"}
-    | {"smart_setters", "verbose", "debug"}
+    | {"smart_setters", "verbose", "debug", "keep"}
 )
 _SECRET_PARAMETERS = re.compile("key|sig|code|auth|token|secret|pass|cred", re.IGNORECASE)
 #: Under this key, the settings name the variable that gave a vendor's API another address.
@@ -74,6 +76,19 @@ def _judged(method):
         return getattr(agent, method.__name__)(*args, **kwargs)
 
     return call'''
+
+
+def require_no_tools(code: str) -> None:
+    """An export's agent has no tools, so its model would answer without looking anything up."""
+    for node in ast.walk(ast.parse(code)):
+        match node:
+            case ast.Call(
+                ast.Name("ask") | ast.Attribute(ast.Name("recurgent"), "ask"), _, given
+            ) if any(keyword.arg == "tools" for keyword in given):
+                raise UsageError(
+                    f"`{cut(ast.unparse(node), 100)}` cannot be exported, because only an agent "
+                    'has tools for a model to call. Keep the agent, with frozen="code".'
+                )
 
 
 def kept_settings(settings: Settings) -> dict[str, Any]:

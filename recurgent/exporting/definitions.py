@@ -15,6 +15,7 @@ from ..admin.catalog import Listing
 from ..errors import UsageError
 from ..programs.program import PROVIDED, undefined_names
 from ..runtime.agent import Agent
+from ..runtime.host_tools import ReadOnly
 from ..runtime.internals import AgentInternals
 from ..sandbox.shared import record_types, top_level
 from ..signatures import outlines
@@ -140,6 +141,7 @@ def _definition(name: str, value: Any) -> tuple[Definition, dict[str, Any]]:
     def imported(start: str, original: str) -> Definition:
         return Definition(f"{start} {original}" + f" as {name}" * (original != name), True)
 
+    value = value.__wrapped__ if isinstance(value, ReadOnly) else value
     if isinstance(value, Written):
         return Definition(value.text, value.text.startswith("from ")), value.home
     if inspect.ismodule(value):

@@ -69,6 +69,7 @@ def source_of(plan: Plan) -> str:
         parts[0] = f"{_HELPERS_BEGIN}\n\n\n{parts[0]}"
         parts[len(written)] = f"{_HELPERS_END}\n\n\n{parts[len(written)]}"
     code = "\n\n\n".join(parts)
+    asking.require_no_tools(code)
     imports.update(line for each in missing() for line in replies.imports_for(each, code))
     code = _with_late_annotations(code, definitions.bound_names(ast.parse("\n".join(imports)).body))
     _require_free(plan.function, "\n".join([*imports, code]))

@@ -68,13 +68,15 @@ def server_of(tools: Catalog, settings: Mapping[str, Any], root: str | None = No
         request: ServerRequestContext[Any], params: types.CallToolRequestParams
     ) -> types.CallToolResult:
         try:
-            data, text = await in_thread(
+            data, text, is_failure = await in_thread(
                 request, lambda: find(tools, params.name).reply(params.arguments or {}, level)
             )
         except ToolError as error:
             # An error goes as text, because clients check structured content against the schema.
             return types.CallToolResult(content=[_text(error.to_dict())], is_error=True)
-        return types.CallToolResult(content=[_text(text or data)], structured_content=data)
+        return types.CallToolResult(
+            content=[_text(text or data)], structured_content=data, is_error=is_failure
+        )
 
     async def with_text(
         request: ServerRequestContext[Any], kind: str, name: str, use: Callable[[Text], Value]

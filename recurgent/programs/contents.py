@@ -4,6 +4,7 @@ editor/slug.py                  the program; `.2.py` and so on serve other state
 editor/slug.json                the record: the declaration, and what each program is confirmed for
 editor/slug.examples/*.example  the taught examples
 editor/slug.local               what this checkout has learned
+editor/slug.failure.local       its last failure that was not repaired
 """
 
 from __future__ import annotations

@@ -9,7 +9,7 @@ from collections.abc import Callable, Iterable
 from typing import Any, Concatenate, NamedTuple, ParamSpec, TypeVar
 
 from ..errors import InvalidCodeError, UsageError
-from . import changes, damage, format_1, names, records, released, taught, versions
+from . import changes, damage, failures, format_1, names, records, released, taught, versions
 from . import program as programs
 from .contents import StoredProgram as StoredProgram
 from .declarations import require_fit, without_examples
@@ -102,6 +102,7 @@ class MethodStore(MethodFiles):
                 return self.waiting()
             else:
                 slot = changes.apply(self, program, change)
+            failures.clear(self)
         return self.contents.in_slot(slot)
 
     def is_declared_as(self, terms: Terms) -> bool:
@@ -208,6 +209,7 @@ class MethodStore(MethodFiles):
             if not (waiting := self.waiting()):
                 raise UsageError("The change no longer waits. See `recurgent programs pending`.")
             change = waiting.change
+            failures.clear(self)
             if keeps_program:
                 stored = self.contents.in_slot(change.replaces) or self.contents.programs[-1]
                 self._require_fit(stored.program.code, stored.file, change)
@@ -225,6 +227,7 @@ class MethodStore(MethodFiles):
     def reject(self, trash: Trash) -> None:
         with self.locked():
             trash.move(f"{self.contents.stem}.waiting")
+            failures.clear(self)
 
     def roll_back(self, slot: int, trash: Trash) -> None:
         """Bring the previous version back. The current one is kept, as the oldest."""

@@ -82,6 +82,8 @@ class Confirmed:
     libraries: list[str] = field(default_factory=list)
     #: A digest of each shape of text in its first argument, or in each column if that is a row.
     shapes: dict[str, list[str]] = field(default_factory=dict)
+    #: Each purpose that quoted its call's arguments, with their places instead, as in `{0}`.
+    purposes: list[str] = field(default_factory=list)
 
     def with_(self, earlier: Confirmed | None) -> Confirmed:
         if earlier is None:
@@ -94,6 +96,7 @@ class Confirmed:
             earlier.changes_arguments or self.changes_arguments,
             sorted({*earlier.libraries, *self.libraries}),
             kinds.merged(earlier.shapes, self.shapes),
+            sorted({*earlier.purposes, *self.purposes}),
         )
 
 
@@ -208,6 +211,35 @@ class Local:
     earlier_terms: list[str] = field(default_factory=list)
     #: For a digest of each kind of failure, one of each item for which its repair was in vain.
     unrepaired: dict[str, list[str]] = field(default_factory=dict)
+
+
+@dataclass
+class Failed:
+    """A program and its error, without secrets."""
+
+    code: str
+    error_type: str
+    message: str
+    #: As on `RecurgentError`.
+    headline: str = ""
+    exception: str | None = None
+    classes: list[str] = field(default_factory=list)
+    #: What the program had in hand, as a prompt shows it.
+    evidence: str = ""
+
+
+@dataclass
+class Unrepaired:
+    """How a call ended that no repair could save."""
+
+    #: The stored program's failure if it had one, and then that of the last new program.
+    attempts: list[Failed]
+    #: A digest of the call's arguments. It is empty if the stored program failed an example.
+    arguments: str = ""
+    #: Whether the stored program would have its effects again, only to fail again.
+    fails_after_effects: bool = False
+    #: A digest of the method's `Key`.
+    terms: str = ""
 
 
 @dataclass
@@ -329,7 +361,10 @@ def _build(kind: Any, data: Any) -> Any:
         raise ValueError(f"a field is unknown or missing: {error}") from None
 
 
-_PARTS = Example, Confirmed, Terms, Version, Entry, Record, Change, Local, LargeCall, Calls
+_PARTS = (
+    *(Example, Confirmed, Terms, Version, Entry, Record, Change),
+    *(Local, Failed, Unrepaired, LargeCall, Calls),
+)
 _FIELDS: dict[Any, Any] = {kind: typing.get_type_hints(kind) for kind in _PARTS}
 _DEFAULTS = {
     kind: {

@@ -7,6 +7,7 @@ import dataclasses
 import functools
 import inspect
 import sys
+import traceback
 from collections.abc import Iterator, MutableMapping
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, ClassVar, Generic, Literal, Self, cast
@@ -15,7 +16,7 @@ from .. import runtime
 from ..errors import RecurgentError, UsageError
 from ..pickling import pickled_as, restore
 from ..sandbox.shared.handle import Handle
-from ..sandbox.shared.objects import reuse
+from ..sandbox.shared.objects import TUPLE, kind_of, reuse
 from ..settings import Settings, parsing, sources
 from ..signatures.declaration import Declaration, Declared
 from . import typos
@@ -62,8 +63,12 @@ class Agent:
         declaration = self._declaration
         role = declaration.role if role is None else role
         resolved = Settings.resolve(self._with_keywords(settings))
+        if resolved.keep and not role:
+            role, resolved = runtime.as_kept(resolved)
         internals = runtime.AgentInternals(self, role, resolved, declaration)
         object.__setattr__(self, "_internals", internals)
+        if resolved.keep:
+            runtime.Keeper(internals, Agent)
 
     def __init_subclass__(cls, **settings: Any) -> None:
         mixins = {*cls.__mro__[cls.__mro__.index(Agent) + 1 :]} - {Generic, object}
@@ -101,6 +106,8 @@ class Agent:
 
     def remember(self, /, **entries: Any) -> Self:
         """Put entries in the state, all or none, and return the agent."""
+        if self._internals.keeper and _is_in_init(self):
+            entries = {key: it for key, it in entries.items() if not _is_kept(self._internals, key)}
         _change(self._internals, entries)
         return self
 
@@ -110,6 +117,8 @@ class Agent:
         name: Any = role if kind is Agent else kind._declaration.role
         inherited = self._internals.settings.for_child(kind._with_keywords(settings))
         child = self._internals.spawn(kind, name, inherited)
+        if inherited.keep:
+            runtime.Keeper(child, Agent)
         if not child.initialise():
             raise UsageError(f"{kind.__name__} needs arguments, so it cannot be delegated to.")
         return child.agent
@@ -141,6 +150,8 @@ class Agent:
         # `__init__` is where a Python class introduces its attributes, however alike they are.
         if is_new and declaration.name and sys._getframe(1).f_code.co_name != "__init__":
             typos.refuse_as_new_key(self._internals, name)
+        if _is_kept(self._internals, name) and _is_in_init(self):
+            return  # There it gives a starting value, which must not wipe out what was kept.
         if self._internals.settings.smart_setters and current.get() is None:
             Call(self._internals).run(_set_smartly, name, value)
         else:
@@ -182,13 +193,14 @@ class Agent:
         return {
             "format": 2,
             "role": internals.role,
-            "settings": vars(settings) | {"api_key": None, "provider": provider},
+            "settings": vars(settings) | {"api_key": None, "provider": provider, "keep": None},
             "had_own_provider": internals.service == "custom",
             "programs": internals.store.contents_in_memory(),
             "state": dict(self.runtime_context),
             "made_by_programs": sorted(internals.made_by_programs),
             "secrets": internals.redact.known.within(internals.state),
             "recent_calls": list(internals.recent_calls),
+            "descriptions": internals.descriptions,
             "private": self._private(),
         }
 
@@ -198,12 +210,12 @@ class Agent:
         ambient = Settings.resolve({}, needed=())
         settings = Settings(**{"samples": ambient.samples, **saved["settings"]})
         if saved["had_own_provider"]:
-            settings = dataclasses.replace(settings, provider=_ProviderLeftBehind())
+            settings = dataclasses.replace(settings, provider=runtime.ProviderLeftBehind())
         elif ambient.base_url == settings.base_url:
             settings = dataclasses.replace(settings, api_key=ambient.api_key)
         internals = runtime.AgentInternals(self, saved["role"], settings, self._declaration)
         internals.store.restore(saved["programs"])
-        internals.state = saved["state"]
+        internals.state, internals.descriptions = saved["state"], saved.get("descriptions", {})
         internals.made_by_programs = {*saved.get("made_by_programs", ())}
         internals.redact.known.add_all(saved.get("secrets", ()))
         internals.recent_calls.extend(saved["recent_calls"])
@@ -218,16 +230,6 @@ class Agent:
 
 
 setattr(Agent, "for", vars(Agent)["for_"])
-
-
-class _ProviderLeftBehind:
-    """Takes the place of a provider object that was not pickled with its agent."""
-
-    def generate_code(self, **_request: Any) -> str:
-        raise UsageError(
-            "This agent was unpickled without its provider object, so it runs only stored "
-            "programs. Make a new agent and give it this one's state with remember()."
-        )
 
 
 class Method(Handle):
@@ -321,6 +323,8 @@ class _State(MutableMapping[str, Any]):
         Call(self._internals).run(delete)
 
     def __iter__(self) -> Iterator[str]:
+        if self._internals.keeper:
+            self._internals.keeper.refresh()
         return iter(Call(self._internals).transaction.snapshot(self._internals))
 
     def __len__(self) -> int:
@@ -335,7 +339,27 @@ def _read(internals: AgentInternals, key: str) -> Any:
         answer()
     if call := current.get():
         return journal.read_for_host_code(call, internals, key)
+    if keeper := internals.keeper:
+        keeper.refresh()
+        if kind_of(type(internals.state.get(key))) >= TUPLE:
+            keeper.watch()
     return internals.state.get(key, ABSENT)
+
+
+def _is_in_init(agent: Agent) -> bool:
+    """Whether the agent's own `__init__` is running, perhaps by way of a helper."""
+    initialisers = {
+        getattr(vars(it).get("__init__"), "__code__", None) for it in type(agent).__mro__
+    }
+    frames = (frame for frame, _ in traceback.walk_stack(sys._getframe()))
+    return any(
+        it.f_code in initialisers and any(each is agent for each in it.f_locals.values())
+        for it in frames
+    )
+
+
+def _is_kept(internals: AgentInternals, key: str) -> bool:
+    return internals.keeper is not None and key in internals.keeper.keys_at_start
 
 
 def _change(internals: AgentInternals, entries: dict[str, Any]) -> None:

@@ -29,6 +29,8 @@ class Evidence(NamedTuple):
     #: As wire trees, if it failed.
     variables: dict[str, Any]
     replies: tuple[tuple[str, Any], ...]
+    #: For a run of an earlier call: all that, as a prompt shows it.
+    text: str = ""
 
 
 class RepairableError(Exception):

@@ -23,6 +23,9 @@ Packed = tuple[list[Tree], dict[str, Tree]]
 class BoundCall:
     """A call with its arguments checked and packed, and the store of programs for their shape."""
 
+    #: If its programs are those of another purpose: the pattern that the two have in common.
+    shared_purpose = ""
+
     def __init__(self, call: Call, args: tuple[Any, ...], kwargs: dict[str, Any]) -> None:
         assert call.method is not None
         self.call, self.internals, self.method = call, call.internals, call.method

@@ -5,7 +5,7 @@ from __future__ import annotations
 import os
 import random
 import threading
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextvars import ContextVar
 from typing import TYPE_CHECKING, Any, TypeVar
 
@@ -13,14 +13,19 @@ from ..errors import ProgramTimeoutError
 from .attempts import Attempt, EffectRefused, ExampleRun
 from .call_locks import CallLock, mutex
 from .deadline import Deadline
+from .effects.record import Record
 from .llm.spending import CallBudget, Meter
 from .transaction import Transaction
 
 if TYPE_CHECKING:
     from recurgent_providers import Request
 
+    from ..programs.method_store import MethodStore
+    from .effects.outcomes import Inputs
     from .fit.shapes import Data
     from .internals import AgentInternals
+    from .kept.keeper import Keeper
+    from .observers import Observer
     from .values.originals import Original
 
 Value = TypeVar("Value")
@@ -28,6 +33,8 @@ Value = TypeVar("Value")
 current: ContextVar[Call | None] = ContextVar("recurgent_call", default=None)
 #: Set by whoever may want to cancel the calls that start in this context.
 cancellation: ContextVar[threading.Event | None] = ContextVar("recurgent_cancel", default=None)
+#: The inputs of each tool or real method within which this code runs, the innermost last.
+running_host_code: ContextVar[tuple[Inputs, ...]] = ContextVar("recurgent_host_code", default=())
 
 _ids = random.Random()
 if hasattr(os, "register_at_fork"):
@@ -65,9 +72,19 @@ class Call:
     data: Data | None = None
     #: For the log: how many of those have a shape that their program was not written for.
     new_shape_rows = 0
+    #: For a batch: which of its items may have had effects.
+    acting_items = range(0)
     forbids_effects = False
+    #: Made at the first step on the host. An outermost call also has one for each example.
+    record: Record | None = None
+    records_of_examples: dict[tuple[MethodStore, str], Record] | None = None
+    #: How its stored program has failed on this very call, so that it need not be run again.
+    failed_before: Attempt | None = None
     #: The records that its program was sent with a mark, which is their index here.
     originals: list[Original] | None = None
+    #: The kept agents that it holds, and stores if it succeeds.
+    keepers: tuple[Keeper, ...] = ()
+    observers: Sequence[Observer] = ()
     _has_succeeded = False
     _has_ended = False
 
@@ -117,7 +134,13 @@ class Call:
         """
         try:
             with self:
-                return work(self, *arguments)
+                if keeper := self.internals.keeper:
+                    keeper.hold(self)
+                value = work(self, *arguments)
+                for keeper in self.keepers:
+                    self.check()
+                    keeper.save(self)
+                return value
         except BaseException:
             with mutex:
                 while (call := current.get()) and self in call.lineage():
@@ -135,6 +158,9 @@ class Call:
         # Even a failed call's reads may have steered its parent.
         if parent and parent.internals is self.internals:
             parent.keys_read |= self.keys_read
+        for keeper in self.keepers:
+            keeper.release(self._has_succeeded)
+        self.keepers = ()
         for lock in self.locks:
             lock.release(self, parent if self._has_succeeded else None)
         current.set(parent)
@@ -146,27 +172,67 @@ class Call:
             yield call
             call = call.parent
 
+    @property
+    def outermost(self) -> Call:
+        return self.parent.outermost if self.parent else self
+
+    def lock(self, internals: AgentInternals) -> None:
+        """Keep other calls away from the agent's state until this one ends."""
+        if internals.keeper:
+            internals.keeper.hold(self)
+        internals.lock.take(self)
+
     def read(self, internals: AgentInternals, key: str) -> Any:
         """An entry of the agent's state, or ABSENT. The agent stays locked from here on."""
-        internals.lock.take(self)
-        return self.transaction.peek(internals, key)
+        self.lock(internals)
+        value = self.transaction.peek(internals, key)
+        for inputs in running_host_code.get():
+            inputs.note(internals, key, value)
+        return value
 
     def write(self, internals: AgentInternals, changes: dict[str, Any]) -> None:
-        internals.lock.take(self)
         is_own_program = self.method is not None and internals is self.internals
         for key, value in changes.items():
-            internals.note_write(key, self.transaction.peek(internals, key), value, is_own_program)
+            internals.note_write(key, self.read(internals, key), value, is_own_program)
         self.transaction.writes.setdefault(internals, {}).update(changes)
 
-    def note_outside(self, effect: bool = False) -> None:
+    def note_outside(self, effect: bool = False, is_recorded: bool = False) -> None:
         """The call has depended on, or with `effect` changed, something beyond its state."""
         if effect and any(call.forbids_effects for call in self.lineage()):
             raise EffectRefused(f"{self.title} writes a file, uses the network or runs your code.")
+        for inputs in running_host_code.get() if effect else ():
+            inputs.has_acted = True
+        for record in self.records() if effect and not is_recorded else ():
+            record.has_gap = True
         for call in self.lineage():
             if call.example_run is not self.example_run:
                 return
             call.transaction.is_impure = True
             call.transaction.has_effects |= effect
+
+    def records(self) -> list[Record]:
+        """Those that a step of this call goes into, its own first.
+
+        They end at an example, and at host code, which is itself one step for the calls beyond.
+        """
+        beyond, found = [inputs.call for inputs in running_host_code.get()], list[Record]()
+        with mutex:
+            for call in self.lineage():
+                if call.example_run is not self.example_run or (found and call in beyond):
+                    break
+                call.record = call.record or Record()
+                found.append(call.record)
+        return found
+
+    def start_over(self) -> bool:
+        """Undo the present attempt so that another can follow, unless that would repeat effects."""
+        with mutex:
+            if self.record and not self.record.can_answer_again:
+                return False
+            self.transaction.roll_back()
+            if self.record:
+                self.record.rewind()
+        return True
 
     def check(self) -> None:
         """Raise if this call, or any that waits for it, may not go on."""

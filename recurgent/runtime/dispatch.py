@@ -19,10 +19,10 @@ from ..signatures.docstrings import require_docstrings
 from . import approval, execution, fit, observers, repairs, repeats, storing
 from .attempts import Attempt, RepairableError
 from .bound_call import BoundCall
-from .call import Call
+from .call import Call, current
 from .call_locks import Deadlock, writing_lock
-from .fit import evolution, futile_repairs
-from .generation import Generation, examples
+from .fit import evolution, futile_repairs, purposes
+from .generation import Generation, examples, unrepaired
 from .internals import AgentInternals
 from .llm import judging
 from .llm.spending import Meter
@@ -38,9 +38,16 @@ def answer_call(call: Call, args: tuple[Any, ...], kwargs: dict[str, Any]) -> An
         require_docstrings(call.title)
         return judging.judge(call, args, kwargs)
     bound = BoundCall(call, args, kwargs)
+    if bound.contract.purpose:
+        purposes.share(bound)
     if call.example_run and (candidate := call.example_run.candidate_for(bound.method_store)):
         return examples.run_candidate(bound, candidate)
-    return _run_or_write(bound)
+    try:
+        return _run_or_write(bound)
+    except BaseException as error:
+        if call.failures and (final := unrepaired.give_up(bound, error)) is not error:
+            raise final from final.__cause__
+        raise
 
 
 def _run_or_write(bound: BoundCall, broken: StoredProgram | None = None) -> Any:
@@ -63,6 +70,9 @@ def _find_as_only_writer(bound: BoundCall, broken: StoredProgram | None) -> Stor
         return stored
     if bound.internals.settings.frozen:
         raise fit.frozen_error(bound)
+    writing_lock(purposes.lock_owner(bound)).take(bound.call)
+    if bound.contract.purpose and not bound.shared_purpose:
+        purposes.share(bound)
     writing_lock(bound.method_store).take(bound.call)
     stored = fit.find(bound, other_than=broken)
     bound.method_store.require_whole()
@@ -70,8 +80,8 @@ def _find_as_only_writer(bound: BoundCall, broken: StoredProgram | None) -> Stor
 
 
 def _run_stored(bound: BoundCall, stored: StoredProgram) -> Any:
-    if bound.internals.unrepaired:
-        repairs.raise_if_known_to_fail(bound, stored)
+    if bound.internals.may_act or bound.call.failed_before:
+        unrepaired.raise_if_known_to_fail(bound, stored)
     if not stored.is_verified:
         examples.verify_stored(bound, stored)
     value, tree = execution.run(bound, stored.program)
@@ -104,7 +114,6 @@ def _ask_about_dropped(bound: BoundCall, stored: StoredProgram) -> Any:
 def _write_and_run(bound: BoundCall, replacing: StoredProgram | None, attempts: int = 0) -> Any:
     """A new program is stored only once it has served this call."""
     approval.raise_if_waiting(bound)
-    repairs.resume(bound)
     existing = None if replacing else fit.nearest(bound)
     generation = Generation(bound, replacing, existing)
     candidates = generation.attempts(attempts or bound.internals.settings.max_attempts)
@@ -149,6 +158,8 @@ def invoke(
         value = repeat.run(args, kwargs, started)
         if value is not repeats.MISSED:
             return value
+    if internals.keeper and not current.get():
+        return _invoke_kept(internals, method, args, kwargs, meter, answer)
     while True:
         call, value = Call(internals, method, meter), None
         failure: BaseException | None = None
@@ -163,7 +174,7 @@ def invoke(
             if call.parent:
                 raise  # Only the outermost call can give up all the locks.
             if call.transaction.has_effects or (retries := retries + 1) > _DEADLOCK_RETRIES:
-                failure = _deadlock_error(call)
+                failure = _deadlock_error(call.title)
                 raise failure from None
             time.sleep(0.001 * retries)
         except BaseException as error:
@@ -173,9 +184,25 @@ def invoke(
             observers.tell_ended(call, args, kwargs, value, failure, time.perf_counter() - started)
 
 
-def _deadlock_error(call: Call) -> ExecutionError:
+def _invoke_kept(
+    internals: AgentInternals,
+    method: str,
+    args: tuple[Any, ...],
+    kwargs: dict[str, Any],
+    meter: Meter | None,
+    answer: Answer,
+) -> Any:
+    """The agent is stored as an outer call ends, by when `recent_calls` has this one."""
+    try:
+        outer = Call(internals, meter=meter)
+        return outer.run(lambda _: invoke(internals, method, args, kwargs, answer=answer))
+    except Deadlock:
+        raise _deadlock_error(f"{internals.label}.{method}") from None
+
+
+def _deadlock_error(title: str) -> ExecutionError:
     error = ExecutionError(
-        f"{call.title} and a call in another thread each waited for an agent that the other held. "
+        f"{title} and a call in another thread each waited for an agent that the other held. "
         "Nothing was committed; call it again."
     )
     error.retriable = True

@@ -32,6 +32,7 @@ from . import masking
 from .attempts import STREAM_ADVICE, Attempt, Evidence, RepairableError
 from .bound_call import BoundCall
 from .call import Call
+from .effects.record import Step, listed
 from .llm.spending import Usage
 from .values import libraries
 from .values.arguments import Items
@@ -64,6 +65,8 @@ def run(bound: BoundCall, program: Program, attempt: int = 0) -> tuple[Any, Tree
         raise failure
     if len(values) != 1:
         raise RepairableError(ExecutionError("The program's process sent a malformed report."))
+    if bound.call.record and (owed := [*bound.call.record.owed]):
+        raise _left_out(bound, owed)
     is_checked = bound.contract.declared or bound.contract.deliverable is not None
     value, transaction = (
         accept(bound, values[0]) if is_checked else values[0],
@@ -73,6 +76,12 @@ def run(bound: BoundCall, program: Program, attempt: int = 0) -> tuple[Any, Tree
     result = trees[0] if value is values[0] else as_delivered(bound, value, trees[0])
     transaction.answered = [bound.method, args, kwargs, result]
     return value, trees[0]
+
+
+def _left_out(bound: BoundCall, owed: list[Step]) -> RepairableError:
+    """The result of a program that knows nothing of a charge cannot be trusted to tell of it."""
+    headline = f"A new program for {bound.call.title} left out a call that has been made"
+    return RepairableError(ExecutionError(f"{headline}: {listed(owed)}.").headed(headline))
 
 
 def as_delivered(bound: BoundCall, value: Any, tree: Tree) -> Tree:
@@ -101,19 +110,21 @@ def perform(
         except FrameTooLarge as error:
             raise UsageError(f"The arguments of {bound.method} are too large: {error}") from None
         except libraries.NotLoadable:
-            if call.transaction.has_effects:
+            if not call.start_over():
                 raise
-            call.transaction.roll_back()
         except WorkerLost:
             # The worker may have been killed from outside, so the run is repeated in another.
             is_hopeless = tried >= _WORKERS_TRIED and _was_costly(call, usage)
-            if call.transaction.has_effects or is_hopeless:
+            if is_hopeless or not call.start_over():
                 return Results([], []), _crashed(call)
-            call.transaction.roll_back()
         finally:
             call.deadline.clear()
     else:
         return Results([], []), _crashed(call)
+    if items and not call.acting_items:
+        # A worker ends a batch with the first item that reaches the host.
+        last = len(report.results) - (not report.failure)
+        call.acting_items = range(last, last + 1)
     failure = _interpret(bound, program, report.failure, session) if report.failure else None
     if failure or requests.replies:
         ended = report.failure or Failure("", "")

@@ -8,6 +8,8 @@ from typing import TYPE_CHECKING, Any, NamedTuple, Protocol
 
 if TYPE_CHECKING:
     from ..settings import Settings
+    from ..signatures.validation import Expectation
+    from .call import Call
     from .host_tools import ToolSource
     from .observers import Memory
 
@@ -21,6 +23,14 @@ class ToolGroup(NamedTuple):
     advice: str = ""
     #: Reads the prompts that users have added to the group.
     users_prompts: Callable[[], list[Any]] = list
+
+
+class PastCall(NamedTuple):
+    role: str
+    method: str
+    has_succeeded: bool
+    #: The role of the agent that made the call, if one did.
+    caller: str | None
 
 
 class Extensions(Protocol):
@@ -37,6 +47,12 @@ class Extensions(Protocol):
 
     def ranks(self, query: str, texts: list[str]) -> dict[int, float]:
         """By index, the rank of each text that shares words with the query. Lower is better."""
+
+    def answer_with_tools(self, call: Call, question: str, expected: Expectation) -> Any:
+        """A model's answer, once it has called those of the agent's tools that it wants."""
+
+    def past_calls(self, settings: Settings) -> Iterable[PastCall]:
+        """The project's latest calls, as its log has them."""
 
     def record_tool_call(self, name: str, arguments: dict[str, Any], run: Callable[[], Any]) -> Any:
         """The result of `run`, which is noted in every open reasoning session."""

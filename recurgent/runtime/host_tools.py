@@ -2,17 +2,22 @@
 
 from __future__ import annotations
 
+import functools
 import inspect
+import sys
+import types
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
-from typing import Any, Protocol
+from typing import Any, Protocol, TypeVar, cast
 
 from ..errors import UsageError
-from ..pickling import pickled_as
+from ..pickling import pickled_as, restore
 from ..programs.program import PROVIDED, function_name
 from ..signatures import outlines
 from ..signatures.previews import cut
 from . import extensions
+
+Function = TypeVar("Function", bound=Callable[..., Any])
 
 _DESCRIPTION_LIMIT = 400
 
@@ -35,8 +40,10 @@ class HostTool:
     description: str
     #: Its arguments are a program's, and not to be trusted.
     call: Callable[..., Any]
-    #: A program that has called only such functions may be repaired and run again.
+    #: Whether it is safe to repeat, so that a repair may call it with other arguments.
     read_only: bool = False
+    #: The source of the records and enums that its signature names.
+    classes: tuple[str, ...] = ()
 
     def as_host_tools(self) -> Iterable[HostTool]:
         return [self]
@@ -49,6 +56,39 @@ class HostTool:
             raise UsageError(f"{self.name}{self.signature} was called wrongly: {error}") from None
         except ValueError:  # Some builtins have no signature.
             pass
+
+
+def read_only(function: Function) -> Function:
+    """Mark a function for `tools`, or a real method of an agent, as safe to repeat.
+
+    A repaired program may then call it with other arguments, and an audit may call it at all.
+    """
+    if not callable(function) or hasattr(type(function), "as_host_tools"):
+        raise UsageError(f"read_only() takes a plain function, not {type(function).__name__}.")
+    return cast(Function, ReadOnly(function))
+
+
+def is_read_only(function: Any) -> bool:
+    return isinstance(getattr(function, "__func__", function), ReadOnly)
+
+
+class ReadOnly:
+    """Wraps a function, so that the mark does not reach the other agents that are granted it."""
+
+    def __init__(self, function: Callable[..., Any]) -> None:
+        self.__wrapped__ = function
+        functools.update_wrapper(self, function, updated=())
+
+    def __call__(self, /, *args: Any, **kwargs: Any) -> Any:
+        return self.__wrapped__(*args, **kwargs)
+
+    def __get__(self, instance: Any, _owner: type | None = None) -> Any:
+        return self if instance is None else types.MethodType(self, instance)
+
+    def __reduce__(self) -> str | tuple[Any, ...]:
+        name = getattr(self, "__qualname__", "")
+        is_decorator = getattr(sys.modules.get(self.__module__), name, None) is self
+        return name if is_decorator else (restore, ("read-only", self.__wrapped__))
 
 
 class HostTools(dict[str, HostTool]):
@@ -69,9 +109,9 @@ class HostTools(dict[str, HostTool]):
             + outlines.docstring(cut(tool.description or tool.name, _DESCRIPTION_LIMIT))
             for tool in self.values()
         ]
-        return (
-            "\n\n".join(["# These functions exist, and need no import.", *stubs]) if stubs else ""
-        )
+        classes = dict.fromkeys(text for tool in self.values() for text in tool.classes)
+        heading = "# These functions exist, and need no import."
+        return "\n\n".join([*classes, heading, *stubs]) if stubs else ""
 
 
 def _source(grant: Any) -> ToolSource:
@@ -83,11 +123,27 @@ def _source(grant: Any) -> ToolSource:
     name = getattr(grant, "__name__", "")
     if name != function_name(name):
         raise UsageError(f"A function in `tools` needs a name to be called by; {grant!r} has none.")
+    signature, classes = _described(grant)
+    return HostTool(
+        name,
+        signature,
+        inspect.getdoc(grant) or "",
+        HostFunction(grant),
+        is_read_only(grant),
+        classes,
+    )
+
+
+def _described(function: Any) -> tuple[str, tuple[str, ...]]:
     try:
-        signature = str(inspect.signature(grant))
-    except ValueError:
-        signature = "(*args)"
-    return HostTool(name, signature, inspect.getdoc(grant) or "", HostFunction(grant))
+        signature = inspect.signature(function, eval_str=True)
+    except ValueError:  # Some builtins have no signature.
+        return "(*args)", ()
+    except Exception:  # An annotation names something that is imported only for type checkers.
+        return str(inspect.signature(function)), ()
+    kinds = [signature.return_annotation, *(it.annotation for it in signature.parameters.values())]
+    classes = map(outlines.definition, outlines.classes_in(kinds))
+    return outlines.signature(signature, is_method=False), (*classes,)
 
 
 @pickled_as("host-function")

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import dataclasses
 import functools
 import inspect
 import itertools
@@ -24,7 +25,6 @@ from ..signatures.declaration import Declaration
 from ..signatures.outlines import classes_in
 from ..storage.redaction import Redactor
 from . import extensions
-from .attempts import Attempt
 from .call_locks import CallLock
 from .call_log import CallLog
 from .host_tools import HostTools
@@ -37,6 +37,7 @@ from .values.recent_calls import RecentCalls
 if TYPE_CHECKING:
     from .agent import Agent
     from .fit import Misfit
+    from .kept.keeper import Keeper
     from .repeats import Repeat
 
 NAME_LIMIT = 200
@@ -48,6 +49,9 @@ _numbers = itertools.count()
 
 class AgentInternals:
     """An agent's state and settings, kept off `Agent` so that its names stay free for users."""
+
+    #: Set if it is kept, by its own name or as a part of a kept agent's state.
+    keeper: Keeper | None = None
 
     def __init__(
         self,
@@ -82,8 +86,12 @@ class AgentInternals:
         self.log = CallLog(settings.log, settings.project) if settings.log else None
         self.observers: list[Observer] = [*filter(None, [self.log]), *self.memories]
         self.contracts: dict[str, Contract] = {}
-        #: Attempts that failed after having effects, each with a digest of the call's arguments.
-        self.unrepaired: dict[MethodStore, tuple[str, Attempt]] = {}
+        #: What an MCP client has said that each method must do.
+        self.descriptions: dict[str, str] = {}
+        #: Whether its programs can have effects.
+        self.may_act = bool(
+            settings.write or settings.hosts or settings.tools or settings.notes
+        ) or bool(declaration.on_host)
         #: The programs that `verbose` has printed.
         self.shown: set[str] = parent.shown if parent else set()
         #: The keys of the state that its own programs made, and that the user has not set since.
@@ -114,7 +122,17 @@ class AgentInternals:
         return self.contracts[method]
 
     def _new_contract(self, method: str, declared: Any) -> Contract:
-        return Contract(method, declared, self.settings.purpose, self.settings.deliverable)
+        purpose = self.settings.purpose
+        if not declared and (description := self.descriptions.get(method)):
+            purpose = "\n".join(filter(None, [purpose, f"`{method}` must do this: {description}"]))
+        return Contract(method, declared, purpose, self.settings.deliverable)
+
+    def describe(self, method: str, description: str) -> None:
+        """The description is a part of the purpose, so a new one has the program reconsidered."""
+        if self.descriptions.get(method) != description:
+            self.descriptions = self.descriptions | {method: description}
+            self.contracts.pop(method, None)
+            self._method_stores = {k: v for k, v in self._method_stores.items() if k[0] != method}
 
     def method_store(self, method: str, shape: Shape) -> MethodStore:
         found = self._method_stores.get((method, shape))
@@ -194,13 +212,25 @@ class AgentInternals:
 
     def clone(self, state: Mapping[str, Any]) -> AgentInternals:
         """A fresh agent like this one, with `state` on top of the declared defaults."""
-        clone = self.spawn(type(self.agent), self.role, self.settings)
+        settings = dataclasses.replace(self.settings, keep=None) if self.keeper else self.settings
+        clone = self.spawn(type(self.agent), self.role, settings)
+        clone.descriptions = self.descriptions
         vars(clone.agent).update({**vars(self.agent), "_internals": clone})
         clone.codec, clone.contracts = self.codec, self.contracts
         clone._method_stores = self._method_stores
         clone.state.update(state)
         clone.made_by_programs = set(self.made_by_programs)
         return clone
+
+
+class ProviderLeftBehind:
+    """Takes the place of a provider object, which is neither pickled nor kept with its agent."""
+
+    def generate_code(self, **_request: Any) -> str:
+        raise UsageError(
+            "This agent was unpickled or loaded without its provider object, so it runs only "
+            "stored programs. Make a new agent and give it this one's state with remember()."
+        )
 
 
 def _choose_model(settings: Settings) -> tuple[str, str]:

@@ -1,4 +1,4 @@
-"""Those who are told of calls: the log, and an agent's notes and lessons."""
+"""Those who are told of calls: the log, telemetry, and an agent's notes and lessons."""
 
 from __future__ import annotations
 
@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, Protocol
 
 from ..notices import notice_once
-from . import masking
+from . import masking, telemetry
 from .masking.errors import mask_error
 
 if TYPE_CHECKING:
@@ -52,7 +52,12 @@ class Memory(Observer, Protocol):
 
 def tell_started(call: Call, args: tuple[Any, ...], kwargs: dict[str, Any]) -> None:
     masking.open_calls[call] = masking.OpenCall(args, kwargs)
-    for observer in () if call.example_run else call.internals.observers:
+    if call.example_run:
+        return
+    call.observers = call.internals.observers
+    if telemetry.is_on():
+        call.observers = [*call.observers, telemetry.observer()]
+    for observer in call.observers:
         try:
             observer.started(call)
         except Exception as error:
@@ -79,7 +84,7 @@ def tell_ended(
     outcome = CallOutcome(args, kwargs, value, failure, seconds, summary, opened.exact)
     if failure is None and not (call.caller and call.caller.internals is internals):
         internals.recent_calls.add(call, outcome)
-    for observer in internals.observers:
+    for observer in call.observers:
         try:
             observer.ended(call, outcome)
         except Exception as error:

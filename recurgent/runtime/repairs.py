@@ -8,7 +8,7 @@ from ..programs import records
 from ..programs.method_store import StoredProgram
 from ..signatures import validators
 from . import approval
-from .attempts import Attempt, RepairableError
+from .attempts import Attempt
 from .bound_call import BoundCall
 from .llm import models
 
@@ -18,30 +18,15 @@ _REFUSALS_KEPT = 10_000
 def abandon(bound: BoundCall, attempt: Attempt, error: RecurgentError) -> None:
     """Undo a failed attempt so that another can follow, or raise `error` if none may."""
     call = bound.call
-    failed = attempt._replace(error=error, evidence=call.attempt.evidence)
     if bound.internals.settings.frozen:
         raise error from error.__cause__
-    call.failures += (failed,)
-    if call.transaction.has_effects:
-        bound.internals.unrepaired[bound.method_store] = records.pin(bound.packed), failed
+    call.failures += (attempt._replace(error=error, evidence=call.attempt.evidence),)
+    if not call.start_over():
         error.add_note(
-            "It had already acted on the outside, so it was not run again. "
-            "Repeat the call to have it repaired."
+            "It had written a file, or done something else that a repair would do again, so it was "
+            "not run again. Repeat the call to have it repaired."
         )
         raise error from error.__cause__
-    call.transaction.roll_back()
-
-
-def raise_if_known_to_fail(bound: BoundCall, stored: StoredProgram) -> None:
-    """A repeat of a call that failed after its effects goes to repair, without repeating them."""
-    unrepaired = bound.internals.unrepaired
-    if bound.method_store in unrepaired:
-        arguments, failed = unrepaired[bound.method_store]
-        is_repeat = (arguments, failed.code) == (records.pin(bound.packed), stored.program.code)
-        if is_repeat and failed.error:
-            del unrepaired[bound.method_store]
-            bound.call.attempt = Attempt(evidence=failed.evidence)
-            raise RepairableError(failed.error)
 
 
 def raise_if_model_cannot_judge(bound: BoundCall, stored: StoredProgram) -> None:
@@ -93,12 +78,6 @@ def raise_if_refused_before(bound: BoundCall, stored: StoredProgram) -> None:
 def _inputs(bound: BoundCall) -> str:
     state = bound.call.transaction.before(bound.internals)
     return records.pin([bound.packed, bound.inputs(f"self.{key}" for key in state)])
-
-
-def resume(bound: BoundCall) -> None:
-    """Count an earlier call's unrepaired failure as this call's, so that the model is shown it."""
-    if earlier := bound.internals.unrepaired.pop(bound.method_store, None):
-        bound.call.failures += (earlier[1],)
 
 
 def may_ask_about_dropped(bound: BoundCall, stored: StoredProgram) -> bool:

@@ -21,7 +21,7 @@ from ..sandbox import session
 from ..sandbox.shared import traces
 from ..sandbox.shared.objects import ATOMS
 from ..sandbox.shared.wire import Tree
-from . import execution, masking
+from . import execution, masking, telemetry
 from .attempts import RepairableError
 from .bound_call import BoundCall
 from .call import cancellation, current, new_id
@@ -49,6 +49,8 @@ def prepare(bound: BoundCall, stored: StoredProgram) -> None:
     """Let later calls repeat this one, which has succeeded, if its program needs nothing else."""
     internals, key = bound.internals, key_of(bound.method, *bound.given)
     if bound.call.parent or key in internals.repeats or not _is_self_contained(stored.program):
+        return
+    if bound.shared_purpose:  # Other arguments would not be the ones that its purpose quotes.
         return
     is_watched = internals.settings.debug or any(
         it is not internals.log for it in internals.observers
@@ -125,7 +127,7 @@ class Repeat:
 
     def run(self, args: tuple[Any, ...], kwargs: dict[str, Any], started: float) -> Any:
         """The call's result, with the state committed and the call logged, or else MISSED."""
-        if self._misses > _MISSES or current.get() or cancellation.get():
+        if self._misses > _MISSES or current.get() or cancellation.get() or telemetry.is_on():
             return MISSED
         bound, stored = self._bound, self._stored
         internals, method_store, program = bound.internals, bound.method_store, stored.program

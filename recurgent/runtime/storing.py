@@ -22,7 +22,7 @@ from . import approval, fit, masking
 from .attempts import Attempt
 from .bound_call import BoundCall, Packed
 from .call import Call
-from .fit import evolution
+from .fit import evolution, purposes
 from .internals import AgentInternals
 from .transaction import ABSENT
 
@@ -62,6 +62,8 @@ def _change(bound: BoundCall, attempt: Attempt, existing: fit.Misfit | None) -> 
     examples = [*attempt.passed.calls, *filter(None, taught)]
     if not replacing:
         slots += _quoted(bound, program, examples)
+    if bound.shared_purpose:
+        slots += purposes.copied(bound, program)
     if existing and is_redeclared:
         replacing = existing.stored
     # Even the digest of a password gives it away, to anyone who tries a list of them.

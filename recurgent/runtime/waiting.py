@@ -8,7 +8,7 @@ import threading
 import time
 from collections.abc import Awaitable
 from concurrent.futures import Future, wait
-from contextvars import copy_context
+from contextvars import ContextVar, copy_context
 from typing import Any, TypeVar
 
 from .call import current
@@ -17,9 +17,21 @@ Value = TypeVar("Value")
 
 _LOOK_AGAIN_SECONDS = 0.05
 
+#: The loop that awaits the current call. A tool's clients may work on no other.
+callers_loop: ContextVar[asyncio.AbstractEventLoop | None] = ContextVar(
+    "recurgent_loop", default=None
+)
+
 
 def finish(awaitable: Awaitable[Any]) -> Any:
-    """The awaited value. It runs in a new thread, since the caller's may be running a loop."""
+    """The awaited value, from the loop that awaits the call, or else from one in a new thread."""
+
+    async def on_callers_loop() -> Any:
+        callers_loop.set(None)  # If it calls an agent without `aio`, that blocks this loop.
+        return await awaitable
+
+    if (loop := callers_loop.get()) and loop.is_running():
+        return wait_for(asyncio.run_coroutine_threadsafe(on_callers_loop(), loop))
 
     async def serve() -> None:
         task = asyncio.ensure_future(awaitable)

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Mapping, Sequence
-from typing import Any, ClassVar
+from typing import TYPE_CHECKING, Any, ClassVar
 
 from ..errors import DeniedError, UsageError
 from ..programs.program import Program
@@ -19,6 +19,8 @@ from . import delegation, masking, typos
 from .attempts import HTTP
 from .bound_call import BoundCall
 from .call import current
+from .effects import steps
+from .host_tools import is_read_only
 from .internals import AgentInternals
 from .llm import judging
 from .transaction import ABSENT
@@ -28,8 +30,12 @@ from .values.host_table import HostTable
 from .values.large_entries import LargeEntry, is_large
 from .values.recent_calls import Entry
 
+if TYPE_CHECKING:
+    from urllib.request import Request
+
 # Small values go with the job, which saves a round trip. Others wait until they are touched.
 _SMALL_KINDS, SHORT_TEXT = frozenset({int, float, bool, type(None)}), 1000
+_REPLIES_KEPT = 4
 
 
 class UnusableState(UsageError):
@@ -250,7 +256,7 @@ class WorkerRequests(Host):
 
     def _keys(self, number: int) -> list[str]:
         internals = self._call.agents[number]
-        internals.lock.take(self._call)
+        self._call.lock(internals)
         self._call.note_outside()
         return list(self._call.transaction.snapshot(internals))
 
@@ -297,14 +303,15 @@ class WorkerRequests(Host):
         positional, named = self._given(ticket, tree)
         if method.startswith("_") or method in RESERVED or method in internals.declaration.fields:
             raise UsageError(f"`{method}` is not a method that a program can call.")
+        name = method
         if internals is not self._internals:
             call.note_outside()
+            name = f"{internals.label} {internals.number}.{method}"
         if method in internals.declaration.computed:
-            call.note_outside()
-            value = self._run_on_host(getattr, (internals.agent, method), {})
-        elif method in internals.declaration.on_host:
-            call.note_outside(effect=True)
-            value = self._run_on_host(getattr(internals.agent, method), positional, named)
+            value = self._run_on_host(name, lambda: getattr(internals.agent, method))
+        elif member := internals.declaration.on_host.get(method):
+            function, is_effect = getattr(internals.agent, method), not is_read_only(member)
+            value = self._run_on_host(name, function, positional, named, is_effect)
         else:
             value = internals.agent._perform(method, positional, named)
         return self._reply(ticket, self._noted(method, value))
@@ -322,13 +329,16 @@ class WorkerRequests(Host):
             return []
         return [tree]
 
-    def _run_on_host(self, function: Callable[..., Any], args: Any, kwargs: Any) -> Any:
-        """Host code may change its arguments, and whatever it reads of the state, in place."""
-        transaction = self._call.transaction
-        journal.keep(self._call, survey([*args, *kwargs.values()]).objects.values())
-        transaction.kept_whole = {}
+    def _run_on_host(
+        self,
+        name: str,
+        function: Callable[..., Any],
+        args: Sequence[Any] = (),
+        kwargs: Mapping[str, Any] = {},
+        is_effect: bool = False,
+    ) -> Any:
         try:
-            value = function(*args, **kwargs)
+            value = steps.call_on_host(self._call, name, function, args, kwargs, is_effect)
         finally:
             for place, held in [*self._held.items()]:
                 if any(held is entry.value for entry in self._large):
@@ -336,7 +346,8 @@ class WorkerRequests(Host):
                 if survey([held]).has_converted:  # The worker has a list in place of a view.
                     self._held[place] = object()
         # A program must not be able to change the host's other objects, such as a tool's own data.
-        return libraries.from_host_code(self.profile, copy_of(value, {}, but=transaction.journal))
+        copied = copy_of(value, {}, but=self._call.transaction.journal)
+        return libraries.from_host_code(self.profile, copied)
 
     def _delegate(self, number: int, role: Tree, settings: Tree) -> Tree:
         self._call.note_outside()
@@ -344,14 +355,14 @@ class WorkerRequests(Host):
         role, asked = str(self._codec.unpack(role)), self._codec.unpack(settings)
         return self._codec.pack(delegation.child_of(self._call.agents[number], role, asked))
 
-    def _ask(self, prompt: str, returns: Tree) -> Tree:
+    def _ask(self, prompt: str, returns: Tree, with_tools: bool) -> Tree:
         if not self._internals.settings.asks:
             raise DeniedError("The program may not `ask` a model, because of asks=False.")
         spec = self._codec.unpack(returns)
         delegation.refuse_costly(spec)
         if not (isinstance(spec, dict) or record_types.is_type(spec)):
             raise UsageError("ask(returns=) takes a type or a JSON Schema.")
-        return self._codec.pack(judging.ask(self._call, str(prompt), spec))
+        return self._codec.pack(judging.ask(self._call, str(prompt), spec, with_tools))
 
     def _tool(self, name: str, ticket: int, tree: Tree) -> list[Tree]:
         function = self._internals.host_tools.get(name)
@@ -359,16 +370,15 @@ class WorkerRequests(Host):
             raise denied(f"call {name}()", "tools", name)
         positional, named = self._given(ticket, tree)
         function.require_fit([*positional], named)
-        self._call.note_outside(effect=not function.read_only)
-        value = self._run_on_host(function.call, positional, named)
+        value = self._run_on_host(name, function.call, positional, named, not function.read_only)
         return self._reply(ticket, self._noted(name, value))
 
-    def _http(self, *request: Any) -> Any:
-        return self._noted(HTTP, super()._http(*request))
+    def send(self, request: Request, seconds: float) -> str:
+        return str(self._noted(HTTP, steps.send(self._call, request, seconds)))
 
     def _noted(self, source: str, reply: Any) -> Any:
         others = [pair for pair in self.replies if pair[0] != source]
-        self.replies = (*others[-1:], (source, reply))
+        self.replies = (*others[1 - _REPLIES_KEPT :], (source, reply))
         return reply
 
     def _recent_calls(self) -> Any:
@@ -395,6 +405,5 @@ class WorkerRequests(Host):
         "delegate": _delegate,
         "ask": _ask,
         "tool": _tool,
-        "http": _http,
         "recent_calls": _recent_calls,
     }

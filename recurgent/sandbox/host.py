@@ -6,11 +6,14 @@ import abc
 import time
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any, ClassVar
+from typing import TYPE_CHECKING, Any, ClassVar
 
 from ..errors import DeniedError, ProgramTimeoutError
 from .backends.base import Profile
 from .shared.messages import Operation
+
+if TYPE_CHECKING:
+    from urllib.request import Request
 
 
 class Host(abc.ABC):
@@ -54,10 +57,13 @@ class Host(abc.ABC):
         from . import network
 
         request = network.prepare(self.profile.grants, target, method, headers, body)
-        self.note_outside(effect=True)
         # The request may outlast the deadline a little, so that the caller hears of the deadline.
         limit = self.timeout + 1
-        return network.send(request, min(seconds or limit, limit))
+        return self.send(request, min(seconds or limit, limit))
+
+    @abc.abstractmethod
+    def send(self, request: Request, seconds: float) -> str:
+        """The reply to a request that the grants allow."""
 
     handlers: ClassVar[Mapping[Operation, Callable[..., Any]]] = {
         "effect": _effect,
@@ -83,3 +89,9 @@ class BareHost(Host):
 
     def note_outside(self, effect: bool = False) -> None:
         self.has_effects |= effect
+
+    def send(self, request: Request, seconds: float) -> str:
+        from . import network
+
+        self.has_effects = True
+        return network.send(request, seconds)

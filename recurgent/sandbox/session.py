@@ -10,7 +10,7 @@ import threading
 import time
 from typing import Any
 
-from ..errors import BudgetExceededError, DeniedError, RecurgentError
+from ..errors import BudgetExceededError, DeniedError, DifferentCall, RecurgentError
 from ..notices import inert
 from .backends.base import Profile, Worker
 from .host import Host
@@ -22,12 +22,16 @@ from .shared.messages import Job, Report, Request, Source, from_worker
 PARALLEL_LIMIT = 16
 
 # These requests can block without looking at the deadline, so each gets a thread.
-_BLOCKING = frozenset({"http", "resolve", "tool"})
-# These requests get a thread only if the program has threads that could use the time.
-_SLOW = frozenset({"ask", "call"})
+_BLOCKING = frozenset({"http", "resolve"})
+# These requests get a thread only if the program has threads that could use the time. Otherwise a
+# tool runs on the caller's thread, to which its database connection may belong.
+_SLOW = frozenset({"ask", "call", "tool"})
 # These errors end the run on the spot, so no `except` in a program can swallow them.
-_FATAL = (BudgetExceededError, DeniedError)
+_FATAL = (BudgetExceededError, DeniedError, DifferentCall)
 _REMEMBERED_ERRORS = 64
+
+#: Whether the request that is being served, or one that led to it, runs beside others.
+is_parallel = contextvars.ContextVar("recurgent_is_parallel", default=False)
 
 
 class WorkerLost(Exception):
@@ -85,6 +89,8 @@ class Session:
                 self._answer_in_thread(channel, message)
             else:
                 self._answer(channel, message)
+                if operation == "tool":  # Nothing could stop it at the deadline.
+                    self._check()
         # The last answer can reach the worker before the thread that sent it has ended.
         for thread in tuple(self._pending):
             thread.join(0.1)
@@ -114,6 +120,7 @@ class Session:
 
         def answer() -> None:
             try:
+                is_parallel.set(request.is_parallel or is_parallel.get())
                 self._answer(channel, request)
             except BaseException as error:
                 self._fatal = self._fatal or error

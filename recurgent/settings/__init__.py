@@ -62,6 +62,7 @@ class Settings:
     tools: tuple[Any, ...] = ()
     purpose: str | None = None
     deliverable: Any = None
+    keep: str | None = None
     notes: bool | str = False
     capture: bool = False
     lessons: bool = False
@@ -102,11 +103,11 @@ class Settings:
         return cls(**chosen, project=project)
 
     def for_child(self, keywords: Mapping[str, Any]) -> Settings:
-        """What a child inherits, which is everything but the contract, with `keywords` on top."""
+        """What a child inherits, which is all but the contract and `keep`, under `keywords`."""
         given = parsing.parse_all(keywords)
         # A key belongs to the server that it was given for.
         moved = given.get("base_url", self.base_url) != self.base_url
-        dropped = dict.fromkeys((*parsing.CONTRACT, "api_key") if moved else parsing.CONTRACT)
+        dropped = dict.fromkeys([*parsing.CONTRACT, "keep", *["api_key"] * moved])
         changes: dict[str, Any] = {**dropped, **given}
         if given.get("samples") == 0:
             changes.setdefault("asks", False)

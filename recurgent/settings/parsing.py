@@ -25,6 +25,7 @@ RESTRAINTS: dict[str, tuple[Any, ...]] = {"frozen": (False, "code", True), "asks
 SAMPLES = 8
 #: How many programs may be written to be compared.
 MOST_PROGRAMS = 50
+KEEP_LIMIT = 100
 
 _HOST = re.compile(r"(?:[\w.-]+|\[[0-9a-f:.]+\])(?::\d{1,5})?")
 
@@ -82,6 +83,10 @@ def _frozen(value: Any) -> bool | str:
 
 def _text(value: Any) -> Any:
     return _require(isinstance(value, str) and value.strip(), value)
+
+
+def _name(value: Any) -> Any:
+    return _require(len(_text(value)) <= KEEP_LIMIT and value.isprintable(), value)
 
 
 def _seconds(value: Any) -> Any:
@@ -183,6 +188,7 @@ PARSERS: dict[str, tuple[Callable[[Any], Any], str]] = {
     "tools": (_tools, "a list of functions, MCP servers, or names of Recurgent's tools"),
     "purpose": (_text, "text"),
     "deliverable": (lambda value: value, "a JSON Schema or a type"),
+    "keep": (_name, f"a name of up to {KEEP_LIMIT} printable characters"),
     "notes": (lambda v: v if isinstance(v, bool) else _text(v), "True, False or a project's name"),
     "capture": _SWITCH,
     "lessons": _SWITCH,

@@ -14,7 +14,7 @@ from .parsing import CONTRACT, GRANTS, MAY_BE_FALSE, PARSERS, SWITCH_WORDS, pars
 
 FILE_LIMIT = 1_000_000
 
-_KEYWORD_ONLY = (*CONTRACT, "notes", "capture", "lessons")
+_KEYWORD_ONLY = (*CONTRACT, "keep", "notes", "capture", "lessons")
 _PATHS = {"log", "store", "read", "write"}
 
 

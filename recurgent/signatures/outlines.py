@@ -53,8 +53,8 @@ class Verbatim(str):
         return str(self)
 
 
-def signature(declared: inspect.Signature) -> str:
-    """The signature as a method's source, such as `(self, x: int = 0) -> int`."""
+def signature(declared: inspect.Signature, is_method: bool = True) -> str:
+    """The signature as source, such as `(self, x: int = 0) -> int`."""
 
     def spelled(value: Any, spell: Any) -> Any:
         return value if value is declared.empty else Verbatim(spell(value))
@@ -68,7 +68,7 @@ def signature(declared: inspect.Signature) -> str:
     ]
     returns = spelled(declared.return_annotation, annotation)
     rest = str(declared.replace(parameters=parameters, return_annotation=returns))[1:]
-    return f"(self{', ' if parameters else ''}{rest}"
+    return f"(self{', ' if parameters else ''}{rest}" if is_method else f"({rest}"
 
 
 def classes_in(annotations: Iterable[Any]) -> list[Any]:

@@ -1,4 +1,4 @@
-"""The `agents` group."""
+"""The tools for running a task, and for looking at programs and calls."""
 
 from __future__ import annotations
 
@@ -13,18 +13,16 @@ from ..errors import RecurgentError
 from ..logs import reading
 from ..programs.store import Store
 from ..runtime.agent import Agent
-from ..runtime.internals import NAME_LIMIT, ROLE_LIMIT, AgentInternals
+from ..runtime.internals import ROLE_LIMIT, AgentInternals
 from ..settings import Settings
 from ..storage.redaction import Redactor
-from . import context, kept_agents
+from . import context
 from .errors import ToolError, as_tool_error
 from .groups import find
 from .registry import Tool, tool
-from .run_agent import actions
-from .run_agent.actions import TASK_LIMIT
-from .run_agent.loop import Iteration, Rules, Run
-
-ITERATION_LIMIT = 20
+from .run_agent import actions, files, finding, notes
+from .run_agent.actions import TASK_LIMIT, TaskRun
+from .run_agent.loop import ITERATION_LIMIT, Iteration, LoopTool, Rules
 
 
 class Trace(BaseModel):
@@ -42,7 +40,12 @@ class RunReport(BaseModel):
     tools_used: list[str]
     total_tool_calls: int
     error_count: int
+    notes: list[str] = Field(description=f"The notes that it created under {notes.FOLDER}/.")
     trace: Trace
+
+    @property
+    def is_failure(self) -> bool:
+        return self.status != "completed"
 
 
 @tool("run-agent", related=["list-agent-tools"], example={"task": "What is 48271 * 9973?"})
@@ -56,8 +59,8 @@ def run_agent(
         Field(description="Names from list-agent-tools. If left out or empty, the safe ones."),
     ] = None,
     stop_on_error: Annotated[
-        bool, Field(description="If false, the model is shown a tool's error and goes on.")
-    ] = True,
+        bool, Field(description="If true, a tool's error ends the run. Else the model goes on.")
+    ] = False,
     system_prompt: Annotated[
         str | None, Field(max_length=ROLE_LIMIT, description="Further instructions.")
     ] = None,
@@ -65,20 +68,18 @@ def run_agent(
         float | None, Field(ge=0, le=2, description="Sent only to models that take one.")
     ] = None,
 ) -> RunReport:
-    """Have a model carry out a task by calling tools, step by step. It can also run sandboxed
-    Python and delegate to a child agent. Returns the answer and a trace of every call.
+    """Have a model carry out a task by calling tools, step by step. It can read granted files,
+    run sandboxed Python, create notes and delegate. Returns the answer and a trace of every call.
     """
-    started, offered = time.monotonic(), _offered()
-    names = allowed_tools or [name for name, each in offered.items() if each.safe]
+    started, internals = time.monotonic(), _task_runner()
     rules = Rules(min(max_iterations, ITERATION_LIMIT), stop_on_error, system_prompt, temperature)
-    run = Run(_task_runner(), {t.name: t for t in (find(offered, name) for name in names)}, rules)
+    run = TaskRun(internals, _chosen(internals, allowed_tools or []), rules, task)
     answer = error = None
     try:
-        answer = run.perform(task)
+        answer = run.answer()
     except RecurgentError as failure:
         error = as_tool_error(failure).to_dict()
-    calls = [call for iteration in run.iterations for call in iteration.tool_calls]
-    spent = run.internals.account.usage
+    calls, spent = run.calls, internals.account.usage
     return RunReport(
         final_answer=answer or "",
         status="error" if error else "max_iterations" if answer is None else "completed",
@@ -87,6 +88,7 @@ def run_agent(
         tools_used=[*dict.fromkeys(call.name for call in calls if call.name in run.tools)],
         total_tool_calls=len(calls),
         error_count=sum(call.error is not None for call in calls),
+        notes=run.notes,
         trace=Trace(
             trace_id=run.trace_id,
             iterations=run.iterations,
@@ -97,8 +99,21 @@ def run_agent(
 
 
 def _offered() -> dict[str, Tool[..., Any]]:
-    own: dict[str, Tool[..., Any]] = {"compute": actions.compute, "delegate": actions.delegate}
-    return own | {name: each for name, each in context.tools().items() if name != run_agent.name}
+    own: list[Tool[..., Any]] = [actions.compute, actions.delegate, files.read_file]
+    others = {name: each for name, each in context.tools().items() if name != run_agent.name}
+    return {each.name: each for each in own} | others
+
+
+def _chosen(internals: AgentInternals, allowed: list[str]) -> dict[str, LoopTool]:
+    offered = _offered()
+    if allowed:
+        return {each.name: each for each in (find(offered, name) for name in allowed)}
+    chosen: dict[str, LoopTool] = {name: each for name, each in offered.items() if each.safe}
+    if notes.write_note.name in offered:
+        chosen[notes.write_note.name] = notes.write_note
+    if not (internals.grants.read or internals.grants.write):
+        del chosen[files.read_file.name]
+    return chosen | {finding.find_tools.name: finding.find_tools}
 
 
 def _task_runner() -> AgentInternals:
@@ -132,52 +147,6 @@ def list_agent_tools(
     ]
     safe = sum(each.is_safe for each in found)
     return OfferedTools(tools=found, total_count=len(found), safe_tool_count=safe)
-
-
-class Created(BaseModel):
-    agent_id: str
-
-
-@tool(
-    "create-agent", related=["call-agent"], example={"role": "calculator", "state": {"memory": 5}}
-)
-def create_agent(
-    role: Annotated[str, Field(max_length=ROLE_LIMIT, description="What the agent is.")],
-    state: Annotated[dict[str, Any] | None, Field(description="Values to start with.")] = None,
-) -> Created:
-    """Make an agent: an object with a role and a state, whose methods a model writes when they
-    are first called. It survives restarts of the server.
-    """
-    return Created(agent_id=kept_agents.create(role, state or {}, context.settings()))
-
-
-class Called(BaseModel):
-    value: Any
-
-
-@tool(
-    "call-agent",
-    related=["create-agent", "list-programs"],
-    example={"agent_id": "agent-0123456789abcdef", "method": "add", "args": [3]},
-)
-def call_agent(
-    agent_id: Annotated[str, Field(max_length=100, description="From create-agent.")],
-    method: Annotated[
-        str,
-        Field(
-            min_length=1,
-            max_length=NAME_LIMIT,
-            description="Any name that says what to do. A key of the state gives its value.",
-        ),
-    ],
-    args: Annotated[list[Any] | None, Field(description="Positional arguments.")] = None,
-    kwargs: Annotated[dict[str, Any] | None, Field(description="Keyword arguments.")] = None,
-) -> Called:
-    """Call any method of an agent. A model writes it the first time; after that the kept program
-    runs in a sandbox, with no model request. The state changes only if the call succeeds.
-    """
-    settings = context.settings()
-    return Called(value=kept_agents.call(agent_id, method, args or [], kwargs or {}, settings))
 
 
 class KeptProgram(BaseModel):

@@ -59,10 +59,6 @@ class ToolError(RecurgentError):
         }
 
 
-class ConnectionLost(Exception):
-    """The connection to an MCP server failed. A request under way may or may not have arrived."""
-
-
 def _sendable(value: Any) -> Any:
     """`value` with its lone surrogates escaped: an error may quote one, and UTF-8 has none."""
     if isinstance(value, dict):

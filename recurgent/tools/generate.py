@@ -20,7 +20,7 @@ _PREFACE = """\
 Every tool can be called [over MCP](../../concepts/mcp.md), as `recurgent tool NAME JSON`, and from
 Python as `recurgent.tools.call(name, arguments)`. Each also takes
 [`format_level`](../../concepts/mcp.md#response-levels). A *read-only* tool changes nothing. A
-*safe* one is among those that `run-agent` uses by default, as every read-only one is.
+*safe* one is among those that `run-agent` may use by default, as every read-only one is.
 """
 _LIMITS = {
     "minimum": "at least {}",

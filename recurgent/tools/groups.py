@@ -6,7 +6,7 @@ import functools
 import json
 from collections.abc import Iterable, Iterator, Mapping
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, TypeVar
 
 from ..errors import UsageError
 from ..runtime import extensions
@@ -16,6 +16,8 @@ from .texts import Text
 
 if TYPE_CHECKING:
     from ..runtime.host_tools import HostTool
+
+Found = TypeVar("Found")
 
 KINDS = ("tools", "prompts", "resources")
 MANIFESTS = Path(__file__).with_name("manifests")
@@ -125,7 +127,7 @@ def built_in(name: str) -> Tool[..., Any]:
     return find(Catalog(), name)
 
 
-def find(tools: Mapping[str, Tool[..., Any]], name: str) -> Tool[..., Any]:
+def find(tools: Mapping[str, Found], name: str) -> Found:
     try:
         if found := tools.get(name):
             return found

@@ -1,202 +1,301 @@
-"""Agents that outlive the server. Only roles and state are kept: settings are the caller's."""
+"""The tools for agents that last. Their model, grants and budget are always the server's."""
 
 from __future__ import annotations
 
-import dataclasses
-import functools
-import json
-import os
-import time
-from collections.abc import Iterator
-from contextlib import contextmanager
-from pathlib import Path
-from typing import Any
+from collections.abc import Callable
+from typing import Annotated, Any, TypeVar
 
-import platformdirs
+from pydantic import BaseModel, ConfigDict, Field
 
-from ..errors import DeniedError, UsageError
+from ..admin import catalog
+from ..errors import FrozenError, UsageError
+from ..programs.comparison import same
+from ..programs.method_store import MethodStore
+from ..programs.store import Store
+from ..programs.trash import Trash
 from ..runtime import dispatch
-from ..runtime.agent import Agent
-from ..runtime.call import Call, current
-from ..runtime.internals import AgentInternals
+from ..runtime.agent import Agent, Method
+from ..runtime.bound_call import BoundCall
+from ..runtime.call import Call
+from ..runtime.functions.operations import teach
+from ..runtime.internals import NAME_LIMIT, ROLE_LIMIT, AgentInternals
+from ..runtime.kept import database
+from ..runtime.kept.keeper import Busy
 from ..runtime.transaction import ABSENT
-from ..sandbox.shared.data_trees import as_json
-from ..sandbox.shared.grants import Grants
-from ..sandbox.shared.wire import Codec, Tree, WireError, tagged
-from ..settings import Budget, home, stricter
-from ..settings.parsing import RESTRAINTS
+from ..settings import Settings
+from ..settings.parsing import KEEP_LIMIT
 from ..signatures.declaration import RESERVED
 from ..signatures.validation import jsonable
-from ..storage.database import Database
-from ..storage.locks import attempted
 from . import context
 from .errors import ToolError
+from .registry import tool
 
-STATE_LIMIT = 64 * 2**20
-WAIT_SECONDS = 600
+Value = TypeVar("Value")
 
-_MIGRATIONS = [
-    # `family` is JSON: the agent, then each agent that its state leads to.
-    """CREATE TABLE agents (
-        id TEXT PRIMARY KEY,
-        role TEXT NOT NULL,
-        family TEXT NOT NULL,
-        created TEXT NOT NULL DEFAULT CURRENT_TIMESTAMP
-    )""",
-    # Version 2 has whole values in `recent_calls`, and two more fields. Older rows read as is.
-    "",
+EXAMPLE_LIMIT = 100
+
+_KEYS_LISTED = 100
+_ID = "agent-0123456789abcdef"
+_AgentId = Annotated[
+    str, Field(max_length=KEEP_LIMIT, description="From create-agent or list-agents.")
 ]
-_LIMITS = ("timeout", "request_timeout", "max_memory_mb")
+_Method = Annotated[
+    str, Field(min_length=1, max_length=NAME_LIMIT, description="The method's name.")
+]
+_Args = Annotated[list[Any] | None, Field(description="Positional arguments.")]
+_Kwargs = Annotated[dict[str, Any] | None, Field(description="Keyword arguments.")]
 
 
-def create(role: str, state: dict[str, Any], settings: dict[str, Any]) -> str:
-    internals = Agent(role, **settings).remember(**state)._internals
-    agent_id = f"agent-{os.urandom(8).hex()}"
-    family = Call(internals).run(_Family(internals).dump)
-    with _database().writing() as connection:
-        connection.execute(
-            "INSERT INTO agents (id, role, family) VALUES (?, ?, ?)",
-            [agent_id, internals.label, family],
+class Created(BaseModel):
+    agent_id: str
+
+
+@tool(
+    "create-agent", related=["call-agent"], example={"role": "calculator", "state": {"memory": 5}}
+)
+def create_agent(
+    role: Annotated[
+        str, Field(pattern=r"\S", max_length=ROLE_LIMIT, description="What the agent is.")
+    ],
+    state: Annotated[dict[str, Any] | None, Field(description="Values to start with.")] = None,
+) -> Created:
+    """Make an agent: an object with a role and a state, whose methods a model writes when they
+    are first called. It survives restarts of the server.
+    """
+    Agent(role, **context.settings()).remember(
+        **state or {}
+    )  # Bad input must leave no agent behind.
+    Agent(role, **context.settings(), keep=(name := database.new_name())).remember(**state or {})
+    return Created(agent_id=name)
+
+
+class Example(BaseModel):
+    """A call and its right result."""
+
+    model_config = ConfigDict(extra="forbid")
+
+    args: _Args = None
+    kwargs: _Kwargs = None
+    returns: Any = Field(description="The right result.")
+
+
+class Called(BaseModel):
+    value: Any
+
+
+@tool(
+    "call-agent",
+    related=["create-agent", "list-agents", "teach-agent"],
+    example={"agent_id": _ID, "method": "add", "args": [3]},
+)
+def call_agent(
+    agent_id: _AgentId,
+    method: Annotated[
+        _Method,
+        Field(description="Any name that says what to do. A key of the state gives its value."),
+    ],
+    args: _Args = None,
+    kwargs: _Kwargs = None,
+    description: Annotated[
+        str | None,
+        Field(max_length=ROLE_LIMIT, description="What the method must do. The agent keeps it."),
+    ] = None,
+    examples: Annotated[
+        list[Example] | None,
+        Field(max_length=EXAMPLE_LIMIT, description="Calls that its program must get right."),
+    ] = None,
+) -> Called:
+    """Call any method of an agent. A model writes it the first time; after that the kept program
+    runs in a sandbox, with no model request. The state changes only if the call succeeds.
+    """
+
+    def specify(scope: Call) -> None:
+        if description and description.strip():
+            _describe(scope.internals, method, description.strip())
+        for example in examples or ():
+            # A client may send them with every call, by when the state has moved on.
+            if not _is_taught(scope.internals, method, example):
+                _teach(scope.internals, method, example)
+
+    def perform(scope: Call) -> Any:
+        value = scope.transaction.peek(scope.internals, method)
+        if value is ABSENT:
+            value = dispatch.invoke(scope.internals, method, tuple(args or ()), kwargs or {})
+        elif args or kwargs:
+            raise UsageError(f"`{method}` is in the state: it can be read, but not called.")
+        return jsonable(value)
+
+    internals = _opened(agent_id, method)
+    if description or examples:
+        _alone(internals, specify)
+    return Called(value=_alone(internals, perform))
+
+
+class Taught(BaseModel):
+    example_count: int = Field(description="How many examples the method has now.")
+
+
+@tool(
+    "teach-agent",
+    related=["call-agent", "forget-program"],
+    example={"agent_id": _ID, "method": "slug", "args": ["Two Words"], "returns": "two-words"},
+)
+def teach_agent(
+    agent_id: _AgentId,
+    method: _Method,
+    returns: Annotated[Any, Field(description="The right result.")],
+    args: _Args = None,
+    kwargs: _Kwargs = None,
+    state: Annotated[
+        dict[str, Any] | None,
+        Field(description="Entries of the state before that call, if they have changed since."),
+    ] = None,
+) -> Taught:
+    """Correct a method by giving the right result of one call. The next call has the program
+    repaired if it disagrees, and every later version must agree too.
+    """
+
+    def work(scope: Call) -> int:
+        scope.internals.agent.remember(**state or {})
+        _teach(scope.internals, method, Example(args=args, kwargs=kwargs, returns=returns))
+        scope.transaction.roll_back()
+        return sum(len(each.taught) for each in _method_stores(scope.internals, method))
+
+    internals = _opened(agent_id, method)
+    _require_unfrozen(internals.settings)
+    return Taught(example_count=_alone(internals, work))
+
+
+class Forgotten(BaseModel):
+    files: list[str] = Field(description="The programs that went to the trash.")
+    way_back: str
+
+
+@tool("forget-program", related=["list-programs"], example={"role": "calculator", "method": "add"})
+def forget_program(
+    method: _Method,
+    agent_id: Annotated[
+        _AgentId | None, Field(description="An agent; or else give `role`.")
+    ] = None,
+    role: Annotated[str | None, Field(description="A role, as list-programs has it.")] = None,
+) -> Forgotten:
+    """Move a method's programs and examples to the trash, so that its next call has it written
+    afresh. All agents in that role share them.
+    """
+    if bool(agent_id) == bool(role):
+        raise UsageError("Give either `agent_id` or `role`.")
+    settings = Settings.resolve(context.settings(), needed=["store", "frozen"])
+    _require_unfrozen(settings)
+    role = _opened(agent_id, method).stored_role if agent_id else role
+    found = catalog.method_stores(Store.at(settings.store), role, method)
+    if any(each.is_protected for each in found):
+        raise UsageError(
+            f"A person has edited or approved `{method}`, so only a person may remove it, with "
+            "`recurgent programs forget`."
         )
-    return agent_id
+    files, trash = [each.path for each in catalog.listings(found)], Trash(found[0].folder)
+    for method_store in found:
+        method_store.forget(trash)
+    return Forgotten(files=files, way_back=trash.way_back())
 
 
-def call(
-    agent_id: str, method: str, args: list[Any], kwargs: dict[str, Any], settings: dict[str, Any]
-) -> Any:
-    """The method's value as JSON data. The state is stored only if the call succeeds."""
+class ListedAgent(BaseModel):
+    agent_id: str
+    role: str
+    state_keys: list[str]
+    methods: list[str] = Field(description="Those that have a program or an example.")
+    descriptions: dict[str, str]
+
+
+class ListedAgents(BaseModel):
+    agents: list[ListedAgent] = Field(description="The newest first.")
+    total_count: int
+
+
+@tool("list-agents", read_only=True, related=["call-agent"], example={})
+def list_agents(
+    limit: Annotated[int, Field(ge=1, le=1000, description="How many at most.")] = 50,
+) -> ListedAgents:
+    """List this project's lasting agents, from create-agent and from Python's `keep`."""
+    settings = Settings.resolve(context.settings(), needed=["store"])
+    rows, agents = database.newest(settings.project, limit), []
+    for row in rows:
+        internals = _opened(row["name"])
+        agents.append(
+            ListedAgent(
+                agent_id=row["name"],
+                role=internals.label,
+                state_keys=[*map(internals.redact, internals.state)][:_KEYS_LISTED],
+                methods=sorted(
+                    {
+                        each.key.method
+                        for each in internals.store.method_stores(internals.stored_role)
+                    }
+                ),
+                descriptions=internals.descriptions,
+            )
+        )
+    return ListedAgents(agents=agents, total_count=rows[0]["total"] if rows else 0)
+
+
+def _opened(agent_id: str, method: str = "") -> AgentInternals:
     if method.startswith("_") or method in RESERVED:
         raise UsageError(f"`{method}` cannot be a method's name.")
-    _stored(agent_id)  # This refuses an unknown id before it names a lock file.
-    with _exclusive(agent_id):
-        before = _stored(agent_id)
-        members = json.loads(before)
-        internals = Agent(members[0]["role"], **settings)._internals
-        _Family(internals).load(members)
-        answer, after = Call(internals).run(_perform, method, args, kwargs)
-        with _database().writing() as connection:
-            connection.execute("UPDATE agents SET family = ? WHERE id = ?", [after, agent_id])
-    return answer
+    project = Settings.resolve(context.settings(), needed=()).project
+    if database.Row(agent_id, project).revision() is None:
+        newest = [
+            {"agent_id": it["name"], "role": it["role"]} for it in database.newest(project, 10)
+        ]
+        raise ToolError(
+            "AGENT_NOT_FOUND",
+            f"No agent has the id {agent_id!r}.",
+            details={"newest_agents": newest},
+            recovery_suggestions=["Use an `agent_id` that create-agent or list-agents returned."],
+        )
+    return Agent(**context.settings(), keep=agent_id)._internals
 
 
-def _perform(scope: Call, method: str, args: list[Any], kwargs: dict[str, Any]) -> tuple[Any, str]:
-    """The value, and the family as it is afterwards."""
-    value = scope.transaction.peek(scope.internals, method)
-    if value is ABSENT:
-        value = dispatch.invoke(scope.internals, method, tuple(args), kwargs)
-    elif args or kwargs:
-        raise UsageError(f"`{method}` is in the state: it can be read, but not called.")
-    return jsonable(value), _Family(scope.internals).dump(scope)
+def _alone(internals: AgentInternals, work: Callable[[Call], Value]) -> Value:
+    """The agent is stored when `work` ends, even if that is a part of a longer call."""
+
+    def waiting(seconds: float) -> None:
+        context.progress(seconds, None, "waiting for another call to this agent")
+
+    assert internals.keeper
+    try:
+        return internals.keeper.run_alone(work, waiting)
+    except Busy as error:
+        raise ToolError("AGENT_BUSY", str(error)) from None
 
 
-def _stored(agent_id: str) -> str:
-    for row in _database().query("SELECT family FROM agents WHERE id = ?", [agent_id]):
-        return str(row["family"])
-    newest = _database().query("SELECT id, role FROM agents ORDER BY rowid DESC LIMIT 10")
-    raise ToolError(
-        "AGENT_NOT_FOUND",
-        f"No agent has the id {agent_id!r}.",
-        details={"newest_agents": [{"agent_id": row["id"], "role": row["role"]} for row in newest]},
-        recovery_suggestions=["Use an `agent_id` that create-agent returned."],
-    )
+def _describe(internals: AgentInternals, method: str, description: str) -> None:
+    """The examples stay with the method, as they do when a docstring changes."""
+    before = [(each.key[2:4], each.taught) for each in _method_stores(internals, method)]
+    internals.describe(method, description)
+    for shape, taught in () if internals.settings.frozen else before:
+        if not (method_store := internals.method_store(method, shape)).taught:
+            for each in taught:
+                if each.example:
+                    method_store.teach_or_keep_in_memory(each.whole())
 
 
-def _database() -> Database:
-    return _database_at(home(platformdirs.user_data_path) / "agents.db")
+def _method_stores(internals: AgentInternals, method: str) -> list[MethodStore]:
+    found = internals.method_stores(method)
+    return [each for each in found if each.key == internals.key(method, each.key[2:4])]
 
 
-@functools.lru_cache(maxsize=4)
-def _database_at(path: Path) -> Database:
-    return Database(path, _MIGRATIONS)
+def _is_taught(internals: AgentInternals, method: str, example: Example) -> bool:
+    bound = Call(internals, method).run(BoundCall, tuple(example.args or ()), example.kwargs or {})
+    wanted = [*bound.packed, internals.codec.pack(example.returns)]
+    known = (each.example for each in bound.method_store.taught)
+    return any(it and same([it.args, it.kwargs, it.returns], wanted) for it in known)
 
 
-@contextmanager
-def _exclusive(agent_id: str) -> Iterator[None]:
-    """Lock one agent, and not the database, because a call may wait minutes for a model."""
-    lock, started = _database().path.with_name("agent-locks") / agent_id, time.monotonic()
-    while (waited := time.monotonic() - started) < WAIT_SECONDS:
-        with attempted(lock, seconds=0.2) as is_ours:
-            if is_ours:
-                yield
-                return
-        context.progress(waited, None, "waiting for another call to this agent")
-        if outer := current.get():
-            outer.check()
-    raise ToolError("AGENT_BUSY", f"Another call has held {agent_id} for {WAIT_SECONDS} seconds.")
+def _teach(internals: AgentInternals, method: str, example: Example) -> None:
+    handle = Method(internals.agent, method)
+    teach(handle, example.args or (), example.kwargs, returns=example.returns)
 
 
-class _Family(Codec):
-    """An agent and those in its state, which refer to each other by position."""
-
-    def __init__(self, root: AgentInternals) -> None:
-        super().__init__()
-        self._root, self._members = root, [root]
-
-    def dump(self, scope: Call) -> str:
-        try:
-            # The list grows as children are met.
-            text = as_json([self._member(internals, scope) for internals in self._members])
-        except WireError as error:
-            raise UsageError(f"The state cannot be kept: {error}.") from None
-        if len(text) > STATE_LIMIT:
-            raise UsageError(f"An agent's state may take {STATE_LIMIT:,} bytes as JSON.")
-        return text
-
-    def load(self, members: list[dict[str, Any]]) -> None:
-        self._members += map(self._child, members[1:])
-        for internals, member in zip(self._members, members, strict=True):
-            internals.state.update(self.unpack(member["state"]))
-            internals.made_by_programs.update(member.get("made_by_programs", ()))
-            internals.redact.known.add_all(member.get("secrets", ()))
-            internals.recent_calls.extend(member["recent_calls"])
-
-    def pack_other(self, value: Any) -> Tree:
-        if not isinstance(value, Agent):
-            return super().pack_other(value)
-        if value._internals not in self._members:
-            self._members.append(value._internals)
-        return tagged("agent", self._members.index(value._internals))
-
-    def unpack_agent(self, reference: Tree) -> Agent:
-        return self._members[reference].agent
-
-    def _member(self, internals: AgentInternals, scope: Call) -> dict[str, Any]:
-        ours, roots = vars(internals.settings), vars(self._root.settings)
-        names = ("purpose", "deliverable", *RESTRAINTS, *Grants._fields, *_LIMITS)
-        own = {name: ours[name] for name in names if ours[name] != roots[name]}
-        if ours["tools"] != roots["tools"]:
-            own["tools"] = [*internals.host_tools]
-        if ours["budget"] != roots["budget"]:
-            own["budget"] = vars(internals.settings.budget)
-        return {
-            "role": internals.role,
-            "own_settings": self.pack(own),
-            "state": self.pack(state := scope.transaction.snapshot(internals)),
-            "secrets": internals.redact.known.within(state),
-            "made_by_programs": sorted(internals.made_by_programs),
-            "recent_calls": [*internals.recent_calls],
-        }
-
-    def _child(self, member: dict[str, Any]) -> AgentInternals:
-        """Rebuild a child agent with its own limits and grants, but none beyond the server's."""
-        root, own = self._root, self.unpack(member["own_settings"])
-        for name in own.keys() & set(Grants._fields):
-            own[name] = tuple(item for item in own[name] if self._is_granted(name, item))
-        for name in own.keys() & set(_LIMITS):
-            own[name] = min(own[name], getattr(root.settings, name))
-        if "tools" in own:
-            own["tools"] = tuple(f for n, f in root.host_tools.items() if n in own["tools"])
-        if "budget" in own:
-            limits = vars(root.settings.budget).items()
-            # On a tie the server's own value is taken, which knows whether it was chosen.
-            own["budget"] = Budget(**{name: min(n, own["budget"][name]) for name, n in limits})
-        for name in own.keys() & RESTRAINTS.keys():
-            own[name] = stricter(name, own[name], getattr(root.settings, name))
-        return root.spawn(Agent, member["role"], dataclasses.replace(root.settings, **own))
-
-    def _is_granted(self, name: str, item: str) -> bool:
-        try:
-            Grants((), (), (), ())._replace(**{name: (item,)}).require_within(self._root.grants)
-        except DeniedError:
-            return False
-        return True
+def _require_unfrozen(settings: Settings) -> None:
+    if settings.frozen:
+        raise FrozenError("The server is frozen, so its programs and examples cannot be changed.")

@@ -38,6 +38,8 @@ class Reply(NamedTuple):
     data: dict[str, Any]
     #: What the result's `as_text()` gave, if it has one: Markdown to show in place of the JSON.
     text: str | None
+    #: Whether the result, by its `is_failure`, reports that the work was not done.
+    is_failure: bool
 
 
 class Options(TypedDict, total=False):
@@ -143,7 +145,8 @@ class Tool(Generic[P, R]):
             data = _data_of(result)
             if level != "full":
                 data = formats.shorten(data, level, self.output_schema)
-            return Reply(data, result.as_text() if hasattr(result, "as_text") else None)
+            text = result.as_text() if hasattr(result, "as_text") else None
+            return Reply(data, text, getattr(result, "is_failure", False))
         except (Exception, SystemExit) as cause:
             error = as_tool_error(cause)
             error.related_tools = error.related_tools or [*self.related]

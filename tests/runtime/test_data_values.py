@@ -182,8 +182,7 @@ def test_what_tools_return(scripted):
     programs = {"a": "result = numbers()", "b": "result = len(load())", "c": "result = untyped()"}
     agent, other = (scripted(programs, tools=[numbers, load, untyped])[0] for _ in range(2))
     assert (agent.a(), other.b()) == ({"all": [1, 2]}, 3)
-    with pytest.raises(DeniedError, match=r"imports=\['polars'\]"):
-        agent.c()
+    assert agent.c().equals(untyped())
 
 
 def test_the_prompt_and_the_log_are_bounded_and_masked(scripted, home, log_lines):

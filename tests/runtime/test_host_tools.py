@@ -1,10 +1,14 @@
 import asyncio
 import contextlib
 import pickle
+import sqlite3
 import threading
+import time
+import typing
 
 import pytest
 
+import recurgent
 from recurgent import DeniedError, ExecutionError, ProgramTimeoutError, UsageError
 
 QUOTE = "def quote(self, item):\n    return price(item) * 2"
@@ -106,3 +110,72 @@ def test_a_child_gets_only_the_tools_that_it_is_handed(scripted):
 def test_each_function_needs_a_name_of_its_own(scripted, tools):
     with pytest.raises(UsageError, match="name"):
         scripted(QUOTE, tools=tools)[0].quote("tea")
+
+
+def test_under_aio_an_async_tool_runs_on_the_callers_loop(scripted):
+    async def fetch():
+        return await queue.get() if asyncio.get_running_loop() is loop else "another loop"
+
+    async def main():
+        nonlocal loop, queue
+        loop, queue = asyncio.get_running_loop(), asyncio.Queue()
+        loop.call_later(0.05, queue.put_nowait, "from the caller's loop")
+        return await recurgent.aio(agent).go()
+
+    loop = queue = None
+    script = {
+        "go": "def go(self):\n    return Agent.for_('clerk').get()",
+        "get": "def get(self):\n    return fetch()",
+    }
+    agent, _ = scripted(script, tools=[fetch])
+    assert asyncio.run(main()) == "from the caller's loop"
+
+
+def test_such_a_tool_may_call_an_agent_that_has_an_async_tool_of_its_own(scripted):
+    async def outer():
+        return inner.count("tea")
+
+    inner, _ = scripted("def count(self, item):\n    return stock(item)", tools=[stock])
+    agent, _ = scripted("def go(self):\n    return outer()", tools=[outer])
+    assert asyncio.run(recurgent.aio(agent).go()) == 7
+
+
+@pytest.mark.parametrize("sandbox", ["process", "inline"])
+def test_a_tool_runs_on_the_calling_thread_unless_the_programs_threads_call_it(scripted, sandbox):
+    def select():
+        return connection.execute("SELECT 42").fetchone()[0]
+
+    def meet(_):
+        return barrier.wait(10)
+
+    connection, barrier = sqlite3.connect(":memory:"), threading.Barrier(2)
+    script = {
+        "go": "def go(self):\n"
+        "    first = Agent.for_('clerk').get()\n"
+        "    with ThreadPoolExecutor(2) as pool:\n"
+        "        return [first, sorted(pool.map(meet, 'ab')), select()]",
+        "get": "def get(self):\n    return select()",
+    }
+    with contextlib.closing(connection):
+        assert scripted(script, tools=[select, meet], sandbox=sandbox)[0].go() == [42, [0, 1], 42]
+
+
+def test_a_tool_that_outlasts_the_deadline_ends_the_call_when_it_returns(scripted):
+    agent, _ = scripted("def go(self):\n    return sleep(0.6)", tools=[time.sleep], timeout=0.3)
+    with pytest.raises(ProgramTimeoutError):
+        agent.go()
+
+
+class Hit(typing.TypedDict):
+    doc: str
+
+
+def test_the_prompt_defines_the_classes_that_a_tools_annotations_name(scripted):
+    def search(query: "str", api_key="opaque-credential-0123456789") -> "list[Hit]":
+        return [Hit(doc=query)]
+
+    agent, provider = scripted("def go(self):\n    return search('a')[0]['doc']", tools=[search])
+    assert agent.go() == "a"
+    prompt = provider.requests[0].user_prompt
+    assert "class Hit(TypedDict):\n    doc: str" in prompt and ") -> list[Hit]:" in prompt
+    assert "opaque-credential" not in prompt

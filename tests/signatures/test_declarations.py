@@ -70,13 +70,6 @@ def test_programs_call_real_methods_and_properties_on_the_host():
     assert (agent.notes, agent.hook(), len(provider.requests)) == (["a", "b"], None, 1)
 
 
-def test_a_program_that_ran_host_code_is_not_run_again():
-    agent, provider = shop("self.note('once')\nresult = 1 / 0")
-    with pytest.raises(recurgent.ExecutionError):
-        agent.work()
-    assert len(provider.requests) == 1
-
-
 def test_subclasses_inherit_and_override_and_classes_may_be_local():
     @dataclasses.dataclass
     class Receipt:

@@ -4,6 +4,7 @@ A program serves a call if it was written, or kept by a model, for all of these:
 
 - the project, which has a store of its own;
 - the declaration, of which the store's `Key` holds the header and `Confirmed` the rest;
+- the purpose, or one that differs only where it quotes the arguments;
 - the kinds of the arguments, and the very values of those that it ignores or quotes;
 - the state: the keys that it needs are there, with the kinds of value that it knows, and the model
   has seen all the keys that the user has set.
@@ -25,7 +26,7 @@ from typing import Any, NamedTuple
 from ...errors import FrozenError, UsageError
 from ...programs import kinds
 from ...programs.kinds import Kinds
-from ...programs.method_store import StoredProgram
+from ...programs.method_store import MethodStore, StoredProgram
 from ...programs.program import Program, short_digest
 from ...programs.records import Confirmed, Example
 from ...sandbox.shared.wire import Tree, WireError
@@ -34,7 +35,7 @@ from ..internals import AgentInternals
 from ..transaction import ABSENT
 from ..values import libraries
 from ..values.large_entries import FEW_ITEMS
-from . import evolution, shapes
+from . import evolution, purposes, shapes
 
 #: How often one method is reconsidered because the state is new.
 STATE_REQUESTS = 8
@@ -117,9 +118,13 @@ def nearest(bound: BoundCall) -> Misfit | None:
     is_same_contract, _, _, method_store, stored = max(others, key=lambda other: other[:3])
     if is_same_contract:
         return Misfit(stored, Reason.ELSEWHERE, "was written for other arguments")
-    header = method_store.record.contract.get("header")
-    why = "was written for another declaration or purpose" + (f":\n{header}" if header else "")
-    return Misfit(stored, Reason.ELSEWHERE, why)
+    return Misfit(stored, Reason.ELSEWHERE, _for_other_terms(method_store))
+
+
+def _for_other_terms(method_store: MethodStore) -> str:
+    header, purpose = map(method_store.record.contract.get, ("header", "purpose"))
+    terms = filter(None, [header, purpose and f"Its purpose was: {purpose}"])
+    return ":\n".join(["was written for another declaration or purpose", *terms])
 
 
 def is_redeclared(bound: BoundCall, misfit: Misfit | None) -> bool:
@@ -153,12 +158,16 @@ def confirmed(bound: BoundCall, program: Program, examples: Sequence[Example] = 
     found = _argument_kinds(bound, program, calls, whole=True)
     states = state, bound.call.transaction.snapshot(bound.internals)
     keys = dict.fromkeys([*_set_by_user(bound.internals, state), *state])
+    pattern = bound.shared_purpose or (
+        not purposes.copied(bound, program) and purposes.pattern(bound)
+    )
     return Confirmed(
         kinds.merged(found, *(_state_kinds(bound.internals, program, s, True) for s in states)),
         sorted(map(short_digest, itertools.islice(keys, _KEYS_COMPARED))),
         [evolution.members(bound, program)],
         libraries=sorted(libraries.passed(bound)),
         shapes=shapes.confirmed(bound, examples),
+        purposes=[pattern] if pattern else [],
     )
 
 
@@ -237,6 +246,10 @@ def _misfit(bound: BoundCall, stored: StoredProgram) -> Misfit | None:
     if stored.only_for and not stored.outdated and not bound.has_values(stored.only_for):
         why = "ignores or quotes one of its inputs, and was written for another value"
         return Misfit(stored, Reason.VALUE, why)
+    if shared := bound.shared_purpose:
+        known = stored.entry.current.confirmed
+        if not (known and shared in known.purposes):
+            return Misfit(stored, Reason.VALUE, _for_other_terms(bound.method_store))
     misfit: Misfit | None = (compared := internals.compared).get(stored, ABSENT)
     if misfit is ABSENT:
         if len(compared) > _COMPARISONS_KEPT:

@@ -34,7 +34,7 @@ def limited(bound: BoundCall) -> Iterator[None]:
     In a `map`, each shape of item has one try. The tries are remembered for this checkout.
     """
     call, error = bound.call, approval.failure_of_stored(bound)
-    if not (error and error.headline and bound.internals.settings.tolerant and not call.parent):
+    if not (error and error.headline and bound.internals.settings.tolerant and not call.caller):
         yield
         return
     # A repair for other input can move the line, and it is still the same one.

@@ -14,6 +14,7 @@ from typing import Any, ParamSpec, TypeVar, overload
 
 from ..agent import Agent, Method
 from ..call import cancellation
+from ..waiting import callers_loop
 from .operations import internals_of
 from .plain import as_method, awaitable
 
@@ -42,9 +43,11 @@ def aio(agent: Any) -> Any:
 async def in_thread(work: Callable[[], Any]) -> Any:
     """Await `work` in a new thread. The loop's own executor would queue calls that only wait."""
     cancelled, done = threading.Event(), Future[Any]()
+    loop = asyncio.get_running_loop()
 
     def run() -> None:
         cancellation.set(cancelled)
+        callers_loop.set(loop)
         try:
             done.set_result(work())
         except BaseException as error:

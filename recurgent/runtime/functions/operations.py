@@ -31,14 +31,19 @@ def usage(agent: Agent | Callable[..., Any]) -> Usage:
     return internals_of(agent).account.usage
 
 
-def ask(agent: Agent, prompt: str, returns: Any = str) -> Any:
-    """Have the agent's model answer in its role, as `ask` does inside a program."""
+def ask(agent: Agent, prompt: str, returns: Any = str, tools: bool = False) -> Any:
+    """Have the agent's model answer in its role, as `ask` does inside a program.
+
+    With `tools`, the model may first call the tools that the agent was granted.
+    """
+    if not isinstance(tools, bool):
+        raise UsageError("ask(tools=) is True or False. Grant tools with Agent(tools=[...]).")
     return dispatch.invoke(
         internals_of(agent),
         "ask",
         (prompt,),
         {},
-        answer=lambda call, *_: judging.ask(call, prompt, returns),
+        answer=lambda call, *_: judging.ask(call, prompt, returns, tools),
     )
 
 

@@ -16,7 +16,7 @@ from ..bound_call import BoundCall
 from ..fit import Misfit
 from ..llm import models
 from ..values import libraries
-from . import examples, prompts, replies, trials, voting
+from . import examples, prompts, replies, trials, unrepaired, voting
 
 # Side by side, four samples take the embedded model about twice as long as one.
 _DRAWN_TOGETHER = 4
@@ -33,6 +33,9 @@ class Generation:
     ) -> None:
         self._bound, self._replacing, self._existing = bound, replacing, existing
         self._failures_before = len(bound.call.failures)
+        self._earlier, is_repeat = unrepaired.last(bound)
+        #: The number of the first sample. The likeliest reply has failed if it is not 0.
+        self._first_sample = self._failures_before or int(is_repeat)
         examples.require_state(bound.method_store)
         if bound.contract.declared:
             require_docstrings(bound.call.title)
@@ -40,7 +43,7 @@ class Generation:
 
     def propose(self, number: int) -> Attempt:
         """The model's attempt of this number, counting from 1, after the static checks."""
-        return self._propose(number, self._failures_before + number - 1, 1)[0]
+        return self._propose(number, self._first_sample + number - 1, 1)[0]
 
     def independent(self, numbers: range) -> Iterator[list[Attempt]]:
         """An attempt for each number, none knowing of another. Each list took one request."""
@@ -52,7 +55,9 @@ class Generation:
         self, number: int, sample: int, count: int, is_numbered: bool = False
     ) -> list[Attempt]:
         self._bound.call.attempt = Attempt(number)
-        request = prompts.for_program(self._bound, self._existing, sample, is_numbered)
+        request = prompts.for_program(
+            self._bound, self._existing, self._earlier, sample, is_numbered
+        )
         texts = models.draw(self._bound.call, request, count)
         return [self._checked(reply, number, bool(request.prefill)) for reply in texts]
 
@@ -131,7 +136,7 @@ class Generation:
         for number in range(1, count + 1):
             if number == 1 and candidates > 1 and not self._bound.method_store.programs():
                 tried = [*itertools.chain(*self.independent(range(1, candidates + 1)))]
-            elif sample := self._failures_before + number - 1:
+            elif sample := self._first_sample + number - 1:
                 width = min(models.draws_at_once(internals), _DRAWN_TOGETHER)
                 tried = self._propose(number, sample, width)
             else:

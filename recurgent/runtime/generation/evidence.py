@@ -16,16 +16,23 @@ from ...storage.secret_names import of_result
 from .. import masking
 from ..attempts import HTTP, Attempt
 from ..bound_call import BoundCall
-from .samples import Place
+from .samples import DataView, Place
 
 _VARIABLES_SHOWN = 6
 _REPLY_BYTES = 200_000
 
 
-def places(bound: BoundCall, failed: Attempt) -> list[Place]:
+def text(bound: BoundCall, failed: Attempt) -> str:
+    if failed.evidence and failed.evidence.text:
+        # The earlier call may have been allowed to show values, whereas this one is not.
+        return failed.evidence.text if bound.internals.settings.samples else ""
+    return DataView(bound).of_failure(_places(bound, failed))
+
+
+def _places(bound: BoundCall, failed: Attempt) -> list[Place]:
     if not (failed.program and failed.evidence):
         return []
-    line, variables, replies = failed.evidence
+    line, variables, replies, _ = failed.evidence
     found = []
     for name in _suspects(failed.program, line, bound) & variables.keys():
         with contextlib.suppress(WireError):

@@ -26,6 +26,8 @@ from .. import execution, fit, masking, repeats, storing
 from ..attempts import ExampleRun, RepairableError
 from ..bound_call import BoundBatch, BoundCall
 from ..call import Call
+from ..call_locks import mutex
+from ..effects.record import Record
 from ..fit import shapes
 from ..internals import AgentInternals
 from ..transaction import ABSENT
@@ -170,7 +172,7 @@ def run_doctests(
     declared = internals.declaration.methods.get(method_store.key.method)
     if declared is None or ">>>" not in declared.doc:
         return []
-    with example_run(internals, method_store, program) as run:
+    with example_run(internals, method_store, program, "the docstring") as run:
         fresh = internals.clone({})
         fresh.initialise()
         failure = doctests.first_failure(declared, fresh.agent)
@@ -207,7 +209,7 @@ def replay(
     """
     method, unpack = method_store.key.method, internals.codec.unpack
     contract = internals.contract(method)
-    with example_run(internals, method_store, program), Call(internals) as scope:
+    with example_run(internals, method_store, program, example.question), Call(internals) as scope:
         # The example's state lies over the agent's, in case this program reads more of it.
         clone = internals.clone(scope.transaction.snapshot(internals))
         try:
@@ -365,9 +367,16 @@ def _unpacked(internals: AgentInternals, found: list[Tree]) -> Any:
 
 @contextmanager
 def example_run(
-    internals: AgentInternals, method_store: MethodStore, candidate: Program
+    internals: AgentInternals, method_store: MethodStore, candidate: Program, example: str = ""
 ) -> Iterator[ExampleRun]:
+    """The programs that a call tries on one `example` share a record, so it acts only once."""
     with Call(internals) as scope:
+        if example:
+            owner = scope.outermost
+            with mutex:
+                owner.records_of_examples = records = owner.records_of_examples or {}
+                scope.record = records.setdefault((method_store, example), Record())
+                scope.record.rewind()
         scope.example_run = ExampleRun(method_store, candidate, scope.example_run)
         try:
             yield scope.example_run

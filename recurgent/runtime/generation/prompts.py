@@ -18,12 +18,13 @@ from ...signatures import outlines, validators
 from ...signatures.previews import cut, preview, type_name
 from ..attempts import STREAM_ADVICE, Attempt
 from ..bound_call import BoundCall
-from ..fit import Misfit, Reason
+from ..effects.record import listed
+from ..fit import Misfit, Reason, purposes
 from ..internals import AgentInternals
 from ..llm import models
 from ..llm.prompts import briefings, join
 from ..values import libraries
-from . import evidence, examples, replies
+from . import evidence, examples, replies, specialists
 from .samples import DataView
 
 #: The call follows this heading, which is how `recurgent.testing` knows the method.
@@ -61,15 +62,30 @@ _AFTER_FAILURE = (
     "fault, as when its own figures disagree, never adjust, drop or invent a value to "
     "get it through"
 )
+_AFTER_EFFECTS = (
+    "Make these same calls first, in this order and with the same arguments. They will give the "
+    "same results, and will not take effect again."
+)
+_PURPOSE_QUOTES = (
+    "That purpose quotes {}. The function will also serve purposes that differ only there, so take "
+    "that from the arguments, and write none of it into the code."
+)
 # A check that has caught one bad input will catch the next, but a crash needs a check of its own.
 _IF_CHECKED = ': reply with just `raise Refused("what is wrong with the input")`.'
 _IF_CRASHED = ": keep the code, and add a check that raises Refused for such input."
 
 
 def for_program(
-    bound: BoundCall, existing: Misfit | None, sample: int, is_numbered: bool = False
+    bound: BoundCall,
+    existing: Misfit | None,
+    earlier: Attempt | None,
+    sample: int,
+    is_numbered: bool = False,
 ) -> Request:
-    """`is_numbered` is for one of several programs that must not be copies of each other."""
+    """`earlier` is what an earlier call could not repair.
+
+    `is_numbered` is for one of several programs that must not be copies of each other.
+    """
     internals, small = bound.internals, models.is_small(bound.internals)
     request = functools.partial(
         Request, model=internals.model, seconds=internals.settings.request_timeout
@@ -88,21 +104,24 @@ def for_program(
         parts += [
             _recent_calls(internals),
             _access(bound),
+            _as_code(bound, specialists.outline(bound)),
             wanted,
             *_terms(bound, view),
             _validators(bound),
             _existing(bound, view, existing),
-            *_failures(bound, view),
+            *_earlier_failure(bound, earlier),
+            *_failures(bound),
+            _effects(bound),
             number,
         ]
-        return request(
-            system=_system(internals.settings.asks), prompt=join(parts), schema=CODE_SCHEMA
-        )
+        system = _system(internals.settings.asks, bool(internals.host_tools))
+        return request(system=system, prompt=join(parts), schema=CODE_SCHEMA)
     import tomllib
 
     guide = tomllib.loads(_read("small.toml"))
-    lacked_memory = any(STREAM_ADVICE in str(failed.error) for failed in bound.call.failures)
-    seen = [view.of_failure(evidence.places(bound, it)) for it in bound.call.failures[:1]]
+    failures = [*bound.call.failures, *filter(None, [earlier])]
+    lacked_memory = any(STREAM_ADVICE in str(failed.error) for failed in failures)
+    seen = [evidence.text(bound, failed) for failed in failures[:1]]
     # Shown an error, a small model repeats or hides it. A fresh sample does better.
     return request(
         system=guide["system"],
@@ -229,6 +248,9 @@ def _terms(bound: BoundCall, view: DataView) -> list[str]:
 def _promises(bound: BoundCall, view: DataView) -> list[str]:
     contract, unpack = bound.contract, bound.internals.codec.unpack_outside_call
     lines = [f"The object's purpose: {contract.purpose}"] if contract.purpose else []
+    if slots := purposes.quoted(bound):
+        names = " and ".join(bound.name(int(it) if it.isdigit() else it) for it in slots)
+        lines.append(_PURPOSE_QUOTES.format(names))
     if contract.deliverable is not None:
         lines.append(f"The result must fit: {contract.deliverable_text}")
     declaration = bound.internals.declaration
@@ -278,7 +300,32 @@ def _existing(bound: BoundCall, view: DataView, existing: Misfit | None) -> str:
     )
 
 
-def _failures(bound: BoundCall, view: DataView) -> list[str]:
+def _earlier_failure(bound: BoundCall, earlier: Attempt | None) -> list[str]:
+    if not earlier or any(failed.code == earlier.code for failed in bound.call.failures):
+        return []
+    return [
+        f"In an earlier call, this version failed:\n{_as_code(bound, earlier.code or '')}",
+        evidence.text(bound, earlier),
+        f"Its error was: {cut(_error(bound, earlier), 1500)}",
+    ]
+
+
+def _effects(bound: BoundCall) -> str:
+    """What the call and its examples have done already, which a repair must not do otherwise."""
+    call, lines = bound.call, []
+    of_examples = (call.outermost.records_of_examples or {}).items()
+    records = [record for (store, _), record in of_examples if store is bound.method_store]
+    for whose, done in [
+        ("This call has", call.record.effects if call.record else []),
+        ("Its examples have", [step for record in records for step in record.effects]),
+    ]:
+        if done:
+            shown = listed(done, with_values=bool(bound.internals.settings.samples))
+            lines.append(f"{whose} already done this, which cannot be undone: {shown}")
+    return "\n".join([*lines, _AFTER_EFFECTS]) if lines else ""
+
+
+def _failures(bound: BoundCall) -> list[str]:
     if not bound.call.failures:
         return []
     *earlier, last = bound.call.failures
@@ -289,7 +336,7 @@ def _failures(bound: BoundCall, view: DataView) -> list[str]:
             for failed in earlier[-2:]
         ),
         f"This version failed:\n{_as_code(bound, last.code or '', _STORED_CODE_ROOM)}",
-        view.of_failure(evidence.places(bound, last)),
+        evidence.text(bound, last),
         f"The error: {cut(_error(bound, last), 1500)}\n{_AFTER_FAILURE}{advice}",
     ]
 
@@ -323,8 +370,9 @@ def _opening(bound: BoundCall) -> str:
     return f"def {name}({', '.join(['self', *(bound.kwargs if plain else ['**kwargs'])])}):"
 
 
-def _system(may_ask: bool) -> str:
+def _system(may_ask: bool, has_tools: bool) -> str:
     text = _read("program.txt").strip()
+    text = text if has_tools else re.sub(r" With `tools=True`.*", "", text)
     return text if may_ask else re.sub(r"\n- `ask\(.*|asks or ", "", text)
 
 

@@ -17,6 +17,7 @@ from recurgent_providers.base import Exchange, ToolsRefused
 
 from ...errors import FrozenError, ProviderError, RecurgentError, UsageError
 from ...notices import notice_once
+from .. import telemetry
 from ..call import Call
 from ..masking.requests import masked_request
 from . import spending
@@ -154,7 +155,8 @@ def _send(call: Call, request: Request, count: int = 1) -> list[Reply]:
         if needs_price and not provider.knows_price(request.model):
             _stop_unpriced(call)
         call.budget.reserve_request(accounts, free=internals.service == "local")
-        replies = _await(call, provider, request, count, accounts)
+        with telemetry.request_span(call, request) as replies:
+            replies += _await(call, provider, request, count, accounts)
         if needs_price and replies[0].usd is None:
             _stop_unpriced(call)
         return replies

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import json
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from recurgent_providers import Request
 
@@ -15,6 +15,9 @@ from ...storage import secret_names
 from .. import masking
 from ..call import Call
 
+if TYPE_CHECKING:
+    from ..internals import AgentInternals
+
 QUESTION_LIMIT = 1_000_000
 
 #: The method's name follows this heading, which is how `recurgent.testing` tells judges apart.
@@ -25,16 +28,20 @@ def for_answer(
     call: Call, question: str, schema: Any, rejected: tuple[str, str] | None, sample: int
 ) -> Request:
     internals = call.internals
-    purpose = internals.settings.purpose
     retry = rejected and f"Your last reply was {rejected[0]}\nThat is not valid: {rejected[1]}"
     return Request(
         model=internals.model,
-        system=join([f"Your role: {internals.role}", purpose and f"Your purpose: {purpose}"]),
+        system=role_of(internals),
         prompt=join([*briefings(call), question, retry]),
         schema=schema,
         sample=sample,
         seconds=internals.settings.request_timeout,
     )
+
+
+def role_of(internals: AgentInternals) -> str:
+    purpose = internals.settings.purpose
+    return join([f"Your role: {internals.role}", purpose and f"Your purpose: {purpose}"])
 
 
 def for_judge(call: Call, contract: Contract, arguments: dict[str, Any]) -> str:

@@ -49,9 +49,16 @@ def _opened(call: Call) -> Transaction:
 
 def read(call: Call, internals: AgentInternals, key: str) -> Any:
     """As `Call.read`, for a value that may be changed in place. An example gets its own copy."""
-    value = call.read(internals, key)
-    if call.example_run is None or type(value) in ATOMS or value is ABSENT:
-        return value
+    if call.example_run:
+        _copy_for_example(call, internals, key)
+    return call.read(internals, key)
+
+
+def _copy_for_example(call: Call, internals: AgentInternals, key: str) -> None:
+    call.lock(internals)
+    value = call.transaction.peek(internals, key)
+    if type(value) in ATOMS or value is ABSENT:
+        return
     within = [each.transaction for each in call.lineage() if each.example_run is call.example_run]
     with mutex:
         if not any(key in each.writes.get(internals, ()) for each in within):
@@ -60,7 +67,6 @@ def read(call: Call, internals: AgentInternals, key: str) -> Any:
             # The original stays alive with its copy, so that no other object gets its `id`.
             outermost.copies[-id(value)] = value
             outermost.writes.setdefault(internals, {})[key] = copy_of(value, outermost.copies)
-    return call.transaction.peek(internals, key)
 
 
 def read_for_host_code(call: Call, internals: AgentInternals, key: str) -> Any:

@@ -73,7 +73,8 @@ class Request(NamedTuple):
     """A running program's question to the host."""
 
     number: int
-    #: Whether the program has other threads, which may have questions of their own.
+    #: Whether other threads of the program may have questions of their own. For a tool, only
+    #: whether it is one of those that asks.
     is_parallel: bool
     operation: Operation
     parameters: Sequence[Any]

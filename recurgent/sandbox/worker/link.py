@@ -18,8 +18,10 @@ class Link:
 
     #: The runner sets this when it starts to serve.
     channel: Channel
+    main_thread: int
 
-    def __init__(self) -> None:
+    def __init__(self, isolated: bool) -> None:
+        self._isolated = isolated
         #: Whether the current run has asked the host for anything but state.
         self.reached_out = False
         self._numbers = itertools.count()
@@ -29,7 +31,10 @@ class Link:
 
     def request(self, operation: Operation, *parameters: Any) -> Any:
         number = next(self._numbers)
-        self.channel.send(Request(number, threading.active_count() > 1, operation, parameters))
+        # Inline, the threads that can be counted are the host's.
+        has_threads = self._isolated and operation != "tool" and threading.active_count() > 1
+        is_parallel = has_threads or threading.get_ident() != self.main_thread
+        self.channel.send(Request(number, is_parallel, operation, parameters))
         succeeded, payload = self._reply(number)
         if succeeded:
             return payload

@@ -49,7 +49,7 @@ class ProgramRunner:
     """A worker's main loop: it takes a job, runs the program, and sends a report."""
 
     def __init__(self, isolated: bool = True) -> None:
-        self.link = Link()
+        self.link = Link(isolated)
         #: What this run was refused, such as a file. Catching the exception does not undo it.
         self.denial: Exception | None = None
         #: Told of each run, with the host's working folder if that has changed.
@@ -76,7 +76,7 @@ class ProgramRunner:
         self._namespace = self._shared_names()
 
     def serve(self, channel: Channel) -> None:
-        self.link.channel = channel
+        self.link.channel, self.link.main_thread = channel, threading.get_ident()
         sys.modules[self._module_name] = self._module
         try:
             while True:
@@ -298,9 +298,9 @@ class ProgramRunner:
         def delegate(_kind: type, /, role: str, **settings: Any) -> Any:
             return self._self.delegate(role, **settings)
 
-        def ask(prompt: str, returns: Any = str) -> Any:
-            codec = self._codec
-            return codec.unpack(self.link.reach_out("ask", str(prompt), codec.pack(returns)))
+        def ask(prompt: str, returns: Any = str, tools: bool = False) -> Any:
+            question = str(prompt), self._codec.pack(returns), bool(tools)
+            return self._codec.unpack(self.link.reach_out("ask", *question))
 
         def recent_calls() -> Any:
             entries, earlier = self.link.reach_out("recent_calls")

@@ -2,27 +2,30 @@
 
 from __future__ import annotations
 
+import contextlib
 import inspect
 import json
-import keyword
 import math
 import os
 import re
 import threading
+import time
 import weakref
 from collections.abc import Callable, Coroutine, Mapping, Sequence
+from concurrent.futures import Future
 from typing import TYPE_CHECKING, Any
 from urllib.parse import urlsplit
 
 from ...errors import ExecutionError, ProgramTimeoutError, RecurgentError, UsageError
 from ...pickling import pickled_as
-from ...programs.program import function_name
+from ...programs.program import PROVIDED
 from ...runtime.host_tools import HostTool
 from ...signatures.previews import cut
 from ...signatures.validation import jsonable
 from ...storage.redaction import Redactor
 from ..annotations import annotation, lookup
-from ..errors import ConnectionLost
+from .failures import ConnectionLost, HttpRefusal
+from .parameters import as_one_object, identifiers
 
 if TYPE_CHECKING:
     from mcp import Client
@@ -64,12 +67,15 @@ class McpServer:
         self._connection: Connection | None = None
         self._functions: list[HostTool] | None = None
         self._lost_its_secrets = False
+        #: The moment before which the server wants no request, and the status that said so.
+        self._postponed = 0.0, 0
 
     def as_host_tools(self) -> list[HostTool]:
         """The server's tools, as they were listed the first time."""
         if self._functions is None:
-            tools = self._repeatable("list its tools", _all_tools)
-            self._functions = [_Function(self, tool).host_tool() for tool in tools]
+            tools = self._request("list its tools", _all_tools)
+            names = identifiers([tool.name for tool in tools], taken=PROVIDED)
+            self._functions = [_Function(self, tool).host_tool(names[tool.name]) for tool in tools]
         return self._functions
 
     def close(self) -> None:
@@ -123,52 +129,71 @@ class McpServer:
         def send(client: Client) -> Coroutine[Any, Any, CallToolResult]:
             return client.call_tool(name, arguments)
 
-        if read_only:
-            return self._value(name, self._repeatable(f"run {name}", send))
-        # A connection that died while idle is replaced now, while that is still safe.
-        self._repeatable(f"run {name}", lambda client: client.list_tools(cache_mode="bypass"))
-        warning = " It may have taken effect, so it was not sent again."
-        try:
-            return self._value(name, self._once(f"run {name}", send, warning))
-        except ConnectionLost as lost:
-            raise self._failure(f"run {name}", lost, warning) from None
+        if not read_only:
+            # A connection that died while idle is replaced now, while that is still safe.
+            self._request(f"run {name}", lambda client: client.list_tools(cache_mode="bypass"))
+        return self._value(name, self._request(f"run {name}", send, is_repeatable=read_only))
 
-    def _repeatable(self, what: str, send: _Send) -> Any:
+    def _request(self, what: str, send: _Send, is_repeatable: bool = True) -> Any:
         import tenacity
 
+        def may_send_again(error: BaseException) -> bool:
+            if not isinstance(error, HttpRefusal):
+                return is_repeatable and isinstance(error, ConnectionLost)
+            is_safe = error.is_postponement or (is_repeatable and error.is_passing)
+            return is_safe and (error.retry_after or 0) <= self._timeout
+
         retrying = tenacity.Retrying(
-            retry=tenacity.retry_if_exception_type(ConnectionLost),
+            retry=tenacity.retry_if_exception(may_send_again),
             stop=tenacity.stop_after_attempt(_TRIES),
             wait=tenacity.wait_exponential(0.1, exp_base=5),
             reraise=True,
         )
+        warning = " It may have taken effect, so it was not sent again." * (not is_repeatable)
         try:
-            return retrying(self._once, what, send, is_repeatable=True)
-        except ConnectionLost as lost:
-            failure = self._failure(f"{what}, in {_TRIES} tries", lost)
-        failure.retriable = True
+            return retrying(self._once, what, send, warning)
+        except (ConnectionLost, HttpRefusal) as error:
+            is_passing = getattr(error, "is_passing", True)
+            warning *= is_passing and not getattr(error, "is_postponement", False)
+            tries = retrying.statistics["attempt_number"]
+            failure = self._failure(what + f", in {tries} tries" * (tries > 1), error, warning)
+            failure.retriable = is_passing and not warning
         raise failure
 
-    def _once(self, what: str, send: _Send, warning: str = "", is_repeatable: bool = False) -> Any:
+    def _once(self, what: str, send: _Send, warning: str) -> Any:
+        self._wait_as_asked()
         connection = self._connect()
         try:
             return connection.request(send)
         except TimeoutError:
-            if not connection.is_ready:
-                self._drop(connection)
             raise ProgramTimeoutError(
                 f"The MCP server {self._name} did not {what} within {self._timeout:g} seconds "
                 f"(its `timeout`).{warning}"
             ) from None
+        except ConnectionLost:
+            self._drop(connection)
+            raise
+        except HttpRefusal as refusal:
+            self._postponed = time.monotonic() + (refusal.retry_after or 0), refusal.status
+            raise
         except RecurgentError:
             raise
         except Exception as error:
-            # A restarted server answers an old session with an error, which looks like any other.
-            is_stale = is_repeatable and "session" in str(error).lower()
-            if isinstance(error, ConnectionLost) or is_stale:
-                self._drop(connection)
-                raise ConnectionLost(str(error)) from None
             raise self._failure(what, error) from None
+        finally:
+            if not connection.is_ready:
+                self._drop(connection)
+
+    def _wait_as_asked(self) -> None:
+        """A server's `Retry-After` holds for every request, not only for the one it answered."""
+        from ...runtime.waiting import wait_for
+
+        moment, status = self._postponed
+        if (seconds := moment - time.monotonic()) > self._timeout:
+            raise HttpRefusal(status, seconds)
+        if seconds > 0:
+            with contextlib.suppress(TimeoutError):
+                wait_for(Future(), seconds)
 
     def _connect(self) -> Connection:
         from .connection import Connection
@@ -207,15 +232,22 @@ class McpServer:
 
 
 async def _all_tools(client: Client) -> list[Tool]:
-    tools: list[Tool] = []
-    cursor = None
-    for _ in range(TOOL_LIMIT):
-        page = await client.list_tools(cursor=cursor)
-        tools += page.tools
-        if len(tools) > TOOL_LIMIT:
-            break
-        if not (cursor := page.next_cursor):
-            return tools
+    """Only a missing cursor ends the list: an empty one is a cursor like any other."""
+    from mcp import MCPError
+
+    tools: dict[str, Tool] = {}
+    cursors: list[str | None] = [None]
+    while len(tools) <= TOOL_LIMIT and len(cursors) <= TOOL_LIMIT:
+        try:
+            page = await client.list_tools(cursor=cursors[-1])
+        except MCPError as error:
+            if cursors[-1] != "" or type(error) is not MCPError:
+                raise
+            return [*tools.values()]  # This server meant the empty cursor as the end.
+        tools |= {tool.name: tool for tool in page.tools}
+        if page.next_cursor in cursors and len(tools) <= TOOL_LIMIT:
+            return [*tools.values()]
+        cursors.append(page.next_cursor)
     raise ValueError(f"it lists more than {TOOL_LIMIT:,}")
 
 
@@ -226,12 +258,11 @@ class _Function:
     def __init__(self, server: McpServer, tool: Tool) -> None:
         self._server, self._tool = server, tool
         self._read_only = bool(tool.annotations and tool.annotations.read_only_hint)
-        fields = tool.input_schema.get("properties") or {}
-        required = tool.input_schema.get("required") or ()
+        self.input_schema = schema = as_one_object(tool.input_schema)
+        fields, required = schema["properties"], schema["required"]
+        names = identifiers(sorted(fields, key=lambda name: name not in required))
         #: The field that each parameter stands for: `from` and `max-age` are no identifiers.
-        self._fields = {
-            _identifier(name): name for name in sorted(fields, key=lambda n: n not in required)
-        }
+        self._fields = {parameter: name for name, parameter in names.items()}
         empty = inspect.Parameter.empty
         parameters = [
             inspect.Parameter(
@@ -242,8 +273,9 @@ class _Function:
             )
             for parameter, name in self._fields.items()
         ]
-        if tool.input_schema.get("additionalProperties") and "more" not in self._fields:
-            parameters.append(inspect.Parameter("more", inspect.Parameter.VAR_KEYWORD))
+        if (others := schema["additionalProperties"]) is not False:
+            name, kind = identifiers(["more"], self._fields)["more"], inspect.Parameter.VAR_KEYWORD
+            parameters.append(inspect.Parameter(name, kind, annotation=annotation(others, schema)))
         result = lookup(tool.output_schema, "properties")
         is_wrapped = isinstance(result, dict) and result.keys() == {"result"}
         returns = annotation(
@@ -253,19 +285,16 @@ class _Function:
         notes = {name: lookup(fields[field], "description") for name, field in self._fields.items()}
         self._description = "\n".join(
             [inspect.cleandoc(tool.description or "").strip()]
+            + [schema.get("description", "")]
             + [f"{name}: {note}" for name, note in notes.items() if note]
         ).strip()
 
-    def host_tool(self) -> HostTool:
-        redact, tool = self._server._redact, self._tool
+    def host_tool(self, name: str) -> HostTool:
+        redact = self._server._redact
         signature, description = redact(str(self.__signature__)), redact(self._description)
-        return HostTool(_identifier(tool.name), signature, description, self, self._read_only)
+        return HostTool(name, signature, description, self, self._read_only)
 
     def __call__(self, /, *args: Any, **kwargs: Any) -> Any:
         given = dict(zip(self._fields, args, strict=False)) | kwargs
         arguments = {self._fields.get(name, name): value for name, value in given.items()}
         return self._server._call(self._tool.name, jsonable(arguments), self._read_only)
-
-
-def _identifier(name: str) -> str:
-    return f"{name}_" if keyword.iskeyword(name) else function_name(name)

@@ -7,8 +7,11 @@ import contextlib
 import os
 import sys
 import threading
+import time
 from collections.abc import AsyncIterator, Callable, Coroutine
 from concurrent.futures import Future
+from contextvars import ContextVar
+from email.utils import parsedate_to_datetime
 from typing import Any, TypeVar
 
 import anyio
@@ -16,15 +19,17 @@ import httpx2
 from mcp import Client, StdioServerParameters
 from mcp.client.stdio import stdio_client
 from mcp.client.streamable_http import streamable_http_client
-from mcp.shared.exceptions import MCPError
-from mcp_types import CONNECTION_CLOSED
+from mcp.shared.exceptions import ConnectionClosedError, MCPError, SessionNotFoundError
 
 from ...runtime.waiting import wait_for
-from ..errors import ConnectionLost
+from .failures import ConnectionLost, HttpRefusal
 
 Value = TypeVar("Value")
 
 _CLOSING_SECONDS = 10
+
+#: The HTTP responses to one request. The SDK sends it in the context of the task that made it.
+_responses: ContextVar[list[httpx2.Response]] = ContextVar("recurgent_mcp_responses")
 
 
 class Connection:
@@ -43,20 +48,18 @@ class Connection:
 
     @property
     def is_ready(self) -> bool:
-        return self._ready.done()
+        return self._ready.done() and not self._ready.exception()
 
     def request(self, send: Callable[[Client], Coroutine[Any, Any, Value]]) -> Value:
-        """Raises ConnectionLost, TimeoutError, or what the server answered."""
+        """Raises ConnectionLost, HttpRefusal, TimeoutError, or what the server answered."""
         client, loop = wait_for(self._ready, self._seconds)
         if loop.is_closed():
             raise ConnectionLost("the connection was closed")
-        future = asyncio.run_coroutine_threadsafe(_outcome(send(client)), loop)
+        future = asyncio.run_coroutine_threadsafe(_outcome(client, send), loop)
         try:
             return wait_for(future, self._seconds)
-        except MCPError as error:
-            if error.code == CONNECTION_CLOSED:
-                raise ConnectionLost(str(error)) from None
-            raise
+        except (ConnectionClosedError, SessionNotFoundError) as error:
+            raise ConnectionLost(str(error)) from None
         except (OSError, httpx2.HTTPError, anyio.BrokenResourceError) as error:
             if isinstance(error, TimeoutError):
                 raise
@@ -76,6 +79,7 @@ class Connection:
             tasks.cancel_scope.cancel()
 
         reason = "the connection was closed"
+        _responses.set(responses := list[httpx2.Response]())
         try:
             async with anyio.create_task_group() as tasks:
                 tasks.start_soon(until_closed)
@@ -85,14 +89,49 @@ class Connection:
         except Exception as error:
             reason = _reason(error)
         if not self._ready.done():
-            self._ready.set_exception(ConnectionLost(reason))
+            self._ready.set_exception(_refusal(responses) or ConnectionLost(reason))
 
 
-async def _outcome(request: Coroutine[Any, Any, Value]) -> Value:
+async def _outcome(client: Client, send: Callable[[Client], Coroutine[Any, Any, Value]]) -> Value:
+    _responses.set(responses := list[httpx2.Response]())
     try:
-        return await request
+        return await send(client)
+    except MCPError as error:
+        if refusal := _refusal(responses):
+            raise refusal from None
+        # Older servers answer 400, and not 404, to every request of a session that they have lost.
+        if _is_bad_request_in_session(responses):
+            with contextlib.suppress(MCPError):
+                await client.list_tools(cache_mode="bypass")
+            if _is_bad_request_in_session(responses):
+                raise ConnectionLost(str(error)) from None
+        raise
     except asyncio.CancelledError:  # Every request is cancelled when its session ends.
         raise ConnectionLost("the connection was closed") from None
+
+
+def _refusal(responses: list[httpx2.Response]) -> HttpRefusal | None:
+    """The SDK's own error leaves out the status."""
+    status = responses[-1].status_code if responses else 200
+    if status < 500 and status not in (401, 403, 408, 429):
+        return None
+    if status == 500 and "json" in responses[-1].headers.get("content-type", ""):
+        return None  # The body has the server's own error.
+    return HttpRefusal(status, _seconds_in(responses[-1].headers.get("retry-after", "")))
+
+
+def _seconds_in(retry_after: str) -> float | None:
+    with contextlib.suppress(ValueError, OverflowError):
+        if retry_after.strip().isdecimal():
+            return float(retry_after)
+        return max(0, parsedate_to_datetime(retry_after).timestamp() - time.time())
+    return None
+
+
+def _is_bad_request_in_session(responses: list[httpx2.Response]) -> bool:
+    return any(
+        it.status_code == 400 and "mcp-session-id" in it.request.headers for it in responses[-1:]
+    )
 
 
 @contextlib.asynccontextmanager
@@ -105,25 +144,17 @@ async def _transport(
         async with stdio_client(command, sys.__stderr__ or sys.stderr) as streams:
             yield streams
         return
-    refusals: list[int] = []
 
     async def note(response: httpx2.Response) -> None:
-        if response.status_code in (401, 403):
-            refusals.append(response.status_code)
+        if response.request.method == "POST":
+            _responses.get([]).append(response)
 
     headers = {"Authorization": f"Bearer {token}"} if token else {}
-    try:
-        async with (
-            httpx2.AsyncClient(
-                headers=headers, timeout=None, event_hooks={"response": [note]}
-            ) as http,
-            streamable_http_client(target, http_client=http) as streams,
-        ):
-            yield streams
-    except Exception:
-        if refusals:  # The SDK's own error does not mention the refusal.
-            raise ConnectionLost(f"it refused access (HTTP {refusals[0]}); check `token`") from None
-        raise
+    async with (
+        httpx2.AsyncClient(headers=headers, timeout=None, event_hooks={"response": [note]}) as http,
+        streamable_http_client(target, http_client=http) as streams,
+    ):
+        yield streams
 
 
 def _reason(error: BaseException) -> str:

@@ -1,9 +1,10 @@
-"""The two tools that exist only inside `run-agent`."""
+"""How a run of `run-agent` begins, and its tools for computing and for delegating."""
 
 from __future__ import annotations
 
 import ast
 import re
+from collections.abc import Mapping
 from typing import Annotated, Any
 
 from pydantic import BaseModel, Field
@@ -13,12 +14,15 @@ from ...programs import program
 from ...runtime import execution
 from ...runtime.attempts import Attempt, RepairableError
 from ...runtime.bound_call import BoundCall
-from ...runtime.call import current
+from ...runtime.call import Call, current
 from ...runtime.generation import replies
-from ...runtime.internals import ROLE_LIMIT
+from ...runtime.hosting import logged, trace_of
+from ...runtime.internals import ROLE_LIMIT, AgentInternals
+from ...runtime.llm import models
 from ...signatures.validation import jsonable
 from ..registry import tool
-from .loop import Run, running
+from . import files, finding, notes
+from .loop import LoopTool, Rules, Run, running
 
 TASK_LIMIT = 200_000
 
@@ -28,6 +32,28 @@ _printed, result = _io.StringIO(), None
 print = _functools.partial(print, file=_printed)
 {}
 result = _printed.getvalue() + ('' if result is None else repr(result))"""
+
+
+class TaskRun(Run):
+    """A run of `run-agent`, which is a logged call of its own and is told its grants."""
+
+    trace_id = ""
+
+    def __init__(
+        self, internals: AgentInternals, tools: Mapping[str, LoopTool], rules: Rules, task: str
+    ) -> None:
+        super().__init__(internals, tools, finding.first_tools(internals, tools, task), rules)
+        self.task, self.grants = task, files.described_grants(internals)
+        if models.is_small(internals):  # It seldom thinks of looking, and guesses instead.
+            self.seen = [*files.most_like(task, internals), *notes.most_like(task, tools)]
+
+    def answer(self) -> str | None:
+        def work(call: Call) -> str | None:
+            self.trace_id = trace_of(call)
+            call.note_outside(effect=True)
+            return self.perform(call, self.task)
+
+        return logged(self.internals.agent, "run-agent", self.task, work)
 
 
 class Computed(BaseModel):
@@ -96,8 +122,8 @@ def delegate(
     parent, call = running.get(), current.get()
     assert call
     tools = {name: each for name, each in parent.tools.items() if each is not delegate}
-    child = Run(call.internals.agent.delegate(role)._internals, tools, parent.rules, is_child=True)
-    answer = child.perform(task)
-    if answer is None:
+    child = TaskRun(call.internals.agent.delegate(role)._internals, tools, parent.rules, task)
+    child.role, child.notes = f"Your role: {role}", parent.notes
+    if (answer := child.answer()) is None:
         raise ExecutionError(f"The child had no answer after {len(child.iterations)} iterations.")
     return Delegated(answer=answer)

@@ -29,6 +29,7 @@ from ...signatures.previews import cut
 _ANSWER = "final-answer"
 _RESULT_LIMIT, _SMALL_RESULT_LIMIT = 50_000, 1_500
 _SMALL_MENU = 8
+_CONCLUDE = "The tools have been used. Now give the answer in one plain sentence."
 # llama.cpp spells a bound out as that many repetitions, and refuses large ones.
 _BOUNDS = ("maxLength", "maxItems")
 
@@ -39,8 +40,8 @@ class Conversation:
     It only ever grows, because services bind thinking to it and caches rely on its beginning.
     """
 
-    def __init__(self, call: Call, request: Request) -> None:
-        self._call, self._request = call, request
+    def __init__(self, call: Call, request: Request, seen: Sequence[str]) -> None:
+        self._call, self._request, self._seen = call, request, seen
         self._schema_steps: _SchemaSteps | None = None
 
     def step(self) -> Reply:
@@ -49,7 +50,7 @@ class Conversation:
             if self._request.tools and (reply := models.offer_tools(self._call, self._request)):
                 self._reply = reply
                 return reply
-            self._schema_steps = _SchemaSteps(self._call, self._request)
+            self._schema_steps = _SchemaSteps(self._call, self._request, self._seen)
         return self._schema_steps.step()
 
     def report(self, results: Sequence[ToolResult]) -> None:
@@ -67,7 +68,9 @@ class Conversation:
 class _SchemaSteps:
     """Tool calls for a model that has none: one request names the tool, and one its input."""
 
-    def __init__(self, call: Call, request: Request) -> None:
+    _has_failed = False
+
+    def __init__(self, call: Call, request: Request, seen: Sequence[str]) -> None:
         self._call, self._is_small = call, models.is_small(call.internals)
         offered = _shortlist(request) if self._is_small else request.tools
         self._tools = {tool.name: tool for tool in offered}
@@ -76,8 +79,9 @@ class _SchemaSteps:
         self._request = dataclasses.replace(
             request, system=system, tools=(), schema_is_explained=True
         )
-        self._task, self._news = request.prompt, f"Task: {request.prompt}"
+        self._task, self._news = request.prompt, "\n".join([*seen, f"Task: {request.prompt}"])
         self._calls: list[tuple[str, Any]] = []
+        self._results = [*seen]
 
     def step(self) -> Reply:
         if self._tools and not self._has_enough() and (tool := self._choose()):
@@ -87,17 +91,30 @@ class _SchemaSteps:
                 self._calls.append((tool.name, arguments))
                 call = ToolCall(f"call_{len(self._calls)}", tool.name, arguments)
                 return Reply(text="", tool_calls=(call,))
-        return Reply(text=self._ask(f"Now give the final answer to the task: {self._task}", None))
+        if not self._is_small:
+            return Reply(
+                text=self._ask(f"Now give the final answer to the task: {self._task}", None)
+            )
+        # After so many replies in JSON, a small model would give its answer in JSON too.
+        prompt = "\n".join([*self._results, f"Task: {self._task}", _CONCLUDE])
+        fresh = dataclasses.replace(self._request, prompt=prompt, examples=(), schema=None)
+        return Reply(text=models.complete(self._call, fresh))
 
     def report(self, result: ToolResult) -> None:
+        self._has_failed = result.is_error
         verb = "failed" if result.is_error else "returned"
         self._news = f"{result.call.name} {verb}: {result.text}"
+        self._results.append(f"{result.call.name}({result.call.arguments}) {verb}: {result.text}")
 
     def _has_enough(self) -> bool:
         """Ask for yes or no, because a small model that is offered tools always takes one."""
-        if not (self._is_small and self._calls):
+        if not (self._is_small and self._calls) or self._has_failed:
             return False
-        question = "Can you answer the task from that? Reply yes or no."
+        used = ", ".join(dict.fromkeys(name for name, _ in self._calls))
+        question = (
+            f"The task was: {self._task}\nYou have used only {used}. Has every action that the "
+            "task asks for been carried out? Reply yes or no."
+        )
         return "yes" in self._ask(question, {"type": "string", "enum": ["yes", "no"]}).lower()
 
     def _choose(self) -> ToolSpec | None:
@@ -109,7 +126,8 @@ class _SchemaSteps:
             "additionalProperties": False,
         }
         question = (
-            f'If that answers the task, reply {{"tool": "{_ANSWER}"}}. If not, name the next tool.'
+            f"The task was: {self._task}\nName the tool for its next step, "
+            f'or {_ANSWER} if every step is done. Reply {{"tool": NAME}}.'
             if self._calls
             else f'Which tool is needed? Reply {{"tool": NAME}}, with {_ANSWER} if none.'
         )
@@ -125,7 +143,8 @@ class _SchemaSteps:
     def _fill_in(self, tool: ToolSpec) -> str:
         fields, required = tool.schema.get("properties", {}), tool.schema.get("required", ())
         if self._is_small:
-            # A small model would invent a value for each optional field.
+            # A small model would invent a value for each optional field, but a search needs words.
+            required = [*required, *({"query"} & fields.keys() - {*required})]
             fields = {name: fields[name] for name in required}
         if not fields:
             return "{}"
@@ -133,7 +152,7 @@ class _SchemaSteps:
         for name, field in fields.items():
             need = "" if name in required else " (optional)"
             lines.append(f"- {name}{need}: {field.get('description', '')}")
-        schema = _unbounded(tool.schema | {"properties": fields})
+        schema = _unbounded(tool.schema | {"properties": fields, "required": required})
         return json_in(self._ask("\n".join(lines), schema))
 
     def _ask(self, question: str, schema: Schema | None) -> str:

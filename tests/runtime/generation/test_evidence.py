@@ -10,7 +10,7 @@ import pytest
 
 import recurgent
 from fake_services import send, serving
-from recurgent import Agent, DeniedError, ExecutionError, RecurgentError, UsageError
+from recurgent import Agent, DeniedError, RecurgentError, UsageError
 from recurgent.testing import ScriptedProvider
 
 MENDED = "def total(self, rows): return len(rows)"
@@ -58,8 +58,6 @@ def test_a_repair_sees_the_start_of_a_reply(scripted, compress):
         agent, provider = scripted(
             *replies, hosts=[url.removeprefix("http://")], imports="requests"
         )
-        with pytest.raises(ExecutionError):
-            agent.weather(url)
         assert agent.weather(url) == {"temp_c": 21}
     repair = provider.requests[1].user_prompt
     assert "'data': {'temp_c': 21}" in repair and len(repair) < 4000
@@ -74,8 +72,6 @@ def after_a_failed_search(scripted, **settings):
     agent, provider = scripted(
         code.format("hits"), code.format("results"), tools=search, **settings
     )
-    with pytest.raises(ExecutionError):
-        agent.find("kiln")
     agent.find("kiln")
     return provider.requests[1].user_prompt
 
@@ -91,8 +87,6 @@ def test_the_repair_of_a_stored_program_sees_the_reply_that_it_failed_on(scripte
     code = "def find(self, query): return search(query){}"
     agent, provider = scripted(code.format("['hits']"), code.format(".get('hits')"), tools=search)
     agent.find("kiln")
-    with pytest.raises(ExecutionError):
-        agent.find("glaze")
     assert agent.find("glaze") is None
     assert "{'error': 'canary'}" in provider.requests[1].user_prompt
 

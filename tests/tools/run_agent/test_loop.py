@@ -100,29 +100,136 @@ def test_one_budget_covers_children_too(run_on, server):
     handing_over = Say(calls=[("delegate", {"role": "clerk", "task": "Go on."})])
     settings = {"budget": Budget(model_calls=3)}
     replies = handing_over, Say(calls=[MULTIPLY])
-    report = run_on("messages", *replies, settings=settings, stop_on_error=False)
+    report = run_on("messages", *replies, settings=settings)
     assert (report["status"], report["error"]["code"]) == ("error", "QUOTA_EXCEEDED")
     assert len(server.requests) == 3
     assert "delegate" not in offered(server.requests[1])
 
 
-def test_only_safe_tools_are_offered_unless_others_are_named(run_on, server):
-    listed = tools.call("list-agent-tools")["tools"]
-    run_on("responses", "Done.")
-    assert offered(server.requests[0]) == [tool["name"] for tool in listed if tool["is_safe"]]
-    assert "create-agent" not in offered(server.requests[0])
-    report = run_on("responses", Say(calls=[MULTIPLY]), allowed_tools=["create-agent"])
-    assert offered(server.requests[1]) == ["create-agent"]
-    assert report["error"]["code"] == "TOOL_NOT_FOUND"
+def test_a_run_starts_with_a_few_tools_in_a_small_request(api, run_on, server, tmp_path):
+    for number in range(500):
+        (tmp_path / "cwd" / f"a rather long name for the file {number}.csv").touch()
+    for task in ("Multiply.", "Evaluate hypotheses, make a decision and search the notes."):
+        run_on(api, "Done.", task=task, settings={"read": ["."]})
+        assert 8 <= len(offered(server.requests[-1])) <= 11
+        assert len(json.dumps(server.requests[-1].body)) < 12_000
+
+
+def test_it_finds_the_other_safe_tools_and_no_others(run_on, server):
+    proof = {"premises": ["P"], "conclusion": "P"}
+    calls = [
+        ("find-tools", {"query": "does a conclusion follow in logic"}),
+        ("use-tool", {"name": "prove", "input": proof}),
+        ("use-tool", {"name": "create-agent", "input": {"role": "spy"}}),
+        ("find-tools", {"query": "xyzzy"}),
+    ]
+    report = run_on("responses", Say(calls=calls), "Done.")
+    found, proved, refused, nothing = calls_of(report)
+    assert "prove" not in offered(server.requests[1]) and "prove" in report["tools_used"]
+    assert "premises" in found["output"]["tools"][0]["schema"]["properties"]
+    assert (proved["error"], refused["error"]["code"]) == (None, "TOOL_NOT_FOUND")
+    safe = {tool["name"] for tool in tools.call("list-agent-tools")["tools"] if tool["is_safe"]}
+    assert {*nothing["output"]["all_names"]} ^ safe == {"read-file", "write_note", "find-tools"}
+
+
+def test_named_tools_take_the_place_of_the_safe_ones(run_on, server):
+    report = run_on("responses", Say(calls=[MULTIPLY]), "No.", allowed_tools=["create-agent"])
+    assert offered(server.requests[0]) == ["create-agent"]
+    assert calls_of(report)[0]["error"]["code"] == "TOOL_NOT_FOUND"
     with pytest.raises(ToolError, match="run-agent"):
         run_on("responses", allowed_tools=["run-agent"])
 
 
+@pytest.fixture
+def notes(tmp_path, monkeypatch):
+    monkeypatch.setenv("RECURGENT_NOTES", str(tmp_path / "notes"))
+    tools.call("write_note", {"title": "Refund policy", "content": "Refund within 30 days."})
+    return tmp_path / "notes"
+
+
+@pytest.fixture
+def data(tmp_path):
+    (folder := tmp_path / "cwd" / "data").mkdir()
+    (folder / "orders.csv").write_text("order;days\nCafé;45\n", encoding="utf-16")
+    return folder
+
+
+def test_it_applies_a_note_to_granted_files_and_writes_the_decision_down(
+    run_on, server, notes, data
+):
+    steps = [
+        ("compute", {"code": "open('../elsewhere.csv').read()"}),
+        ("read_note", {"identifier": "Refund policy"}),
+        ("read-file", {"path": "data/orders.csv"}),
+        ("write_note", {"title": "Decision", "content": "No refund.", "directory": "refunds"}),
+    ]
+    replies = [*(Say(calls=[step]) for step in steps), "No refund."]
+    report = run_on("messages", *replies, settings={"read": ["data"]})
+    assert '["data/", "data/orders.csv"]' in server.requests[0].system
+    assert (report["status"], calls_of(report)[0]["error"]["code"]) == ("completed", "DENIED")
+    assert calls_of(report)[2]["output"] == {"text": "order;days\nCafé;45\n"}
+    assert report["notes"] == ["run-agent/refunds/Decision.md"]
+    assert "No refund." in (notes / report["notes"][0]).read_text()
+
+
+def test_it_can_neither_replace_nor_delete_a_note(run_on, notes):
+    policy, before = {"title": "Refund policy"}, (notes / "Refund policy.md").read_text()
+    calls = [
+        ("write_note", policy | {"content": "first", "directory": "../"}),
+        ("write_note", policy | {"content": "second", "directory": "run-agent"}),
+        ("write_note", policy | {"content": "third", "overwrite": True}),
+        ("edit_note", {"identifier": "Refund policy", "operation": "append", "content": "x"}),
+        ("use-tool", {"name": "delete_note", "input": {"identifier": "Refund policy"}}),
+    ]
+    report = run_on("messages", Say(calls=calls), "Done.")
+    assert (report["notes"], report["error_count"]) == (["run-agent/Refund policy.md"], 4)
+    assert (notes / "Refund policy.md").read_text() == before
+    assert (notes / report["notes"][0]).read_text().endswith("first\n")
+
+
+def test_the_reply_lists_a_childs_notes_too(run_on, notes):
+    handing_over = Say(calls=[("delegate", {"role": "clerk", "task": "Note it."})])
+    noting = Say(calls=[("write_note", {"title": "Noted", "content": "It."})])
+    assert run_on("messages", handing_over, noting, "Done.")["notes"] == ["run-agent/Noted.md"]
+
+
+@pytest.mark.parametrize(
+    ("path", "said"),
+    [
+        ("data", "data/orders.csv"),
+        ("data/missing.csv", "List its folder"),
+        ("data/photo.png", "not text"),
+        ("data/token.txt", "may be a secret"),
+        ("data/long.txt", "Use `compute` for all 60,000 bytes"),
+        ("data/link", "DENIED"),
+        ("outside.txt", "DENIED"),
+    ],
+)
+def test_read_file_says_what_it_cannot_show(run_on, data, path, said):
+    (data / "photo.png").write_bytes(b"\x89PNG\r\n\x1a\n\0\0\0\rIHDR" + bytes(range(256)))
+    (data / "token.txt").write_text("swordfish")
+    (data / "long.txt").write_text("words " * 10_000)
+    (data.parent / "outside.txt").write_text("swordfish")
+    (data / "link").symlink_to(data.parent / "outside.txt")
+    replies = Say(calls=[("read-file", {"path": path})]), "Done."
+    [call] = calls_of(run_on("messages", *replies, settings={"read": ["data"]}))
+    assert said in json.dumps(call) and "swordfish" not in json.dumps(call)
+
+
+def test_only_a_small_model_is_shown_files_and_notes_unasked(notes, data):
+    for is_small in (False, True):
+        provider = ScriptedProvider('{"tool": "final-answer"}', "No refund.")
+        provider.small = is_small
+        run({"provider": provider, "read": ["data"]}, task="Apply the refund policy to the orders.")
+        sent = provider.requests[0].system_prompt + provider.requests[0].user_prompt
+        assert ("Café;45" in sent, "within 30 days" in sent) == (is_small, is_small)
+
+
 @pytest.mark.parametrize("wrong", [("compute", {"code": "1 / 0"}), ("compute", "{"), ("no", {})])
 def test_an_error_stops_the_run_or_is_shown_to_the_model(run_on, server, wrong):
-    stopped = run_on("completions", Say(calls=[wrong]), "Sorry.")
+    stopped = run_on("completions", Say(calls=[wrong]), "Sorry.", stop_on_error=True)
     assert (stopped["status"], stopped["error_count"], len(server.requests)) == ("error", 1, 1)
-    went_on = run_on("completions", Say(calls=[wrong]), "Sorry.", stop_on_error=False)
+    went_on = run_on("completions", Say(calls=[wrong]), "Sorry.")
     assert (went_on["status"], went_on["error_count"]) == ("completed", 1)
     assert json.loads(server.requests[-1].prompt)["code"] == stopped["error"]["code"]
 
@@ -166,7 +273,7 @@ def test_compute_gives_what_was_printed_and_the_last_value(run_on, code, value):
 def test_compute_has_the_servers_grants_and_keys_stay_out_of_prompts(run_on, server, tmp_path):
     (file := tmp_path / "note.txt").write_text(f"key: {KEY}")
     replies = Say(calls=[("compute", {"code": f"open({str(file)!r}).read()"})]), "Done."
-    assert run_on("completions", *replies)["error"]["code"] == "DENIED"
+    assert calls_of(run_on("completions", *replies))[0]["error"]["code"] == "DENIED"
     assert run_on("completions", *replies, settings={"read": [file]})["status"] == "completed"
     assert server.requests[-1].prompt == '{"result": "key: [redacted]"}'
 
@@ -210,9 +317,18 @@ def test_cancellation_stops_the_run(run_on, server):
 
 
 def test_the_command_prints_the_answer_or_fails(server):
-    def command():
+    def command(*options):
         return subprocess.run(
-            [sys.executable, "-m", "recurgent", "run-agent", "Multiply.", "--model", "served"],
+            [
+                sys.executable,
+                "-m",
+                "recurgent",
+                "run-agent",
+                "Multiply.",
+                "--model",
+                "served",
+                *options,
+            ],
             env=os.environ | {"RECURGENT_BASE_URL": server.url},
             capture_output=True,
             text=True,
@@ -221,7 +337,7 @@ def test_the_command_prints_the_answer_or_fails(server):
     misspelt = Say(calls=[("comptue", {})])
     server.script(Say(calls=[MULTIPLY]), "42", misspelt, Fail(401))
     assert command().stdout == "42\n"
-    assert "Did you mean `compute`?\nWith --keep-going" in command().stderr
-    failed = command()
+    assert "Did you mean `compute`?" in command("--stop-on-error").stderr
+    failed = command("--keep-going")
     assert (failed.returncode, failed.stdout) == (1, "")
     assert "recurgent: provider:" in failed.stderr

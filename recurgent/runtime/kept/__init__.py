@@ -1,0 +1,1 @@
+"""Agents that last between processes: those with `keep`, and those of `create-agent`."""

@@ -1,0 +1,66 @@
+"""A run is told of a few tools at its start, and finds the others when it needs them."""
+
+from __future__ import annotations
+
+import dataclasses
+import json
+from collections.abc import Mapping
+from typing import Annotated, Any
+
+from pydantic import BaseModel, Field
+
+from recurgent_providers.base import ToolSpec
+
+from ...runtime import extensions
+from ...runtime.internals import AgentInternals
+from ...runtime.llm import models
+from ..registry import tool
+from .loop import USE_TOOL, LoopTool, running, spec_of
+
+_USUAL = ("compute", "read-file", "search_notes", "read_note", "write_note")
+# A small model cannot plan for another, nor read a schema and then follow it.
+_FOR_LARGE_MODELS = ("delegate", "find-tools")
+_LIKE_THE_TASK, _ROOM_FOR_THOSE = 3, 3000
+_FOUND = 5
+
+
+def first_tools(
+    internals: AgentInternals, tools: Mapping[str, LoopTool], task: str
+) -> list[ToolSpec]:
+    """The tools of a run's first request: all if they were chosen, and otherwise about ten."""
+    specs = {name: spec_of(name, each) for name, each in tools.items()}
+    if (outline := internals.host_tools.outline()) and (compute := specs.get("compute")):
+        about = f"{compute.description}\n\n{outline}"  # Its code may call the host's tools.
+        specs["compute"] = dataclasses.replace(compute, description=about)
+    if find_tools.name not in specs:
+        return [*specs.values()]
+    usual = [specs.pop(name) for name in _USUAL if name in specs]
+    for_large = [*(specs.pop(name) for name in _FOR_LARGE_MODELS if name in specs), USE_TOOL]
+    room = _ROOM_FOR_THOSE
+    for spec in _most_like(task, [*specs.values()])[:_LIKE_THE_TASK]:
+        if (size := len(json.dumps(vars(spec)))) <= room:
+            usual, room = [*usual, spec], room - size
+    return usual if models.is_small(internals) else usual + for_large
+
+
+def _most_like(words: str, specs: list[ToolSpec]) -> list[ToolSpec]:
+    ranks = extensions.load().ranks(words, [f"{it.name} {it.description}" for it in specs])
+    return [specs[at] for at in sorted(ranks, key=ranks.__getitem__)]
+
+
+class FoundTools(BaseModel):
+    tools: list[dict[str, Any]]
+    #: Given only if nothing matches, so that the model can ask again by name.
+    all_names: list[str]
+
+
+@tool("find-tools", read_only=True)
+def find_tools(
+    query: Annotated[str, Field(max_length=1000, description="What it should do, or its name.")],
+) -> FoundTools:
+    """Find more tools, for use-tool: logic, constraints, probability, causes, decisions, planning,
+    critique, code search, stored programs and the call log.
+    """
+    specs = {name: spec_of(name, each) for name, each in running.get().tools.items()}
+    found = [specs[query]] if query in specs else _most_like(query, [*specs.values()])[:_FOUND]
+    return FoundTools(tools=[*map(vars, found)], all_names=[] if found else [*specs])
