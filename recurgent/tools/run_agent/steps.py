@@ -84,13 +84,17 @@ class _SchemaSteps:
         self._results = [*seen]
 
     def step(self) -> Reply:
-        if self._tools and not self._has_enough() and (tool := self._choose()):
+        while self._tools and not self._has_enough() and (tool := self._choose()):
             arguments = self._fill_in(tool)
-            # A small model that repeats itself has what it needs, and would never say so.
             if not (self._is_small and (tool.name, arguments) in self._calls):
                 self._calls.append((tool.name, arguments))
                 call = ToolCall(f"call_{len(self._calls)}", tool.name, arguments)
                 return Reply(text="", tool_calls=(call,))
+            # A small model that repeats itself has what it needs, and would never say so. If the
+            # call failed, it is stuck instead, and must do without that tool.
+            if not (self._has_failed and self._calls[-1][0] == tool.name):
+                break
+            del self._tools[tool.name]
         if not self._is_small:
             return Reply(
                 text=self._ask(f"Now give the final answer to the task: {self._task}", None)
@@ -119,9 +123,11 @@ class _SchemaSteps:
 
     def _choose(self) -> ToolSpec | None:
         names = [*self._tools, _ANSWER]
+        # A small model that is not done, or has just failed, would only claim the rest.
+        choices = names[:-1] if self._is_small and self._calls else names
         schema = {
             "type": "object",
-            "properties": {"tool": {"type": "string", "enum": names}},
+            "properties": {"tool": {"type": "string", "enum": choices}},
             "required": ["tool"],
             "additionalProperties": False,
         }
