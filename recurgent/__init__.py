@@ -35,7 +35,7 @@ if TYPE_CHECKING:
     from .runtime.functions.operations import usage as usage
     from .runtime.functions.plain import function as function
     from .runtime.functions.plain import judge as judge
-    from .runtime.host_tools import read_only as read_only
+    from .runtime.host_tools.marking import read_only as read_only
     from .runtime.llm.spending import Usage as Usage
     from .settings import Budget as Budget
     from .settings import default_log_path as default_log_path
@@ -57,7 +57,7 @@ else:
             "runtime.agent": "Agent Outcome",
             "runtime.functions.awaitable": "aio",
             "runtime.functions.operations": "ask teach usage",
-            "runtime.host_tools": "read_only",
+            "runtime.host_tools.marking": "read_only",
             "runtime.llm.spending": "Usage",
             "runtime.functions.plain": "function judge",
             "settings": "Budget default_log_path",

@@ -20,7 +20,7 @@ _PLACES = {
     "tool": "tools.groups:built_in",
     "host-tool": "runtime.host_tools:HostTool",
     "host-function": "runtime.host_tools:HostFunction",
-    "read-only": "runtime.host_tools:ReadOnly",
+    "read-only": "runtime.host_tools.marking:ReadOnly",
     "note-functions": "memory.agent_memory:_Functions",
     "mcp-server": "tools.mcp_client.client:McpServer",
     "mcp-function": "tools.mcp_client.client:_Function",

@@ -128,7 +128,11 @@ def past_calls(settings: Settings) -> list[PastCall]:
     roles = {it["call_id"]: it["role"] for it in entries}
     return [
         PastCall(
-            it["role"], it["method"], it["outcome_status"] == "ok", roles.get(it["parent_call_id"])
+            it["role"],
+            it["method"],
+            it["outcome_status"] == "ok",
+            it["result"],
+            roles.get(it["parent_call_id"]),
         )
         for it in entries
     ]

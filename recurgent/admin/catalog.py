@@ -92,7 +92,8 @@ def method_stores_of(internals: AgentInternals) -> list[MethodStore]:
         is_own_class = is_own_class and not internals.declaration.function
         if has_any_shape and (is_own_class or each.key.role == internals.stored_role):
             shapes.add((method, each.key[2:4]))
-    return [internals.method_store(*each) for each in sorted(shapes)]
+    found = {each: internals.method_store(*each) for each in sorted(shapes)}
+    return [it if it.programs() else internals.shared_stores.get(k, it) for k, it in found.items()]
 
 
 def current_listings(internals: AgentInternals) -> list[Listing]:

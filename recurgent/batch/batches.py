@@ -188,12 +188,12 @@ class Batches:
     def _resume(self, item: Any, batch: Call, failure: Exception | None) -> None:
         """See to an item that has had effects in a batch, and has no result from it."""
         assert batch.record
+        batch.record.rewind()
         if isinstance(failure, RepairableError):
             self._run_alone(item, batch.record, batch.attempt.failed(failure.error))
         elif failure:
             self._give_up(item, _error_of(failure))
         elif batch.record.can_answer_again:
-            batch.record.rewind()
             self._run_alone(item, batch.record)
         else:
             said = "It had acted when an earlier item of its batch failed, so it was not run again."

@@ -15,7 +15,7 @@ from ..admin.catalog import Listing
 from ..errors import UsageError
 from ..programs.program import PROVIDED, undefined_names
 from ..runtime.agent import Agent
-from ..runtime.host_tools import ReadOnly
+from ..runtime.host_tools.marking import ReadOnly
 from ..runtime.internals import AgentInternals
 from ..sandbox.shared import record_types, top_level
 from ..signatures import outlines

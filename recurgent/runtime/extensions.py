@@ -29,6 +29,8 @@ class PastCall(NamedTuple):
     role: str
     method: str
     has_succeeded: bool
+    #: As the log has it, which may be shortened.
+    result: Any
     #: The role of the agent that made the call, if one did.
     caller: str | None
 

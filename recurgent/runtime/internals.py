@@ -101,6 +101,8 @@ class AgentInternals:
         #: For a shape of call that is another's by other names, its slot for each of the other's.
         self.spellings: dict[tuple[str, Shape], dict[Slot, Slot]] = {}
         self._method_stores: dict[tuple[str, Shape], MethodStore] = {}
+        #: The method stores of other purposes that have served its calls.
+        self.shared_stores: dict[tuple[str, Shape], MethodStore] = {}
         #: The calls that can be repeated by a short path, until the user next changes the state.
         self.repeats: dict[Hashable, Repeat] = {}
         self._origins: dict[str, Origin | None] = {}
@@ -108,7 +110,10 @@ class AgentInternals:
 
     @functools.cached_property
     def host_tools(self) -> HostTools:
-        return HostTools(self.settings.tools, self.memories)
+        tools = HostTools(self.settings.tools, self.memories)
+        for kind in tools.classes:
+            self.codec.classes.pack(kind)
+        return tools
 
     def contract(self, method: str) -> Contract:
         if method not in self.contracts:

@@ -20,7 +20,7 @@ from .attempts import HTTP
 from .bound_call import BoundCall
 from .call import current
 from .effects import steps
-from .host_tools import is_read_only
+from .host_tools.marking import is_read_only
 from .internals import AgentInternals
 from .llm import judging
 from .transaction import ABSENT

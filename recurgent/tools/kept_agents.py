@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import dataclasses
 from collections.abc import Callable
 from typing import Annotated, Any, TypeVar
 
@@ -20,7 +21,7 @@ from ..runtime.call import Call
 from ..runtime.functions.operations import teach
 from ..runtime.internals import NAME_LIMIT, ROLE_LIMIT, AgentInternals
 from ..runtime.kept import database
-from ..runtime.kept.keeper import Busy
+from ..runtime.kept.keeper import Busy, Keeper
 from ..runtime.transaction import ABSENT
 from ..settings import Settings
 from ..settings.parsing import KEEP_LIMIT
@@ -62,10 +63,10 @@ def create_agent(
     """Make an agent: an object with a role and a state, whose methods a model writes when they
     are first called. It survives restarts of the server.
     """
-    Agent(role, **context.settings()).remember(
-        **state or {}
-    )  # Bad input must leave no agent behind.
-    Agent(role, **context.settings(), keep=(name := database.new_name())).remember(**state or {})
+    # It gets its name last, so that a state which cannot be kept leaves no agent behind.
+    internals = Agent(role, **context.settings()).remember(**state or {})._internals
+    internals.settings = dataclasses.replace(internals.settings, keep=(name := database.new_name()))
+    Keeper(internals, Agent)
     return Created(agent_id=name)
 
 

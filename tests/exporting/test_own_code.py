@@ -212,3 +212,27 @@ class Plans(recurgent.Agent):
     plans.size([])
     script = "print(Plans().size([{'cents': 1}]), *Plans().rate())"
     assert run_export(recurgent.export(plans), script) == "1 2 ABC"
+
+
+@recurgent.read_only
+def marked_rate():
+    return 3
+
+
+def plain_fee():
+    return 1
+
+
+class ReadingTill(Agent):
+    @recurgent.read_only
+    def tax(self, amount):
+        return amount // 10
+
+
+def test_read_only_functions_and_methods_are_exported(tmp_path):
+    program = "def total(self, n):\n    return self.tax(n) * marked_rate() + plain_fee()"
+    tools = [marked_rate, recurgent.read_only(plain_fee)]
+    agent = ReadingTill(provider=ScriptedProvider(program), tools=tools)
+    assert agent.total(50) == 16
+    (file := tmp_path / "till.py").write_text(recurgent.export(agent))
+    assert runpy.run_path(str(file))["ReadingTill"]().total(50) == 16

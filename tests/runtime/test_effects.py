@@ -297,6 +297,14 @@ def test_a_real_method_that_would_find_another_state_is_a_different_call(charges
     assert (charges, agent.paid, agent.receipts) == ([50], 0, [])
 
 
+def test_a_call_with_more_steps_than_a_record_holds_is_not_run_again(scripted, charge, charges):
+    many = "for n in range(10_001): charge(n)"
+    agent, provider = scripted(checkout(many, CRASH), checkout(many), tools=[charge], timeout=120)
+    with pytest.raises(ExecutionError, match="not run again"):
+        agent.checkout()
+    assert (len(charges), len(provider.requests)) == (10_001, 1)
+
+
 @pytest.mark.parametrize("subjects", [("Hi", "Hi", "Hi"), ("Hi", "Hello", "Hi")])
 def test_an_example_sends_at_most_one_mail(subjects):
     def send(to, subject):
@@ -337,6 +345,13 @@ PAY_REPAIRED = PAY.replace("(n - 3)", "((n - 3) or 1)")
 def test_an_item_of_a_map_is_repaired_with_one_charge(scripted, charge, charges):
     agent, _ = scripted(PAY, PAY_REPAIRED, tools=[charge])
     assert len(recurgent.map(agent.pay, [1, 2, 3, 4])) == 4
+    assert charges == [1, 2, 3, 4]
+
+
+def test_a_frozen_map_charges_a_failing_item_once(scripted, charge, charges):
+    scripted(PAY, tools=[charge])[0].pay(1)
+    agent, _ = scripted(tools=[charge], frozen=True, tolerant=True)
+    assert [it.status for it in recurgent.map(agent.pay, [2, 3, 4])] == ["ok", "error", "ok"]
     assert charges == [1, 2, 3, 4]
 
 

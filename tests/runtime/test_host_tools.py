@@ -174,7 +174,9 @@ def test_the_prompt_defines_the_classes_that_a_tools_annotations_name(scripted):
     def search(query: "str", api_key="opaque-credential-0123456789") -> "list[Hit]":
         return [Hit(doc=query)]
 
-    agent, provider = scripted("def go(self):\n    return search('a')[0]['doc']", tools=[search])
+    agent, provider = scripted(
+        "def go(self):\n    return Hit(**search('a')[0])['doc']", tools=[search]
+    )
     assert agent.go() == "a"
     prompt = provider.requests[0].user_prompt
     assert "class Hit(TypedDict):\n    doc: str" in prompt and ") -> list[Hit]:" in prompt

@@ -130,4 +130,13 @@ def test_a_purpose_that_quoted_an_argument_is_listed_with_its_name():
 
 def test_code_that_another_model_wrote_is_not_shown():
     finder(ScriptedProvider(FIND), None, model="private").find("a b")
-    assert "def find(self, question): ..." in prompt_of("host", "find")
+    assert "def find(self, question): ...  # It last returned str" in prompt_of("host", "find")
+
+
+def test_a_shared_program_can_be_exported_audited_and_mapped():
+    provider = ScriptedProvider({"find": FIND})
+    finder(provider, "a b").find("a b")
+    (agent := finder(provider, "c d")).find("c d")
+    assert "question.split()[-1]" in recurgent.export(agent)
+    assert recurgent.map(agent.find, ["c d", "c d"]) == ["d", "d"] and len(provider.requests) == 1
+    assert recurgent.audit(agent.find, ["c d", "e f"], programs=2).results == ["d", "f"]

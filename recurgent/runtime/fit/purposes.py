@@ -61,6 +61,7 @@ def share(bound: BoundCall) -> None:
             versions = (stored.entry.current for stored in other.programs())
             if any(it.confirmed and wanted in it.confirmed.purposes for it in versions):
                 bound.method_store, bound.shared_purpose = other, wanted
+                bound.internals.shared_stores[bound.method, bound.shape] = other
                 return
 
 

@@ -14,7 +14,7 @@ from typing import Any, ParamSpec, TypeVar, overload
 
 from ..agent import Agent, Method
 from ..call import cancellation
-from ..waiting import callers_loop
+from ..host_tools.waiting import callers_loop
 from .operations import internals_of
 from .plain import as_method, awaitable
 

@@ -142,7 +142,10 @@ def classes_of(bound: BoundCall) -> list[Any]:
     for value in itertools.islice(values, 200):
         if isinstance(value, list | tuple | set | dict):
             values += itertools.islice(value.values() if isinstance(value, dict) else value, 3)
-    declared = bound.internals.declaration.field_types.values()
+    declared = [
+        *bound.internals.declaration.field_types.values(),
+        *bound.internals.host_tools.classes,
+    ]
     return outlines.classes_in([*bound.contract.classes, *declared, *map(type, values)])
 
 
@@ -154,6 +157,7 @@ def _outline(bound: BoundCall, view: DataView, small: bool) -> str:
     if internals.declaration.function:
         lines = ["class Functions:", outlines.docstring("Plain functions, which keep no state.")]
     if state := _state(bound, view, with_types=not small):
+        lines += ["    # Its state as it is now:"] * (not small)
         lines += ["    def __init__(self):", *(f"        {line}" for line in state)]
     for method in () if small else _other_methods(bound, view):
         lines += ["", method]

@@ -14,12 +14,14 @@ from ...programs.index import Heading, folders_of
 from ...programs.method_store import MethodStore, StoredProgram
 from ...programs.program import function_name
 from ...programs.records import Key
+from ...signatures.previews import cut
 from .. import extensions
 from ..bound_call import BoundCall
+from .samples.types_only import type_text
 
 _ROLES_SHOWN, _METHODS_SHOWN, _RECORDS_READ = 5, 5, 5000
 # A program must spell a role and its terms exactly, so one that is too long to show is left out.
-_LONGEST_TERMS = 600
+_LONGEST_TERMS = 1200
 _ROOM_OF_CODE, _LONGEST_CODE, _ROOM = 2500, 600, 5000
 _HEADING = (
     "# These objects have methods already. If this method needs to delegate and one of them fits,\n"
@@ -35,6 +37,7 @@ def outline(bound: BoundCall) -> str:
     past = [*extensions.load().past_calls(bound.internals.settings)] if found else []
     former_children = {it.role for it in past if it.caller == bound.internals.masked_role}
     fared = Counter((it.role, it.method, it.has_succeeded) for it in past)
+    results = {(it.role, it.method): it.result for it in past if it.has_succeeded}
     sections, room = list[str](), _ROOM_OF_CODE
     for specialist in _most_like(bound, found, former_children):
         lines, pattern = list[str](), ""
@@ -42,6 +45,8 @@ def outline(bound: BoundCall) -> str:
             method_store = bound.internals.store.method_store(heading.key, hint=heading.stem)
             for stored in method_store.recent_programs()[-1:]:
                 code = _code(bound, stored, heading.key, min(room, _LONGEST_CODE))
+                if (own := heading.key[:2]) in results and code.endswith(": ..."):
+                    code += f"  # It last returned {cut(type_text(results[own]), 200)}"
                 lines += [f"# {_record(method_store, fared)}", code]
                 room, pattern = room - len(code), pattern or _pattern(stored, heading.key)
         section = f"{_constructor(*specialist, pattern)}\n" + textwrap.indent(

@@ -45,7 +45,9 @@ def _keep(bound: BoundCall, error: BaseException) -> None:
     # An exception that a tool raised may not come again, so that program gets another chance.
     fails_again = bool(stored and has_acted and not (first.error and first.error.__cause__))
     is_no_fault = isinstance(error, Refused) or getattr(error, "needs_a_person", False)
-    if fails_again or not is_no_fault:
+    # A map over junk declines repairs by the thousand, and running the program shows as much.
+    is_untried = stored and error is first.error and not (others or has_acted)
+    if fails_again or not (is_no_fault or is_untried):
         attempts = [first, *others[-1:]] if stored else [call.failures[-1]]
         arguments = "" if is_of_example else _arguments(bound)
         kept = Unrepaired([_as_stored(bound, it) for it in attempts], arguments, fails_again)
@@ -55,9 +57,10 @@ def _keep(bound: BoundCall, error: BaseException) -> None:
 def raise_if_known_to_fail(bound: BoundCall, stored: StoredProgram) -> None:
     """A repeat of a call that failed after its effects goes to repair, without having them."""
     call = bound.call
-    if call.failures or bound.internals.settings.frozen:
+    if call.failures:
         return
-    kept = None if call.failed_before else failures.load(bound.method_store)
+    may_look = not (call.failed_before or bound.internals.settings.frozen)
+    kept = failures.load(bound.method_store) if may_look else None
     if kept and kept.fails_after_effects and kept.attempts[0].code == stored.program.code:
         is_repeat = (
             kept.arguments == _arguments(bound) if kept.arguments else not stored.is_verified

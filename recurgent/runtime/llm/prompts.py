@@ -23,15 +23,18 @@ QUESTION_LIMIT = 1_000_000
 #: The method's name follows this heading, which is how `recurgent.testing` tells judges apart.
 JUDGE_HEADING = "Task: "
 
+_ONE_STEP = "The question may be only one step toward that. Answer just what it asks."
+
 
 def for_answer(
     call: Call, question: str, schema: Any, rejected: tuple[str, str] | None, sample: int
 ) -> Request:
     internals = call.internals
+    is_one_step = internals.settings.purpose and call.attempt.program
     retry = rejected and f"Your last reply was {rejected[0]}\nThat is not valid: {rejected[1]}"
     return Request(
         model=internals.model,
-        system=role_of(internals),
+        system=join([role_of(internals), is_one_step and _ONE_STEP]),
         prompt=join([*briefings(call), question, retry]),
         schema=schema,
         sample=sample,

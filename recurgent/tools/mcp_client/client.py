@@ -186,7 +186,7 @@ class McpServer:
 
     def _wait_as_asked(self) -> None:
         """A server's `Retry-After` holds for every request, not only for the one it answered."""
-        from ...runtime.waiting import wait_for
+        from ...runtime.host_tools.waiting import wait_for
 
         moment, status = self._postponed
         if (seconds := moment - time.monotonic()) > self._timeout:

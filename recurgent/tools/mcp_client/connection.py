@@ -21,7 +21,7 @@ from mcp.client.stdio import stdio_client
 from mcp.client.streamable_http import streamable_http_client
 from mcp.shared.exceptions import ConnectionClosedError, MCPError, SessionNotFoundError
 
-from ...runtime.waiting import wait_for
+from ...runtime.host_tools.waiting import wait_for
 from .failures import ConnectionLost, HttpRefusal
 
 Value = TypeVar("Value")

@@ -53,8 +53,12 @@ class _Granted:
 
     def __init__(self, tool: HostTool) -> None:
         self._tool, self.description = tool, tool.description or tool.name
+        # An MCP server's tool has a schema of its own, and checks its arguments itself.
+        self._own_schema = getattr(tool.call, "input_schema", None)
         try:
-            written = [*inspect.signature(tool.call).parameters.values()]
+            written = (
+                [] if self._own_schema else [*inspect.signature(tool.call).parameters.values()]
+            )
         except ValueError:  # Some builtins have no signature.
             written = []
         self._by_position = [it.name for it in written if it.kind is it.POSITIONAL_ONLY]
@@ -62,8 +66,6 @@ class _Granted:
         names = getattr(inspect.unwrap(tool.call), "__globals__", {})
         named = [it for it in written if it.kind not in (it.VAR_POSITIONAL, it.VAR_KEYWORD)]
         self._parameters = Parameters(inspect.Signature([_as_json(it, names) for it in named]))
-        # An MCP server's tool has a schema of its own, and checks its arguments itself.
-        self._own_schema = getattr(tool.call, "input_schema", None)
         self.input_schema: dict[str, Any] = self._own_schema or self._parameters.schema
 
     def call(self, arguments: dict[str, Any]) -> dict[str, Any]:

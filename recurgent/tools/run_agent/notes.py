@@ -13,6 +13,7 @@ from pydantic import BaseModel, Field
 
 from .. import context
 from ..errors import ToolError
+from ..groups import built_in
 from ..registry import tool
 from .loop import LoopTool, running
 
@@ -25,7 +26,9 @@ def most_like(task: str, tools: Mapping[str, LoopTool]) -> list[str]:
     """Excerpts of the notes that match the task best, if the run may search them."""
     words, found = " ".join(re.findall(r"\w+", task[:1000].lower())), []
     with contextlib.suppress(KeyError, ToolError):
-        found = tools["search_notes"].call({"query": words, "page_size": _NOTES_SHOWN})["results"]
+        found = tools["search_notes"].call(
+            {"query": words, "search_type": "text", "page_size": _NOTES_SHOWN}
+        )["results"]
     quoted = (
         [json.dumps(it[part], ensure_ascii=False) for part in ("title", "content")] for it in found
     )
@@ -47,6 +50,11 @@ def write_note(
     parts = posixpath.normpath("/" + directory.replace("\\", "/")).strip("/").split("/")
     place = posixpath.join(FOLDER, *parts[parts[0] == FOLDER :])
     note = {"title": title, "content": content, "directory": place, "tags": tags}
+    # A second note with a title or a permalink would take over the links to the first.
+    if not built_in("read_note").call({"identifier": title})["error"]:
+        raise ToolError("NOTE_ALREADY_EXISTS", f"The note {title!r} exists. Choose another title.")
+    if content.lstrip("\ufeff").startswith("---"):
+        raise ToolError("INVALID_PARAMETER", "`content` may not begin with front matter.")
     written = context.tools()[write_note.name].call(note)
     if written["error"]:
         raise ToolError(written["error"], f"{written['file_path']} exists. Choose another title.")

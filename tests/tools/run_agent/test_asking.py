@@ -8,7 +8,7 @@ import pytest
 
 import recurgent
 from fake_services import FakeModels, Say
-from recurgent import Agent, ContractViolationError, UsageError, read_only
+from recurgent import Agent, ContractViolationError, UsageError, read_only, tools
 
 
 @pytest.fixture
@@ -119,3 +119,15 @@ def test_such_a_program_is_not_exported_without_its_tools(lead):
     agent.go()
     with pytest.raises(UsageError, match="only an agent has tools"):
         recurgent.export(agent)
+
+
+def test_recurgents_own_tools_and_an_agents_notes_are_offered_too(lead, tmp_path, monkeypatch):
+    monkeypatch.setenv("RECURGENT_NOTES", str(tmp_path / "notes"))
+    calls = [
+        ("write_note", {"title": "Kiln", "content": "Cone six."}),
+        ("check_syntax", {"statements": ["P -> Q"]}),
+    ]
+    agent = lead(Say(calls=calls), "Done.", tools=["check-syntax"], notes=True)
+    recurgent.ask(agent, "Note it.", tools=True)
+    assert "Cone six." in (tmp_path / "notes" / "Kiln.md").read_text()
+    assert not tools.call("read-log", {"status": "error"})["entries"]

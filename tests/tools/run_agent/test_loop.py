@@ -6,6 +6,7 @@ import os
 import subprocess
 import sys
 import threading
+from pathlib import Path
 
 import pytest
 
@@ -175,14 +176,19 @@ def test_it_applies_a_note_to_granted_files_and_writes_the_decision_down(
 def test_it_can_neither_replace_nor_delete_a_note(run_on, notes):
     policy, before = {"title": "Refund policy"}, (notes / "Refund policy.md").read_text()
     calls = [
-        ("write_note", policy | {"content": "first", "directory": "../"}),
-        ("write_note", policy | {"content": "second", "directory": "run-agent"}),
-        ("write_note", policy | {"content": "third", "overwrite": True}),
+        ("write_note", {"title": "../Plan", "content": "first", "directory": "../"}),
+        ("write_note", {"title": "../Plan", "content": "second", "directory": "run-agent"}),
+        ("write_note", policy | {"content": "third"}),
+        ("write_note", policy | {"content": "fourth", "overwrite": True}),
+        ("write_note", {"title": "Twin", "content": "---\npermalink: refund-policy\n---\nfifth"}),
         ("edit_note", {"identifier": "Refund policy", "operation": "append", "content": "x"}),
         ("use-tool", {"name": "delete_note", "input": {"identifier": "Refund policy"}}),
     ]
     report = run_on("messages", Say(calls=calls), "Done.")
-    assert (report["notes"], report["error_count"]) == (["run-agent/Refund policy.md"], 4)
+    assert ([Path(it).parent.name for it in report["notes"]], report["error_count"]) == (
+        ["run-agent"],
+        6,
+    )
     assert (notes / "Refund policy.md").read_text() == before
     assert (notes / report["notes"][0]).read_text().endswith("first\n")
 

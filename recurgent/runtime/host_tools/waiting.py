@@ -11,7 +11,7 @@ from concurrent.futures import Future, wait
 from contextvars import ContextVar, copy_context
 from typing import Any, TypeVar
 
-from .call import current
+from ..call import current
 
 Value = TypeVar("Value")
 

@@ -10,14 +10,13 @@ from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from typing import Any, Protocol, TypeVar, cast
 
-from ..errors import UsageError
-from ..pickling import pickled_as, restore
-from ..programs.program import PROVIDED, function_name
-from ..signatures import outlines
-from ..signatures.previews import cut
-from . import extensions
-
-Function = TypeVar("Function", bound=Callable[..., Any])
+from ...errors import UsageError
+from ...pickling import pickled_as, restore
+from ...programs.program import PROVIDED, function_name
+from ...signatures import outlines
+from ...signatures.previews import cut
+from .. import extensions
+from .marking import is_read_only
 
 _DESCRIPTION_LIMIT = 400
 
@@ -42,8 +41,8 @@ class HostTool:
     call: Callable[..., Any]
     #: Whether it is safe to repeat, so that a repair may call it with other arguments.
     read_only: bool = False
-    #: The source of the records and enums that its signature names.
-    classes: tuple[str, ...] = ()
+    #: The records and enums that its signature names, which programs find defined.
+    classes: tuple[type, ...] = ()
 
     def as_host_tools(self) -> Iterable[HostTool]:
         return [self]
@@ -58,39 +57,6 @@ class HostTool:
             pass
 
 
-def read_only(function: Function) -> Function:
-    """Mark a function for `tools`, or a real method of an agent, as safe to repeat.
-
-    A repaired program may then call it with other arguments, and an audit may call it at all.
-    """
-    if not callable(function) or hasattr(type(function), "as_host_tools"):
-        raise UsageError(f"read_only() takes a plain function, not {type(function).__name__}.")
-    return cast(Function, ReadOnly(function))
-
-
-def is_read_only(function: Any) -> bool:
-    return isinstance(getattr(function, "__func__", function), ReadOnly)
-
-
-class ReadOnly:
-    """Wraps a function, so that the mark does not reach the other agents that are granted it."""
-
-    def __init__(self, function: Callable[..., Any]) -> None:
-        self.__wrapped__ = function
-        functools.update_wrapper(self, function, updated=())
-
-    def __call__(self, /, *args: Any, **kwargs: Any) -> Any:
-        return self.__wrapped__(*args, **kwargs)
-
-    def __get__(self, instance: Any, _owner: type | None = None) -> Any:
-        return self if instance is None else types.MethodType(self, instance)
-
-    def __reduce__(self) -> str | tuple[Any, ...]:
-        name = getattr(self, "__qualname__", "")
-        is_decorator = getattr(sys.modules.get(self.__module__), name, None) is self
-        return name if is_decorator else (restore, ("read-only", self.__wrapped__))
-
-
 class HostTools(dict[str, HostTool]):
     """An agent's host tools, by name. A granted tool hides a memory's tool of the same name."""
 
@@ -102,6 +68,10 @@ class HostTools(dict[str, HostTool]):
         for tool in (tool for memory in memories for tool in memory.as_host_tools()):
             self.setdefault(tool.name, tool)
 
+    @property
+    def classes(self) -> list[type]:
+        return [kind for tool in self.values() for kind in tool.classes]
+
     def outline(self) -> str:
         """The tools as stubs, for a prompt."""
         stubs = [
@@ -109,9 +79,8 @@ class HostTools(dict[str, HostTool]):
             + outlines.docstring(cut(tool.description or tool.name, _DESCRIPTION_LIMIT))
             for tool in self.values()
         ]
-        classes = dict.fromkeys(text for tool in self.values() for text in tool.classes)
         heading = "# These functions exist, and need no import."
-        return "\n\n".join([*classes, heading, *stubs]) if stubs else ""
+        return "\n\n".join([heading, *stubs]) if stubs else ""
 
 
 def _source(grant: Any) -> ToolSource:
@@ -134,7 +103,7 @@ def _source(grant: Any) -> ToolSource:
     )
 
 
-def _described(function: Any) -> tuple[str, tuple[str, ...]]:
+def _described(function: Any) -> tuple[str, tuple[type, ...]]:
     try:
         signature = inspect.signature(function, eval_str=True)
     except ValueError:  # Some builtins have no signature.
@@ -142,8 +111,7 @@ def _described(function: Any) -> tuple[str, tuple[str, ...]]:
     except Exception:  # An annotation names something that is imported only for type checkers.
         return str(inspect.signature(function)), ()
     kinds = [signature.return_annotation, *(it.annotation for it in signature.parameters.values())]
-    classes = map(outlines.definition, outlines.classes_in(kinds))
-    return outlines.signature(signature, is_method=False), (*classes,)
+    return outlines.signature(signature, is_method=False), (*outlines.classes_in(kinds),)
 
 
 @pickled_as("host-function")
