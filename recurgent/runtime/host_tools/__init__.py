@@ -2,16 +2,14 @@
 
 from __future__ import annotations
 
-import functools
 import inspect
-import sys
-import types
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
-from typing import Any, Protocol, TypeVar, cast
+from typing import Any, Protocol
 
 from ...errors import UsageError
-from ...pickling import pickled_as, restore
+from ...pickling import pickled_as
+from ...pickling import restore as restore
 from ...programs.program import PROVIDED, function_name
 from ...signatures import outlines
 from ...signatures.previews import cut

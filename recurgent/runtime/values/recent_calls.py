@@ -68,6 +68,8 @@ class _Block:
     data: bytes
     #: Whether they were loaded, and so have been looked through for secrets already.
     is_loaded: bool
+    #: The entries as they are saved, with the number of secrets that were known at the time.
+    saved: tuple[int, list[dict[str, Any]]] | None = None
 
     def entries(self) -> list[Entry]:
         held = marshal.loads(self.data)
@@ -185,14 +187,20 @@ class RecentCalls:
 
     def __iter__(self) -> Iterator[dict[str, Any]]:
         self.catch_up()
-        first: dict[str, Any] = {"earlier": self.earlier}
+        found, known = [], len(self._redact.known.values) if self._redact else 0
+        # A kept agent is saved after each call, which must not search all earlier ones again.
         for block in [*self._blocks]:
-            for entry in block.entries():
-                saved = dict(zip(RecentCall._fields, entry, strict=False))
-                if not entry[1:] or not (block.is_loaded or self._may_be_saved(saved)):
-                    saved = RecentCall(entry[0], [], {}, None)._asdict() | {"is_cut": True}
-                yield storable(saved) | {"format": _FORMAT} | first
-                first = {}
+            if not (block.saved and (block.is_loaded or block.saved[0] == known)):
+                block.saved = known, [self._as_saved(it, block.is_loaded) for it in block.entries()]
+            found += block.saved[1]
+        found[:1] = (first | {"earlier": self.earlier} for first in found[:1])
+        return iter(found)
+
+    def _as_saved(self, entry: Entry, is_loaded: bool) -> dict[str, Any]:
+        saved = dict(zip(RecentCall._fields, entry, strict=False))
+        if not entry[1:] or not (is_loaded or self._may_be_saved(saved)):
+            saved = RecentCall(entry[0], [], {}, None)._asdict() | {"is_cut": True}
+        return dict(storable(saved), format=_FORMAT)
 
     def _may_be_saved(self, saved: dict[str, Any]) -> bool:
         """Whether the call holds no secret and no agent."""
@@ -209,7 +217,8 @@ class RecentCalls:
             is_full = "format" not in saved[0] and len(saved) >= _FORMAT_1_LIMIT
             self.earlier = None if is_full else saved[0].get("earlier", 0)
             for each in saved:
-                self._append_one(_loaded(each), True)
+                block = self._append_one(_loaded(each), True)
+                block.saved = (0, [each]) if "format" in each else None
 
 
 def _loaded(saved: dict[str, Any]) -> Entry:
