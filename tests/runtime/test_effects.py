@@ -439,3 +439,14 @@ def test_wherever_a_program_crashes_no_effect_happens_twice(server, steps, crash
     assert server.received == effects
     numbers = iter(range(1, 6))
     assert got == [n if kind == "read" else next(numbers) for kind, n in steps]
+
+
+def test_a_small_model_is_shown_what_the_tool_gave_to_any_attempt(charge, charges):
+    replies = checkout(CRASH), checkout("return charge(5)['id']"), checkout("return charge(5)")
+    provider = ScriptedProvider(*replies)
+    provider.small = True
+    assert (Agent("shop", provider=provider, tools=[charge]).checkout(), charges) == (
+        {"receipt": 1},
+        [5],
+    )
+    assert "{'receipt': 1}" in provider.requests[2].user_prompt

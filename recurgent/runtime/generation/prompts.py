@@ -121,11 +121,13 @@ def for_program(
     guide = tomllib.loads(_read("small.toml"))
     failures = [*bound.call.failures, *filter(None, [earlier])]
     lacked_memory = any(STREAM_ADVICE in str(failed.error) for failed in failures)
-    seen = [evidence.text(bound, failed) for failed in failures[:1]]
+    with_replies = [it for it in failures if it.evidence and it.evidence.replies]
+    seen = [evidence.text(bound, failed) for failed in (with_replies or failures)[:1]]
+    worked = guide["examples"] + guide["with_tools"] * bool(internals.host_tools)
     # Shown an error, a small model repeats or hides it. A fresh sample does better.
     return request(
         system=guide["system"],
-        examples=tuple((shown["prompt"], shown["reply"]) for shown in guide["examples"]),
+        examples=tuple((shown["prompt"], shown["reply"]) for shown in worked),
         prompt=join(
             [*parts, *_promises(bound, view), STREAM_ADVICE * lacked_memory, *seen, number, wanted]
         ),
