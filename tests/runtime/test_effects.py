@@ -12,6 +12,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import recurgent
+from fake_services import FakeModels
 from recurgent import Agent, ExecutionError, Refused, read_only
 from recurgent.testing import ScriptedProvider
 
@@ -450,3 +451,12 @@ def test_a_small_model_is_shown_what_the_tool_gave_to_any_attempt(charge, charge
         [5],
     )
     assert "{'receipt': 1}" in provider.requests[2].user_prompt
+
+
+def test_a_kept_failure_with_half_a_character_does_not_block_later_requests():
+    with FakeModels() as models:
+        agent = Agent("shop", model="served", base_url=models.url, max_attempts=1)
+        models.script(checkout("raise ValueError('\\udfff')"), checkout("return 1"))
+        with pytest.raises(ExecutionError):
+            agent.checkout()
+        assert agent.checkout() == 1

@@ -52,7 +52,8 @@ def masked_texts(call: Call, request: Request) -> Request:
     return dataclasses.replace(
         request,
         system=redact(request.system),
-        prompt=prompt,
+        # A failed reply may have held half of a character, with which no request could be sent.
+        prompt=prompt.encode(errors="backslashreplace").decode(),
         examples=tuple((redact(asked), redact(reply)) for asked, reply in request.examples),
         prefill=redact(request.prefill),
     )
