@@ -106,8 +106,6 @@ class Agent:
 
     def remember(self, /, **entries: Any) -> Self:
         """Put entries in the state, all or none, and return the agent."""
-        if self._internals.keeper and _is_in_init(self):
-            entries = {key: it for key, it in entries.items() if not _is_kept(self._internals, key)}
         _change(self._internals, entries)
         return self
 
@@ -150,8 +148,6 @@ class Agent:
         # `__init__` is where a Python class introduces its attributes, however alike they are.
         if is_new and declaration.name and sys._getframe(1).f_code.co_name != "__init__":
             typos.refuse_as_new_key(self._internals, name)
-        if _is_kept(self._internals, name) and _is_in_init(self):
-            return  # There it gives a starting value, which must not wipe out what was kept.
         if self._internals.settings.smart_setters and current.get() is None:
             Call(self._internals).run(_set_smartly, name, value)
         else:
@@ -341,6 +337,7 @@ def _read(internals: AgentInternals, key: str) -> Any:
         return journal.read_for_host_code(call, internals, key)
     if keeper := internals.keeper:
         keeper.refresh()
+        keeper.unread.discard(key)
         if kind_of(type(internals.state.get(key))) >= TUPLE:
             keeper.watch()
     return internals.state.get(key, ABSENT)
@@ -358,10 +355,6 @@ def _is_in_init(agent: Agent) -> bool:
     )
 
 
-def _is_kept(internals: AgentInternals, key: str) -> bool:
-    return internals.keeper is not None and key in internals.keeper.keys_at_start
-
-
 def _change(internals: AgentInternals, entries: dict[str, Any]) -> None:
     try:
         checked = {
@@ -370,7 +363,14 @@ def _change(internals: AgentInternals, entries: dict[str, Any]) -> None:
         }
     except ValueError as error:
         raise UsageError(f"{internals.label}: {error}") from None
-    Call(internals).run(Call.write, internals, checked)
+
+    def write(call: Call) -> None:
+        # `__init__` gives starting values, which must not wipe out what was kept.
+        unread = internals.keeper.unread if internals.keeper and internals.settings.keep else ()
+        spared = unread if unread and _is_in_init(internals.agent) else ()
+        call.write(internals, {key: it for key, it in checked.items() if key not in spared})
+
+    Call(internals).run(write)
 
 
 def _set_smartly(call: Call, name: str, value: Any) -> None:

@@ -156,6 +156,21 @@ def test_a_typed_agent_and_a_typed_child_come_back_as_their_classes_and_init_wip
     )
 
 
+class Visits(Agent):
+    opened: int = 0
+
+    def __init__(self, meanwhile=lambda: None):
+        super().__init__(keep="visits")
+        meanwhile()
+        self.total = 0
+        self.opened += 1
+
+
+def test_init_can_change_what_it_has_read_and_wipes_nothing_that_came_meanwhile():
+    Visits(meanwhile=lambda: Agent(keep="visits").remember(total=7))
+    assert dict(Visits().runtime_context) == {"opened": 2, "total": 7}
+
+
 def test_a_state_that_no_longer_suits_the_class_is_refused_and_stays():
     kept("ledger").entries = "text"
     with pytest.raises(UsageError, match=r"`entries` does not fit(.|\n)*Agent\(keep='ledger'\)"):

@@ -60,17 +60,18 @@ class Row:
         sql = "SELECT revision, family FROM headings JOIN agents USING (id) WHERE id = ?"
         return next((tuple(row) for row in self._database.query(sql, [self.id])), None)
 
-    def create(self, label: str, family: str) -> None:
-        """Unless another process has been quicker."""
+    def create(self, label: str, family: str) -> bool:
+        """False if another process has been quicker."""
         with self._database.writing() as connection:
             connection.execute(
                 "INSERT OR IGNORE INTO agents (id, role, family) VALUES (?, ?, ?)",
                 [self.id, label, family],
             )
-            connection.execute(
+            added = connection.execute(
                 "INSERT OR IGNORE INTO headings (id, name, project) VALUES (?, ?, ?)",
                 [self.id, self.name, self._project],
             )
+        return bool(added.rowcount)
 
     def update(self, label: str, family: str) -> None:
         with self._database.writing() as connection:

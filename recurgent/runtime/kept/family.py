@@ -36,6 +36,7 @@ class Family(Codec):
         super().__init__()
         self._root, self._base = root, base
         self.members = [root]
+        self.loaded_keys: set[str] = set()
         #: Of each child that has been stored, the parts that never change: id, class and settings.
         self._fixed: dict[AgentInternals, Member] = {}
 
@@ -75,6 +76,8 @@ class Family(Codec):
             state.pop(key, None)
         for key, entry in new.items():
             if key not in old or holds_agent(entry) or as_json(entry) != as_json(old[key]):
+                if internals is self._root:
+                    self.loaded_keys.add(key)
                 try:
                     state[key] = declaration.admit(key, self.unpack(entry))
                 except ValueError as error:
@@ -169,10 +172,6 @@ def stored_terms(text: str) -> tuple[str, dict[str, Any]]:
     """The role of a family's root, and its purpose and deliverable."""
     root = json.loads(text)[0]
     return root["role"], Codec().unpack(root["own_settings"])
-
-
-def stored_keys(text: str) -> set[str]:
-    return {*_entries(json.loads(text)[0]["state"])}
 
 
 def _contract_of(settings: Settings) -> dict[str, Any]:

@@ -20,7 +20,7 @@ from ..call_locks import CallLock, mutex
 from ..internals import AgentInternals
 from ..transaction import Transaction
 from .database import Row
-from .family import Family, stored_keys, stored_terms
+from .family import Family, stored_terms
 
 Value = TypeVar("Value")
 
@@ -55,11 +55,17 @@ class Keeper:
         for other in [*_watched]:
             if other._row.id == self._row.id:
                 other._save_changes_in_place()
-        if is_new := self._row.revision() is None:
-            self._row.create(root.label, self._family.dump(Transaction(None)))
+        if self._row.revision() is None:
+            text = self._family.dump(Transaction(None))
+            if self._row.create(root.label, text):
+                self._revision, self._text = 0, text
+                self._adopt_members()
         self.refresh()
-        #: The entries that were there before this object, which its `__init__` leaves alone.
-        self.keys_at_start = set() if is_new else stored_keys(self._text)
+
+    @property
+    def unread(self) -> set[str]:
+        """The root's entries that came from the database, and that the user has not read since."""
+        return self._family.loaded_keys
 
     def refresh(self) -> None:
         """Take in what others have stored. A call that holds the agent has done so already."""

@@ -9,7 +9,7 @@ import sys
 import threading
 import time
 from collections.abc import AsyncIterator, Callable, Coroutine
-from concurrent.futures import Future
+from concurrent.futures import CancelledError, Future
 from contextvars import ContextVar
 from email.utils import parsedate_to_datetime
 from typing import Any, TypeVar
@@ -58,6 +58,8 @@ class Connection:
         future = asyncio.run_coroutine_threadsafe(_outcome(client, send), loop)
         try:
             return wait_for(future, self._seconds)
+        except CancelledError:  # Every request is cancelled when its session ends.
+            raise ConnectionLost("the connection was closed") from None
         except (ConnectionClosedError, SessionNotFoundError) as error:
             raise ConnectionLost(str(error)) from None
         except (OSError, httpx2.HTTPError, anyio.BrokenResourceError) as error:
@@ -106,8 +108,6 @@ async def _outcome(client: Client, send: Callable[[Client], Coroutine[Any, Any, 
             if _is_bad_request_in_session(responses):
                 raise ConnectionLost(str(error)) from None
         raise
-    except asyncio.CancelledError:  # Every request is cancelled when its session ends.
-        raise ConnectionLost("the connection was closed") from None
 
 
 def _refusal(responses: list[httpx2.Response]) -> HttpRefusal | None:

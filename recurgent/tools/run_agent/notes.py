@@ -9,7 +9,7 @@ import re
 from collections.abc import Mapping
 from typing import Annotated
 
-from pydantic import BaseModel, Field
+from pydantic import AliasChoices, BaseModel, Field
 
 from .. import context
 from ..errors import ToolError
@@ -20,6 +20,7 @@ from .loop import LoopTool, running
 FOLDER = "run-agent"
 
 _NOTES_SHOWN = 2
+_DIRECTORY = AliasChoices("directory", "folder")
 
 
 def most_like(task: str, tools: Mapping[str, LoopTool]) -> list[str]:
@@ -43,7 +44,9 @@ class NewNote(BaseModel):
 def write_note(
     title: Annotated[str, Field(pattern=r"\S", description="A few words.")],
     content: Annotated[str, Field(description="The note's text, in Markdown.")],
-    directory: Annotated[str, Field(description=f"A folder within {FOLDER}/.")] = "",
+    directory: Annotated[
+        str, Field(validation_alias=_DIRECTORY, description=f"A folder within {FOLDER}/.")
+    ] = "",
     tags: Annotated[list[str] | None, Field(description="Words to file it under.")] = None,
 ) -> NewNote:
     """Write something down as a new note. It cannot replace a note that exists."""

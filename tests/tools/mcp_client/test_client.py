@@ -1,5 +1,6 @@
 """McpServer against the official SDK's server, in a process that the test starts."""
 
+import gc
 import os
 import pickle
 import signal
@@ -128,11 +129,13 @@ def test_a_server_that_died_while_idle_is_started_again(shop):
     assert function(shop, "pid")() != first
 
 
-def test_a_programs_deadline_ends_the_wait(scripted, shop):
+def test_a_programs_deadline_ends_the_wait(scripted, shop, caplog):
     agent, _ = scripted("def go(self):\n    return stall()", tools=[shop], timeout=0.5)
     with pytest.raises(ProgramTimeoutError):
         agent.go()
     assert function(shop, "add_up")(1) == 11
+    gc.collect()
+    assert "never retrieved" not in caplog.text
 
 
 def test_reconnection_is_bounded(tmp_path):

@@ -193,9 +193,12 @@ def test_it_can_neither_replace_nor_delete_a_note(run_on, notes):
     assert (notes / report["notes"][0]).read_text().endswith("first\n")
 
 
-def test_the_reply_lists_a_childs_notes_too(run_on, notes):
+def test_the_reply_lists_a_childs_notes_too(run_on, tmp_path, monkeypatch):
+    monkeypatch.setenv("RECURGENT_NOTES", str(tmp_path / "no notes yet"))
     handing_over = Say(calls=[("delegate", {"role": "clerk", "task": "Note it."})])
-    noting = Say(calls=[("write_note", {"title": "Noted", "content": "It."})])
+    noting = Say(
+        calls=[("write_note", {"title": "Noted", "content": "It.", "folder": "run-agent"})]
+    )
     assert run_on("messages", handing_over, noting, "Done.")["notes"] == ["run-agent/Noted.md"]
 
 
