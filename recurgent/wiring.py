@@ -7,10 +7,7 @@ from collections.abc import Callable, Iterator
 from types import ModuleType
 from typing import TYPE_CHECKING, Any
 
-from . import memory, search, tools
-from .reasoning import tools as reasoning_tools
 from .runtime.extensions import PastCall, ToolGroup
-from .tools.groups import Catalog
 
 if TYPE_CHECKING:
     from .runtime.call import Call
@@ -19,7 +16,6 @@ if TYPE_CHECKING:
     from .settings import Settings
     from .signatures.validation import Expectation
 
-_PAST_CALLS = 1000
 _THOTH_ADVICE = (
     "The thoth tools are this codebase's memory. Call thoth_recall before changing code "
     "or explaining it, and cite the paths and lines that it gives. It sees edits at once. "
@@ -35,11 +31,13 @@ _NOTES_ADVICE = (
 )
 
 
-def _group(package: ModuleType, names: str, **options: Any) -> ToolGroup:
+def _group(package: str, names: str, **options: Any) -> ToolGroup:
     """The tools in these modules of `package`, which load in order and only as far as needed."""
 
     def modules() -> Iterator[ModuleType]:
-        return (importlib.import_module(f".{name}", package.__name__) for name in names.split())
+        return (
+            importlib.import_module(f".{package}.{name}", __package__) for name in names.split()
+        )
 
     return ToolGroup(modules, **options)
 
@@ -52,37 +50,37 @@ def _users_prompts() -> list[Any]:
 
 #: After a change here or to a tool, run `make tools`.
 TOOL_GROUPS = {
-    "agents": _group(tools, "agents kept_agents"),
-    "formats": _group(tools, "format_response"),
+    "agents": _group("tools", "agents kept_agents"),
+    "formats": _group("tools", "format_response"),
     "notes": _group(
-        memory,
+        "memory",
         "notes.tools notes.project_tools notes.memory_tools notes.schemas_tools recall",
         advice=_NOTES_ADVICE,
     ),
-    "conversations": _group(memory, "conversations.tools"),
+    "conversations": _group("memory", "conversations.tools"),
     "thoth": _group(
-        memory,
+        "memory",
         "codebase.code_tools codebase.memory_tools codebase.skill_tools codebase.episode_tools",
         advice=_THOTH_ADVICE,
     ),
-    "embeddings": _group(search, "multimodal"),
-    "logic": _group(reasoning_tools, "logic"),
-    "probability": _group(reasoning_tools, "probability"),
-    "causes": _group(reasoning_tools, "causes"),
-    "decisions": _group(reasoning_tools, "decisions sensitivity"),
-    "calibration": _group(reasoning_tools, "calibration"),
-    "thoughts": _group(reasoning_tools, "thoughts branches transfer"),
-    "modes": _group(reasoning_tools, "dual_process"),
-    "got": _group(reasoning_tools, "got exploration"),
-    "critique": _group(reasoning_tools, "critique fallacies blind_spots"),
-    "evidence": _group(reasoning_tools, "evidence claims research"),
-    "planning": _group(reasoning_tools, "decomposition perspectives timing"),
-    "synthesis": _group(reasoning_tools, "synthesis analogies arguments"),
-    "experience": _group(reasoning_tools, "sessions cases"),
-    "entities": _group(reasoning_tools, "entities"),
-    "workflows": _group(reasoning_tools, "workflows presets"),
+    "embeddings": _group("search", "multimodal"),
+    "logic": _group("reasoning.tools", "logic"),
+    "probability": _group("reasoning.tools", "probability"),
+    "causes": _group("reasoning.tools", "causes"),
+    "decisions": _group("reasoning.tools", "decisions sensitivity"),
+    "calibration": _group("reasoning.tools", "calibration"),
+    "thoughts": _group("reasoning.tools", "thoughts branches transfer"),
+    "modes": _group("reasoning.tools", "dual_process"),
+    "got": _group("reasoning.tools", "got exploration"),
+    "critique": _group("reasoning.tools", "critique fallacies blind_spots"),
+    "evidence": _group("reasoning.tools", "evidence claims research"),
+    "planning": _group("reasoning.tools", "decomposition perspectives timing"),
+    "synthesis": _group("reasoning.tools", "synthesis analogies arguments"),
+    "experience": _group("reasoning.tools", "sessions cases"),
+    "entities": _group("reasoning.tools", "entities"),
+    "workflows": _group("reasoning.tools", "workflows presets"),
     "map-think-do": _group(
-        reasoning_tools, "map_think_do thinking_prompts", users_prompts=_users_prompts
+        "reasoning.tools", "map_think_do thinking_prompts", users_prompts=_users_prompts
     ),
 }
 
@@ -92,6 +90,8 @@ def tools_named(name: str) -> ToolSource:
         from .tools.mcp_client.client import McpServer
 
         return McpServer(name)
+    from .tools.groups import Catalog
+
     return Catalog([name])
 
 
@@ -119,23 +119,9 @@ def answer_with_tools(call: Call, question: str, expected: Expectation) -> Any:
 
 
 def past_calls(settings: Settings) -> list[PastCall]:
-    from .logs import reading
+    from .logs.past_calls import latest
 
-    if not settings.log:
-        return []
-    project = str(settings.project) if settings.project else None
-    entries = reading.Entries(reading.Source(settings.log, True, project)).last(_PAST_CALLS)
-    roles = {it["call_id"]: it["role"] for it in entries}
-    return [
-        PastCall(
-            it["role"],
-            it["method"],
-            it["outcome_status"] == "ok",
-            it["result"],
-            roles.get(it["parent_call_id"]),
-        )
-        for it in entries
-    ]
+    return latest(settings.log, settings.project) if settings.log else []
 
 
 def record_tool_call(name: str, arguments: dict[str, Any], run: Callable[[], Any]) -> Any:

@@ -58,3 +58,11 @@ def test_declaring_an_agent_loads_no_sandbox_store_or_provider():
 def test_listing_the_tools_loads_no_agent():
     loaded = loaded_by("from recurgent.tools import context; [*context.tools()]")
     assert "recurgent.wiring" in loaded and "recurgent.runtime.agent" not in loaded
+
+
+def test_a_prompt_that_lists_specialists_loads_no_pydantic():
+    code = """from recurgent import Agent, testing
+for role in ("tax clerk", "head clerk"):
+    Agent(role, provider=testing.ScriptedProvider("def one(self): return 1")).one()"""
+    loaded = loaded_by(code)
+    assert "recurgent.logs.past_calls" in loaded and "pydantic" not in loaded

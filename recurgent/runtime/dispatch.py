@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import time
 from collections.abc import Callable
 from typing import Any
@@ -193,11 +194,14 @@ def _invoke_kept(
     answer: Answer,
 ) -> Any:
     """The agent is stored as an outer call ends, by when `recent_calls` has this one."""
-    try:
+    for retries in range(_DEADLOCK_RETRIES):
         outer = Call(internals, meter=meter)
-        return outer.run(lambda _: invoke(internals, method, args, kwargs, answer=answer))
-    except Deadlock:
-        raise _deadlock_error(f"{internals.label}.{method}") from None
+        with contextlib.suppress(Deadlock):
+            return outer.run(lambda _: invoke(internals, method, args, kwargs, answer=answer))
+        if outer.transaction.has_effects:
+            break
+        time.sleep(0.001 * retries)
+    raise _deadlock_error(f"{internals.label}.{method}")
 
 
 def _deadlock_error(title: str) -> ExecutionError:

@@ -54,7 +54,7 @@ class Extensions(Protocol):
         """A model's answer, once it has called those of the agent's tools that it wants."""
 
     def past_calls(self, settings: Settings) -> Iterable[PastCall]:
-        """The project's latest calls, as its log has them."""
+        """The project's latest calls, as its log has them, the newest first."""
 
     def record_tool_call(self, name: str, arguments: dict[str, Any], run: Callable[[], Any]) -> Any:
         """The result of `run`, which is noted in every open reasoning session."""

@@ -90,6 +90,14 @@ def test_threads_objects_and_processes_lose_no_update():
     assert agent.total == 60
 
 
+def test_two_kept_agents_that_call_each_other_from_two_threads_both_finish():
+    one, two = kept("one"), kept("two")
+    one.use(two), two.use(one)
+    with ThreadPoolExecutor(2) as pool:
+        list(pool.map(lambda n: one.use(two) if n % 2 else two.use(one), range(40)))
+    assert (kept("one").total, kept("two").total) == (21, 21)
+
+
 def test_a_map_is_kept():
     assert recurgent.map(kept().add, range(500))[-1] == kept().total == 124750
 

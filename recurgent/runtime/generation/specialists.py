@@ -37,7 +37,7 @@ def outline(bound: BoundCall) -> str:
     past = [*extensions.load().past_calls(bound.internals.settings)] if found else []
     former_children = {it.role for it in past if it.caller == bound.internals.masked_role}
     fared = Counter((it.role, it.method, it.has_succeeded) for it in past)
-    results = {(it.role, it.method): it.result for it in past if it.has_succeeded}
+    results = {(it.role, it.method): it.result for it in past[::-1] if it.has_succeeded}
     sections, room = list[str](), _ROOM_OF_CODE
     for specialist in _most_like(bound, found, former_children):
         lines, pattern = list[str](), ""
