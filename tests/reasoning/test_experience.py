@@ -106,8 +106,7 @@ def test_other_commands_are_recorded_and_load_nothing_for_it_once_no_session_is_
     assert steps(complete()) == [("format-response", None, True)]
     code = "import sys, recurgent.tools as t; t.call('format-response', {'response': 1})"
     loaded = subprocess.check_output([sys.executable, "-c", f"{code}; print(*sys.modules)"])
-    empty_packages = {b"recurgent.reasoning", b"recurgent.reasoning.tools"}
-    assert {name for name in loaded.split() if b"recurgent.reasoning" in name} == empty_packages
+    assert b"recurgent.tools.format_response" in loaded and b"recurgent.reasoning" not in loaded
 
 
 def test_a_forgotten_session_stops_recording_and_a_long_one_counts_the_rest(monkeypatch, home):
