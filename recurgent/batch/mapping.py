@@ -16,7 +16,7 @@ from ..runtime.bound_call import BoundBatch
 from ..runtime.call import Call
 from ..runtime.functions.operations import method_of
 from ..runtime.internals import AgentInternals
-from ..runtime.worker_requests import profile_for
+from ..runtime.state_requests import profile_for
 from ..sandbox.shared.messages import Job
 from ..sandbox.shared.wire import WireError
 from ..signatures.declaration import Declared

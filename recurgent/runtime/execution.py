@@ -34,10 +34,11 @@ from .bound_call import BoundCall
 from .call import Call
 from .effects.record import Step, listed
 from .llm.spending import Usage
+from .state_requests import UnusableState
 from .values import libraries
 from .values.arguments import Items
 from .values.originals import runs_own_code
-from .worker_requests import UnusableState, WorkerRequests
+from .worker_requests import WorkerRequests
 
 ASK_IS_OFF = (
     "The program uses `ask`, which asks=False forbids. It must be written again, to compute its "

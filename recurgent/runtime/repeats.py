@@ -27,8 +27,8 @@ from .bound_call import BoundCall
 from .call import cancellation, current, new_id
 from .call_locks import mutex
 from .internals import AgentInternals
+from .state_requests import SHORT_TEXT
 from .transaction import ABSENT, answer_drawn_items
-from .worker_requests import SHORT_TEXT
 
 #: What `Repeat.run` gives for a call that must be made in the ordinary way.
 MISSED: Any = object()
