@@ -3,11 +3,11 @@
 from __future__ import annotations
 
 import importlib
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from types import ModuleType
 from typing import TYPE_CHECKING, Any
 
-from .runtime.extensions import PastCall, ToolGroup
+from .runtime.extensions import Item, PastCall, ToolGroup
 
 if TYPE_CHECKING:
     from .runtime.call import Call
@@ -106,10 +106,11 @@ def memories(settings: Settings) -> Iterator[Memory]:
         yield AgentLessons()
 
 
-def ranks(query: str, texts: list[str]) -> dict[int, float]:
+def most_like(query: str, items: Sequence[Item], text_of: Callable[[Item], str]) -> list[Item]:
     from .search import scratch
 
-    return scratch.ranks(query, texts)
+    ranks = scratch.ranks(query, [*map(text_of, items)])
+    return [items[at] for at in sorted(ranks, key=ranks.__getitem__)]
 
 
 def answer_with_tools(call: Call, question: str, expected: Expectation) -> Any:

@@ -2,9 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from types import ModuleType
-from typing import TYPE_CHECKING, Any, NamedTuple, Protocol
+from typing import TYPE_CHECKING, Any, NamedTuple, Protocol, TypeVar
 
 if TYPE_CHECKING:
     from ..settings import Settings
@@ -12,6 +12,8 @@ if TYPE_CHECKING:
     from .call import Call
     from .host_tools import ToolSource
     from .observers import Memory
+
+Item = TypeVar("Item")
 
 
 class ToolGroup(NamedTuple):
@@ -47,8 +49,10 @@ class Extensions(Protocol):
     def memories(self, settings: Settings) -> Iterable[Memory]:
         """The notes and lessons that these settings turn on."""
 
-    def ranks(self, query: str, texts: list[str]) -> dict[int, float]:
-        """By index, the rank of each text that shares words with the query. Lower is better."""
+    def most_like(
+        self, query: str, items: Sequence[Item], text_of: Callable[[Item], str]
+    ) -> list[Item]:
+        """The items whose text shares words with the query, the best match first."""
 
     def answer_with_tools(self, call: Call, question: str, expected: Expectation) -> Any:
         """A model's answer, once it has called those of the agent's tools that it wants."""

@@ -77,13 +77,13 @@ def _most_like(
 ) -> list[Specialist]:
     given = [it[:1000] for it in (*bound.args, *bound.kwargs.values()) if isinstance(it, str)]
     terms = [bound.internals.role, bound.method, bound.contract.purpose, bound.contract.header]
-    texts = [
-        " ".join([role, json.loads(contract).get("purpose", ""), *(it.key.method for it in each)])
-        for (role, contract), each in found.items()
-    ]
+
+    def text_of(specialist: Specialist) -> str:
+        (role, contract), methods = specialist, (it.key.method for it in found[specialist])
+        return " ".join([role, json.loads(contract).get("purpose", ""), *methods])
+
     task = " ".join(filter(None, [*terms, *given]))
-    ranks = extensions.load().ranks(task, texts) if found else {}
-    like = [[*found][at] for at in sorted(ranks, key=ranks.__getitem__)]
+    like = extensions.load().most_like(task, [*found], text_of) if found else []
     chosen = [*dict.fromkeys([*(it for it in found if it[0] in former_children), *like])]
     return chosen[:_ROLES_SHOWN]
 

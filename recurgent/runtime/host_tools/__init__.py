@@ -9,7 +9,6 @@ from typing import Any, Protocol
 
 from ...errors import UsageError
 from ...pickling import pickled_as
-from ...pickling import restore as restore
 from ...programs.program import PROVIDED, function_name
 from ...signatures import outlines
 from ...signatures.previews import cut

@@ -67,8 +67,7 @@ def most_like(task: str, internals: AgentInternals) -> list[str]:
             shown = internals.redact(text)[:_BEGINNING]
             verb = "is" if shown == text else "begins"
             found.append(f"The file {path} {verb}:\n{textwrap.indent(shown.rstrip(), '  ')}")
-    ranks = extensions.load().ranks(task, found)
-    return [found[at] for at in sorted(ranks, key=ranks.__getitem__)[:_FILES_BEGUN]]
+    return extensions.load().most_like(task, found, str)[:_FILES_BEGUN]
 
 
 class Contents(BaseModel):

@@ -11,11 +11,11 @@ from pydantic import BaseModel, Field
 
 from recurgent_providers.base import ToolSpec
 
-from ...runtime import extensions
 from ...runtime.internals import AgentInternals
 from ...runtime.llm import models
 from ..registry import tool
 from .loop import USE_TOOL, LoopTool, running, spec_of
+from .steps import tools_like
 
 _USUAL = ("compute", "read-file", "search_notes", "read_note", "write_note")
 # A small model cannot plan for another, nor read a schema and then follow it.
@@ -37,15 +37,10 @@ def first_tools(
     usual = [specs.pop(name) for name in _USUAL if name in specs]
     for_large = [*(specs.pop(name) for name in _FOR_LARGE_MODELS if name in specs), USE_TOOL]
     room = _ROOM_FOR_THOSE
-    for spec in _most_like(task, [*specs.values()])[:_LIKE_THE_TASK]:
+    for spec in tools_like(task, [*specs.values()])[:_LIKE_THE_TASK]:
         if (size := len(json.dumps(vars(spec)))) <= room:
             usual, room = [*usual, spec], room - size
     return usual if models.is_small(internals) else usual + for_large
-
-
-def _most_like(words: str, specs: list[ToolSpec]) -> list[ToolSpec]:
-    ranks = extensions.load().ranks(words, [f"{it.name} {it.description}" for it in specs])
-    return [specs[at] for at in sorted(ranks, key=ranks.__getitem__)]
 
 
 class FoundTools(BaseModel):
@@ -62,5 +57,5 @@ def find_tools(
     critique, code search, stored programs and the call log.
     """
     specs = {name: spec_of(name, each) for name, each in running.get().tools.items()}
-    found = [specs[query]] if query in specs else _most_like(query, [*specs.values()])[:_FOUND]
+    found = [specs[query]] if query in specs else tools_like(query, [*specs.values()])[:_FOUND]
     return FoundTools(tools=[*map(vars, found)], all_names=[] if found else [*specs])

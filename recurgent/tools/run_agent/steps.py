@@ -170,13 +170,15 @@ class _SchemaSteps:
         return reply
 
 
+def tools_like(words: str, tools: Sequence[ToolSpec]) -> list[ToolSpec]:
+    return extensions.load().most_like(words, tools, lambda it: f"{it.name} {it.description}")
+
+
 def _shortlist(request: Request) -> Sequence[ToolSpec]:
     """A small model is lost in a long list, so it gets the tools worded most like the task."""
     if len(request.tools) <= _SMALL_MENU:
         return request.tools
-    described = [f"{tool.name} {tool.description}" for tool in request.tools]
-    ranks = extensions.load().ranks(request.prompt, described)
-    best = [request.tools[at] for at in sorted(ranks, key=ranks.__getitem__)[: _SMALL_MENU - 1]]
+    best = tools_like(request.prompt, request.tools)[: _SMALL_MENU - 1]
     chosen = [tool for tool in request.tools if tool in best or tool.name == "compute"]
     return chosen or request.tools
 
