@@ -140,3 +140,8 @@ def test_a_shared_program_can_be_exported_audited_and_mapped():
     assert "question.split()[-1]" in recurgent.export(agent)
     assert recurgent.map(agent.find, ["c d", "c d"]) == ["d", "d"] and len(provider.requests) == 1
     assert recurgent.audit(agent.find, ["c d", "e f"], programs=2).results == ["d", "f"]
+
+
+def test_an_agent_with_a_purpose_takes_an_integer_too_long_to_print():
+    provider = ScriptedProvider("def size(self, n):\n    return n.bit_length()")
+    assert finder(provider, "Measure numbers.").size(2**20_000) == 20_001

@@ -15,7 +15,7 @@ from ...programs.program import Program
 from ...storage.redaction import Redactor
 from ..bound_call import BoundCall
 
-_SHORTEST_TEXT = 2
+_SHORTEST_TEXT, _LARGEST_NUMBER = 2, 1e100
 
 
 def quoted(bound: BoundCall) -> dict[str, str]:
@@ -23,7 +23,9 @@ def quoted(bound: BoundCall) -> dict[str, str]:
     purpose, found = bound.contract.purpose or "", {}
     for slot, value in records.by_slot(bound.args, bound.kwargs).items() if purpose else ():
         is_text = isinstance(value, str) and _SHORTEST_TEXT <= len(value) <= len(purpose)
-        if (is_text or type(value) in (int, float)) and _word(str(value)).search(purpose):
+        # Python refuses to print a very long integer, which no purpose would quote anyway.
+        is_number = type(value) in (int, float) and abs(value) < _LARGEST_NUMBER
+        if (is_text or is_number) and _word(str(value)).search(purpose):
             found[slot] = str(value)
     return found
 

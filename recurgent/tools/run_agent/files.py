@@ -102,5 +102,6 @@ def _text_of(internals: AgentInternals, path: str) -> str:
     if start.tables is not None or "\0" in text:
         raise UsageError(f"{path} is not text. Open it with `compute`.")
     if len(text) > _CHARACTERS_READ:
-        text = f"{text[:_CHARACTERS_READ]}\n[Cut. Use `compute` for all {start.size:,} bytes.]"
+        start_of_text = internals.redact(text)[:_CHARACTERS_READ]  # Half a secret is not found.
+        text = f"{start_of_text}\n[Cut. Use `compute` for all {start.size:,} bytes.]"
     return text

@@ -225,6 +225,13 @@ def test_read_file_says_what_it_cannot_show(run_on, data, path, said):
     assert said in json.dumps(call) and "swordfish" not in json.dumps(call)
 
 
+def test_read_file_masks_a_secret_that_its_cut_would_halve(run_on, server, data):
+    (data / "long.txt").write_text("w" * 39_980 + f" {KEY} and more")
+    replies = Say(calls=[("read-file", {"path": "data/long.txt"})]), "Done."
+    run_on("completions", *replies, settings={"read": ["data"]})
+    assert "[redacted]" in server.requests[-1].prompt and KEY[:12] not in server.requests[-1].prompt
+
+
 def test_only_a_small_model_is_shown_files_and_notes_unasked(notes, data):
     for is_small in (False, True):
         provider = ScriptedProvider('{"tool": "final-answer"}', "No refund.")
