@@ -1,52 +1,27 @@
 """Does tree mode beat plain sampling at the Game of 24?
 
-    python benchmarks/game24.py PUZZLES
+    python benchmarks/game24.py PUZZLES RESULTS
 
-PUZZLES has four numbers on each line. Every answer is judged by an exact checker. For each puzzle,
-tree mode runs with the checker; then a lone proposer gets as many independent tries as the tree
-made requests. Its first try, at temperature 0, is the single answer, and the others are sampled.
-It needs the embedded model, whose sampling it sets.
+PUZZLES has four numbers on each line. Every answer is judged by an exact checker. Tree mode runs
+with the checker, and then a lone proposer gets as many independent tries as the tree got replies.
+RESULTS is a file that keeps what is done, so that a stopped run goes on where it was.
 """
 
 import ast
-import dataclasses
 import operator
 import sys
-from collections import Counter
-from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
 from fractions import Fraction
 from pathlib import Path
 
-import recurgent_providers as providers
-from recurgent import RecurgentError
-from recurgent.reasoning import solve
-from recurgent.reasoning.modes.roles import Proposer
-from recurgent_providers.embedded import Embedded
+from plain_tries import compare
 
-MODEL = "local:HuggingFaceTB/SmolLM2-1.7B-Instruct"
-# Batches make better use of a processor than one reply at a time.
-AT_ONCE = 6
-EMBEDDED = Embedded(turns=AT_ONCE)
 OPERATORS = {
     ast.Add: operator.add,
     ast.Sub: operator.sub,
     ast.Mult: operator.mul,
     ast.Div: operator.truediv,
 }
-
-
-class Sampled(providers.Provider):
-    small = True
-
-    def __init__(self, sample=0):
-        self.sample, self.requests, self.tokens = sample, 0, 0
-
-    def complete(self, request):
-        self.requests += 1
-        request = dataclasses.replace(request, sample=request.sample + self.sample)
-        reply = EMBEDDED.complete(request)
-        self.tokens += reply.output_tokens
-        return reply
 
 
 def checker(numbers):
@@ -70,44 +45,29 @@ def checker(numbers):
     return check
 
 
-def lone_try(problem, check, provider):
-    try:
-        proposer = Proposer(provider=provider, model=MODEL, request_timeout=3600)
-        return check(proposer.step(problem, [], []).answer)
-    except (RecurgentError, ValueError, SyntaxError, ZeroDivisionError):
-        return False
+def passes(check, answer):
+    with suppress(ValueError, SyntaxError, ZeroDivisionError):
+        return check(answer or "")
+    return False
 
 
-def play(numbers):
-    problem = (
-        f"Write an arithmetic expression that equals 24, using {', '.join(map(str, numbers))} "
-        "exactly once each, with + - * / and brackets. The answer is the expression."
-    )
-    check, tree, tries, tally = checker(numbers), Sampled(), [], Counter()
-    try:
-        solution = solve(problem, "tree", check, provider=tree, model=MODEL, request_timeout=3600)
-        tally["tree"], drawn = solution.verified, solution.tree()
-    except RecurgentError as error:
-        tally["tree's errors"], drawn = 1, error
-    while not tally["tries"] and sum(each.requests for each in tries) < tree.requests:
-        tries.append(Sampled(len(tries)))
-        tally["tries"] = lone_try(problem, check, tries[-1])
-    tally["single"] = tally["tries"] and len(tries) == 1
-    tally["tree's requests"], tally["tree's tokens"] = tree.requests, tree.tokens
-    tally["tries' tokens"] = sum(each.tokens for each in tries)
-    print(f"{drawn}\n{numbers}: {dict(tally)}", flush=True)
-    return tally
-
-
-def main(path):
-    puzzles = [[*map(int, line.split())] for line in Path(path).read_text().splitlines() if line]
-    Proposer(provider=Sampled(), model=MODEL).step("1 + 1?", [], [])  # It loads in one thread.
-    total = Counter()
-    with ThreadPoolExecutor(AT_ONCE) as pool:
-        for tally in pool.map(play, puzzles):
-            total.update(tally)
-    print(f"Of {len(puzzles)} puzzles: {dict(total)}")
+def main(path, results):
+    checks = {}
+    for line in filter(str.strip, Path(path).read_text().splitlines()):
+        numbers = [*map(int, line.split())]
+        problem = (
+            f"Write an arithmetic expression that equals 24, using {', '.join(map(str, numbers))} "
+            "exactly once each, with + - * / and brackets. The answer is the expression."
+        )
+        checks[problem] = checker(numbers)
+    solved = {"single": 0, "tries": 0, "tree": 0}
+    for problem, (found, tries) in compare(checks, "tree", results).items():
+        verdicts = [passes(checks[problem], answer) for answer in tries["answers"]]
+        solved["single"] += verdicts[0]
+        solved["tries"] += any(verdicts)
+        solved["tree"] += passes(checks[problem], found["answer"])
+    print(f"Solved of {len(checks)}: {solved}")
 
 
 if __name__ == "__main__":
-    main(sys.argv[1])
+    main(*sys.argv[1:])

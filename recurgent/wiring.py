@@ -72,7 +72,7 @@ TOOL_GROUPS = {
     "thoughts": _group("reasoning.tools", "thoughts branches transfer"),
     "modes": _group("reasoning.tools", "dual_process"),
     "got": _group("reasoning.tools", "got exploration"),
-    "critique": _group("reasoning.tools", "critique fallacies blind_spots"),
+    "critique": _group("reasoning.tools", "critique contradictions fallacies blind_spots bugs"),
     "evidence": _group("reasoning.tools", "evidence claims research"),
     "planning": _group("reasoning.tools", "decomposition perspectives timing"),
     "synthesis": _group("reasoning.tools", "synthesis analogies arguments"),

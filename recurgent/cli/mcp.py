@@ -41,7 +41,7 @@ def _in_claudes_project(command: options.Command) -> options.Command:
 def mcp(
     tools: Annotated[
         list[str] | None,
-        typer.Option(metavar="NAME,...", help="Offer only these groups or tools."),
+        typer.Option(metavar="NAME,...", help="Offer only these groups or tools, or `essentials`."),
     ] = None,
     agent: Annotated[
         str | None,
@@ -65,7 +65,9 @@ def mcp(
 
     No call can widen the grants or the budget given here.
     """
-    from ..mcp.server import serve_stdio, server_of
+    from ..mcp import essentials
+    from ..mcp.server import server_of
+    from ..mcp.stdio import serve_stdio
     from ..tools.groups import Catalog
 
     if project:
@@ -73,8 +75,12 @@ def mcp(
 
         projects.serve(project)
     chosen = ",".join(tools or ()).replace(",", " ").split()
-    catalog = Catalog(chosen, _methods(agent, settings)) if agent else Catalog(chosen or None)
-    server = server_of(catalog, settings, root)
+    methods, essential = _methods(agent, settings) if agent else [], None
+    if essentials.NAME in chosen:
+        catalog, essential = essentials.catalog([*{*chosen} - {essentials.NAME}], methods)
+    else:
+        catalog = Catalog(chosen if chosen or agent else None, methods)
+    server = server_of(catalog, settings, root, essential)
     if transport == "stdio":
         interrupts.die_on_interrupt()  # The thread that reads standard input cannot be stopped.
         serve_stdio(server)

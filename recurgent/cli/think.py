@@ -35,8 +35,9 @@ def think(
     if as_json:
         print(solution.model_dump_json(indent=2))
     else:
+        print(inert(f"{solution.tree()}\n\n{solution.basis}"))
         cost = f"{solution.mode} mode, {solution.model_calls} model requests"
-        print(inert(f"{solution.tree()}\n\n{cost}. See `recurgent log show {solution.trace_id}`."))
+        print(f"{cost}. See `recurgent log show {solution.trace_id}`.")
     if solution.answer is None:
         raise ContractViolationError(f"None of the answers passed {check}.")
     if not as_json:

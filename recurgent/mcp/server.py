@@ -6,7 +6,6 @@ import asyncio
 import contextlib
 import functools
 import math
-import sys
 import threading
 import time
 from collections.abc import Callable, Mapping
@@ -17,7 +16,6 @@ import anyio.to_thread
 import mcp_types as types
 from mcp.server.context import ServerRequestContext
 from mcp.server.lowlevel import Server
-from mcp.server.stdio import stdio_server
 from mcp.shared.exceptions import MCPError
 from pydantic_core import to_json
 
@@ -25,30 +23,39 @@ from ..settings import with_fixed_grants
 from ..tools import ToolError, context, formats
 from ..tools.groups import Catalog, find
 from ..tools.texts import Text
-from . import typed_words
+from . import essentials, listings, typed_words
 
 Value = TypeVar("Value")
 
 _CALLS_AT_ONCE = 256
 _SECONDS_BETWEEN_REPORTS = 0.1
-_FORMAT_LEVEL = {"type": "string", "enum": formats.LEVELS, "description": "Shortens the reply."}
 
 
-def server_of(tools: Catalog, settings: Mapping[str, Any], root: str | None = None) -> Server[Any]:
-    """A server of `tools`. `settings` are the Agent keywords for every agent that a tool makes."""
+def server_of(
+    tools: Catalog,
+    settings: Mapping[str, Any],
+    root: str | None = None,
+    essential: list[str] | None = None,
+) -> Server[Any]:
+    """A server of `tools`. `settings` are the Agent keywords for every agent that a tool makes.
+
+    With `essential`, only the tools of those names are listed, and without their output schemas.
+    """
     level, threads = formats.default_level(), anyio.CapacityLimiter(_CALLS_AT_ONCE)
     settings = with_fixed_grants(settings)
 
     @functools.cache
     def listing() -> list[types.Tool]:
-        return [_listed(entry) for entry in tools.entries.values()]
+        if essential:
+            return [listings.briefly(tools.entries[name]) for name in essential]
+        return [listings.in_full(tools.entries[name]) for name in tools.usually_listed()]
 
     async def list_tools(_request: object, _params: object) -> types.ListToolsResult:
         return types.ListToolsResult(tools=listing())
 
     async def in_thread(request: ServerRequestContext[Any], job: Callable[[], Value]) -> Value:
         cancelled = threading.Event()
-        caller = context.Context(settings, tools, _Reporter(request), root)
+        caller = context.Context(settings, tools, _Reporter(request), root, _client_of(request))
 
         def work() -> Value:
             # The runtime is imported at the first call, so that the server starts quickly.
@@ -91,7 +98,9 @@ def server_of(tools: Catalog, settings: Mapping[str, Any], root: str | None = No
         request: ServerRequestContext[Any], _params: object
     ) -> types.ListPromptsResult:
         entries, as_words = tools.listed("prompts").values(), _types_words(request)
-        return types.ListPromptsResult(prompts=[_prompt(entry, as_words) for entry in entries])
+        return types.ListPromptsResult(
+            prompts=[listings.prompt(entry, as_words) for entry in entries]
+        )
 
     async def get_prompt(
         request: ServerRequestContext[Any], params: types.GetPromptRequestParams
@@ -119,7 +128,7 @@ def server_of(tools: Catalog, settings: Mapping[str, Any], root: str | None = No
 
     async def list_resources(_request: object, _params: object) -> types.ListResourcesResult:
         entries = tools.listed("resources").values()
-        return types.ListResourcesResult(resources=[*map(_resource, entries)])
+        return types.ListResourcesResult(resources=[*map(listings.resource, entries)])
 
     async def read_resource(
         request: ServerRequestContext[Any], params: types.ReadResourceRequestParams
@@ -132,7 +141,8 @@ def server_of(tools: Catalog, settings: Mapping[str, Any], root: str | None = No
     return Server(
         "recurgent",
         version=version("recurgent"),
-        instructions=tools.advice() or None,
+        instructions="\n\n".join([tools.advice(), essentials.ADVICE * bool(essential)]).strip()
+        or None,
         on_list_tools=list_tools,
         on_call_tool=call_tool,
         on_list_prompts=list_prompts,
@@ -145,54 +155,15 @@ def server_of(tools: Catalog, settings: Mapping[str, Any], root: str | None = No
     )
 
 
-def serve_stdio(server: Server[Any]) -> None:
-    async def serve() -> None:
-        async with stdio_server() as (incoming, outgoing):
-            # The SDK diverts the descriptor, but text left in the buffer would reach it at exit.
-            sys.stdout = sys.stderr
-            await server.run(incoming, outgoing, server.create_initialization_options())
-
-    asyncio.run(serve())
-
-
-def _listed(entry: dict[str, Any]) -> types.Tool:
-    schema = entry["input_schema"]
-    properties = dict(schema["properties"])
-    properties.setdefault("format_level", _FORMAT_LEVEL)
-    return types.Tool(
-        name=entry["name"],
-        description=entry["description"],
-        input_schema=schema | {"properties": properties},
-        output_schema=entry["output_schema"],
-        annotations=types.ToolAnnotations(read_only_hint=entry["read_only"]),
-    )
+def _client_of(request: ServerRequestContext[Any]) -> str:
+    """An HTTP session's id. Newer protocols have no sessions, and then the name has to do."""
+    hello, headers = request.session.client_params, getattr(request.request, "headers", {})
+    return headers.get("mcp-session-id") or (hello and hello.client_info.name) or "unnamed"
 
 
 def _types_words(request: ServerRequestContext[Any]) -> bool:
     hello = request.session.client_params
     return bool(hello and hello.client_info.name in typed_words.CLIENTS)
-
-
-def _prompt(entry: dict[str, Any], as_words: bool) -> types.Prompt:
-    schema = entry["input_schema"]
-    arguments = [
-        types.PromptArgument(
-            name=name,
-            description=schema["properties"].get(name, {}).get("description"),
-            required=name in schema.get("required", ()),
-        )
-        for name in (typed_words.listed(schema) if as_words else schema["properties"])
-    ]
-    return types.Prompt(name=entry["name"], description=entry["description"], arguments=arguments)
-
-
-def _resource(entry: dict[str, Any]) -> types.Resource:
-    return types.Resource(
-        uri=entry["name"],
-        name=entry["name"].rpartition("/")[2],
-        description=entry["description"],
-        mime_type=entry["mime_type"],
-    )
 
 
 def _text(content: str | dict[str, Any]) -> types.TextContent:

@@ -2,12 +2,13 @@
 
 from __future__ import annotations
 
-from typing import Annotated
+from typing import Annotated, Any
 
-from pydantic import AliasChoices, BaseModel, Field
+from pydantic import AliasChoices, Field
 
-from ..tools import context, prompt, tool
-from .librarian import QUESTION_LIMIT, Citation, Librarian
+from ..tools import context, prompt, rubrics, tool
+from ..tools.messages import WithMessage
+from .librarian import QUESTION_LIMIT, Citation, Librarian, Writer
 from .notebook import Notebook
 from .notes import projects, tools
 from .notes.parameters import OutputFormat, ProjectName
@@ -26,20 +27,26 @@ _Query = Annotated[
 ]
 
 
-class Recalled(BaseModel):
+class Recalled(WithMessage):
     results: list[Found]
     answer: str | None = Field(description="Only if it was asked for.")
     citations: list[Citation] = Field(description="Empty if memory holds no answer.")
     trace_id: str | None = Field(None, description="For read-log, and `recurgent log show`.")
+    rubric: dict[str, Any] | None = Field(default=None, description="With no model to answer.")
 
-    def as_text(self) -> str:
+    def says(self) -> str:
+        if self.answer is None and not self.results:
+            return "No note matches."
+        return "No model is configured, so read these and answer yourself." if self.rubric else ""
+
+    def listing(self) -> str:
         if self.answer is None:
             lines = [
                 f"{rank}. {hit.title} ({hit.score:.0%}) memory://{hit.permalink}\n"
                 f"   {' '.join(hit.content.split())[:_PREVIEW]}"
                 for rank, hit in enumerate(self.results, 1)
             ]
-            return "\n".join(lines) or "No note matches."
+            return "\n".join(lines)
         cited = (
             f'- {each.title} (memory://{each.reference}): "{" ".join(each.quote.split())}"'
             for each in self.citations
@@ -67,8 +74,9 @@ def recall(
     """
     notebook = Notebook.of(project)
     results = tools.search_notes(query, page_size=limit, project=notebook.project).results
-    if not answer:
-        return Recalled(results=results, answer=None, citations=[], trace_id=None)
+    rubric = rubrics.if_no_model(query, [Writer.compose]) if answer else None
+    if rubric or not answer:
+        return Recalled(results=results, answer=None, citations=[], trace_id=None, rubric=rubric)
     found = Librarian(source=notebook, **context.settings()).answer(query)
     return Recalled(
         results=results, answer=found.text, citations=found.citations, trace_id=found.trace_id

@@ -14,6 +14,7 @@ from typing import Any, Generic, TypeVar
 
 import platformdirs
 from pydantic import BaseModel
+from pydantic_core import from_json, to_json
 
 from ..errors import UsageError
 from ..search import TextIndex
@@ -25,6 +26,8 @@ Body = TypeVar("Body", bound=BaseModel)
 
 #: The model of each kind of record whose module is loaded.
 MODELS: dict[str, type[BaseModel]] = {}
+#: The key of a record's JSON by which a merge tells the later of two versions.
+CHANGED_AT = "changed_at"
 THOUGHT_INDEX = TextIndex("thought_text", content=1)
 
 _MIGRATIONS = [
@@ -79,7 +82,14 @@ _MIGRATIONS = [
     CREATE TABLE checkpoints (id TEXT PRIMARY KEY, branch_id TEXT, body TEXT NOT NULL);
     CREATE INDEX checkpoint_branches ON checkpoints (branch_id);
     CREATE TABLE validations (id TEXT PRIMARY KEY, body TEXT NOT NULL)"""
-    + THOUGHT_INDEX.schema
+    + THOUGHT_INDEX.schema,
+    # From here on a thought may lack a confidence, and a checkpoint may extend another.
+    """ALTER TABLE thoughts RENAME COLUMN confidence TO required_confidence;
+    ALTER TABLE thoughts ADD COLUMN confidence REAL;
+    UPDATE thoughts SET confidence = required_confidence;
+    ALTER TABLE thoughts DROP COLUMN required_confidence;
+    ALTER TABLE branches ADD COLUMN rated_count INTEGER NOT NULL DEFAULT 0;
+    UPDATE branches SET rated_count = thought_count""",
 ]
 
 
@@ -150,7 +160,9 @@ class Records(Generic[Body]):
 
     def put(self, id: str, body: Body) -> Body:
         """Add or replace."""
-        put_record(self.kind, id, body.model_dump_json(by_alias=True))
+        moment = datetime.datetime.now(datetime.UTC).isoformat()
+        fields = from_json(body.model_dump_json(by_alias=True))
+        put_record(self.kind, id, to_json(fields | {CHANGED_AT: moment}).decode())
         return body
 
     def find(self, id: str) -> Body | None:

@@ -37,9 +37,16 @@ class Embedding(BaseModel):
     image_info: ImageInfo | None = Field(None, description="Not known for an image_url.")
 
 
-@tool("embed-multimodal", needs_key="VOYAGE_API_KEY", example={"text": "A blue glazed bowl"})
+@tool(
+    "embed-multimodal",
+    read_only=True,
+    safe=False,
+    open_world=True,
+    needs_key="VOYAGE_API_KEY",
+    example={"text": "A blue glazed bowl"},
+)
 def embed_multimodal(
-    text: Annotated[str, Field(max_length=TEXT_LIMIT)] = "",
+    text: Annotated[str, Field(max_length=TEXT_LIMIT), "The text to embed."] = "",
     image_path: Annotated[str, Field(description="Needs a --read grant, except in Python.")] = "",
     image_url: Annotated[
         str,

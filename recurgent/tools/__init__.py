@@ -15,4 +15,4 @@ __all__ = ["Tool", "ToolError", "call", "context", "prompt", "resource", "tool"]
 
 def call(name: str, arguments: dict[str, Any] | None = None) -> dict[str, Any]:
     """Call a tool by its name: JSON in, JSON out. Raises ToolError."""
-    return find(context.tools(), name).call(arguments or {})
+    return find(context.tools(), name).reply(arguments or {}).data

@@ -48,7 +48,12 @@ class RunReport(BaseModel):
         return self.status != "completed"
 
 
-@tool("run-agent", related=["list-agent-tools"], example={"task": "What is 48271 * 9973?"})
+@tool(
+    "run-agent",
+    open_world=True,
+    related=["list-agent-tools"],
+    example={"task": "What is 48271 * 9973?"},
+)
 def run_agent(
     task: Annotated[str, Field(pattern=r"\S", max_length=TASK_LIMIT, description="What to do.")],
     max_iterations: Annotated[

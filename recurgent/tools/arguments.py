@@ -5,10 +5,11 @@ from __future__ import annotations
 import inspect
 from collections import defaultdict
 from collections.abc import Iterable, Mapping
+from contextlib import suppress
 from typing import Annotated, Any, NotRequired, get_args
 
 from pydantic import ConfigDict, Field, TypeAdapter, ValidationError, with_config
-from pydantic_core import ErrorDetails
+from pydantic_core import ErrorDetails, from_json
 from typing_extensions import TypedDict
 
 from .errors import ToolError, nearest
@@ -28,6 +29,10 @@ class Parameters:
         fields: dict[str, Any] = {}
         for name, parameter in signature.parameters.items():
             kind: Any = Any if parameter.annotation is parameter.empty else parameter.annotation
+            # A plain text among the annotations is the parameter's description.
+            for note in getattr(kind, "__metadata__", ()):
+                if isinstance(note, str):
+                    kind = Annotated[kind, Field(description=note)]
             if parameter.default is not parameter.empty:
                 kind = NotRequired[Annotated[kind, Field(default=parameter.default)]]
             fields[name] = kind
@@ -48,17 +53,19 @@ class Parameters:
             del self.schema["additionalProperties"]
 
     def check(self, arguments: Mapping[str, Any]) -> dict[str, Any]:
-        """The function's keywords. A `null` or `""` where none is allowed counts as left out."""
+        """The function's keywords.
+
+        A `null` or `""` where none is allowed counts as left out. Some clients send an array or an
+        object as JSON in a string, which is read wherever a string is refused.
+        """
         _require_shallow(arguments)
         try:
             checked: dict[str, Any] = self._adapter.validate_python(arguments, extra="forbid")
         except ValidationError as error:
             problems = error.errors(include_url=False)
-            blanks = {
-                p["loc"] for p in problems if _blank(p["input"]) and p["type"] not in _UNKNOWN
-            }
-            if blanks and (rest := _without(arguments, blanks)) != arguments:
-                return self.check(rest)
+            paths = {problem["loc"] for problem in problems if _may_be_mended(problem)}
+            if paths and (mended := _mended(arguments, paths)) != arguments:
+                return self.check(mended)
             raise self._refusal(problems) from None
         return checked
 
@@ -113,14 +120,22 @@ def _blank(value: Any) -> bool:
     return value is None or (isinstance(value, str) and not value)
 
 
-def _without(value: Any, paths: set[tuple[int | str, ...]]) -> Any:
-    """`value` less the blanks that `paths` lead to. Lists keep theirs."""
+def _may_be_mended(problem: ErrorDetails) -> bool:
+    is_text_for_more = isinstance(problem["input"], str) and problem["type"].endswith("_type")
+    return is_text_for_more or (_blank(problem["input"]) and problem["type"] not in _UNKNOWN)
+
+
+def _mended(value: Any, paths: set[tuple[int | str, ...]]) -> Any:
+    """`value` with the JSON at `paths` read, and the blanks there left out, except in lists."""
+    if paths and isinstance(value, str) and value.lstrip().startswith(("[", "{")):
+        with suppress(ValueError):
+            return from_json(value)
     below: defaultdict[int | str, set[tuple[int | str, ...]]] = defaultdict(set)
     for path in filter(None, paths):
         below[path[0]].add(path[1:])
     if below and isinstance(value, list):
-        return [_without(item, below[index]) for index, item in enumerate(value)]
+        return [_mended(item, below[index]) for index, item in enumerate(value)]
     if below and isinstance(value, Mapping):
         kept = {key: item for key, item in value.items() if not (_blank(item) and below[key])}
-        return {key: _without(item, below[key]) for key, item in kept.items()}
+        return {key: _mended(item, below[key]) for key, item in kept.items()}
     return value

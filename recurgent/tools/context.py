@@ -26,6 +26,8 @@ class Context:
     report: Callable[[float, float | None, str | None], None] | None = None
     #: The codebase's memory folder, if one was chosen.
     root: str | None = None
+    #: What tells this MCP client from the server's others. It is empty if there is no client.
+    client: str = ""
 
 
 current: ContextVar[Context | None] = ContextVar("recurgent_tool_context", default=None)
@@ -42,6 +44,11 @@ def tools() -> Mapping[str, Tool[..., Any]]:
     """The tools on offer, by name."""
     context = current.get()
     return context.tools if context else _EVERY_TOOL
+
+
+def client() -> str:
+    context = current.get()
+    return context.client if context else ""
 
 
 def may_read(path: str, *also: str) -> bool:

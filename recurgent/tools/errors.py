@@ -59,6 +59,22 @@ class ToolError(RecurgentError):
         }
 
 
+class NoModel(ToolError):
+    """A tool needs a model, and has none. A client gets the rubric in place of a result."""
+
+    def __init__(self, rubric: dict[str, Any]) -> None:
+        super().__init__(
+            "NO_MODEL",
+            "It needs a model, and none is configured.",
+            {"rubric": rubric},
+            [
+                "Answer the rubric's questions yourself.",
+                "Or set ANTHROPIC_API_KEY, OPENAI_API_KEY or RECURGENT_MODEL=local, and restart.",
+            ],
+        )
+        self.rubric, self.error_type = rubric, "provider"
+
+
 def _sendable(value: Any) -> Any:
     """`value` with its lone surrogates escaped: an error may quote one, and UTF-8 has none."""
     if isinstance(value, dict):

@@ -20,7 +20,8 @@ _PREFACE = """\
 Every tool can be called [over MCP](../../concepts/mcp.md), as `recurgent tool NAME JSON`, and from
 Python as `recurgent.tools.call(name, arguments)`. Each also takes
 [`format_level`](../../concepts/mcp.md#response-levels). A *read-only* tool changes nothing. A
-*safe* one is among those that `run-agent` may use by default, as every read-only one is.
+*safe* one is among those that `run-agent` may use by default, as nearly every read-only one is. One
+that *judges* gives [a rubric](../../reasoning/judges.md#without-a-model) where it lacks a model.
 """
 _LIMITS = {
     "minimum": "at least {}",
@@ -63,7 +64,7 @@ def _text_row(entry: dict[str, Any]) -> str:
 def _section(entry: dict[str, Any]) -> Iterator[str]:
     yield f"## {entry['name']}"
     mark = "*Read-only.* " if entry["read_only"] else "*Safe.* " if entry["safe"] else ""
-    yield mark + entry["description"]
+    yield mark + "*Judges.* " * entry["judges"] + entry["description"]
     for heading, schema in (("Input", entry["input_schema"]), ("Output", entry["output_schema"])):
         if rows := list(_rows(schema, "", heading == "Input")):
             yield "\n".join([f"| {heading} | Type | Notes |", "|---|---|---|", *rows])

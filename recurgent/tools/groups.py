@@ -72,6 +72,10 @@ class Catalog(Mapping[str, Tool[..., Any]]):
         """What a listing says of each tool."""
         return self.listed("tools") | {name: entry_of(tool) for name, tool in self._others.items()}
 
+    def usually_listed(self) -> list[str]:
+        """The names of the tools that a client is told of. The others can still be called."""
+        return [name for name, it in self.entries.items() if it["listed"] or self._chosen]
+
     def listed(self, kind: str) -> dict[str, dict[str, Any]]:
         return {
             entry["name"]: entry | {"group": group}

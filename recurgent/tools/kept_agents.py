@@ -52,7 +52,10 @@ class Created(BaseModel):
 
 
 @tool(
-    "create-agent", related=["call-agent"], example={"role": "calculator", "state": {"memory": 5}}
+    "create-agent",
+    additive=True,
+    related=["call-agent"],
+    example={"role": "calculator", "state": {"memory": 5}},
 )
 def create_agent(
     role: Annotated[
@@ -86,6 +89,7 @@ class Called(BaseModel):
 
 @tool(
     "call-agent",
+    open_world=True,
     related=["create-agent", "list-agents", "teach-agent"],
     example={"agent_id": _ID, "method": "add", "args": [3]},
 )
@@ -138,6 +142,7 @@ class Taught(BaseModel):
 
 @tool(
     "teach-agent",
+    open_world=True,
     related=["call-agent", "forget-program"],
     example={"agent_id": _ID, "method": "slug", "args": ["Two Words"], "returns": "two-words"},
 )

@@ -55,7 +55,7 @@ def _as_tool(agent: Agent, name: str) -> Tool[..., Any]:
     parameters = [_by_keyword(parameter) for parameter in signature.parameters.values()]
     run.__signature__ = inspect.Signature(parameters, return_annotation=result)  # type: ignore[attr-defined]
     run.__doc__ = method.__doc__
-    return Tool(run, name)
+    return Tool(run, name, open_world=True)
 
 
 def _invoke(agent: Agent, name: str, /, *args: Any, **kwargs: Any) -> Any:

@@ -5,9 +5,10 @@ from __future__ import annotations
 import functools
 import inspect
 import json
+import math
 import os
 import re
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Collection, Iterable
 from typing import TYPE_CHECKING, Any, Generic, NamedTuple, ParamSpec, TypedDict, TypeVar, Unpack
 
 from pydantic import BaseModel, TypeAdapter
@@ -18,7 +19,7 @@ from ..pickling import restore
 from . import formats
 from .annotations import annotation
 from .arguments import Parameters
-from .errors import ToolError, as_tool_error
+from .errors import NoModel, ToolError, as_tool_error
 from .schemas import schema_of
 from .sessions import run_recorded
 
@@ -46,11 +47,17 @@ class Options(TypedDict, total=False):
     """The keywords of `@tool`, for type checkers."""
 
     read_only: bool
-    safe: bool
+    safe: bool | None
+    additive: bool
+    idempotent: bool
+    open_world: bool
+    judges: bool
+    listed: bool
     needs_key: str | None
     related: Iterable[str]
     example: dict[str, Any] | None
     aliases: Iterable[str]
+    adapt: Callable[[dict[str, Any]], dict[str, Any]]
 
 
 class Tool(Generic[P, R]):
@@ -62,17 +69,26 @@ class Tool(Generic[P, R]):
         name: str,
         *,
         read_only: bool = False,
-        safe: bool = False,
+        safe: bool | None = None,
+        additive: bool = False,
+        idempotent: bool = False,
+        open_world: bool = False,
+        judges: bool = False,
+        listed: bool = True,
         needs_key: str | None = None,
         related: Iterable[str] = (),
         example: dict[str, Any] | None = None,
         aliases: Iterable[str] = (),
+        adapt: Callable[[dict[str, Any]], dict[str, Any]] = dict,
     ) -> None:
         if not _NAME.fullmatch(name):
             raise UsageError(f"A tool's name is 1 to 64 of A-Z, a-z, 0-9, _ and -, not {name!r}.")
         functools.update_wrapper(self, function)
         self._function, self.name = function, name
-        self.read_only, self.safe, self.needs_key = read_only, safe or read_only, needs_key
+        self.read_only, self.safe = read_only, read_only if safe is None else safe
+        self.destructive = not (read_only or safe or additive)
+        self.idempotent, self.open_world = idempotent or read_only, open_world
+        self.judges, self.listed, self.needs_key, self._adapt = judges, listed, needs_key, adapt
         self.related, self.example, self.aliases = tuple(related), example, tuple(aliases)
         self.description = (inspect.getdoc(function) or name) + (
             f"\n\nNeeds {needs_key} in the environment." if needs_key else ""
@@ -104,8 +120,8 @@ class Tool(Generic[P, R]):
         return self._run(self._named(args, kwargs))
 
     def call(self, arguments: dict[str, Any]) -> dict[str, Any]:
-        """JSON in, JSON out. Every failure is a ToolError."""
-        return self.reply(arguments).data
+        """JSON in, JSON out. Every failure is a ToolError, and so is the lack of a model."""
+        return self._result(arguments, "full").data
 
     def as_host_tools(self) -> Iterable[HostTool]:
         """This tool as a program calls it, for an agent's `tools` grant."""
@@ -136,6 +152,14 @@ class Tool(Generic[P, R]):
     def reply(self, arguments: dict[str, Any], level: formats.Level = "full") -> Reply:
         """`call` for a client: at `level`, unless the arguments hold a `format_level`."""
         try:
+            return self._result(arguments, level)
+        except NoModel as error:
+            if not self.judges:
+                raise
+            return Reply({"rubric": error.rubric}, None, is_failure=False)
+
+    def _result(self, arguments: dict[str, Any], level: formats.Level) -> Reply:
+        try:
             if not isinstance(arguments, dict):
                 raise UsageError("The arguments must be one JSON object.")
             if "format_level" in arguments and "format_level" not in self._signature.parameters:
@@ -157,7 +181,7 @@ class Tool(Generic[P, R]):
             raise error from cause
 
     def _run(self, arguments: dict[str, Any]) -> R:
-        keywords = self._parameters.check(arguments)
+        keywords = self._parameters.check(self._adapt(arguments))
         if self.needs_key and not os.environ.get(self.needs_key, "").strip():
             raise ToolError(
                 "API_KEY_MISSING",
@@ -186,7 +210,7 @@ class Tool(Generic[P, R]):
 def _data_of(result: BaseModel) -> Any:
     """The result as JSON data. It goes through text, so that it fails here, not in a transport."""
     try:
-        return from_json(_json_of(result))
+        return _spelled(from_json(_json_of(result)), result)
     except ValueError as error:
         if re.search("depth exceeded|recursion limit", str(error)):
             said = "The call was made, but its result is nested too deeply to be sent."
@@ -194,7 +218,20 @@ def _data_of(result: BaseModel) -> Any:
         raise
 
 
-def _json_of(result: BaseModel) -> str | bytes:
+def _spelled(data: Any, source: Any) -> Any:
+    """`data` with "Infinity", "-Infinity" or "NaN" wherever `source` has such a number."""
+    if isinstance(source, BaseModel):
+        source = source.model_dump(by_alias=True, warnings=False)
+    if isinstance(source, float) and not math.isfinite(source):
+        return json.dumps(source)
+    if isinstance(data, dict) and isinstance(source, dict) and len(data) == len(source):
+        return dict(zip(data, map(_spelled, data.values(), source.values()), strict=True))
+    if isinstance(data, list) and isinstance(source, Collection) and len(data) == len(source):
+        return [*map(_spelled, data, source)]
+    return data
+
+
+def _json_of(result: BaseModel) -> str:
     try:
         return result.model_dump_json(by_alias=True)
     except PydanticSerializationError as error:
@@ -202,20 +239,20 @@ def _json_of(result: BaseModel) -> str | bytes:
             raise
     # Half a character, as a logged value or a file's name may hold, becomes a question mark.
     data = result.model_dump(by_alias=True)
-    return json.dumps(data, ensure_ascii=False, default=to_jsonable_python).encode(errors="replace")
+    text = json.dumps(data, ensure_ascii=False, default=to_jsonable_python)
+    return text.encode(errors="replace").decode()
 
 
 def tool(name: str, **options: Unpack[Options]) -> Callable[[Callable[P, R]], Tool[P, R]]:
     """Make a tool of a typed function that returns a pydantic model.
 
-    `run-agent` may use a `safe` tool unasked, and a `read_only` one is safe. `needs_key` names an
-    environment variable. `related` tools and the `example` arguments are shown with errors.
-    `aliases` are further names, which work but are not listed.
+    docs/recipes/add-a-tool.md says what each option means.
     """
     return lambda function: Tool(function, name, **options)
 
 
 def entry_of(tool: Tool[..., Any]) -> dict[str, Any]:
     """The tool's entry in a manifest: all that a listing needs."""
-    fields = ("name", "aliases", "description", "read_only", "safe", "example", "spellings")
-    return {name: getattr(tool, name) for name in (*fields, "input_schema", "output_schema")}
+    fields = """name aliases description read_only safe destructive idempotent open_world judges
+        listed example spellings input_schema output_schema"""
+    return {name: getattr(tool, name) for name in fields.split()}

@@ -59,6 +59,17 @@ def schema_of(adapter: TypeAdapter[Any], mode: Literal["validation", "serializat
     return schema
 
 
+def with_spelled_numbers(schema: Any) -> Any:
+    """An output schema in which a number may be one of the texts that stand for what JSON lacks."""
+    if isinstance(schema, list):
+        return [*map(with_spelled_numbers, schema)]
+    if not isinstance(schema, dict):
+        return schema
+    if schema.get("type") == "number":
+        return {"anyOf": [schema, {"type": "string", "enum": ["Infinity", "-Infinity", "NaN"]}]}
+    return {key: with_spelled_numbers(part) for key, part in schema.items()}
+
+
 def _portable(given: dict[str, Any]) -> dict[str, Any]:
     """The schema less what makes a model's server refuse a request. The tool still checks it."""
     node = {key: value for key, value in given.items() if key not in _UNWANTED}

@@ -5,13 +5,14 @@ from __future__ import annotations
 import os
 import uuid
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
-from pydantic import BaseModel, Field
+from pydantic import Field
 
 from ...errors import DeniedError
 from ...search import QUERY_LIMIT
-from ...tools import context, tool
+from ...tools import context, rubrics, tool
+from ...tools.messages import WithMessage
 from . import index, scope
 from .recall import NEIGHBOURS, Hit, recall, record
 from .root import Root
@@ -19,16 +20,21 @@ from .root import Root
 _SHOWN_LINES = 40
 
 
-class Recall(BaseModel):
+class Recall(WithMessage):
     chunks: list[Hit]
     synthesized: str | None = Field(
         default=None, description="A model's cited answer, if one was asked for."
     )
     correlation_id: str
+    rubric: dict[str, Any] | None = Field(default=None, description="With no model to synthesize.")
 
-    def as_text(self) -> str:
-        nothing = "Nothing matches. Try other words, or thoth_index if the code lies elsewhere."
-        return "\n\n".join(filter(None, [self.synthesized, *map(_shown, self.chunks)])) or nothing
+    def says(self) -> str:
+        if not self.chunks:
+            return "Nothing matches. Try other words, or thoth_index if the code lies elsewhere."
+        return "No model is configured, so answer from these yourself." if self.rubric else ""
+
+    def listing(self) -> str:
+        return "\n\n".join(filter(None, [self.synthesized, *map(_shown, self.chunks)]))
 
 
 def heading(hit: Hit) -> str:
@@ -77,14 +83,17 @@ def thoth_recall(
     root = Root.current()
     found = Recall(chunks=recall(root, query, top_k, neighbours), correlation_id=str(uuid.uuid4()))
     if synthesize:
+        from ..librarian import Writer
         from .answers import cited_answer
 
-        found.synthesized = cited_answer(root, query, **context.settings())
+        found.rubric = rubrics.if_no_model(query, [Writer.compose])
+        if not found.rubric:
+            found.synthesized = cited_answer(root, query, **context.settings())
     record(root, found.correlation_id, query, found.chunks, synthesize)
     return found
 
 
-class Indexed(BaseModel):
+class Indexed(WithMessage):
     path: str
     files: int = Field(description="This and the next four count all that is indexed in the path.")
     chunks: int
@@ -95,11 +104,13 @@ class Indexed(BaseModel):
     changed: int = Field(description="Files read this time.")
     removed: int = Field(description="Files dropped this time.")
 
-    def as_text(self) -> str:
+    def says(self) -> str:
         return index.SUMMARY.format(**dict(self))
 
 
-@tool("thoth_index", related=["thoth_recall"], example={"path": "."})
+@tool(
+    "thoth_index", additive=True, idempotent=True, related=["thoth_recall"], example={"path": "."}
+)
 def thoth_index(
     path: Annotated[
         str, Field(pattern=r"^[^\x00]*$", max_length=4096, description="A folder or file.")

@@ -55,17 +55,21 @@ class Appended(BaseModel):
 
 @tool(
     "thoth_episode_append",
+    additive=True,
     example={
         "kind": "outcome_observed",
         "outcome": {"kind": "test", "passed": False, "suite": "billing"},
     },
 )
 def thoth_episode_append(
-    kind: Literal["file_changed", "file_deleted", "query_issued", "outcome_observed"],
+    kind: Annotated[
+        Literal["file_changed", "file_deleted", "query_issued", "outcome_observed"],
+        "What happened. It decides which other fields count.",
+    ],
     path: Annotated[Remark, Field(description="For a changed or deleted file.")] = None,
-    commit: Remark = None,
+    commit: Annotated[Remark, "The commit's id."] = None,
     text: Annotated[Remark, Field(description="For a query.")] = None,
-    outcome: Outcome | None = None,
+    outcome: Annotated[Outcome | None, "How it ended."] = None,
     related_to: Annotated[UUID | None, Field(description="A recall's correlation_id.")] = None,
 ) -> Appended:
     """Record something that happened, for later recalls and for the curator."""

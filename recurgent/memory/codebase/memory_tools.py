@@ -9,6 +9,7 @@ from pydantic import BaseModel, Field
 
 from ...errors import DeniedError
 from ...tools import resource, tool
+from ...tools.messages import WithMessage
 from . import config, episodes, history, reflective
 from .reflective import TEXT_LIMIT, TITLE_LIMIT, Kind
 from .root import Root
@@ -33,11 +34,11 @@ class Lesson(BaseModel):
     advice: str
 
 
-class KeptFact(Fact):
+class KeptFact(Fact, WithMessage):
     path: str
     staged: bool
 
-    def as_text(self) -> str:
+    def says(self) -> str:
         return _where(self.path, self.staged)
 
 
@@ -46,12 +47,12 @@ class Conflict(BaseModel):
     existing_advice: str
 
 
-class KeptLesson(Lesson):
+class KeptLesson(Lesson, WithMessage):
     path: str
     staged: bool
     conflict: Conflict | None
 
-    def as_text(self) -> str:
+    def says(self) -> str:
         rival = self.conflict and f" That trigger's advice stays: {self.conflict.existing_advice}"
         return _where(self.path, self.staged) + (rival or "")
 
@@ -60,8 +61,12 @@ def _where(path: str, staged: bool) -> str:
     return f"Staged for review in {path}." if staged else f"Kept in {path}."
 
 
-@tool("thoth_remember_fact", example={"text": "Invoices are numbered per tenant"})
-def thoth_remember_fact(text: Text, tags: Titles = (), stage: Stage = False) -> KeptFact:
+@tool("thoth_remember_fact", additive=True, example={"text": "Invoices are numbered per tenant"})
+def thoth_remember_fact(
+    text: Annotated[Text, "The fact."],
+    tags: Annotated[Titles, "Words to find it by."] = (),
+    stage: Stage = False,
+) -> KeptFact:
     """Keep a lasting fact about this codebase. Its first line is its title. In review mode it
     waits for a person.
     """
@@ -72,12 +77,13 @@ def thoth_remember_fact(text: Text, tags: Titles = (), stage: Stage = False) -> 
 
 @tool(
     "thoth_remember_lesson",
+    additive=True,
     related=["thoth_lesson_outcome"],
     example={"trigger": "changing the invoice template", "advice": "Regenerate the fixtures."},
 )
 def thoth_remember_lesson(
     trigger: Annotated[Title, Field(description="The situation in which it applies.")],
-    advice: Text,
+    advice: Annotated[Text, "What to do in that situation."],
     stage: Stage = False,
 ) -> KeptLesson:
     """Keep advice for a situation. It waits for a person in review mode, or if the trigger already
@@ -92,13 +98,16 @@ def thoth_remember_lesson(
     )
 
 
-class Shown(BaseModel):
+class Shown(WithMessage):
     memory_md: str | None
     lessons_md: str | None
 
-    def as_text(self) -> str:
+    def says(self) -> str:
+        return "" if self.listing() else "No facts or lessons yet."
+
+    def listing(self) -> str:
         texts = [text.strip() for text in (self.memory_md, self.lessons_md) if text]
-        return "\n\n".join(texts) or "No facts or lessons yet."
+        return "\n\n".join(texts)
 
 
 @tool("thoth_memory_show", read_only=True)
@@ -125,14 +134,17 @@ def lessons_resource() -> str:
     return _active("lesson") or ""
 
 
-class Pending(BaseModel):
+class Pending(WithMessage):
     facts: list[Fact]
     lessons: list[Lesson]
 
-    def as_text(self) -> str:
+    def says(self) -> str:
+        return "" if self.listing() else "Nothing is pending."
+
+    def listing(self) -> str:
         texts = [f"fact {n}: {fact.text}" for n, fact in enumerate(self.facts)]
         texts += [f"lesson {n}: {it.trigger}\n{it.advice}" for n, it in enumerate(self.lessons)]
-        return "\n".join(text.replace("\n", "\n    ") for text in texts) or "Nothing is pending."
+        return "\n".join(text.replace("\n", "\n    ") for text in texts)
 
 
 @tool("thoth_memory_pending", read_only=True)
@@ -153,7 +165,9 @@ class Promoted(BaseModel):
 
 
 @tool("thoth_memory_promote", related=["thoth_memory_pending"])
-def thoth_memory_promote(kind: Kind, index: Position) -> Promoted:
+def thoth_memory_promote(
+    kind: Annotated[Kind, "Which kind of entry."], index: Position
+) -> Promoted:
     """Accept a pending entry, when the user says so. A lesson that it replaces is quarantined,
     from where `recurgent memory restore` brings it back.
     """
@@ -177,7 +191,11 @@ class Rejected(BaseModel):
 
 
 @tool("thoth_memory_reject", related=["thoth_memory_pending"])
-def thoth_memory_reject(kind: Kind, index: Position, reason: Remark = None) -> Rejected:
+def thoth_memory_reject(
+    kind: Annotated[Kind, "Which kind of entry."],
+    index: Position,
+    reason: Annotated[Remark, "Why, for the history."] = None,
+) -> Rejected:
     """Drop a pending entry. Its text stays in the history."""
     change = reflective.reject(Root.current(), kind, index, reason, "agent")
     title, undo = (change.title, change.undo) if change else (None, None)
@@ -186,10 +204,13 @@ def thoth_memory_reject(kind: Kind, index: Position, reason: Remark = None) -> R
     )
 
 
-class History(BaseModel):
+class History(WithMessage):
     entries: list[history.Change]
 
-    def as_text(self) -> str:
+    def says(self) -> str:
+        return "" if self.listing() else "Nothing has changed yet."
+
+    def listing(self) -> str:
         lines = (
             f"{it.at_rfc3339} {it.op} {it.kind}: {it.title}"
             + (f" by {it.actor}" if it.actor else "")
@@ -197,7 +218,7 @@ class History(BaseModel):
             + (f". Undo: {it.undo}" if it.undo else "")
             for it in self.entries
         )
-        return "\n".join(" ".join(line.split()) for line in lines) or "Nothing has changed yet."
+        return "\n".join(" ".join(line.split()) for line in lines)
 
 
 @tool("thoth_memory_history", read_only=True)
@@ -208,14 +229,14 @@ def thoth_memory_history(
     return History(entries=history.read(Root.current())[-(limit or 0) :])
 
 
-class Forgotten(BaseModel):
+class Forgotten(WithMessage):
     episodes_ttl: int
     episodes_cap: int
     episodes_decayed: int
     lessons_dropped: int = Field(default=0, description="Always 0: a bad lesson is quarantined.")
     lessons_quarantined: int
 
-    def as_text(self) -> str:
+    def says(self) -> str:
         return (
             f"Episodes deleted: {self.episodes_ttl:,} expired, {self.episodes_cap:,} over the cap, "
             f"{self.episodes_decayed:,} decayed. Lessons quarantined: {self.lessons_quarantined}."
@@ -243,10 +264,13 @@ class Counted(BaseModel):
 
 @tool(
     "thoth_lesson_outcome",
+    additive=True,
     example={"signal": "success", "triggers": ["changing the invoice template"]},
 )
 def thoth_lesson_outcome(
-    signal: Literal["success", "failure"], triggers: Titles, note: Remark = None
+    signal: Annotated[Literal["success", "failure"], "How following the advice went."],
+    triggers: Annotated[Titles, "Those of the lessons that were used."],
+    note: Annotated[Remark, "What happened."] = None,
 ) -> Counted:
     """Say whether following some lessons went well. This is what their confidence rests on."""
     counted = reflective.count(Root.current(), triggers, signal == "success", note)
@@ -259,9 +283,11 @@ class Flagged(BaseModel):
     reason: str | None
 
 
-@tool("thoth_request_review", related=["thoth_memory_history"])
+@tool("thoth_request_review", additive=True, related=["thoth_memory_history"])
 def thoth_request_review(
-    kind: Literal["fact", "lesson", "skill"], title: Title, reason: Remark = None
+    kind: Annotated[Literal["fact", "lesson", "skill"], "Which kind of entry."],
+    title: Annotated[Title, "The entry's title or trigger."],
+    reason: Annotated[Remark, "What a person should look at."] = None,
 ) -> Flagged:
     """Flag something that seems wrong or stale, in the history, for a person to look at."""
     history.record(Root.current(), "request_review", kind, title, actor="agent", reason=reason)

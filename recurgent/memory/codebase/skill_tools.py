@@ -7,6 +7,7 @@ from typing import Annotated
 from pydantic import BaseModel, Field
 
 from ...tools import tool
+from ...tools.messages import WithMessage
 from . import skills
 from .memory_tools import Text, Title, Titles
 from .root import Root
@@ -21,7 +22,7 @@ class Proposed(BaseModel):
 
 @tool("thoth_skill_propose", related=["thoth_skills_list"])
 def thoth_skill_propose(
-    slug: Title,
+    slug: Annotated[Title, "The skill's short name."],
     body: Annotated[
         Text, Field(description="A whole SKILL.md, with `name` and `description` in front matter.")
     ],
@@ -36,12 +37,15 @@ def thoth_skill_propose(
     )
 
 
-class Skills(BaseModel):
+class Skills(WithMessage):
     skills: list[skills.Skill]
 
-    def as_text(self) -> str:
+    def says(self) -> str:
+        return "" if self.listing() else "No skills yet."
+
+    def listing(self) -> str:
         lines = (f"{it.slug}{' (draft)' * it.draft}: {it.description}" for it in self.skills)
-        return "\n".join(" ".join(line.split()).rstrip(":") for line in lines) or "No skills yet."
+        return "\n".join(" ".join(line.split()).rstrip(":") for line in lines)
 
 
 @tool("thoth_skills_list", read_only=True)

@@ -61,11 +61,14 @@ def _moment(given: Any) -> Any:
 
 @tool(
     "capture_conversation",
+    additive=True,
     related=["search_conversations"],
     example={"turns": [{"speaker": "User", "text": "The kiln fires on Fridays."}]},
 )
 def capture_conversation(
-    turns: Annotated[list[Turn], Field(min_length=1, max_length=TURNS_LIMIT)],
+    turns: Annotated[
+        list[Turn], Field(min_length=1, max_length=TURNS_LIMIT), "What was said, in order."
+    ],
     at: Annotated[
         dt.datetime | None,
         BeforeValidator(_moment),
@@ -109,7 +112,7 @@ def search_conversations(
             description="A question or a few words. Naming a speaker or a date helps.",
         ),
     ],
-    limit: Annotated[int, Field(ge=1, le=RESULT_LIMIT)] = 10,
+    limit: Annotated[int, Field(ge=1, le=RESULT_LIMIT), "How many to give at most."] = 10,
     search_type: Annotated[
         Literal["text", "vector", "hybrid"] | None,
         Field(description="If left out, hybrid where a model is at hand, and otherwise text."),

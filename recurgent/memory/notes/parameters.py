@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import json
 from typing import Annotated, Any, Literal
 
 from pydantic import AliasChoices, BeforeValidator, Field
@@ -23,18 +22,9 @@ def spelled(names: str, description: str, **limits: Any) -> Any:
     return Field(validation_alias=choices, description=description, **limits)
 
 
-def _from_json(value: Any) -> Any:
-    """Some clients send an object or an array as a string."""
-    is_json = isinstance(value, str) and value.startswith(("{", "["))
-    try:
-        return json.loads(value) if is_json else value
-    except (ValueError, RecursionError):
-        return value
-
-
 def _as_list(value: Any) -> Any:
-    value = _from_json(value)
-    if isinstance(value, str):
+    # A text in brackets is JSON, which the tool's check of its arguments reads.
+    if isinstance(value, str) and not value.lstrip().startswith("["):
         return [part.strip() for part in value.split(",") if part.strip()]
     if type(value) is list:
         return [str(each) if type(each) is int else each for each in value]
@@ -43,7 +33,7 @@ def _as_list(value: Any) -> Any:
 
 Words = Annotated[list[str] | None, BeforeValidator(_as_list)]
 Kinds = Annotated[list[Kind] | None, BeforeValidator(_as_list)]
-Values = Annotated[dict[str, Any] | None, BeforeValidator(_from_json)]
+Values = dict[str, Any] | None
 Text = Annotated[str, Field(max_length=NOTE_LIMIT)]
 Place = Annotated[str, Field(max_length=PATH_LIMIT)]
 Query = Annotated[str, spelled("query q search text", "What to look for.", max_length=QUERY_LIMIT)]
@@ -56,7 +46,7 @@ ProjectName = Annotated[
 OutputFormat = Annotated[
     Literal["text", "json"], spelled("output_format", "Accepted; the reply is the same.")
 ]
-Page = Annotated[int, Field(ge=1, le=100_000)]
+Page = Annotated[int, Field(ge=1, le=100_000), "Which page of results, from 1."]
 PageSize = Annotated[int, spelled("page_size limit per_page", "Results a page.", ge=1, le=1000)]
 Depth = Annotated[int, Field(ge=0, le=10, description="Hops from note to note.")]
 Timeframe = Annotated[

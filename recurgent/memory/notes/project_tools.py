@@ -96,6 +96,8 @@ def list_workspaces(output_format: OutputFormat = "text") -> Workspaces:
 
 @tool(
     "create_memory_project",
+    additive=True,
+    idempotent=True,
     related=["list_memory_projects"],
     example={"project_name": "research", "project_path": "~/notes/research"},
 )

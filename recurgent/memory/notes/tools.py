@@ -137,7 +137,7 @@ def write_note(
     directory: Annotated[
         Place, spelled("directory folder dir path", "Within the project; empty for its root.")
     ] = "",
-    tags: Words = None,
+    tags: Annotated[Words, "For the front matter."] = None,
     note_type: Annotated[Place | None, spelled("note_type", "If left out, `note`.")] = None,
     metadata: Annotated[Values, Field(description="Further keys for the front matter.")] = None,
     overwrite: Annotated[bool, Field(description="Replace the body of an existing note.")] = False,
@@ -163,7 +163,7 @@ def write_note(
 )
 def edit_note(
     identifier: Identifier,
-    operation: Operation,
+    operation: Annotated[Operation, "How `content` goes in."],
     content: Annotated[Text, spelled("content new_content replacement", "The new text.")],
     section: Annotated[
         Place | None, spelled("section heading", "A heading's whole line, such as `## Plan`.")

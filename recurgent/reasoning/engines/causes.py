@@ -4,17 +4,14 @@ from __future__ import annotations
 
 import itertools
 import math
-import time
-from collections.abc import Iterator, Mapping
+from collections.abc import Hashable, Iterable, Iterator, Mapping
 from typing import Any
 
 from ...errors import UsageError
 from .equations import Equation
 from .graphs import Graph, Sign
-from .inference import ROW_LIMIT, Factor, distribution
+from .inference import ROW_LIMIT, Factor, TooDense, Work, marginals
 from .probability import require_probabilities
-
-SECONDS = 10.0
 
 Values = Mapping[str, float]
 
@@ -36,7 +33,7 @@ class Model:
             for parent in mechanism.parents
         }
         self.graph = Graph(variables, links)
-        self._deadline = time.monotonic() + SECONDS
+        self._work = Work()
         #: The values that each variable with numbers can take, left alone.
         self.domains = self._domains({}, {})
         for parent, name in links:
@@ -58,7 +55,7 @@ class Model:
         """
         for name in {*evidence, *do} - self._mechanisms.keys():
             raise UsageError(f"The model has no variable `{name}`.")
-        self._deadline = time.monotonic() + SECONDS
+        self._work = Work()
         given = {k: v for k, v in evidence.items() if self._mechanisms[k].is_free}
         actual = self._domains(given, {}) if evidence else {}
         for name in evidence.keys() - actual.keys():
@@ -76,16 +73,27 @@ class Model:
             for name in supposed
             if name in changed or name not in past
         }
-        expected = {}
-        for name in supposed:
-            needed = [
-                factors[each] for each in sorted(self.graph.ancestors([name]) & factors.keys())
-            ]
-            found = distribution([*factual.values(), *needed], twins[name], self._deadline)
-            if not found:
-                raise UsageError("By the model, that evidence is impossible.")
-            expected[name] = math.fsum(value * chance for value, chance in found.items())
-        return {name: expected[name] for name in self._mechanisms if name in expected}
+
+        def solved(names: Iterable[str]) -> dict[Hashable, dict[float, float]]:
+            needed = sorted(self.graph.ancestors(names) & factors.keys())
+            if found := marginals(
+                [*factual.values(), *map(factors.__getitem__, needed)], self._work
+            ):
+                return found
+            raise UsageError("By the model, that evidence is impossible.")
+
+        try:
+            found = solved(supposed) if supposed else {}
+        except TooDense:
+            # Effects tie their causes together, so each alone may be easy where all are not.
+            found = {}
+            for name in reversed(supposed):
+                found |= {} if twins[name] in found else solved([name])
+        return {
+            name: math.fsum(value * chance for value, chance in found[twins[name]].items())
+            for name in self._mechanisms
+            if name in supposed
+        }
 
     def _domains(self, given: Values, do: Values) -> dict[str, list[float]]:
         domains: dict[str, list[float]] = {}
@@ -128,11 +136,12 @@ class Model:
         return Factor((*columns, twins[name]), rows)
 
     def _rows(self, domains: list[list[float]], name: str) -> Iterator[tuple[float, ...]]:
-        if math.prod(map(len, domains)) > ROW_LIMIT or time.monotonic() > self._deadline:
+        if (count := math.prod(map(len, domains))) > ROW_LIMIT:
             raise UsageError(
-                f"The parents of `{name}` have too many combinations: the limit is {ROW_LIMIT:,} "
-                f"for one variable, and {SECONDS:g} seconds for all. Split it into steps."
+                f"The parents of `{name}` have too many combinations: the limit is {ROW_LIMIT:,}. "
+                "Split it into steps."
             )
+        self._work.spend(count * self._mechanisms[name].row_cost)
         return itertools.product(*domains)
 
 
@@ -155,6 +164,8 @@ class _Mechanism:
         if self.table is not None and text is not None:
             raise UsageError(f"`{name}` takes `p` or `equation`, not both.")
         self.equation = None if text is None else Equation(str(text))
+        #: About how many rows of inference could be computed in the time of one of its own.
+        self.row_cost = 3 + len(str(text or "")) // 5
         self.has_numbers = self.table is not None or self.equation is not None
         self.is_free = not (self.has_numbers or self.parents)
         if self.equation:

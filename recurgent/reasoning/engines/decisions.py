@@ -50,7 +50,7 @@ class Swing:
 
 
 def decide(scores: Mapping[str, Mapping[str, float]], weights: Mapping[str, float]) -> Choice:
-    """`scores` is by option, then by criterion. Higher is better, and a missing score is 0."""
+    """`scores` is by option, then by criterion. Higher is better."""
     if (
         not scores
         or min(weights.values(), default=0) < 0
@@ -62,8 +62,13 @@ def decide(scores: Mapping[str, Mapping[str, float]], weights: Mapping[str, floa
             raise UsageError(
                 f"`{option}` scores `{criterion}`. The criteria: {', '.join(weights)}."
             )
+        if gaps := ", ".join(f"`{criterion}`" for criterion in weights if criterion not in row):
+            raise UsageError(
+                f"`{option}` has no score for {gaps}. Score every option on every criterion, or "
+                "have make-decision fill the gaps with `estimate_scores`."
+            )
     shares = {name: weight / sum(weights.values()) for name, weight in weights.items()}
-    table = {option: {c: row.get(c, 0.0) for c in shares} for option, row in scores.items()}
+    table = {option: {c: row[c] for c in shares} for option, row in scores.items()}
     totals = {
         option: math.fsum(shares[c] * row[c] for c in shares) for option, row in table.items()
     }

@@ -34,6 +34,7 @@ class Graph:
             )
         #: Causes before their effects.
         self.order = [*nx.topological_sort(self._arrows)]
+        self._reached: dict[tuple[str, str], set[str]] = {}
         self._ancestry: dict[str, set[str]] = {}
         for name in self.order:
             self._ancestry[name] = {name} | self.ancestors(self._arrows.predecessors(name))
@@ -62,19 +63,19 @@ class Graph:
 
     def confounders(self, cause: str, effect: str) -> list[str]:
         """Common causes, each of which reaches either one without passing through the other."""
+        if not (common := self._reaching(cause, avoiding=effect)):
+            return []
+        return sorted(common & self._reaching(effect, avoiding=cause))
 
-        def reaching(target: str, avoiding: str) -> set[str]:
-            found: set[str] = set()
-            waiting = {*self._arrows.predecessors(target)} - {avoiding}
-            while waiting:
-                if avoiding in self._ancestry[name := waiting.pop()]:
-                    found.add(name)
-                    waiting |= {*self._arrows.predecessors(name)} - found - {avoiding}
-                else:
-                    found |= self._ancestry[name]
-            return found
-
-        return sorted(reaching(cause, effect) & reaching(effect, cause))
+    def _reaching(self, target: str, avoiding: str) -> set[str]:
+        """The variables with a path to `target` that does not pass through `avoiding`."""
+        if avoiding not in self._ancestry[target]:
+            return self._ancestry[target] - {target}
+        if (target, avoiding) not in self._reached:
+            causes = {*self._arrows.predecessors(target)} - {avoiding}
+            further = (self._reaching(cause, avoiding) for cause in causes)
+            self._reached[target, avoiding] = causes.union(*further)
+        return self._reached[target, avoiding]
 
     def adjustment_set(self, cause: str, effect: str) -> list[str] | None:
         """A minimal set that closes every back door. None if `effect` causes `cause` directly."""

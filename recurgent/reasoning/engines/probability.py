@@ -67,6 +67,18 @@ def posteriors(priors: Sequence[float], likelihoods: Sequence[Sequence[float]]) 
     return [weight / sum(weights) for weight in weights]
 
 
+def discounted(
+    priors: Sequence[float], likelihoods: Sequence[float], confidence: float
+) -> list[float]:
+    """Each hypothesis's likelihood of an observation that is only so sure.
+
+    They move the priors the share `confidence` of the way to the posteriors, by Jeffrey's rule.
+    """
+    joint = math.fsum(prior * each for prior, each in zip(priors, likelihoods, strict=True))
+    usual = joint / sum(priors) if joint else 1
+    return [confidence * each + (1 - confidence) * usual for each in likelihoods]
+
+
 def require_probabilities(*numbers: object) -> None:
     for number in numbers:
         if not (isinstance(number, int | float) and 0 <= number <= 1):

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import functools
 import itertools
 import operator
 from collections.abc import Mapping, Sequence
@@ -12,19 +11,14 @@ from typing import Any, Literal
 import z3
 
 from ...errors import UsageError
+from . import functions
 from .formulas import NUMERAL, Node
 
 Domain = Literal["integer", "real", "boolean"]
 
 _FACTS_SHOWN = 200
 _DEGREE_LIMIT = 100
-_ARITHMETIC = {"+": operator.add, "-": operator.sub, "*": operator.mul, "/": operator.truediv}
 _ORDER = {"<": operator.lt, "<=": operator.le, ">": operator.gt, ">=": operator.ge}
-_FUNCTIONS: dict[tuple[str, int], Any] = {
-    ("abs", 1): lambda a: z3.If(a < 0, -a, a),
-    ("min", 2): lambda a, b: z3.If(a < b, a, b),
-    ("max", 2): lambda a, b: z3.If(a > b, a, b),
-}
 _CONNECTIVES = {"∧": z3.And, "∨": z3.Or, "¬": z3.Not, "→": z3.Implies, "⊕": z3.Xor}
 _CONNECTIVES["↔"] = operator.eq
 
@@ -43,7 +37,8 @@ class Translation:
             z3.RealSort(self.context) if self._is_numeric else z3.DeclareSort("thing", self.context)
         )
         self._symbols: dict[tuple[str, int, bool], Any] = {}
-        self._divisors: list[Any] = []
+        #: What must hold for the terms of the current comparison to have values.
+        self._conditions: list[Any] = []
 
     def formula(self, node: Node, bound: Mapping[str, Any] = {}) -> Any:
         kind, parts = node.kind, node.parts
@@ -61,13 +56,13 @@ class Translation:
         if kind not in (*_ORDER, "=", "!="):
             raise UsageError(f"`{node}` is a number, where something true or false is needed.")
         side = self.formula if any(map(self._is_formula, parts)) else self._term
-        self._divisors = []
+        self._conditions = []
         sides = [side(part, bound) for part in parts]
         comparison = (_ORDER | {"=": operator.eq, "!=": operator.ne})[kind]
         if kind in _ORDER and z3.is_bool(sides[0]):
             raise UsageError(f"`{node}` orders truth values.")
-        # To z3, a division by zero may be any number. Here it makes its comparison false.
-        defined, self._divisors = [divisor != 0 for divisor in self._divisors], []
+        # To z3, 1 / 0 and sqrt(-1) may be any number. Here they make their comparison false.
+        defined, self._conditions = self._conditions, []
         return z3.And(comparison(*sides), *defined) if defined else comparison(*sides)
 
     def describe(self, model: Any) -> dict[str, Any]:
@@ -101,7 +96,7 @@ class Translation:
     def _is_formula(self, node: Node) -> bool:
         if node.kind == "name":
             return (self._domains or {}).get(node.name) == "boolean"
-        return node.kind not in (*_ARITHMETIC, "^")
+        return node.kind not in (*functions.OPERATORS, "^")
 
     def _term(self, node: Node, bound: Mapping[str, Any]) -> Any:
         if node.kind == "name":
@@ -112,9 +107,12 @@ class Translation:
             if _degree(node) > _DEGREE_LIMIT:
                 raise UsageError(f"Powers of powers may reach an exponent of {_DEGREE_LIMIT}.")
             return z3.Product([self._term(node.parts[0], bound)] * int(node.parts[1].name))
-        terms = [self._term(part, bound) for part in node.parts]
-        self._divisors += terms[1:] if node.kind == "/" else []
-        return functools.reduce(_ARITHMETIC[node.kind], terms)
+        return self._computed(node.kind, [self._term(part, bound) for part in node.parts])
+
+    def _computed(self, function: str, numbers: list[Any]) -> Any:
+        value, conditions = functions.applied(function, numbers)
+        self._conditions += conditions
+        return value
 
     def _applied(self, node: Node, bound: Mapping[str, Any], is_formula: bool) -> Any:
         name, arity = node.name, len(node.parts)
@@ -126,8 +124,8 @@ class Translation:
         if self._is_numeric and name[0].isdigit() and not is_formula:
             raise UsageError(f"`{name}` is not a number. For a product, write it as in `2 * x`.")
         arguments = [self._term(part, bound) for part in node.parts]
-        if self._is_numeric and not is_formula and (name, arity) in _FUNCTIONS:
-            return _FUNCTIONS[name, arity](*arguments)
+        if self._is_numeric and not is_formula and functions.is_known(name, arity):
+            return self._computed(name, arguments)
         if (name, arity, is_formula) not in self._symbols:
             sorts = [*[self._things] * arity, self._sort(name, is_formula)]
             self._symbols[name, arity, is_formula] = z3.Function(f"s{len(self._symbols)}", *sorts)
@@ -147,10 +145,14 @@ class Translation:
 
 def _does_arithmetic(formula: Node) -> bool:
     return any(
-        node.kind in (*_ARITHMETIC, *_ORDER, "^")
-        or (node.kind in ("=", "!=") and any(NUMERAL.fullmatch(part.name) for part in node.parts))
+        node.kind in (*functions.OPERATORS, *_ORDER, "^")
+        or (node.kind in ("=", "!=") and any(map(_is_number, node.parts)))
         for node in formula.walk()
     )
+
+
+def _is_number(node: Node) -> bool:
+    return bool(NUMERAL.fullmatch(node.name)) or functions.is_known(node.name, len(node.parts))
 
 
 def _degree(node: Node) -> int:

@@ -13,7 +13,10 @@ from pydantic import BaseModel
 
 from ...errors import RecurgentError
 from ...notices import notice_once
+from ...project import find_project
+from ...settings.places import short_name
 from ...tools import ToolError, sessions
+from ..callers import caller_id
 from ..fields import ThinkingMode
 from ..records import Records, database, execute
 
@@ -47,6 +50,9 @@ class Session(BaseModel):
     tags: list[str]
     metadata: dict[str, Any]
     started: float
+    #: Who began it, and in which project. A session that is older than these fields has neither.
+    caller: str | None = None
+    project: str | None = None
     calls: list[ToolCall] = []
     calls_omitted: int = 0
 
@@ -63,7 +69,7 @@ def begin(session: Session) -> None:
     with database().writing():
         if (earlier := _OPEN.find(id)) and earlier.is_recording:
             raise ToolError("SESSION_ALREADY_ACTIVE", f"{id!r} is open. Complete it first.")
-        _OPEN.put(id, session)
+        _OPEN.put(id, session.model_copy(update=_origin()))
         _mark(id).parent.mkdir(parents=True, exist_ok=True)
         _mark(id).touch()
 
@@ -77,7 +83,10 @@ def end(id: str) -> Session:
 
 
 def record_call(name: str, arguments: dict[str, Any], run: Callable[[], Any]) -> Any:
-    """Make a call, and note it in every session that was open from its start to its end."""
+    """Make a call, and note it in the caller's sessions that were open from its start to its end.
+
+    A caller with none may be a command that goes on with one, so those of its project count.
+    """
     if name in _UNRECORDED or not _any_open():
         return run()
     started, clock, result = time.time(), time.perf_counter(), None
@@ -101,13 +110,26 @@ def record_call(name: str, arguments: dict[str, Any], run: Callable[[], Any]) ->
 
 def _note(call: ToolCall) -> None:
     """In SQL, so that the calls so far are not made into objects and back at every new one."""
-    sql = """UPDATE records SET body = iif(
-            json_array_length(body, '$.calls') >= ?,
+    sql = """WITH open AS (
+            SELECT id, json_extract(body, '$.caller') IS :caller AS is_own,
+                ifnull(json_extract(body, '$.project'), :project) = :project AS is_near
+            FROM records
+            WHERE kind = :kind AND json_extract(body, '$.started') BETWEEN :since AND :started
+        ) UPDATE records SET body = iif(
+            json_array_length(body, '$.calls') >= :limit,
             json_set(body, '$.calls_omitted', ifnull(json_extract(body, '$.calls_omitted'), 0) + 1),
-            json_insert(body, '$.calls[#]', json(?))
-        ) WHERE kind = ? AND json_extract(body, '$.started') BETWEEN ? AND ?"""
-    span = time.time() - RECORDING_SECONDS, call.started
-    execute(sql, [CALL_LIMIT, call.model_dump_json(), _OPEN.kind, *span])
+            json_insert(body, '$.calls[#]', json(:call))
+        ) WHERE kind = :kind AND id IN (
+            SELECT id FROM open WHERE iif((SELECT max(is_own) FROM open), is_own, is_near)
+        )"""
+    span = {"since": time.time() - RECORDING_SECONDS, "started": call.started}
+    noted = {"kind": _OPEN.kind, "limit": CALL_LIMIT, "call": call.model_dump_json()}
+    execute(sql, span | noted | _origin())
+
+
+def _origin() -> dict[str, str]:
+    project = find_project()
+    return {"caller": caller_id(), "project": short_name(project) if project else ""}
 
 
 def _mark(id: str) -> Path:

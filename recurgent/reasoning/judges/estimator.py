@@ -2,24 +2,15 @@
 
 from __future__ import annotations
 
-import json
 from typing import Any
 
-from pydantic import BaseModel, Field, create_model
+from pydantic import BaseModel, Field
 
 from ...runtime.agent import Agent
-from ...runtime.hosting import logged
-from ...runtime.llm import judging
-from ...runtime.llm.prompts import JUDGE_HEADING
 from ...signatures.declaration import judge
+from ..fields import Probability
 from .answers import Grade, share
-
-_SCORES = f"""{JUDGE_HEADING}scores(question, option, criteria)
-
-Rate this one option, going by what the question says. For each criterion, grade how much of it the
-option has, whether or not that is good: a dear option has a high cost, and a safe one a low risk.
-
-The input, as JSON: """
+from .named_answers import answer_each
 
 
 class Chance(BaseModel):
@@ -43,13 +34,11 @@ class Estimator(Agent):
 
     def scores(
         self, question: str, option: dict[str, Any], criteria: dict[str, str]
-    ) -> dict[str, float]:
-        """From 0 to 1 for each criterion. Not a declared judge, as they are its reply's fields."""
-        fields: dict[str, Any] = {
-            f"score_{at}": (Grade, Field(alias=id)) for at, id in enumerate(criteria)
-        }
-        shape = create_model("Scores", **fields)
+    ) -> dict[str, Probability]:
+        """Rate this one option, going by what the question says. For each criterion, grade how much
+        of it the option has, whether or not that is good: a dear option has a high cost, and a safe
+        one a low risk.
+        """
         given = {"question": question, "option": option, "criteria": criteria}
-        asked = _SCORES + json.dumps(given, ensure_ascii=False)
-        reply = logged(self, "scores", option, lambda call: judging.ask(call, asked, shape))
-        return {id: share(grade) for id, grade in reply.model_dump(by_alias=True).items()}
+        grades = answer_each(self.scores, given, criteria, Grade)
+        return {id: share(grade) for id, grade in grades.items()}

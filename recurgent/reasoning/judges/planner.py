@@ -9,6 +9,7 @@ from pydantic import BaseModel
 from ...runtime.agent import Agent
 from ...signatures.declaration import judge
 from .answers import Level, Sentence
+from .named_answers import answer_each
 
 Domain = Literal["debugging", "proof", "architecture", "research", "general"]
 ProblemType = Literal[
@@ -41,12 +42,11 @@ class Planner(Agent):
         """
         raise NotImplementedError
 
-    @judge
-    def step(self, problem: str, stage: str) -> Step:
-        """Explain in one sentence how to carry out this one stage of the work on this problem.
-        Name a concrete action, in new words.
+    def plan(self, problem: str, stages: list[str]) -> dict[str, Step]:
+        """Write one plan for this problem. For each stage, name a concrete action in one sentence
+        and in new words. Each builds on the stages before it, and repeats none of them.
         """
-        raise NotImplementedError
+        return answer_each(self.plan, {"problem": problem, "stages": stages}, stages, Step)
 
     @judge
     def approach(self, problem: str, problem_type: str) -> Approach:

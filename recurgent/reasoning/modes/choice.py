@@ -1,8 +1,9 @@
-"""What each mode is for, and a choice among them that asks no model."""
+"""What each mode is for, and the choice of one for a thought."""
 
 from __future__ import annotations
 
-from ...search.scratch import ranks
+from ...errors import RecurgentError
+from ...tools import context, rubrics
 
 PURPOSES = {
     "linear": "Work through a calculation, derivation or explanation, step by step.",
@@ -14,7 +15,7 @@ PURPOSES = {
 }
 MODES = tuple(PURPOSES)
 
-_OPENING = 1000
+_OPENING = 2000
 
 
 def choose(
@@ -25,7 +26,13 @@ def choose(
         return "divergent", "force_rebellion is set."
     if has_structure:
         return "tree", "It has a branch, cross-references or key points."
-    if found := ranks(content[:_OPENING], [*PURPOSES.values()]):
-        mode = MODES[min(found, key=found.__getitem__)]
-        return mode, "A heuristic: it shares the most words with this mode's purpose."
-    return "linear", "It shares no word with the purpose of any mode."
+    try:
+        # The embedded model takes seconds to label a thought, so it does only if it was chosen.
+        if not rubrics.has_chosen_model():
+            return "linear", "No model is configured to choose a mode, so it is linear."
+        from .roles import Intuition
+
+        route = Intuition(**context.settings()).route(PURPOSES, content[:_OPENING])
+    except RecurgentError as error:
+        return "linear", f"No model could choose a mode, so it is linear: {error}"
+    return route.mode, "A model chose it."

@@ -21,6 +21,14 @@ GRAPHS = Records("thought-graph", ThoughtGraph, "GRAPH_NOT_FOUND")
 
 _WEIGHTS = {"confidence": 0.25, "validity": 0.3, "relevance": 0.25, "novelty": 0.1}
 _DEPTH_WEIGHT = 0.1
+#: What a model is asked in each task.
+_QUESTIONS: dict[str, list[Any]] = {
+    "generate": [Proposer.ideas],
+    "aggregate": [Synthesizer.merge],
+    "refine": [Proposer.improve],
+    "score": [Scorer.marks],
+    "explore": [Proposer.ideas, Scorer.marks, Proposer.improve],
+}
 
 
 class Breakdown(BaseModel):
@@ -43,9 +51,16 @@ def changing(graph_id: str) -> Iterator[ThoughtGraph]:
         GRAPHS.put(graph.id, graph)
 
 
-def exploring(task: str, graph_id: str, problem: str, work: Callable[[Explorer], Value]) -> Value:
-    """As one logged call under one budget."""
-    reasoner = Reasoner(**context.settings())
+def reasoner_for(task: str, problem: str, thoughts: list[str]) -> Reasoner:
+    return Reasoner.for_tool({"problem": problem, "thoughts": thoughts}, *_QUESTIONS[task])
+
+
+def exploring(
+    task: str, graph_id: str, ids: list[str], problem: str, work: Callable[[Explorer], Value]
+) -> Value:
+    """Work on the vertices `ids`, as one logged call under one budget."""
+    graph = GRAPHS.get(graph_id)
+    reasoner = reasoner_for(task, problem, [graph.vertex(id).content for id in ids])
     return logged(reasoner, task, problem, lambda _: work(Explorer(graph_id, problem, reasoner)))
 
 

@@ -10,17 +10,19 @@ from typing import Any, TypeVar
 from ...errors import UsageError
 from ...runtime.agent import Agent
 from ...runtime.hosting import side_by_side
+from ...runtime.llm import models
 from ...signatures.previews import cut
 from ...tools import context
+from . import computing
 from .roles import Attempt, Critic, Proposal, Proposer, Rebel, Scorer, Steps, Synthesizer
-from .solution import Step
+from .solution import PROGRAMMER, Step
 
 Child = TypeVar("Child", bound=Agent)
 Check = Callable[[str], Any]
 
 
-class Passed(Exception):
-    """An answer has passed the user's check, which ends the search wherever it stands."""
+class Settled(Exception):
+    """The check has passed an answer, or programs agree on one. That ends the search."""
 
     def __init__(self, step: Step) -> None:
         self.step = step
@@ -36,6 +38,23 @@ class Inquiry:
         self.steps: list[Step] = []
         #: What the check said of each answer that it rejected.
         self._failures: dict[str | None, str] = {}
+        self._has_computed = False
+
+    def compute(self) -> None:
+        """Try to settle the problem with programs. Only the first call does anything."""
+        if self._has_computed:
+            return
+        self._has_computed, steps = True, []
+        for batch in computing.batches(self.leader, self.problem, bool(self.check)):
+            for run in batch:
+                steps.append(step := self._keep(PROGRAMMER, [], run.code))
+                step.objection = run.failure
+                if run.answer is not None:
+                    self._conclude(step, run.answer, finished=True)
+            if not self.check:
+                _settle_by_vote(steps, least_lead=2)
+        if not self.check:
+            _settle_by_vote(steps, least_lead=1)
 
     def attempt(self, after: Sequence[Step | None]) -> list[Step]:
         """A whole solution from each of the starting points."""
@@ -51,17 +70,15 @@ class Inquiry:
         return self._add("proposer", [after], proposal)
 
     def branch(self, after: Sequence[Step | None]) -> list[Step]:
-        """Several next steps from each of the starting points, without those already taken."""
-        replies = side_by_side(
-            lambda step: self._child(Proposer).branches(self.problem, self._way_to(step)), after
-        )
-        proposals = [
-            (step, proposal)
-            for step, reply in zip(after, replies, strict=True)
-            for proposal in reply.proposals
-        ]
-        added = [self._add("proposer", [step], p) for step, p in proposals if self._is_new(p)]
-        return added or [self._add("proposer", [proposals[0][0]], proposals[0][1])]
+        """The new next steps from each of the starting points. There may be none."""
+        added = []
+        # The requests go one after another, so that each is shown what the others proposed.
+        for start in after:
+            own = (step for step in self.steps if step.by == "proposer")
+            tried = [cut(str(step.answer if step.finished else step.thought), 200) for step in own]
+            reply = self._child(Proposer).branches(self.problem, self._way_to(start), tried)
+            added += [self._add("proposer", [start], p) for p in reply.proposals if self._is_new(p)]
+        return added
 
     def rebel(self, against: Step | None) -> list[Step]:
         reply = self._child(Rebel).overturn(self.problem, self._way_to(against))
@@ -77,17 +94,24 @@ class Inquiry:
     def stands(self, step: Step) -> bool:
         """Whether nobody objects. What the check has rejected needs no critic."""
         if not step.objection:
+            self.compute()
             review = self._child(Critic).review(self.problem, self._way_to(step))
             step.objection = review.finding if review.has_mistake else None
         return not step.objection
 
     def rank(self, steps: Sequence[Step]) -> list[Step]:
-        """The best first. A tie goes to what is finished, then to the commonest answer."""
+        """The best first. A tie goes to what is finished, then to the commonest answer.
+
+        A model scores them only if there is no check, and programs cannot settle the problem.
+        """
 
         def score(step: Step) -> None:
             step.score = self._child(Scorer).promise(self.problem, self._way_to(step)).score / 10
 
-        side_by_side(score, [step for step in steps if step.score is None and not step.objection])
+        self.compute()
+        # A small model rates nearly everything 10 of 10, so its scores are not asked for.
+        if not (self.check or models.is_small(self.leader._internals)):
+            side_by_side(score, [it for it in steps if it.score is None and not it.objection])
         votes = Counter(step.answer for step in self.steps)
         return sorted(
             steps,
@@ -104,8 +128,15 @@ class Inquiry:
         return step.finished and not step.objection
 
     def _is_new(self, proposal: Proposal) -> bool:
-        said = proposal.thought, proposal.answer.strip(), proposal.finished
-        return all((step.thought, step.answer, step.finished) != said for step in self.steps)
+        """A finished step is known by its answer, and any other by its thought."""
+        steps = [step for step in self.steps if step.by != PROGRAMMER]
+        if proposal.finished:
+            return _without_spaces(proposal.answer) not in {
+                _without_spaces(s.answer) for s in steps if s.finished
+            }
+        return _without_spaces(proposal.thought) not in {
+            _without_spaces(step.thought) for step in steps
+        }
 
     def _child(self, kind: type[Child]) -> Child:
         child: Child = self.leader.delegate(kind)
@@ -130,20 +161,37 @@ class Inquiry:
 
     def _add(self, by: str, parents: Iterable[Step | None], attempt: Attempt) -> Step:
         step = self._keep(by, parents, attempt.thought)
-        step.answer, step.finished = attempt.answer.strip(), getattr(attempt, "finished", True)
+        self._conclude(step, attempt.answer.strip(), getattr(attempt, "finished", True))
+        return step
+
+    def _conclude(self, step: Step, answer: str, finished: bool) -> None:
+        step.answer, step.finished = answer, finished
         if self.check:
-            if not (failure := _failure(self.check, step.answer)):
-                raise Passed(step)
+            if not (failure := self._failures.get(answer) or _failure(self.check, answer)):
+                raise Settled(step)
             self._failures[step.answer] = failure
             # The answer of an unfinished step is only a guess, so the step itself may be sound.
             step.objection = failure if step.finished else None
-        return step
 
     def _keep(self, by: str, parents: Iterable[Step | None], thought: str) -> Step:
         ids = [parent.id for parent in parents if parent]
         self.steps.append(step := Step(id=len(self.steps) + 1, parents=ids, by=by, thought=thought))
         context.progress(step.id, None, f"step {step.id}, by the {by}")
         return step
+
+
+def _settle_by_vote(programs: list[Step], least_lead: int) -> None:
+    """One program alone settles nothing, since nothing else has tested it."""
+    votes = Counter[str | None](step.answer for step in programs if step.answer is not None)
+    first, second, *_ = [*sorted(votes.values(), reverse=True), 0, 0]
+    if first > 1 and first - second >= least_lead:
+        winner = next(step for step in programs if votes[step.answer] == first)
+        winner.score = first / len(programs)
+        raise Settled(winner)
+
+
+def _without_spaces(text: str | None) -> str:
+    return "".join((text or "").split())
 
 
 def _failure(check: Check, answer: str) -> str | None:

@@ -59,10 +59,11 @@ class Proposer(Agent):
         raise NotImplementedError
 
     @judge
-    def branches(self, problem: str, steps_so_far: Steps) -> Proposals:
-        """Propose three rival approaches to the problem, building on any steps so far. Each must
-        stand alone. For each, give the idea in a sentence as `thought`, the whole problem's answer
-        that it leads to as `answer`, and whether the problem is then `finished`.
+    def branches(self, problem: str, steps_so_far: Steps, already_tried: list[str]) -> Proposals:
+        """Propose three rival approaches to the problem, building on any steps so far, and unlike
+        those already tried. Each must stand alone. For each, give the idea in a sentence as
+        `thought`, the whole problem's answer that it leads to as `answer`, and whether the problem
+        is then `finished`.
         """
         raise NotImplementedError
 

@@ -3,18 +3,19 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Mapping, Sequence
-from typing import Any
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any, Literal
 
 from ...errors import UsageError
 from ...runtime.agent import Agent
 from ...runtime.call import Call
 from ...runtime.hosting import logged, trace_of
-from ...tools import context
+from ...runtime.llm.models import is_small
+from ...tools import context, rubrics
 from .choice import MODES, PURPOSES
-from .inquiry import Check, Inquiry, Passed
-from .roles import Intuition, Route
-from .solution import Solution, Step
+from .inquiry import Check, Inquiry, Settled
+from .roles import Critic, Intuition, Proposer, Route
+from .solution import PROGRAMMER, Solution, Step
 from .strategies import STRATEGIES
 
 PROBLEM_LIMIT = 200_000
@@ -36,6 +37,13 @@ class Reasoner(Agent):
             settings |= {"model": name} if (name := _env("GOT_MODEL")) else {}
         self._models |= models or {}
         super().__init__(role, **settings)
+
+    @classmethod
+    def for_tool(cls, subject: Any, *questions: Callable[..., Any]) -> Reasoner:
+        """One with the server's settings. With no model, `questions` become the tool's rubric."""
+        if not _env("GOT_MODEL"):
+            rubrics.require_model(subject, questions)
+        return cls(**context.settings())
 
     def assign(self, problem: str, mode: str = "linear") -> tuple[str, dict[str, str]]:
         """The mode, and its agents' settings. A model is asked only if there is a choice."""
@@ -67,7 +75,7 @@ def solve(
 def develop(content: str, mode: str, key_points: Sequence[str], challenge: bool) -> Solution:
     """Carry a thought to a conclusion. A weak one is challenged and redone, once."""
     problem = "\n".join([content, *(f"- {point}" for point in key_points)])
-    reasoner = Reasoner(**context.settings())
+    reasoner = Reasoner.for_tool(problem, Proposer.attempt, Critic.review)
     return _solve(reasoner, problem, mode, None, challenge, validation_threshold())
 
 
@@ -95,16 +103,27 @@ def _solve(
         raise UsageError(f"The mode is auto or one of {', '.join(MODES)}, not {mode!r}.")
 
     def work(call: Call) -> Solution:
-        chosen, settings = reasoner.assign(problem, name)
-        inquiry = Inquiry(problem, check, reasoner.delegate(STRATEGIES[chosen], **settings))
-        best = _search(inquiry, None, challenge)
-        confidence = float(bool(best)) if check or not best else best.score or 0
-        is_weak = confidence < least_confidence
+        chosen, best = name.replace("auto", "linear"), None
+        inquiry = Inquiry(problem, check, reasoner)
+        # What programs settle needs no choice of mode, and none of a small model's poor prose.
+        # With models by kind of task, the choice must come first, since it picks their model.
+        if (name == "auto" or is_small(call.internals)) and not reasoner._models:
+            best = _until_settled(inquiry.compute)
+        if not best:
+            chosen, settings = reasoner.assign(problem, name)
+            inquiry.leader = reasoner.delegate(STRATEGIES[chosen], **settings)
+            best = _search(inquiry, None, challenge)
+        confidence = float(bool(best)) if check or not best else best.score
+        is_computed = best is not None and best.by == PROGRAMMER
+        is_weak = not is_computed and confidence is not None and confidence < least_confidence
         if is_weak and (again := _search(inquiry, best, challenge=True)):
-            best, confidence = again, again.score or 0
+            best, confidence = again, again.score
+        rests_on, basis = _basis(inquiry, best)
         return Solution(
             answer=best.answer if best else None,
             verified=bool(best) if check else None,
+            rests_on=rests_on,
+            basis=basis,
             confidence=confidence,
             mode=chosen,
             steps=inquiry.steps,
@@ -120,16 +139,34 @@ def _solve(
 def _search(inquiry: Inquiry, start: Step | None, challenge: bool) -> Step | None:
     """The step with the answer, or None if the check let none pass."""
 
-    def search(_call: Call) -> Step | None:
-        try:
-            best = inquiry.leader.search(inquiry, inquiry.rebel(start)[0] if challenge else start)
-            if not best.finished:
-                [best] = inquiry.attempt([best])
-        except Passed as passed:
-            return passed.step
-        return None if inquiry.check else inquiry.rank([best])[0]
+    def search() -> Step | None:
+        best = inquiry.leader.search(inquiry, inquiry.rebel(start)[0] if challenge else start)
+        if not best.finished:
+            [best] = inquiry.attempt([best])
+        [best] = inquiry.rank([best])
+        return None if inquiry.check else best
 
-    return logged(inquiry.leader, "search", inquiry.problem, search)
+    return logged(inquiry.leader, "search", inquiry.problem, lambda _: _until_settled(search))
+
+
+def _until_settled(work: Callable[[], Step | None]) -> Step | None:
+    try:
+        return work()
+    except Settled as settled:
+        return settled.step
+
+
+def _basis(
+    inquiry: Inquiry, best: Step | None
+) -> tuple[Literal["check", "programs", "model"], str]:
+    if inquiry.check:
+        return "check", f"The check passed {'this answer' if best else 'no answer'}."
+    answers = [step.answer for step in inquiry.steps if step.by == PROGRAMMER]
+    if best and best.by == PROGRAMMER:
+        count = f"{answers.count(best.answer)} of {len(answers)} independent programs"
+        return "programs", f"{count} computed it. Nothing checked that they read the problem right."
+    why = "Programs were run, and did not agree." if answers else "Nothing computed or checked it."
+    return "model", f"It rests on the model's word. {why}"
 
 
 def _env(name: str) -> str:

@@ -28,12 +28,15 @@ class Tree(Agent):
     """Tries several next steps at once, and follows the best."""
 
     def search(self, inquiry: Inquiry, start: Step | None) -> Step:
-        beam = inquiry.rank(inquiry.branch([start]))[:_BEAM]
+        beam = inquiry.rank(inquiry.branch([start]) or inquiry.attempt([start]))[:_BEAM]
         for _ in range(_ROUNDS - 1):
             if inquiry.ends(beam[0]):
                 break
             ended = [step for step in beam if inquiry.ends(step)]
-            further = inquiry.branch([step for step in beam if step not in ended])
+            # A rejected answer leads nowhere, so if no other branch is left, the search starts anew.
+            open_ends = [step for step in beam if not step.finished]
+            if not (further := inquiry.branch(open_ends or [start])):
+                break  # The model has run out of ideas, and would only repeat itself.
             beam = inquiry.rank([*ended, *further])[:_BEAM]
         return next(filter(inquiry.ends, beam), beam[0])
 
@@ -85,7 +88,8 @@ class Graph(Agent):
     def search(self, inquiry: Inquiry, start: Step | None) -> Step:
         merged: list[Step] = []
         for _ in range(_ROUNDS):
-            branches = inquiry.rank(inquiry.branch(merged[-1:] or [start]))
+            starts = [merged[-1] if merged else start]
+            branches = inquiry.rank(inquiry.branch(starts) or inquiry.attempt(starts))
             merged.append(inquiry.synthesize([*merged[-1:], *branches[:_BEAM]]))
             if inquiry.stands(merged[-1]):
                 break

@@ -1,4 +1,4 @@
-"""Prompts made from a template, which remember the values that they were given."""
+"""Prompts made from a template, which offer their last values as completions."""
 
 from __future__ import annotations
 
@@ -62,15 +62,10 @@ class Template(Text):
 
     def render(self, arguments: Mapping[str, Any]) -> str:
         given = self._checked(arguments)
-        recalled = {name: value for name, value in self._remembered().items() if name not in given}
-        values = recalled | given
-        if missing := [n for n, a in self._arguments.items() if a.required and n not in values]:
+        if missing := [n for n, a in self._arguments.items() if a.required and n not in given]:
             raise ToolError("MISSING_REQUIRED", f"`{self.name}` needs {', '.join(missing)}.")
         _remember(self.name, {name: value for name, value in given.items() if value != NOT_GIVEN})
-        text = self._filled(values)
-        if stale := ", ".join(name for name in recalled if name != _DIRECTORY):
-            text += f"\n\nRemembered from an earlier use, and perhaps out of date: {stale}."
-        return text
+        return self._filled(given)
 
     def complete(self, argument: str, typed: str) -> list[str]:
         value = self._remembered().get(argument, "")

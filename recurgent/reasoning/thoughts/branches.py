@@ -72,10 +72,11 @@ def focus(branch_id: str) -> None:
     execute(sql, [now(), get(branch_id).id])
 
 
-def grow(branch_id: str, confidence: float, insights: int, strength: float) -> None:
+def grow(branch_id: str, confidence: float | None, insights: int, strength: float) -> None:
     """Count one more thought, and what came with it."""
     sql = f"""UPDATE branches SET thought_count = thought_count + 1,
-        total_confidence = total_confidence + ?1, insight_count = insight_count + ?2,
+        rated_count = rated_count + (?1 NOTNULL),
+        total_confidence = total_confidence + ifnull(?1, 0), insight_count = insight_count + ?2,
         total_strength = total_strength + ?3, updated_at = ?4, last_accessed_at = ?4,
         visit = {_NEXT_VISIT} WHERE id = ?5"""
     execute(sql, [confidence, insights, strength, now(), branch_id])
@@ -84,8 +85,9 @@ def grow(branch_id: str, confidence: float, insights: int, strength: float) -> N
 def recount() -> None:
     """After contents have been moved or imported."""
     sql = """UPDATE branches SET
-        (thought_count, total_confidence) =
-            (SELECT count(*), total(confidence) FROM thoughts WHERE branch_id = branches.id),
+        (thought_count, rated_count, total_confidence) = (
+            SELECT count(*), count(confidence), total(confidence) FROM thoughts
+            WHERE branch_id = branches.id),
         insight_count = (SELECT count(*) FROM insights WHERE branch_id = branches.id),
         total_strength = (SELECT total(json_extract(body, '$.strength')) FROM cross_refs
             WHERE branch_id = branches.id)"""
@@ -93,6 +95,6 @@ def recount() -> None:
 
 
 def _branch(row: sqlite3.Row) -> Branch:
-    confidence = row["total_confidence"] / (row["thought_count"] or 1)
+    confidence = row["total_confidence"] / (row["rated_count"] or 1)
     priority = confidence + (row["insight_count"] + row["total_strength"]) / 10
     return Branch(**row, confidence=round(confidence, 6), priority=round(priority, 6))

@@ -28,12 +28,46 @@ class Restored(NamedTuple):
 
 def create(branch_id: str, name: str, description: str) -> Checkpoint:
     with database().writing():
-        return CHECKPOINTS.put(_taken(branches.get(branch_id).id, name, description))
+        return _keep(_taken(branches.get(branch_id).id, name, description))
+
+
+def _whole(checkpoint: Checkpoint) -> Checkpoint:
+    """With the contents of the checkpoints that it extends."""
+    line = [checkpoint]
+    while line[-1].extends:
+        line.append(_get(line[-1].extends))
+    contents = {
+        field: [id for each in reversed(line) for id in getattr(each, field)] for field in _CONTENTS
+    }
+    return checkpoint.model_copy(update=contents | {"extends": None})
+
+
+def thought_counts() -> dict[str, int]:
+    """How many thoughts each checkpoint holds, by its id."""
+    counts: dict[str, int] = {}
+    for each in CHECKPOINTS.select():
+        counts[each.id] = counts.get(each.extends or "", 0) + len(each.thought_ids)
+    return counts
+
+
+def _keep(checkpoint: Checkpoint) -> Checkpoint:
+    """Where it can, it extends the branch's last, so that many do not each list every thought."""
+    stored = checkpoint
+    for last in map(_whole, CHECKPOINTS.of_branch(checkpoint.branch_id, 1, 0)):
+        before = {field: set(getattr(last, field)) for field in _CONTENTS}
+        if all(ids <= set(getattr(checkpoint, field)) for field, ids in before.items()):
+            added = {
+                field: [id for id in getattr(checkpoint, field) if id not in ids]
+                for field, ids in before.items()
+            }
+            stored = checkpoint.model_copy(update=added | {"extends": last.id})
+    CHECKPOINTS.put(stored)
+    return checkpoint
 
 
 def restore(checkpoint_id: str) -> Restored:
     with database().writing():
-        wanted = _get(checkpoint_id)
+        wanted = _whole(_get(checkpoint_id))
         branch_id = wanted.branch_id
         present = _taken(branch_id, f"Before restoring {wanted.id}", "")
         aside = Branch(id=new_id("branch"), parent_branch_id=branch_id, state="dead_end")
@@ -46,7 +80,7 @@ def restore(checkpoint_id: str) -> Restored:
             branches.put(aside)
         branches.recount()
         branches.focus(branch_id)
-        undo = CHECKPOINTS.put(present) if left or returned else None
+        undo = _keep(present) if left or returned else None
         return Restored(branches.get(branch_id), undo, aside.id if left else None)
 
 

@@ -23,7 +23,8 @@ from . import branches, layout
 from .shapes import Branch, Checkpoint, CrossRef, Insight, Thought, Validation
 from .tables import CHECKPOINTS, CROSS_REFS, INSIGHTS, THOUGHTS, VALIDATIONS, Table
 
-VERSION = "1.0"
+#: The second is written only if a checkpoint extends another, which the first cannot say.
+VERSION, VERSION_WITH_EXTENDS = "1.0", "1.1"
 #: Of the JSON, whether or not it is compressed.
 BYTES_LIMIT = 256 * 2**20
 TABLES: list[Table[Any]] = [THOUGHTS, INSIGHTS, CROSS_REFS, CHECKPOINTS, VALIDATIONS]
@@ -62,7 +63,9 @@ def gather(session_id: str, without: set[str]) -> Document:
     """All that is stored, but for the kinds of record in `without`."""
     with database().writing():  # So that it is all of one moment.
         contents: dict[str, Any] = {table.name: table.select() for table in TABLES}
+        extends = any(checkpoint.extends for checkpoint in contents["checkpoints"])
         return Document(
+            version=VERSION_WITH_EXTENDS if extends else VERSION,
             session_id=session_id,
             active_branch_id=branches.active_id(),
             branches=branches.every(),
@@ -92,6 +95,8 @@ def write(document: Document, options: dict[str, bool]) -> str:
 def read(text: str) -> Document:
     """Raises a ToolError whose details list what is wrong."""
     data = _parsed(text.strip().removeprefix("\ufeff"))
+    if isinstance(inner := data.get("export_data"), str):  # It is the tool's whole reply.
+        data = _parsed(inner)
     version = str(data.get("version", ""))
     if version.partition(".")[0] != VERSION.partition(".")[0]:
         found = f"has version {version[:20]!r}" if version else "has no `version`"
@@ -100,7 +105,11 @@ def read(text: str) -> Document:
         document = Document.model_validate(layout.gathered(data) | {"version": version})
     except ValidationError as error:
         raise _refusal("INVALID_FORMAT", *_problems(error)) from None
-    if problems := [*_repeated(document), *_unreadable(document.records)]:
+    if problems := [
+        *_repeated(document),
+        *_unfounded(document.checkpoints),
+        *_unreadable(document.records),
+    ]:
         raise _refusal("INVALID_FORMAT", *problems)
     return document
 
@@ -128,6 +137,15 @@ def _repeated(document: Document) -> list[str]:
     for part in ("branches", *(table.name for table in TABLES)):
         names += [f"{item.id!r} among its {part}" for item in getattr(document, part)]
     return [f"It has {name} twice" for name, count in Counter(names).items() if count > 1]
+
+
+def _unfounded(checkpoints: list[Checkpoint]) -> list[str]:
+    place = {checkpoint.id: at for at, checkpoint in enumerate(checkpoints)}
+    return [
+        f"{each.id!r} extends {each.extends!r}, which is not among the checkpoints before it"
+        for at, each in enumerate(checkpoints)
+        if each.extends and place.get(each.extends, at) >= at
+    ]
 
 
 def _unreadable(records: list[Record]) -> list[str]:

@@ -2,21 +2,24 @@
 
 from __future__ import annotations
 
+import datetime
 from dataclasses import dataclass, field
 from typing import Literal
 
 from pydantic_core import to_json
 
 from ...tools import context
-from ..records import THOUGHT_INDEX, database, execute, now, put_record
+from ..records import CHANGED_AT, THOUGHT_INDEX, database, execute, now, put_record
 from . import branches, renaming
-from .document import TABLES, Document, Forecast, forecasts, records
+from .document import TABLES, Document, Forecast, Record, forecasts, records
 from .shapes import Branch
+from .tables import CHECKPOINTS
 
 Strategy = Literal["replace", "merge", "append"]
 
 _TIMES = ("timestamp", "created_at", "updated_at", "last_accessed_at")
 _BETWEEN_REPORTS = 500
+_OF_A_THOUGHT = "thought_id IN (SELECT id FROM thoughts)"
 
 
 @dataclass
@@ -37,16 +40,18 @@ def take(document: Document, strategy: Strategy, keeps_times: bool) -> Conflicts
     conflicts = Conflicts()
     with database().writing():
         if strategy == "replace":
-            _clear()
+            _clear(document)
         _take_thoughts(document, conflicts)
         _take_forecasts(document, conflicts)
         stored = records()
         placed, renamed = renaming.place_records(
             document.records, stored, names, strategy == "append"
         )
+        in_use = {(record.kind, record.id): record for record in stored}
         for record in placed:
-            put_record(record.kind, record.id, to_json(record.body).decode())
-    in_use = {(record.kind, record.id) for record in stored}
+            here = in_use.get((record.kind, record.id))
+            if not here or _recency(record) > _recency(here):
+                put_record(record.kind, record.id, to_json(record.body).decode())
     conflicts.count += sum((record.kind, record.id) in in_use for record in document.records)
     conflicts.renamed |= renamed
     return conflicts
@@ -71,24 +76,35 @@ def _restamp(document: Document) -> None:
                 setattr(item, name, moment)
 
 
-def _clear() -> None:
+def _clear(document: Document) -> None:
+    """Delete the kinds that the document holds. Thoughts go with all that belongs to them."""
     with database().writing() as connection:
-        for [number] in connection.execute("SELECT number FROM thoughts").fetchall():
-            THOUGHT_INDEX.remove(connection, number)
-        for name in ("branches", "predictions", "records", *(table.name for table in TABLES)):
-            connection.execute(f"DELETE FROM {name}")
+        if document.thoughts:
+            for [number] in connection.execute("SELECT number FROM thoughts").fetchall():
+                THOUGHT_INDEX.remove(connection, number)
+            connection.execute(f"DELETE FROM predictions WHERE {_OF_A_THOUGHT}")
+            for name in ("branches", *(table.name for table in TABLES)):
+                connection.execute(f"DELETE FROM {name}")
+        if {it.thought_id for it in document.predictions} - {it.id for it in document.thoughts}:
+            connection.execute(f"DELETE FROM predictions WHERE NOT {_OF_A_THOUGHT}")
+        for kind in {record.kind for record in document.records}:
+            connection.execute("DELETE FROM records WHERE kind = ?", [kind])
 
 
 def _take_thoughts(document: Document, conflicts: Conflicts) -> None:
     for branch in document.branches:
-        conflicts.count += bool(branches.find(branch.id))
-        branches.put(branch)
+        conflicts.count += bool(here := branches.find(branch.id))
+        if not here or _moment(branch.updated_at) >= _moment(here.updated_at):
+            branches.put(branch)
+    exported = {None, *(branch.id for branch in document.branches)}
     items = [(table, item) for table in TABLES for item in getattr(document, table.name)]
     with context.tracking("importing", len(items)) as progress:
         for done, (table, item) in enumerate(items):
             stored = table.find(item.id)
             conflicts.count += bool(stored)
-            if stored != item:
+            # What has since been set aside in a branch that the export never saw stays there.
+            place = getattr(stored, table.columns.get("branch_id", ""), None)
+            if stored != item and place in exported and not (stored and table is CHECKPOINTS):
                 table.put(item)
             if done % _BETWEEN_REPORTS == 0:
                 progress(done)
@@ -109,10 +125,28 @@ def _take_forecasts(document: Document, conflicts: Conflicts) -> None:
             if forecast.thought_id != name:
                 conflicts.renamed[name] = forecast.thought_id
                 taken.add(forecast.thought_id)
-        # A settled prediction is not unsettled by an older export.
-        settled = forecast.thought_id in stored and stored[forecast.thought_id].outcome
-        if forecast.outcome or not settled:
+        here = stored.get(forecast.thought_id)
+        if not here or _progress(forecast) > _progress(here):
             _put_forecast(forecast)
+
+
+def _recency(record: Record) -> tuple[float, int]:
+    """Orders two versions of a record. Without exact times, a belief's evidence tells the later."""
+    body = record.body
+    return _moment(body.get(CHANGED_AT) or body.get("updated_at")), len(body.get("evidence") or ())
+
+
+def _progress(forecast: Forecast) -> tuple[float, float]:
+    """Orders two versions of a prediction, by when it was settled and then when it was made."""
+    return _moment(forecast.outcome and forecast.outcome.timestamp), _moment(forecast.timestamp)
+
+
+def _moment(time: object) -> float:
+    """0 for a time that is missing or unreadable, so that it never passes for the later."""
+    try:
+        return datetime.datetime.fromisoformat(str(time)).timestamp()
+    except (ValueError, OverflowError):
+        return 0
 
 
 def _put_forecast(forecast: Forecast) -> None:

@@ -16,17 +16,20 @@ class Update(BaseModel):
     previous_confidence: float
     current_confidence: float
     delta: float
-    direction: Literal["increase", "decrease", "stable"]
+    direction: Literal["decrease", "stable"]
     reason: str
 
 
 class Hypothesis(BaseModel):
     id: str
     statement: str
-    status: Literal["active", "strengthening", "weakening", "revised"] = "active"
-    confidence: float = Field(default=0.5, description="(1 + for) / (2 + for + against)")
+    status: Literal["active", "weakening", "revised"] = "active"
+    confidence: float = Field(default=0.5, description="1 / (2 + what counts against it)")
+    related_thoughts: list[str] = Field(
+        default=[], description="They share its words, and may agree with it or deny it."
+    )
     supporting_evidence: list[str] = Field(
-        default=[], description="Thoughts that return to its words."
+        default=[], description="Always empty, since shared words cannot show support."
     )
     contradicting_evidence: list[str] = Field(
         default=[], description="Revisions, and rival branches."
@@ -35,42 +38,50 @@ class Hypothesis(BaseModel):
     last_updated_thought: int
     last_confidence_update: Update
 
-    def weigh(self, step: Step, reason: str, is_for: bool) -> None:
-        (self.supporting_evidence if is_for else self.contradicting_evidence).append(reason)
-        support, against = len(self.supporting_evidence), len(self.contradicting_evidence)
-        before, self.confidence = self.confidence, round((1 + support) / (2 + support + against), 3)
+    def relate(self, step: Step) -> None:
+        self.related_thoughts.append(str(step))
+        self._update(step, f"It is related to {step}, which may agree with it or not.")
+
+    def weaken(self, step: Step, reason: str) -> None:
+        self.contradicting_evidence.append(reason)
         if self.status != "revised":
-            self.status = "strengthening" if is_for else "weakening"
+            self.status = "weakening"
+        self._update(step, reason)
+
+    def _update(self, step: Step, reason: str) -> None:
+        before = self.confidence
+        self.confidence = round(1 / (2 + len(self.contradicting_evidence)), 3)
         self.last_updated_thought = step.thought_number
         self.last_confidence_update = Update(
             previous_confidence=before,
             current_confidence=self.confidence,
             delta=round(self.confidence - before, 3),
-            direction="increase" if is_for else "decrease",
+            direction="stable" if self.confidence == before else "decrease",
             reason=reason,
         )
 
 
 def ledger(steps: list[Step]) -> list[Hypothesis]:
     opened: list[tuple[Step, Hypothesis]] = []
-    subject_of: dict[str, Hypothesis] = {}
     for at, step in enumerate(steps):
         earlier, name = steps[:at], str(step)
         forks = bool(step.branch_id) and all(each.branch_id != step.branch_id for each in earlier)
-        if revised := numbered(earlier, step.revises_thought):
-            entry = subject_of[revised.id]
-            entry.weigh(step, f"Revision of {revised}, in {name}.", is_for=False)
-            if any(opener is revised for opener, _ in opened):
+        # A step that is merely related to a hypothesis may deny it, so only its opener counts.
+        left = numbered(
+            earlier, step.revises_thought or (step.branch_from_thought if forks else None)
+        )
+        for opener, entry in opened:
+            if opener is left and step.revises_thought:
+                entry.weaken(step, f"Revision of {left}, in {name}.")
                 entry.status, entry.next_validation_step = "revised", None
-        elif forks and (origin := numbered(earlier, step.branch_from_thought)):
-            subject_of[origin.id].weigh(step, f"An alternative, in {name}.", is_for=False)
+            elif opener is left:
+                entry.weaken(step, f"An alternative, in {name}.")
         standing = [(step.overlap(opener), h) for opener, h in opened if h.status != "revised"]
         likeness, nearest = max(standing, key=lambda pair: pair[0], default=(0, None))
-        if nearest and likeness >= RELATED and not (revised or forks):
-            nearest.weigh(step, f"Taken up again in {name}.", is_for=True)
+        if nearest and likeness >= RELATED and not (step.revises_thought or forks):
+            nearest.relate(step)
         else:
-            opened.append((step, nearest := _opened_by(step)))
-        subject_of[step.id] = nearest
+            opened.append((step, _opened_by(step)))
     return [hypothesis for _, hypothesis in opened]
 
 

@@ -9,7 +9,7 @@ from collections.abc import Iterator
 from typing import Any
 
 from ..fields import new_id
-from ..records import number_of
+from ..records import CHANGED_AT, number_of
 from .document import TABLES, Document, Forecast, Record
 
 #: What a record is born with. Where these differ, it is another record under the same id.
@@ -110,6 +110,7 @@ def _identity(record: Record) -> str:
         return json.dumps([body.get(field) for field in _BIRTHMARKS + _SUBJECTS], sort_keys=True)
     # Without its ids, which an earlier import may have changed.
     rest = {field: value for field, value in body.items() if field.rpartition("_")[2] != "id"}
+    rest.pop(CHANGED_AT, None)
     return json.dumps(rest, sort_keys=True)
 
 

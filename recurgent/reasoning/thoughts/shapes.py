@@ -21,7 +21,7 @@ class Thought(BaseModel):
     branch_id: Id | None = None
     parent_id: Id | None = None
     type: str = ""
-    confidence: Probability = 0.8
+    confidence: Probability | None = None
     timestamp: Time = Field(default_factory=now)
     key_points: list[str] = []
     metadata: dict[str, Any] = {}
@@ -36,7 +36,9 @@ class Insight(BaseModel):
     content: str
     context: list[str] = []
     parent_insights: list[str] = []
-    applicability_score: float = Field(default=0, description="The confidence of its thought.")
+    applicability_score: float | None = Field(
+        default=None, description="The confidence of its thought."
+    )
     supporting_evidence: dict[str, Any] = {}
     created_at: Time = Field(default_factory=now)
 
@@ -59,7 +61,7 @@ class Branch(BaseModel):
         default=0,
         description="Confidence, plus a tenth of the insights and cross-reference strengths.",
     )
-    confidence: float = Field(default=0, description="The mean over its thoughts.")
+    confidence: float = Field(default=0, description="The mean over its thoughts that have one.")
     thought_count: int = 0
     insight_count: int = 0
     thoughts: list[Thought] = []
@@ -75,6 +77,8 @@ class Checkpoint(BaseModel):
     name: str
     description: str = ""
     branch_id: Id
+    #: An earlier checkpoint, all of which this one holds too. The lists have only what came since.
+    extends: Id | None = None
     thought_ids: list[str] = []
     insight_ids: list[str] = []
     cross_ref_ids: list[str] = []

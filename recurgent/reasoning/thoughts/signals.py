@@ -23,9 +23,6 @@ class Finding(NamedTuple):
     rule: str
     seen: str
     action: str
-    #: The bias that the pattern often goes with, and the share of the chain that shows it.
-    bias: str | None = None
-    share: float = 1
 
 
 def findings(steps: list[Step], ledger: list[Hypothesis]) -> Iterator[Finding]:
@@ -37,29 +34,27 @@ def findings(steps: list[Step], ledger: list[Hypothesis]) -> Iterator[Finding]:
         yield Finding("limit", f"Thought {LONGEST} is the last.", "Sum up, and begin again from 1.")
     if step.ends and is_straight and 2 * step.thought_number <= step.total_thoughts:
         seen = f"It ends at {step.thought_number} of {step.total_thoughts} planned, unrevised."
-        share = 1 - step.thought_number / step.total_thoughts
         action = "Say why the other planned steps are not needed."
-        yield Finding("early_end", seen, action, "overconfidence", share)
+        yield Finding("early_end", seen, action)
     twins = [each for each in earlier if step.overlap(each) >= _REPEATS]
     if twins and not (step.departs or step.ends):
         seen = f"It has nearly the words of {twins[-1]}."
         yield Finding("repetition", seen, "Bring in a new fact, or open a branch.")
     if is_straight and len(steps) > _OFTEN and step.thought_number >= 2 * first.total_thoughts:
         seen = f"It is {step} of {first.total_thoughts} first planned, with no revision or branch."
-        share = 1 - first.total_thoughts / step.thought_number
         action = "Ask whether you would choose this approach afresh."
-        yield Finding("overrun", seen, action, "sunk cost", share)
+        yield Finding("overrun", seen, action)
     for entry in ledger:
-        if (count := len(entry.supporting_evidence)) >= _OFTEN and not entry.contradicting_evidence:
+        if (count := len(entry.related_thoughts)) >= _OFTEN and not entry.contradicting_evidence:
             seen = (
                 f"{count} thoughts take up {entry.statement[:60]!r}; none revises it or branches."
             )
             action = entry.next_validation_step or ""
-            yield Finding("unchallenged", seen, action, "confirmation", count / len(steps))
+            yield Finding("unchallenged", seen, action)
     if len(recent) == _RECENT and is_straight and min(map(first.overlap, recent)) >= RELATED:
         seen = f"The last {_RECENT} thoughts all keep to the words of {first}."
         action = f"Open a branch that does not assume {first}."
-        yield Finding("anchored", seen, action, "anchoring", _RECENT / len(steps))
+        yield Finding("anchored", seen, action)
     revised = numbered(earlier, step.revises_thought)
     if revised and (since := earlier[earlier.index(revised) + 1 :]):
         action = f"Check what followed it: {', '.join(map(str, since))}."
@@ -107,13 +102,17 @@ def insights(steps: list[Step]) -> Iterator[Insight]:
 
 
 class Levels(BaseModel):
-    metacognitive_awareness: float = Field(description="Share of thoughts that revise or replan.")
-    creative_pressure: float = Field(description="Overlap with the most alike earlier thought.")
-    breakthrough_likelihood: float = Field(
-        description="New words times earlier thoughts touched, as shares. Not a probability."
+    """Plain counts, under the names that the clients of map-think-do read."""
+
+    metacognitive_awareness: float = Field(
+        description="The share of thoughts that revise or replan."
     )
-    cognitive_flexibility: float = Field(description="Share of steps that changed the mode.")
-    insight_potential: float = Field(description="Share of this thought's words that are new.")
+    creative_pressure: float = Field(description="Word overlap with the nearest earlier thought.")
+    breakthrough_likelihood: float = Field(
+        description="The share of new words, times that of thoughts with a word in common."
+    )
+    cognitive_flexibility: float = Field(description="The share of steps that changed the mode.")
+    insight_potential: float = Field(description="The share of this thought's words that are new.")
 
 
 def levels(steps: list[Step], stages: list[Stage]) -> Levels:

@@ -56,7 +56,7 @@ def record(
     content: str,
     mode: str,
     *,
-    confidence: float = 0.8,
+    confidence: float | None = 0.8,
     branch_id: str | None = None,
     parent_id: str | None = None,
     type: str = "",
@@ -95,7 +95,7 @@ def record(
         THOUGHTS.put(thought)
         if branch_id:
             _join(Branch(id=branch_id, parent_branch_id=forked_from), thought, cross_refs)
-        if predicts:
+        if predicts and confidence is not None:
             predict(thought.id, confidence, mode)
     if is_debugging:
         notice(redact_secrets(f"{thought.id} ({mode}): {content}"), "info")

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from typing import Annotated
+
 from pydantic import BaseModel
 
 from ...tools import tool
@@ -31,11 +33,14 @@ ANALOGIES = Records("analogy", Analogy, "ANALOGY_NOT_FOUND")
 @tool(
     "find-analogy",
     safe=True,
+    judges=True,
     related=["apply-analogy"],
     example={"source_domain": "Road traffic", "target_problem": "Our job queue clogs at noon."},
 )
 def find_analogy(
-    source_domain: Text, target_problem: Text, constraints: Statements | None = None
+    source_domain: Annotated[Text, "The familiar field."],
+    target_problem: Annotated[Text, "The problem to shed light on."],
+    constraints: Annotated[Statements | None, "What must be respected."] = None,
 ) -> Found:
     """Map a familiar field onto a problem, say what that suggests, and keep the analogy."""
     likeness = consult(
@@ -43,6 +48,7 @@ def find_analogy(
         "compare",
         target_problem,
         lambda analogist: analogist.likeness(source_domain, target_problem, constraints or []),
+        Analogist.likeness,
     )
     mapping = {each.thing_in_source: each.thing_in_target for each in likeness.counterparts}
     analogy = ANALOGIES.add(
@@ -71,8 +77,11 @@ class Applied(Success):
     result: Application
 
 
-@tool("apply-analogy", read_only=True, related=["find-analogy"])
-def apply_analogy(analogy_id: Id, target_context: Statement) -> Applied:
+@tool("apply-analogy", read_only=True, judges=True, related=["find-analogy"])
+def apply_analogy(
+    analogy_id: Annotated[Id, "As find-analogy gave it."],
+    target_context: Annotated[Statement, "The new setting."],
+) -> Applied:
     """Carry a kept analogy to a new context: what transfers, and what must change."""
     analogy = ANALOGIES.get(analogy_id)
     pairs = "; ".join(f"{source} is like {target}" for source, target in analogy.mapping.items())
@@ -82,6 +91,7 @@ def apply_analogy(analogy_id: Id, target_context: Statement) -> Applied:
         "apply",
         target_context,
         lambda analogist: analogist.transfer(analogy.source_domain, told, target_context),
+        Analogist.transfer,
     )
     return Applied(
         result=Application(

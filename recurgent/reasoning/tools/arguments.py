@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from typing import Annotated
+
 from pydantic import BaseModel, ConfigDict, Field
 
 from ...tools import tool
@@ -50,13 +52,16 @@ ARGUMENTS = Records("argument", Argument, "ARGUMENT_NOT_FOUND")
 @tool(
     "decompose-argument",
     safe=True,
+    judges=True,
     related=["generate-counter-arguments"],
     example={"argument": "Gas is cheap here, so we should buy a gas kiln."},
 )
-def decompose_argument(argument: Text) -> TakenApart:
+def decompose_argument(argument: Annotated[Text, "The argument, in words."]) -> TakenApart:
     """Take an argument apart, in its own words: claim, premises, hidden assumptions, weak spots."""
     with quoting(argument):
-        anatomy = consult(Debater, "decompose", argument, lambda judge: judge.anatomy(argument))
+        anatomy = consult(
+            Debater, "decompose", argument, lambda judge: judge.anatomy(argument), Debater.anatomy
+        )
     return TakenApart(decomposition=ARGUMENTS.add(lambda id: _argument(id, argument, anatomy)))
 
 
@@ -106,13 +111,17 @@ class Countered(Success):
     count: int
 
 
-@tool("generate-counter-arguments", read_only=True, related=["decompose-argument"])
-def generate_counter_arguments(argument_id: Id) -> Countered:
+@tool("generate-counter-arguments", read_only=True, judges=True, related=["decompose-argument"])
+def generate_counter_arguments(
+    argument_id: Annotated[Id, "As decompose-argument gave it."],
+) -> Countered:
     """Argue against a decomposed argument. Each objection quotes the words that it attacks."""
     kept = ARGUMENTS.get(argument_id)
     text, weak_points = kept.argument, kept.vulnerabilities + kept.hidden_assumptions
     with quoting(text):
-        answer = consult(Debater, "counter", text, lambda d: d.objections(text, weak_points))
+        answer = consult(
+            Debater, "counter", text, lambda d: d.objections(text, weak_points), Debater.objections
+        )
     distinct = {each.objection: each for each in answer.objections}.values()
     counters = [
         CounterArgument(

@@ -32,12 +32,17 @@ class BlindSpots(BaseModel):
     analysis: str
 
 
-@tool("detect-blind-spots", read_only=True, example={"content": "One kiln will always be enough."})
+@tool(
+    "detect-blind-spots",
+    read_only=True,
+    judges=True,
+    example={"content": "One kiln will always be enough."},
+)
 def detect_blind_spots(
-    content: Text,
-    domain: Name | None = None,
-    context: Background = "",
-    assumptions: Statements | None = None,
+    content: Annotated[Text, "The text to examine."],
+    domain: Annotated[Name | None, "The field, such as `databases`."] = None,
+    context: Annotated[Background, "Background that bears on it."] = "",
+    assumptions: Annotated[Statements | None, "What the text takes for granted."] = None,
     confidence: Annotated[Probability | None, Field(description="The author's.")] = None,
 ) -> BlindSpots:
     """Say what a piece of reasoning overlooks, and which questions would bring it to light."""
@@ -49,7 +54,13 @@ def detect_blind_spots(
     }
     known: dict[str, object] = {k: v for k, v in given.items() if v not in (None, "", [])}
     with quoting(content, context, *assumptions or ()):
-        found = consult(Skeptic, "examine", content, lambda s: s.blind_spots(known, content))
+        found = consult(
+            Skeptic,
+            "examine",
+            content,
+            lambda s: s.blind_spots(known, content),
+            Skeptic.blind_spots,
+        )
     gaps = [*{gap.overlooked: gap for gap in found.blind_spots}.values()]
     gaps.sort(key=lambda gap: -share(gap.severity))
     risk = share(gaps[0].severity) if gaps else 0

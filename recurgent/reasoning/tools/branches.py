@@ -10,7 +10,7 @@ from pydantic.alias_generators import to_pascal
 from ...tools import tool
 from ..fields import Id, Limit, Name, Remark, Success
 from ..thoughts import branches, checkpoints
-from ..thoughts.shapes import Branch, Checkpoint, CrossRef, Insight, State, Thought
+from ..thoughts.shapes import Branch, CrossRef, Insight, State, Thought
 from ..thoughts.tables import CHECKPOINTS
 from .thoughts import Offset
 
@@ -24,7 +24,10 @@ class Branches(BaseModel):
 
 
 @tool("list-branches", read_only=True, related=["branch-history"], example={})
-def list_branches(limit: Annotated[int, Field(ge=1, le=200)] = 50, offset: Offset = 0) -> Branches:
+def list_branches(
+    limit: Annotated[int, Field(ge=1, le=200), "How many to give at most."] = 50,
+    offset: Annotated[Offset, "How many to skip."] = 0,
+) -> Branches:
     """List branches of thought, the last used first, each with its five newest thoughts."""
     return Branches(
         branches=_glimpses(limit, offset),
@@ -54,8 +57,8 @@ class Focused(Success):
     active_branch_id: str
 
 
-@tool("focus-branch", related=["list-branches"])
-def focus_branch(branch_id: Id) -> Focused:
+@tool("focus-branch", additive=True, idempotent=True, related=["list-branches"])
+def focus_branch(branch_id: Annotated[Id, "The branch's id."]) -> Focused:
     """Make a branch the active one, which tree thoughts join unless they name another."""
     branches.focus(branch_id)
     return Focused(active_branch_id=branch_id)
@@ -76,8 +79,8 @@ class BranchHistory(BaseModel):
 
 @tool("branch-history", read_only=True, related=["list-branches"])
 def branch_history(
-    branch_id: Id,
-    limit: Limit = 1000,
+    branch_id: Annotated[Id, "The branch's id."],
+    limit: Annotated[Limit, "How many to give at most."] = 1000,
     offset: Annotated[Offset, Field(description="How many of the newest to skip.")] = 0,
 ) -> BranchHistory:
     """Give a branch's thoughts, insights and cross-references, in the order of their making."""
@@ -95,11 +98,20 @@ class Saved(BaseModel):
     created_at: str
 
 
-@tool("create-checkpoint", related=["list-branches", "restore-checkpoint"])
-def create_checkpoint(branch_id: Id, name: Name, description: Remark = "") -> Saved:
+@tool("create-checkpoint", additive=True, related=["list-branches", "restore-checkpoint"])
+def create_checkpoint(
+    branch_id: Annotated[Id, "The branch's id."],
+    name: Annotated[Name, "A label."],
+    description: Annotated[Remark, "Why it is kept."] = "",
+) -> Saved:
     """Note what a branch holds now, to return to later."""
     checkpoint = checkpoints.create(branch_id, name, description)
-    return Saved.model_validate(_counted(checkpoint) | {"checkpoint_id": checkpoint.id})
+    return Saved(
+        **dict(checkpoint),
+        checkpoint_id=checkpoint.id,
+        thought_count=len(checkpoint.thought_ids),
+        insight_count=len(checkpoint.insight_ids),
+    )
 
 
 class Restored(BaseModel):
@@ -111,8 +123,8 @@ class Restored(BaseModel):
     undo_checkpoint_id: str | None = None
 
 
-@tool("restore-checkpoint", related=["list-checkpoints"])
-def restore_checkpoint(checkpoint_id: Id) -> Restored:
+@tool("restore-checkpoint", idempotent=True, related=["list-checkpoints"])
+def restore_checkpoint(checkpoint_id: Annotated[Id, "As create-checkpoint gave it."]) -> Restored:
     """Return a branch to a checkpoint, and focus on it. Later thoughts move to a new branch."""
     branch, undo, aside = checkpoints.restore(checkpoint_id)
     sentences = [
@@ -146,18 +158,13 @@ class Checkpoints(BaseModel):
 
 @tool("list-checkpoints", read_only=True, related=["restore-checkpoint"], example={})
 def list_checkpoints(
-    branch_id: Id | None = None, limit: Limit = 100, offset: Offset = 0
+    branch_id: Annotated[Id | None, "Only those of this branch."] = None,
+    limit: Annotated[Limit, "How many to give at most."] = 100,
+    offset: Annotated[Offset, "How many to skip."] = 0,
 ) -> Checkpoints:
     """List checkpoints, the newest first."""
     clause = "WHERE ?1 IS NULL OR branch_id = ?1 ORDER BY rowid DESC LIMIT ? OFFSET ?"
     found = CHECKPOINTS.select(clause, [branch_id and branches.get(branch_id).id, limit, offset])
-    listed = [Listed.model_validate(_counted(checkpoint)) for checkpoint in found]
+    counts = checkpoints.thought_counts()
+    listed = [Listed(**dict(each), thought_count=counts[each.id]) for each in found]
     return Checkpoints(checkpoints=listed, count=len(listed))
-
-
-def _counted(checkpoint: Checkpoint) -> dict[str, object]:
-    return dict(
-        checkpoint,
-        thought_count=len(checkpoint.thought_ids),
-        insight_count=len(checkpoint.insight_ids),
-    )

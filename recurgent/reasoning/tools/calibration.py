@@ -30,27 +30,28 @@ class Settled(BaseModel):
 
 @tool(
     "record-prediction",
+    idempotent=True,
     related=["record-outcome"],
     example={"thought_id": "rain-friday", "confidence": 0.7, "mode": "linear"},
 )
 def record_prediction(
     thought_id: Annotated[Id, Field(description="Any name for what is predicted.")],
-    confidence: Probability,
+    confidence: Annotated[Probability, "The chance that it comes true."],
     mode: Annotated[Id, Field(description="The report groups by it.")],
-    metadata: Metadata | None = None,
+    metadata: Annotated[Metadata | None, "Any JSON, which is kept with it."] = None,
 ) -> Predicted:
     """Record how sure a prediction is. It can be revised until its outcome is recorded."""
     prediction = predict(thought_id, confidence, mode, metadata)
     return Predicted(success=True, message="The prediction is recorded.", prediction=prediction)
 
 
-@tool("record-outcome", related=["record-prediction", "get-calibration-report"])
+@tool("record-outcome", idempotent=True, related=["record-prediction", "get-calibration-report"])
 def record_outcome(
-    thought_id: Id,
-    was_correct: bool,
+    thought_id: Annotated[Id, "The name under which it was predicted."],
+    was_correct: Annotated[bool, "Whether it came true."],
     actual_confidence: Annotated[Probability, Field(description="Kept, but not scored.")],
-    source: Source,
-    metadata: Metadata | None = None,
+    source: Annotated[Source, "How the outcome was learned."],
+    metadata: Annotated[Metadata | None, "Any JSON, which is kept with it."] = None,
 ) -> Settled:
     """Record whether a prediction came true. A later outcome replaces an earlier one."""
     if not (outcome := settle(thought_id, was_correct, actual_confidence, source, metadata)):

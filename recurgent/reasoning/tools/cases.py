@@ -40,10 +40,10 @@ class Retrieved(BaseModel):
 
 @tool("retrieve-similar-cases", read_only=True, related=["perform-cbr-cycle"], example=_EXAMPLE)
 def retrieve_similar_cases(
-    problem: NewProblem,
-    domain: Label = "",
-    max_cases: Annotated[int, Field(ge=1, le=100)] = 5,
-    min_similarity: Probability = SIMILAR,
+    problem: Annotated[NewProblem, "The new problem."],
+    domain: Annotated[Label, "The field, such as `databases`."] = "",
+    max_cases: Annotated[int, Field(ge=1, le=100), "How many to give at most."] = 5,
+    min_similarity: Annotated[Probability, "Leave out what is less alike than this."] = SIMILAR,
 ) -> Retrieved:
     """Find past problems like this one, with their solutions."""
     found = problem.cases_like(domain, min_similarity)[:max_cases]
@@ -59,8 +59,18 @@ class Cycle(BaseModel):
     case_id: str | None = Field(default=None, description="Of the new case, if it was retained.")
 
 
-@tool("perform-cbr-cycle", related=["retrieve-similar-cases"], example=_EXAMPLE)
-def perform_cbr_cycle(problem: NewProblem, domain: Label = "", retain: bool = True) -> Cycle:
+@tool(
+    "perform-cbr-cycle",
+    additive=True,
+    judges=True,
+    related=["retrieve-similar-cases"],
+    example=_EXAMPLE,
+)
+def perform_cbr_cycle(
+    problem: Annotated[NewProblem, "The new problem."],
+    domain: Annotated[Label, "The field, such as `databases`."] = "",
+    retain: Annotated[bool, "Keep the adapted solution as a case."] = True,
+) -> Cycle:
     """Retrieve similar cases, have a model adapt their solutions, and retain that as a new case."""
     context.progress(0, 2, "retrieving")
     kept = Problem(description=problem.description, context=problem.context, goals=problem.goals)
@@ -71,7 +81,9 @@ def perform_cbr_cycle(problem: NewProblem, domain: Label = "", retain: bool = Tr
     context.progress(1, 2, "adapting")
     past = [case.model_dump(include={"problem", "solution"}) for case in found]
     new = problem.model_dump(exclude_defaults=True)
-    adapted = consult(Adapter, "cycle", problem.description, lambda it: it.adapt(past, new))
+    adapted = consult(
+        Adapter, "cycle", problem.description, lambda it: it.adapt(past, new), Adapter.adapt
+    )
     solution = Solution(**adapted.model_dump(exclude={"strategy"}))
     id = cases.retain(kept, domain, solution, "cycle") if retain else None
     context.progress(2, 2, "done")

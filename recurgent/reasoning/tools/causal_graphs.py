@@ -122,7 +122,7 @@ def from_observations(description: str, observations: list[str]) -> CausalGraph:
         for link in plain:
             add(*link, sentence)
     if prose:
-        consult(Formalizer, "formalize", prose, read_prose)
+        consult(Formalizer, "formalize", prose, read_prose, Formalizer.links)
     if not links:
         raise UsageError("No cause was found. Write observations such as `heat causes thirst`.")
     return _kept(description, Graph((), links), evidence, {}, None, {"read_by_model": prose})

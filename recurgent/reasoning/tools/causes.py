@@ -32,11 +32,12 @@ class Built(Success):
 @tool(
     "build-causal-graph",
     safe=True,
+    judges=True,
     related=["simulate-intervention"],
     example={"description": "Summer", "observations": ["heat causes thirst"]},
 )
 def build_causal_graph(
-    description: Text,
+    description: Annotated[Text, "What the graph is about."],
     observations: Annotated[
         list[Statement] | None,
         Field(max_length=200, description="Such as `heat causes thirst`. Prose needs a model."),
@@ -55,7 +56,7 @@ def build_causal_graph(
 
 
 @tool("get-causal-graph", read_only=True, example={"graph_id": "causal-graph-1"})
-def get_causal_graph(graph_id: Id) -> Built:
+def get_causal_graph(graph_id: Annotated[Id, "As build-causal-graph gave it."]) -> Built:
     """Give a causal graph that was built earlier."""
     return Built(graph=GRAPHS.get(graph_id))
 
@@ -94,9 +95,12 @@ class Simulated(Success):
     example={"graph_id": "causal-graph-1", "variable_id": "heat", "intervention_type": "increase"},
 )
 def simulate_intervention(
-    graph_id: Id,
+    graph_id: Annotated[Id, "As build-causal-graph gave it."],
     variable_id: Annotated[Name, Field(description="Its id or its name.")],
-    intervention_type: Literal["set", "increase", "decrease", "introduce", "remove"],
+    intervention_type: Annotated[
+        Literal["set", "increase", "decrease", "introduce", "remove"],
+        "What is done to the variable.",
+    ],
     value: Annotated[bool | float | None, Field(description="For `set`.")] = None,
 ) -> Simulated:
     """Cut the arrows into a variable, fix it, and compute what follows: exact expectations if the
@@ -166,7 +170,7 @@ class Supposed(Success):
 
 @tool("generate-counterfactual", read_only=True, related=["build-causal-graph"])
 def generate_counterfactual(
-    graph_id: Id,
+    graph_id: Annotated[Id, "As build-causal-graph gave it."],
     scenario: Annotated[Text, Field(description="A label.")],
     changes: Annotated[
         dict[Name, Setting],
@@ -222,12 +226,14 @@ class Analysis(Success):
     formalization: Study | None = Field(description="What a model read in the observation.")
 
 
-@tool("analyze-correlation-vs-causation", read_only=True, related=["build-causal-graph"])
+@tool(
+    "analyze-correlation-vs-causation", read_only=True, judges=True, related=["build-causal-graph"]
+)
 def analyze_correlation_vs_causation(
     observation: Annotated[Text | None, Field(description="Prose, which a model reads.")] = None,
     graph_id: Annotated[Id | None, Field(description="With `cause` and `effect`.")] = None,
-    cause: Name | None = None,
-    effect: Name | None = None,
+    cause: Annotated[Name | None, "A variable of the graph."] = None,
+    effect: Annotated[Name | None, "Another variable of the graph."] = None,
 ) -> Analysis:
     """Say what besides causation could explain an association, and what to adjust for."""
     study = None
@@ -235,7 +241,9 @@ def analyze_correlation_vs_causation(
         kept = GRAPHS.get(graph_id)
         graph, cause, effect = kept.structure(), kept.name_of(cause), kept.name_of(effect)
     elif observation and not (graph_id or cause or effect):
-        study = consult(Formalizer, "formalize", observation, lambda f: f.study(observation))
+        study = consult(
+            Formalizer, "formalize", observation, lambda f: f.study(observation), Formalizer.study
+        )
         cause, effect, graph = study.cause, study.effect, _graph_of(study)
     else:
         raise UsageError("Give an `observation`, or else `graph_id`, `cause` and `effect`.")

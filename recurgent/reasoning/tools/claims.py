@@ -17,7 +17,7 @@ from ...tools import ToolError, tool
 from ..fields import Id, Success
 from ..judges import consult
 from ..judges.fact_checker import Assertion, ClaimType, FactChecker
-from ..judges.quotes import holders, quoting
+from ..judges.quotes import holders, locate, quoting
 from ..records import Records, now
 from ..thoughts import store
 
@@ -87,9 +87,9 @@ class Verified(Success):
 REPORTS = Records("verification", Verification, "NOT_FOUND")
 
 
-@tool("verify-thought", safe=True, related=["get-hallucination-report", "write_note"])
+@tool("verify-thought", safe=True, judges=True, related=["get-hallucination-report", "write_note"])
 def verify_thought(
-    thought_id: Id,
+    thought_id: Annotated[Id, "As think gave it."],
     verification_level: Annotated[Depth, Field(description="How much is read.")] = "hybrid",
 ) -> Verified:
     """Check up to 15 of a thought's claims against notes, conversations and the codebase's memory,
@@ -107,12 +107,14 @@ def verify_thought(
         ]
         return side_by_side(lambda case: _checked(checker.delegate(FactChecker), *case), cases)
 
-    claims = consult(FactChecker, "verify", thought.content, work)
+    claims = consult(
+        FactChecker, "verify", thought.content, work, FactChecker.claims, FactChecker.findings
+    )
     return Verified(report=REPORTS.put(thought.id, _report(thought, claims, verification_level)))
 
 
 @tool("get-hallucination-report", read_only=True, related=["verify-thought"])
-def get_hallucination_report(thought_id: Id) -> Verified:
+def get_hallucination_report(thought_id: Annotated[Id, "As think gave it."]) -> Verified:
     """Give the latest report of verify-thought on a thought."""
     if report := REPORTS.find(store.get(thought_id).id):
         return Verified(report=report)
@@ -143,6 +145,13 @@ def _checked(checker: FactChecker, id: str, claim: Assertion, memory: dict[str, 
     with quoting(*texts.values()):
         findings = checker.findings(claim.quote, [*texts.values()]).findings if texts else []
     bearings = {each.quote: each.bearing for each in findings if each.bearing != "neither"}
+    if models.is_small(checker._internals):
+        # It takes a sentence on the same subject for a confirmation, so only the same words count.
+        bearings = {
+            quote: bearing
+            for quote, bearing in bearings.items()
+            if bearing != "confirms the claim" or locate(claim.quote, quote)
+        }
     confirming = [quote for quote, bearing in bearings.items() if bearing == "confirms the claim"]
     contradicting = [quote for quote in bearings if quote not in confirming]
     places = {quote: holders(quote, texts)[0] for quote in bearings}
@@ -162,7 +171,7 @@ def _report(thought: store.Thought, claims: list[Claim], level: Depth) -> Verifi
     verified, false = statuses.count("verified"), statuses.count("false")
     unsettled = [each for each in claims if each.verification_status not in ("verified", "false")]
     unknowable = sum(each.claim_type in ("opinion", "prediction") for each in unsettled)
-    excess = thought.confidence - verified / total if claims else 0
+    excess = (thought.confidence or 0) - verified / total if claims else 0
     quarters: list[Any] = ["low", "moderate", "high", "critical", "critical"]
     return Verification(
         thought_id=thought.id,

@@ -32,7 +32,7 @@ class Named(BaseModel):
 
 
 class Option(Named):
-    scores: dict[Name, Probability] = Field({}, description="By criterion. A missing one adds 0.")
+    scores: dict[Name, Probability] = Field({}, description="One for each criterion.")
     pros: list[Remark] = Field([], max_length=100)
     cons: list[Remark] = Field([], max_length=100)
     total_score: float = Field(0, description="Computed.")
@@ -73,6 +73,7 @@ DECISIONS = Records("decision", Decision, "DECISION_NOT_FOUND")
 @tool(
     "make-decision",
     safe=True,
+    judges=True,
     related=["sensitivity-analysis"],
     example={
         "question": "Which kiln?",
@@ -84,9 +85,15 @@ DECISIONS = Records("decision", Decision, "DECISION_NOT_FOUND")
     },
 )
 def make_decision(
-    question: Text,
-    options: Annotated[list[Option], Field(min_length=1, max_length=20)],
-    criteria: Annotated[list[Criterion], Field(min_length=1, max_length=10)],
+    question: Annotated[Text, "What is being decided."],
+    options: Annotated[
+        list[Option],
+        Field(min_length=1, max_length=20),
+        "Each with a score from 0 to 1 on every criterion.",
+    ],
+    criteria: Annotated[
+        list[Criterion], Field(min_length=1, max_length=10), "What counts, and how much."
+    ],
     estimate_scores: Annotated[
         bool, Field(description="Have a model give the missing scores, from the question's text.")
     ] = False,
@@ -102,12 +109,10 @@ def make_decision(
         option.model_copy(update={"scores": {ids.get(c, c): s for c, s in option.scores.items()}})
         for option in options
     ]
-    choice = _choose(options, criteria)  # It refuses bad input before any model is asked.
     estimates = _estimates(question, options, criteria) if estimate_scores else {}
-    if estimates:
-        for option in options:
-            option.scores |= estimates.get(option.id, {})
-        choice = _choose(options, criteria)
+    for option in options:
+        option.scores |= estimates.get(option.id, {})
+    choice = _choose(options, criteria)
     best, *others = sorted(choice.totals.values(), reverse=True)
     winners = [option.name for option in options if option.id in choice.winners]
     is_tie = len(winners) > 1
@@ -158,5 +163,9 @@ def _estimates(
         found = side_by_side(lambda option: estimate(estimator, option), lacking)
         return {option.id: scores for option, scores in zip(lacking, found, strict=True)}
 
+    # Deciding with zeros in the gaps refuses any other bad input before a model is asked.
+    zeros = {criterion.id: 0.0 for criterion in criteria}
+    _choose([it.model_copy(update={"scores": zeros | it.scores}) for it in options], criteria)
     lacking = [option for option in options if len(option.scores) < len(criteria)]
-    return consult(Estimator, "estimate", question, work) if lacking else {}
+    subject = {"question": question, "options": [it.name for it in lacking], "criteria": [*zeros]}
+    return consult(Estimator, "estimate", subject, work, Estimator.scores) if lacking else {}

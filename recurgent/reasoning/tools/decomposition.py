@@ -9,7 +9,6 @@ from typing import Annotated, Any, Literal
 
 from pydantic import BaseModel, Field
 
-from ...runtime.hosting import side_by_side
 from ...tools import tool
 from ..fields import Success, Text, new_id
 from ..judges import consult
@@ -52,9 +51,14 @@ class Decomposed(Success):
     suggested_tools: list[str] = Field(default_factory=list)
 
 
-@tool("decompose-problem", read_only=True, example={"problem": "The nightly build fails at times."})
+@tool(
+    "decompose-problem",
+    read_only=True,
+    judges=True,
+    example={"problem": "The nightly build fails at times."},
+)
 def decompose_problem(
-    problem: Text,
+    problem: Annotated[Text, "The problem, in words."],
     domain: Annotated[Domain | None, Field(description="If left out, a model chooses.")] = None,
 ) -> Decomposed:
     """Break a problem into ordered steps, on its domain's template. Without a `domain`, it may
@@ -79,8 +83,7 @@ def decompose_problem(
 
     def planned(planner: Planner, chosen: Domain) -> Decomposed:
         template = _templates()["domains"][chosen]
-        plan = [each["stage"] for each in template]
-        steps = side_by_side(lambda at: planner.delegate(Planner).step(problem, at), plan)
+        steps = [*planner.plan(problem, _stages(chosen)).values()]
         return Decomposed(
             can_decompose=True,
             problem_type="decomposable",
@@ -89,7 +92,15 @@ def decompose_problem(
             decomposition=_assembled(problem, template, steps),
         )
 
-    return consult(Planner, "decompose", problem, work)
+    subject = {"problem": problem, "stages": _stages(domain or "general")}
+    questions: list[Any] = (
+        [Planner.plan] if domain else [Planner.triage, Planner.plan, Planner.approach]
+    )
+    return consult(Planner, "decompose", subject, work, *questions)
+
+
+def _stages(domain: Domain) -> list[str]:
+    return [each["stage"] for each in _templates()["domains"][domain]]
 
 
 def _assembled(problem: str, template: list[dict[str, Any]], steps: list[Step]) -> Decomposition:

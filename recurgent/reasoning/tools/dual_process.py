@@ -10,7 +10,7 @@ from pydantic import BaseModel, Field
 from ...tools import tool
 from ..fields import Id, KeyPoints, Metadata, Text, ThinkingMode
 from ..judges import consult
-from ..modes.roles import Intuition
+from ..modes.roles import Intuition, Proposer
 from ..modes.solving import develop, validation_threshold
 from ..thoughts import store
 
@@ -27,19 +27,19 @@ class Processed(BaseModel):
     escalated: bool = Field(description="It looked simple, but the first answer was unsure.")
     system1_time: str
     system2_time: str
-    confidence: float = Field(description="A model's estimate.")
+    confidence: float | None = Field(description="As the mode gave it, or a model's estimate.")
     content: str = Field(description="The answer.")
     metadata: dict[str, Any]
 
 
-@tool("dual-process-think", safe=True, related=["think"])
+@tool("dual-process-think", safe=True, judges=True, related=["think"])
 def dual_process_think(
-    content: Text,
+    content: Annotated[Text, "The problem."],
     mode: Annotated[Mode, Field(description="For system2.")] = "linear",
-    branch_id: Id | None = None,
-    force_system: System | None = None,
-    key_points: KeyPoints = None,
-    metadata: Metadata | None = None,
+    branch_id: Annotated[Id | None, "The branch that keeps the answer."] = None,
+    force_system: Annotated[System | None, "Use this one, however hard it looks."] = None,
+    key_points: Annotated[KeyPoints, "The main points, a phrase each."] = None,
+    metadata: Annotated[Metadata | None, "Any JSON, which is kept with it."] = None,
 ) -> Processed:
     """Answer at a glance (system1) if the problem is simple and the answer sure; otherwise reason
     it out in a mode (system2). The answer is kept as a thought.
@@ -49,13 +49,15 @@ def dual_process_think(
     points, facts = key_points or [], (metadata or {}) | {"problem": content}
 
     def process(intuition: Intuition) -> tuple[str, Processed]:
+        confidence: float | None
         started, complexity, is_simple = time.perf_counter(), None, False
         if force_system != "system2":
             glance = intuition.glance("\n".join([content, *points]))
             answer, confidence = glance.answer, glance.confidence / 10
+            is_sure = confidence >= validation_threshold()
             is_simple = (complexity := glance.complexity / 10) < _SIMPLE
         glanced, used = time.perf_counter(), "linear"
-        is_quick = force_system == "system1" or (is_simple and confidence >= validation_threshold())
+        is_quick = force_system == "system1" or (is_simple and is_sure)
         if not is_quick:
             solution = develop(content, mode, points, challenge=False)
             answer, confidence, used = str(solution), solution.confidence, solution.mode
@@ -71,7 +73,9 @@ def dual_process_think(
             metadata=facts,
         )
 
-    used, reply = consult(Intuition, "process", content, process)
+    used, reply = consult(
+        Intuition, "process", content, process, Intuition.glance, Proposer.attempt
+    )
     reply.thought_id = store.record(
         reply.content,
         used,

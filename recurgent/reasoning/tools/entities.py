@@ -27,16 +27,19 @@ class Stored(BaseModel):
 
 @tool(
     "store-entity",
+    idempotent=True,
     related=["create-relationship"],
     example={"entity_id": "kiln", "label": "Kiln", "type": "Tool", "content": "Fires to cone six."},
 )
 def store_entity(
-    entity_id: Id,
-    label: Name,
-    type: Literal["Concept", "Person", "Tool", "File", "Decision", "Strategy", "Problem"],
-    content: Text,
-    description: Remark | None = None,
-    metadata: Metadata | None = None,
+    entity_id: Annotated[Id, "A name of your choice. Using it again replaces the entity."],
+    label: Annotated[Name, "Its title."],
+    type: Annotated[
+        Literal["Concept", "Person", "Tool", "File", "Decision", "Strategy", "Problem"], "Its kind."
+    ],
+    content: Annotated[Text, "Its text."],
+    description: Annotated[Remark | None, "A summary."] = None,
+    metadata: Annotated[Metadata | None, "Any JSON, which is kept with it."] = None,
     project: ProjectName = None,
 ) -> Stored:
     """Keep an entity as a note. Storing it again keeps its relationships and any added text."""
@@ -55,24 +58,27 @@ class Related(BaseModel):
     created_at: int
 
 
-@tool("create-relationship", related=["store-entity", "search-knowledge-graph"])
+@tool("create-relationship", idempotent=True, related=["store-entity", "search-knowledge-graph"])
 def create_relationship(
-    relationship_id: Id,
-    from_id: Name,
-    to_id: Name,
-    type: Literal[
-        "CAUSES",
-        "ENABLES",
-        "CONTRADICTS",
-        "BUILDS_UPON",
-        "RELATES_TO",
-        "HAS_OBSERVATION",
-        "USED_IN_CONTEXT",
+    relationship_id: Annotated[Id, "A name of your choice."],
+    from_id: Annotated[Name, "An entity's id, or a note."],
+    to_id: Annotated[Name, "Another."],
+    type: Annotated[
+        Literal[
+            "CAUSES",
+            "ENABLES",
+            "CONTRADICTS",
+            "BUILDS_UPON",
+            "RELATES_TO",
+            "HAS_OBSERVATION",
+            "USED_IN_CONTEXT",
+        ],
+        "How the first bears on the second.",
     ],
-    strength: Probability,
-    confidence: Probability,
-    source: Remark = "",
-    metadata: Metadata | None = None,
+    strength: Annotated[Probability, "From 0 to 1."],
+    confidence: Annotated[Probability, "From 0 to 1."],
+    source: Annotated[Remark, "Where it was learned."] = "",
+    metadata: Annotated[Metadata | None, "Any JSON, which is kept with it."] = None,
     project: ProjectName = None,
 ) -> Related:
     """Link two entities or notes, by a relation written in the first."""
@@ -109,9 +115,11 @@ class Entities(BaseModel):
     example={"query": "kiln", "search_type": "hybrid"},
 )
 def search_knowledge_graph(
-    query: Annotated[str, Field(pattern=r"\S", max_length=QUERY_LIMIT)],
-    search_type: Literal["semantic", "hybrid"] = "hybrid",
-    limit: Limit = 10,
+    query: Annotated[str, Field(pattern=r"\S", max_length=QUERY_LIMIT), "The words to look for."],
+    search_type: Annotated[
+        Literal["semantic", "hybrid"], "By meaning, or by words and links too."
+    ] = "hybrid",
+    limit: Annotated[Limit, "How many to give at most."] = 10,
     max_hops: Annotated[int, Field(ge=0, le=10, description="For `hybrid`.")] = 1,
     min_similarity: Annotated[
         Probability | None, Field(description="For what is found by meaning.")

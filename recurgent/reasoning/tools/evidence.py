@@ -51,9 +51,19 @@ class Assessed(Success):
 EVIDENCE = Records("evidence", Evidence, "EVIDENCE_NOT_FOUND")
 
 
-@tool("assess-evidence", safe=True, related=["process-evidence-pipeline"], example=_EXAMPLE)
+@tool(
+    "assess-evidence",
+    safe=True,
+    idempotent=True,
+    judges=True,
+    related=["process-evidence-pipeline"],
+    example=_EXAMPLE,
+)
 def assess_evidence(
-    content: Text, source: Source, supports_claim: bool, claim_id: ClaimId = None
+    content: Annotated[Text, "The evidence."],
+    source: Annotated[Source, "Where the evidence comes from."],
+    supports_claim: Annotated[bool, "False if it speaks against the claim."],
+    claim_id: ClaimId = None,
 ) -> Assessed:
     """Rate evidence for reliability and for relevance to a claim, and keep it."""
     belief = _belief(claim_id)
@@ -85,7 +95,18 @@ def assess_evidence(
 
     kept = EVIDENCE.find(id)
     return Assessed(
-        evidence=kept or EVIDENCE.put(id, consult(FactChecker, "assess", content, weigh))
+        evidence=kept
+        or EVIDENCE.put(
+            id,
+            consult(
+                FactChecker,
+                "assess",
+                content,
+                weigh,
+                FactChecker.reliability,
+                FactChecker.relevance,
+            ),
+        )
     )
 
 
@@ -105,9 +126,18 @@ class Processed(Success):
     result: Processing
 
 
-@tool("process-evidence-pipeline", related=["probabilistic-reasoning"], example=_EXAMPLE)
+@tool(
+    "process-evidence-pipeline",
+    additive=True,
+    judges=True,
+    related=["probabilistic-reasoning"],
+    example=_EXAMPLE,
+)
 def process_evidence_pipeline(
-    content: Text, source: Source, supports_claim: bool, claim_id: ClaimId = None
+    content: Annotated[Text, "The evidence."],
+    source: Annotated[Source, "Where the evidence comes from."],
+    supports_claim: Annotated[bool, "False if it speaks against the claim."],
+    claim_id: ClaimId = None,
 ) -> Processed:
     """Assess evidence, and update the belief `claim_id` on it by Bayes' rule, once. As a heuristic,
     evidence with the score s has the likelihood ratio (1 + s) / (1 - s).

@@ -9,7 +9,7 @@ from pydantic import BaseModel, Field
 from ...runtime.hosting import side_by_side
 from ...tools import context, tool
 from ..fields import Id, Probability, Text, new_id
-from ..modes.explorer import GRAPHS, Explorer, changing, exploring
+from ..modes.explorer import GRAPHS, Explorer, changing, exploring, reasoner_for
 from ..modes.thought_graph import GraphConfig, Vertex
 from . import got
 
@@ -50,15 +50,18 @@ class Explored(got.OfGraph):
     mermaid: str
 
 
-@tool("got-explore", related=["got-get-state"])
+@tool("got-explore", additive=True, judges=True, related=["got-get-state"])
 def got_explore(
-    initial_thought: Text,
-    problem: Text,
+    initial_thought: Annotated[Text, "The text of the first vertex."],
+    problem: Annotated[Text, "The problem, in words."],
     graph_id: Annotated[Id | None, Field(description="A new name, or one is made up.")] = None,
-    config: ExploreConfig | None = None,
+    config: Annotated[
+        ExploreConfig | None, "Limits and thresholds, in place of the defaults."
+    ] = None,
 ) -> Explored:
     """Grow a graph of thoughts to its conclusions: generate, score, prune and refine, in rounds."""
     graph_id, config = graph_id or new_id("graph"), config or ExploreConfig()
+    reasoner_for("explore", problem, [initial_thought])  # With no model, no graph is left behind.
     got.got_initialize(
         graph_id, initial_thought, GraphConfig(prune_threshold=config.prune_threshold)
     )
@@ -98,7 +101,7 @@ def got_explore(
         return sum(move.vertex_count for move in path if move.action == action)
 
     note("initialize", 1, f"Began the graph {graph_id}.")
-    exploring("explore", graph_id, problem, iterate)
+    exploring("explore", graph_id, [], problem, iterate)
     best = GRAPHS.get(graph_id).best()
     final = got.got_finalize(graph_id, [vertex.id for vertex in best[:_CONCLUSIONS]])
     note("finalize", len(final.conclusions), f"Concluded with {', '.join(final.terminal_ids)}.")

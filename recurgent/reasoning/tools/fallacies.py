@@ -49,10 +49,12 @@ class Fallacies(Success):
     count: int
 
 
-@tool("detect-fallacies", read_only=True, example={"content": "P -> Q. Q. Therefore P."})
+@tool(
+    "detect-fallacies", read_only=True, judges=True, example={"content": "P -> Q. Q. Therefore P."}
+)
 def detect_fallacies(
-    content: Text,
-    check_formal: bool = True,
+    content: Annotated[Text, "The text to examine."],
+    check_formal: Annotated[bool, "False leaves out faults of logical form."] = True,
     check_informal: Annotated[bool, Field(description="With the statistical ones.")] = True,
 ) -> Fallacies:
     """Name each fallacy, with the words that commit it. Formulas and plain forms need no model."""
@@ -60,7 +62,9 @@ def detect_fallacies(
         raise UsageError("Nothing is to be checked. Set `check_formal` or `check_informal`.")
     found = _proved(content) if check_formal else None
     if found is None:
-        found = consult(Skeptic, "examine", content, lambda judge: _noticed(judge, content))
+        found = consult(
+            Skeptic, "examine", content, lambda judge: _noticed(judge, content), Skeptic.fallacies
+        )
     found = [f for f in found if (check_formal if f.category == "formal" else check_informal)]
     return Fallacies(fallacies=found, count=len(found))
 
@@ -128,11 +132,14 @@ class Biases(Success):
 @tool(
     "detect-biases",
     safe=True,
+    judges=True,
     related=["record-outcome"],
     example={"content": "We have spent too much on the kiln to stop now."},
 )
 def detect_biases(
-    content: Text | None = None, thought_id: Id | None = None, branch_id: Id | None = None
+    content: Annotated[Text | None, "The text to examine."] = None,
+    thought_id: Annotated[Id | None, "Or a recorded thought."] = None,
+    branch_id: Annotated[Id | None, "Or a whole branch."] = None,
 ) -> Biases:
     """Find cognitive biases and fallacies in a text, a thought or a branch. Report a false alarm
     with record-outcome on the bias's id: types that are often wrong get suppressed.
@@ -152,7 +159,9 @@ def detect_biases(
         with quoting(*texts.values()):
             return side_by_side(lambda search: search(skeptic.delegate(Skeptic)), searches)
 
-    slants, fallacies = consult(Skeptic, "examine", text, examine)
+    slants, fallacies = consult(
+        Skeptic, "examine", text, examine, Skeptic.biases, Skeptic.fallacies
+    )
     detected = [_bias(each, texts) for each in {(s.bias, s.quote): s for s in slants}.values()]
     doubted = [b for b in detected if b.false_positive_rate and b.confidence < SUPPRESSED_BELOW]
     biases = [each for each in detected if each not in doubted]

@@ -30,13 +30,17 @@ class Initialized(OfGraph):
 
 @tool(
     "got-initialize",
+    additive=True,
+    idempotent=True,
     related=["got-generate"],
     example={"graph_id": "kiln", "initial_thought": "The glaze cracks as it cools"},
 )
 def got_initialize(
     graph_id: Annotated[Id, Field(description="A new name.")],
-    initial_thought: Text,
-    config: GraphConfig | None = None,
+    initial_thought: Annotated[Text, "The text of the first vertex."],
+    config: Annotated[
+        GraphConfig | None, "Limits and thresholds, in place of the defaults."
+    ] = None,
 ) -> Initialized:
     """Start a graph of thoughts, which is kept. Asks no model."""
     graph = ThoughtGraph(id=graph_id, config=config or GraphConfig(), created_at=now())
@@ -54,18 +58,18 @@ class Generated(OfGraph):
     active_count: int
 
 
-@tool("got-generate", safe=True, related=_STATE)
+@tool("got-generate", safe=True, judges=True, related=_STATE)
 def got_generate(
-    graph_id: Id,
+    graph_id: Annotated[Id, "The graph's name."],
     k: Annotated[int, Field(ge=1, le=10, description="For each source, at most.")],
-    problem: Text,
+    problem: Annotated[Text, "The problem, in words."],
     source_ids: Annotated[
         list[Id] | None, Field(max_length=40, description="If left out, the active vertices.")
     ] = None,
 ) -> Generated:
     """Have a model continue vertices of a graph of thoughts, each in k different ways."""
     sources = _distinct(source_ids or GRAPHS.get(graph_id).active_ids)
-    new = exploring("generate", graph_id, problem, lambda it: it.generate(sources, k))
+    new = exploring("generate", graph_id, sources, problem, lambda it: it.generate(sources, k))
     active = len(GRAPHS.get(graph_id).active_ids)
     return Generated(graph_id=graph_id, new_vertices=new, count=len(new), active_count=active)
 
@@ -75,13 +79,17 @@ class Aggregated(OfGraph):
     source_count: int
 
 
-@tool("got-aggregate", safe=True, related=_STATE)
-def got_aggregate(graph_id: Id, vertex_ids: Ids, problem: Text) -> Aggregated:
+@tool("got-aggregate", safe=True, judges=True, related=_STATE)
+def got_aggregate(
+    graph_id: Annotated[Id, "The graph's name."],
+    vertex_ids: Annotated[Ids, "The vertices to merge."],
+    problem: Annotated[Text, "The problem, in words."],
+) -> Aggregated:
     """Have a model merge two or more vertices into one."""
     ids, least = _distinct(vertex_ids), GRAPHS.get(graph_id).config.aggregate_min_paths
     if len(ids) < least:
         raise UsageError(f"`vertex_ids` must name at least {least} different vertices.")
-    vertex = exploring("aggregate", graph_id, problem, lambda it: it.aggregate(ids))
+    vertex = exploring("aggregate", graph_id, ids, problem, lambda it: it.aggregate(ids))
     return Aggregated(graph_id=graph_id, aggregated_vertex=vertex, source_count=len(ids))
 
 
@@ -90,10 +98,14 @@ class Refined(OfGraph):
     refinement_count: int
 
 
-@tool("got-refine", safe=True, related=_STATE)
-def got_refine(graph_id: Id, vertex_id: Id, problem: Text) -> Refined:
+@tool("got-refine", safe=True, judges=True, related=_STATE)
+def got_refine(
+    graph_id: Annotated[Id, "The graph's name."],
+    vertex_id: Annotated[Id, "As the graph's state shows it."],
+    problem: Annotated[Text, "The problem, in words."],
+) -> Refined:
     """Have a model improve a vertex. The cycle may be repeated up to max_refinements times."""
-    vertex = exploring("refine", graph_id, problem, lambda it: it.refine(vertex_id))
+    vertex = exploring("refine", graph_id, [vertex_id], problem, lambda it: it.refine(vertex_id))
     count = GRAPHS.get(graph_id).times_refined(vertex)
     return Refined(graph_id=graph_id, refined_vertex=vertex, refinement_count=count)
 
@@ -103,10 +115,14 @@ class Scored(OfGraph):
     breakdown: Breakdown
 
 
-@tool("got-score", safe=True, related=_STATE)
-def got_score(graph_id: Id, vertex_id: Id, problem: Text) -> Scored:
+@tool("got-score", safe=True, judges=True, related=_STATE)
+def got_score(
+    graph_id: Annotated[Id, "The graph's name."],
+    vertex_id: Annotated[Id, "As the graph's state shows it."],
+    problem: Annotated[Text, "The problem, in words."],
+) -> Scored:
     """Have a model rate a vertex, and keep the score."""
-    breakdown = exploring("score", graph_id, problem, lambda it: it.score(vertex_id))
+    breakdown = exploring("score", graph_id, [vertex_id], problem, lambda it: it.score(vertex_id))
     return Scored(graph_id=graph_id, vertex_id=vertex_id, breakdown=breakdown)
 
 
@@ -116,9 +132,9 @@ class Pruned(OfGraph):
     threshold: float
 
 
-@tool("got-prune", related=["got-score"])
+@tool("got-prune", idempotent=True, related=["got-score"])
 def got_prune(
-    graph_id: Id,
+    graph_id: Annotated[Id, "The graph's name."],
     threshold: Annotated[Probability | None, Field(description="If not, the graph's.")] = None,
 ) -> Pruned:
     """Remove the vertices that scored under a threshold. The root and unscored ones stay."""
@@ -144,7 +160,7 @@ class State(OfGraph):
 
 
 @tool("got-get-state", read_only=True, related=["got-initialize"])
-def got_get_state(graph_id: Id) -> State:
+def got_get_state(graph_id: Annotated[Id, "The graph's name."]) -> State:
     """Give a graph of thoughts, with a Mermaid drawing."""
     graph = GRAPHS.get(graph_id)
     return State(
@@ -166,8 +182,11 @@ class Finalized(OfGraph):
     conclusions: list[Vertex]
 
 
-@tool("got-finalize", related=_STATE)
-def got_finalize(graph_id: Id, terminal_ids: Ids) -> Finalized:
+@tool("got-finalize", additive=True, idempotent=True, related=_STATE)
+def got_finalize(
+    graph_id: Annotated[Id, "The graph's name."],
+    terminal_ids: Annotated[Ids, "The vertices that are its conclusions."],
+) -> Finalized:
     """Name a graph's conclusions. After that it can only be read."""
     with changing(graph_id) as graph:
         conclusions = [*map(graph.vertex, _distinct(terminal_ids))]

@@ -38,8 +38,12 @@ class Proved(BaseModel):
     formalization: list[Reading] = Field(description="The premises, then the conclusion.")
 
 
-@tool("prove", read_only=True, example={"premises": ["P -> Q", "P"], "conclusion": "Q"})
-def prove(premises: Premises, conclusion: Statement) -> Proved:
+@tool(
+    "prove", read_only=True, judges=True, example={"premises": ["P -> Q", "P"], "conclusion": "Q"}
+)
+def prove(
+    premises: Premises, conclusion: Annotated[Statement, "What is to follow from the premises."]
+) -> Proved:
     """Decide with the z3 solver whether a conclusion follows in first-order logic. Gives the
     premises used, or a countermodel. Only free prose needs a model, which translates it.
     """
@@ -92,11 +96,16 @@ class Theorem(BaseModel):
     formalization: list[Reading]
 
 
-@tool("prove-theorem", read_only=True, example={"premises": ["x > 2"], "conclusion": "x * x > 4"})
+@tool(
+    "prove-theorem",
+    read_only=True,
+    judges=True,
+    example={"premises": ["x > 2"], "conclusion": "x * x > 4"},
+)
 def prove_theorem(
     premises: Annotated[list[Statement], Field(max_length=50, description=_HOW)],
-    conclusion: Statement,
-    name: Label = "",
+    conclusion: Annotated[Statement, "What is to follow from the premises."],
+    name: Annotated[Label, "A label for the theorem."] = "",
 ) -> Theorem:
     """As `prove`, with the premises used as numbered steps. There may be no premises."""
     nodes, readings = _formalize([*premises, conclusion])
@@ -141,7 +150,9 @@ class Checks(BaseModel):
 
 @tool("check-syntax", read_only=True, related=["prove"], example={"statements": ["P -> (Q"]})
 def check_syntax(
-    statements: Annotated[list[Remark], Field(min_length=1, max_length=100)],
+    statements: Annotated[
+        list[Remark], Field(min_length=1, max_length=100), "Formulas or plain forms."
+    ],
 ) -> Checks:
     """Say which statements are formulas or plain forms, and how each is read. Asks no model."""
     problems = {text: logic.problem_in([text]) for text in statements}
@@ -188,11 +199,14 @@ class Consistency(BaseModel):
 @tool(
     "check-constraints",
     read_only=True,
+    judges=True,
     example={"symbols": [{"name": "x"}], "constraints": [{"expression": "2 * x = 3"}]},
 )
 def check_constraints(
-    symbols: Annotated[list[Symbol], Field(max_length=200)],
-    constraints: Annotated[list[Constraint], Field(min_length=1, max_length=500)],
+    symbols: Annotated[list[Symbol], Field(max_length=200), "Every name that the constraints use."],
+    constraints: Annotated[
+        list[Constraint], Field(min_length=1, max_length=500), "What must all hold."
+    ],
 ) -> Consistency:
     """Find values that satisfy all the constraints, or a minimal set of them that conflict."""
     domains = {symbol.name: symbol.domain for symbol in symbols}
@@ -255,4 +269,4 @@ def _translate(prose: list[str], known: list[Node], declared: Sequence[str]) -> 
             found.append(formulas.parse(translated))
         return found
 
-    return consult(Formalizer, "formalize", prose, work)
+    return consult(Formalizer, "formalize", prose, work, Formalizer.formula)

@@ -7,14 +7,17 @@ from typing import Annotated, Any, Literal
 from pydantic import BaseModel, Field, StrictBool, StringConstraints
 
 from ...tools import ToolError, tool
-from ..fields import new_id
+from ..callers import caller_id
 from ..thoughts import chains, signals
 from ..thoughts.chains import LONGEST, Stage, Step
 from ..thoughts.ledger import Hypothesis, ledger
 from ..thoughts.signals import Finding, Insight, Levels
 
-_THIS_PROCESS = new_id("chain")
 _SHIFTS_SHOWN = 5
+_COUNTED = {name: str(field.description) for name, field in Levels.model_fields.items()} | {
+    "novelty_score": "The same as insight_potential.",
+    "confidence": "From counts of revisions, branches or words. No figure here is a probability.",
+}
 
 Number = Annotated[int, Field(strict=True, ge=1, le=1000)]
 Trimmed = Annotated[str, StringConstraints(strip_whitespace=True, min_length=1)]
@@ -55,14 +58,6 @@ class Intervention(BaseModel):
     metadata: Origin
 
 
-class Bias(BaseModel):
-    bias: str
-    confidence: float = Field(description="The share of the chain that shows the pattern.")
-    severity: Literal["low", "medium", "high"]
-    pattern: str
-    corrections: list[str]
-
-
 class Processed(Levels):
     status: Literal["processed"]
     thought_id: str
@@ -77,12 +72,11 @@ class Processed(Levels):
     action_ranking: Ranking
     cognitive_insights: list[Insight] = Field(default=[])
     cognitive_interventions: list[Intervention] = Field(default=[])
-    detected_biases: list[Bias] = Field(
-        default=[], description="Patterns that often go with a bias."
-    )
+    detected_biases: list[str] = Field(default=[], description="Always empty: see detect-biases.")
     ai_recommendations: list[str] = Field(default=[])
     recommended_external_tools: list[str] = Field(default=[], description="Always empty.")
     cognitive_state: dict[str, Any] = Field(default={})
+    what_is_counted: dict[str, str] = Field(description="What each figure of this reply counts.")
 
 
 @tool(
@@ -97,17 +91,19 @@ class Processed(Levels):
     },
 )
 def map_think_do(
-    thought: Annotated[Trimmed, Field(max_length=20_000)],
+    thought: Annotated[Trimmed, Field(max_length=20_000), "This step's reasoning."],
     thought_number: Annotated[
         int, Field(strict=True, ge=1, le=LONGEST, description="1 begins a new problem.")
     ],
     total_thoughts: Annotated[Number, Field(description="An estimate, which may change.")],
-    next_thought_needed: StrictBool,
-    is_revision: StrictBool = False,
+    next_thought_needed: Annotated[StrictBool, "False ends the chain."],
+    is_revision: Annotated[StrictBool, "It corrects an earlier thought."] = False,
     revises_thought: Annotated[Number | None, Field(description="With `is_revision`.")] = None,
     branch_from_thought: Annotated[Number | None, Field(description="With `branch_id`.")] = None,
-    branch_id: Annotated[Trimmed, Field(max_length=100)] | None = None,
-    needs_more_thoughts: StrictBool = False,
+    branch_id: Annotated[
+        Annotated[Trimmed, Field(max_length=100)] | None, "A name for the alternative."
+    ] = None,
+    needs_more_thoughts: Annotated[StrictBool, "The plan turned out too short."] = False,
     session_id: Annotated[
         Annotated[str, Field(pattern=r"^[A-Za-z0-9_-]{1,50}$")] | None,
         Field(description="Names a history to keep apart, or to resume."),
@@ -127,7 +123,7 @@ def map_think_do(
         needs_more_thoughts=needs_more_thoughts,
     )
     _check(step, is_revision)
-    session_id = session_id or _THIS_PROCESS
+    session_id = session_id or caller_id()
     return _reply(session_id, chains.extend(session_id, step))
 
 
@@ -172,7 +168,7 @@ def _reply(session_id: str, held: list[Step]) -> Processed:
         action_ranking=_ranking(step, found, hypotheses),
         cognitive_insights=[*signals.insights(steps)],
         cognitive_interventions=[*map(_intervention, found)],
-        detected_biases=[_bias(finding) for finding in found if finding.bias],
+        what_is_counted=_COUNTED,
         ai_recommendations=[finding.action for finding in found],
         cognitive_state=state | levels,
         **levels,
@@ -207,13 +203,3 @@ def _intervention(finding: Finding) -> Intervention:
     activation = Activation(reason=finding.seen, trigger_signals=[finding.rule])
     origin = Origin(plugin_id=finding.rule, activation_context=activation)
     return Intervention(content=finding.action, metadata=origin)
-
-
-def _bias(finding: Finding) -> Bias:
-    return Bias(
-        bias=str(finding.bias),
-        confidence=round(finding.share, 3),
-        severity="low" if finding.share < 0.5 else "medium" if finding.share < 0.8 else "high",
-        pattern=finding.seen,
-        corrections=[finding.action],
-    )

@@ -34,9 +34,14 @@ class Perspectives(Success):
     conflicts: list[str]
 
 
-@tool("analyze-perspectives", read_only=True, example={"situation": "The studio opens at night."})
+@tool(
+    "analyze-perspectives",
+    read_only=True,
+    judges=True,
+    example={"situation": "The studio opens at night."},
+)
 def analyze_perspectives(
-    situation: Text,
+    situation: Annotated[Text, "What is going on, in words."],
     stakeholder_hints: Annotated[
         list[Name] | None,
         Field(max_length=STAKEHOLDER_LIMIT, description="If left out, a model names up to five."),
@@ -67,4 +72,12 @@ def analyze_perspectives(
         conflicts = found.pop() if names[1:] else []
         return Perspectives(perspectives=found, count=len(found), conflicts=conflicts)
 
-    return consult(Mediator, "perspectives", situation, work)
+    return consult(
+        Mediator,
+        "perspectives",
+        situation,
+        work,
+        Mediator.stakeholders,
+        Stakeholder.view,
+        Mediator.conflicts,
+    )

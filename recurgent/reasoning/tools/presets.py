@@ -2,9 +2,9 @@
 
 from __future__ import annotations
 
-from typing import Any, get_args
+from typing import Annotated, Any, get_args
 
-from pydantic import BaseModel
+from pydantic import BaseModel, Field
 
 from ...tools import tool
 from ..fields import Id
@@ -30,7 +30,9 @@ class Presets(BaseModel):
 
 
 @tool("list-presets", read_only=True, related=["run-preset"], example={})
-def list_presets(category: Category | None = None) -> Presets:
+def list_presets(
+    category: Annotated[Category | None, "Only those of this kind."] = None,
+) -> Presets:
     """List the ready-made workflows for software work, with their inputs."""
     found = [
         Summary(**vars(preset), step_count=len(preset.steps))
@@ -51,16 +53,18 @@ class PresetRun(BaseModel):
     error: str | None
     run_id: str
     trace_id: str | None
+    rubric: dict[str, Any] | None = Field(description="If a step lacked a model: its questions.")
 
 
 @tool(
     "run-preset",
+    additive=True,
     related=["list-presets"],
     example={"preset_id": "code-review", "input": {"code": "eval(input())"}, "dry_run": True},
 )
 def run_preset(
-    preset_id: Id | None = None,
-    input: dict[str, Any] | None = None,
+    preset_id: Annotated[Id | None, "As list-presets gives it."] = None,
+    input: Annotated[dict[str, Any] | None, "The values of its inputs, by name."] = None,
     dry_run: DryRun = False,
     step_by_step: StepByStep = False,
     run_id: RunId = None,
@@ -78,4 +82,5 @@ def run_preset(
         error=run.error,
         run_id=run.id,
         trace_id=run.trace_id,
+        rubric=run.rubric,
     )

@@ -42,7 +42,9 @@ BELIEFS = Records("belief", Belief, "BELIEF_NOT_FOUND")
     example={"operation": "create", "statement": "It will rain", "prior_prob": 0.3},
 )
 def probabilistic_reasoning(
-    operation: Literal["create", "update", "get", "combine"],
+    operation: Annotated[
+        Literal["create", "update", "get", "combine"], "What to do with the belief."
+    ],
     statement: Annotated[Text | None, Field(description="For create.")] = None,
     prior_prob: Annotated[Probability, Field(description="For create.")] = 0.5,
     belief_id: Annotated[Id | None, Field(description="For update and get.")] = None,
@@ -53,7 +55,7 @@ def probabilistic_reasoning(
         Probability | None, Field(description="P(evidence | not belief), for `evidence_prob`.")
     ] = None,
     belief_ids: Annotated[list[Id] | None, Field(max_length=50, description="For combine.")] = None,
-    combine_op: Literal["and", "or"] | None = None,
+    combine_op: Annotated[Literal["and", "or"] | None, "For combine: all of them, or any."] = None,
 ) -> Believed:
     """Keep a belief's probability, and update it by Bayes' rule. Impossible numbers are refused."""
 
@@ -99,7 +101,9 @@ def probabilistic_reasoning(
 
 class Observation(BaseModel):
     description: Statement
-    confidence: Probability | None = Field(None, description="Not used: it is taken as seen.")
+    confidence: Probability | None = Field(
+        None, description="How sure it is; at 0 it counts for nothing. If left out, 1."
+    )
 
 
 class Hypothesis(BaseModel):
@@ -121,7 +125,7 @@ class Hypothesis(BaseModel):
 class Ranked(BaseModel):
     description: str
     posterior_probability: float
-    likelihoods: list[float]
+    likelihoods: list[float | None] = Field(description="Null where none was given or needed.")
     estimated_by_model: bool
     explanatory_power: float = Field(description="The share of the observations that it lists.")
     parsimony: float = Field(description="A heuristic: 1 / (1 + its number of assumptions).")
@@ -142,10 +146,14 @@ _RANKED_BY = {
 }
 
 
-@tool("evaluate-hypotheses", read_only=True)
+@tool("evaluate-hypotheses", read_only=True, judges=True)
 def evaluate_hypotheses(
-    observations: Annotated[list[Observation], Field(min_length=1, max_length=100)],
-    hypotheses: Annotated[list[Hypothesis], Field(min_length=1, max_length=50)],
+    observations: Annotated[
+        list[Observation], Field(min_length=1, max_length=100), "What was seen."
+    ],
+    hypotheses: Annotated[
+        list[Hypothesis], Field(min_length=1, max_length=50), "The rival explanations."
+    ],
     method: Annotated[
         Literal["bayesian", "parsimony", "explanatory", "combined"],
         Field(description="What ranks them. `combined` is the posterior, then the other two."),
@@ -156,27 +164,36 @@ def evaluate_hypotheses(
     """
     seen = [observation.description for observation in observations]
     given = [_likelihoods(hypothesis, seen) for hypothesis in hypotheses]
+    weights = [1 if each.confidence is None else each.confidence for each in observations]
+    gaps = [
+        (row, column)
+        for row, own in enumerate(given)
+        for column, weight in enumerate(weights)
+        if weight and own[column] is None
+    ]
+    rows: list[list[Any]] = [[*own] for own in given]
 
-    def estimate(estimator: Estimator) -> list[list[float]]:
-        def one(hypothesis: Hypothesis, observation: str) -> float:
-            context.progress(hypotheses.index(hypothesis), len(hypotheses), "estimating")
-            return estimator.likelihood(hypothesis.description, observation).percent / 100
+    def estimate(estimator: Estimator) -> None:
+        for done, (row, column) in enumerate(gaps):
+            context.progress(done, len(gaps), "estimating")
+            chance = estimator.likelihood(hypotheses[row].description, seen[column])
+            rows[row][column] = chance.percent / 100
 
-        return [
-            [one(hypothesis, text) if p is None else p for text, p in zip(seen, row, strict=True)]
-            for hypothesis, row in zip(hypotheses, given, strict=True)
-        ]
-
-    rows: list[Any] = given
-    if any(None in row for row in given):
-        rows = consult(Estimator, "likelihoods", seen, estimate)
-    posteriors = probability.posteriors([each.prior_probability for each in hypotheses], rows)
+    if gaps:
+        subject = [{"suppose": hypotheses[r].description, "observation": seen[c]} for r, c in gaps]
+        consult(Estimator, "likelihoods", subject, estimate, Estimator.likelihood)
+    priors = [each.prior_probability for each in hypotheses]
+    columns = [
+        probability.discounted(priors, [row[at] or 0 for row in rows], weight)
+        for at, weight in enumerate(weights)
+    ]
+    posteriors = probability.posteriors(priors, [*zip(*columns, strict=True)])
     ranked = [
         Ranked(
             description=hypothesis.description,
             posterior_probability=posterior,
             likelihoods=row,
-            estimated_by_model=None in own,
+            estimated_by_model=row != own,
             explanatory_power=sum(text in hypothesis.observations for text in seen) / len(seen),
             parsimony=1 / (1 + len(hypothesis.assumptions)),
         )

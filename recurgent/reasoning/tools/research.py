@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import os
-from typing import Any
+from typing import Annotated, Any
 
 from pydantic import BaseModel, Field
 
@@ -37,10 +37,16 @@ class Researched(Success):
 
 @tool(
     "research-with-search",
+    read_only=True,
+    safe=False,
+    open_world=True,
     needs_key=_KEY,
     example={"query": "At what temperature does stoneware mature?"},
 )
-def research_with_search(query: Statement, problem: Text | None = None) -> Researched:
+def research_with_search(
+    query: Annotated[Statement, "What to find out."],
+    problem: Annotated[Text | None, "What it is needed for."] = None,
+) -> Researched:
     """Research a question with Anthropic's web search. Gives the findings and their citations."""
     investigator = _on_anthropic()
 

@@ -53,10 +53,11 @@ _Finding = tuple[str, str, str, float]
 @tool(
     "sensitivity-analysis",
     read_only=True,
+    judges=True,
     example={"expression": "price * units", "ranges": {"price": [8, 12], "units": [50, 200]}},
 )
 def sensitivity_analysis(
-    target_claim: Text | None = None,
+    target_claim: Annotated[Text | None, "The claim that rests on the assumptions."] = None,
     expression: Annotated[Statement | None, Field(description="Arithmetic, with `ranges`.")] = None,
     ranges: Annotated[
         dict[Name, Range | Annotated[list[float], Field(min_length=2, max_length=3)]] | None,
@@ -71,7 +72,7 @@ def sensitivity_analysis(
         list[Statement] | None,
         Field(max_length=20, description="Prose, for a model; with `base_confidence`."),
     ] = None,
-    base_confidence: Probability | None = None,
+    base_confidence: Annotated[Probability | None, "Yours in the claim, if they hold."] = None,
 ) -> Analysed:
     """Find which inputs a result hangs on: computed for an expression over ranges or for a kept
     decision, and estimated by a model for a claim's assumptions in prose.
@@ -162,4 +163,4 @@ def _of_prose(claim: str, assumptions: list[str], confidence: float) -> list[_Fi
             )
         return findings
 
-    return consult(Estimator, "sensitivity", claim, estimate)
+    return consult(Estimator, "sensitivity", claim, estimate, Estimator.survival)

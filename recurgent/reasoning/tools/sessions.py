@@ -31,19 +31,22 @@ class Started(BaseModel):
 
 @tool(
     "start-reasoning-session",
+    additive=True,
     related=["complete-reasoning-session"],
     example={"session_id": "kiln", "description": "Why does the glaze crack?"},
 )
 def start_reasoning_session(
-    session_id: Id,
-    description: Text,
-    goals: Lines | None = None,
-    domain: Label = "",
-    context: Background = "",
-    complexity: Probability | None = None,
-    tags: Annotated[list[Label] | None, Field(max_length=100)] = None,
-    problem_type: Label = "",
-    metadata: Annotated[dict[str, Any] | None, Field(max_length=100)] = None,
+    session_id: Annotated[Id, "A name of your choice."],
+    description: Annotated[Text, "The problem."],
+    goals: Annotated[Lines | None, "What would count as success."] = None,
+    domain: Annotated[Label, "The field, such as `databases`."] = "",
+    context: Annotated[Background, "Background that bears on it."] = "",
+    complexity: Annotated[Probability | None, "From 0 to 1. It is only kept."] = None,
+    tags: Annotated[list[Label] | None, Field(max_length=100), "Words to find it by."] = None,
+    problem_type: Annotated[Label, "A label for the kind of problem."] = "",
+    metadata: Annotated[
+        dict[str, Any] | None, Field(max_length=100), "Any JSON, which is kept with it."
+    ] = None,
 ) -> Started:
     """Record which tools are called from now on, and get advice from similar past sessions."""
     problem = Problem(description=description, context=context, goals=goals or [])
@@ -76,15 +79,19 @@ class Completed(BaseModel):
     case_id: str | None = Field(description="The case that was retained or reported on.")
 
 
-@tool("complete-reasoning-session", related=["start-reasoning-session", "analyze-trajectory"])
+@tool(
+    "complete-reasoning-session",
+    additive=True,
+    related=["start-reasoning-session", "analyze-trajectory"],
+)
 def complete_reasoning_session(
-    session_id: Id,
-    status: Literal["success", "partial", "failure", "failed"],
-    goals_achieved: Lines | None = None,
-    goals_failed: Lines | None = None,
-    solution: Background = "",
-    confidence: Probability | None = None,
-    unexpected_outcomes: Lines | None = None,
+    session_id: Annotated[Id, "The name that it was started with."],
+    status: Annotated[Literal["success", "partial", "failure", "failed"], "How it ended."],
+    goals_achieved: Annotated[Lines | None, "The goals that were met."] = None,
+    goals_failed: Annotated[Lines | None, "Those that were not."] = None,
+    solution: Annotated[Background, "What worked. A success with one becomes a case."] = "",
+    confidence: Annotated[Probability | None, "Yours in the solution."] = None,
+    unexpected_outcomes: Annotated[Lines | None, "What came as a surprise."] = None,
     case_id: Annotated[Id | None, Field(description="The case that was followed, if any.")] = None,
 ) -> Completed:
     """Close a session and keep its trajectory. A successful solution is retained as a case."""
@@ -130,12 +137,12 @@ class Advised(BaseModel):
 
 @tool("get-recommendations", read_only=True, example={"description": "The glaze cracks"})
 def get_recommendations(
-    description: Text,
-    goals: Lines | None = None,
-    domain: Label = "",
-    context: Background = "",
+    description: Annotated[Text, "The problem."],
+    goals: Annotated[Lines | None, "What would count as success."] = None,
+    domain: Annotated[Label, "The field, such as `databases`."] = "",
+    context: Annotated[Background, "Background that bears on it."] = "",
     complexity: Annotated[Probability | None, Field(description="Not used.")] = None,
-    limit: Limit = 5,
+    limit: Annotated[Limit, "How many to give at most."] = 5,
 ) -> Advised:
     """Say what worked and what failed in past sessions on similar problems, if there were any."""
     problem = Problem(description=description, context=context, goals=goals or [])
@@ -168,11 +175,11 @@ class Trajectories(BaseModel):
 
 @tool("search-trajectories", read_only=True, related=["analyze-trajectory"], example={})
 def search_trajectories(
-    domain: Label = "",
+    domain: Annotated[Label, "Only those of this field."] = "",
     tags: Annotated[list[Label] | None, Field(max_length=100, description="Any of them.")] = None,
-    min_success: Probability = 0,
-    problem_type: Label = "",
-    limit: Limit = 10,
+    min_success: Annotated[Probability, "The lowest success score."] = 0,
+    problem_type: Annotated[Label, "Only those with this label."] = "",
+    limit: Annotated[Limit, "How many to give at most."] = 10,
 ) -> Trajectories:
     """List completed sessions, the newest first. Domain, mode and status count as tags."""
     found = [
@@ -194,7 +201,7 @@ def search_trajectories(
 
 
 @tool("analyze-trajectory", read_only=True, related=["search-trajectories"])
-def analyze_trajectory(trajectory_id: Id) -> Review:
+def analyze_trajectory(trajectory_id: Annotated[Id, "As search-trajectories lists it."]) -> Review:
     """Review a completed session: its calls, its goals, and how it compares with similar ones."""
     return review(TRAJECTORIES.get(trajectory_id))
 

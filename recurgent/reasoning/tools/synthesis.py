@@ -55,14 +55,24 @@ class Synthesized(Success):
     synthesis: Synthesis
 
 
-@tool("synthesize-insights", read_only=True, example={"context": "Cracks", "inputs": _INPUTS})
-def synthesize_insights(context: Text, inputs: Inputs) -> Synthesized:
+@tool(
+    "synthesize-insights",
+    read_only=True,
+    judges=True,
+    example={"context": "Cracks", "inputs": _INPUTS},
+)
+def synthesize_insights(
+    context: Annotated[Text, "What the findings are about."],
+    inputs: Annotated[Inputs, "The findings, each with its source."],
+) -> Synthesized:
     """Draw one view from several findings, with where they agree and where they conflict."""
     sources = [*_by_id(inputs)]
     shown = {"mode", "content", "confidence"}
     findings = [each.model_dump(include=shown, exclude_none=True) for each in inputs]
     caller.progress(0, 1, "synthesizing")
-    whole = consult(Analyst, "synthesize", context, lambda a: a.synthesis(context, findings))
+    whole = consult(
+        Analyst, "synthesize", context, lambda a: a.synthesis(context, findings), Analyst.synthesis
+    )
     stated = [each.confidence for each in inputs if each.confidence is not None]
     return Synthesized(
         synthesis=Synthesis(
@@ -82,12 +92,16 @@ class Patterns(Success):
     count: int
 
 
-@tool("detect-emergent-patterns", read_only=True, example={"inputs": _INPUTS})
-def detect_emergent_patterns(inputs: Inputs) -> Patterns:
+@tool("detect-emergent-patterns", read_only=True, judges=True, example={"inputs": _INPUTS})
+def detect_emergent_patterns(
+    inputs: Annotated[Inputs, "The findings, each with its source."],
+) -> Patterns:
     """Find what shows only across several findings. Each pattern quotes at least two of them."""
     texts = _by_id(inputs)
     with quoting(*texts.values()):
-        answer = consult(Analyst, "connect", [*texts], lambda a: a.patterns([*texts.values()]))
+        answer = consult(
+            Analyst, "connect", texts, lambda a: a.patterns([*texts.values()]), Analyst.patterns
+        )
     quoted = {
         each.likely_connection: {id: quote for quote in each.quotes for id in holders(quote, texts)}
         for each in answer.patterns
@@ -114,13 +128,16 @@ class Hypotheses(BaseModel):
 @tool(
     "generate-hypotheses",
     read_only=True,
+    judges=True,
     related=["evaluate-hypotheses"],
     example={"observations": [{"description": "Glazes crack in winter."}], "max_hypotheses": 3},
 )
 def generate_hypotheses(
-    observations: Annotated[list[Observation], Field(min_length=1, max_length=100)],
+    observations: Annotated[
+        list[Observation], Field(min_length=1, max_length=100), "What was seen."
+    ],
     max_hypotheses: Annotated[int, Field(ge=1, description="No more than 10 are written.")] = 10,
-    min_parsimony: Probability = 0,
+    min_parsimony: Annotated[Probability, "Drop those with a lower 1 / (1 + assumptions)."] = 0,
 ) -> Hypotheses:
     """Propose rival explanations, each with its assumptions and with predictions to test it by."""
     seen = {each.description: each.description for each in observations}
@@ -132,7 +149,9 @@ def generate_hypotheses(
             found = side_by_side(lambda i: analyst.delegate(Analyst).workup([*seen], i), ideas)
         return dict(zip(ideas, found, strict=True))
 
-    worked = consult(Analyst, "hypothesize", [*seen], work).items()
+    worked = consult(
+        Analyst, "hypothesize", [*seen], work, Analyst.explanations, Analyst.workup
+    ).items()
     kept = [(idea, each) for idea, each in worked if _parsimony(each) >= min_parsimony]
     kept.sort(key=lambda pair: -share(pair[1].plausibility))
     total = sum(share(each.plausibility) for _, each in kept)

@@ -10,7 +10,7 @@ from pydantic import BaseModel, BeforeValidator, Field
 
 from ...search import QUERY_LIMIT, excerpt
 from ...tools import ToolError, tool
-from ...tools.errors import as_tool_error
+from ...tools.errors import NoModel, as_tool_error
 from ..fields import Id, KeyPoints, Limit, Probability, Success, Text, ThinkingMode
 from ..records import database
 from ..thoughts import branches, finding, store
@@ -18,6 +18,7 @@ from ..thoughts.store import Link, Thought
 from ..thoughts.tables import INSIGHTS, VALIDATIONS
 
 _PRECEDENTS = 3
+_NO_MATCH = "No thought matches. This searches thoughts alone: for the notes, use search_notes."
 _ANY_CASE = BeforeValidator(lambda v: v.strip().lower() if isinstance(v, str) else v)
 Mode = Annotated[ThinkingMode | None, _ANY_CASE]
 Offset = Annotated[int, Field(ge=0, le=10**9)]
@@ -28,7 +29,7 @@ class Similar(BaseModel):
     thought_id: str
     content: str
     mode: str
-    confidence: float
+    confidence: float | None
     similarity: float
     metadata: dict[str, Any]
 
@@ -50,6 +51,9 @@ class Recorded(Success):
     solution: dict[str, Any] | None = Field(
         default=None, description="The answer and steps, if developed."
     )
+    rubric: dict[str, Any] | None = Field(
+        default=None, description="With no model: how to develop or validate it yourself."
+    )
 
 
 @tool(
@@ -59,22 +63,24 @@ class Recorded(Success):
     example={"content": "The kiln cools too fast", "confidence": 0.7},
 )
 def think(
-    content: Text,
-    mode: Annotated[Literal[ThinkingMode, "auto"] | None, _ANY_CASE] = "auto",
-    type: Annotated[str, Field(max_length=100)] = "",
+    content: Annotated[Text, "The thought."],
+    mode: Annotated[
+        Literal[ThinkingMode, "auto"] | None, _ANY_CASE, "With `auto`, a model chooses."
+    ] = "auto",
+    type: Annotated[str, Field(max_length=100), "A label of your own."] = "",
     branch_id: Annotated[Id | None, Field(description="A new name begins a branch.")] = None,
-    parent_id: Id | None = None,
-    confidence: Probability = 0.8,
-    key_points: KeyPoints = None,
+    parent_id: Annotated[Id | None, "The thought that it follows."] = None,
+    confidence: Annotated[Probability, "The chance that it is right."] = 0.8,
+    key_points: Annotated[KeyPoints, "The main points, a phrase each."] = None,
     require_validation: Annotated[bool, Field(description="Also call `validate`.")] = False,
-    challenge_assumptions: bool = False,
-    force_rebellion: bool = False,
-    cross_refs: Annotated[list[Link] | None, Field(max_length=20)] = None,
+    challenge_assumptions: Annotated[bool, "Develop it by questioning them."] = False,
+    force_rebellion: Annotated[bool, "The same, in divergent mode."] = False,
+    cross_refs: Annotated[
+        list[Link] | None, Field(max_length=20), "Links to other branches."
+    ] = None,
     develop: Annotated[bool, Field(description="Have a model reason on from it.")] = False,
 ) -> Recorded:
-    """Record a thought, and get similar earlier ones. Needs no model unless it is to be developed
-    or validated.
-    """
+    """Record a thought, and get similar earlier ones. It can also be developed or validated."""
     from ..modes.choice import choose
 
     chosen: str | None = mode
@@ -104,12 +110,12 @@ def think(
         excerpts = [_similar(each, excerpt(each.thought.content, content)) for each in precedents]
         reply.context_bridge = Bridge(matches=excerpts)
     if develop:
-        with _already_kept(thought, "developed"):
+        with _already_kept(reply, "developed"):
             reply.solution = _developed(thought)
     if require_validation:
         from .critique import validate
 
-        with _already_kept(thought, "validated"):
+        with _already_kept(reply, "validated"):
             reply.is_valid = validate(thought.id).is_valid
     if thought.branch_id:
         branch = branches.get(thought.branch_id)
@@ -119,15 +125,17 @@ def think(
 
 
 @contextmanager
-def _already_kept(thought: Thought, undone: str) -> Iterator[None]:
+def _already_kept(reply: Recorded, undone: str) -> Iterator[None]:
     try:
         yield
+    except NoModel as lack:
+        reply.rubric = reply.rubric or lack.rubric
     except Exception as cause:
         error = as_tool_error(cause)
         told = ToolError(
             error.code,
-            f"The thought is recorded as {thought.id}, but was not {undone}: {error}",
-            {"thought_id": thought.id, "cause": error.details},
+            f"The thought is recorded as {reply.thought_id}, but was not {undone}: {error}",
+            {"thought_id": reply.thought_id, "cause": error.details},
             error.recovery_suggestions,
         )
         told.error_type, told.retriable = error.error_type, error.retriable
@@ -168,17 +176,30 @@ class Thoughts(BaseModel):
 
 @tool("history", read_only=True, related=["search", "branch-history"], example={"limit": 10})
 def history(
-    mode: Mode = None, branch_id: Id | None = None, limit: Limit = 100, offset: Offset = 0
+    mode: Annotated[Mode, "Only thoughts of this mode."] = None,
+    branch_id: Annotated[Id | None, "Only thoughts of this branch."] = None,
+    limit: Annotated[Limit, "How many to give at most."] = 100,
+    offset: Annotated[Offset, "How many to skip."] = 0,
 ) -> Thoughts:
     """List recorded thoughts, the newest first."""
     found = store.select(mode=mode, branch_id=branch_id, limit=limit, offset=offset)
     return Thoughts(thoughts=found)
 
 
+class Matches(Thoughts):
+    message: str | None = None
+
+
 @tool("search", read_only=True, related=["search-similar-thoughts"], example={"query": "kiln"})
-def search(query: Query, mode: Mode = None, limit: Limit = 100, offset: Offset = 0) -> Thoughts:
-    """Find recorded thoughts by their words, the best match first."""
-    return Thoughts(thoughts=finding.search(query, mode, limit, offset))
+def search(
+    query: Annotated[Query, "The words to look for."],
+    mode: Annotated[Mode, "Only thoughts of this mode."] = None,
+    limit: Annotated[Limit, "How many to give at most."] = 100,
+    offset: Annotated[Offset, "How many to skip."] = 0,
+) -> Matches:
+    """Find recorded thoughts by their words, the best match first. For notes, use search_notes."""
+    found = finding.search(query, mode, limit, offset)
+    return Matches(thoughts=found, message=None if found else _NO_MATCH)
 
 
 class Similars(BaseModel):
@@ -187,16 +208,20 @@ class Similars(BaseModel):
     matched_by: Literal["meaning", "words"] = Field(
         description="Similarity is a cosine, or else the share of the query's words found."
     )
+    message: str | None = None
 
 
 @tool("search-similar-thoughts", read_only=True, related=["search"], example={"query": "cooling"})
 def search_similar_thoughts(
-    query: Query, limit: Annotated[int, Field(ge=1, le=100)] = 5, min_similarity: Probability = 0.5
+    query: Annotated[Query, "The words to look for."],
+    limit: Annotated[int, Field(ge=1, le=100), "How many to give at most."] = 5,
+    min_similarity: Annotated[Probability, "Leave out what is less alike than this."] = 0.5,
 ) -> Similars:
     """Find recorded thoughts by meaning, or by words where there is no embedding model."""
     matches, matched_by = finding.similar(query, limit, min_similarity)
     results = [_similar(match, match.thought.content) for match in matches]
-    return Similars(results=results, count=len(results), matched_by=matched_by)
+    message = None if results else _NO_MATCH
+    return Similars(results=results, count=len(results), matched_by=matched_by, message=message)
 
 
 def _similar(match: finding.Match, content: str) -> Similar:
@@ -224,15 +249,15 @@ class Metrics(BaseModel):
 def get_metrics() -> Metrics:
     """Count what the reasoning store holds."""
     query = database().query
-    modes = query("SELECT mode, count(*), total(confidence) FROM thoughts GROUP BY mode")
-    total = sum(count for _, count, _ in modes)
+    modes = query("SELECT mode, count(*) FROM thoughts GROUP BY mode")
+    [[average]] = query("SELECT ifnull(avg(confidence), 0) FROM thoughts")
     kinds = query("SELECT kind, count(*) FROM records GROUP BY kind")
     return Metrics(
-        total_thoughts=total,
+        total_thoughts=sum(count for _, count in modes),
         total_branches=branches.count(),
         total_insights=INSIGHTS.count(),
         total_validations=VALIDATIONS.count(),
-        thoughts_by_mode={mode: count for mode, count, _ in modes},
-        average_confidence=round(sum(row[2] for row in modes) / (total or 1), 6),
+        thoughts_by_mode=dict(map(tuple, modes)),
+        average_confidence=round(average, 6),
         records_by_kind=dict(map(tuple, kinds)),
     )

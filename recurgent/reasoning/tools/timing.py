@@ -42,9 +42,9 @@ class Analyzed(Success):
     analysis: Temporal
 
 
-@tool("analyze-temporal", read_only=True, example=_EXAMPLE)
+@tool("analyze-temporal", read_only=True, judges=True, example=_EXAMPLE)
 def analyze_temporal(
-    situation: Text,
+    situation: Annotated[Text, "What is going on, in words."],
     time_horizon: Annotated[
         Name, Field(description="days-weeks, months, years or decades. A model maps other words.")
     ] = "months",
@@ -57,21 +57,21 @@ def analyze_temporal(
             horizon = forecaster.horizon(time_horizon).horizon
         return _temporal(forecaster, situation, horizon)
 
-    return Analyzed(analysis=consult(Forecaster, "analyze", situation, work))
+    return Analyzed(analysis=consult(Forecaster, "analyze", situation, work, Forecaster.outlook))
 
 
 class Compared(Success):
     analyses: dict[str, Temporal]
 
 
-@tool("compare-time-horizons", read_only=True, example=_EXAMPLE)
-def compare_time_horizons(situation: Text) -> Compared:
+@tool("compare-time-horizons", read_only=True, judges=True, example=_EXAMPLE)
+def compare_time_horizons(situation: Annotated[Text, "What is going on, in words."]) -> Compared:
     """Analyze a situation over days to weeks, over months and over years."""
 
     def work(parent: Forecaster) -> list[Temporal]:
         return side_by_side(lambda h: _temporal(parent.delegate(Forecaster), situation, h), _FRAMES)
 
-    found = consult(Forecaster, "compare", situation, work)
+    found = consult(Forecaster, "compare", situation, work, Forecaster.outlook)
     return Compared(analyses={each.time_horizon: each for each in found})
 
 
@@ -80,10 +80,19 @@ class Advised(Success):
     reason: str
 
 
-@tool("identify-optimal-timing", read_only=True, example=_EXAMPLE)
-def identify_optimal_timing(situation: Text, constraints: Statements | None = None) -> Advised:
+@tool("identify-optimal-timing", read_only=True, judges=True, example=_EXAMPLE)
+def identify_optimal_timing(
+    situation: Annotated[Text, "What is going on, in words."],
+    constraints: Annotated[Statements | None, "What must be respected."] = None,
+) -> Advised:
     """Recommend when to act, within the constraints."""
-    found = consult(Forecaster, "time", situation, lambda f: f.timing(situation, constraints or []))
+    found = consult(
+        Forecaster,
+        "time",
+        situation,
+        lambda f: f.timing(situation, constraints or []),
+        Forecaster.timing,
+    )
     return Advised(**dict(found))
 
 
@@ -129,11 +138,15 @@ class Unfolded(Success):
     result: Unfolding
 
 
-@tool("analyze-temporal-causal-effects", read_only=True, related=["build-causal-graph"])
+@tool(
+    "analyze-temporal-causal-effects", read_only=True, judges=True, related=["build-causal-graph"]
+)
 def analyze_temporal_causal_effects(
-    graph_id: Id,
+    graph_id: Annotated[Id, "As build-causal-graph gave it."],
     variable_id: Annotated[Name, Field(description="Its id or its name.")],
-    intervention_type: Literal["increase", "decrease", "remove", "introduce"],
+    intervention_type: Annotated[
+        Literal["increase", "decrease", "remove", "introduce"], "What is done to the variable."
+    ],
 ) -> Unfolded:
     """Compute an intervention's effects in a causal graph, and have a model say when each shows."""
     kept = GRAPHS.get(graph_id)
@@ -149,7 +162,7 @@ def analyze_temporal_causal_effects(
     due: dict[str, str] = {}
     advice = f"In this graph, that change to {name} affects nothing."
     if effects:
-        due, advice = consult(Forecaster, "unfold", name, work)
+        due, advice = consult(Forecaster, "unfold", name, work, Forecaster.lags, Forecaster.timing)
     arriving = {term: [e for e in effects if due[e.variable] == at] for term, at in _TERMS.items()}
     first, second, third = map(len, arriving.values())
     moves = {
@@ -196,8 +209,11 @@ class Scheduled(Success):
     result: Schedule
 
 
-@tool("analyze-decision-timing", read_only=True, related=["build-causal-graph"])
-def analyze_decision_timing(situation: Text, causal_graph_id: Id) -> Scheduled:
+@tool("analyze-decision-timing", read_only=True, judges=True, related=["build-causal-graph"])
+def analyze_decision_timing(
+    situation: Annotated[Text, "What is going on, in words."],
+    causal_graph_id: Annotated[Id, "As build-causal-graph gave it."],
+) -> Scheduled:
     """Say which first causes in a graph must be moved early, and when to watch for each effect."""
     kept = GRAPHS.get(causal_graph_id)
     graph = kept.structure()
@@ -230,4 +246,14 @@ def analyze_decision_timing(situation: Text, causal_graph_id: Id) -> Scheduled:
             recommendation=forecaster.timing(situation, known).recommendation,
         )
 
-    return Scheduled(result=consult(Forecaster, "schedule", situation, work))
+    return Scheduled(
+        result=consult(
+            Forecaster,
+            "schedule",
+            situation,
+            work,
+            Forecaster.lags,
+            Forecaster.outlook,
+            Forecaster.timing,
+        )
+    )

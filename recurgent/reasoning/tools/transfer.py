@@ -2,13 +2,18 @@
 
 from __future__ import annotations
 
+import json
+import time
 from contextlib import suppress
-from typing import Annotated, Literal
+from pathlib import Path
+from typing import Annotated, Any, Literal
 
 from pydantic import BaseModel, Field
 
+from ...storage.database import MEMORY
+from ...storage.files import write_atomically
 from ...tools import ToolError, tool
-from ..fields import Id
+from ..fields import Id, new_id
 from ..records import database
 from ..thoughts import document, importing
 
@@ -22,11 +27,17 @@ class Exported(BaseModel):
     compressed: bool
 
 
-@tool("export-session", related=["import-session"], example={"compress": True})
+@tool(
+    "export-session",
+    read_only=True,
+    safe=False,
+    related=["import-session"],
+    example={"compress": True},
+)
 def export_session(
     session_id: Annotated[Id, Field(description="A label; it selects nothing.")] = "default",
-    include_decisions: bool = True,
-    include_causal_graphs: bool = True,
+    include_decisions: Annotated[bool, "False leaves decisions out."] = True,
+    include_causal_graphs: Annotated[bool, "False leaves causal graphs out."] = True,
     compress: Annotated[bool, Field(description="Gzip, in base64.")] = False,
 ) -> Exported:
     """Export the whole reasoning store as JSON: thoughts, branches, beliefs, graphs and all."""
@@ -62,25 +73,41 @@ class Imported(BaseModel):
     )
     validation_errors: list[str] = []
     validated_only: bool = False
+    backup: str | None = Field(default=None, description="After replace: an export of what was.")
 
 
 class _Rehearsal(Exception):
     """Rolls the import back."""
 
 
+def _as_arguments(given: dict[str, Any]) -> dict[str, Any]:
+    """Takes export-session's whole reply, or the bare document, in place of the arguments."""
+    options = {key: given[key] for key in given.keys() & import_session.input_schema["properties"]}
+    if "export_data" not in given and "version" in given:
+        options["export_data"] = {key: given[key] for key in given.keys() - options.keys()}
+    else:
+        options |= {key: given[key] for key in given.keys() - Exported.model_fields.keys()}
+    if isinstance(options.get("export_data"), dict):
+        options["export_data"] = json.dumps(options["export_data"])
+    return options
+
+
 @tool(
     "import-session",
+    adapt=_as_arguments,
     related=["export-session"],
     example={"export_data": '{"version": "1.0", "session_id": "default"}', "validate_only": True},
 )
 def import_session(
-    export_data: Annotated[str, Field(max_length=document.BYTES_LIMIT)],
+    export_data: Annotated[
+        str, Field(max_length=document.BYTES_LIMIT), "What export-session gave."
+    ],
     merge_strategy: Annotated[
         importing.Strategy,
-        Field(description="replace deletes all first; merge goes by id; append makes copies."),
+        Field(description="merge keeps the later version; append copies; replace backs up first."),
     ] = "merge",
     validate_only: Annotated[bool, Field(description="Report, and change nothing.")] = False,
-    preserve_timestamps: bool = True,
+    preserve_timestamps: Annotated[bool, "False renews the thoughts' times."] = True,
 ) -> Imported:
     """Import what export-session gave, all or nothing."""
     try:
@@ -95,6 +122,7 @@ def import_session(
             validated_only=True,
         )
     with suppress(_Rehearsal), database().writing():
+        backup = _backup() if merge_strategy == "replace" and not validate_only else None
         conflicts = importing.take(contents, merge_strategy, preserve_timestamps)
         if validate_only:
             raise _Rehearsal
@@ -107,4 +135,14 @@ def import_session(
         conflicts_resolved=conflicts.count,
         renamed=conflicts.renamed,
         validated_only=validate_only,
+        backup=backup,
     )
+
+
+def _backup() -> str | None:
+    """The path of an export of the whole store, beside it. A store in memory leaves no file."""
+    if (store := str(database().path)) == MEMORY:
+        return None
+    path = Path(f"{store}.backups", f"{new_id(time.strftime('%Y%m%d-%H%M%S'))}.json")
+    write_atomically(path, export_session().export_data.encode(), 0o600)
+    return str(path)

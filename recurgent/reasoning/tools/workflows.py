@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from contextlib import suppress
-from typing import Any
+from typing import Annotated, Any
 
 from pydantic import BaseModel, Field
 
@@ -14,6 +14,7 @@ from ..workflows.definitions import Workflow
 from ..workflows.engine import Run, Status, StepResult
 from ..workflows.runs import DryRun, RunId, StepByStep
 
+_RUNS_SHOWN = 20
 # Where a tool's reply has the id of what it made.
 _MADE = {
     "thoughts": "thought_id",
@@ -53,10 +54,12 @@ class Executed(BaseModel):
     error: str | None
     run_id: str
     trace_id: str | None
+    rubric: dict[str, Any] | None = Field(description="If a step lacked a model: its questions.")
 
 
 @tool(
     "execute-workflow",
+    open_world=True,
     related=["list-workflows"],
     example={
         "workflow_id": "causal-analysis",
@@ -65,8 +68,8 @@ class Executed(BaseModel):
     },
 )
 def execute_workflow(
-    workflow_id: Id | None = None,
-    input: dict[str, Any] | None = None,
+    workflow_id: Annotated[Id | None, "As list-workflows gives it."] = None,
+    input: Annotated[dict[str, Any] | None, "The values of its inputs, by name."] = None,
     dry_run: DryRun = False,
     step_by_step: StepByStep = False,
     run_id: RunId = None,
@@ -88,7 +91,12 @@ def execute_workflow(
         error_message=run.error,
     )
     return Executed(
-        result=outcome, status=run.status, error=run.error, run_id=run.id, trace_id=run.trace_id
+        result=outcome,
+        status=run.status,
+        error=run.error,
+        run_id=run.id,
+        trace_id=run.trace_id,
+        rubric=run.rubric,
     )
 
 
@@ -105,16 +113,31 @@ def _context_of(run: Run) -> RunContext:
     )
 
 
+class Unfinished(BaseModel):
+    run_id: str
+    workflow_id: str
+    steps_left: list[str]
+
+
 class Workflows(BaseModel):
     workflows: list[dict[str, Any]] = Field(description="As register-workflow takes them.")
     count: int
+    unfinished_runs: list[Unfinished] = Field(description="The latest 20, to resume by `run_id`.")
 
 
 @tool("list-workflows", read_only=True, example={})
 def list_workflows() -> Workflows:
-    """List the built-in and the registered workflows, with their inputs and steps."""
+    """List the workflows with their inputs and steps, and the runs that can be resumed."""
     found = [each.model_dump(exclude_defaults=True) for each in library.workflows()]
-    return Workflows(workflows=found, count=len(found))
+    unfinished = [
+        Unfinished(
+            run_id=run.id,
+            workflow_id=run.workflow.id,
+            steps_left=[id for id, step in run.steps.items() if step.status == "pending"],
+        )
+        for run in runs.unfinished()[:_RUNS_SHOWN]
+    ]
+    return Workflows(workflows=found, count=len(found), unfinished_runs=unfinished)
 
 
 class Registered(BaseModel):
@@ -124,6 +147,7 @@ class Registered(BaseModel):
 
 @tool(
     "register-workflow",
+    idempotent=True,
     related=["execute-workflow"],
     example={
         "workflow": {
@@ -140,7 +164,9 @@ class Registered(BaseModel):
         }
     },
 )
-def register_workflow(workflow: Workflow) -> Registered:
+def register_workflow(
+    workflow: Annotated[Workflow, "Its id, its type and its steps."],
+) -> Registered:
     """Check and keep a workflow over any tools on offer. It replaces an earlier one of its id."""
     verb = "Replaced" if library.register(workflow) else "Registered"
     return Registered(message=f"{verb} the workflow {workflow.id}.")

@@ -5,7 +5,7 @@ from __future__ import annotations
 import graphlib
 import operator
 from collections import Counter
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from typing import Annotated, Any, Literal, Self
 
 from pydantic import BaseModel, Field, model_validator
@@ -30,15 +30,19 @@ class Condition(BaseModel):
     value: Any = None
 
     def holds(self, scope: Mapping[str, Any]) -> bool:
-        """Never, if the field is missing or cannot be compared."""
-        wanted = references.fill(self.value, scope)
+        """Null passes no test but `eq` and `ne`. A field that is not there is an error."""
+        wanted, found = references.fill(self.value, scope), references.look_up(self.field, scope)
         try:
-            found = references.look_up(self.field, scope)
             if self.operator in _ORDERS:
                 return bool(_ORDERS[self.operator](found, wanted))
             matches = found == wanted if self.operator in ("eq", "ne") else wanted in found
-        except (references.Missing, TypeError):
-            return False
+        except TypeError:
+            if found is None:
+                return False
+            raise UsageError(
+                f"`{self.field}` is a {type(found).__name__}, which `{self.operator}` cannot "
+                f"compare with a {type(wanted).__name__}."
+            ) from None
         return matches is (self.operator in ("eq", "contains"))
 
 
@@ -60,10 +64,13 @@ class Transform(BaseModel):
     def applied_to(self, reply: dict[str, Any]) -> Any:
         if self.type == "extract_field":
             return references.look_up(self.config["field"], reply)
+        for key in self.config["fields"] if self.type == "filter" else self.config:
+            if key not in reply:
+                raise references.Missing(key, key, reply)
         if self.type == "filter":
             return {key: value for key, value in reply.items() if key in self.config["fields"]}
         kept = {key: value for key, value in reply.items() if key not in self.config}
-        return kept | {new: reply[old] for old, new in self.config.items() if old in reply}
+        return kept | {new: reply[old] for old, new in self.config.items()}
 
 
 class Step(BaseModel):
@@ -127,6 +134,19 @@ class Workflow(BaseModel):
         for name in sorted(given.keys() - fields.keys()):
             raise UsageError(f"{self.id} takes no `{name[:100]}`. It takes: {', '.join(fields)}.")
         return {name: field.checked(name, given.get(name)) for name, field in fields.items()}
+
+    def require_known_names(self, inputs: Iterable[str]) -> None:
+        """Refuse a reference to what is neither an input nor the result of an earlier step."""
+        known = dict.fromkeys([*inputs, "run"])
+        for stage in self.stages():
+            for step in stage:
+                references.require_known(
+                    [step.input, step.condition and step.condition.value], known
+                )
+                if step.condition:
+                    references.look_up(step.condition.field, known)
+            known |= {name: None for step in stage for name in (step.id, step.store_as) if name}
+        references.require_known(self.output, known)
 
     def stages(self) -> list[list[Step]]:
         """The steps, grouped into those that start together. Refuses what cannot be run."""

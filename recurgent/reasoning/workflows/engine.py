@@ -3,17 +3,18 @@
 from __future__ import annotations
 
 import time
+from collections.abc import Callable
 from contextvars import ContextVar, copy_context
 from typing import Any, Literal
 
-from pydantic import BaseModel, Field
+from pydantic import BaseModel, Field, PrivateAttr
 
 from ...errors import RecurgentError
 from ...runtime.agent import Agent
-from ...runtime.call import Call
+from ...runtime.call import Call, Cancelled, cancellation, current
 from ...runtime.hosting import logged, side_by_side, trace_of
 from ...tools import ToolError, context
-from ...tools.errors import as_tool_error
+from ...tools.errors import NoModel, as_tool_error
 from ...tools.groups import find
 from ..fields import new_id
 from . import references
@@ -37,7 +38,7 @@ class StepResult(BaseModel):
 
 
 class Run(BaseModel):
-    """All that is needed to go on, so that a paused run can be kept."""
+    """All that is needed to go on, so that a run can be kept after each step."""
 
     id: str = Field(default_factory=lambda: new_id("run"), pattern=r"^[\w-]+$")
     workflow: Workflow
@@ -48,6 +49,7 @@ class Run(BaseModel):
     seconds: float = 0
     trace_id: str | None = None
     final_result: Any = None
+    _keep: Callable[[Run], None] = PrivateAttr()
 
     @classmethod
     def of(cls, workflow: Workflow, given: dict[str, Any]) -> Run:
@@ -56,17 +58,31 @@ class Run(BaseModel):
             for stage in workflow.stages()
             for step in stage
         }
-        return cls(workflow=workflow, input=workflow.checked_input(given), steps=steps)
+        workflow.require_known_names(given := workflow.checked_input(given))
+        return cls(workflow=workflow, input=given, steps=steps)
+
+    @property
+    def rubric(self) -> dict[str, Any] | None:
+        """That of the first step which failed for want of a model."""
+        errors = (step.error for step in self.steps.values() if step.error)
+        return next((it["details"]["rubric"] for it in errors if it["code"] == "NO_MODEL"), None)
 
     def rehearse(self) -> None:
         self.status = "dry_run"
-        for step in self._pending(self.workflow.steps):
-            unknown = {it.store_as for it in self._pending(self.workflow.steps) if it is not step}
+        for step in (pending := self._pending(self.workflow.steps)):
+            unknown = {it.id for it in pending} - self.input.keys()
+            unknown |= {
+                it.store_as for it in pending if it is not step or it.store_as not in self.input
+            }
             known = {name: value for name, value in self._scope().items() if name not in unknown}
             self.steps[step.id].input = references.fill(step.input, known)
 
-    def advance(self, one_step: bool) -> None:
-        """A step's failure is noted, not raised, so the results so far are not lost."""
+    def advance(self, one_step: bool, keep: Callable[[Run], None]) -> None:
+        """A step's failure is noted, not raised, so the results so far are not lost.
+
+        `keep` is called after each step, so that a run that is killed can go on from there.
+        """
+        self._keep = keep
         if _depth.get() >= DEPTH_LIMIT:
             raise ToolError("MAX_DEPTH_REACHED", f"Workflows may be nested {DEPTH_LIMIT} deep.")
         agent, started = Agent("workflow", **context.settings()), time.perf_counter()
@@ -74,6 +90,9 @@ class Run(BaseModel):
             logged(agent, self.workflow.id, self.input, lambda c: self._stages(agent, c, one_step))
         except RecurgentError as error:
             self.error = self.error or str(error)
+        except (Cancelled, KeyboardInterrupt):
+            copy_context().run(self._clean_up, agent)
+            raise
         self.seconds += time.perf_counter() - started
         statuses = {step.status for step in self.steps.values()}
         if self.error:
@@ -103,6 +122,16 @@ class Run(BaseModel):
         self.final_result = references.fill(output, self._scope()) if output else last
         return self.final_result
 
+    def _clean_up(self, agent: Agent) -> None:
+        """Take the `always` steps of a cancelled run, outside the calls that were cancelled."""
+        cancellation.set(None)
+        current.set(None)
+        with context.silenced():
+            for step in (it for stage in self.workflow.stages() for it in self._pending(stage)):
+                if step.always:
+                    scope = self._scope() | {"run": {"id": self.id, "status": "failed"}}
+                    copy_context().run(self._take, agent, step, scope)
+
     def _together(self, agent: Agent, steps: list[Step]) -> None:
         scope, label = self._scope(), ", ".join(step.id for step in steps)
         self._announce(label)
@@ -120,21 +149,36 @@ class Run(BaseModel):
         try:
             if step.condition and not step.condition.holds(scope):
                 record.status = "skipped"
-                return
-            arguments = references.fill(step.input, scope)
-            reply = logged(agent, step.tool, arguments, lambda _: _call(record, arguments))
-            record.result = step.transform.applied_to(reply) if step.transform else reply
-            record.status = "success"
+            else:
+                arguments = references.fill(step.input, scope)
+                logged(agent, step.tool, arguments, lambda _: self._call(step, arguments))
         except RecurgentError as cause:
             error = as_tool_error(cause)
             record.status, record.error = "failed", error.to_dict()
             if not step.optional or error.code == "QUOTA_EXCEEDED":
                 self.error = self.error or f"The step `{step.id}` failed: {error}"
+        finally:
+            self._keep(self)
+
+    def _call(self, step: Step, arguments: dict[str, Any]) -> dict[str, Any]:
+        """A step that has done its work counts as taken, even if its call is then cancelled."""
+        record = self.steps[step.id]
+        with context.silenced():
+            record.result = reply = find(context.tools(), step.tool).call(arguments)
+        if rubric := reply.get("rubric"):
+            raise NoModel(rubric)
+        # So a workflow, a preset or an agent tells of its failure.
+        if reply.get("status") in ("failed", "error"):
+            error = reply.get("error") or f"{step.tool} reported a failure."
+            raise ToolError("STEP_FAILED", str(error))
+        record.result = step.transform.applied_to(reply) if step.transform else reply
+        record.status = "success"
+        return reply
 
     def _scope(self) -> dict[str, Any]:
-        """What references may name. A step that ended without a result is null."""
-        ended = [step for step in self.workflow.steps if self.steps[step.id].status != "pending"]
-        empty = dict.fromkeys(name for it in ended for name in (it.id, it.store_as) if name)
+        """What references may name. A step without a result is null."""
+        steps = self.workflow.steps
+        empty = dict.fromkeys(name for it in steps for name in (it.id, it.store_as) if name)
         run = {"id": self.id, "status": "failed" if self.error else "partial"}
         return {"run": run} | empty | self.results() | self.input | self.stored_results()
 
@@ -144,13 +188,3 @@ class Run(BaseModel):
     def _announce(self, label: str) -> None:
         total = len(self.steps)
         context.progress(total - len(self._pending(self.workflow.steps)), total, label)
-
-
-def _call(record: StepResult, arguments: dict[str, Any]) -> dict[str, Any]:
-    with context.silenced():
-        record.result = reply = find(context.tools(), record.tool).call(arguments)
-    # So a workflow, a preset or an agent tells of its failure.
-    if reply.get("status") in ("failed", "error"):
-        error = reply.get("error") or f"{record.tool} reported a failure."
-        raise ToolError("STEP_FAILED", str(error))
-    return reply

@@ -35,6 +35,8 @@ def register(new: Workflow) -> bool:
         raise ToolError("ALREADY_EXISTS", f"`{new.id}` is built in. Choose another id.")
     new.stages()
     set(references.names_in([new.output, new.metadata]))  # It refuses what is nested too deep.
+    if new.input_schema:  # Otherwise any name may be an input, until a run gives them.
+        new.require_known_names(new.input_schema)
     if len(new.model_dump_json()) > DEFINITION_LIMIT:
         raise UsageError(
             f"A workflow may have {DEFINITION_LIMIT:,} characters. Pass text as input."

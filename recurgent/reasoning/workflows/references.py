@@ -4,10 +4,11 @@ from __future__ import annotations
 
 import json
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Collection, Iterable, Iterator, Mapping
 from typing import Any
 
 from ...errors import UsageError
+from ...tools.errors import nearest
 
 NESTING_LIMIT, SIZE_LIMIT = 32, 10_000_000
 
@@ -17,22 +18,43 @@ _INDEX = re.compile(r"-?[0-9]{1,9}")
 
 
 class Missing(UsageError):
-    """A path begins at a known name, and leads nowhere."""
+    """A path leads nowhere."""
+
+    def __init__(self, path: str, part: str, names: Iterable[str]) -> None:
+        names = [*map(str, names)]
+        guess = "".join(f" Did you mean `{near}`?" for near in nearest(part, names)[:1])
+        there = f" There is: {', '.join(names)[:500]}." if names else ""
+        super().__init__(f"`{path[:200]}` finds no `{part[:100]}`.{guess}{there}")
 
 
 def root_of(path: str) -> str:
     return _parts(path)[0]
 
 
-def names_in(template: Any, depth: int = 0) -> Iterator[str]:
+def names_in(template: Any) -> Iterator[str]:
     """The first name of each reference."""
+    return (root_of(found[2] or found[3]) for found in _references_in(template))
+
+
+def require_known(template: Any, names: Collection[str]) -> None:
+    """Refuse a reference that begins with none of `names`."""
+    references = [*_references_in(template)]
+    names = [*names, "item"] if '"$each"' in json.dumps(template, default=str) else names
+    for found in references:
+        root = root_of(path := found[2] or found[3])
+        # `$HOME` and `$5` are text, unless they look like a misspelling of a name.
+        if root not in names and (found[2] or nearest(root, names)):
+            raise Missing(path, root, names)
+
+
+def _references_in(template: Any, depth: int = 0) -> Iterator[re.Match[str]]:
     if depth > NESTING_LIMIT:
         raise UsageError(f"A step's input may be nested {NESTING_LIMIT} deep.")
     if isinstance(template, str):
-        yield from (root_of(found[2] or found[3]) for found in _REFERENCE.finditer(template))
+        yield from _REFERENCE.finditer(template)
     elif isinstance(template, dict | list):
         for part in [*template, *template.values()] if isinstance(template, dict) else template:
-            yield from names_in(part, depth + 1)
+            yield from _references_in(part, depth + 1)
 
 
 def look_up(path: str, value: Any) -> Any:
@@ -49,8 +71,7 @@ def look_up(path: str, value: Any) -> Any:
             elif isinstance(value, Mapping) and part in value:
                 value = value[part]
             else:
-                there = f" There is: {', '.join(value)[:500]}." if isinstance(value, dict) else ""
-                raise Missing(f"`{path[:200]}` finds no `{part[:100]}`.{there}")
+                raise Missing(path, part, value if isinstance(value, Mapping) else ())
         return value
 
     return follow(value, _parts(path))

@@ -2,36 +2,23 @@
 
 from __future__ import annotations
 
-import ast
-import re
 from collections.abc import Mapping
 from typing import Annotated, Any
 
 from pydantic import BaseModel, Field
 
-from ...errors import ExecutionError, InvalidCodeError
-from ...programs import program
-from ...runtime import execution
-from ...runtime.attempts import Attempt, RepairableError
-from ...runtime.bound_call import BoundCall
+from ...errors import ExecutionError
 from ...runtime.call import Call, current
-from ...runtime.generation import replies
 from ...runtime.hosting import logged, trace_of
 from ...runtime.internals import ROLE_LIMIT, AgentInternals
 from ...runtime.llm import models
 from ...signatures.validation import jsonable
+from .. import scripts
 from ..registry import tool
 from . import files, finding, notes
 from .loop import LoopTool, Rules, Run, running
 
 TASK_LIMIT = 200_000
-
-# What a program prints goes to standard error, where the model would never see it.
-_CAPTURING = """import functools as _functools, io as _io
-_printed, result = _io.StringIO(), None
-print = _functools.partial(print, file=_printed)
-{}
-result = _printed.getvalue() + ('' if result is None else repr(result))"""
 
 
 class TaskRun(Run):
@@ -75,37 +62,7 @@ def compute(
     """Run Python code, for arithmetic, dates, text and any other exact calculation."""
     call = current.get()
     assert call
-    source = replies.with_imports(_as_script(code), call.internals.host_tools)
-    call.attempt = Attempt(1)  # The log shows the code as one that a model wrote.
-    try:
-        value, _ = execution.run(BoundCall(call, (), {}), program.check(source, "compute"), 1)
-    except RepairableError as failure:
-        raise failure.error from None
-    return Computed(result=jsonable(value))
-
-
-def _as_script(code: str) -> str:
-    """As in a notebook, the last line gives the value, even if it prints, returns or assigns it."""
-    tree = program.parse(re.sub(r"(?m)^return +(?=.*\Z)", "", code.rstrip()))
-    names = [node for node in ast.walk(tree) if isinstance(node, ast.Name)]
-    sets_result = any(name.id == "result" and isinstance(name.ctx, ast.Store) for name in names)
-    prints = sum(name.id == "print" for name in names)
-    match tree.body[-1:]:
-        case [ast.Expr(ast.Call(ast.Name("print"), [ast.Starred()]))]:
-            pass
-        case [ast.Expr(ast.Call(ast.Name("print"), [value]))] if prints == 1:
-            tree.body[-1], prints = _as_result(value), 0
-        case [ast.Expr(value)]:
-            tree.body[-1] = _as_result(value)
-        case [ast.Assign([ast.Name() as value])] if not sets_result:
-            tree.body.append(_as_result(value))
-        case _ if not (sets_result or prints):
-            raise InvalidCodeError("The code must end in an expression, print, or set `result`.")
-    return _CAPTURING.format(ast.unparse(tree)) if prints else ast.unparse(tree)
-
-
-def _as_result(value: ast.expr) -> ast.stmt:
-    return ast.parse(f"result = {ast.unparse(value)}").body[0]
+    return Computed(result=jsonable(scripts.run(call, scripts.with_result(code))))
 
 
 @tool("delegate", safe=True)

@@ -126,7 +126,7 @@ def _stop(root: Root, event: Event) -> Answer:
     settings = config.load(root)
     is_due = settings.memory.enable_nudge and settings.discipline.reflect_cadence == "end"
     if is_due and not event.get("stop_hook_active"):
-        return {"decision": "block", "reason": _REFLECT}
+        return _specific("Stop", additionalContext=_REFLECT)
     return None
 
 

@@ -1,11 +1,15 @@
 name: Code review
-description: Plan a review, carry it out, check its reasoning, and approve or request changes.
+description: Look for bugs and try their inputs, review the rest, and approve or request changes.
 category: code
 input_schema:
   code: {required: true, max_length: 50000}
   focus: {default: quality, max_length: 1000, description: Such as security or performance.}
   context: {max_length: 10000, description: What the code is for.}
 steps:
+  - id: bugs
+    tool: find-bugs
+    description: Ask for bugs, each with its line and an input that shows it, and run those inputs.
+    input: {code: "{{code}}", purpose: "{{context}}"}
   - id: decompose
     tool: decompose-problem
     description: Plan what to look at.
@@ -24,6 +28,7 @@ steps:
         {{code}}
 
         Look at: {{decompose.decomposition.subproblems.*.description}}
+        What a search for bugs gave: {{bugs.summary}}
         Answer with its faults and how to mend them, or say that it has none.
   - id: fallacies
     tool: detect-fallacies
@@ -38,7 +43,8 @@ steps:
     input: *review
   - id: decide
     tool: make-decision
-    description: Approve, or request changes.
+    description: Approve, or request changes. A bug leaves nothing to decide.
+    condition: {field: bugs.bugs.0, operator: eq, value: null}
     input:
       estimate_scores: true
       question: |
@@ -55,6 +61,7 @@ steps:
         - {id: quality, weight: 0.6, description: The quality of the code that is merged.}
         - {id: risk, weight: 0.4, maximize: false, description: The risk of faults or needless delay.}
 output:
-  recommendation: "{{decide.decision.recommendation}}"
+  recommendation: "{{bugs.recommendation}}{{decide.decision.recommendation}}"
+  bugs: "{{bugs.bugs}}"
   review: "{{analyze.solution.answer}}"
   reasoning: "{{analyze.solution.steps.*.thought}}"

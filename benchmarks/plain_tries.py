@@ -1,0 +1,91 @@
+"""Runs a reasoning mode beside as many plain tries, on the embedded model."""
+
+import dataclasses
+import json
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
+from pathlib import Path
+
+import recurgent_providers as providers
+from recurgent import RecurgentError
+from recurgent.reasoning import solve
+from recurgent.reasoning.modes.computing import TEMPERATURE
+from recurgent.reasoning.modes.roles import Proposer
+from recurgent_providers.embedded import Embedded
+
+MODEL = "local:HuggingFaceTB/SmolLM3-3B"
+# Batches make better use of a processor than one reply at a time.
+AT_ONCE, DRAWN_AT_ONCE = 2, 4
+EMBEDDED = Embedded(turns=AT_ONCE)
+
+
+class Counted(providers.Provider):
+    """The embedded model. Each of several replies that it writes side by side counts as one."""
+
+    small, draws_at_once = True, EMBEDDED.draws_at_once
+
+    def __init__(self):
+        self.requests, self.replies = [], []
+        self.settings = {"provider": self, "model": MODEL, "request_timeout": 3600}
+
+    def complete(self, request):
+        return self.draw(request, 1)[0]
+
+    def draw(self, request, count):
+        self.requests.append(request)
+        self.replies += (replies := EMBEDDED.draw(request, count))
+        return replies
+
+    def cost(self):
+        tokens = sum(reply.output_tokens for reply in self.replies)
+        return {"replies": len(self.replies), "tokens": tokens}
+
+
+def in_mode(problem, mode, check):
+    model = Counted()
+    try:
+        solution = solve(problem, mode, check, **model.settings)
+        found = {"answer": solution.answer, "rests_on": solution.rests_on, "tree": solution.tree()}
+    except RecurgentError as error:
+        found = {"answer": None, "error": str(error)}
+    return found | model.cost()
+
+
+def plainly(problem, count):
+    """The first try is at temperature 0, and the others are sampled as programs are."""
+    model, answers = Counted(), [None]
+    with suppress(RecurgentError):
+        answers = [Proposer(**model.settings).attempt(problem, []).answer]
+    sampled = dataclasses.replace(model.requests[0], temperature=TEMPERATURE)
+    while len(answers) < count:
+        for reply in model.draw(sampled, min(count - len(answers), DRAWN_AT_ONCE)):
+            answers.append(None)
+            with suppress(ValueError):
+                answers[-1] = json.loads(reply.text)["answer"]
+    return {"answers": answers} | model.cost()
+
+
+def compare(checks, mode, results):
+    """For each problem in `checks`: what the mode found, and what the plain tries did."""
+    path = Path(results)
+    path.touch()
+    rows = map(json.loads, path.read_text().splitlines())
+    done = {(row["way"], row["problem"]): row for row in rows}
+
+    def run_all(way, work):
+        def run(problem):
+            done[way, problem] = row = {"way": way, "problem": problem} | work(problem)
+            with path.open("a") as file:
+                file.write(json.dumps(row) + "\n")
+            print(f"{len(done)} of {2 * len(checks)}", flush=True)
+
+        with ThreadPoolExecutor(AT_ONCE) as pool:
+            list(pool.map(run, [problem for problem in checks if (way, problem) not in done]))
+        rows = [done[way, problem] for problem in checks]
+        print(way, {key: sum(row[key] for row in rows) for key in ("replies", "tokens")})
+
+    # The model must load in one thread.
+    EMBEDDED.complete(providers.Request(model=MODEL, system="", prompt="1 + 1?", enough=bool))
+    run_all(mode, lambda problem: in_mode(problem, mode, checks[problem]))
+    run_all("plain", lambda problem: plainly(problem, done[mode, problem]["replies"]))
+    return {problem: (done[mode, problem], done["plain", problem]) for problem in checks}

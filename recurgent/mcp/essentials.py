@@ -1,0 +1,82 @@
+"""`--tools essentials`: a short list of tools, with two more that find and call all the others."""
+
+from __future__ import annotations
+
+from typing import Annotated, Any
+
+from pydantic import BaseModel, Field
+
+from ..runtime import extensions
+from ..tools import Tool, context, formats, tool
+from ..tools.groups import Catalog, find
+from ..tools.registry import Reply
+
+NAME = "essentials"
+ADVICE = (
+    "Only the essential tools are listed. For any other need, such as probability, causes, "
+    "decisions, critique, planning or workflows, call find-tools and then use-tool."
+)
+
+_TOOLS = """
+    call-agent create-agent teach-agent list-agents
+    search_notes read_note write_note edit_note
+    thoth_recall thoth_index thoth_remember_fact
+    think prove check-constraints find-tools use-tool
+"""
+_FOUND = 5
+
+
+class Found(BaseModel):
+    tools: list[dict[str, Any]]
+    #: Given only if nothing matches, so that the model can ask again by name.
+    all_names: list[str]
+
+
+@tool("find-tools", read_only=True, safe=False, related=["use-tool"])
+def find_tools(
+    query: Annotated[str, Field(max_length=1000), "What it should do, its name or its group."],
+) -> Found:
+    """Find the tools that are not listed, with their inputs: for probability, causes, decisions,
+    critique, code review, planning, workflows, notes, lessons, stored programs and the call log.
+    """
+    entries = [*Catalog().entries.values()]
+    named = [entry for entry in entries if query.strip() in (entry["name"], entry["group"])]
+    found = named or extensions.load().most_like(query, entries, _words_of)[:_FOUND]
+    shown = [{key: it[key] for key in ("name", "description", "input_schema")} for it in found]
+    return Found(tools=shown, all_names=[] if found else [entry["name"] for entry in entries])
+
+
+def _words_of(entry: dict[str, Any]) -> str:
+    return f"{entry['name']} {entry['group']} {entry['description']}"
+
+
+class Use(BaseModel):
+    name: str
+    input: dict[str, Any]
+
+
+def _use(
+    name: Annotated[str, "The tool's name."],
+    input: Annotated[dict[str, Any] | None, "Its arguments, as find-tools describes them."] = None,
+) -> Use:
+    """Call a tool that find-tools has described. The reply is that tool's own."""
+    return Use(name=name, input=input or {})
+
+
+class _Forwarding(Tool[..., Use]):
+    """A tool whose function only names the tool that is to reply."""
+
+    def reply(self, arguments: dict[str, Any], level: formats.Level = "full") -> Reply:
+        wanted = self(**arguments)
+        return find(context.tools(), wanted.name).reply(wanted.input, level)
+
+
+use_tool = _Forwarding(_use, "use-tool", open_world=True)
+
+
+def catalog(chosen: list[str], others: list[Tool[..., Any]]) -> tuple[Catalog, list[str]]:
+    """Every tool, and the names of those to list: the essentials, `chosen` and `others`."""
+    return (
+        Catalog(None, [*others, find_tools, use_tool]),
+        [*dict.fromkeys([*_TOOLS.split(), *Catalog(chosen, others)])],
+    )
