@@ -17,7 +17,7 @@ import pytest
 
 import recurgent
 from recurgent import Agent, UsageError
-from recurgent.reasoning.records import MODELS
+from recurgent.reasoning.records import CHANGED_AT, MODELS
 from recurgent.storage.database import Database
 from recurgent.testing import ScriptedProvider
 from recurgent.tools import ToolError, call, context
@@ -185,7 +185,8 @@ def test_no_record_loses_a_field_and_the_latest_fixture_has_every_kind(request):
     rows = sql("home/reasoning.db", "SELECT kind, body FROM records")
     for kind, body in rows:
         again = MODELS[kind].model_validate_json(body).model_dump_json(by_alias=True)
-        assert holds(json.loads(again), json.loads(body)), kind
+        # The time of a record's last change is renewed whenever it is written.
+        assert holds(json.loads(again) | {CHANGED_AT: 0}, json.loads(body) | {CHANGED_AT: 0}), kind
     if request.node.callspec.params["folder"] == FIXTURES[-1]:
         ours = {kind for kind, model in MODELS.items() if model.__module__.startswith("recurgent")}
         assert {kind for kind, _ in rows} == ours
@@ -242,7 +243,7 @@ def code_review(**values):
 
 
 def test_a_prompt_remembers_its_values():
-    assert "kiln.py" in code_review()
+    assert context.tools().text("prompts", "code-review").complete("code_path", "") == ["kiln.py"]
 
 
 def test_notes_projects_entities_and_conversations_are_found():

@@ -135,11 +135,10 @@ def test_a_thinking_prompt_names_its_mistakes():
     assert "20,000" in said("code-review", code_path="x" * 20_001)
 
 
-def test_values_are_remembered_and_offered_but_for_secrets(home):
+def test_values_are_only_offered_as_completions_and_never_secrets(home):
     said("code-review", code_path="Kiln.py", working_directory="/src", requirements="token=a1b2c3")
-    again = said("code-review", code_path=" ")
-    assert "Kiln.py" in again
-    assert again.endswith("out of date: code_path.")
+    assert "needs code_path" in said("code-review", code_path=" ")
+    assert "/src" not in said("code-review", code_path="Kiln.py")
     assert completed("code-review", "code_path", "ki") == ["Kiln.py"]
     assert completed("code-review", "code_path", "x") == []
     assert completed("bug-analysis", "working_directory") == ["/src"]
@@ -158,7 +157,8 @@ def test_the_files_of_the_map_think_do_server_are_read(user, folder):
     save(user / folder, "prompts/Glaze.JSON", GLAZE, "utf-16")
     save(user / folder, "prompt_values.json", {"global": {"working_directory": "/pots"}})
     assert offered()["glaze"].description == "Plan a glaze."
-    assert said("glaze", colour="blue") == "Make blue in /pots, as {unknown}."
+    assert said("glaze", colour="blue") == "Make blue in {working_directory}, as {unknown}."
+    assert completed("glaze", "working_directory") == ["/pots"]
 
 
 def test_a_custom_prompt_replaces_a_built_in_one_and_bad_files_are_skipped(home, tmp_path, capsys):

@@ -202,7 +202,19 @@ def old_client(home, arguments, **variables):
 
 def test_an_old_client_is_offered_every_tool(home):
     with old_client(home, SERVER) as ask:
-        assert [tool["name"] for tool in ask("tools/list")["tools"]] == [*groups.Catalog()]
+        names = [tool["name"] for tool in ask("tools/list")["tools"]]
+    assert names == [name for name in groups.Catalog() if name != "find-bugs"]
+
+
+def test_half_a_line_gets_a_parse_error_and_the_server_goes_on(home):
+    hello = json.dumps({"jsonrpc": "2.0", "id": 1, "method": "initialize", "params": HELLO})
+    pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "text": True}
+    with subprocess.Popen([sys.executable, *SERVER], env=environment(home), **pipes) as process:
+        print(f"{hello[:30]}\n\n{hello}", file=process.stdin, flush=True)
+        first, second = (json.loads(process.stdout.readline()) for _ in range(2))
+        assert process.communicate()[0] == ""
+    assert (first["id"], first["error"]["code"]) == (None, -32700)
+    assert second["result"]["serverInfo"]["name"] == "recurgent"
 
 
 def test_standard_output_carries_only_the_protocol(home, capfd):

@@ -234,3 +234,23 @@ def test_an_equation_has_the_value_that_python_gives(text):
             Equation(text)(values)
     else:
         assert math.isclose(Equation(text)(values), expected)
+
+
+def chain(length):
+    links = {f"v{n}": {"parents": [f"v{n - 1}"], "p": [0.1, 0.9]} for n in range(1, length)}
+    return Model({"v0": {"p": 0.9}} | links)
+
+
+def test_the_work_on_a_chain_grows_with_its_length_and_no_clock_limits_it(monkeypatch):
+    monkeypatch.setattr("recurgent.reasoning.engines.inference.WORK_LIMIT", 200 * 50)
+    monkeypatch.setattr("time.monotonic", itertools.count(step=3600).__next__)
+    expected = chain(200).expectations()
+    assert [*expected.values()] == pytest.approx([0.5 + 0.4 * 0.8**n for n in range(200)])
+
+
+def test_effects_that_tie_many_causes_together_are_computed_one_by_one():
+    causes = {f"c{n}": {"p": 0.5} for n in range(20)}
+    pairs = [*itertools.combinations(causes, 2)][:180]
+    effects = {a + b: {"parents": [a, b], "equation": f"{a} and {b}"} for a, b in pairs}
+    expected = Model(causes | effects).expectations()
+    assert [expected[name] for name in effects] == pytest.approx([0.25] * 180)

@@ -14,7 +14,7 @@ import pytest
 from recurgent.mcp.server import server_of
 from recurgent.reasoning.experience import recording
 from recurgent.search import choices
-from recurgent.tools import ToolError, call
+from recurgent.tools import ToolError, call, context
 from recurgent.tools.groups import Catalog
 
 GLAZE = "The glaze cracks after firing"
@@ -261,3 +261,24 @@ def test_the_manuals_example_runs(page):
     text = (Path(__file__).parents[2] / "docs" / "reasoning" / f"{page}.md").read_text()
     exec(text.partition("```python\n")[2].partition("```")[0], {})
     assert call("get-metrics")["records_by_kind"]
+
+
+def test_a_session_records_neither_another_clients_calls_nor_another_projects(
+    tmp_path, monkeypatch
+):
+    def as_client(client, name, **arguments):
+        with context.within(context.Context(client=client)):
+            return call(name, arguments)
+
+    for client in ("one", "two"):
+        as_client(client, "start-reasoning-session", session_id=client, description="Kiln")
+    as_client("one", "history")
+    as_client("two", "get-metrics")
+    as_client("a later command", "list-branches")
+    (tmp_path / "other" / ".git").mkdir(parents=True)
+    monkeypatch.chdir(tmp_path / "other")
+    as_client("a stranger", "recent-branches")
+    for client in ("one", "two"):
+        as_client(client, "complete-reasoning-session", session_id=client, status="success")
+    used = sorted(each["tools_used"] for each in call("search-trajectories")["trajectories"])
+    assert used == [["get-metrics", "list-branches"], ["history", "list-branches"]]

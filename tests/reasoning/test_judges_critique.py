@@ -160,7 +160,7 @@ def test_of_a_hundred_thoughts_only_suspect_pairs_are_compared(judged):
     result = call("detect-contradictions", {"branch_id": "plan"})
     [found] = result["contradictions"]
     assert (found["thought_id_1"], found["thought_id_2"]) == (ids[7], ids[70])
-    assert (result["thoughts_compared"], len(provider.requests)) == (100, 3)
+    assert (result["thoughts_compared"], len(provider.requests)) == (101, 3)
 
 
 def test_a_model_compares_words_whose_meaning_the_solver_lacks(judged):
@@ -238,3 +238,23 @@ def test_blind_spots_are_ranked_and_set_the_risk(judged):
     assert (found["suggested_questions"], found["risk_level"]) == (["Rivals?", "Cost?"], "HIGH")
     assert found["blind_spots"][0]["indicators"] == ["two years"]
     assert given(provider.requests[0])["background"] == {"domain": "retail"}
+
+
+@pytest.mark.parametrize(
+    "between", ["Q{n}", "Day {n} was, as I recall, rather dull, but who knows"]
+)
+def test_a_contradiction_is_found_across_a_hundred_thoughts(between, without_model):
+    first = thought("P")
+    for n in range(100):
+        thought(between.format(n=n))
+    last = thought("¬P")
+    result = call("detect-contradictions", {"mode": "linear"})
+    assert [each["thought_ids"] for each in result["contradictions"]] == [[first, last]]
+    assert (result["thoughts_compared"], bool(result["rubric"])) == (102, " " in between)
+
+
+def test_more_thoughts_than_the_solver_takes_are_split_by_their_names(monkeypatch, no_model):
+    monkeypatch.setattr("recurgent.reasoning.engines.logic.STATEMENT_LIMIT", 10)
+    ids = [thought(text) for text in ("P", *(f"Q{n}" for n in range(30)), "P -> R", "¬R")]
+    [found] = call("detect-contradictions", {"mode": "linear"})["contradictions"]
+    assert found["thought_ids"] == [ids[0], *ids[-2:]]

@@ -174,3 +174,12 @@ def test_research_never_sends_a_key_to_the_wrong_service(anthropic):
 
 def test_research_needs_a_key():
     assert refusal("research-with-search", QUERY).code == "API_KEY_MISSING"
+
+
+@pytest.mark.parametrize(("day", "status"), [("Monday", "verified"), ("Friday", "unverifiable")])
+def test_a_small_model_confirms_a_claim_only_by_its_very_words(judged, day, status):
+    note("Rota", "As a rule, the kiln is fired on Monday.")
+    said = f"The kiln is fired on {day}"
+    judged(claims(said), findings(("the kiln is fired on Monday", CONFIRMS))).small = True
+    [claim] = call("verify-thought", {"thought_id": thought(said)})["report"]["claims"]
+    assert claim["verification_status"] == status

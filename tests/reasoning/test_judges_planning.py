@@ -9,8 +9,9 @@ SITUATION = {"situation": "The studio opens at night."}
 TIMING = reply(reason="It is quiet.", recommendation="Start in May.")
 
 
-def step(request):
-    return reply(how_to_do_it=f"Do: {given(request)['stage']}", complexity="low")
+def plan(request):
+    stages = given(request)["stages"]
+    return reply(**{it: {"how_to_do_it": f"Do: {it}", "complexity": "low"} for it in stages})
 
 
 def view(request):
@@ -43,10 +44,11 @@ def graph(*observations):
     [("debugging", 6), ("proof", 7), ("architecture", 6), ("research", 7), ("general", 5)],
 )
 def test_each_domain_has_its_steps_in_an_order_that_can_be_followed(judged, domain, count):
-    judged({"step": step})
+    provider = judged({"plan": plan})
     found = call("decompose-problem", {"problem": "It fails", "domain": domain})
     steps, path = found["decomposition"]["subproblems"], found["decomposition"]["solution_path"]
     assert (len(steps), found["domain_was_explicit"]) == (count, True)
+    assert len(provider.requests) == 1
     assert all(each["description"] == f"Do: {each['stage']}" for each in steps)
     assert (steps[0]["priority"], steps[-1]["priority"]) == ("high", "low")
     for link in found["decomposition"]["dependencies"]:
@@ -55,7 +57,7 @@ def test_each_domain_has_its_steps_in_an_order_that_can_be_followed(judged, doma
 
 def test_a_model_chooses_the_domain_where_none_is_given(judged):
     triage = reply(reason="A fault.", domain="debugging", problem_type="decomposable")
-    judged({"triage": triage, "step": step})
+    judged({"triage": triage, "plan": plan})
     found = call("decompose-problem", {"problem": "It fails"})
     assert (found["detected_domain"], found["domain_was_explicit"]) == ("debugging", False)
 

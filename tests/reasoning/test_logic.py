@@ -280,3 +280,31 @@ def test_any_text_is_refused_or_prints_as_a_formula_that_reads_the_same(text):
     except UsageError:
         return
     assert str(formulas.parse(f"({printed})")).strip("()") == printed.strip("()")
+
+
+@pytest.mark.parametrize(
+    ("constraints", "x"),
+    [
+        (["x = sqrt(16)"], 4),
+        (["SQRT(x) = 3"], 9),
+        (["x % 3 = 1", "5 < x < 8"], 7),
+        (["x = -7 % 3"], 2),
+        (["x = mod(7.5, 2)"], 1.5),
+        (["x = abs(-2) + min(5, 3, 4) * max(1, 2)"], 8),
+        (["x = floor(-1.5) * ceil(1.5)"], -4),
+        (["x = sqrt(-1)"], None),
+        (["x = 1 % 0"], None),
+    ],
+)
+def test_known_functions_have_their_meaning_even_if_declared(constraints, x):
+    names = ("x", "sqrt", "abs", "min", "max")
+    symbols = [{"name": it, "type": "variable" if it == "x" else "function"} for it in names]
+    problem = {"symbols": symbols, "constraints": [{"expression": it} for it in constraints]}
+    found = tools.call("check-constraints", problem)
+    assert (found["is_consistent"], found["solution"]) == (x is not None, x and {"x": x})
+
+
+def test_a_function_that_the_solver_cannot_compute_is_refused_and_not_guessed():
+    with pytest.raises(ToolError, match="cannot compute `log`"):
+        tools.call("prove", {"premises": ["x = 1"], "conclusion": "log(x) = 0"})
+    assert logic.prove(["m = max(a, b)"], "m = a or m = b").verdict == "proved"

@@ -1,6 +1,6 @@
 import pytest
 
-from recurgent.tools import ToolError, call
+from recurgent.tools import ToolError, call, context
 
 pytestmark = pytest.mark.usefixtures("no_model")
 
@@ -105,25 +105,48 @@ def test_the_ledger_follows_returns_branches_and_revisions():
         return entry["status"], entry["confidence"], entry["last_confidence_update"]["direction"]
 
     assert first(step(POOL, 1)) == ("active", 0.5, "stable")
-    assert first(step("The pool has ten connections", 2)) == ("strengthening", 0.667, "increase")
-    assert first(fork("Perhaps DNS", 3)) == ("weakening", 0.5, "decrease")
+    assert first(step("The pool has ten connections", 2)) == ("active", 0.5, "stable")
+    assert first(fork("Perhaps DNS", 3)) == ("weakening", 0.333, "decrease")
     reply = revise("A deadlock holds them", 4, 1)
-    assert first(reply) == ("revised", 0.4, "decrease")
+    assert first(reply) == ("revised", 0.25, "decrease")
     assert len(reply["hypothesis_ledger"]) == 3
     assert "thought 2" in reply["action_ranking"]["primary"]["action"]
     assert [each["type"] for each in reply["cognitive_insights"]] == ["paradigm_shift"]
 
 
-def test_patterns_of_bias_come_from_structure_and_not_from_words():
-    assert not step("Obviously, certainly, as I always knew", 1)["detected_biases"]
+def test_patterns_in_the_counts_are_told_without_naming_a_bias():
     step(POOL, 1, total_thoughts=3)
     for number, word in enumerate(["noon", "night", "Monday", "March", "launch"], 2):
         reply = step(f"{POOL} at {word}", number)
-    biases = [each["bias"] for each in reply["detected_biases"]]
-    assert biases == ["sunk cost", "confirmation", "anchoring"]
-    assert not fork("Perhaps DNS", 7)["detected_biases"]
-    [early] = step("It is the pool", 1, next_thought_needed=False)["detected_biases"]
-    assert (early["bias"], early["severity"]) == ("overconfidence", "high")
+    assert {"overrun", "unchallenged", "anchored"} <= {*rules(reply)}
+    early = step("It is the pool", 1, next_thought_needed=False)
+    assert "early_end" in rules(early)
+    assert reply["detected_biases"] == early["detected_biases"] == []
+
+
+def test_a_denial_in_the_same_words_is_only_related():
+    step("The pool is exhausted", 1)
+    [entry] = step("Checked: the pool is not exhausted", 2)["hypothesis_ledger"]
+    assert (entry["status"], entry["confidence"], entry["supporting_evidence"]) == (
+        "active",
+        0.5,
+        [],
+    )
+    assert entry["related_thoughts"] == ["thought 2"]
+    assert revise("Nor was the check sound", 3, 2)["hypothesis_ledger"][0]["status"] == "active"
+
+
+def test_the_reply_says_what_each_of_its_scores_counts():
+    reply = step(POOL, 1)
+    scores = {name for name, value in reply.items() if isinstance(value, float)}
+    assert {"breakthrough_likelihood", "metacognitive_awareness"} <= scores
+    assert scores <= reply["what_is_counted"].keys()
+
+
+def test_the_clients_of_one_server_each_have_their_own_chain():
+    for client in ("one", "two"):
+        with context.within(context.Context(client=client)):
+            assert step(POOL, 2)["thought_history_length"] == 1
 
 
 def test_repetition_and_synthesis_are_noticed():

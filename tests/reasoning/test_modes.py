@@ -6,7 +6,7 @@ from typer.testing import CliRunner
 
 import recurgent
 from judge_scripts import given
-from recurgent import Budget, BudgetExceededError, UsageError, tools
+from recurgent import Budget, BudgetExceededError, ProviderError, UsageError, tools
 from recurgent.reasoning import solve
 from recurgent.reasoning.modes.choice import MODES, choose
 from recurgent.testing import ScriptedProvider
@@ -42,6 +42,7 @@ def every_role(answer="a"):
         "overturn": reply(assumptions=heresies),
         "review": reply(finding="sound", has_mistake=False),
         "promise": reply(score=7),
+        "program": reply(code=""),
     }
 
 
@@ -123,7 +124,18 @@ def test_tree_follows_the_two_best_branches_and_scores_side_by_side():
 def test_a_branch_that_repeats_a_step_is_not_scored_again():
     provider = script(branches=reply(proposals=[step(name, finished=False) for name in "abb"]))
     solution = solve("p", "tree", provider=provider)
-    assert [each.answer for each in solution.steps] == ["a", "b", "a", "a", "a"]
+    assert [each.answer for each in solution.steps] == ["a", "b", "a"]
+    [first, second, _] = [given(each) for each in provider.requests if each.method == "branches"]
+    assert (first["already_tried"], second["already_tried"]) == ([], ["towards a", "towards b"])
+
+
+def test_under_a_check_no_model_scores_and_no_answer_is_checked_twice():
+    rounds = [reply(proposals=[*map(step, names)]) for names in ("ab", "bc", "ac")]
+    provider, checked = script(branches=rounds), []
+    solve("p", "tree", checked.append, provider=provider)
+    assert checked == ["a", "b", "c"]
+    assert "promise" not in [request.method for request in provider.requests]
+    assert given(provider.requests[-1])["already_tried"] == ["a", "b", "c"]
 
 
 def test_the_model_hears_that_a_guess_on_its_way_was_wrong():
@@ -182,7 +194,7 @@ def test_auto_asks_for_the_mode_and_takes_the_model_of_the_kind(monkeypatch):
     monkeypatch.setenv("GOT_MODEL_CODE", "coder")
     provider = script(route=reply(kind="code", mode="reflection"))
     assert solve("p", provider=provider).mode == "reflection"
-    assert [request.model for request in provider.requests] == ["general", *["coder"] * 3]
+    assert [request.model for request in provider.requests] == ["general", *["coder"] * 4]
     provider.requests.clear()
     assert solve("p", "linear", provider=provider, models={"code": "mine"}).mode == "linear"
     assert provider.requests[-1].model == "mine"
@@ -195,14 +207,22 @@ def test_auto_asks_for_the_mode_and_takes_the_model_of_the_kind(monkeypatch):
     [
         ("Compare the options", {"force_rebellion": True, "has_structure": True}, "divergent"),
         ("Brainstorm", {"has_structure": True}, "tree"),
-        ("Comparing our alternatives", {}, "tree"),
-        ('We need a "creative" idea, NOT (this', {}, "divergent"),
-        ("It is on the second floor", {}, "linear"),
-        ("and the", {}, "linear"),
+        ("Comparing our alternatives", {}, "linear"),
     ],
 )
 def test_without_a_model_the_overrides_come_before_the_content(content, overrides, mode, no_model):
     assert choose(content, **overrides)[0] == mode
+
+
+def test_a_judge_chooses_the_mode_of_a_thought_and_without_one_it_is_linear(judged):
+    def thought():
+        found = tools.call("think", {"content": "Book a review meeting"})
+        return found["mode"], found["mode_reason"]
+
+    assert thought() == ("linear", "No model is configured to choose a mode, so it is linear.")
+    judged(reply(kind="other", mode="graph"), ProviderError("It is down."))
+    assert thought() == ("graph", "A model chose it.")
+    assert thought() == ("linear", "No model could choose a mode, so it is linear: It is down.")
 
 
 def test_one_budget_covers_all_the_children():
@@ -228,7 +248,7 @@ def test_a_weak_thought_is_challenged_and_redone_once(judged):
     provider = judged(every_role() | {"promise": reply(score=2)})
     result = tools.call("dual-process-think", {"content": "p", "force_system": "system2"})
     methods = [request.method for request in provider.requests]
-    assert methods == ["step", "promise", "overturn", "step", "promise"]
+    assert methods == ["step", "program", "promise", "overturn", "step", "promise"]
     assert result["confidence"] == 0.2
 
 

@@ -210,3 +210,29 @@ def test_another_programs_database_is_refused_untouched(monkeypatch):
 def test_a_program_can_use_an_engine(scripted):
     code = "result = prove([f'x > {args[0]}'], 'x > 1')['verdict']"
     assert scripted(code, tools=["logic"])[0].follows(2) == "proved"
+
+
+@pytest.mark.parametrize(("confidence", "first"), [(0, 0.25), (0.5, 0.5), (1, 0.75), (None, 0.75)])
+def test_an_observation_moves_the_priors_as_far_as_it_is_sure(confidence, first, no_model):
+    hypotheses = [
+        {"description": "a", "prior_probability": 0.25, "likelihoods": [0.9]},
+        {"description": "b", "prior_probability": 0.75, "likelihoods": [0.1]},
+    ]
+    if confidence == 0:
+        del hypotheses[0]["likelihoods"]
+    seen = [{"description": "o", "confidence": confidence}]
+    ranked = tools.call("evaluate-hypotheses", {"observations": seen, "hypotheses": hypotheses})
+    found = {it["description"]: it["posterior_probability"] for it in ranked["ranked_hypotheses"]}
+    assert found == pytest.approx({"a": first, "b": 1 - first})
+
+
+def test_a_missing_score_is_an_error_that_names_the_gap():
+    options = [
+        {"id": "gas", "scores": {"heat": 1, "cost": 1}},
+        {"id": "wood", "scores": {"cost": 1}},
+    ]
+    criteria = [{"id": "heat", "weight": 9}, {"id": "cost"}]
+    with pytest.raises(ToolError, match="`wood` has no score for `heat`"):
+        tools.call(
+            "make-decision", {"question": "Which?", "options": options, "criteria": criteria}
+        )

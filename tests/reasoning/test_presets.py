@@ -55,6 +55,8 @@ def texts(value):
 def test_each_runs_to_its_end_within_the_default_budget_and_uses_its_input(name, judged):
     provider = judged([fitting] * 50)
     status, steps, result = run(name)
+    # The scripted reply claims a bug, which leaves a review nothing to decide.
+    steps = steps[:-1] if name == "code-review" else steps
     assert [(step["status"], step["error"]) for step in steps] == [("success", None)] * len(steps)
     assert status == "success" and next(iter(result.values()))
     asked = "\n".join(text for each in provider.requests for text in texts(given_in(each)))
@@ -74,7 +76,7 @@ def test_a_review_follows_the_scores_that_the_model_gives(judged):
         quality, risk = ("low", "very high") if is_approval else ("high", "very low")
         return json.dumps({"quality": quality, "risk": risk})
 
-    judged([fitting] * 50, {"scores": scores})
+    judged([fitting] * 50, {"scores": scores, "bugs": '{"bugs": []}'})
     assert run("code-review")[2]["recommendation"] == (
         "Choose request_changes, with a total of 0.78. A model estimated the missing scores."
     )
@@ -147,7 +149,8 @@ def test_make_decision_has_only_the_missing_scores_estimated_and_only_when_asked
         ],
         "criteria": ["heat", {"id": "run cost", "maximize": False}],
     }
-    assert call("make-decision", question)["decision"]["estimated_by_model"] == {}
+    with pytest.raises(ToolError, match="`wood` has no score for `run cost`"):
+        call("make-decision", question)
     assert not provider.requests
     provider = judged('{"run cost": 400}', '{"run cost": "very low"}')
     decision = call("make-decision", question | {"estimate_scores": True})["decision"]

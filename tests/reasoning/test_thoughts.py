@@ -200,6 +200,7 @@ def test_developed_steps_are_recorded_beneath_the_thought(monkeypatch):
         Step(id=2, parents=[1], by="synthesizer", thought="Close the vent", answer="the vent"),
     ]
     facts = {"verified": None, "conclusion": 2, "trace_id": "t", "model_calls": 2}
+    facts |= {"rests_on": "model", "basis": ""}
     scripted = Solution(answer="the vent", confidence=0.7, mode="tree", steps=steps, **facts)
     monkeypatch.setattr("recurgent.reasoning.modes.solving.develop", lambda *_, **__: scripted)
     reply = think("The glaze crazes", mode="tree", develop=True)
@@ -271,3 +272,23 @@ def test_the_examples_in_the_manual_run(page, no_model):
     for block in blocks:
         exec(block, {})
     assert blocks
+
+
+@pytest.mark.parametrize("name", ["search", "search-similar-thoughts"])
+def test_a_search_that_finds_no_thought_points_to_the_notes(name):
+    call("write_note", {"title": "Glaze", "content": "Celadon needs reduction"})
+    assert "search_notes" in call(name, {"query": "celadon"})["message"]
+    think("Celadon is green")
+    assert call(name, {"query": "celadon"})["message"] is None
+
+
+def test_any_of_many_checkpoints_can_be_restored_in_any_order():
+    saved = []
+    for n in range(4):
+        think(f"Step {n}", branch_id="b", key_points=["k"])
+        saved.append(call("create-checkpoint", {"branch_id": "b", "name": "c"})["checkpoint_id"])
+    listed = call("list-checkpoints")["checkpoints"]
+    assert [each["thought_count"] for each in listed] == [4, 3, 2, 1]
+    for at in (1, 3, 0, 2):
+        restored = call("restore-checkpoint", {"checkpoint_id": saved[at]})
+        assert (restored["thought_count"], restored["insight_count"]) == (at + 1, at + 1)

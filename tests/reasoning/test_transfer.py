@@ -1,11 +1,14 @@
 import base64
 import gzip
 import json
+from pathlib import Path
 
 import hypothesis
 import pytest
 from hypothesis import strategies as st
+from typer.testing import CliRunner
 
+from recurgent.cli.app import app
 from recurgent.reasoning.records import database, put_record
 from recurgent.reasoning.thoughts import document
 from recurgent.tools import ToolError, call
@@ -79,7 +82,7 @@ def fill(word="kiln"):
     call("focus-branch", {"branch_id": "b"})
     believe(f"The {word} is hot")
     call("build-causal-graph", {"description": word, "observations": ["heat causes cracks"]})
-    choice = {"options": [{"id": "x"}], "criteria": [{"id": "cost"}]}
+    choice = {"options": [{"id": "x", "scores": {"cost": 1}}], "criteria": [{"id": "cost"}]}
     call("make-decision", {"question": word, **choice})
     call("record-prediction", {"thought_id": "friday", "confidence": len(word) / 10, "mode": "m"})
     put_record("later kind", "mine", json.dumps({"id": "mine", "word": word}, separators=",:"))
@@ -297,3 +300,91 @@ def test_a_damaged_export_is_taken_or_refused_and_never_crashes(data):
     holder[key] = data.draw(JSON)
     reply = load(damaged, data.draw(st.sampled_from(["merge", "append"])), validate_only=True)
     assert (reply["status"] == "success") != bool(reply["validation_errors"])
+
+
+def update(id, evidence="cloud"):
+    numbers = {"evidence_id": evidence, "likelihood": 0.9, "likelihood_if_false": 0.1}
+    call("probabilistic-reasoning", {"operation": "update", "belief_id": id, **numbers})
+
+
+@pytest.mark.parametrize("has_times", [True, False])
+def test_merging_an_older_export_undoes_nothing(has_times):
+    made = {"operation": "create", "statement": "Rain", "prior_prob": 0.3}
+    id = call("probabilistic-reasoning", made)["belief"]["id"]
+    call("got-initialize", {"graph_id": "g", "initial_thought": "Root"})
+    first = call("think", {"content": "One", "branch_id": "a"})["thought_id"]
+    saved = call("create-checkpoint", {"branch_id": "a", "name": "one"})["checkpoint_id"]
+    call("think", {"content": "Two", "branch_id": "a"})
+    outcome = {"thought_id": first, "actual_confidence": 1, "source": "validation"}
+    call("record-outcome", outcome | {"was_correct": True})
+    older = export() if has_times else export().replace('"changed_at"', '"unknown"')
+
+    update(id)
+    call("got-finalize", {"graph_id": "g", "terminal_ids": ["vertex-1"]})
+    call("restore-checkpoint", {"checkpoint_id": saved})
+    call("record-outcome", outcome | {"was_correct": False})
+    before = everything()
+    load(older)
+    assert belief(id)["probability"] == pytest.approx(0.794, abs=1e-3)
+    assert everything() == before
+
+
+def test_replace_spares_the_kinds_that_the_export_lacks_and_keeps_a_backup():
+    fill()
+    data = export(include_decisions=False)
+    update("belief-1")
+    later = believe("Later")
+    assert load(data, "replace", validate_only=True)["backup"] is None
+    backup = Path(load(data, "replace")["backup"])
+    kinds = call("get-metrics")["records_by_kind"]
+    assert (kinds["decision"], kinds["belief"], belief("belief-1")["probability"]) == (1, 1, 0.5)
+    assert backup.stat().st_mode & 0o077 == 0
+    load(backup.read_text())
+    assert (belief(later)["statement"], belief("belief-1")["evidence"]) == ("Later", ["cloud"])
+    load({"version": "1.0", "session_id": "empty"}, "replace")
+    assert call("get-metrics")["total_thoughts"] == 3
+
+
+@pytest.mark.parametrize("form", ["reply", "document", "reply as the data", "document as the data"])
+def test_what_the_command_exports_it_imports(move_to, form):
+    fill()
+    before, reply = everything(), CliRunner().invoke(app, ["tool", "export-session"]).stdout
+    bare = json.loads(reply)["export_data"]
+    given = {
+        "reply": reply,
+        "document": bare,
+        "reply as the data": json.dumps({"export_data": reply}),
+        "document as the data": f'{{"export_data": {bare}}}',
+    }
+    move_to("empty")
+    result = CliRunner().invoke(app, ["tool", "import-session", "-"], input=given[form])
+    assert (result.exit_code, everything()) == (0, before)
+
+
+def test_a_null_confidence_stays_null_and_is_left_out_of_the_means():
+    unrated = THOUGHT | {"id": "other", "confidence": None}
+    thoughts = [each | {"branch_id": "b"} for each in (THOUGHT, unrated)]
+    load({"version": "1.0", "session_id": "s", "thoughts": thoughts})
+    assert [each["confidence"] for each in json.loads(export())["thoughts"]] == [0.9, None]
+    assert call("get-metrics")["average_confidence"] == 0.9
+    assert call("list-branches")["branches"][0]["confidence"] == 0.9
+
+
+def test_an_export_with_many_checkpoints_grows_with_the_thoughts(move_to):
+    def size_with(count):
+        move_to(count)
+        for n in range(1, count + 1):
+            call("think", {"content": "A step", "branch_id": "b"})
+            if n % 5 == 0:
+                call("create-checkpoint", {"branch_id": "b", "name": "c"})
+        return len(export())
+
+    assert size_with(30) * 10 > size_with(300)
+    data = export()
+    move_to("copy")
+    load(data, "append")
+    middle = call("list-checkpoints")["checkpoints"][30]["id"]
+    assert call("restore-checkpoint", {"checkpoint_id": middle})["thought_count"] == 150
+    cut = json.loads(data) | {"checkpoints": json.loads(data)["checkpoints"][1:]}
+    with pytest.raises(ToolError, match="not among the checkpoints before it"):
+        load(cut)

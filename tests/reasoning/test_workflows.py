@@ -1,4 +1,5 @@
 import json
+import re
 import subprocess
 import sys
 import threading
@@ -71,7 +72,8 @@ def test_references_keep_their_type_and_work_in_text_lists_and_objects():
     template = {
         "whole": "$a.value",
         "deep": [{"n": "{{ kept.value.pots[1].size }}"}, "{{a.value.pots.0.size}}"],
-        "text": "{{who}} made {{a.value.pots.*.size}}, last {{a.value.pots[-1]}} for $5 {{nobody}}",
+        "text": "{{who}} made {{a.value.pots.*.size}}, last {{a.value.pots[-1]}} for $5",
+        "price": "$5",
         "spread": [0, "{{...a.value.pots.*.size}}"],
         "each": {"$each": "{{a.value.pots}}", "$as": {"{{who}}": "{{item.size}}"}},
     }
@@ -81,7 +83,8 @@ def test_references_keep_their_type_and_work_in_text_lists_and_objects():
     assert reply["result"]["final_result"]["value"] == {
         "whole": pots,
         "deep": [{"n": 2}, 1],
-        "text": 'we made 1; 2, last {"size": 2} for $5 {{nobody}}',
+        "text": 'we made 1; 2, last {"size": 2} for $5',
+        "price": "$5",
         "spread": [0, 1, 2],
         "each": [{"we": 1}, {"we": 2}],
     }
@@ -100,9 +103,96 @@ def test_any_text_passes_through_whole(text):
     assert references.fill(["{{a}}", "<{{a}}>"], {"a": text, "b": 1}) == [text, f"<{text}>"]
 
 
-def test_a_misspelt_path_fails_its_step_and_says_what_there_is():
-    register(say("a", 1), say("b", "{{a.valeu}}"))
-    assert "finds no `valeu`. There is: value." in execute()["error"]
+def when(field, operator="eq", value=1):
+    return {"condition": {"field": field, "operator": operator, "value": value}}
+
+
+@pytest.mark.parametrize(
+    ("step", "said"),
+    [
+        (say("b", "{{report.valeu}}"), "finds no `valeu`. Did you mean `value`?"),
+        (say("b", **when("report.valeu")), "finds no `valeu`. Did you mean `value`?"),
+        (say("b", **when("report.value", "gt")), "is a str, which `gt` cannot compare"),
+        (say("b", transform={"type": "map", "config": {"valeu": "v"}}), "mean `value`?"),
+        (say("b", transform={"type": "filter", "config": {"fields": ["valeu"]}}), "mean `value`?"),
+    ],
+)
+def test_a_misspelt_field_fails_its_step_and_names_the_nearest(step, said):
+    register(say("report", "text"), step)
+    reply = execute()
+    assert (reply["status"], said in reply["error"]) == ("failed", True)
+
+
+@pytest.mark.parametrize(
+    ("step", "said"),
+    [
+        (say("b", "See {{reprot}}"), "Did you mean `report`?"),
+        (say("b", "$reprot.value"), "Did you mean `report`?"),
+        (say("b", {"{{topci}}": 1}), "Did you mean `topic`?"),
+        (say("b", **when("reprot.value")), "Did you mean `report`?"),
+        (say("b", **when("topic", value="{{reprot}}")), "Did you mean `report`?"),
+        (say("b", "{{later}}"), "finds no `later`"),
+    ],
+)
+def test_a_misspelt_name_is_refused_before_any_step_runs(step, said):
+    register(say("report", 1), step, say("later"))
+    with pytest.raises(ToolError, match=re.escape(said)):
+        execute({"topic": "t"})
+    assert SEEN == []
+
+
+def test_with_declared_inputs_a_misspelt_name_is_refused_at_registration():
+    workflow = {"id": "w", "name": "W", "type": "parallel", "steps": [say("a")]}
+    workflow |= {"input_schema": {"topic": {}}, "output": {"about": "{{topci}}"}}
+    with pytest.raises(ToolError, match="Did you mean `topic`"):
+        call("register-workflow", {"workflow": workflow})
+
+
+KILLED = """
+import os, sys
+from pydantic import BaseModel
+from recurgent.tools import call, context, tool
+from recurgent.tools.groups import Catalog
+
+class Echoed(BaseModel):
+    value: int
+
+@tool("echo")
+def echo(value: int) -> Echoed:
+    print(value, flush=True)
+    return Echoed(value=value) if value < 3 else os._exit(9)
+
+context.current.set(context.Context({}, Catalog(None, [echo])))
+start = {"workflow_id": "w", "step_by_step": sys.argv[1] == "paused"}
+call("execute-workflow", {"run_id": call("execute-workflow", start)["run_id"]})
+"""
+
+
+@pytest.mark.parametrize("first", ["paused", "unpaused"])
+def test_a_killed_run_goes_on_from_the_step_that_it_was_taking(first):
+    register(say("a", 1), say("b", 2), say("c", 3), say("d", "{{b}}"))
+    killed = subprocess.run([sys.executable, "-c", KILLED, first], capture_output=True, text=True)
+    assert (killed.returncode, killed.stdout.split()) == (9, ["1", "2", "3"])
+    [run] = call("list-workflows")["unfinished_runs"]
+    assert run["steps_left"] == ["c", "d"]
+    assert call("execute-workflow", {"run_id": run["run_id"]})["status"] == "success"
+    assert SEEN == [3, {"value": 2}]
+    assert call("list-workflows")["unfinished_runs"] == []
+
+
+def test_a_cancelled_run_takes_its_always_steps_and_can_be_resumed():
+    cancelled = threading.Event()
+    offer(report=lambda done, total, step: step == "b" and cancelled.set())
+    register(say("a", 1), say("b", 2), say("tidy", "{{run.status}}", always=True), say("d", 4))
+    token = cancellation.set(cancelled)
+    with pytest.raises(Cancelled):
+        execute()
+    cancellation.reset(token)
+    assert SEEN == [1, "failed"]
+    offer()
+    [run] = call("list-workflows")["unfinished_runs"]
+    call("execute-workflow", {"run_id": run["run_id"]})
+    assert SEEN == [1, "failed", 2, 4]
 
 
 def test_references_cannot_multiply_without_end():
@@ -127,13 +217,12 @@ def test_parallel_steps_run_together_but_after_what_they_depend_on_or_read():
         ("a.value.n", "eq", 2, True),
         ("a.value.s", "contains", "il", True),
         ("a.value.s", "not_contains", "il", False),
-        ("a.value.s", "gt", 1, False),
-        ("a.value.absent", "ne", 1, False),
+        ("a.value.none", "gt", 1, False),
     ],
 )
 def test_a_false_condition_skips_its_step(field, operator, value, runs):
     condition = {"field": field, "operator": operator, "value": value}
-    first = say("a", {"n": 2, "s": "kiln"})
+    first = say("a", {"n": 2, "s": "kiln", "none": None})
     register(say("b", 1, condition=condition), first, say("c", "$b.value"), type="conditional")
     assert statuses(execute({"least": 2}))["b"] == ("success" if runs else "skipped")
     assert SEEN[-1] == (1 if runs else None)
@@ -150,7 +239,7 @@ def test_conditional_steps_keep_their_order_where_they_can():
     [
         ("extract_field", {"field": "value.0"}, 7),
         ("map", {"value": "v"}, {"v": [7]}),
-        ("filter", {"fields": ["other"]}, {}),
+        ("filter", {"fields": ["value"]}, {"value": [7]}),
     ],
 )
 def test_a_transform_reshapes_the_result(type, config, result):

@@ -216,7 +216,7 @@ def test_the_page_of_a_group_that_is_gone_is_removed(tmp_path, monkeypatch):
 def test_the_tools_fit_the_limits_of_clients():
     entries = [entry for group in groups.groups() for entry in groups.manifest(group)]
     names = [name for entry in entries for name in (entry["name"], *entry["aliases"])]
-    assert len(entries) <= 128
+    assert sum(entry["listed"] for entry in entries) <= 128
     assert len(names) == len(set(names))
     for entry in entries:
         assert len(entry["description"].encode()) <= 2048

@@ -102,7 +102,9 @@ def list_workspaces(output_format: OutputFormat = "text") -> Workspaces:
     example={"project_name": "research", "project_path": "~/notes/research"},
 )
 def create_memory_project(
-    project_name: Annotated[str, spelled("project_name name", "", max_length=NAME_LIMIT)],
+    project_name: Annotated[
+        str, spelled("project_name name", "A new name.", max_length=NAME_LIMIT)
+    ],
     project_path: Annotated[
         str,
         spelled("project_path path", "Its folder.", pattern=r"^[^\x00]+$", max_length=PATH_LIMIT),

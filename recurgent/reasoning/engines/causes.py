@@ -74,21 +74,19 @@ class Model:
             if name in changed or name not in past
         }
 
-        def solved(names: Iterable[str]) -> dict[Hashable, dict[float, float]]:
+        def solved(names: Iterable[str], work: Work) -> dict[Hashable, dict[float, float]]:
             needed = sorted(self.graph.ancestors(names) & factors.keys())
-            if found := marginals(
-                [*factual.values(), *map(factors.__getitem__, needed)], self._work
-            ):
+            if found := marginals([*factual.values(), *map(factors.__getitem__, needed)], work):
                 return found
             raise UsageError("By the model, that evidence is impossible.")
 
         try:
-            found = solved(supposed) if supposed else {}
+            found = solved(supposed, Work(share=0.2)) if supposed else {}
         except TooDense:
             # Effects tie their causes together, so each alone may be easy where all are not.
             found = {}
             for name in reversed(supposed):
-                found |= {} if twins[name] in found else solved([name])
+                found |= {} if twins[name] in found else solved([name], self._work)
         return {
             name: math.fsum(value * chance for value, chance in found[twins[name]].items())
             for name in self._mechanisms

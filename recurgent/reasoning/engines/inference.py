@@ -26,8 +26,8 @@ class TooDense(UsageError):
 class Work:
     """Counts the rows that one inference computes. A clock would refuse more on a busy machine."""
 
-    def __init__(self) -> None:
-        self._left = WORK_LIMIT
+    def __init__(self, share: float = 1) -> None:
+        self._left = WORK_LIMIT * share
 
     def spend(self, rows: int) -> None:
         self._left -= rows

@@ -33,7 +33,7 @@ class Tree(Agent):
             if inquiry.ends(beam[0]):
                 break
             ended = [step for step in beam if inquiry.ends(step)]
-            # A rejected answer leads nowhere, so if no other branch is left, the search starts anew.
+            # A rejected answer leads nowhere, so with no other branch the search starts anew.
             open_ends = [step for step in beam if not step.finished]
             if not (further := inquiry.branch(open_ends or [start])):
                 break  # The model has run out of ideas, and would only repeat itself.

@@ -165,8 +165,9 @@ class Run(BaseModel):
         record = self.steps[step.id]
         with context.silenced():
             record.result = reply = find(context.tools(), step.tool).call(arguments)
-        if rubric := reply.get("rubric"):
-            raise NoModel(rubric)
+        match reply:
+            case {"rubric": {"questions": _} as rubric}:
+                raise NoModel(rubric)
         # So a workflow, a preset or an agent tells of its failure.
         if reply.get("status") in ("failed", "error"):
             error = reply.get("error") or f"{step.tool} reported a failure."

@@ -50,7 +50,7 @@ def require_known(template: Any, names: Collection[str]) -> None:
 def _references_in(template: Any, depth: int = 0) -> Iterator[re.Match[str]]:
     if depth > NESTING_LIMIT:
         raise UsageError(f"A step's input may be nested {NESTING_LIMIT} deep.")
-    if isinstance(template, str):
+    if isinstance(template, str) and template not in ("$each", "$as"):
         yield from _REFERENCE.finditer(template)
     elif isinstance(template, dict | list):
         for part in [*template, *template.values()] if isinstance(template, dict) else template:

@@ -163,7 +163,8 @@ def test_a_stop_captures_the_edits_and_asks_once_for_reflection(hook):
     assert hook("hook", "after-edit", tool_input=edit) is None
     assert hook("hook", "stop", session_id="another") is None
     answer = hook("hook", "stop", last_assistant_message="Parcels now split. KEY=sk-" + "a" * 20)
-    assert answer["decision"] == "block" and "thoth_remember_lesson" in answer["reason"]
+    assert "decision" not in answer and answer["hookSpecificOutput"]["hookEventName"] == "Stop"
+    assert "thoth_remember_lesson" in answer["hookSpecificOutput"]["additionalContext"]
     assert [episode.text for episode in episodes.recent(root, 9)] == [
         "file_changed: path=split.py; summary=Parcels now split. KEY=[redacted]"
     ]
