@@ -60,8 +60,12 @@ def main(path, results):
             "exactly once each, with + - * / and brackets. The answer is the expression."
         )
         checks[problem] = checker(numbers)
+
+    def needed(problem, answers, left):
+        return 0 if any(passes(checks[problem], answer) for answer in answers) else left
+
     solved = {"single": 0, "tries": 0, "tree": 0}
-    for problem, (found, tries) in compare(checks, "tree", results).items():
+    for problem, (found, tries) in compare(checks, "tree", results, needed).items():
         verdicts = [passes(checks[problem], answer) for answer in tries["answers"]]
         solved["single"] += verdicts[0]
         solved["tries"] += any(verdicts)

@@ -1,6 +1,6 @@
 """How memory and time grow with the size of the work. Replies are scripted.
 
-python benchmarks/growth.py [large_items] [methods] [repairs]
+python benchmarks/growth.py [large_items] [methods] [repairs] [reasoning]
 """
 
 import os
@@ -14,6 +14,7 @@ from speed import report
 
 from recurgent import Agent
 from recurgent.testing import ScriptedProvider
+from recurgent.tools import call
 
 # The peak is read from /proc, because `ru_maxrss` includes that of the parent process.
 MAPPING = """
@@ -63,8 +64,9 @@ def repair(count, more=()):
         agent.half(n + 0.5, *more)
 
 
-def tenfold(subject, work, count):
+def tenfold(subject, work, count, prepare=int):
     def seconds(size):
+        prepare(size)
         started = time.process_time()
         work(size)
         return time.process_time() - started
@@ -83,8 +85,35 @@ def repairs():
     tenfold("repairs of a method with two arguments", lambda count: repair(count, [0]), 20)
 
 
+def causal_chain(length):
+    model = {"v0": {"p": 0.9}}
+    model |= {f"v{n}": {"parents": [f"v{n - 1}"], "p": [0.1, 0.9]} for n in range(1, length)}
+    graph = call("build-causal-graph", {"description": "A chain", "model": model})["graph"]
+    change = {"variable_id": f"v{length // 4}", "intervention_type": "remove"}
+    call("simulate-intervention", {"graph_id": graph["id"], **change})
+
+
+def checkpointed_store(count):
+    os.environ["SQLITE_PATH"] = os.path.join(os.environ["RECURGENT_HOME"], f"{count}.db")
+    for n in range(call("get-metrics")["total_thoughts"], count):
+        call("think", {"content": "A step", "branch_id": "b"})
+        if n % 5 == 0:
+            call("create-checkpoint", {"branch_id": "b", "name": "c"})
+
+
+def reasoning():
+    causal_chain(2)  # The engine loads here, and not in a timed run.
+    tenfold("variables of a causal chain", causal_chain, 20)
+    tenfold(
+        "thoughts in an export with checkpoints",
+        lambda _: call("export-session"),
+        200,
+        checkpointed_store,
+    )
+
+
 def main(parts=()):
-    for part in parts or ["large_items", "methods", "repairs"]:
+    for part in parts or ["large_items", "methods", "repairs", "reasoning"]:
         with tempfile.TemporaryDirectory() as os.environ["RECURGENT_HOME"]:
             globals()[part]()
 

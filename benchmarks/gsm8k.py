@@ -22,11 +22,18 @@ def number_in(answer):
     return float(numbers[-1]) if numbers else None
 
 
+def needed(_problem, answers, left):
+    """The fewest further tries that could put the vote beyond doubt, or 0 if it is."""
+    votes = Counter(number for number in map(number_in, answers) if number is not None)
+    first, second, *_ = [*sorted(votes.values(), reverse=True), 0, 0]
+    return max((left - (first - second)) // 2 + 1, 0)
+
+
 def main(path, results, count=50, seed=0):
     lines = random.Random(int(seed)).sample(Path(path).read_text().splitlines(), int(count))
     wanted = {row["question"]: number_in(row["answer"]) for row in map(json.loads, lines)}
     right, grounds = Counter(), Counter()
-    for problem, (found, tries) in compare(dict.fromkeys(wanted), "auto", results).items():
+    for problem, (found, tries) in compare(dict.fromkeys(wanted), "auto", results, needed).items():
         numbers = [*map(number_in, tries["answers"])]
         # A tie goes to the earliest, which is the single answer if it takes part.
         votes = Counter(number for number in numbers if number is not None).most_common(1)

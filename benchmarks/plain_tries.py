@@ -11,12 +11,13 @@ from recurgent import RecurgentError
 from recurgent.reasoning import solve
 from recurgent.reasoning.modes.computing import TEMPERATURE
 from recurgent.reasoning.modes.roles import Proposer
-from recurgent_providers.embedded import Embedded
+from recurgent_providers import embedded
 
 MODEL = "local:HuggingFaceTB/SmolLM3-3B"
-# Batches make better use of a processor than one reply at a time.
-AT_ONCE, DRAWN_AT_ONCE = 2, 4
-EMBEDDED = Embedded(turns=AT_ONCE)
+# Large batches make the best use of a processor, so the model gets room for many replies at once.
+AT_ONCE, DRAWN_AT_ONCE = 6, 4
+embedded._SLOTS, embedded.CONTEXT_TOKENS = AT_ONCE * DRAWN_AT_ONCE, 16_384
+EMBEDDED = embedded.Embedded(turns=AT_ONCE)
 
 
 class Counted(providers.Provider):
@@ -51,21 +52,24 @@ def in_mode(problem, mode, check):
     return found | model.cost()
 
 
-def plainly(problem, count):
-    """The first try is at temperature 0, and the others are sampled as programs are."""
+def plainly(problem, count, needed):
+    """The first try is at temperature 0, and the others are sampled as programs are.
+
+    `needed(problem, answers, left)` says how many more could change the outcome.
+    """
     model, answers = Counted(), [None]
     with suppress(RecurgentError):
         answers = [Proposer(**model.settings).attempt(problem, []).answer]
     sampled = dataclasses.replace(model.requests[0], temperature=TEMPERATURE)
-    while len(answers) < count:
-        for reply in model.draw(sampled, min(count - len(answers), DRAWN_AT_ONCE)):
+    while (left := count - len(answers)) > 0 and (more := needed(problem, answers, left)):
+        for reply in model.draw(sampled, min(more, left, DRAWN_AT_ONCE)):
             answers.append(None)
             with suppress(ValueError):
                 answers[-1] = json.loads(reply.text)["answer"]
     return {"answers": answers} | model.cost()
 
 
-def compare(checks, mode, results):
+def compare(checks, mode, results, needed):
     """For each problem in `checks`: what the mode found, and what the plain tries did."""
     path = Path(results)
     path.touch()
@@ -87,5 +91,5 @@ def compare(checks, mode, results):
     # The model must load in one thread.
     EMBEDDED.complete(providers.Request(model=MODEL, system="", prompt="1 + 1?", enough=bool))
     run_all(mode, lambda problem: in_mode(problem, mode, checks[problem]))
-    run_all("plain", lambda problem: plainly(problem, done[mode, problem]["replies"]))
+    run_all("plain", lambda problem: plainly(problem, done[mode, problem]["replies"], needed))
     return {problem: (done[mode, problem], done["plain", problem]) for problem in checks}

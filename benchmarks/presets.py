@@ -15,8 +15,13 @@ import time
 from recurgent import default_log_path, tools
 
 CODE = "def mean(values):\n    return sum(values) / len(values)"
+SKIPS_THE_LAST = """def total(prices):
+    amount = 0
+    for i in range(len(prices) - 1):
+        amount += prices[i]
+    return amount"""
 PRESETS = {
-    "code-review": {"code": CODE, "focus": "correctness", "context": "The list may be empty."},
+    "code-review": {"code": SKIPS_THE_LAST, "focus": "correctness", "context": "It sums a bill."},
     "debug-analysis": {
         "problem": "Uploads time out in the evening.",
         "observations": ["traffic increases queue length", "queue length causes timeouts"],

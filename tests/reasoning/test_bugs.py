@@ -24,6 +24,7 @@ def claim(call, should_give):
     [
         ("total([1, 2, 3])", "6", "reproduced", "gives 3"),
         ("total(['a', 'b'])", "'ab'", "reproduced", "raises TypeError"),
+        ("xs = [5]; xs.append(1); total(xs)", "6", "reproduced", "gives 5"),
         ("total([])", "0", "not_reproduced", "gives 0"),
         ("total([0.1, 0.2, 0])", "0.3", "not_reproduced", "gives 0.3"),
         ("total([]) == 0", "true", "not_reproduced", "gives True"),

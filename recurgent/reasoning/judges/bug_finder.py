@@ -39,16 +39,18 @@ class BugFinder(Agent):
     @judge
     def trials(self, purpose: str, code: str) -> Trials:
         """Write three tests for the code, with small inputs, a typical one first. Give each as a
-        `call` of one of its functions, and as `should_give` the literal value that a correct
-        version would return. Go by the names and the purpose, since the code may be wrong.
+        `call`: Python that ends in an expression. Give as `should_give` the Python literal that a
+        correct version returns, or the error that it raises. Go by the names and any purpose,
+        since the code may be wrong.
         """
         raise NotImplementedError
 
     @judge
     def bugs(self, purpose: str, numbered_code: str, failed_tests: list[str]) -> Claims:
-        """List the bugs that make the code give a wrong result or crash, the gravest first. If
-        there are none, give none. For each, give its `line`, the `fault` in a sentence, a `call`
-        with a small input that shows it, and as `should_give` the literal value that a correct
-        version would return. `failed_tests` were really run, but may expect the wrong value.
+        """List up to three bugs that make the code give a wrong result or crash, the gravest first.
+        If there are none, give none. For each, give its `line`, the `fault` in a sentence, a `call`
+        that shows it (code that ends in an expression), and as `should_give` the literal that a
+        correct version returns, or the error that it raises. Any `failed_tests` were really run,
+        but may expect the wrong value.
         """
         raise NotImplementedError

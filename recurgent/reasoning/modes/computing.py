@@ -69,8 +69,8 @@ class Programmer(Agent):
         write a Python function `solve()` that returns the answer alone, in the form that the
         problem asks for. Have the code do the work: do not return a result that you worked out
         yourself. It has ten seconds and the standard library, and no files or network; `eval` takes
-        plain arithmetic only. Others write programs too, and the answers are compared. `number` is
-        yours: the higher it is, the further your method should be from the obvious one. If the
+        plain arithmetic only. Others write programs too, and the answers are compared as text.
+        Your `number` is from 1 to 6: the higher, the less obvious your method should be. If the
         problem needs knowledge, judgement or ideas, give an empty `code`.
         """
         raise NotImplementedError

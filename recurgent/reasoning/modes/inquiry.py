@@ -74,8 +74,7 @@ class Inquiry:
         added = []
         # The requests go one after another, so that each is shown what the others proposed.
         for start in after:
-            own = (step for step in self.steps if step.by == "proposer")
-            tried = [cut(str(step.answer if step.finished else step.thought), 200) for step in own]
+            tried = [cut(_gist(step), 200) for step in self._proposed()]
             reply = self._child(Proposer).branches(self.problem, self._way_to(start), tried)
             added += [self._add("proposer", [start], p) for p in reply.proposals if self._is_new(p)]
         return added
@@ -128,15 +127,11 @@ class Inquiry:
         return step.finished and not step.objection
 
     def _is_new(self, proposal: Proposal) -> bool:
-        """A finished step is known by its answer, and any other by its thought."""
-        steps = [step for step in self.steps if step.by != PROGRAMMER]
-        if proposal.finished:
-            return _without_spaces(proposal.answer) not in {
-                _without_spaces(s.answer) for s in steps if s.finished
-            }
-        return _without_spaces(proposal.thought) not in {
-            _without_spaces(step.thought) for step in steps
-        }
+        known = {_gist(step).replace(" ", "") for step in self._proposed()}
+        return _gist(proposal).replace(" ", "") not in known
+
+    def _proposed(self) -> list[Step]:
+        return [step for step in self.steps if step.by == "proposer"]
 
     def _child(self, kind: type[Child]) -> Child:
         child: Child = self.leader.delegate(kind)
@@ -190,8 +185,9 @@ def _settle_by_vote(programs: list[Step], least_lead: int) -> None:
         raise Settled(winner)
 
 
-def _without_spaces(text: str | None) -> str:
-    return "".join((text or "").split())
+def _gist(step: Step | Proposal) -> str:
+    """A finished step is known by its answer, and any other by its thought."""
+    return str(step.answer if step.finished else step.thought).strip()
 
 
 def _failure(check: Check, answer: str) -> str | None:

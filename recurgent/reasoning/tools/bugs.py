@@ -5,6 +5,7 @@ from __future__ import annotations
 import ast
 import json
 import math
+import textwrap
 from contextlib import suppress
 from typing import Annotated, Any, Literal
 
@@ -25,6 +26,7 @@ Outcome = Literal["reproduced", "not_reproduced", "not_run"]
 _TRYING = """{code}
 
 try:
+{setup}
     result = ["gives", repr({call})]
 except (NameError, ImportError):
     raise
@@ -62,7 +64,7 @@ def find_bugs(
     """Review code for bugs, each with its line and an input that shows it. For Python, the inputs
     are run in the sandbox, with no grants, and a claim that they do not bear out is dismissed.
     """
-    numbered = "\n".join(f"{at} {line}" for at, line in enumerate(code.split("\n"), 1))
+    numbered = "\n".join(f"{at} {line}" for at, line in enumerate(code.rstrip().split("\n"), 1))
 
     def work(finder: BugFinder) -> list[Bug]:
         trials = finder.trials(purpose, code).trials if _can_run(finder, code) else []
@@ -110,11 +112,12 @@ def _ran(finder: Agent, code: str, call: str) -> tuple[str, str]:
     """Whether the call "gives" or "raises" something, and what; or else why it was not run."""
     try:
         match program.parse(call.strip()).body:
-            case [ast.Expr(expression)]:
-                script = _TRYING.format(code=code, call=ast.unparse(expression))
+            case [*steps, ast.Expr(expression)]:
+                setup = textwrap.indent("\n".join(map(ast.unparse, steps)), "    ")
+                script = _TRYING.format(code=code, setup=setup, call=ast.unparse(expression))
                 verb, detail = scripts.run_without_grants(finder, script)
                 return verb, detail
-        return "was not run:", "it is not one expression."
+        return "was not run:", "it does not end in an expression."
     except BudgetExceededError:
         raise
     except RecurgentError as error:
@@ -128,10 +131,8 @@ def _agrees(verb: str, detail: str, expected: str) -> bool:
     if isinstance(actual, float) and isinstance(wanted, int | float):
         return math.isclose(actual, wanted, rel_tol=1e-6)
     # A model may leave the quotes off a text, or write `true` as JSON does.
-    return bool(actual == wanted) or expected.strip() in (
-        str(actual),
-        json.dumps(actual, default=str),
-    )
+    spellings = str(actual), json.dumps(actual, default=str, skipkeys=True)
+    return bool(actual == wanted) or expected.strip() in spellings
 
 
 def _value(text: str) -> Any:

@@ -70,7 +70,7 @@ def test_a_fact_is_kept_once_and_recalled_with_its_lines(root):
         kept = thoth("remember_fact", text="Invoices are numbered\nPer tenant.", tags=["a, b"])
     assert (kept["tags"], kept["staged"], kept["path"]) == (["a", "b"], False, str(root.facts))
     text = "# MEMORY.md\n\n### Invoices are numbered\nPer tenant.\ntags: a, b\n"
-    assert thoth("memory_show") == {"memory_md": text, "lessons_md": None}
+    assert thoth("memory_show") == {"memory_md": text, "lessons_md": None, "message": ""}
     assert Catalog().text("resources", "thoth://memory/MEMORY.md").render({}) == text
     [hit] = thoth("recall", query="invoice numbers")["chunks"]
     assert (hit["source"], hit["path"], hit["span"]) == ("fact", ".thoth/MEMORY.md", [3, 5])
