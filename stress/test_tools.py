@@ -50,7 +50,7 @@ def test_every_call_gives_a_result_or_a_structured_error(services, chance, figur
         for tool in [*catalog.values()] * rounds:
             arguments, started = arguments_for(tool, home), time.process_time()
             outcome = home.call(tool.name, arguments)
-            if tool.name == "search-trajectories":  # Every open session records every call.
+            if tool.name == "search-trajectories":  # Every open session records these calls.
                 home.end_sessions()
             is_slow = time.process_time() - started > CPU_SECONDS
             if fault := "It is slow" if is_slow else fault_of(tool, outcome):

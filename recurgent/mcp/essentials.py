@@ -66,9 +66,10 @@ def _use(
 class _Forwarding(Tool[..., Use]):
     """A tool whose function only names the tool that is to reply."""
 
-    def reply(self, arguments: dict[str, Any], level: formats.Level = "full") -> Reply:
-        wanted = self(**arguments)
-        return find(context.tools(), wanted.name).reply(wanted.input, level)
+    def _result(self, arguments: dict[str, Any], level: formats.Level) -> Reply:
+        own = {key: value for key, value in arguments.items() if key != "format_level"}
+        wanted, passed_on = self(**own), {key: arguments[key] for key in arguments.keys() - own}
+        return find(context.tools(), wanted.name).reply(passed_on | wanted.input, level)
 
 
 use_tool = _Forwarding(_use, "use-tool", open_world=True)

@@ -52,6 +52,12 @@ def test_the_essentials_are_few_and_lead_to_all_the_others(home):
         belief = {"operation": "create", "statement": "Rain"}
         made = await client.call_tool("use-tool", {"name": name, "input": json.dumps(belief)})
         assert made.structured_content["belief"]["probability"] == 0.5
+        step = {"id": "s", "tool": "use-tool", "input": {"name": "get-metrics"}}
+        workflow = {"id": "w", "name": "W", "type": "sequential", "steps": [step]}
+        await client.call_tool("register-workflow", {"workflow": workflow})
+        run = {"name": "execute-workflow", "input": {"workflow_id": "w"}, "format_level": "compact"}
+        ran = (await client.call_tool("use-tool", run)).structured_content
+        assert ran["result"]["final_result"]["records_by_kind"]["belief"] == 1
         misspelt = await client.call_tool("use-tool", {"name": "histroy"})
         assert misspelt.is_error and "Did you mean `history`" in misspelt.content[0].text
 

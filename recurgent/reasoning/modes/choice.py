@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from ...errors import RecurgentError
-from ...tools import context, rubrics
+from ...tools import rubrics
 
 PURPOSES = {
     "linear": "Work through a calculation, derivation or explanation, step by step.",
@@ -30,9 +30,11 @@ def choose(
         # The embedded model takes seconds to label a thought, so it does only if it was chosen.
         if not rubrics.has_chosen_model():
             return "linear", "No model is configured to choose a mode, so it is linear."
+        from ..judges import consult
         from .roles import Intuition
 
-        route = Intuition(**context.settings()).route(PURPOSES, content[:_OPENING])
+        opening = content[:_OPENING]
+        route = consult(Intuition, "choose", opening, lambda it: it.route(PURPOSES, opening))
     except RecurgentError as error:
         return "linear", f"No model could choose a mode, so it is linear: {error}"
     return route.mode, "A model chose it."

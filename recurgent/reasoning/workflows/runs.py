@@ -83,9 +83,11 @@ def _keep(run: Run) -> None:
 def _claimed(id: str) -> Iterator[None]:
     """No two callers take the same step. The death of one frees the run."""
     path = home(platformdirs.user_state_path) / "runs" / f"{id}.lock"
-    with attempted(path) as is_ours:
-        if not is_ours:
-            raise ToolError("WORKFLOW_ALREADY_RUNNING", f"{id} is taking a step. Wait.")
-        yield
-    if not _PAUSED.find(id):
-        path.unlink(missing_ok=True)
+    try:
+        with attempted(path) as is_ours:
+            if not is_ours:
+                raise ToolError("WORKFLOW_ALREADY_RUNNING", f"{id} is taking a step. Wait.")
+            yield
+    finally:
+        if not _PAUSED.find(id):
+            path.unlink(missing_ok=True)
