@@ -16,12 +16,22 @@ _EDGES = {"generated": "derives_from", "aggregated": "aggregates", "refined": "r
 
 
 class GraphConfig(BaseModel):
-    max_vertices: Annotated[int, Field(ge=1, le=1000)] = 50
-    max_active_vertices: Annotated[int, Field(ge=1, le=40)] = 10
-    max_depth: Annotated[int, Field(ge=1, le=100)] = 7
-    max_refinements: Annotated[int, Field(ge=0, le=100)] = 3
-    prune_threshold: Annotated[float, Field(ge=0, le=1)] = 0.3
-    aggregate_min_paths: Annotated[int, Field(ge=2, le=100)] = 2
+    max_vertices: Annotated[int, Field(ge=1, le=1000, description="How many it may hold.")] = 50
+    max_active_vertices: Annotated[
+        int, Field(ge=1, le=40, description="Past this, the weakest rest.")
+    ] = 10
+    max_depth: Annotated[
+        int, Field(ge=1, le=100, description="How far it may grow from the root.")
+    ] = 7
+    max_refinements: Annotated[
+        int, Field(ge=0, le=100, description="How often one thought may be refined.")
+    ] = 3
+    prune_threshold: Annotated[
+        float, Field(ge=0, le=1, description="Pruning removes lower scores.")
+    ] = 0.3
+    aggregate_min_paths: Annotated[
+        int, Field(ge=2, le=100, description="The fewest that may be merged.")
+    ] = 2
 
 
 class Vertex(BaseModel):

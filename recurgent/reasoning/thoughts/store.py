@@ -25,10 +25,10 @@ __all__ = ["Link", "Thought", "get", "record", "record_validation", "select"]
 class Link(BaseModel):
     """A cross-reference, as it is asked for."""
 
-    to_branch: Id
-    type: Relation
-    reason: str = Field("", max_length=500)
-    strength: Probability = 0.5
+    to_branch: Id = Field(description="The other branch's id.")
+    type: Relation = Field(description="How this bears on it.")
+    reason: str = Field("", max_length=500, description="Why.")
+    strength: Probability = Field(default=0.5, description="It adds to this branch's priority.")
 
 
 def get(thought_id: str) -> Thought:

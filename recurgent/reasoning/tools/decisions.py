@@ -39,7 +39,7 @@ class Option(Named):
 
 
 class Criterion(Named):
-    weight: float = Field(1, ge=0)
+    weight: float = Field(1, ge=0, description="Relative to the other weights.")
     maximize: bool = Field(True, description="If false, a lower score is better.")
 
 

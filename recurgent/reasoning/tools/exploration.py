@@ -19,16 +19,18 @@ _CONCLUSIONS = 3
 
 
 class ExploreConfig(BaseModel):
-    k: Annotated[int, Field(ge=1, le=10)] = 3
-    max_iterations: Annotated[int, Field(ge=1, le=10)] = 1
-    prune_threshold: Probability = 0.3
-    refine_top_n: Annotated[int, Field(ge=0, le=10)] = 1
+    k: Annotated[int, Field(ge=1, le=10, description="New thoughts from each vertex.")] = 3
+    max_iterations: Annotated[int, Field(ge=1, le=10, description="How many rounds.")] = 1
+    prune_threshold: Probability = Field(default=0.3, description="Lower scores are removed.")
+    refine_top_n: Annotated[
+        int, Field(ge=0, le=10, description="How many of the best are refined.")
+    ] = 1
     score_all: bool = Field(default=False, description="Earlier vertices too, in each iteration.")
     use_fast_scoring: bool = Field(
         default=True, description="Take the proposer's own confidence, which costs no request."
     )
-    skip_refine: bool = False
-    parallel_scoring: bool = True
+    skip_refine: bool = Field(default=False, description="Refine none.")
+    parallel_scoring: bool = Field(default=True, description="Score side by side.")
 
 
 class Move(BaseModel):

@@ -169,8 +169,10 @@ def check_syntax(
 
 
 class Symbol(BaseModel):
-    name: Name
-    type: Literal["variable", "constant", "function"] = "variable"
+    name: Name = Field(description="As the constraints spell it.")
+    type: Literal["variable", "constant", "function"] = Field(
+        default="variable", description="Only a label."
+    )
     domain: Domain = Field("real", description="For a function, that of its result.")
 
 

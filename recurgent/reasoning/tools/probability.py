@@ -109,8 +109,12 @@ class Observation(BaseModel):
 class Hypothesis(BaseModel):
     description: Statement
     observations: list[Statement] = Field([], max_length=100, description="Those it explains.")
-    prior_probability: Probability = 0.5
-    assumptions: list[Statement] = Field([], max_length=100)
+    prior_probability: Probability = Field(
+        default=0.5, description="Its chance before the observations."
+    )
+    assumptions: list[Statement] = Field(
+        [], max_length=100, description="The fewer, the higher its parsimony."
+    )
     likelihoods: list[Probability] | dict[str, Probability] | None = Field(
         None,
         description="P(observation | hypothesis): a list in order, or by description. "

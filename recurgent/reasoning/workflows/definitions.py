@@ -27,7 +27,7 @@ class Condition(BaseModel):
     type: Remark = Field("", description="Only a label.")
     field: Name = Field(description="A dotted path.")
     operator: Literal["gt", "gte", "lt", "lte", "eq", "ne", "contains", "not_contains"]
-    value: Any = None
+    value: Any = Field(default=None, description="What the field is compared with.")
 
     def holds(self, scope: Mapping[str, Any]) -> bool:
         """Null passes no test but `eq` and `ne`. A field that is not there is an error."""
@@ -74,14 +74,20 @@ class Transform(BaseModel):
 
 
 class Step(BaseModel):
-    id: Id
-    tool: Id
+    id: Id = Field(description="References name its result by this.")
+    tool: Id = Field(description="The tool to call.")
     description: Remark = ""
     input: dict[str, Any] = Field({}, description="May hold {{name.path}}: a result or an input.")
-    depends_on: list[Id] = Field([], max_length=STEP_LIMIT)
-    store_as: Annotated[str, Field(max_length=100)] = ""
-    condition: Condition | None = None
-    transform: Transform | None = None
+    depends_on: list[Id] = Field(
+        [], max_length=STEP_LIMIT, description="Steps that must end first."
+    )
+    store_as: Annotated[str, Field(max_length=100, description="A second name for its result.")] = (
+        ""
+    )
+    condition: Condition | None = Field(
+        default=None, description="It is skipped unless this holds."
+    )
+    transform: Transform | None = Field(default=None, description="Reshapes its result.")
     optional: bool = Field(False, description="If it fails, the run goes on.")
     always: bool = Field(False, description="It runs even after a failure.")
     metadata: dict[str, Any] = {}
@@ -95,7 +101,7 @@ class Step(BaseModel):
 class Input(BaseModel):
     type: Literal["string", "number", "boolean", "array", "object"] = "string"
     required: bool = False
-    default: Any = None
+    default: Any = Field(default=None, description="Its value if it is left out.")
     description: Remark = ""
     max_items: int | None = None
     max_length: int | None = Field(None, description="Of a text, or of each text in an array.")
@@ -118,10 +124,12 @@ class Input(BaseModel):
 
 
 class Workflow(BaseModel):
-    id: Id
+    id: Id = Field(description="The name to run it by.")
     name: Name
     description: Remark = ""
-    type: Literal["sequential", "parallel", "conditional"]
+    type: Literal["sequential", "parallel", "conditional"] = Field(
+        description="How the steps are ordered."
+    )
     steps: list[Step] = Field(min_length=1, max_length=STEP_LIMIT)
     input_schema: dict[Id, Input] = Field({}, description="If given, inputs are checked by it.")
     output: dict[str, Any] | None = Field(None, description="The final result, with references.")

@@ -71,9 +71,7 @@ class Run(BaseModel):
         self.status = "dry_run"
         for step in (pending := self._pending(self.workflow.steps)):
             unknown = {it.id for it in pending} - self.input.keys()
-            unknown |= {
-                it.store_as for it in pending if it is not step or it.store_as not in self.input
-            }
+            unknown |= {it.store_as for it in pending if it is not step}
             known = {name: value for name, value in self._scope().items() if name not in unknown}
             self.steps[step.id].input = references.fill(step.input, known)
 
