@@ -60,9 +60,12 @@ def plainly(problem, count, needed):
     model, answers = Counted(), [None]
     with suppress(RecurgentError):
         answers = [Proposer(**model.settings).attempt(problem, []).answer]
-    sampled = dataclasses.replace(model.requests[0], temperature=TEMPERATURE)
+    # A request that has been answered says that any text is enough, so its copy needs a new rule.
+    again = {"temperature": TEMPERATURE, "enough": lambda text: False}
+    sampled = dataclasses.replace(model.requests[0], **again)
     while (left := count - len(answers)) > 0 and (more := needed(problem, answers, left)):
         for reply in model.draw(sampled, min(more, left, DRAWN_AT_ONCE)):
+            assert reply.output_tokens, "An empty try would make the mode look better than it is."
             answers.append(None)
             with suppress(ValueError):
                 answers[-1] = json.loads(reply.text)["answer"]
