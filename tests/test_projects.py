@@ -208,7 +208,8 @@ def test_a_prompts_values_stay_in_their_project(enter, tmp_path, monkeypatch):
     enter("b", "b/.git")
     assert prompt.complete("code_path", "") == prompt.complete("working_directory", "") == []
     enter("a/src")
-    assert "a.py" in prompt.render({})
+    assert prompt.complete("code_path", "") == ["a.py"]
+    assert "/a" not in prompt.render({"code_path": "b.py"})
     enter("cwd")
     assert "outside.py" in prompt.render({})
 
