@@ -211,7 +211,7 @@ def test_a_prompts_values_stay_in_their_project(enter, tmp_path, monkeypatch):
     assert prompt.complete("code_path", "") == ["a.py"]
     assert "/a" not in prompt.render({"code_path": "b.py"})
     enter("cwd")
-    assert "outside.py" in prompt.render({})
+    assert prompt.complete("code_path", "") == ["outside.py"]
 
 
 @pytest.mark.parametrize(
