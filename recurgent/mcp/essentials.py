@@ -4,10 +4,10 @@ from __future__ import annotations
 
 from typing import Annotated, Any
 
-from pydantic import BaseModel, Field
+from pydantic import BaseModel
 
-from ..runtime import extensions
 from ..tools import Tool, context, formats, tool
+from ..tools.finding import FoundTools, Query, search
 from ..tools.groups import Catalog, find
 from ..tools.registry import Reply
 
@@ -23,31 +23,15 @@ _TOOLS = """
     thoth_recall thoth_index thoth_remember_fact
     think prove check-constraints find-tools use-tool
 """
-_FOUND = 5
-
-
-class Found(BaseModel):
-    tools: list[dict[str, Any]]
-    #: Given only if nothing matches, so that the model can ask again by name.
-    all_names: list[str]
 
 
 @tool("find-tools", read_only=True, safe=False, related=["use-tool"])
-def find_tools(
-    query: Annotated[str, Field(max_length=1000), "What it should do, its name or its group."],
-) -> Found:
+def find_tools(query: Query) -> FoundTools:
     """Find the tools that are not listed, with their inputs: for probability, causes, decisions,
     critique, code review, planning, workflows, notes, lessons, stored programs and the call log.
     """
-    entries = [*Catalog().entries.values()]
-    named = [entry for entry in entries if query.strip() in (entry["name"], entry["group"])]
-    found = named or extensions.load().most_like(query, entries, _words_of)[:_FOUND]
-    shown = [{key: it[key] for key in ("name", "description", "input_schema")} for it in found]
-    return Found(tools=shown, all_names=[] if found else [entry["name"] for entry in entries])
-
-
-def _words_of(entry: dict[str, Any]) -> str:
-    return f"{entry['name']} {entry['group']} {entry['description']}"
+    shown = ("name", "group", "description", "input_schema")
+    return search(query, [{key: it[key] for key in shown} for it in Catalog().entries.values()])
 
 
 class Use(BaseModel):

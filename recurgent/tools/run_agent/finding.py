@@ -5,14 +5,12 @@ from __future__ import annotations
 import dataclasses
 import json
 from collections.abc import Mapping
-from typing import Annotated, Any
-
-from pydantic import BaseModel, Field
 
 from recurgent_providers.base import ToolSpec
 
 from ...runtime.internals import AgentInternals
 from ...runtime.llm import models
+from ..finding import FoundTools, Query, search
 from ..registry import tool
 from .loop import USE_TOOL, LoopTool, running, spec_of
 from .steps import tools_like
@@ -21,7 +19,6 @@ _USUAL = ("compute", "read-file", "search_notes", "read_note", "write_note")
 # A small model cannot plan for another, nor read a schema and then follow it.
 _FOR_LARGE_MODELS = ("delegate", "find-tools")
 _LIKE_THE_TASK, _ROOM_FOR_THOSE = 3, 3000
-_FOUND = 5
 
 
 def first_tools(
@@ -43,19 +40,9 @@ def first_tools(
     return usual if models.is_small(internals) else usual + for_large
 
 
-class FoundTools(BaseModel):
-    tools: list[dict[str, Any]]
-    #: Given only if nothing matches, so that the model can ask again by name.
-    all_names: list[str]
-
-
 @tool("find-tools", read_only=True)
-def find_tools(
-    query: Annotated[str, Field(max_length=1000, description="What it should do, or its name.")],
-) -> FoundTools:
+def find_tools(query: Query) -> FoundTools:
     """Find more tools, for use-tool: logic, constraints, probability, causes, decisions, planning,
     critique, code search, stored programs and the call log.
     """
-    specs = {name: spec_of(name, each) for name, each in running.get().tools.items()}
-    found = [specs[query]] if query in specs else tools_like(query, [*specs.values()])[:_FOUND]
-    return FoundTools(tools=[*map(vars, found)], all_names=[] if found else [*specs])
+    return search(query, [vars(spec_of(name, each)) for name, each in running.get().tools.items()])
