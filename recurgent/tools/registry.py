@@ -222,6 +222,8 @@ def _spelled(data: Any, source: Any) -> Any:
     """`data` with "Infinity", "-Infinity" or "NaN" wherever `source` has such a number."""
     if isinstance(source, BaseModel):
         source = source.model_dump(by_alias=True, warnings=False)
+    if data == source:
+        return data
     if isinstance(source, float) and not math.isfinite(source):
         return json.dumps(source)
     if isinstance(data, dict) and isinstance(source, dict) and len(data) == len(source):
