@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterable
 from typing import Any, NamedTuple
 
 from ...tools import ToolError
@@ -42,11 +43,15 @@ def _whole(checkpoint: Checkpoint) -> Checkpoint:
     return checkpoint.model_copy(update=contents | {"extends": None})
 
 
-def thought_counts() -> dict[str, int]:
-    """How many thoughts each checkpoint holds, by its id."""
+def thought_counts(checkpoints: Iterable[Checkpoint]) -> dict[str, int]:
+    """How many thoughts each holds, by its id. What several of them extend is read only once."""
     counts: dict[str, int] = {}
-    for each in CHECKPOINTS.select():
-        counts[each.id] = counts.get(each.extends or "", 0) + len(each.thought_ids)
+    for checkpoint in checkpoints:
+        line = [checkpoint]
+        while line[-1].extends and line[-1].extends not in counts:
+            line.append(_get(line[-1].extends))
+        for each in reversed(line):
+            counts[each.id] = counts.get(each.extends or "", 0) + len(each.thought_ids)
     return counts
 
 

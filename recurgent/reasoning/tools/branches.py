@@ -165,6 +165,6 @@ def list_checkpoints(
     """List checkpoints, the newest first."""
     clause = "WHERE ?1 IS NULL OR branch_id = ?1 ORDER BY rowid DESC LIMIT ? OFFSET ?"
     found = CHECKPOINTS.select(clause, [branch_id and branches.get(branch_id).id, limit, offset])
-    counts = checkpoints.thought_counts()
+    counts = checkpoints.thought_counts(found)
     listed = [Listed(**dict(each), thought_count=counts[each.id]) for each in found]
     return Checkpoints(checkpoints=listed, count=len(listed))
