@@ -329,6 +329,36 @@ def test_merging_an_older_export_undoes_nothing(has_times):
     assert everything() == before
 
 
+def test_a_belief_that_two_machines_updated_loses_no_evidence(move_to):
+    id, start = believe("Rain"), export()
+    move_to("other")
+    load(start)
+    update(id, "wind")
+    theirs = export()
+    update(id, "gauge")
+    later = export()
+    move_to("third")
+    load(start)
+    update(id, "cloud")
+    for data, evidence in [(theirs, ["wind"]), (later, ["wind", "gauge"])] * 2:
+        assert load(data)["renamed"] == {id: "belief-2"}
+        assert belief(id)["evidence"] == ["cloud"]
+        assert belief("belief-2")["evidence"][: len(evidence)] == evidence
+    assert call("get-metrics")["records_by_kind"] == {"belief": 2}
+
+
+def test_a_later_belief_with_less_evidence_replaces_nothing(move_to):
+    id, start = believe("Rain"), export()
+    update(id, "cloud")
+    update(id, "wind")
+    fuller = export()
+    move_to("other")
+    load(start)
+    update(id, "cloud")
+    load(fuller)
+    assert belief(id)["evidence"] == ["cloud", "wind"]
+
+
 def test_replace_spares_the_kinds_that_the_export_lacks_and_keeps_a_backup():
     fill()
     data = export(include_decisions=False)

@@ -130,10 +130,10 @@ def _take_forecasts(document: Document, conflicts: Conflicts) -> None:
             _put_forecast(forecast)
 
 
-def _recency(record: Record) -> tuple[float, int]:
-    """Orders two versions of a record. Without exact times, a belief's evidence tells the later."""
-    body = record.body
-    return _moment(body.get(CHANGED_AT) or body.get("updated_at")), len(body.get("evidence") or ())
+def _recency(record: Record) -> tuple[int, float]:
+    """Orders two versions of a record: a belief by its evidence, and then any by its time."""
+    changed = record.body.get(CHANGED_AT) or record.body.get("updated_at")
+    return len(renaming.evidence_of(record)), _moment(changed)
 
 
 def _progress(forecast: Forecast) -> tuple[float, float]:

@@ -35,27 +35,29 @@ def place_records(
     records: list[Record], stored: list[Record], names: dict[str, str], appends: bool
 ) -> tuple[list[Record], dict[str, str]]:
     """Each under an id at which it destroys no other record, and the ids that had to change."""
-    here = {(record.kind, record.id): _identity(record) for record in stored}
+    here = {(record.kind, record.id): record for record in stored}
     taken = {*here, *((record.kind, record.id) for record in records)}
     highest: defaultdict[str, int] = defaultdict(int)
     for kind, id in taken:
         highest[kind] = max(highest[kind], number_of(kind, id) or 0)
-    in_place = {(r.kind, r.id) for r in records if here.get((r.kind, r.id)) == _identity(r)}
+    in_place = {(r.kind, r.id) for r in records if _is_version(r, here.get((r.kind, r.id)))}
     # An earlier import of the same record may have moved it already.
     elsewhere = defaultdict(list)
-    for (kind, id), identity in here.items():
-        if (kind, id) not in in_place and not appends:
-            elsewhere[kind, identity].append(id)
+    for key, record in here.items():
+        if key not in in_place and not appends:
+            elsewhere[record.kind, _identity(record)].append(record)
 
     moves: dict[tuple[str, str], str] = {}
     for record in records:
         key = kind, id = record.kind, record.id
+        alike = elsewhere[kind, _identity(record)]
         if id in names:  # It is filed under the thought that it is about.
             moves[key] = names[id]
         elif key not in here or (key in in_place and not appends):
             continue
-        elif earlier := elsewhere[kind, _identity(record)]:
-            moves[key] = earlier.pop(0)
+        elif earlier := next((it for it in alike if _is_version(record, it)), None):
+            alike.remove(earlier)
+            moves[key] = earlier.id
         elif number_of(kind, id) is not None:
             highest[kind] += 1
             moves[key] = f"{kind}-{highest[kind]}"
@@ -102,6 +104,19 @@ def place_forecast(forecast: Forecast, stored: dict[str, Forecast], taken: set[s
 
 def _variants(id: str) -> Iterator[str]:
     return (f"{id[:90]}-{number}" for number in itertools.count(2))
+
+
+def evidence_of(record: Record) -> set[str]:
+    """What a belief has been updated on. Other kinds of record have none."""
+    return {*record.body["evidence"]} if record.kind == "belief" else set()
+
+
+def _is_version(record: Record, other: Record | None) -> bool:
+    """Two beliefs that each have evidence of their own are not versions: neither may replace."""
+    if not other or _identity(record) != _identity(other):
+        return False
+    one, another = evidence_of(record), evidence_of(other)
+    return one <= another or another <= one
 
 
 def _identity(record: Record) -> str:
