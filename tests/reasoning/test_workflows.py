@@ -180,6 +180,17 @@ def test_a_killed_run_goes_on_from_the_step_that_it_was_taking(first):
     assert call("list-workflows")["unfinished_runs"] == []
 
 
+def test_a_killed_workflow_within_a_workflow_goes_on_from_its_own_step():
+    register(say("a", 1), say("b", 2), say("c", 3), id="inner")
+    register({"id": "in", "tool": "execute-workflow", "input": {"workflow_id": "inner"}})
+    killed = subprocess.run([sys.executable, "-c", KILLED, ""], capture_output=True, text=True)
+    assert (killed.returncode, killed.stdout.split()) == (9, ["1", "2", "3"])
+    runs = {run["workflow_id"]: run["run_id"] for run in call("list-workflows")["unfinished_runs"]}
+    assert call("execute-workflow", {"run_id": runs["w"]})["status"] == "success"
+    assert SEEN == [3]
+    assert call("list-workflows")["unfinished_runs"] == []
+
+
 def test_a_cancelled_run_takes_its_always_steps_and_can_be_resumed():
     cancelled = threading.Event()
     offer(report=lambda done, total, step: step == "b" and cancelled.set())

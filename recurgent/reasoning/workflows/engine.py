@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import hashlib
 import time
 from collections.abc import Callable
 from contextvars import ContextVar, copy_context
@@ -24,7 +25,8 @@ DEPTH_LIMIT = 3
 
 Status = Literal["success", "partial", "failed", "paused", "dry_run"]
 
-_depth: ContextVar[int] = ContextVar("recurgent_workflow_depth", default=0)
+#: The steps that the present code runs within, the outermost first.
+_enclosing: ContextVar[tuple[str, ...]] = ContextVar("recurgent_workflow_steps", default=())
 
 
 class StepResult(BaseModel):
@@ -59,7 +61,12 @@ class Run(BaseModel):
             for step in stage
         }
         workflow.require_known_names(given := workflow.checked_input(given))
-        return cls(workflow=workflow, input=given, steps=steps)
+        run = cls(workflow=workflow, input=given, steps=steps)
+        if within := _enclosing.get():
+            # A step that starts again gets the same id, and so finds the run that it had begun.
+            digest = hashlib.sha256(ascii([within, workflow.id, given]).encode()).hexdigest()
+            run.id = f"run-{digest[:16]}"
+        return run
 
     @property
     def rubric(self) -> dict[str, Any] | None:
@@ -78,12 +85,13 @@ class Run(BaseModel):
     def advance(self, one_step: bool, keep: Callable[[Run], None]) -> None:
         """A step's failure is noted, not raised, so the results so far are not lost.
 
-        `keep` is called after each step, so that a run that is killed can go on from there.
+        `keep` is called first and after each step, so that a killed run can go on from there.
         """
         self._keep = keep
-        if _depth.get() >= DEPTH_LIMIT:
+        if len(_enclosing.get()) >= DEPTH_LIMIT:
             raise ToolError("MAX_DEPTH_REACHED", f"Workflows may be nested {DEPTH_LIMIT} deep.")
         agent, started = Agent("workflow", **context.settings()), time.perf_counter()
+        keep(self)
         try:
             logged(agent, self.workflow.id, self.input, lambda c: self._stages(agent, c, one_step))
         except RecurgentError as error:
@@ -143,7 +151,7 @@ class Run(BaseModel):
     def _take(self, agent: Agent, step: Step, scope: dict[str, Any]) -> None:
         """In a context of its own."""
         record = self.steps[step.id]
-        _depth.set(_depth.get() + 1)
+        _enclosing.set((*_enclosing.get(), f"{self.id} {step.id}"))
         try:
             if step.condition and not step.condition.holds(scope):
                 record.status = "skipped"

@@ -44,7 +44,7 @@ def perform(
             raise ToolError("MISSING_REQUIRED", "Give the id of what to run, or a `run_id`.")
         run = Run.of(named(id), given or {})
         with _claimed(run.id):
-            return _carry_on(run, dry_run, step_by_step)
+            return _carry_on(_PAUSED.find(run.id) or run, dry_run, step_by_step)
     with _claimed(_PAUSED.get(run_id).id):
         run = _PAUSED.get(run_id)  # It is read again, since another caller may have taken a step.
         if id not in (None, run.workflow.id):
