@@ -1,10 +1,13 @@
 """Runs a reasoning mode beside as many plain tries, on the embedded model."""
 
 import dataclasses
+import hashlib
 import json
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from pathlib import Path
+
+from pydantic import TypeAdapter
 
 import recurgent_providers as providers
 from recurgent import RecurgentError
@@ -18,6 +21,7 @@ MODEL = "local:HuggingFaceTB/SmolLM3-3B"
 AT_ONCE, DRAWN_AT_ONCE = 6, 4
 embedded._SLOTS, embedded.CONTEXT_TOKENS = AT_ONCE * DRAWN_AT_ONCE, 16_384
 EMBEDDED = embedded.Embedded(turns=AT_ONCE)
+REPLIES = TypeAdapter(list[providers.Reply])
 
 
 class Counted(providers.Provider):
@@ -34,12 +38,30 @@ class Counted(providers.Provider):
 
     def draw(self, request, count):
         self.requests.append(request)
-        self.replies += (replies := EMBEDDED.draw(request, count))
+        self.replies += (replies := self.drawn(request, count))
         return replies
+
+    def drawn(self, request, count):
+        return EMBEDDED.draw(request, count)
 
     def cost(self):
         tokens = sum(reply.output_tokens for reply in self.replies)
         return {"replies": len(self.replies), "tokens": tokens}
+
+
+class Resumed(Counted):
+    """Keeps each draw in a folder, since one problem's tries can take longer than a whole run."""
+
+    def __init__(self, folder):
+        super().__init__()
+        self.folder = folder
+        folder.mkdir(parents=True, exist_ok=True)
+
+    def drawn(self, request, count):
+        path = self.folder / f"{len(self.requests)}.json"
+        if not path.exists():
+            path.write_bytes(REPLIES.dump_json(super().drawn(request, count)))
+        return REPLIES.validate_json(path.read_bytes())
 
 
 def in_mode(problem, mode, check):
@@ -52,12 +74,12 @@ def in_mode(problem, mode, check):
     return found | model.cost()
 
 
-def plainly(problem, count, needed):
+def plainly(problem, count, needed, kept):
     """The first try is at temperature 0, and the others are sampled as programs are.
 
     `needed(problem, answers, left)` says how many more could change the outcome.
     """
-    model, answers = Counted(), [None]
+    model, answers = Resumed(kept / hashlib.sha256(problem.encode()).hexdigest()[:16]), [None]
     with suppress(RecurgentError):
         answers = [Proposer(**model.settings).attempt(problem, []).answer]
     # A request that has been answered says that any text is enough, so its copy needs a new rule.
@@ -94,5 +116,6 @@ def compare(checks, mode, results, needed):
     # The model must load in one thread.
     EMBEDDED.complete(providers.Request(model=MODEL, system="", prompt="1 + 1?", enough=bool))
     run_all(mode, lambda problem: in_mode(problem, mode, checks[problem]))
-    run_all("plain", lambda problem: plainly(problem, done[mode, problem]["replies"], needed))
+    kept = path.with_suffix(".draws")
+    run_all("plain", lambda problem: plainly(problem, done[mode, problem]["replies"], needed, kept))
     return {problem: (done[mode, problem], done["plain", problem]) for problem in checks}
