@@ -48,15 +48,23 @@ def _has_model() -> bool:
 
 def if_no_model(subject: Any, judges: Iterable[Callable[..., Any]]) -> dict[str, Any] | None:
     """None if there is a model, or else a rubric: the docstrings and return types of `judges`."""
-    if _has_model():
-        return None
-    shown = Redactor().tree(to_jsonable_python(subject))
-    return {"instructions": _INSTRUCTIONS, "input": shown, "questions": [*map(_question, judges)]}
+    return None if _has_model() else _rubric(subject, judges)
 
 
 def require_model(subject: Any, judges: Iterable[Callable[..., Any]]) -> None:
     if rubric := if_no_model(subject, judges):
         raise NoModel(rubric)
+
+
+def require_chosen_model(subject: Any, judges: Iterable[Callable[..., Any]]) -> None:
+    """For questions that the embedded model gets wrong too often to be asked by default."""
+    if not has_chosen_model():
+        raise NoModel(_rubric(subject, judges))
+
+
+def _rubric(subject: Any, judges: Iterable[Callable[..., Any]]) -> dict[str, Any]:
+    shown = Redactor().tree(to_jsonable_python(subject))
+    return {"instructions": _INSTRUCTIONS, "input": shown, "questions": [*map(_question, judges)]}
 
 
 def _question(judge: Callable[..., Any]) -> dict[str, Any]:

@@ -111,3 +111,9 @@ def test_a_downloaded_model_judges_unasked_only_where_no_client_can(monkeypatch,
         assert rubrics.if_no_model("p", [])
     with context.within(context.Context({"model": "local"}, client="desk")):
         assert rubrics.if_no_model("p", []) is None
+
+
+def test_a_downloaded_model_does_not_translate_for_the_solver_unasked(monkeypatch, tmp_path):
+    monkeypatch.setattr(model_files, "present", lambda _: tmp_path)
+    reply = call("prove", {"premises": ["Only members may vote."], "conclusion": "Votes(tom)"})
+    assert [*reply] == ["rubric"] and reply["rubric"]["input"] == ["Only members may vote."]

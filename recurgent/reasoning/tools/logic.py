@@ -8,7 +8,7 @@ from typing import Annotated, Any, Literal
 from pydantic import BaseModel, Field
 
 from ...errors import UsageError
-from ...tools import context, tool
+from ...tools import context, rubrics, tool
 from ..engines import formulas, logic
 from ..engines.formulas import Node
 from ..engines.statements import read as read_statements
@@ -271,4 +271,6 @@ def _translate(prose: list[str], known: list[Node], declared: Sequence[str]) -> 
             found.append(formulas.parse(translated))
         return found
 
+    # A wrong translation would get the solver's verdict, which a reader takes as certain.
+    rubrics.require_chosen_model(prose, [Formalizer.formula])
     return consult(Formalizer, "formalize", prose, work, Formalizer.formula)
