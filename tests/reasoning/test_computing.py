@@ -100,6 +100,11 @@ def test_programs_get_none_of_the_callers_grants(expression, tmp_path):
     assert (path.read_text(), solution.model_calls) == ("kept", 9)
 
 
+def test_what_a_program_prints_goes_nowhere(capfd):
+    assert solve("p", provider=returning(*["print('my salary') or 2"] * 3)).answer == "2"
+    assert "salary" not in "".join(capfd.readouterr())
+
+
 def test_a_program_that_never_ends_is_stopped():
     provider = returning("max(0 for _ in iter(int, 1))", "1 + 1", "1 + 1")
     assert solve("p", provider=provider, timeout=1).answer == "2"

@@ -59,6 +59,7 @@ def test_each_runs_to_its_end_within_the_default_budget_and_uses_its_input(name,
     steps = steps[:-1] if name == "code-review" else steps
     assert [(step["status"], step["error"]) for step in steps] == [("success", None)] * len(steps)
     assert status == "success" and next(iter(result.values()))
+    assert "program" not in {each.method for each in provider.requests}
     asked = "\n".join(text for each in provider.requests for text in texts(given_in(each)))
     assert "{{" not in asked + json.dumps(result)
     assert [text for text in texts(INPUTS[name]) if text not in asked] == []

@@ -31,9 +31,11 @@ _ANSWER_LIMIT, _MOST_WORDS = 10_000, 220
 _OPERATIONS = (ast.BinOp, ast.Call, ast.Compare, ast.Subscript, ast.For, ast.While)
 
 # The sandbox forbids `eval`, which a search over expressions needs, so it gets one for arithmetic
-# alone. That is exact, and gives NaN for a division by zero so that the search goes on.
+# alone. That is exact, and gives NaN for a division by zero so that the search goes on. What a
+# program prints is dropped, since it may quote the problem and clients log standard error.
 _EVAL = re.compile(r"(?<![\w.])eval(?=\()")
 _SCRIPT = """import ast as _ast, fractions as _fractions, operator as _op
+print = lambda *_values, **_options: None
 
 def _arithmetic(text, *_scopes):
     signs = {{_ast.Add: _op.add, _ast.Sub: _op.sub, _ast.Mult: _op.mul, _ast.Div: _op.truediv}}

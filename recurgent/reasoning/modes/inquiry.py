@@ -31,20 +31,20 @@ class Settled(Exception):
 class Inquiry:
     """Children answer side by side, but steps are added and checked in one thread, in order."""
 
-    def __init__(self, problem: str, check: Check | None, leader: Agent) -> None:
+    def __init__(self, problem: str, check: Check | None, leader: Agent, may_compute: bool) -> None:
         self.problem, self.check = problem, check
         #: The agent whose children do the work.
         self.leader = leader
         self.steps: list[Step] = []
         #: What the check said of each answer that it rejected.
         self._failures: dict[str | None, str] = {}
-        self._has_computed = False
+        self._may_compute = may_compute
 
     def compute(self) -> None:
         """Try to settle the problem with programs. Only the first call does anything."""
-        if self._has_computed:
+        if not self._may_compute:
             return
-        self._has_computed, steps = True, []
+        self._may_compute, steps = False, []
         for batch in computing.batches(self.leader, self.problem, bool(self.check)):
             for run in batch:
                 steps.append(step := self._keep(PROGRAMMER, [], run.code))

@@ -72,11 +72,13 @@ def solve(
     return _solve(Reasoner(models=models, **context.settings() | settings), problem, mode, check)
 
 
-def develop(content: str, mode: str, key_points: Sequence[str], challenge: bool) -> Solution:
+def develop(
+    content: str, mode: str, key_points: Sequence[str], challenge: bool, may_compute: bool = True
+) -> Solution:
     """Carry a thought to a conclusion. A weak one is challenged and redone, once."""
     problem = "\n".join([content, *(f"- {point}" for point in key_points)])
     reasoner = Reasoner.for_tool(problem, Proposer.attempt, Critic.review)
-    return _solve(reasoner, problem, mode, None, challenge, validation_threshold())
+    return _solve(reasoner, problem, mode, None, challenge, validation_threshold(), may_compute)
 
 
 def validation_threshold() -> float:
@@ -96,6 +98,7 @@ def _solve(
     check: Check | None,
     challenge: bool = False,
     least_confidence: float = 0,
+    may_compute: bool = True,
 ) -> Solution:
     if not (isinstance(problem, str) and problem.strip() and len(problem) <= PROBLEM_LIMIT):
         raise UsageError(f"A problem is text of 1 to {PROBLEM_LIMIT:,} characters.")
@@ -104,7 +107,7 @@ def _solve(
 
     def work(call: Call) -> Solution:
         chosen, best = name.replace("auto", "linear"), None
-        inquiry = Inquiry(problem, check, reasoner)
+        inquiry = Inquiry(problem, check, reasoner, may_compute)
         # What programs settle needs no choice of mode, and none of a small model's poor prose.
         # With models by kind of task, the choice must come first, since it picks their model.
         if (name == "auto" or is_small(call.internals)) and not reasoner._models:

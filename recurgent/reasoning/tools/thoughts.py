@@ -79,6 +79,7 @@ def think(
         list[Link] | None, Field(max_length=20), "Links to other branches."
     ] = None,
     develop: Annotated[bool, Field(description="Have a model reason on from it.")] = False,
+    use_programs: Annotated[bool, "False develops it in words alone, as for a review."] = True,
 ) -> Recorded:
     """Record a thought, and get similar earlier ones. It can also be developed or validated."""
     from ..modes.choice import choose
@@ -111,7 +112,7 @@ def think(
         reply.context_bridge = Bridge(matches=excerpts)
     if develop:
         with _already_kept(reply, "developed"):
-            reply.solution = _developed(thought)
+            reply.solution = _developed(thought, use_programs)
     if require_validation:
         from .critique import validate
 
@@ -142,7 +143,7 @@ def _already_kept(reply: Recorded, undone: str) -> Iterator[None]:
         raise told from cause
 
 
-def _developed(thought: Thought) -> dict[str, Any]:
+def _developed(thought: Thought, use_programs: bool) -> dict[str, Any]:
     """The solution, whose steps are recorded beneath `thought`."""
     from ..modes.solving import develop
 
@@ -151,6 +152,7 @@ def _developed(thought: Thought) -> dict[str, Any]:
         thought.mode,
         key_points=thought.key_points,
         challenge=thought.challenges_assumption or thought.is_rebellion,
+        may_compute=use_programs,
     )
     ids: dict[int, str] = {}
     with database().writing():

@@ -17,6 +17,7 @@
       input:
         mode: linear
         develop: true
+        use_programs: false
         content: |
           {{problem}}
           Observed: {{observations}}

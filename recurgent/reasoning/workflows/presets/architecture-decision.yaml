@@ -29,11 +29,13 @@ steps:
         In the long term: {{temporal.analysis.long_term_view}}
       options: "{{options}}"
       criteria:
-        - {id: scalability, weight: 0.25}
-        - {id: maintainability, weight: 0.25}
-        - {id: cost, weight: 0.2, maximize: false}
-        - {id: risk, weight: 0.15, maximize: false}
-        - {id: time_to_implement, weight: 0.15, maximize: false}
+        # Without `fit`, an option that breaks a constraint could win on general virtues.
+        - {id: fit, weight: 0.5, description: How well it suits this need and meets the constraints.}
+        - {id: scalability, weight: 0.125}
+        - {id: maintainability, weight: 0.125}
+        - {id: cost, weight: 0.1, maximize: false}
+        - {id: risk, weight: 0.075, maximize: false}
+        - {id: time_to_implement, weight: 0.075, maximize: false}
   - id: blind_spots
     tool: detect-blind-spots
     description: Look for what was overlooked.
@@ -48,6 +50,7 @@ steps:
     input:
       mode: linear
       develop: true
+      use_programs: false
       content: |
         The question was: {{decision}}
         The options were: {{options}}

@@ -22,6 +22,7 @@ steps:
     input:
       mode: linear
       develop: true
+      use_programs: false
       content: |
         Review this code for {{focus}}. {{context}}
 

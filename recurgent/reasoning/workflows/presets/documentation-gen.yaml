@@ -12,6 +12,7 @@ steps:
     input:
       mode: linear
       develop: true
+      use_programs: false
       content: "What does this code do? Answer with its purpose, inputs, results and errors.\n\n{{code}}"
   - id: perspectives
     tool: analyze-perspectives
@@ -38,6 +39,7 @@ steps:
     input:
       mode: linear
       develop: true
+      use_programs: false
       content: |
         Write {{doc_type}} documentation of this code, for: {{audiences}}
 

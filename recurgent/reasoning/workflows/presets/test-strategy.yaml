@@ -36,6 +36,7 @@ steps:
       # A tree that has to be redone would not fit the default budget.
       mode: linear
       develop: true
+      use_programs: false
       content: |
         What tests does this need? {{target}}
         Kinds of test: {{test_types}}
