@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
+from collections.abc import Container, Iterable
 from typing import Any, NamedTuple
 
 from ...tools import ToolError
@@ -32,14 +32,18 @@ def create(branch_id: str, name: str, description: str) -> Checkpoint:
         return _keep(_taken(branches.get(branch_id).id, name, description))
 
 
+def _chain(checkpoint: Checkpoint, known: Container[str] = ()) -> list[Checkpoint]:
+    """It and those that it extends, the oldest first. The chain stops short of a `known` id."""
+    chain = [checkpoint]
+    while (earlier := chain[-1].extends) and earlier not in known:
+        chain.append(_get(earlier))
+    return chain[::-1]
+
+
 def _whole(checkpoint: Checkpoint) -> Checkpoint:
     """With the contents of the checkpoints that it extends."""
-    line = [checkpoint]
-    while line[-1].extends:
-        line.append(_get(line[-1].extends))
-    contents = {
-        field: [id for each in reversed(line) for id in getattr(each, field)] for field in _CONTENTS
-    }
+    chain = _chain(checkpoint)
+    contents = {field: [id for each in chain for id in getattr(each, field)] for field in _CONTENTS}
     return checkpoint.model_copy(update=contents | {"extends": None})
 
 
@@ -47,10 +51,7 @@ def thought_counts(checkpoints: Iterable[Checkpoint]) -> dict[str, int]:
     """How many thoughts each holds, by its id. What several of them extend is read only once."""
     counts: dict[str, int] = {}
     for checkpoint in checkpoints:
-        line = [checkpoint]
-        while line[-1].extends and line[-1].extends not in counts:
-            line.append(_get(line[-1].extends))
-        for each in reversed(line):
+        for each in _chain(checkpoint, known=counts):
             counts[each.id] = counts.get(each.extends or "", 0) + len(each.thought_ids)
     return counts
 
