@@ -50,13 +50,11 @@ def place_records(
     moves: dict[tuple[str, str], str] = {}
     for record in records:
         key = kind, id = record.kind, record.id
-        alike = elsewhere[kind, _identity(record)]
         if id in names:  # It is filed under the thought that it is about.
             moves[key] = names[id]
         elif key not in here or (key in in_place and not appends):
             continue
-        elif earlier := next((it for it in alike if _is_version(record, it)), None):
-            alike.remove(earlier)
+        elif earlier := _take_version(record, elsewhere[kind, _identity(record)]):
             moves[key] = earlier.id
         elif number_of(kind, id) is not None:
             highest[kind] += 1
@@ -117,6 +115,14 @@ def _is_version(record: Record, other: Record | None) -> bool:
         return False
     one, another = evidence_of(record), evidence_of(other)
     return one <= another or another <= one
+
+
+def _take_version(record: Record, candidates: list[Record]) -> Record | None:
+    """The first that is a version of `record`. It is removed, so that no other record gets it."""
+    for at, candidate in enumerate(candidates):
+        if _is_version(record, candidate):
+            return candidates.pop(at)
+    return None
 
 
 def _identity(record: Record) -> str:
