@@ -14,6 +14,7 @@ from recurgent import RecurgentError
 from recurgent.reasoning import solve
 from recurgent.reasoning.modes.computing import TEMPERATURE
 from recurgent.reasoning.modes.roles import Proposer
+from recurgent.storage.files import write_atomically
 from recurgent_providers import embedded
 
 MODEL = "local:HuggingFaceTB/SmolLM3-3B"
@@ -60,7 +61,7 @@ class Resumed(Counted):
     def drawn(self, request, count):
         path = self.folder / f"{len(self.requests)}.json"
         if not path.exists():
-            path.write_bytes(REPLIES.dump_json(super().drawn(request, count)))
+            write_atomically(path, REPLIES.dump_json(super().drawn(request, count)))
         return REPLIES.validate_json(path.read_bytes())
 
 
