@@ -13,6 +13,8 @@ if TYPE_CHECKING:
     from .auditing.operations import audit as audit
     from .auditing.operations import review as review
     from .batch.mapping import map as map
+    from .distilling.operations import Distilled as Distilled
+    from .distilling.operations import distill as distill
     from .errors import BudgetExceededError as BudgetExceededError
     from .errors import ContractViolationError as ContractViolationError
     from .errors import DeniedError as DeniedError
@@ -35,6 +37,7 @@ if TYPE_CHECKING:
     from .runtime.functions.operations import usage as usage
     from .runtime.functions.plain import function as function
     from .runtime.functions.plain import judge as judge
+    from .runtime.functions.streaming import stream as stream
     from .runtime.host_tools.marking import read_only as read_only
     from .runtime.llm.spending import Usage as Usage
     from .settings import Budget as Budget
@@ -48,6 +51,7 @@ else:
             "": "reasoning testing tools",
             "auditing.operations": "audit review",
             "batch.mapping": "map",
+            "distilling.operations": "Distilled distill",
             "errors": "BudgetExceededError ContractViolationError DeniedError ExecutionError "
             "FrozenError InvalidCodeError ProgramTimeoutError ProviderError RecurgentError Refused "
             "UsageError",
@@ -60,6 +64,7 @@ else:
             "runtime.host_tools.marking": "read_only",
             "runtime.llm.spending": "Usage",
             "runtime.functions.plain": "function judge",
+            "runtime.functions.streaming": "stream",
             "settings": "Budget default_log_path",
             "tools.mcp_client.client": "McpServer",
         },

@@ -5,10 +5,13 @@ A notice goes to the logger "recurgent" if the program has set up `logging`, and
 
 from __future__ import annotations
 
+import contextlib
 import functools
+import os
 import re
 import sys
 import time
+from collections.abc import Callable
 from typing import TYPE_CHECKING, Any, Literal
 
 if TYPE_CHECKING:
@@ -35,6 +38,34 @@ def show(text: str) -> None:
     print(inert(text) if sys.stdout.isatty() else text)
 
 
+def to_stderr(text: str) -> None:
+    """Write `text`, made inert. A standard error that is closed or broken must not fail a call."""
+    try:
+        sys.stderr.write(inert(text))
+        sys.stderr.flush()
+    except BrokenPipeError:
+        # The text stays in the buffer, where it would make the process end with a failure.
+        with contextlib.suppress(OSError, ValueError), open(os.devnull, "wb") as nowhere:
+            os.dup2(nowhere.fileno(), sys.stderr.fileno())
+    except (OSError, ValueError, AttributeError):
+        pass
+
+
+class _StandardError:
+    """The logger for structlog where the program has set up none."""
+
+    def info(self, line: str) -> None:
+        to_stderr(f"{line}\n")
+
+    warning = info
+
+
+def _is_terminal() -> bool:
+    with contextlib.suppress(OSError, ValueError, AttributeError):
+        return sys.stderr.isatty()
+    return False
+
+
 def describe(error: RecurgentError) -> str:
     """An error as the command line shows it."""
     lines = [f"recurgent: {error.error_type}: {error}", *getattr(error, "__notes__", ())]
@@ -50,7 +81,7 @@ def notice(message: str, level: Level = "warning") -> None:
     if uses_logging and logger.hasHandlers():
         targets.append((logger, message))
     if not (uses_logging and _is_set_up(logger)):
-        targets.append((structlog.WriteLogger(sys.stderr), f"recurgent: {message}"))
+        targets.append((_StandardError(), f"recurgent: {message}"))
     for target, line in targets:
         # Processors and wrapper are given, so the application's structlog settings play no part.
         bound = structlog.wrap_logger(target, [_render], wrapper_class=structlog.BoundLogger)
@@ -81,6 +112,8 @@ class Progress:
         self._label, self._total = label, total
         self._due = time.monotonic() + _QUIET_SECONDS
         self._bar: Any = None
+        #: Says what the work has cost so far, if anything.
+        self.cost: Callable[[], str] = str
 
     def __enter__(self) -> Progress:
         return self
@@ -93,14 +126,15 @@ class Progress:
         self._total = total or self._total
         if time.monotonic() < self._due:
             return
-        if sys.stderr.isatty():
+        cost = self.cost()
+        if _is_terminal():
             self._bar = self._bar or self._start_bar()
-            self._bar.update(self._bar.task_ids[0], completed=done, total=self._total)
+            self._bar.update(self._bar.task_ids[0], completed=done, total=self._total, cost=cost)
             if done == self._total:
                 self._bar.stop()  # What follows may show a bar of its own.
         else:
             of_total = f" of {self._total:,}" if self._total else ""
-            notice(f"{self._label}: {done:,}{of_total}", "info")
+            notice(f"{self._label}: {done:,}{of_total}{cost and f' ({cost})'}", "info")
             self._due = time.monotonic() + _SECONDS_BETWEEN_LINES
 
     def _start_bar(self) -> Any:
@@ -112,10 +146,11 @@ class Progress:
             progress.BarColumn(),
             progress.MofNCompleteColumn(),
             progress.TimeRemainingColumn(),
+            progress.TextColumn("{task.fields[cost]}", markup=False),
             console=Console(stderr=True),
             transient=True,
             redirect_stdout=False,
         )
-        bar.add_task(inert(self._label), total=self._total)
+        bar.add_task(inert(self._label), total=self._total, cost="")
         bar.start()
         return bar

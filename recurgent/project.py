@@ -10,6 +10,8 @@ from pathlib import Path
 SETTINGS_FILE = "recurgent.toml"
 #: In order of preference: a farther folder with an earlier marker wins over a nearer one.
 MARKERS = (SETTINGS_FILE, ".git", "pyproject.toml")
+#: Stands for the folder of a user who has none. Nothing can be made in it, and errors show it.
+NO_HOME = Path(os.devnull, "no home folder, so set RECURGENT_HOME")
 
 
 def find_project(start: str | Path | None = None) -> Path | None:
@@ -60,4 +62,10 @@ def own_settings_file() -> Path:
 def home(default: Callable[[str], Path]) -> Path:
     """`RECURGENT_HOME` where it is set, and otherwise the platform's folder."""
     chosen = os.environ.get("RECURGENT_HOME")
-    return Path(os.path.abspath(os.path.expanduser(chosen))) if chosen else default("recurgent")
+    try:
+        folder = (
+            Path(os.path.abspath(os.path.expanduser(chosen))) if chosen else default("recurgent")
+        )
+    except (RuntimeError, FileNotFoundError):
+        return NO_HOME
+    return folder if folder.is_absolute() else NO_HOME

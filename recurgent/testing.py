@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import re
-import threading
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -13,6 +12,7 @@ from .errors import ProviderError
 from .runtime.generation.prompts import PROGRAM_HEADING
 from .runtime.llm import models
 from .runtime.llm.prompts import JUDGE_HEADING
+from .threads import ProcessLock
 
 __all__ = ["ScriptedProvider", "ScriptedRequest", "forbid_model_requests"]
 
@@ -52,7 +52,7 @@ class ScriptedProvider:
 
     def __init__(self, *replies: Reply | Sequence[Reply] | Mapping[str, Any]) -> None:
         self.requests: list[ScriptedRequest] = []
-        self._lock = threading.Lock()
+        self._lock = ProcessLock()
         self._in_order: list[Reply] = []
         self._by_method: dict[str, Reply | list[Reply]] = {}
         for entry in replies:
@@ -66,12 +66,18 @@ class ScriptedProvider:
             else:
                 self._in_order += entry
 
+    @property
+    def replies_in_order(self) -> bool:
+        """Whether it matters which request comes first. A `map` then sends one at a time."""
+        lists = (it for it in (self._in_order, *self._by_method.values()) if isinstance(it, list))
+        return any(reply is not each[0] for each in lists for reply in each)
+
     def generate_code(
         self, model: str, system_prompt: str, user_prompt: str, tool_schema: dict[str, Any]
     ) -> str:
         request = ScriptedRequest(model, system_prompt, user_prompt, tool_schema)
         name = request.method or "ask"
-        with self._lock:
+        with self._lock():
             self.requests.append(request)
             reply = self._by_method.get(name, self._in_order)
             if isinstance(reply, list):

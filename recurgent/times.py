@@ -92,4 +92,8 @@ def stated(value: object) -> float | None:
 
 
 def iso(seconds: float) -> str:
-    return datetime.fromtimestamp(seconds, UTC).isoformat(timespec="seconds")
+    """A time beyond the years that have four digits is shown as the nearest within them."""
+    within = min(max(seconds, -62_135_596_800), 253_402_300_799)
+    return (datetime.fromtimestamp(0, UTC) + timedelta(seconds=within)).isoformat(
+        timespec="seconds"
+    )

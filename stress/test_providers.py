@@ -7,7 +7,6 @@ import pytest
 
 from fake_services import Fail, FakeModels, Raw, Say, Stall, body_for, send, serving
 from recurgent import Agent, RecurgentError, tools
-from recurgent.runtime.llm import models
 from recurgent.tools import context
 
 from .harness import scaled
@@ -88,9 +87,7 @@ def test_passing_trouble_is_ridden_out(server, settings_for, trouble):
     assert agent.add(2) == agent.total == 3
 
 
-def test_a_reply_that_drips_for_ever_is_given_up(settings_for, monkeypatch):
-    monkeypatch.setattr(models, "_SECONDS_FOR_PAUSES", 1)
-
+def test_a_reply_that_drips_for_ever_is_given_up(settings_for):
     def drip(handler):
         send(handler, b" ", headers={"Content-Length": 10**6})
         while True:

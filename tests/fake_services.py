@@ -2,6 +2,8 @@
 
 import contextlib
 import json
+import re
+import select
 import threading
 import uuid
 from dataclasses import dataclass, field
@@ -24,7 +26,10 @@ def serving(respond):
         def log_message(self, *args):
             pass
 
-    with ThreadingHTTPServer(("127.0.0.1", 0), Handler) as server:
+    class Server(ThreadingHTTPServer):
+        request_queue_size = 256
+
+    with Server(("127.0.0.1", 0), Handler) as server:
         threading.Thread(target=server.serve_forever, args=[0.01], daemon=True).start()
         try:
             yield f"http://127.0.0.1:{server.server_port}"
@@ -57,6 +62,7 @@ class Say:
     output_tokens: int = 20
     verbatim: bool = False
     calls: tuple = ()  # Of tools, each as (name, arguments). Text stands for arguments as written.
+    between: object = None  # Called with the number of each streamed piece, before it is sent.
     searches: tuple = ()  # Anthropic's own, each as the (url, title) found, or as an error code.
 
     def numbered_calls(self):
@@ -68,6 +74,7 @@ class Say:
 class Fail:
     status: int
     message: str = "scripted failure"
+    headers: dict = field(default_factory=lambda: {"retry-after-ms": 1})
 
 
 @dataclass
@@ -76,8 +83,18 @@ class Raw:
     headers: dict = field(default_factory=dict)
 
 
+@dataclass
+class Events:
+    """A stream of exactly these events."""
+
+    events: list
+
+
 class Stall:
-    """No answer for as long as the server lives."""
+    """No answer for as long as the server lives, or until the client hangs up."""
+
+    def __init__(self):
+        self.hung_up = threading.Event()
 
 
 @dataclass
@@ -119,7 +136,7 @@ class FakeModels:
             server.script("def add(self, x): ...", Fail(429), Say("...", stop="cut"))
             Agent("calculator", base_url=server.url, model="any")
 
-    A reply is text, a Say, Fail, Raw or Stall, or a function from the Received to one of those.
+    A reply is text, a Say, Fail, Raw, Events or Stall, or a function from the Received to one.
     The last one is repeated.
     """
 
@@ -150,14 +167,80 @@ class FakeModels:
             reply = self._replies.pop(0) if len(self._replies) > 1 else self._replies[0]
         reply = reply(request) if callable(reply) else reply
         if isinstance(reply, Stall):
-            self._closed.wait()
+            while not self._closed.is_set():
+                if select.select([handler.connection], [], [], 0.02)[0]:
+                    reply.hung_up.set()
+                    break
+        elif isinstance(reply, Events):
+            send_events(handler, reply.events)
         elif isinstance(reply, Raw):
             send(handler, reply.body, headers=reply.headers)
         elif isinstance(reply, Fail):
             error = {"type": "error", "error": {"type": "api_error", "message": reply.message}}
-            send(handler, error, reply.status, {"retry-after-ms": 1})
+            send(handler, error, reply.status, reply.headers)
         else:
-            send(handler, body_for(request, Say(reply) if isinstance(reply, str) else reply))
+            say = Say(reply) if isinstance(reply, str) else reply
+            if body.get("stream"):
+                send_events(handler, events_for(request, say))
+            else:
+                send(handler, body_for(request, say))
+
+
+def send_events(handler, events):
+    send(handler, headers={"Content-Type": "text/event-stream", "Content-Length": None})
+    for event in events:
+        name = f"event: {event['type']}\n" if "type" in event else ""
+        handler.wfile.write(f"{name}data: {json.dumps(event)}\n\n".encode())
+
+
+def events_for(request, say):
+    """The reply as the API streams it, a word at a time."""
+
+    def pieces(text):
+        for number, piece in enumerate(re.findall(r"\s*\S+|\s+", text or "")):
+            if say.between:
+                say.between(number)
+            yield piece
+
+    form = {"messages": _message_events, "responses": _response_events, "completions": _chunks}
+    return form[request.api](body_for(request, say), pieces)
+
+
+def _message_events(body, pieces):
+    ending = {name: body[name] for name in ("stop_reason", "stop_details")}
+    start = body | {"content": [], **dict.fromkeys(ending)}
+    yield {"type": "message_start", "message": start}
+    for index, block in enumerate(body["content"]):
+        empty, deltas = {}, []
+        if block["type"] == "text":
+            empty = {"text": ""}
+            deltas = ({"type": "text_delta", "text": it} for it in pieces(block["text"]))
+        elif "input" in block:
+            empty = {"input": {}}
+            deltas = [{"type": "input_json_delta", "partial_json": json.dumps(block["input"])}]
+        yield {"type": "content_block_start", "index": index, "content_block": block | empty}
+        yield from ({"type": "content_block_delta", "index": index, "delta": it} for it in deltas)
+        yield {"type": "content_block_stop", "index": index}
+    yield {"type": "message_delta", "delta": ending, "usage": body["usage"]}
+    yield {"type": "message_stop"}
+
+
+def _response_events(body, pieces):
+    for index, item in enumerate(body["output"]):
+        yield {"type": "response.output_item.added", "output_index": index, "item": item}
+        for part in item.get("content", ()):
+            for piece in pieces(part.get("text")):
+                yield {"type": "response.output_text.delta", "output_index": index, "delta": piece}
+    yield {"type": f"response.{body['status']}", "response": body}
+
+
+def _chunks(body, pieces):
+    [choice] = body["choices"]
+    for piece in pieces(choice["message"]["content"]):
+        yield {"choices": [{"index": 0, "delta": {"content": piece}}]}
+    last = {"refusal": choice["message"].get("refusal")}
+    yield {"choices": [{"index": 0, "delta": last, "finish_reason": choice["finish_reason"]}]}
+    yield {"choices": [], "usage": body["usage"]}
 
 
 def body_for(request, say):

@@ -13,9 +13,9 @@ from fake_services import FakeModels, Say, send, serving
 from recurgent import Agent, ProviderError, tools, usage
 from recurgent.reasoning.engines.arguments import sentences
 from recurgent.runtime.generation import replies
-from recurgent.runtime.llm import judging, models
 from recurgent.sandbox.backends.process import launcher
 from recurgent.sandbox.pool import pool
+from recurgent.signatures import loose_json
 from recurgent.testing import ScriptedProvider
 from recurgent.tools import ToolError, context
 
@@ -52,7 +52,7 @@ def test_a_run_of_killed_workers_does_not_have_a_sound_program_rewritten(scripte
     assert (agent.double(2), doomed, usage(agent).model_calls) == (4, [], 1)
 
 
-def test_a_reply_that_drips_for_ever_is_given_up(monkeypatch):
+def test_a_reply_that_drips_for_ever_is_given_up():
     def drip(handler):
         send(handler, b" ", headers={"Content-Length": 10**6})
         while not finished:
@@ -60,7 +60,6 @@ def test_a_reply_that_drips_for_ever_is_given_up(monkeypatch):
             handler.wfile.write(b" ")
 
     finished = False
-    monkeypatch.setattr(models, "_SECONDS_FOR_PAUSES", 0)
     with serving(drip) as url:
         with pytest.raises(ProviderError, match="request_timeout") as caught:
             Agent("till", base_url=url, model="any", request_timeout=0.3).add(2)
@@ -154,7 +153,7 @@ def test_a_log_line_too_deep_to_send_is_passed_over(scripted, home, log_lines):
 def test_a_reply_is_read_however_many_blank_lines_it_has():
     blank = "\n" * 150_000
     assert replies.code_in(f"Here:{blank}?\n```\nresult = 1\n```", "f") == "result = 1\n"
-    assert judging.json_in(f"```json{blank}[1]") == "[1]"
+    assert loose_json.object_in(f"```json{blank}{{}}") == "{}"
 
 
 def test_sentences_are_split_whatever_the_space_between():

@@ -19,7 +19,11 @@ _MODEL_NAMES = {
     "openai": r"gpt-|chatgpt-|o[134](-|$)",
     "local": "local(:|$)",
 }
+_MOST_REMOTES = 32
 _creating = threading.Lock()
+_remotes: dict[tuple[object, ...], Provider] = {}
+#: These are never freed. That would close descriptors whose numbers other files may have by now.
+_forgotten: list[Provider] = []
 
 
 def choose(service: str | None, model: str | None, base_url: str | None) -> tuple[str, str]:
@@ -75,14 +79,18 @@ def load(service: str, base_url: str | None = None, api_key: str | None = None) 
     # The HTTP client would refuse it with a message that quotes it.
     if api_key and not (api_key.isascii() and api_key.isprintable()):
         raise ProviderError("The API key holds a line break or a character outside ASCII.")
-    return _remote(service, base_url, api_key or NO_KEY, third_party)
+    key = service, base_url, api_key or NO_KEY, third_party
+    # Threads that arrive together must get the same provider, since they share its pauses.
+    provider = _remotes.get(key) or _remotes.setdefault(key, _remote(*key))
+    for oldest in [*_remotes][:-_MOST_REMOTES]:
+        _remotes.pop(oldest, None)
+    return provider
 
 
 def _from_environment(variable: str) -> str | None:
     return os.environ.get(variable, "").strip() or None
 
 
-@functools.lru_cache(maxsize=32)
 def _remote(service: str, base_url: str | None, api_key: str, third_party: bool) -> Provider:
     if service == "anthropic":
         from .anthropic_messages import AnthropicMessages
@@ -104,11 +112,17 @@ def _embedded() -> Provider:
     return Embedded()
 
 
+def forget_connections() -> None:
+    """Make new clients from now on, because the descriptors of the present ones are not ours."""
+    _forgotten.extend(_remotes.values())
+    _remotes.clear()
+
+
 def _forget_all() -> None:
     """Connections, threads and held locks do not survive a fork."""
     global _creating
     _creating = threading.Lock()
-    _remote.cache_clear()
+    forget_connections()
     _embedded.cache_clear()
 
 

@@ -3,10 +3,12 @@
 from __future__ import annotations
 
 import abc
+import contextlib
 import json
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
-from dataclasses import dataclass
+import threading
+import time
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
 from typing import Any
 
 Schema = dict[str, Any]
@@ -101,6 +103,14 @@ class Request:
     exchanges: tuple[Exchange, ...] = ()
     #: How often the service may search the web for this reply. Only Anthropic's can.
     web_searches: int = 0
+    #: 0 for a first try, and another number for each request that must bring another reply.
+    sample: int = 0
+    #: Told all the text so far as more of it arrives, by the providers that can stream.
+    on_text: Callable[[str], None] | None = None
+    #: Set once nobody waits for the reply.
+    abandoned: threading.Event = field(default_factory=threading.Event, compare=False)
+    #: Whether it is a part of long work, which a rate limit should delay and not end.
+    is_one_of_many: bool = False
 
     # Only providers that are `small` heed the rest.
 
@@ -108,8 +118,6 @@ class Request:
     prefill: str = ""
     #: The prompt explains the schema already, so it need only be enforced.
     schema_is_explained: bool = False
-    #: 0 asks for the likeliest reply, and each other number for a different sample.
-    sample: int = 0
     #: Asked after each token whether the text so far is enough.
     enough: Callable[[str], bool] = lambda text: False
 
@@ -210,39 +218,15 @@ def price(
         return None
 
 
-@contextmanager
-def explained(sdk: Any, service: str, request: Request, key: str) -> Iterator[None]:
-    """Turn a failure of either vendor's SDK, after its own two retries, into a ProviderError."""
-    try:
-        yield
-    except sdk.APITimeoutError as error:
-        raise ProviderError(
-            f"{service} did not answer within {request.seconds:g} seconds, in three tries. "
-            "Try again, or raise `request_timeout`.",
-            retriable=True,
-        ) from error
-    except sdk.APIConnectionError as error:
-        cause = error.__cause__ or error
-        raise ProviderError(f"{service} cannot be reached: {cause}", retriable=True) from error
-    except sdk.APIStatusError as error:
-        status = error.status_code
-        meaning = {
-            401: "rejected the API key; check it",
-            403: "does not let this API key do that",
-            404: f"does not know the model {request.model!r} or the address; check both",
-            429: "is limiting the rate or the quota; try again later",
-        }.get(status, "is overloaded or down; try again later" if status >= 500 else "said no")
-        retriable = status in (408, 409, 429) or status >= 500
-        # No cause is attached: some servers quote the key, and a traceback would print it.
-        raise ProviderError(f"{service} {meaning}. {quoted(error, key)}", retriable) from None
-    except (sdk.APIError, ValueError, LookupError, TypeError, AttributeError) as error:
-        raise ProviderError(
-            f"{service} sent a reply that does not follow its protocol: {quoted(error, key)}",
-            retriable=True,
-        ) from None
+def retry_after(headers: Mapping[str, str]) -> float | None:
+    """The seconds that a response asks its client to wait, if it does."""
+    import email.utils
 
-
-def quoted(said: object, key: str) -> str:
-    """The start of what a server said. The key is masked first, since half of one is not found."""
-    text = str(said)
-    return (text.replace(key, "[redacted]") if len(key) > len(NO_KEY) else text)[:500]
+    said = headers.get("retry-after", "")
+    with contextlib.suppress(ValueError):
+        return max(0, float(headers.get("retry-after-ms", "")) / 1000)
+    with contextlib.suppress(ValueError):
+        return max(0, float(said))
+    with contextlib.suppress(ValueError, OverflowError):
+        return max(0, email.utils.parsedate_to_datetime(said).timestamp() - time.time())
+    return None

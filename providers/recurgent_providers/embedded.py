@@ -87,6 +87,8 @@ class Embedded(Provider):
             for choice in chunk.get("choices", ()):
                 if not is_whole(sample := samples[choice["index"]]):
                     sample.add(chunk, choice)
+                    if request.on_text:
+                        request.on_text(sample.text)
             return self._closing or time.monotonic() > deadline or all(map(is_whole, samples))
 
         file = self._files.get(request.model)

@@ -10,7 +10,7 @@ import re
 import shutil
 import sys
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
@@ -34,6 +34,7 @@ CHOICES = (
 )
 
 _NOT_SERVED = (401, 403, 404)
+_SHARD = re.compile(r"-(\d{5})-of-(\d{5})\.gguf$")
 
 
 class _NotServed(ProviderError):
@@ -49,8 +50,11 @@ def present(model: str) -> Path | None:
     name = _name(model)
     if name and (own := Path(name).expanduser()).is_file():
         return own
-    files = map(_file_for, [name] if name else CHOICES)
-    return next((file for file in files if file.is_file()), None)
+    for whole in map(_file_for, [name] if name else CHOICES):
+        for file in (whole, *whole.with_suffix(".shards").glob("*-00001-of-*.gguf")):
+            if file.is_file():
+                return file
+    return None
 
 
 def obtain(model: str) -> Path:
@@ -91,10 +95,11 @@ def _fetch(name: str) -> Path:
     if len(parts) < 2 or name[0] in "/.~" or (len(parts) == 2 and name.endswith(".gguf")):
         raise ProviderError(f"{name} is neither a file nor a hub name such as {CHOICES[0]}.")
     repository = "/".join(parts[:2])
-    if len(parts) == 3:
-        _download(repository, parts[2], target)
-    elif repository.lower().endswith("gguf"):
-        _download(repository, _best_file(repository), target)
+    if len(parts) == 3 or repository.lower().endswith("gguf"):
+        file = parts[2] if len(parts) == 3 else _best_file(repository)
+        if _SHARD.search(file):
+            return _fetch_shards(repository, file, target.with_suffix(".shards"))
+        _download(repository, file, target)
     else:
         checkpoint = target.with_suffix(".checkpoint")
         _download(repository, "config.json", checkpoint / "config.json")
@@ -106,23 +111,41 @@ def _fetch(name: str) -> Path:
     return target
 
 
+def _fetch_shards(repository: str, any_shard: str, folder: Path) -> Path:
+    """llama.cpp finds the others by the first one's name. That comes last, as a sign of all."""
+    start, _, count, _ = _SHARD.split(any_shard)
+    for number in range(max(int(count), 1), 0, -1):
+        file = f"{start}-{number:05}-of-{count}.gguf"
+        _download(repository, file, target := folder / file.rpartition("/")[2])
+    return target
+
+
 @contextmanager
 def _looking_up(name: str) -> Iterator[None]:
     try:
         yield
     except (HfHubHTTPError, HFValidationError) as error:
-        if isinstance(error, HfHubHTTPError) and error.response.status_code not in _NOT_SERVED:
+        status = error.response.status_code if isinstance(error, HfHubHTTPError) else 404
+        if status not in _NOT_SERVED:
             raise
-        raise _NotServed(f"The hub does not serve {name}. Check the name.") from error
+        gated = " If it is gated or private, accept its terms on the hub and set HF_TOKEN."
+        message = f"The hub does not serve {name}. Check the name.{gated * (status != 404)}"
+        raise _NotServed(message) from error
 
 
 def _best_file(repository: str) -> str:
     with _looking_up(repository):
-        files = [file for file in hub.list_repo_files(repository) if file.endswith(".gguf")]
+        files = [*filter(_is_a_model, hub.list_repo_files(repository))]
     best = [file for file in files if "q8_0" in file.lower()] or files
     if len(best) != 1:
         raise ProviderError(f"Name one file, as in local:{repository}/<file>. It holds {files}.")
     return best[0]
+
+
+def _is_a_model(file: str) -> bool:
+    """A projector only lets a model see images, and a model in shards goes by its first."""
+    is_later_shard = (shard := _SHARD.search(file)) and int(shard[1]) > 1
+    return file.endswith(".gguf") and "mmproj" not in file.lower() and not is_later_shard
 
 
 def _download(repository: str, file: str, target: Path) -> None:
@@ -161,7 +184,7 @@ def _is_whole(file: Path, size: int, digest: str) -> bool:
 def _append(url: str, partial: Path, size: int) -> None:
     # A range counts the bytes as they are sent.
     headers = build_hf_headers() | {"Accept-Encoding": "identity"}
-    bar: Any = functools.partial(tqdm, delay=1, mininterval=0.1 if sys.stderr.isatty() else 5)
+    bar: Any = functools.partial(tqdm, delay=1, mininterval=0.1 if os.isatty(2) else 5)
     with partial.open("ab") as output:
         if not size or output.tell() < size:
             have, whole = output.tell(), size or None
@@ -175,4 +198,5 @@ def _say(message: str) -> None:
     if (logger := logging.getLogger("recurgent")).hasHandlers():
         logger.warning(message)
     else:
-        print(f"recurgent: {message}", file=sys.stderr)
+        with suppress(OSError, ValueError, AttributeError):  # Standard error may be closed.
+            sys.stderr.write(f"recurgent: {message}\n")

@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from .base import CODE_SCHEMA, Request, Schema
+from .thinking import without_thinking
 
 _KEPT = ("type", "enum", "const", "description")
 _UNSUPPORTED = ("allOf", "oneOf", "not", "prefixItems", "patternProperties")
@@ -49,6 +50,8 @@ class Format:
         return self.request.system if said else in_words(self.request)
 
     def unwrap(self, text: str) -> str:
+        """The answer in a reply's text."""
+        text = without_thinking(text)
         try:
             if self.wrapped and (opening := re.match(r'\s*\{\s*"value"\s*:\s*', text)):
                 # The value is cut out as it was written, because a float would lose digits.

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+import sqlite3
 from pathlib import Path
 from typing import NamedTuple
 
@@ -14,6 +15,8 @@ from ..runtime.agent import Agent
 from ..runtime.internals import AgentInternals
 from ..sandbox.pool import BACKENDS
 from ..settings import Settings
+from ..storage.database import require_recent_sqlite
+from ..storage.unkept import is_writable
 
 
 class Finding(NamedTuple):
@@ -35,6 +38,7 @@ def examine() -> list[Finding]:
         *found,
         Finding("provider", *_provider(internals)),
         Finding("sandbox", *_sandbox(internals)),
+        Finding("sqlite", *_sqlite()),
         Finding("log", *_place(internals.settings.log, "off")),
         Finding("store", *_store(internals.settings)),
     ]
@@ -65,10 +69,18 @@ def _sandbox(internals: AgentInternals) -> tuple[bool, str]:
         return False, 'no isolation, because sandbox="inline"'
     try:
         worker = BACKENDS[internals.settings.sandbox].start(internals.profile)
-    except RecurgentError as error:
+    except (RecurgentError, OSError) as error:
         return False, str(error)
     worker.stop()
     return True, str(worker.lock_down)
+
+
+def _sqlite() -> tuple[bool, str]:
+    try:
+        require_recent_sqlite()
+    except UsageError as error:
+        return False, str(error)
+    return True, f"version {sqlite3.sqlite_version}"
 
 
 def _store(settings: Settings) -> tuple[bool, str]:
@@ -82,6 +94,5 @@ def _store(settings: Settings) -> tuple[bool, str]:
 def _place(path: Path | None, otherwise: str) -> tuple[bool, str]:
     if path is None:
         return True, otherwise
-    nearest = next(place for place in (path, *path.parents) if os.path.exists(place))
-    writable = os.access(nearest, os.W_OK) and (nearest == path or nearest.is_dir())
+    writable = is_writable(path)
     return writable, str(path) if writable else f"{path} cannot be written"

@@ -152,7 +152,7 @@ class Rivals:
         numbers = range(self._written + 1, self._written + 1 + count)
         failed, width = list[Attempt](), models.draws_at_once(bound.internals)
         with Progress(f"{self.title}: programs", count) as progress:
-            for attempts in Generation(bound).independent(numbers):
+            for attempts in Generation(bound).independent(numbers, not until_one_passes):
                 passed = [each for each in attempts if self._passes(bound, each, failed)]
                 for attempt in passed:
                     self._add(bound, attempt)

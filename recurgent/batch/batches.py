@@ -22,6 +22,7 @@ from ..runtime.execution import Results
 from ..runtime.fit import futile_repairs
 from ..runtime.fit.shapes import Data
 from ..runtime.internals import AgentInternals
+from ..runtime.llm import models
 from ..runtime.llm.spending import Meter
 from ..runtime.values.arguments import Items
 from ..runtime.values.originals import Original
@@ -32,6 +33,7 @@ from ..signatures.previews import preview
 from ..signatures.validation import Mismatch
 from .columns import Column
 from .new_shapes import NewShapes
+from .overlap import Overlap
 
 FIRST_BATCH, LARGEST_BATCH = 256, 8192
 
@@ -49,7 +51,9 @@ class Batches:
 
     def __init__(self, internals: AgentInternals, method: str, progress: Progress) -> None:
         self._internals, self._method, self._progress = internals, method, progress
-        self._meter = Meter(internals.settings.budget)
+        settings, declared = internals.settings, internals.declaration.methods.get(method)
+        self._meter = meter = Meter.for_items(settings.budget, settings.concurrency)
+        progress.cost = lambda: meter.usage.in_words() if meter.usage.model_calls else ""
         self._tolerant = internals.settings.tolerant and current.get() is None
         self.results: list[Any] = []
         #: What the items come from, if its missing values are passed over.
@@ -64,6 +68,19 @@ class Batches:
         self._new_shape_rows = 0
         #: For the shapes of the items for which no first program came about, the errors.
         self._unwritten: dict[str, RecurgentError] = {}
+        is_judge = bool(declared and declared.is_judge)
+        self._overlap = Overlap(self._invoke, self._answer_alone, settings.concurrency, is_judge)
+        #: For `distill`, which asks about some items in an order of its own: how many it has
+        #: answered itself, and what gives an error's `index` and `results`.
+        self.done_elsewhere = 0
+        self.place_of_failure = self._place_of_failure
+
+    @property
+    def overlaps(self) -> bool:
+        """Whether the next items wait for a model side by side. A kept agent takes one call."""
+        internals = self._internals
+        is_free = not (internals.keeper or self.changes_items)
+        return self._overlap.is_worthwhile and is_free and models.can_overlap(internals)
 
     def look_at(self, items: Iterable[Any]) -> None:
         """Note the items that are about to run, so that any prompt shows samples of them."""
@@ -78,12 +95,30 @@ class Batches:
     def run_here(self, items: list[Any]) -> None:
         start = 0
         while batch := items[start : start + self.size]:
+            if self.overlaps and start + 1 < len(items):
+                self.size = max(self.size, FIRST_BATCH)
+                start += self._run_overlapping(items[start : start + LARGEST_BATCH])
+                continue
+            questions = self._meter.questions
             done = self._run_batch(batch)
+            if self._meter.questions > questions:
+                self._overlap.note_question()
             if done < len(batch):
                 self.size = done * 2
             elif done == self.size:
                 self.size = min(self.size * 4, LARGEST_BATCH)
             start += done
+
+    def _run_overlapping(self, items: list[Any]) -> int:
+        """Answer some of the items, and say how many."""
+        before = len(self.results)
+        with contextlib.closing(self._overlap.run(items, self._tolerant)) as outcomes:
+            for item, (value, error) in zip(items, outcomes, strict=False):
+                if error:
+                    self._give_up(item, error)
+                else:
+                    self._extend([value])
+        return len(self.results) - before
 
     def _run_alone(
         self, item: Any, record: Record | None = None, failed_before: Attempt | None = None
@@ -248,6 +283,7 @@ class Batches:
             self._new_shape_rows = 0
             value = answer(call, args, kwargs)
             self.changes_items |= bool(call.transaction.argument_changes)
+            self._overlap.note(call)
             return value
 
         internals, method = self._internals, self._method
@@ -255,14 +291,18 @@ class Batches:
 
     def _extend(self, values: list[Any]) -> None:
         self.results += [Outcome("ok", value) for value in values] if self._tolerant else values
-        self._progress.update(len(self.results))
+        self._progress.update(len(self.results) + self.done_elsewhere)
+
+    def _place_of_failure(self) -> tuple[int, list[Any]]:
+        results = self.results_in_place()
+        return len(results), results
 
     def _give_up(self, item: Any, error: RecurgentError) -> None:
         if self._tolerant:
             self.results.append(failed(error))
+            self._extend([])
             return
-        results = self.results_in_place()
-        error.index, error.results = len(results), results
+        error.index, error.results = self.place_of_failure()
         error.args = (f"Item {error.index}, {self._internals.redact(preview(item))}: {error}",)
         raise error
 

@@ -75,7 +75,8 @@ def map(method: _Any, items: Any, executor: Any = None) -> Any:
     """`[method(item) for item in items]`, much faster, under one budget.
 
     A column of pandas, polars or Arrow gives a column, and so do the rows of a frame. A missing
-    value stays missing if the method's annotation does not take None.
+    value stays missing if the method's annotation does not take None. Items that ask a model
+    wait for it side by side, `concurrency` at a time.
 
     `executor` is a `concurrent.futures` executor or a Dask client. An error that cannot be
     repaired names its item, and has the item's `index` and the `results` before it.
@@ -185,14 +186,14 @@ class _ExecutorMapping(_Mapping):
                     submitted[1].cancel()
 
     def room(self) -> int:
-        return self._room
+        return self.size if self.overlaps else self._room
 
     def take(self, drawn: Drawn) -> None:
         if not self.results:
             self._run_drawn(drawn.first())  # The first item has the program written, once.
             if not (drawn := drawn.after(1)).items:
                 return
-        if self.changes_items:
+        if self.changes_items or self.overlaps:
             self.finish()
             self._run_drawn(drawn)
             return

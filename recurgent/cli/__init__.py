@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import codecs
 import io
 import sys
 
@@ -11,6 +12,14 @@ from .interrupts import run_interruptibly
 
 def main() -> None:
     run_interruptibly(_run)
+
+
+def _as_json_escapes(error: UnicodeError) -> tuple[str, int]:
+    """A terminal may know only ASCII. Python's own escapes for the rest would break JSON."""
+    import json
+
+    assert isinstance(error, UnicodeEncodeError)
+    return json.dumps(error.object[error.start : error.end])[1:-1], error.end
 
 
 def _run() -> None:
@@ -26,8 +35,10 @@ def _run() -> None:
     from .app import app
 
     notices.uses_logging = False
-    if isinstance(sys.stdout, io.TextIOWrapper):
-        sys.stdout.reconfigure(errors="backslashreplace")  # A terminal may know only ASCII.
+    codecs.register_error("recurgent-json", _as_json_escapes)
+    for output in (sys.stdout, sys.stderr):
+        if isinstance(output, io.TextIOWrapper):
+            output.reconfigure(errors="recurgent-json")
     try:
         app(prog_name="recurgent")
     except (RecurgentError, OSError) as error:

@@ -8,7 +8,7 @@ from ..notices import inert
 
 
 def doctor() -> None:
-    """Check the project's settings, the provider, the sandbox and the paths. Asks no model."""
+    """Check the project's settings, the provider, the sandbox, SQLite and the paths."""
     from ..admin import health
 
     findings = health.examine()

@@ -58,6 +58,7 @@ def sync(
     if context and source != "file":
         raise UsageError("--context is for files. Give each record a Thoth.Context field instead.")
     start = datetime.fromtimestamp(times.moment(since), UTC) if since else None
+    start = notion.rounded(start) if start and source == "notion" else start
     place = notion.id_of(place) if source == "notion" else os.path.expanduser(place)
     folder, context = options.root_at(root), context.strip()
     origin = origins.Origin(folder, source, place, bool(context))

@@ -142,7 +142,8 @@ def _without_secrets(url: str) -> str:
 def _plain(value: Any) -> Any:
     if isinstance(value, Budget):
         limits = dataclasses.asdict(value)
-        return {k: min(v, 10**15) for k, v in limits.items() if k != "usd" or value.gives_usd}
+        given = {"usd": value.gives_usd, "model_calls": value.gives_model_calls}
+        return {k: min(v, 10**15) for k, v in limits.items() if given.get(k, True)}
     if isinstance(value, os.PathLike):
         return os.fspath(value)
     return False if value is None else [*value] if isinstance(value, tuple) else value

@@ -3,14 +3,14 @@
 from __future__ import annotations
 
 import contextlib
-import threading
 import time
 from collections.abc import Iterator
 from typing import Any, Self
 
 from ..errors import UsageError
-from ..notices import notice_once
+from ..storage import unkept
 from ..storage.folders import Folder, MemoryFolder
+from ..threads import ProcessLock
 from . import migration, records, versions
 from .contents import TRUSTED_SECONDS, Contents, StoredProgram
 from .index import Index
@@ -36,7 +36,7 @@ class MethodFiles:
         #: The pairs of a program and an example that this process has seen pass.
         self._passed: set[str] = set()
         self._trusted_until = 0.0
-        self._lock = threading.RLock()
+        self._lock = ProcessLock()
         self.contents = self._noted(Contents(index, key, origin, hint, None))
 
     @property
@@ -64,7 +64,7 @@ class MethodFiles:
         There are none while one of the method's files is damaged.
         """
         if not self.contents.is_current():
-            with self._lock:
+            with self._lock():
                 self._load()
         self._trusted_until = time.monotonic() + TRUSTED_SECONDS
         return self._usable
@@ -96,7 +96,7 @@ class MethodFiles:
         self.contents.local.passed.clear()
 
     def adopt(self, origin: Origin) -> None:
-        with self._lock:
+        with self._lock():
             self.origin = origin
             self._load()
 
@@ -107,7 +107,7 @@ class MethodFiles:
     @contextlib.contextmanager
     def locked(self) -> Iterator[None]:
         """Keep every other writer out. Private files are written only with this lock."""
-        with self._lock, self.folder.locked():
+        with self._lock(), self.folder.locked():
             if self.folder.stamp(".gitignore") is None:
                 self._ignore_private_files()
             yield
@@ -158,9 +158,10 @@ class MethodFiles:
         return self.origin.owner if self.origin else {}
 
     def _move_to_memory(self, reason: OSError) -> None:
-        notice_once(
+        unkept.tell(
+            self.folder.where(""),
             f"{self.folder.where('')} cannot be written ({reason.strerror or reason}), "
-            "so new programs last only as long as this process"
+            "so new programs last only as long as this process",
         )
         self.require_whole()
         self.index = Index(MemoryFolder(self.contents.files))

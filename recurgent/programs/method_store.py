@@ -44,7 +44,7 @@ def _or_in_memory(
         try:
             return change(self, *args, **kwargs)
         except OSError as error:
-            with self._lock:
+            with self._lock():
                 self._move_to_memory(error)
             return change(self, *args, **kwargs)
 

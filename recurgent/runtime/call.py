@@ -7,6 +7,7 @@ import random
 import threading
 from collections.abc import Callable, Iterator, Sequence
 from contextvars import ContextVar
+from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeVar
 
 from ..errors import ProgramTimeoutError
@@ -15,6 +16,7 @@ from .call_locks import CallLock, mutex
 from .deadline import Deadline
 from .effects.record import Record
 from .llm.spending import CallBudget, Meter
+from .overlap.early_start import EarlyStart, NotItsTurn
 from .transaction import Transaction
 
 if TYPE_CHECKING:
@@ -63,6 +65,10 @@ class Call:
     attempt = Attempt()
     failures: tuple[Attempt, ...] = ()
     last_request: Request | None = None
+    #: The files of the cache that hold the replies to its requests.
+    kept_replies: tuple[Path, ...] = ()
+    #: Set if it is an item of a `map` that started before its turn, or a part of one.
+    early: EarlyStart | None = None
     #: The programs that its latest prompt quotes.
     shown_code: tuple[str, ...] = ()
     #: Whether it is a batch of `recurgent.map`, and how many items it answered.
@@ -102,7 +108,7 @@ class Call:
         if parent:
             self.caller = parent if parent.method else parent.caller
             self.depth = self.caller.depth + 1 if self.caller else 0
-            self.example_run = parent.example_run
+            self.example_run, self.early = parent.example_run, parent.early
         self.transaction: Transaction = Transaction(parent.transaction if parent else None)
         self.deadline: Deadline = Deadline(parent.deadline if parent else None)
         self.budget: CallBudget = CallBudget(
@@ -124,7 +130,7 @@ class Call:
                         self.check()
                     self._has_succeeded = True
             finally:
-                self._end()
+                self.end()
 
     def run(self, work: Callable[..., Value], *arguments: Any) -> Value:
         """`work(self, *arguments)` within the call. An outermost call must be made this way.
@@ -144,10 +150,10 @@ class Call:
         except BaseException:
             with mutex:
                 while (call := current.get()) and self in call.lineage():
-                    call._end()
+                    call.end()
             raise
 
-    def _end(self) -> None:
+    def end(self) -> None:
         """The caller holds `mutex`. If Ctrl-C cuts this short, it can be done again."""
         parent = self.parent
         if self._has_succeeded:
@@ -180,7 +186,16 @@ class Call:
         """Keep other calls away from the agent's state until this one ends."""
         if internals.keeper:
             internals.keeper.hold(self)
-        internals.lock.take(self)
+        if self.early and self.early.is_early:
+            self.early.has_read_state = True
+            self.note_outside()
+        else:
+            internals.lock.take(self)
+
+    def require_turn(self) -> None:
+        """This comes before anything that the items of a `map` must do in their order."""
+        if self.early and self.early.is_early:
+            raise NotItsTurn
 
     def read(self, internals: AgentInternals, key: str) -> Any:
         """An entry of the agent's state, or ABSENT. The agent stays locked from here on."""
@@ -191,6 +206,7 @@ class Call:
         return value
 
     def write(self, internals: AgentInternals, changes: dict[str, Any]) -> None:
+        self.require_turn()
         is_own_program = self.method is not None and internals is self.internals
         for key, value in changes.items():
             internals.note_write(key, self.read(internals, key), value, is_own_program)
@@ -198,6 +214,8 @@ class Call:
 
     def note_outside(self, effect: bool = False, is_recorded: bool = False) -> None:
         """The call has depended on, or with `effect` changed, something beyond its state."""
+        if effect:
+            self.require_turn()
         if effect and any(call.forbids_effects for call in self.lineage()):
             raise EffectRefused(f"{self.title} writes a file, uses the network or runs your code.")
         for inputs in running_host_code.get() if effect else ():
@@ -236,7 +254,9 @@ class Call:
 
     def check(self) -> None:
         """Raise if this call, or any that waits for it, may not go on."""
-        if self._cancelled and self._cancelled.is_set():
+        if (self._cancelled and self._cancelled.is_set()) or (
+            self.early and self.early.is_called_off
+        ):
             raise Cancelled
         for call in self.lineage():
             if call.budget.overrun:

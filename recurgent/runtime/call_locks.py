@@ -6,10 +6,13 @@ parent, while calls that run side by side exclude each other.
 
 from __future__ import annotations
 
+import functools
 import os
 import threading
 import weakref
 from typing import TYPE_CHECKING
+
+from .overlap.imports import acquire_between_imports
 
 if TYPE_CHECKING:
     from ..programs.method_store import MethodStore
@@ -18,8 +21,9 @@ if TYPE_CHECKING:
 #: Guards every lock, and whatever else calls share with their ancestors.
 mutex = threading.RLock()
 _released = threading.Condition(mutex)
-_waiting: dict[object, tuple[Call, CallLock]] = {}
+waiting: dict[object, tuple[Call, CallLock]] = {}
 _writing: weakref.WeakKeyDictionary[MethodStore, CallLock] = weakref.WeakKeyDictionary()
+every_lock: weakref.WeakSet[CallLock] = weakref.WeakSet()
 _LOOK_AGAIN_SECONDS = 0.05
 
 
@@ -30,16 +34,19 @@ class Deadlock(BaseException):
 class CallLock:
     """A lock that a call holds until it ends, and that the call's descendants may take too."""
 
-    __slots__ = ("holders", "optional")
+    __slots__ = ("__weakref__", "holders", "optional")
 
     def __init__(self, optional: bool = False) -> None:
         self.holders: list[Call] = []
         #: An optional lock only saves work, so a call goes on without it rather than deadlock.
         self.optional = optional
+        with mutex:
+            every_lock.add(self)
 
     def take(self, call: Call) -> None:
         if self.holders[-1:] == [call]:
             return
+        call.require_turn()
         with mutex:
             if self.holders and not self._wait(call):
                 return
@@ -54,7 +61,7 @@ class CallLock:
         if parent and not self.optional and parent not in self.holders:
             parent.locks.append(self)
             self.holders.append(parent)
-        if _waiting:
+        if waiting:
             _released.notify_all()
 
     def _blocker(self, call: Call) -> Call | None:
@@ -69,7 +76,7 @@ class CallLock:
         if not self._blocker(call):
             return True
         ticket = object()
-        _waiting[ticket] = call, self
+        waiting[ticket] = call, self
         try:
             with call.deadline.paused():
                 while self._blocker(call):
@@ -80,7 +87,7 @@ class CallLock:
                     _released.wait(_LOOK_AGAIN_SECONDS)
                     call.check()
         finally:
-            del _waiting[ticket]
+            del waiting[ticket]
         return True
 
     def _waits_for_itself(self, call: Call) -> bool:
@@ -93,7 +100,7 @@ class CallLock:
                 seen.add(blocker)
                 blockers += [
                     lock._blocker(waiter)
-                    for waiter, lock in _waiting.values()
+                    for waiter, lock in waiting.values()
                     if blocker in {*waiter.lineage()} and (self.optional or not lock.optional)
                 ]
         return False
@@ -107,7 +114,7 @@ def writing_lock(method_store: MethodStore) -> CallLock:
 
 if hasattr(os, "register_at_fork"):
     os.register_at_fork(
-        before=mutex.acquire,
+        before=functools.partial(acquire_between_imports, mutex),
         after_in_parent=mutex.release,
         after_in_child=mutex._at_fork_reinit,  # type: ignore[attr-defined]
     )

@@ -9,9 +9,9 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from ..errors import RecurgentError
-from ..notices import notice_once
 from ..sandbox.shared import compact_json
 from ..signatures.previews import brief, cut
+from ..storage import unkept
 from ..storage.journal import journal_at
 from .call import Call
 from .masking.requests import masked_texts
@@ -92,7 +92,7 @@ class CallLog(Observer):
             self._give_up(error)
 
     def _give_up(self, error: Exception) -> None:
-        notice_once(f"calls are not being logged to {self._path}: {error}")
+        unkept.tell(self._path, f"calls are not being logged to {self._path}: {error}")
 
 
 def _root(call: Call) -> Call:

@@ -10,8 +10,8 @@ from ..sandbox.shared.grants import denied
 from ..settings import stricter
 from .internals import AgentInternals
 
-_HOST_ONLY = ("sandbox", "base_url", "api_key", "provider", "log", "store", "keep")
-_MAY_ONLY_SHRINK = ("timeout", "request_timeout", "max_memory_mb", "samples")
+_HOST_ONLY = ("sandbox", "base_url", "api_key", "provider", "log", "store", "cache", "keep")
+_MAY_ONLY_SHRINK = ("timeout", "request_timeout", "max_memory_mb", "samples", "concurrency")
 # Each of these keywords would let a program make the host compute without limit.
 _COSTLY_KEYWORDS = ("pattern", "patternProperties", "$ref", "$dynamicRef")
 

@@ -3,10 +3,12 @@
 from __future__ import annotations
 
 import contextlib
+import os
 import time
 from collections.abc import Callable
 from typing import Any
 
+from .. import descriptors
 from ..errors import (
     ContractViolationError,
     ExecutionError,
@@ -20,17 +22,23 @@ from ..signatures.docstrings import require_docstrings
 from . import approval, execution, fit, observers, repairs, repeats, storing
 from .attempts import Attempt, RepairableError
 from .bound_call import BoundCall
-from .call import Call, current
+from .call import Call, cancellation, current
 from .call_locks import Deadlock, writing_lock
 from .fit import evolution, futile_repairs, purposes
 from .generation import Generation, examples, unrepaired
 from .internals import AgentInternals
 from .llm import judging
 from .llm.spending import Meter
+from .overlap import forks
+from .overlap.early_start import NotItsTurn
+from .overlap.worker_queue import queue
 
 Answer = Callable[[Call, tuple[Any, ...], dict[str, Any]], Any]
 
 _DEADLOCK_RETRIES = 100
+
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(after_in_child=forks.in_child)
 
 
 def answer_call(call: Call, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
@@ -45,6 +53,8 @@ def answer_call(call: Call, args: tuple[Any, ...], kwargs: dict[str, Any]) -> An
         return examples.run_candidate(bound, candidate)
     try:
         return _run_or_write(bound)
+    except NotItsTurn:
+        raise
     except BaseException as error:
         if call.failures and (final := unrepaired.give_up(bound, error)) is not error:
             raise final from final.__cause__
@@ -153,12 +163,30 @@ def invoke(
     answer: Answer = answer_call,
 ) -> Any:
     """Every call enters here. It runs `answer` in a transaction, and tells the observers."""
+    if (cancelled := cancellation.get()) and answer is answer_call and not current.get():
+        declared = internals.declaration.methods.get(method)
+        if not (declared and declared.is_judge):
+            with queue.place(internals.settings.concurrency, cancelled):
+                return _invoke(internals, method, args, kwargs, meter, answer)
+    return _invoke(internals, method, args, kwargs, meter, answer)
+
+
+def _invoke(
+    internals: AgentInternals,
+    method: str,
+    args: tuple[Any, ...],
+    kwargs: dict[str, Any],
+    meter: Meter | None,
+    answer: Answer,
+) -> Any:
     started, retries = time.perf_counter(), 0
+    descriptors.check()
     repeat = internals.repeats.get(repeats.key_of(method, args, kwargs))
     if repeat and answer is answer_call:
         value = repeat.run(args, kwargs, started)
         if value is not repeats.MISSED:
             return value
+    descriptors.fill_standard()
     if internals.keeper and not current.get():
         return _invoke_kept(internals, method, args, kwargs, meter, answer)
     while True:

@@ -18,7 +18,7 @@ from ..errors import (
     Refused,
     UsageError,
 )
-from ..notices import inert
+from ..notices import to_stderr
 from ..programs.program import Program, parse, undefined_names
 from ..sandbox.session import Session, WorkerLost
 from ..sandbox.shared.channel import FrameTooLarge
@@ -103,7 +103,7 @@ def perform(
     call.attempt = Attempt.of(program, attempt)
     _prepare(bound, program)
     for tried in range(1, _CHEAP_WORKERS_TRIED + 1):
-        requests, usage = WorkerRequests(bound, program), call.budget.meters[0].usage
+        requests, usage = WorkerRequests(bound, program), call.budget.meters[-1].usage
         session = Session(requests)
         try:
             report = session.run(program.source, requests.job(program, items))
@@ -218,7 +218,7 @@ def _prepare(bound: BoundCall, program: Program) -> None:
         raise RepairableError(InvalidCodeError(message))
     if internals.settings.verbose and program.id not in internals.shown:
         internals.shown.add(program.id)
-        print(inert(f"# {call.title}\n{program.code}"), file=sys.stderr)
+        to_stderr(f"# {call.title}\n{program.code}\n")
     if program.varies:
         call.note_outside()
 
@@ -227,7 +227,7 @@ def _was_costly(call: Call, usage_before: Usage) -> bool:
     """Whether the run that has just been lost asked a model, or took long."""
     left = call.deadline.seconds_left()
     seconds = 0 if left is None else call.internals.settings.timeout - left
-    return seconds > _CHEAP_SECONDS or call.budget.meters[0].usage != usage_before
+    return seconds > _CHEAP_SECONDS or call.budget.meters[-1].usage != usage_before
 
 
 def _interpret(bound: BoundCall, program: Program, failure: Failure, session: Session) -> Exception:

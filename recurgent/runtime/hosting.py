@@ -2,13 +2,13 @@
 
 from __future__ import annotations
 
+import functools
 from collections.abc import Callable, Iterable
-from concurrent.futures import ThreadPoolExecutor, as_completed
-from contextvars import copy_context
 from typing import TYPE_CHECKING, Any, TypeVar
 
 from . import dispatch
 from .call import Call
+from .overlap.in_order import in_order
 
 if TYPE_CHECKING:
     from .agent import Agent
@@ -34,12 +34,5 @@ def trace_of(call: Call) -> str:
 
 def side_by_side(work: Callable[[Item], Value], items: Iterable[Item]) -> list[Value]:
     """`work` on every item at once, within the current call. The results keep the items' order."""
-    pool = ThreadPoolExecutor(_AT_ONCE)
-    try:
-        jobs = [pool.submit(copy_context().run, work, item) for item in items]
-        for job in as_completed(jobs):
-            job.result()
-        return [job.result() for job in jobs]
-    finally:
-        # The first failure ends the current call, which cancels the calls still running.
-        pool.shutdown(wait=False, cancel_futures=True)
+    # The first failure ends the current call, which cancels the calls still running.
+    return in_order([functools.partial(work, item) for item in items], _AT_ONCE)

@@ -133,6 +133,7 @@ class WorkerRequests(StateRequests):
             except WireError:
                 return entry[:1]
 
+        self._call.require_turn()
         self._call.note_outside()
         recent = self._internals.recent_calls
         return [recent.entries(repack), recent.earlier]

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import contextlib
+import contextvars
 import os
 import random
 import threading
@@ -10,10 +12,12 @@ from collections.abc import Callable, Hashable
 from itertools import chain
 from pathlib import Path
 
-from ..errors import UsageError
+from .. import descriptors, threads
+from ..errors import ExecutionError, UsageError
 from .backends import granted_paths, inline
 from .backends.base import Backend, Profile, Worker
 from .backends.process import launcher
+from .shared.channel import ChannelClosed
 from .shared.grants import Grants
 
 #: By the `sandbox` setting.
@@ -57,14 +61,28 @@ class Pool:
     _idle: dict[Hashable, list[Worker]]
 
     def __init__(self) -> None:
+        #: The kinds of sandbox in which a worker has started.
+        self._working: set[str] = set()
         self._reset()
 
     def take(self, key: Hashable, profile: Profile) -> Worker:
         if worker := self.take_idle(key):
             return worker
-        worker = BACKENDS[profile.sandbox].start(profile)
+        try:
+            worker = BACKENDS[profile.sandbox].start(profile)
+        except OSError as error:
+            failure = ExecutionError(f"No sandbox worker can be started: {error}.")
+            failure.retriable = True
+            raise failure from error
+        self._working.add(profile.sandbox)
         worker.weight = _WEIGHT_WITH_PACKAGES if profile.grants.imports else 1
         return worker
+
+    def require_sandbox(self, profile: Profile) -> None:
+        """Raise now if this kind of sandbox cannot run here. The worker is kept for the call."""
+        if profile.sandbox not in self._working:
+            with contextlib.suppress(ChannelClosed):
+                self.give_back(key := pool_key(profile), self.take(key, profile))
 
     def take_idle(self, key: Hashable) -> Worker | None:
         with self._lock:
@@ -81,8 +99,8 @@ class Pool:
         with self._lock:
             self._idle.setdefault(key, []).append(worker)
             self._weight += worker.weight
-            if not self._sweep_is_due:
-                self._schedule_sweep()
+        if not self._sweep_is_due:
+            self._schedule_sweep()
         while self._weight > IDLE_LIMIT:
             self._make_room()
 
@@ -115,9 +133,16 @@ class Pool:
 
     def disown(self) -> None:
         """In a forked child: the workers are the parent's, so they are dropped but not killed."""
+        descriptors.check()
         for workers in self._idle.values():
             for worker in workers:
                 worker.channel.close()
+        self._reset()
+
+    def forget(self) -> None:
+        """The host has closed the workers' descriptors, which has ended them."""
+        for worker in chain(*self._idle.values()):
+            worker.channel.forget()
         self._reset()
 
     def _reset(self) -> None:
@@ -127,18 +152,19 @@ class Pool:
 
     def _schedule_sweep(self) -> None:
         self._sweep_is_due = True
-        timer = threading.Timer(IDLE_SECONDS, self._sweep)
-        timer.daemon = True
-        timer.start()
+        # Starting a thread lets other greenlets run, so the lock must not be held here.
+        contextvars.Context().run(threads.start, self._sweep)
 
     def _sweep(self) -> None:
+        threading.Event().wait(IDLE_SECONDS)
+        descriptors.check()
         self.evict(IDLE_SECONDS)
-        with self._lock:
-            self._sweep_is_due = False
-            if self._idle:
-                self._schedule_sweep()
+        self._sweep_is_due = False
+        if self._idle:
+            self._schedule_sweep()
 
 
 pool = Pool()
+descriptors.on_loss.append(pool.forget)
 if hasattr(os, "register_at_fork"):
     os.register_at_fork(after_in_child=pool.disown)

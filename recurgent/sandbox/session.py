@@ -5,13 +5,13 @@ from __future__ import annotations
 import contextvars
 import functools
 import os
-import sys
 import threading
 import time
 from typing import Any
 
+from .. import descriptors, threads
 from ..errors import BudgetExceededError, DeniedError, DifferentCall, RecurgentError
-from ..notices import inert
+from ..notices import to_stderr
 from .backends.base import Profile, Worker
 from .host import Host
 from .pool import pool, pool_key
@@ -46,9 +46,11 @@ class Session:
         #: The errors that the program was sent, by the number of the request.
         self.errors: dict[int | None, Exception] = {}
         self._fatal: BaseException | None = None
-        self._pending: set[threading.Thread] = set()
+        #: For each request that a thread is serving, what is set when it has been answered.
+        self._pending: set[threading.Event] = set()
 
     def run(self, source: Source, job: Job) -> Report:
+        descriptors.check()
         key, reusable = pool_key(self._host.profile), False
         try:
             worker = pool.take(key, self._host.profile)
@@ -67,7 +69,7 @@ class Session:
             else:
                 worker.stop()
         if report.output:
-            sys.stderr.write(inert(report.output))
+            to_stderr(report.output)
         return report
 
     def _exchange(self, worker: Worker, source: Source, job: Job) -> Report:
@@ -92,8 +94,8 @@ class Session:
                 if operation == "tool":  # Nothing could stop it at the deadline.
                     self._check()
         # The last answer can reach the worker before the thread that sent it has ended.
-        for thread in tuple(self._pending):
-            thread.join(0.1)
+        for answered in tuple(self._pending):
+            answered.wait(0.1)
         if self._fatal:
             raise self._fatal
         return message
@@ -125,14 +127,14 @@ class Session:
             except BaseException as error:
                 self._fatal = self._fatal or error
             finally:
-                self._pending.discard(thread)
+                self._pending.discard(answered)
+                answered.set()
 
         while len(pending := tuple(self._pending)) >= PARALLEL_LIMIT:
-            pending[0].join(0.01)
+            pending[0].wait(0.01)
             self._check()
-        thread = threading.Thread(target=contextvars.copy_context().run, args=[answer], daemon=True)
-        self._pending.add(thread)
-        thread.start()
+        self._pending.add(answered := threading.Event())
+        threads.start_or_do(answer)
 
 
 def repeat(

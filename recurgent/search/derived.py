@@ -1,4 +1,7 @@
-"""A database of what can be computed again, which outlives being damaged or deleted in use."""
+"""A database of what can be computed again, which outlives being damaged or deleted in use.
+
+Where its file cannot be written, it is kept in memory.
+"""
 
 from __future__ import annotations
 
@@ -11,7 +14,8 @@ from typing import TypeVar
 
 from ..errors import UsageError
 from ..notices import notice
-from ..storage.database import Database
+from ..storage import unkept
+from ..storage.database import MEMORY, Database
 from ..storage.locks import locked
 
 T = TypeVar("T")
@@ -60,8 +64,12 @@ class _File:
                     self._path.touch(0o600)
                 fresh = Database(self._path, [self._schema], derived=True), _inode(self._path)
                 self._opened = opened = self._current() or fresh
-        except OSError as error:
+        except TimeoutError as error:
             raise UsageError(f"{self._path} cannot be opened: {error}.") from error
+        except OSError as error:
+            said = f"{self._path} cannot be written ({error.strerror}), so it is kept in memory"
+            unkept.tell(self._path, said)
+            self._opened = opened = Database(MEMORY, [self._schema], derived=True), None
         return opened
 
     def discard(self, database: Database, inode: int | None) -> None:
@@ -74,6 +82,8 @@ class _File:
 
     def _current(self) -> tuple[Database, int | None] | None:
         opened, inode = self._opened, _inode(self._path)
+        if opened and str(opened[0].path) == MEMORY:
+            return opened
         return opened if opened and inode is not None and opened[1] == inode else None
 
 

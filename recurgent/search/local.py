@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import json
 import math
-import threading
 import time
 from collections.abc import Callable, Sequence
 from pathlib import Path
@@ -13,14 +12,16 @@ from typing import Any, TypeVar
 from ..errors import ProviderError
 from ..notices import notice
 from ..storage.redaction import redact_secrets
+from ..threads import ProcessLock
 from .models import Vectors
+from .prefixes import Prefixes
 
 T = TypeVar("T")
 
 _WEIGHTS = "onnx/model.onnx"
 _SECONDS_BEFORE_RETRY = 600
 
-_loading = threading.Lock()
+_loading = ProcessLock()
 _loaded: dict[tuple[object, str], Any] = {}
 _failed: dict[tuple[object, str], tuple[float, str]] = {}
 
@@ -46,13 +47,14 @@ class Embedder:
             )
         self._model = TextEmbedding(name, str(folder), specific_model_path=str(folder))
         # On the hub, the folder is named for the revision.
-        self.identity = f"{name} {folder.name}"
+        self._prefixes = Prefixes.of(name)
+        self.identity = self._prefixes.identify(f"{name} {folder.name}")
 
     def embed(self, texts: Sequence[str], are_queries: bool) -> Vectors:
         import numpy as np
 
         embed = self._model.query_embed if are_queries else self._model.passage_embed
-        return np.array([*embed(texts)], np.float32)
+        return np.array([*embed(self._prefixes.added(texts, are_queries))], np.float32)
 
 
 class Reranker:
@@ -74,7 +76,7 @@ class Reranker:
 def load_once(load: Callable[[str], T], name: str) -> T:
     """A failure is remembered for a while, or every search offline would wait for the network."""
     key = load, name
-    with _loading:
+    with _loading():
         if key not in _loaded and (key not in _failed or time.monotonic() > _failed[key][0]):
             try:
                 _loaded[key] = load(name)

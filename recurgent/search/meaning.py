@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import re
-import threading
 import time
 import weakref
 from collections.abc import Collection, Iterator
@@ -12,6 +11,7 @@ import numpy as np
 
 from ..errors import ProviderError
 from ..storage.database import Database
+from ..threads import ProcessLock
 from ..tools import context
 from .cache import embedded
 from .hosted import shown_to
@@ -54,14 +54,14 @@ def caught_up(
     if table not in spaces or spaces[table].identity != model.identity:
         spaces[table] = _Space(model.identity)
     space = spaces[table]
-    with space.lock:
+    with space.lock():
         space.update(database, table, model, time.monotonic() + patience)
         return space.ids, space.starts, space.matrix
 
 
 class _Space:
     def __init__(self, identity: str) -> None:
-        self.identity, self.lock = identity, threading.Lock()
+        self.identity, self.lock = identity, ProcessLock()
         self.ids: list[int] = []
         self.starts: list[int] = []
         self.matrix: Vectors = np.empty((0, 0), np.float32)

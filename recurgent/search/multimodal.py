@@ -73,7 +73,7 @@ def embed_multimodal(
         url = f"data:image/{info.format};base64,{base64.b64encode(data).decode()}"
         content.append({"type": "image_base64", "image_base64": url})
     body = {"model": MODEL, "inputs": [{"content": content}]}
-    [vector] = Endpoint("voyage").embeddings("multimodalembeddings", body, 1)
+    [vector] = Endpoint("voyage").embeddings("multimodalembeddings", body, "inputs")
     return Embedding(
         embedding=vector,
         dimension=len(vector),

@@ -53,6 +53,8 @@ class Settings:
     max_attempts: int = 3
     samples: int = SAMPLES
     candidates: int = 1
+    concurrency: int = 8
+    cache: Path | None = None
     max_memory_mb: int = 2048
     budget: Budget = field(default_factory=Budget)
     read: tuple[str, ...] = ()
@@ -80,7 +82,8 @@ class Settings:
         logs = [Path(f"{self.log}.{n + 1}") for n in range(ROTATED_FILES)] if self.log else []
         data = home(platformdirs.user_data_path)
         project = self.project and self.project / SETTINGS_FILE
-        return [*filter(None, [self.store, self.log, *logs, project, own_settings_file(), data])]
+        named = self.store, self.cache, self.log
+        return [*filter(None, [*named, *logs, project, own_settings_file(), data])]
 
     @classmethod
     def resolve(

@@ -13,12 +13,19 @@ from ..pickling import pickled_as
 _DEFAULT_USD = float("5")
 
 
+class _DefaultCount(int):
+    """Does the same for `model_calls`. Python has only one object for each small plain int."""
+
+
+_DEFAULT_MODEL_CALLS = _DefaultCount(50)
+
+
 @pickled_as("budget")
 @dataclass(frozen=True, kw_only=True)
 class Budget:
     """Limits for one top-level call and everything that it sets off."""
 
-    model_calls: int = 50
+    model_calls: int = _DEFAULT_MODEL_CALLS
     tokens: int = 1_000_000
     usd: float = _DEFAULT_USD
     depth: int = 10
@@ -33,17 +40,27 @@ class Budget:
         """Whether someone chose `usd`, and so relies on it."""
         return self.usd is not _DEFAULT_USD
 
+    @property
+    def gives_model_calls(self) -> bool:
+        """Whether someone chose `model_calls`. If not, each item of a `map` brings its own."""
+        return not isinstance(self.model_calls, _DefaultCount)
+
     def within(self, other: Budget) -> Budget:
-        """The lower of each limit. If either budget gives `usd`, so does the result."""
+        """The lower of each limit. A limit that either budget gives counts as given."""
         limits = {name: min(limit, getattr(other, name)) for name, limit in vars(self).items()}
         if self.gives_usd or other.gives_usd:
             limits["usd"] += 0.0  # The sum is a new object, and so is not the default.
+        if self.gives_model_calls or other.gives_model_calls:
+            limits["model_calls"] += 0
         return Budget(**limits)
 
     def __getstate__(self) -> dict[str, Any]:
-        return vars(self) | {"gives_usd": self.gives_usd}
+        given = {"gives_usd": self.gives_usd, "gives_model_calls": self.gives_model_calls}
+        return vars(self) | given | {"model_calls": self.model_calls + 0}
 
     def __setstate__(self, saved: dict[str, Any]) -> None:
-        # A pickle of version 0.1.0 does not say whether its `usd` was chosen.
+        # A pickle of version 0.1.0 does not say which of its limits were chosen.
         gives_usd = saved.pop("gives_usd", saved["usd"] != _DEFAULT_USD)
+        if not saved.pop("gives_model_calls", saved["model_calls"] != _DEFAULT_MODEL_CALLS):
+            saved["model_calls"] = _DEFAULT_MODEL_CALLS
         vars(self).update(saved, usd=saved["usd"] if gives_usd else _DEFAULT_USD)

@@ -12,7 +12,7 @@ from typing import Any
 
 from ..errors import UsageError
 from .budget import Budget
-from .places import default_log_path, default_store_path
+from .places import default_cache_path, default_log_path, default_store_path
 
 GRANTS = ("read", "write", "hosts", "imports", "tools")
 CONTRACT = ("purpose", "deliverable")
@@ -26,6 +26,9 @@ SAMPLES = 8
 #: How many programs may be written to be compared.
 MOST_PROGRAMS = 50
 KEEP_LIMIT = 100
+MOST_CONCURRENCY = 128
+#: Each of these is a path, True for its default path, or False.
+PLACES = frozenset({"log", "store", "cache"})
 
 _HOST = re.compile(r"(?:[\w.-]+|\[[0-9a-f:.]+\])(?::\d{1,5})?")
 
@@ -56,6 +59,9 @@ def parse(name: str, value: Any, origin: str) -> Any:
         return read(value)
     except UsageError as error:
         raise UsageError(f"`{name}`{origin}: {error}") from None
+    except FileNotFoundError:
+        gone = "the working folder has been deleted. Give an absolute path."
+        raise UsageError(f"`{name}`{origin} cannot be found from here, because {gone}") from None
     except (TypeError, ValueError, KeyError, OverflowError):
         shown = "the value given" if name == "api_key" and value else repr(value)
         raise UsageError(f"`{name}`{origin} must be {expected}, not {shown}.") from None
@@ -179,6 +185,8 @@ PARSERS: dict[str, tuple[Callable[[Any], Any], str]] = {
     "max_attempts": (_at_least(1), "a whole number of at least 1"),
     "samples": (_at_least(0, 100), "a whole number from 0 to 100"),
     "candidates": (_at_least(1, MOST_PROGRAMS), f"a whole number from 1 to {MOST_PROGRAMS}"),
+    "concurrency": (_at_least(1, MOST_CONCURRENCY), f"a whole number from 1 to {MOST_CONCURRENCY}"),
+    "cache": (_place(default_cache_path), "True, a folder or False"),
     "max_memory_mb": (_at_least(128), "a whole number of at least 128"),
     "budget": (_budget, 'a Budget, or its fields as in {"model_calls": 5}'),
     "read": _PATHS,

@@ -1,4 +1,4 @@
-"""Where the log and the programs are kept when no setting says."""
+"""Where the log, the programs and the replies are kept when no setting says."""
 
 from __future__ import annotations
 
@@ -21,6 +21,11 @@ def default_log_path() -> Path:
 def default_store_path() -> Path:
     """The default store of the project around the working folder."""
     return store_of(find_project())
+
+
+def default_cache_path() -> Path:
+    """Where replies are kept under `cache=True`."""
+    return home(platformdirs.user_cache_path) / "replies"
 
 
 def store_of(project: Path | None) -> Path:

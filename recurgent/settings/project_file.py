@@ -10,14 +10,14 @@ from typing import Any
 from ..errors import UsageError
 from ..notices import notice_once
 from ..project import SETTINGS_FILE, is_marked, own_settings_file
-from .parsing import GRANTS, MAY_BE_FALSE, RESTRAINTS, SAMPLES, stricter
-from .places import default_log_path, store_of
+from .parsing import GRANTS, MAY_BE_FALSE, PLACES, RESTRAINTS, SAMPLES, stricter
+from .places import default_cache_path, default_log_path, store_of
 from .sources import from_file
 
 Values = dict[str, Any]
 
 #: With these values, the user's own file wins over a project's.
-_STRICTEST = {"log": None, "store": None}
+_STRICTEST = dict.fromkeys(PLACES)
 #: For each setting that only the user may turn on: the value that is off, and what any other does.
 _USERS_ALONE = {
     **dict.fromkeys(GRANTS, ((), "widen the sandbox")),
@@ -71,7 +71,8 @@ def _harm(name: str, value: Any, project: Path) -> str | None:
     if name in _USERS_ALONE:
         off, harm = _USERS_ALONE[name]
         return None if value == off else harm
-    if isinstance(value, Path) and value not in (default_log_path(), store_of(project)):
+    defaults = default_log_path(), default_cache_path(), store_of(project)
+    if isinstance(value, Path) and value not in defaults:
         is_within = Path(os.path.realpath(value)).is_relative_to(project)
         return None if is_within else "write outside its own folder"
     return None

@@ -9,13 +9,14 @@ from pathlib import Path
 from typing import Any
 
 from ..errors import UsageError
+from ..project import working_folder
 from ..storage.files import read_text
-from .parsing import CONTRACT, GRANTS, MAY_BE_FALSE, PARSERS, SWITCH_WORDS, parse, parse_all
+from .parsing import CONTRACT, GRANTS, MAY_BE_FALSE, PARSERS, PLACES, SWITCH_WORDS, parse, parse_all
 
 FILE_LIMIT = 1_000_000
 
 _KEYWORD_ONLY = (*CONTRACT, "keep", "notes", "capture", "lessons")
-_PATHS = {"log", "store", "read", "write"}
+_PATHS = {*PLACES, "read", "write"}
 
 
 def from_environment(skip: Mapping[str, Any]) -> dict[str, Any]:
@@ -33,7 +34,7 @@ def _from_text(name: str, text: str) -> Any:
     if name in GRANTS:
         separators = f"[,{os.pathsep}]" if name in ("read", "write") else ","
         return [part.strip() for part in re.split(separators, text) if part.strip()]
-    if name in ("log", "store") and text.lower() in SWITCH_WORDS:
+    if name in PLACES and text.lower() in SWITCH_WORDS:
         return SWITCH_WORDS[text.lower()]
     return text
 
@@ -49,7 +50,7 @@ def from_file(path: Path) -> dict[str, Any]:
         table = _with_plain_names(tomllib.loads(read_text(path, FILE_LIMIT)))
     except (OSError, ValueError, RecursionError) as error:
         raise UsageError(f"{path} cannot be read: {error}. Mend or remove it.") from None
-    for name in table.keys() & {"log", "store"}:
+    for name in table.keys() & PLACES:
         table[name] = SWITCH_WORDS.get(str(table[name]).lower(), table[name])
     for name in table.keys() & _PATHS:
         table[name] = _relative_to(path.parent, table[name])
@@ -60,7 +61,8 @@ def from_file(path: Path) -> dict[str, Any]:
 
 def from_definition(keywords: Mapping[str, Any], file: str | None, owner: str) -> dict[str, Any]:
     """The keywords of a class or a decorator, checked, with paths that start at its `file`."""
-    folder, found = Path(os.path.realpath(file)).parent if file else Path.cwd(), dict(keywords)
+    folder = Path(os.path.realpath(file)).parent if file else Path(working_folder())
+    found = dict(keywords)
     for name in found.keys() & _PATHS:
         found[name] = _relative_to(folder, found[name])
     if str(found.get("model")).endswith(".gguf") and (folder / found["model"]).is_file():

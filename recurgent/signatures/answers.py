@@ -6,12 +6,15 @@ is first walked beside its schema, which says where a decimal or a member's name
 
 from __future__ import annotations
 
+import contextlib
 import enum
 import json
+import re
 from collections.abc import Iterator
 from decimal import Decimal
 from typing import Any
 
+from . import loose_json
 from .validation import Expectation, Mismatch, jsonable
 from .whole_values import says_its_name
 
@@ -20,6 +23,9 @@ Schema = dict[str, Any]
 _DECIMAL, _MEMBERS = "x-decimal", "x-members"
 # Neither `json` nor pydantic reads or writes an integer of more digits.
 _LONG_INTEGER = 4000
+_CITATION = re.compile(r"\[\d{1,3}\]")
+# A reply that begins so was meant as JSON, and is no text that merely lacks its quotes.
+_MEANT_AS_JSON = re.compile(r'```(?i:json)|\[*\s*\{\s*["}]|\[\s*["\]\[]|\[[-\d\s,.]*\]?\Z')
 
 
 class AnswerReader:
@@ -30,7 +36,8 @@ class AnswerReader:
         #: The members of each enum in the type. Its place in the schema has an index into this.
         self._enums: list[list[enum.Enum]] = []
         is_plain = "type" in expected.schema and expected.spec in (str, bool, float)
-        self._schema = {} if is_plain or isinstance(expected.spec, dict) else self._marked_schema()
+        is_marked = not (is_plain or isinstance(expected.spec, dict))
+        self._schema = self._marked_schema() if is_marked else expected.schema
         self._has_objects = False
 
     @property
@@ -43,6 +50,39 @@ class AnswerReader:
             if not all(map(says_its_name, members))
         ]
         return "\n".join(dict.fromkeys(lines))
+
+    def read_reply(self, reply: str) -> Any:
+        """The answer in a reply, which a server may have left bare, fenced or among prose."""
+        bare, is_text = reply.strip(), self.expected.schema.get("type") == "string"
+        if not bare:
+            raise Mismatch("it is empty")
+        try:
+            return self.read(bare)
+        except Mismatch:
+            if is_text:
+                return self.read(json.dumps(bare))
+            for found in self._found_in(bare):
+                return found
+            raise
+
+    def _found_in(self, reply: str) -> Iterator[Any]:
+        """What a reply that is not the JSON of an answer may mean, the likeliest first."""
+        if block := loose_json.fenced(reply):
+            with contextlib.suppress(Mismatch):
+                yield self.read(block)
+        fitting = {}
+        for part in loose_json.bracketed(reply):
+            with contextlib.suppress(Mismatch):
+                fitting["".join(part.split())] = self.read(part)
+        if len(fitting) > 1:
+            fitting = {part: it for part, it in fitting.items() if not _CITATION.fullmatch(part)}
+        if len(fitting) > 1:
+            raise Mismatch("it holds more than one answer")
+        yield from fitting.values()
+        if not _MEANT_AS_JSON.match(reply):
+            for text in ["null"] * (reply == "None") + [json.dumps(reply)]:
+                with contextlib.suppress(Mismatch):
+                    yield self.read(text)
 
     def read(self, text: str) -> Any:
         """Raises Mismatch."""
@@ -93,7 +133,10 @@ class AnswerReader:
 
     def _convert(self, data: Any, schemas: list[Any]) -> Any:
         options = [*self._options(schemas)]
-        if (exact := self._exact(data, options)) is not None:
+        if type(data) is str:
+            data = _in_listed_case(data, options)
+        is_typed = not isinstance(self.expected.spec, dict)
+        if is_typed and (exact := self._exact(data, options)) is not None:
             self._has_objects = True
             return exact
         if isinstance(data, dict):
@@ -130,11 +173,26 @@ class AnswerReader:
         return None
 
 
+def _in_listed_case(text: str, options: list[Schema]) -> str:
+    """Anthropic may change the case of a listed value. It is put back where one value matches."""
+    listed = [it for each in options for it in each.get("enum", [each.get("const")])]
+    is_free = any(
+        it.get("type") == "string" and not it.keys() & {"enum", "const"} for it in options
+    )
+    alike = {each for each in listed if _folded(each) == text.casefold()}
+    return alike.pop() if len(alike) == 1 and not is_free else text
+
+
+def _folded(value: Any) -> Any:
+    return value.casefold() if isinstance(value, str) else value
+
+
 def _may_describe(schema: Schema, data: dict[str, Any]) -> bool:
     """In a union of records, a field's type is that of the record which the data is meant as."""
     fields = schema.get("properties", {})
-    tags = [(data[key], fields[key]["const"]) for key in data if "const" in fields.get(key, ())]
-    return data.keys() >= {*schema.get("required", ())} and all(a == b for a, b in tags)
+    given = [(data[key], fields[key]) for key in data if isinstance(fields.get(key), dict)]
+    tags_fit = all(_folded(value) == _folded(field.get("const", value)) for value, field in given)
+    return data.keys() >= {*schema.get("required", ())} and tags_fit
 
 
 def _field(schema: Schema, key: str) -> Any:

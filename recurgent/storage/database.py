@@ -6,16 +6,21 @@ import os
 import sqlite3
 import threading
 import zlib
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager, contextmanager, nullcontext, suppress
 from pathlib import Path
 from typing import Any
 
+from .. import descriptors
 from ..errors import UsageError
 from ..notices import notice
+from ..threads import ProcessLock
+from .drives import is_on_network
 from .locks import LOCK_SECONDS, locked
 
 MEMORY = ":memory:"
+#: The first version that has RETURNING.
+LEAST_SQLITE = (3, 35)
 
 _DAMAGE = (sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB)
 _NO_ACCESS = (
@@ -40,8 +45,8 @@ class Database:
         self._threads = threading.local()
         # Memory belongs to one connection, so there the threads take turns.
         self._memory: sqlite3.Connection | None = None
-        self._turn: AbstractContextManager[Any] = (
-            threading.RLock() if str(path) == MEMORY else nullcontext()
+        self._turn: Callable[[], AbstractContextManager[Any]] = (
+            ProcessLock() if str(path) == MEMORY else nullcontext
         )
 
     def query(self, sql: str, values: Sequence[Any] | Mapping[str, Any] = ()) -> list[sqlite3.Row]:
@@ -57,13 +62,13 @@ class Database:
 
     def close(self) -> None:
         """Close this thread's connection to a file. Other threads' close when they end."""
-        if connection := vars(self._threads).pop(str(os.getpid()), None):
+        if connection := vars(self._threads).pop(_owner(), None):
             connection.close()
 
     @contextmanager
     def _connected(self) -> Iterator[sqlite3.Connection]:
         try:
-            with self._turn:
+            with self._turn():
                 yield self._connection()
         except sqlite3.DatabaseError as error:
             code = _code(error)
@@ -78,9 +83,8 @@ class Database:
         if str(self.path) == MEMORY:
             self._memory = self._memory or self._open()
             return self._memory
-        # By process as well: a forked child may neither use nor close what it inherited.
         mine: dict[str, sqlite3.Connection] = vars(self._threads)
-        process = str(os.getpid())
+        process = _owner()
         if process not in mine:
             try:
                 # The change to WAL does not wait for other openers, as other writes do.
@@ -109,6 +113,7 @@ class Database:
         return self._open()
 
     def _open(self) -> sqlite3.Connection:
+        require_recent_sqlite()
         connection = _Connection(
             self.path, timeout=LOCK_SECONDS, isolation_level=None, check_same_thread=False
         )
@@ -123,7 +128,9 @@ class Database:
                 f"{self.path} has format {version}, and this Recurgent reads up to {latest}. "
                 "Upgrade Recurgent."
             )
-        connection.execute("PRAGMA journal_mode = WAL").fetchall()
+        # WAL needs memory that all users of the file share, which other machines cannot.
+        is_shared = str(self.path) != MEMORY and is_on_network(self.path)
+        connection.execute(f"PRAGMA journal_mode = {'DELETE' if is_shared else 'WAL'}").fetchall()
         if version < latest:
             steps = "\n;".join(wanted[version:])
             try:
@@ -136,6 +143,19 @@ class Database:
         connection.execute("SELECT count(*) FROM sqlite_master").fetchall()
         connection.execute("PRAGMA foreign_keys = ON")
         return connection
+
+
+def require_recent_sqlite() -> None:
+    if sqlite3.sqlite_version_info < LEAST_SQLITE:
+        raise UsageError(
+            f"This Python has SQLite {sqlite3.sqlite_version}, and notes, search, reasoning and "
+            "kept agents need 3.35 or later. Use a newer system, or a Python from uv or conda."
+        )
+
+
+def _owner() -> str:
+    """A connection is neither used nor closed after a fork, or once its descriptors are gone."""
+    return f"{os.getpid()} {descriptors.check()}"
 
 
 class _Connection(sqlite3.Connection):

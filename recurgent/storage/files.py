@@ -75,4 +75,5 @@ def copy_attributes(source: Path, copy: Path) -> None:
 
 def stamp_of(status: os.stat_result) -> Stamp:
     """What differs once a file has changed, even if a sync tool puts its modification time back."""
-    return status.st_mtime_ns, status.st_ctime_ns, status.st_size
+    # A time after the year 2262 has more nanoseconds than an integer of SQLite holds.
+    return status.st_mtime_ns % 2**63, status.st_ctime_ns, status.st_size

@@ -6,14 +6,14 @@ import contextlib
 import fnmatch
 import glob
 import os
-import threading
 import time
-from collections.abc import Hashable, Mapping
+from collections.abc import Hashable, Iterator, Mapping
 from contextlib import AbstractContextManager
 from pathlib import Path
 from typing import Any
 
-from . import files
+from ..threads import ProcessLock
+from . import files, unkept
 from .locks import locked
 
 FILE_LIMIT = 32 * 2**20
@@ -41,10 +41,26 @@ class DiskFolder:
         return status.st_ino, status.st_mtime_ns, status.st_size
 
     def read(self, name: str, limit: int = FILE_LIMIT) -> str | None:
-        try:
+        with self._unless_missing():
             return files.read_text(self.root / name, limit)
+        return None
+
+    def _names_in(self, subfolder: str) -> list[str]:
+        with self._unless_missing():
+            return os.listdir(self._prefix + subfolder)
+        return []
+
+    @contextlib.contextmanager
+    def _unless_missing(self) -> Iterator[None]:
+        """A folder that cannot be entered at all counts as an empty one."""
+        try:
+            yield
         except (FileNotFoundError, NotADirectoryError):
-            return None
+            pass
+        except PermissionError:
+            if os.access(self.root, os.R_OK | os.X_OK):
+                raise
+            unkept.tell(self.root, f"{self.root} cannot be read, so what it holds is not used")
 
     def write(self, name: str, text: str, private: bool = False) -> None:
         files.write_atomically(self.root / name, text.encode(), 0o600 if private else 0o666)
@@ -65,13 +81,13 @@ class DiskFolder:
         return sorted(name.replace(os.sep, "/") for name in found)
 
     def subfolders(self) -> list[str]:
-        return [name for name in _names_in(self._prefix) if not name.startswith(".")]
+        return [name for name in self._names_in("") if not name.startswith(".")]
 
     def listing(self, subfolder: str, start: str = "") -> list[str]:
         """A subfolder's files that `start` so. It is read again only once it has changed."""
         stamp, known = self.stamp(subfolder), self._listings.get(subfolder)
         if not (known and known[0] == stamp):
-            known = stamp, _names_in(self._prefix + subfolder)
+            known = stamp, self._names_in(subfolder)
             if isinstance(stamp, tuple) and time.time_ns() - stamp[1] > _SETTLED_NANOSECONDS:
                 self._listings[subfolder] = known
         return [f"{subfolder}/{name}" for name in known[1] if name.startswith(start)]
@@ -88,7 +104,7 @@ class MemoryFolder:
 
     def __init__(self, files: Mapping[str, str] | None = None) -> None:
         self.files = dict(files or {})
-        self._lock = threading.RLock()
+        self._lock = ProcessLock()
 
     def where(self, name: str) -> str:
         return name
@@ -125,14 +141,7 @@ class MemoryFolder:
         return [*self.files].index(name)
 
     def locked(self) -> AbstractContextManager[Any]:
-        return self._lock
+        return self._lock()
 
 
 Folder = DiskFolder | MemoryFolder
-
-
-def _names_in(path: str) -> list[str]:
-    try:
-        return os.listdir(path)
-    except (FileNotFoundError, NotADirectoryError):
-        return []

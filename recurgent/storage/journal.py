@@ -7,10 +7,11 @@ import functools
 import itertools
 import os
 import stat
-import threading
 import time
 from pathlib import Path
 
+from .. import descriptors
+from ..threads import ProcessLock
 from .locks import locked
 
 ROTATE_BYTES = 64 * 2**20
@@ -24,16 +25,16 @@ class Journal:
 
     def __init__(self, name: str) -> None:
         self._path, self._name = Path(name), name
-        self._lock = threading.Lock()
+        self._lock = ProcessLock()
         self._descriptor, self._inode = -1, -1
-        self._trusted_until = 0.0
+        self._trusted_until, self._era = 0.0, descriptors.era
 
     def look_ahead(self) -> None:
         """Spare an `append` that follows at once its look at the file."""
         self._trusted_until = time.monotonic() + _TRUSTED_SECONDS if self._is_current() else 0.0
 
     def append(self, line: bytes) -> None:
-        with self._lock:
+        with self._lock():
             if time.monotonic() > self._trusted_until and not self._is_current():
                 self._reopen()
             self._trusted_until = 0.0
@@ -47,7 +48,8 @@ class Journal:
             status = os.stat(self._name)
         except OSError:
             return False
-        return status.st_ino == self._inode and status.st_size <= ROTATE_BYTES
+        is_ours = status.st_ino == self._inode and self._era == descriptors.era
+        return is_ours and status.st_size <= ROTATE_BYTES
 
     def _reopen(self) -> None:
         self._path.parent.mkdir(parents=True, exist_ok=True)
@@ -56,7 +58,7 @@ class Journal:
         descriptor = os.open(self._name, flags, 0o600)
         self.close()
         self._descriptor, status = descriptor, os.fstat(descriptor)
-        self._inode = status.st_ino
+        self._inode, self._era = status.st_ino, descriptors.era
         if stat.S_ISREG(status.st_mode):
             if status.st_mode & 0o077:
                 with contextlib.suppress(OSError):
@@ -89,7 +91,7 @@ class Journal:
 
     def close(self) -> None:
         descriptor, self._descriptor, self._inode = self._descriptor, -1, -1
-        if descriptor >= 0:
+        if descriptor >= 0 and self._era == descriptors.check():
             os.close(descriptor)
 
     __del__ = close

@@ -89,7 +89,14 @@ def _flock(path: Path, flags: int, seconds: float, stack: ExitStack) -> bool:
     close = weakref.finalize(stack, os.close, descriptor)
     close.atexit = False  # A daemon thread may still be writing.
     stack.callback(close)
-    deadline = time.monotonic() + seconds
+    deadline, owner = time.monotonic() + seconds, os.getpid()
+
+    def unlock() -> None:
+        # Closing alone would not free it if a forked child had inherited the descriptor. That
+        # child must only close it, or it would free the lock for its parent too.
+        if os.getpid() == owner:
+            fcntl.flock(descriptor, fcntl.LOCK_UN)
+
     while True:
         try:
             fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
@@ -100,8 +107,7 @@ def _flock(path: Path, flags: int, seconds: float, stack: ExitStack) -> bool:
         except OSError:
             return False
         else:
-            # Closing alone would not free it if a forked child had inherited the descriptor.
-            stack.callback(fcntl.flock, descriptor, fcntl.LOCK_UN)
+            stack.callback(unlock)
             return True
 
 

@@ -127,6 +127,7 @@ def run_review(typed, *replies, arguments=("cleaning:clean", "sales.csv", "--col
         server.script(*replies)
         patch.setenv("RECURGENT_BASE_URL", server.url)
         patch.setenv("RECURGENT_MODEL", "scripted")
+        patch.setenv("RECURGENT_CONCURRENCY", "1")  # The script is in order.
         command = [sys.executable, "-m", "recurgent", "review", *arguments, "--programs", "3"]
         return subprocess.run(command, input=typed, capture_output=True, text=True)
 

@@ -138,7 +138,7 @@ def test_export_by_role_and_by_class(calculator, slugs):
 def test_text_may_begin_with_a_dash_and_an_ascii_terminal_gets_escapes(monkeypatch):
     assert cli("notes", "write", "Kiln", "- [glaze] céladon").returncode == 0
     monkeypatch.setenv("PYTHONIOENCODING", "ascii")
-    assert "- [glaze] c\\xe9ladon" in cli("notes", "read", "Kiln").stdout
+    assert "- [glaze] c\\u00e9ladon" in cli("notes", "read", "Kiln").stdout
 
 
 BOOKS = """

@@ -5,6 +5,7 @@ import json
 import os
 import subprocess
 import sys
+from pathlib import Path
 
 import gguf
 import numpy as np
@@ -198,6 +199,34 @@ def test_a_name_may_be_a_file_a_hub_file_or_a_repository(hub, tmp_path):
     )
     assert local == {"file": str(own)}
     assert hub.kept() == {named["file"]: b"four", best["file"]: b"eight"}
+
+
+def test_a_projector_is_passed_over_and_every_shard_keeps_its_name(hub):
+    shards = {f"Q8_0/m-Q8_0-0000{n}-of-00003.gguf": b"%d" % n for n in (1, 2, 3)}
+    others = {"mmproj-m-Q8_0.gguf": b"eyes", "m-Q4_0.gguf": b"four"}
+    hub.files = {f"org/m-GGUF/{name}": content for name, content in (shards | others).items()}
+    for name in ("local:org/m-GGUF", f"local:org/m-GGUF/{[*shards][1]}"):
+        [found] = hub.obtain(name)
+        first = Path(found["file"])
+        assert first.name == "m-Q8_0-00001-of-00003.gguf"
+        beside = {f"Q8_0/{file.name}": file.read_bytes() for file in first.parent.iterdir()}
+        assert beside == shards
+        hub.requests.clear()
+        assert (hub.obtain(name), hub.requests) == ([found], [])
+
+
+def test_a_missing_shard_is_fetched_by_the_next_run(hub):
+    hub.files = {"org/m-GGUF/m-00001-of-00002.gguf": b"1"}
+    assert "does not serve" in hub.obtain("local:org/m-GGUF")[0]["error"]
+    hub.files["org/m-GGUF/m-00002-of-00002.gguf"] = b"2"
+    hub.obtain("local:org/m-GGUF")
+    assert sorted(hub.kept().values()) == [b"1", b"2"]
+
+
+def test_a_gated_repository_mentions_the_token(hub):
+    hub.missing_status = 401
+    for failure in hub.obtain("local:org/gated-GGUF", "local:org/gated-GGUF/m.gguf"):
+        assert "HF_TOKEN" in failure["error"]
 
 
 def test_a_name_that_cannot_work_says_why_and_is_not_retriable(hub):

@@ -29,7 +29,7 @@ def test_a_program_is_written_once_and_reused(agent_on, server, api):
 def test_anthropic_gets_structured_output_and_a_cached_system_prompt(agent_on, server):
     agent_on("messages", DOUBLE).double(1)
     body = server.requests[0].body
-    assert body.keys() == {"model", "max_tokens", "system", "messages", "output_config"}
+    assert body.keys() == {"model", "max_tokens", "system", "messages", "output_config", "stream"}
     assert body["output_config"] == {"format": {"type": "json_schema", "schema": CODE_SCHEMA}}
     assert body["system"][-1]["cache_control"] == {"type": "ephemeral"}
     assert [message["role"] for message in body["messages"]] == ["user"]
@@ -49,7 +49,8 @@ def test_the_cached_prefix_is_the_same_for_every_method(agent_on, server):
     assert server.requests[0].body["system"] == server.requests[1].body["system"]
 
 
-def test_a_model_that_rejects_sampling_parameters_is_never_sent_them(agent_on, server, api):
+@pytest.mark.parametrize("api", ["messages", "responses"])
+def test_a_vendors_model_is_never_sent_sampling_parameters(agent_on, server, api):
     rejected = {"temperature", "top_p", "stop", "stop_sequences", "tool_choice", "tools"}
 
     def picky(text):

@@ -11,7 +11,7 @@ from recurgent.reasoning.modes.choice import MODES
 from recurgent.testing import ScriptedProvider
 from recurgent_providers import Provider, Reply
 
-STEP = {"thought": "By eye.", "answer": "words", "finished": True}
+STEP = {"thought": "By eye.", "justification": "By eye.", "answer": "words", "finished": True}
 IN_WORDS = {
     "route": reply(kind="other", mode="linear"),
     "step": reply(**STEP),

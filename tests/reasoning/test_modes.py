@@ -24,7 +24,8 @@ def reply(**fields):
 
 
 def step(answer, finished=True):
-    return {"thought": f"towards {answer}", "answer": answer, "finished": finished}
+    said = dict.fromkeys(("thought", "justification"), f"towards {answer}")
+    return {**said, "answer": answer, "finished": finished}
 
 
 def scores(**by_answer):
@@ -37,8 +38,8 @@ def every_role(answer="a"):
     return {
         "step": reply(**step(answer)),
         "branches": reply(proposals=[step(answer), step(f"{answer}2"), step(f"{answer}3")]),
-        "attempt": reply(thought="at once", answer=answer),
-        "conclude": reply(thought="together", answer=answer),
+        "attempt": reply(justification="at once", answer=answer),
+        "conclude": reply(justification="together", answer=answer),
         "overturn": reply(assumptions=heresies),
         "review": reply(finding="sound", has_mistake=False),
         "promise": reply(score=7),
@@ -77,7 +78,9 @@ def test_the_first_answer_that_passes_ends_the_search():
 
 
 def test_the_model_hears_why_the_check_raised():
-    provider = script(attempt=[reply(thought="t", answer="six"), reply(thought="t", answer="6")])
+    provider = script(
+        attempt=[reply(justification="t", answer="six"), reply(justification="t", answer="6")]
+    )
     assert solve("p", "reflection", int, provider=provider).answer == "6"
     assert "invalid literal" in given(provider.requests[1])["steps_so_far"][0]["objection"]
 
@@ -146,7 +149,7 @@ def test_the_model_hears_that_a_guess_on_its_way_was_wrong():
 
 
 def test_divergent_follows_each_heresy_and_the_ordinary_way():
-    provider = script(conclude=reply(thought="t", answer="both"), promise=scores(both=9))
+    provider = script(conclude=reply(justification="t", answer="both"), promise=scores(both=9))
     solution = solve("p", "divergent", provider=provider)
     assert [each.parents for each in solution.steps if each.by == "proposer"] == [[1], [2], [3], []]
     assert solution.answer == "both"
@@ -154,7 +157,10 @@ def test_divergent_follows_each_heresy_and_the_ordinary_way():
 
 def test_reflection_revises_until_the_critic_is_content():
     provider = script(
-        attempt=[reply(thought="t", answer="draft"), reply(thought="t", answer="final")],
+        attempt=[
+            reply(justification="t", answer="draft"),
+            reply(justification="t", answer="final"),
+        ],
         review=[
             reply(finding="off by one", has_mistake=True),
             reply(finding="ok", has_mistake=False),
@@ -180,7 +186,10 @@ def test_backtracking_gives_up_a_step_after_two_dead_ends():
 def test_graph_feeds_criticism_into_another_round():
     provider = script(
         branches=[reply(proposals=[*map(step, names)]) for names in ("abc", "def")],
-        conclude=[reply(thought="t", answer="first"), reply(thought="t", answer="second")],
+        conclude=[
+            reply(justification="t", answer="first"),
+            reply(justification="t", answer="second"),
+        ],
         review=[reply(finding="thin", has_mistake=True), reply(finding="ok", has_mistake=False)],
     )
     solution = solve("p", "graph", provider=provider)

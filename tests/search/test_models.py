@@ -12,7 +12,7 @@ from PIL import Image
 
 from fake_services import send, serving
 from recurgent import tools
-from recurgent.search import Among, TextIndex
+from recurgent.search import Among, TextIndex, local
 from recurgent.storage.database import MEMORY, Database
 
 INDEX = TextIndex("text", body=1)
@@ -35,14 +35,14 @@ def ids(database, query, **options):
 @pytest.fixture
 def service(monkeypatch):
     """Scripted: texts about dogs point one way, and the rest another."""
-    state = SimpleNamespace(requests=[], keys=[], failures=[])
+    state = SimpleNamespace(requests=[], keys=[], failures=[], pause=0)
 
     def respond(handler):
         body = json.loads(handler.rfile.read(int(handler.headers["Content-Length"])))
         state.requests.append(body | {"path": handler.path})
         state.keys.append(handler.headers["Authorization"])
         if state.failures:
-            return send(handler, *state.failures.pop(), headers={"Retry-After": 0})
+            return send(handler, *state.failures.pop(), headers={"Retry-After": state.pause})
         data = []
         for index, given in enumerate(body.get("input") or body.get("documents") or body["inputs"]):
             dog = any(word in str(given) for word in ("dog", "puppy", "kennel"))
@@ -131,6 +131,64 @@ def test_a_failing_service_leaves_text_search(service, failure, capsys):
 def test_a_busy_service_is_asked_again(service):
     service.failures += [({}, 429), ({}, 503)]
     assert ids(holding(), "dog") == [0, 2]
+
+
+@pytest.mark.parametrize(
+    ("status", "words"), [(429, "10K TPM"), (400, "max allowed tokens per batch"), (413, "")]
+)
+def test_a_batch_that_is_refused_is_halved_and_its_size_remembered(monkeypatch, status, words):
+    sizes = []
+
+    def respond(handler):
+        texts = json.loads(handler.rfile.read(int(handler.headers["Content-Length"])))["input"]
+        sizes.append(len(texts))
+        if len(texts) > 30:
+            return send(handler, {"detail": words}, status, {"Retry-After": 0})
+        vectors = [[float("puppy" in text), float("puppy" not in text)] for text in texts]
+        data = [{"index": at, "embedding": vector} for at, vector in enumerate(vectors)]
+        return send(handler, {"data": data})
+
+    with serving(respond) as url:
+        monkeypatch.setenv("VOYAGE_BASE_URL", f"{url}/{status}")
+        monkeypatch.setenv("VOYAGE_API_KEY", KEY)
+        monkeypatch.setenv("RECURGENT_EMBEDDINGS", "voyage")
+        texts = [f"A {'puppy' if n == 150 else 'memo'} number {n}" for n in range(192)]
+        assert ids(holding(texts), "puppy", mode="vector") == [150]
+    assert sizes == [96] * (1 + (status == 429)) + [48] + [24] * 8 + [1]
+
+
+@pytest.mark.parametrize("status", [429, 503])
+def test_retry_after_is_waited_for_in_full(service, monkeypatch, capsys, status):
+    monkeypatch.setattr("tenacity.nap.time", SimpleNamespace(sleep=(pauses := []).append))
+    service.failures, service.pause = [({}, status)], 45
+    assert ids(holding(), "dog") == [0, 2]
+    assert pauses == [45] and "waits 45 seconds" in capsys.readouterr().err
+
+
+@pytest.mark.parametrize(
+    ("model", "query", "passage"),
+    [
+        ("nomic-embed-text:latest", "search_query: ", "search_document: "),
+        ("intfloat/multilingual-e5-large", "query: ", "passage: "),
+        ("BAAI/bge-small-en", "Represent this sentence for searching relevant passages: ", ""),
+        ("text-embedding-3-small", "", ""),
+    ],
+)
+def test_a_served_model_gets_its_prefixes(service, monkeypatch, model, query, passage):
+    monkeypatch.setenv("RECURGENT_EMBEDDINGS", f"openai:{model}")
+    monkeypatch.setenv("RECURGENT_EMBEDDINGS_URL", service.url)
+    assert ids(holding(TEXTS[:1]), "dog") == [0]
+    assert [it["input"] for it in service.requests] == [[passage + TEXTS[0]], [f"{query}dog"]]
+
+
+@pytest.mark.model
+def test_a_local_model_gets_its_prefixes(tmp_path):
+    usual = local.load_once(local.Embedder, "Xenova/all-MiniLM-L6-v2")
+    (folder := tmp_path / "e5-small-v2").symlink_to(usual._model.model._specific_model_path)
+    named_e5 = local.Embedder(str(folder))
+    for is_query, prefix in ((True, "query: "), (False, "passage: ")):
+        expected = usual.embed([f"{prefix}dog"], is_query)
+        assert named_e5.embed(["dog"], is_query) == pytest.approx(expected, abs=1e-5)
 
 
 def test_reranking(service, monkeypatch):

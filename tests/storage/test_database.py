@@ -2,10 +2,12 @@ import sqlite3
 import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
+from types import SimpleNamespace
 
 import pytest
 
 from recurgent import UsageError
+from recurgent.admin import health
 from recurgent.storage.database import Database
 
 FIRST = "CREATE TABLE counter (n INTEGER); INSERT INTO counter VALUES (0)"
@@ -85,3 +87,27 @@ def test_what_cannot_be_read_is_refused_untouched_unless_derived(path, problem):
         count(Database(path, [FIRST]))
     assert path.read_bytes() == before
     assert count(Database(path, [FIRST], derived=True)) == 0
+
+
+def test_an_old_sqlite_is_named_on_opening_and_by_doctor(tmp_path, monkeypatch):
+    monkeypatch.setattr(sqlite3, "sqlite_version_info", (3, 31, 1))
+    monkeypatch.setattr(sqlite3, "sqlite_version", "3.31.1")
+    with pytest.raises(UsageError, match=r"SQLite 3\.31\.1.*3\.35 or later"):
+        Database(tmp_path / "a.db", ["CREATE TABLE t (x)"]).query("SELECT * FROM t")
+    [finding] = [each for each in health.examine() if each.subject == "sqlite"]
+    assert not finding.is_ok and "3.35" in finding.detail
+
+
+@pytest.mark.parametrize(("kind", "mode"), [("nfs4", "delete"), ("cifs", "delete"), ("xfs", "wal")])
+def test_a_database_on_a_network_folder_leaves_wal(tmp_path, monkeypatch, kind, mode):
+    """The list of mounts is made up, since a test cannot mount a share."""
+    earlier = Database(tmp_path / "a.db", ["CREATE TABLE t (x); INSERT INTO t VALUES (7)"])
+    earlier.query("SELECT * FROM t")
+    earlier.close()
+    places = {"/": "ext4", str(tmp_path.resolve()): kind, f"{tmp_path.resolve()}/a": "nfs"}
+    mounts = [SimpleNamespace(mountpoint=at, fstype=it, opts="rw") for at, it in places.items()]
+    monkeypatch.setattr("psutil.disk_partitions", lambda all: mounts)
+    monkeypatch.setattr("os.major", lambda device: 0)
+    database = Database(tmp_path / "a.db", ["CREATE TABLE t (x)"])
+    assert database.query("PRAGMA journal_mode")[0][0] == mode
+    assert database.query("SELECT x FROM t")[0][0] == 7

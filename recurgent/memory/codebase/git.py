@@ -21,8 +21,8 @@ class Repository(NamedTuple):
 
 def repository(top: Path) -> Repository:
     """Without git, or outside a repository, the ignore files are those at git's usual places."""
-    configs = Path(os.environ.get("XDG_CONFIG_HOME") or Path.home() / ".config", "git")
-    own = os.environ.get("GIT_CONFIG_GLOBAL") or Path.home() / ".gitconfig"
+    configs = Path(os.environ.get("XDG_CONFIG_HOME") or os.path.expanduser("~/.config"), "git")
+    own = os.environ.get("GIT_CONFIG_GLOBAL") or os.path.expanduser("~/.gitconfig")
     ignore, sources = configs / "ignore", [configs / "config", Path(own)]
     listed = _git(top, "config", "--list", "--show-origin", "-z").split("\0")
     for origin, setting in zip(listed[::2], listed[1::2], strict=False):

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import contextlib
+import contextvars
 import functools
 import os
 import sqlite3
@@ -11,6 +12,7 @@ import time
 from collections.abc import Callable, Iterable, Sequence
 from typing import Any, TypeVar
 
+from ... import threads
 from ...errors import UsageError
 from ...notices import notice_once
 from ...search import derived
@@ -69,8 +71,7 @@ class Index:
         if time.monotonic() - self._scanned_at > STALE_SECONDS:
             self.sync()
         if not (self._watcher and self._watcher.is_alive()):
-            self._watcher = threading.Thread(target=self._watch, name="notes", daemon=True)
-            self._watcher.start()
+            self._watcher = contextvars.Context().run(threads.start, self._watch)
 
     def ask(self, question: Callable[[Database], T]) -> T:
         """An index that turns out to be damaged is rebuilt, and asked again."""

@@ -191,11 +191,7 @@ def _project(name: str, path: str, workspace: str, cache: Path) -> Project:
 
 def _read() -> _List:
     path = _list_path()
-    try:
-        status = path.stat()
-    except FileNotFoundError:
-        return _List()
-    return _parsed(path, files.stamp_of(status))
+    return _parsed(path, files.stamp_of(path.stat())) if os.path.exists(path) else _List()
 
 
 @functools.lru_cache(maxsize=4)

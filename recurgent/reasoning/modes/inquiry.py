@@ -154,7 +154,7 @@ class Inquiry:
                 shown[-1]["answer_is_wrong"] = self._failures[step.answer]
         return shown
 
-    def _add(self, by: str, parents: Iterable[Step | None], attempt: Attempt) -> Step:
+    def _add(self, by: str, parents: Iterable[Step | None], attempt: Attempt | Proposal) -> Step:
         step = self._keep(by, parents, attempt.thought)
         self._conclude(step, attempt.answer.strip(), getattr(attempt, "finished", True))
         return step

@@ -19,11 +19,18 @@ Steps = list[dict[str, str]]
 
 
 class Attempt(BaseModel):
-    thought: Words
+    # Anthropic may refuse a request for the model's own reasoning, and suggests asking for this.
+    justification: Words
     answer: Words
 
+    @property
+    def thought(self) -> str:
+        return self.justification
 
-class Proposal(Attempt):
+
+class Proposal(BaseModel):
+    thought: Words
+    answer: Words
     finished: bool
 
 
@@ -45,8 +52,8 @@ class Proposer(Agent):
 
     @judge
     def attempt(self, problem: str, steps_so_far: Steps) -> Attempt:
-        """Solve the problem, building on any steps so far. Give your reasoning in a few sentences
-        as `thought`, and the answer alone as `answer`.
+        """Solve the problem, building on any steps so far. Give a `justification` of your answer
+        in a few sentences, and the answer alone as `answer`.
         """
         raise NotImplementedError
 
@@ -151,8 +158,8 @@ class Synthesizer(Agent):
 
     @judge
     def conclude(self, problem: str, lines: Steps) -> Attempt:
-        """Combine the lines into one solution of the problem. Give your reasoning in a few
-        sentences as `thought`, and the answer alone as `answer`.
+        """Combine the lines into one solution of the problem. Give a `justification` of your
+        answer in a few sentences, and the answer alone as `answer`.
         """
         raise NotImplementedError
 

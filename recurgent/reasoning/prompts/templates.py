@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 import re
 from collections.abc import Mapping
 from pathlib import Path
@@ -105,7 +106,7 @@ class Template(Text):
 
 def earlier_folder() -> Path:
     """Where the map-think-do server keeps its files. It is read, and never written."""
-    folders = [Path("~", name).expanduser() for name in (".map-think-do", ".code-reasoning")]
+    folders = [Path(os.path.expanduser("~"), name) for name in (".map-think-do", ".code-reasoning")]
     return next(filter(Path.is_dir, folders), folders[0])
 
 

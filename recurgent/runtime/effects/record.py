@@ -59,6 +59,11 @@ class Record:
     def can_answer_again(self) -> bool:
         return not self.has_gap and all(step.outcome for step in self.effects)
 
+    @property
+    def has_unused(self) -> bool:
+        """Whether an earlier attempt took a step that the present one has not."""
+        return any(self._earlier.values())
+
     def has_room(self, step: Step) -> bool:
         return len(self._taken) < STEP_LIMIT and self._size + step.size <= BYTE_LIMIT
 

@@ -36,6 +36,7 @@ def call_on_host(
     call: Call, name: str, function: Callable[..., Any], args: Any, kwargs: Any, is_effect: bool
 ) -> Any:
     """The result of a tool or a real method, which may change its arguments and the state."""
+    call.require_turn()
     named = _by_name(function, args, kwargs)
     journal.keep(call, survey(named.values()).objects.values())
 
@@ -136,7 +137,9 @@ def _perform(inputs: Inputs, step: Step, work: Callable[[], Any], record: Record
         raise
     finally:
         running_host_code.reset(token)
-    if survey([value]).objects:  # It may be a new part of the state, and must then not be copied.
+    # The value may be a new part of the state, and must then not be copied. An early call has
+    # only asked a question, whose answer is no part of anything.
+    if survey([value]).objects and not (inputs.call.early and inputs.call.early.is_early):
         state = [inputs.call.transaction.peek(*place) for place in inputs.entries]
         journal.keep(inputs.call, survey([*inputs.arguments, *state]).objects.values())
     keep(value, None)

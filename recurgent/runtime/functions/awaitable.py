@@ -12,6 +12,7 @@ from collections.abc import Callable, Coroutine
 from concurrent.futures import Future
 from typing import Any, ParamSpec, TypeVar, overload
 
+from ... import threads
 from ..agent import Agent, Method
 from ..call import cancellation
 from ..host_tools.waiting import callers_loop
@@ -40,9 +41,9 @@ def aio(agent: Any) -> Any:
     return _Awaitable(internals_of(agent).agent)
 
 
-async def in_thread(work: Callable[[], Any]) -> Any:
+async def in_thread(work: Callable[[], Any], cancelled: threading.Event | None = None) -> Any:
     """Await `work` in a new thread. The loop's own executor would queue calls that only wait."""
-    cancelled, done = threading.Event(), Future[Any]()
+    cancelled, done = cancelled or threading.Event(), Future[Any]()
     loop = asyncio.get_running_loop()
 
     def run() -> None:
@@ -56,7 +57,9 @@ async def in_thread(work: Callable[[], Any]) -> Any:
             else:
                 done.set_exception(error)
 
-    threading.Thread(target=contextvars.copy_context().run, args=[run], daemon=True).start()
+    if not threads.start(run):
+        # The call then blocks the loop, so its tools need another.
+        return contextvars.copy_context().run(work)
     finished = asyncio.wrap_future(done)
     try:
         return await asyncio.shield(finished)

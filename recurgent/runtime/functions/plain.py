@@ -23,7 +23,7 @@ Arguments = ParamSpec("Arguments")
 #: While programs are checked or built, functions run on separate agents with this `frozen`.
 forced_frozen: bool | str | None = None
 
-_ATTRIBUTE = "_recurgent_function"
+_ATTRIBUTE, _AWAITED = "_recurgent_function", "_recurgent_awaited"
 
 
 @overload
@@ -125,7 +125,15 @@ def awaitable(call: Callable[..., Any]) -> Callable[..., Any]:
 
         return await in_thread(functools.partial(call, *args, **kwargs))
 
+    if isinstance(call, Method):
+        vars(wait)[_AWAITED] = wait, call
     return wait
+
+
+def awaited(value: Any) -> Any:
+    """The method that `aio` made this of. Any other value is given back."""
+    own, method = inspect.getattr_static(value, _AWAITED, (None, None))
+    return method if own is value and method is not None else value
 
 
 def behind(value: Any) -> PlainFunction | None:

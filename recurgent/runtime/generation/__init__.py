@@ -4,17 +4,20 @@ from __future__ import annotations
 
 import contextlib
 import itertools
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
+from pathlib import Path
 
 from ...errors import InvalidCodeError
 from ...programs import declarations, doctests
 from ...programs import program as programs
 from ...programs.method_store import StoredProgram
+from ...sandbox.pool import pool
 from ...signatures.docstrings import require_docstrings
 from ..attempts import Attempt, EffectRefused, RepairableError
 from ..bound_call import BoundCall
 from ..fit import Misfit
-from ..llm import models
+from ..llm import cache, models
+from ..overlap.in_order import in_order
 from ..values import libraries
 from . import examples, prompts, replies, trials, unrepaired, voting
 
@@ -36,6 +39,7 @@ class Generation:
         self._earlier, is_repeat = unrepaired.last(bound)
         #: The number of the first sample. The likeliest reply has failed if it is not 0.
         self._first_sample = self._failures_before or int(is_repeat)
+        self._kept_replies: list[Path] = []
         examples.require_state(bound.method_store)
         if bound.contract.declared:
             require_docstrings(bound.call.title)
@@ -43,23 +47,36 @@ class Generation:
 
     def propose(self, number: int) -> Attempt:
         """The model's attempt of this number, counting from 1, after the static checks."""
-        return self._propose(number, self._first_sample + number - 1, 1)[0]
+        return self._request(number, self._first_sample + number - 1, 1)()[0]
 
-    def independent(self, numbers: range) -> Iterator[list[Attempt]]:
+    def independent(self, numbers: range, needs_all: bool = True) -> Iterator[list[Attempt]]:
         """An attempt for each number, none knowing of another. Each list took one request."""
-        width = models.draws_at_once(self._bound.internals)
-        for first in numbers[::width]:
-            yield self._propose(first, first, min(width, numbers.stop - first), width == 1)
-
-    def _propose(
-        self, number: int, sample: int, count: int, is_numbered: bool = False
-    ) -> list[Attempt]:
-        self._bound.call.attempt = Attempt(number)
-        request = prompts.for_program(
-            self._bound, self._existing, self._earlier, sample, is_numbered
+        internals = self._bound.internals
+        width = models.draws_at_once(internals)
+        requests = (
+            self._request(first, first, min(width, numbers.stop - first), width == 1)
+            for first in numbers[::width]
         )
-        texts = models.draw(self._bound.call, request, count)
-        return [self._checked(reply, number, bool(request.prefill)) for reply in texts]
+        if needs_all and models.can_overlap(internals):
+            return iter(in_order([*requests], internals.settings.concurrency))
+        return (send() for send in requests)
+
+    def _request(
+        self, number: int, sample: int, count: int, is_numbered: bool = False
+    ) -> Callable[[], list[Attempt]]:
+        """Makes the prompt, and gives what sends it and checks the replies."""
+        bound, call = self._bound, self._bound.call
+        pool.require_sandbox(bound.internals.profile)  # No request is paid for a lost cause.
+        call.attempt = Attempt(number)
+        request = prompts.for_program(bound, self._existing, self._earlier, sample, is_numbered)
+
+        def send() -> list[Attempt]:
+            kept_before = len(call.kept_replies)
+            texts = models.draw(call, request, count)
+            self._kept_replies += call.kept_replies[kept_before:]
+            return [self._checked(reply, number, bool(request.prefill)) for reply in texts]
+
+        return send
 
     def _checked(self, reply: str, number: int, is_small: bool) -> Attempt:
         bound, internals, code = self._bound, self._bound.internals, reply
@@ -121,6 +138,7 @@ class Generation:
             call.failures += (attempt,)  # The next prompt and the log show it.
         error, count = call.failures[-1].error, len(call.failures) - self._failures_before
         assert error
+        cache.discard(call, self._kept_replies)
         blocked = [
             str(each.error) for each in call.failures if examples.OVERRULE in str(each.error)
         ]
@@ -138,7 +156,7 @@ class Generation:
                 tried = [*itertools.chain(*self.independent(range(1, candidates + 1)))]
             elif sample := self._first_sample + number - 1:
                 width = min(models.draws_at_once(internals), _DRAWN_TOGETHER)
-                tried = self._propose(number, sample, width)
+                tried = self._request(number, sample, width)()
             else:
                 tried = [self.propose(number)]  # The likeliest reply is the same each time.
             yield from self._verified(tried)

@@ -54,6 +54,8 @@ _AFTER_NEW_SHAPES = (
     "right for the others. For an item that has no right answer, raise Refused."
 )
 _AFTER = {Reason.DECLARATION: _AFTER_NEW_DECLARATION, Reason.SHAPES: _AFTER_NEW_SHAPES}
+# Ollama samples at 1 unless it is told otherwise. Later tries need that variety.
+_FIRST_DRAFT_TEMPERATURE = 0.2
 _ONE_OF_SEVERAL = (
     "This is version {} of several that will be compared. Work it out in a way of your own."
 )
@@ -115,7 +117,14 @@ def for_program(
             number,
         ]
         system = _system(internals.settings.asks, bool(internals.host_tools))
-        return request(system=system, prompt=join(parts), schema=CODE_SCHEMA)
+        temperature = None if sample else _FIRST_DRAFT_TEMPERATURE
+        return request(
+            system=system,
+            prompt=join(parts),
+            schema=CODE_SCHEMA,
+            sample=sample,
+            temperature=temperature,
+        )
     import tomllib
 
     guide = tomllib.loads(_read("small.toml"))

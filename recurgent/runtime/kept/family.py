@@ -122,7 +122,7 @@ class Family(Codec):
         if "tools" in own:
             own["tools"] = [*child.host_tools]
         if "budget" in own:
-            own["budget"] = vars(child.settings.budget)
+            own["budget"] = {name: limit + 0 for name, limit in vars(own["budget"]).items()}
         if "provider" in own and child.service == "custom":
             own["provider"] = child.service
         return own | _contract_of(child.settings)

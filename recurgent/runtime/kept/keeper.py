@@ -5,7 +5,6 @@ from __future__ import annotations
 import atexit
 import contextvars
 import dataclasses
-import threading
 import time
 from collections.abc import Callable
 from contextlib import ExitStack
@@ -15,6 +14,7 @@ from ...errors import ExecutionError, RecurgentError, UsageError
 from ...notices import notice, notice_once
 from ...settings import Settings
 from ...storage.locks import attempted
+from ...threads import ProcessLock
 from ..call import Call
 from ..call_locks import CallLock, mutex
 from ..internals import AgentInternals
@@ -51,7 +51,7 @@ class Keeper:
         self._revision, self._text = -1, ""
         self._saved: tuple[int, str] | None = None
         self._members: set[AgentInternals] = set()
-        self._lock, self._loading, self._file_lock = CallLock(), threading.RLock(), ExitStack()
+        self._lock, self._loading, self._file_lock = CallLock(), ProcessLock(), ExitStack()
         for other in [*_watched]:
             if other._row.id == self._row.id:
                 other._save_changes_in_place()
@@ -70,7 +70,7 @@ class Keeper:
     def refresh(self) -> None:
         """Take in what others have stored. A call that holds the agent has done so already."""
         if not self._lock.holders:
-            with self._loading:
+            with self._loading():
                 if not self._lock.holders:
                     self._load()
 
@@ -79,6 +79,7 @@ class Keeper:
         held = [keeper for each in call.lineage() for keeper in each.keepers]
         if self in held:
             return
+        call.require_turn()
         if any(keeper._row.id == self._row.id for keeper in held):
             raise UsageError(
                 f"One call uses two agent objects with keep={self._row.name!r}, and each would "
@@ -87,7 +88,7 @@ class Keeper:
         holder, waiting = self._alone or (call.outermost, self._tell_of_waiting)
         with call.deadline.paused():
             self._lock.take(holder)
-            with self._loading:
+            with self._loading():
                 if self not in holder.keepers:
                     try:
                         self._lock_file(call, waiting)
@@ -108,7 +109,7 @@ class Keeper:
 
     def save(self, holder: Call) -> None:
         """Store the state as it will be once the holder has committed."""
-        with self._loading:
+        with self._loading():
             if (text := self._family.dump(holder.transaction)) != self._text:
                 self._row.update(self._root.label, text)
                 self._saved = self._revision + 1, text
@@ -129,7 +130,7 @@ class Keeper:
 
     def _save_changes_in_place(self) -> None:
         def save() -> None:
-            with self._loading:
+            with self._loading():
                 has_changed = self._family.dump(Transaction(None)) != self._text
             if has_changed:
                 Call(self._root).run(lambda _: None)

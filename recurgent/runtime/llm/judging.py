@@ -2,23 +2,23 @@
 
 from __future__ import annotations
 
-import contextlib
-import json
-import re
+import dataclasses
+from collections.abc import Callable
 from typing import Any
 
 from ...errors import ContractViolationError, UsageError
 from ...signatures.answers import AnswerReader
+from ...signatures.contract import Contract
 from ...signatures.previews import cut
 from ...signatures.validation import Expectation, Mismatch
 from .. import extensions
 from ..attempts import Attempt
 from ..call import Call
 from ..effects import steps
-from . import models, prompts
+from . import cache, models, prompts
 from .prompts import QUESTION_LIMIT
 
-_JSON_BLOCK = re.compile(r"^```(?:json)?[ \t\r]*\n(.*?)\n```", re.DOTALL | re.MULTILINE | re.I)
+Listener = Callable[[str], None]
 
 
 def ask(call: Call, question: str, returns: Any, with_tools: bool = False) -> Any:
@@ -26,6 +26,7 @@ def ask(call: Call, question: str, returns: Any, with_tools: bool = False) -> An
     if not tools:
         return _recorded_answer(call, question, expected)[0]
     _require_room(question)
+    call.require_turn()
 
     def work() -> Any:
         return extensions.load().answer_with_tools(call, question, expected)
@@ -40,22 +41,20 @@ def ask(call: Call, question: str, returns: Any, with_tools: bool = False) -> An
     )
 
 
-def judge(call: Call, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
+def judge(
+    call: Call, args: tuple[Any, ...], kwargs: dict[str, Any], on_text: Listener | None = None
+) -> Any:
     contract = call.internals.contract(call.method or "")
     question = prompts.for_judge(call, contract, contract.named(args, kwargs))
-    expected = contract.returns or Expectation(contract.deliverable or str)
-    value, attempts = _recorded_answer(call, question, expected, contract.check_delivery)
+    expected = expectation_of(contract)
+    value, attempts = _recorded_answer(call, question, expected, contract.check_delivery, on_text)
     call.attempt = Attempt(attempts)
     return value
 
 
-def json_in(reply: str) -> str:
-    """The last fenced block, or else what lies between the outermost brackets."""
-    blocks = _JSON_BLOCK.findall(reply)
-    opening = re.search(r"[\[{]", reply)
-    if blocks or not opening:
-        return str(blocks[-1]) if blocks else reply
-    return reply[opening.start() : reply.rfind("]" if opening[0] == "[" else "}") + 1]
+def expectation_of(contract: Contract) -> Expectation:
+    """What a judge answers with. One that declares nothing gives text."""
+    return contract.returns or Expectation(contract.deliverable or str)
 
 
 def _recorded_answer(call: Call, question: str, expected: Expectation, *also: Any) -> Any:
@@ -75,36 +74,26 @@ def _require_room(question: str) -> None:
 
 
 def answer(
-    call: Call, question: str, expected: Expectation, also: Any = lambda value: value
+    call: Call,
+    question: str,
+    expected: Expectation,
+    also: Any = lambda value: value,
+    on_text: Listener | None = None,
 ) -> tuple[Any, int]:
     """A valid answer, and how many attempts it took."""
     rejected: tuple[str, str] | None = None
-    reader = AnswerReader(expected)
+    reader, kept_before = AnswerReader(expected), len(call.kept_replies)
     question = prompts.join([question, reader.legend])
     for attempt in range(1, call.internals.settings.max_attempts + 1):
         request = prompts.for_answer(call, question, expected.schema, rejected, attempt - 1)
-        reply = models.complete(call, request)
+        reply = models.complete(call, dataclasses.replace(request, on_text=on_text))
         try:
-            return also(read(reply, reader)), attempt
+            return also(reader.read_reply(reply)), attempt
         except Mismatch as mismatch:
             rejected = cut(call.internals.redact(reply), 1000), str(mismatch)
     assert rejected
+    cache.discard(call, call.kept_replies[kept_before:])
     raise ContractViolationError(
         f"The model gave {call.title} no valid answer in {attempt} "
         f"attempts. The last was {rejected[0]!r}: {rejected[1]}"
     )
-
-
-def read(reply: str, reader: AnswerReader) -> Any:
-    is_text = reader.expected.schema.get("type") == "string"
-    if is_text and not reply.strip():
-        raise Mismatch("it is empty")
-    try:
-        return reader.read(reply)
-    except Mismatch:
-        # Text and a member's name need no quotes, and plain servers like to fence their JSON.
-        if is_text or (reader.legend and reply.strip().replace(".", "").isidentifier()):
-            return reader.read(json.dumps(reply.strip()))
-        with contextlib.suppress(Mismatch):
-            return reader.read(json_in(reply))
-        raise

@@ -10,8 +10,9 @@ from typing import NoReturn
 from ...errors import BudgetExceededError, RecurgentError
 from ...pickling import pickled_as
 from ...settings import Budget
+from ...threads import ProcessLock
 
-_lock = threading.Lock()
+_lock = ProcessLock()
 
 
 @pickled_as("usage")
@@ -23,6 +24,12 @@ class Usage:
     input_tokens: int = 0
     output_tokens: int = 0
     usd: float | None = 0.0
+
+    def in_words(self) -> str:
+        """The requests and their cost, in tokens where the price is unknown or nothing."""
+        tokens, parts = self.input_tokens + self.output_tokens, [f"{self.model_calls:,} requests"]
+        parts += [f"${self.usd:,.4f}"] if self.usd else [f"{tokens:,} tokens"] * bool(tokens)
+        return ", ".join(parts)
 
     def __add__(self, other: Usage) -> Usage:
         return Usage(
@@ -47,8 +54,27 @@ class Account:
 class Meter(Account):
     """The account of one call's tree, with its limits."""
 
+    #: For a `map`: one place for each request that may be in flight.
+    places: threading.Semaphore | None = None
+    #: Whether each call has a count of questions of its own, so that the total grows with them.
+    counts_each_call = False
+    #: How many of its requests asked for an answer, and not for a program.
+    questions = 0
+
     def __init__(self, budget: Budget, first_depth: int = 0) -> None:
         self.budget, self.first_depth = budget, first_depth
+
+    @classmethod
+    def for_items(cls, budget: Budget, concurrency: int) -> Meter:
+        """The one meter of many calls, each of which answers an item."""
+        meter = cls(budget)
+        meter.places = threading.Semaphore(concurrency)
+        meter.counts_each_call = not budget.gives_model_calls
+        return meter
+
+    @property
+    def counted_requests(self) -> int:
+        return self.usage.model_calls - self.questions * self.counts_each_call
 
 
 class CallBudget:
@@ -63,9 +89,10 @@ class CallBudget:
         self, limits: Budget, parent: CallBudget | None, depth: int, meter: Meter | None
     ) -> None:
         self._parent = parent
-        #: The meter of the whole tree, then one for each child with a budget of its own.
+        #: The meter of the tree or the `map`, then one for each call with a budget of its own.
         self.meters: tuple[Meter, ...] = parent.meters if parent else (meter or Meter(limits),)
-        if parent and limits != self.meters[-1].budget:
+        is_item = not parent and self.meters[0].counts_each_call
+        if is_item or (parent and limits != self.meters[-1].budget):
             self.meters += (Meter(limits, depth),)
 
     def own_account(self) -> Account:
@@ -78,16 +105,18 @@ class CallBudget:
             if depth - meter.first_depth > meter.budget.depth:
                 self._stop_at(meter, "depth", "levels of nested calls")
 
-    def reserve_request(self, accounts: Iterable[Account], free: bool) -> None:
+    def reserve_request(self, accounts: Iterable[Account], free: bool, is_question: bool) -> None:
         """Check and count in one step, so that parallel requests cannot overshoot together."""
-        with _lock:
+        with _lock():
             for meter in self.meters:
-                if meter.usage.model_calls >= meter.budget.model_calls:
+                is_counted = not (is_question and meter.counts_each_call)
+                if is_counted and meter.counted_requests >= meter.budget.model_calls:
                     self._stop_at(meter, "model_calls", "model requests")
                 if meter.usage.input_tokens + meter.usage.output_tokens >= meter.budget.tokens:
                     self._stop_at(meter, "tokens", "tokens")
                 if meter.known_usd >= meter.budget.usd and not free:
                     self._stop_at(meter, "usd", "US dollars")
+            self.meters[0].questions += is_question
             _add(accounts, Usage(model_calls=1))
 
     def stop(self, error: RecurgentError) -> NoReturn:
@@ -107,7 +136,7 @@ class CallBudget:
 
 
 def charge(accounts: Iterable[Account], usage: Usage) -> None:
-    with _lock:
+    with _lock():
         _add(accounts, usage)
 
 

@@ -20,6 +20,7 @@ def keep(call: Call, objects: Iterable[Any]) -> None:
         journals = [_opened(each).journal for each in call.lineage()]
         for value in objects:
             if id(value) not in journals[0]:
+                call.require_turn()
                 entry = value, shallow_copy(value)
                 for journal in journals:
                     journal.setdefault(id(value), entry)
@@ -27,6 +28,7 @@ def keep(call: Call, objects: Iterable[Any]) -> None:
 
 def keep_change(call: Call, value: Any, undo: Callable[[Any], object]) -> None:
     """As `keep`, without a copy: `undo` reverses the next change, in the value or in a copy."""
+    call.require_turn()
     with mutex:
         for each in call.lineage():
             if id(value) not in _opened(each).journal:

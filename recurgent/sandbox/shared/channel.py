@@ -67,6 +67,9 @@ class Channel(Protocol):
 
     def close(self) -> None: ...
 
+    def forget(self) -> None:
+        """Let go of a descriptor that something else has closed, and do not close it again."""
+
 
 def _to_json(message: Any) -> bytes:
     try:
@@ -150,7 +153,8 @@ class SocketChannel:
 
     @classmethod
     def of_host(cls, connection: socket.socket) -> SocketChannel:
-        if os.name == "posix":  # `settimeout` would add a poll to every read and write.
+        # `settimeout` adds a poll to every read and write, but gevent's sockets heed nothing else.
+        if os.name == "posix" and type(connection).__module__ == "socket":
             for option in (socket.SO_RCVTIMEO, socket.SO_SNDTIMEO):
                 tick = struct.pack("ll", 0, int(TICK_SECONDS * 1e6))
                 connection.setsockopt(socket.SOL_SOCKET, option, tick)
@@ -160,6 +164,7 @@ class SocketChannel:
 
     @classmethod
     def of_worker(cls, connection: socket.socket) -> SocketChannel:
+        connection.setblocking(True)  # A socket that was made under gevent is not.
         return cls(connection, decode=marshal.loads)
 
     def send(self, message: Any) -> None:
@@ -203,6 +208,9 @@ class SocketChannel:
 
     def close(self) -> None:
         self._connection.close()
+
+    def forget(self) -> None:
+        self._connection.detach()
 
     def _read_soon(self) -> bytes:
         """What arrives within a moment, if anything does."""

@@ -41,7 +41,7 @@ def answer(call: Call, question: str, expected: Expectation) -> Any:
             "calls. Ask about one part at a time."
         )
     with contextlib.suppress(Mismatch):
-        return judging.read(text, reader)
+        return reader.read_reply(text)
     # Only the form is wrong, so the model is asked again without the tools.
     found = [cut(json.dumps([it.name, it.output]), _ROOM_OF_A_RESULT) for it in run.calls]
     again = [question, "Your tools gave:", *found, f"You concluded: {text}"]

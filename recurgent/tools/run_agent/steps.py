@@ -23,7 +23,7 @@ from ...errors import ContractViolationError
 from ...runtime import extensions
 from ...runtime.call import Call
 from ...runtime.llm import models
-from ...runtime.llm.judging import json_in
+from ...signatures.loose_json import object_in
 from ...signatures.previews import cut
 
 _ANSWER = "final-answer"
@@ -140,7 +140,7 @@ class _SchemaSteps:
         for _ in range(self._call.internals.settings.max_attempts):
             reply = self._ask(question, schema)
             with contextlib.suppress(ValueError, LookupError, TypeError, RecursionError):
-                if (name := json.loads(json_in(reply))["tool"]) in names:
+                if (name := json.loads(object_in(reply))["tool"]) in names:
                     return self._tools.get(name)
             question = f'Reply with {{"tool": NAME}} alone. NAME is one of: {", ".join(names)}.'
         said = cut(self._call.internals.redact(reply), 300)
@@ -159,7 +159,7 @@ class _SchemaSteps:
             need = "" if name in required else " (optional)"
             lines.append(f"- {name}{need}: {field.get('description', '')}")
         schema = _unbounded(tool.schema | {"properties": fields, "required": required})
-        return json_in(self._ask("\n".join(lines), schema))
+        return object_in(self._ask("\n".join(lines), schema))
 
     def _ask(self, question: str, schema: Schema | None) -> str:
         prompt, self._news = f"{self._news}\n\n{question}".lstrip(), ""

@@ -290,6 +290,34 @@ def page(id, context="shipping", **more):
     return {"object": "page", "id": id, "last_edited_time": edited, "properties": properties} | more
 
 
+def test_notion_loses_no_edit_of_the_same_minute_and_no_link(monkeypatch):
+    uploaded = {"url": "https://files.example.com/signed?expires=1"}
+    blocks = [
+        block("heading_4", "Small print"),
+        block("image", external={"url": "https://example.com/chart.png"}),
+        block("image", file=uploaded),
+        block("link_to_page", page_id="0123abcd-0000-0000-0000-00000000abcd"),
+    ]
+    filters = []
+
+    def respond(handler):
+        if handler.command == "POST":
+            filters.append(json.loads(handler.rfile.read(int(handler.headers["Content-Length"]))))
+        results = [page("a")] if handler.command == "POST" else blocks
+        send(handler, {"data_sources": [{"id": "one"}], "results": results, "has_more": False})
+
+    with serving(respond) as url:
+        monkeypatch.setenv("NOTION_BASE_URL", url)
+        said = sync("--source", "notion", "--from", DATABASE, "--since", "2026-03-02T09:00:40Z")
+    assert "created=1" in said
+    assert filters[0]["filter"]["last_edited_time"] == {"on_or_after": "2026-03-02T09:00:00+00:00"}
+    [path] = RULES.paths(Root.find())
+    assert path.read_text().endswith(
+        "##### Small print\n\nhttps://example.com/chart.png\n\n"
+        "https://www.notion.so/0123abcd00000000000000000000abcd\n"
+    )
+
+
 def test_notion_gives_pages_with_their_bodies(monkeypatch, pauses):
     struck = {"plain_text": "$300 ", "annotations": {"strikethrough": True}}
     linked = {"plain_text": "$500", "href": "https://example.com/cap"}

@@ -14,6 +14,7 @@ from .rules import BODY_LIMIT, Problem, Rule
 from .service import MALFORMED, Rejected, Service
 
 _URL, _VERSION = "https://api.notion.com/v1", "2025-09-03"
+_PAGES = "https://www.notion.so/"
 _ID = re.compile(r"([0-9a-f]{8}(?:-?[0-9a-f]{4}){3}-?[0-9a-f]{12})/?\Z", re.IGNORECASE)
 _DEEPEST = 30
 # The rule's title is the file's one first-level heading.
@@ -21,6 +22,7 @@ _PREFIXES = {
     "heading_1": "## ",
     "heading_2": "### ",
     "heading_3": "#### ",
+    "heading_4": "##### ",
     "bulleted_list_item": "- ",
     "numbered_list_item": "1. ",
     "to_do": "- [ ] ",
@@ -37,6 +39,11 @@ def id_of(database: str) -> str:
     if not (id := _ID.search(re.split("[?#]", database.strip())[0])):
         raise UsageError("Give a Notion database's address, or its id of 32 hexadecimal digits.")
     return id[1].replace("-", "").lower()
+
+
+def rounded(since: datetime) -> datetime:
+    """Notion rounds the time of an edit down to the minute, so a later edit can seem earlier."""
+    return since.replace(second=0, microsecond=0)
 
 
 def rules(id: str, since: datetime | None = None) -> Iterator[Rule | Problem]:
@@ -122,6 +129,9 @@ def _markdown(kind: str, content: dict[str, Any]) -> str:
         return ("- [x] " if content.get("checked") else _PREFIXES.get(kind, "")) + text
     # Links to uploaded files are left out: they are signed, and differ at each request.
     others = [content.get(name) for name in ("title", "expression", "url")]
+    others.append((content.get("external") or {}).get("url"))
+    if kind == "link_to_page" and (target := content.get("page_id") or content.get("database_id")):
+        others.append(_PAGES + target.replace("-", ""))
     words = [_marked(content.get("caption")), *others]
     return " ".join(word for word in words if word and isinstance(word, str))
 

@@ -11,11 +11,12 @@ import site
 import socket
 import subprocess
 import sys
-import threading
 from pathlib import Path
 from typing import Any
 
+from .... import descriptors
 from ....errors import DeniedError, ExecutionError, UsageError
+from ....threads import ProcessLock
 from ...shared.channel import SocketChannel
 from ...shared.grants import is_under
 from ..base import Profile, Worker, socket_pair
@@ -99,7 +100,7 @@ class _Template:
     """
 
     def __init__(self) -> None:
-        self._lock = threading.RLock()
+        self._lock = ProcessLock()
         self._running: tuple[subprocess.Popen[bytes], socket.socket] | None = None
         self._root = ""
 
@@ -108,7 +109,7 @@ class _Template:
         for _ in range(3):  # The first try may only find that the template has died.
             # Each try needs new sockets: a template can die after giving the last to a worker.
             ours, theirs = socket_pair()
-            with theirs, self._lock:
+            with theirs, self._lock():
                 if self._running and self._root and not temporary.is_intact(self._root):
                     self.shut_down()
                 self._running = running = self._running or self._start()
@@ -120,7 +121,7 @@ class _Template:
         raise ExecutionError("The sandbox did not start. `recurgent doctor` may tell why.")
 
     def shut_down(self) -> None:
-        with self._lock:
+        with self._lock():
             running, self._running = self._running, None
             root = self._root
         if running:
@@ -131,24 +132,31 @@ class _Template:
 
     def disown(self) -> None:
         """In a forked child: the template is the parent's, and must end when the parent does."""
+        descriptors.check()
         if self._running:
             self._running[1].close()
             self._running[0].returncode = 0
-        self._lock, self._running = threading.RLock(), None
+        self._running = None
+
+    def forget(self) -> None:
+        """The host has closed the descriptor of the template, which ends by itself."""
+        if self._running:
+            self._running[1].detach()
+            self.shut_down()
 
     def _kill(self, running: object, pid: int, folder: str) -> None:
-        with self._lock:
+        with self._lock():
             if running is self._running:
                 self._order(pid, [])
                 temporary.remove(folder)
 
-    def _order(self, pid: int, descriptors: list[int]) -> int:
+    def _order(self, pid: int, passed: list[int]) -> int:
         """Fork a worker onto a descriptor, or kill `pid`. Gives 0 if the template has died."""
         assert self._running
         control, answer = self._running[1], b""
         try:
             with contextlib.suppress(OSError):
-                socket.send_fds(control, [pid.to_bytes(4)], descriptors)
+                socket.send_fds(control, [pid.to_bytes(4)], passed)
                 answer = control.recv(4)
         finally:
             if not answer:
@@ -175,5 +183,7 @@ class _Template:
 
 _template = _Template()
 atexit.register(_template.shut_down)
+atexit.register(descriptors.check)  # This runs first.
+descriptors.on_loss.append(_template.forget)
 if hasattr(os, "register_at_fork"):
     os.register_at_fork(after_in_child=_template.disown)

@@ -29,6 +29,9 @@ _SANDBOX_FOLDER = str(Path(__file__).resolve().parents[2])
 def main(control_descriptor: int, temporary_root: str) -> None:
     """Fork and kill workers on the host's orders, until the host is gone."""
     control = socket.socket(fileno=control_descriptor)
+    # Both are inherited from the host, which may run under gevent or leave its children unreaped.
+    control.setblocking(True)
+    signal.signal(signal.SIGCHLD, signal.SIG_DFL)
     for name in _PRELOADED:
         importlib.import_module(name)
     if sys.platform == "linux":

@@ -28,13 +28,17 @@ gettimeofday:96:169 time:201:- times:100:153 getrusage:98:165 sysinfo:99:179 una
 getpid:39:172 gettid:186:178 getuid:102:174 geteuid:107:175 getgid:104:176 getegid:108:177
 recvmsg:47:212 getrandom:318:278 restart_syscall:219:128 exit:60:93 exit_group:231:94
 open:2:- openat:257:56 clone:56:220 clone3:435:435 socketpair:53:199
-fcntl:72:25 ioctl:16:29 prlimit64:302:261 tgkill:234:131
+copy_file_range:326:285 fcntl:72:25 ioctl:16:29 prlimit64:302:261 tgkill:234:131
 """
 
 _LOAD, _AND, _JUMP_IF_EQUAL, _RETURN = 0x20, 0x54, 0x15, 0x06
 _NUMBER_OFFSET, _ARCHITECTURE_OFFSET, _ARGUMENTS_OFFSET = 0, 4, 16
 _ALLOW, _FAIL, _KILL = 0x7FFF0000, 0x00050000, 0x80000000
 _WHOLE = 0xFFFFFFFF
+# These calls fail as they do where the system lacks them, so that libraries take another way.
+# A filter cannot read the flags of clone3, and Python 3.14 copies a file by reading it on EXDEV.
+_LACKING = {"clone3": errno.ENOSYS, "copy_file_range": errno.EXDEV}
+_FICLONE = 0x40049409
 _CLONE_THREAD, _O_TRUNC, _O_ACCMODE, _SOCK_STREAM = 0x10000, 0o1000, 3, 1
 # Before ABI 3, Landlock lets a file be truncated by opening it for reading.
 _OPEN_MODES = (0, 1, 2, _O_TRUNC | 1, _O_TRUNC | 2)
@@ -73,12 +77,22 @@ def build(machine: str, pid: int) -> bytes:
         if numbers[column] == "-":
             continue
         if name in conditions:
-            verdict = _allow_if(*conditions[name])
+            verdict = [
+                *(_no_clone_of_files() if name == "ioctl" else ()),
+                *_allow_if(*conditions[name]),
+            ]
         else:
-            # A filter cannot read clone3's flags. Told that it is missing, libc uses clone.
-            verdict = [_op(_RETURN, _FAIL | errno.ENOSYS if name == "clone3" else _ALLOW)]
+            verdict = [_op(_RETURN, _FAIL | _LACKING[name] if name in _LACKING else _ALLOW)]
         program += [_op(_JUMP_IF_EQUAL, int(numbers[column]), otherwise=len(verdict)), *verdict]
     return b"".join([*program, _op(_RETURN, _FAIL | errno.EPERM)])
+
+
+def _no_clone_of_files() -> list[bytes]:
+    return [
+        _op(_LOAD, _ARGUMENTS_OFFSET + 8),
+        _op(_JUMP_IF_EQUAL, _FICLONE, otherwise=1),
+        _op(_RETURN, _FAIL | errno.EXDEV),
+    ]
 
 
 def _allow_if(argument: int, mask: int, values: Sequence[int]) -> list[bytes]:

@@ -1,0 +1,1 @@
+"""Learns a local classifier from a judge's answers, and uses it where it is sure enough."""

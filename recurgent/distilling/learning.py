@@ -1,0 +1,91 @@
+"""Chooses the items that the model labels, and learns from them."""
+
+from __future__ import annotations
+
+import math
+import random
+from collections.abc import Callable, Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from . import bounds
+from .bounds import Threshold
+from .classifier import Classifier, counts_of, features_of, rarity_in
+
+#: Gives the model's label for the item at each position, or None where it gave none.
+Ask = Callable[[Sequence[int]], list[str | None]]
+
+MOST_LABELS = 500
+
+_FIRST_ROUND, _GROWTH = 100, 0.25
+# Training looks at no more than this, so that its time and memory do not grow with the input.
+_MOST_ITEMS, _MOST_CHARACTERS = 20_000, 10_000_000
+# The check takes this share of the items, within what is worth so many expected errors.
+_SHARE_CHECKED, _ERRORS_CHECKED = 0.07, (6, 40)
+
+
+class Learned(NamedTuple):
+    classifier: Classifier | None = None
+    threshold: Threshold = Threshold()
+    #: Why there is no classifier, if there is none.
+    obstacle: str = ""
+
+
+def learn(texts: Sequence[str], ask: Ask, agreement: float) -> Learned:
+    """The same texts and answers give the same choices, so a cache can replay a run."""
+    fewest, most = (math.ceil(errors / (1 - agreement)) for errors in _ERRORS_CHECKED)
+    count = min(max(fewest, min(int(_SHARE_CHECKED * len(texts)), most)), len(texts) // 2)
+    if (allowed := bounds.errors_allowed(count, agreement)) < 0:
+        needed = 2 * bounds.items_needed(agreement)
+        return Learned(obstacle=f"showing an agreement of {agreement:g} takes {needed:,} items")
+    order = random.Random(0).sample(range(len(texts)), min(len(texts), count + _MOST_ITEMS))
+    checked, pool = order[:count], order[count:]
+    sizes = np.cumsum([min(len(texts[at]), 10_000) for at in pool])
+    pool = pool[: int(np.searchsorted(sizes, _MOST_CHARACTERS))]
+    if not (classifier := _train([texts[at] for at in pool], pool, ask, allowed / count)):
+        return Learned(obstacle="the answers were all alike, or hardly any were")
+    guesses, leads = classifier.guess_texts([texts[at] for at in checked])
+    threshold = bounds.threshold_for(agreement, guesses, leads, ask(checked))
+    if threshold.lead == math.inf:
+        return Learned(obstacle="its answers could not be told from the items' words")
+    return Learned(classifier, threshold)
+
+
+def _train(texts: list[str], positions: list[int], ask: Ask, tolerated: float) -> Classifier | None:
+    """Each round asks about the least sure items, which the model would get anyway.
+
+    A random sample shows how many those are. It joins the training only at the end.
+    """
+    counts = counts_of(texts)
+    rarity = rarity_in(counts)
+    features, labels = features_of(counts, rarity), dict[int, str | None]()
+
+    def label(rows: Sequence[int]) -> None:
+        labels.update(zip(rows, ask([positions[row] for row in rows]), strict=True))
+
+    def fit(first_row: int) -> Classifier | None:
+        known = {row: it for row, it in labels.items() if it is not None and row >= first_row}
+        kinds, rows = len({*known.values()}), features[[*known]]
+        if not (rows.nnz and 2 <= kinds <= MOST_LABELS):
+            return None
+        return Classifier.fit(rows, [*known.values()], rarity)
+
+    sample = min(len(texts) // 3, max(2 * _FIRST_ROUND, len(texts) // 30))
+    label(range(min(len(texts), sample + _FIRST_ROUND)))
+    while rest := [row for row in range(len(texts)) if row not in labels]:
+        size = max(_FIRST_ROUND, int(_GROWTH * (len(labels) - sample)))
+        if classifier := fit(sample):
+            guesses, leads = classifier.guess(features)
+            truth = [labels[row] for row in range(sample)]
+            lead = bounds.lead_allowing(
+                int(tolerated * sample), guesses[:sample], leads[:sample], truth
+            )
+            # Until something has been learned, every item is unsure.
+            if bounds.beats_chance(guesses[:sample], truth):
+                rest = [row for row in rest if leads[row] <= lead]
+                if len(rest) < size:
+                    break
+            rest.sort(key=leads.__getitem__)
+        label(rest[:size])
+    return fit(0)

@@ -1,0 +1,1 @@
+"""What calls need because others are open at the same time."""

@@ -1,0 +1,40 @@
+"""A fork waits for the imports of calls. Its child would wait for ever for a half-done one."""
+
+from __future__ import annotations
+
+# A fork takes the lock of `logging`, which imports need. Hooks run newest first, so loading it
+# here makes the fork wait before it takes that lock.
+import logging  # noqa: F401
+import sys
+import threading
+import time
+import traceback
+
+_MOST_SECONDS = 20
+
+
+def acquire_between_imports(lock: threading.RLock) -> None:
+    give_up = time.monotonic() + _MOST_SECONDS
+    lock.acquire()
+    while _another_thread_imports() and time.monotonic() < give_up:
+        lock.release()
+        try:
+            time.sleep(0.01)
+        finally:
+            lock.acquire()
+
+
+def _another_thread_imports() -> bool:
+    """Whether Recurgent has begun an import in another thread, or is setting up a provider.
+
+    A provider's client loads the certificates, for which OpenSSL holds a lock of its own.
+    """
+    innermost_frames = {*sys._current_frames().values()}
+    for innermost in innermost_frames - {sys._getframe()}:
+        is_in_import = False
+        for frame, _ in traceback.walk_stack(innermost):
+            module = str(frame.f_globals.get("__name__"))
+            is_in_import |= module == "importlib._bootstrap"
+            if module == "recurgent_providers" or (is_in_import and module.startswith("recurgent")):
+                return True
+    return False

@@ -1,0 +1,71 @@
+"""Bounds the awaited calls that run programs. Each has a thread, so nothing else limits them."""
+
+from __future__ import annotations
+
+import threading
+import time
+from collections import deque
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+from ...threads import ProcessLock
+from ..call import Cancelled
+
+#: How many of them are under way at once, unless `concurrency` is higher.
+LIMIT = 32
+
+_LOOK_AGAIN_SECONDS, _STALLED_SECONDS = 0.25, 1
+
+
+class WorkerQueue:
+    """Only an outermost call waits here, before it takes any lock, so none waits for its parent."""
+
+    def __init__(self) -> None:
+        self._lock = ProcessLock()
+        self.reset()
+
+    def reset(self) -> None:
+        #: Each call is known by the event that tells it to go on.
+        self._admitted: set[threading.Event] = set()
+        self._waiting: deque[threading.Event] = deque()
+        self._moved_at = 0.0
+
+    @contextmanager
+    def place(self, concurrency: int, cancelled: threading.Event) -> Iterator[None]:
+        limit, own = max(LIMIT, concurrency), threading.Event()
+        try:
+            with self._lock():
+                self._waiting.append(own)
+                self._admit_up_to(limit)
+            while not own.wait(_LOOK_AGAIN_SECONDS) and not cancelled.is_set():
+                self._admit_one_if_stalled()
+            if cancelled.is_set():
+                raise Cancelled
+            yield
+        finally:
+            with self._lock():
+                if own in self._admitted:
+                    self._admitted.remove(own)
+                    self._moved_at = time.monotonic()
+                elif own in self._waiting:
+                    self._waiting.remove(own)
+                self._admit_up_to(limit)
+
+    def _admit_up_to(self, limit: int) -> None:
+        while self._waiting and len(self._admitted) < limit:
+            self._admit(self._waiting.popleft())
+
+    def _admit_one_if_stalled(self) -> None:
+        """A tool may wait for a call that is not known as its child. That one came last."""
+        if time.monotonic() - self._moved_at > _STALLED_SECONDS:
+            with self._lock():
+                if self._waiting and time.monotonic() - self._moved_at > _STALLED_SECONDS:
+                    self._admit(self._waiting.pop())
+
+    def _admit(self, call: threading.Event) -> None:
+        self._admitted.add(call)
+        self._moved_at = time.monotonic()
+        call.set()
+
+
+queue = WorkerQueue()
