@@ -23,6 +23,7 @@ bench: setup
 	$(BIN)/python benchmarks/frames.py
 	$(BIN)/python benchmarks/samples.py
 	$(BIN)/python benchmarks/growth.py
+	$(BIN)/python benchmarks/concurrency.py
 
 stress: setup
 	$(BIN)/pytest -q --tb=short stress

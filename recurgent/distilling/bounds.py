@@ -32,8 +32,9 @@ def errors_allowed(count: int, agreement: float) -> int:
     return int(np.sum(stats.binom.cdf(np.arange(count), count, 1 - agreement) <= _RISK)) - 1
 
 
-def items_needed(agreement: float) -> int:
-    return math.ceil(math.log(_RISK) / math.log(agreement))
+def items_needed(agreement: float, errors: int = 0) -> int:
+    """The size of the smallest sample that shows the agreement with so many errors in it."""
+    return int(stats.nbinom.ppf(1 - _RISK, errors + 1, 1 - agreement)) + errors + 1
 
 
 def lead_allowing(errors: int, guesses: Sequence[str], leads: Any, labels: Sequence[Any]) -> float:
@@ -52,8 +53,7 @@ def threshold_for(
     if (allowed := errors_allowed(len(labels), agreement)) < 0:
         return Threshold()
     lead = lead_allowing(allowed, guesses, leads, labels)
-    local = [guess for guess, its_lead in zip(guesses, leads, strict=True) if its_lead > lead]
-    if not (local and beats_chance(guesses, labels)):
+    if not np.any(leads > lead):
         return Threshold()
     # The bound is for all the errors that were allowed, even if the sample had fewer.
     return Threshold(lead, lower_bound(allowed, len(labels)))
@@ -65,6 +65,8 @@ def beats_chance(guesses: Sequence[str], labels: Sequence[Any]) -> bool:
     Without this, random labels would be guessed for as many items as the bound tolerates, and a
     label that is rarer than the tolerated errors would simply never be given.
     """
+    if not guesses:
+        return False
     shares, guessed = Counter(labels), Counter(guesses)
     hits = Counter(label for label, guess in zip(labels, guesses, strict=True) if label == guess)
     chances = [

@@ -4,9 +4,9 @@ from __future__ import annotations
 
 import io
 import json
-import zipfile
 import zlib
 from pathlib import Path
+from zipfile import BadZipFile, ZipFile
 
 import numpy as np
 
@@ -20,7 +20,16 @@ FORMAT = 1
 SIZE_LIMIT = 2**31
 
 _ARRAYS = ("rarity", "columns", "weights")
-_DAMAGE = (ValueError, LookupError, TypeError, EOFError, zipfile.BadZipFile, zlib.error)
+_DAMAGE = (
+    ValueError,
+    LookupError,
+    TypeError,
+    EOFError,
+    OSError,
+    RuntimeError,
+    BadZipFile,
+    zlib.error,
+)
 
 
 def save(path: Path, learned: Learned, question: str) -> None:
@@ -39,7 +48,7 @@ def save(path: Path, learned: Learned, question: str) -> None:
 
 def load(path: Path) -> tuple[Learned, str]:
     try:
-        with zipfile.ZipFile(path) as archive:
+        with ZipFile(path) as archive:
             if sum(each.file_size for each in archive.infolist()) > SIZE_LIMIT:
                 raise ValueError(f"it holds more than {SIZE_LIMIT:,} bytes")
         with np.load(path, allow_pickle=False) as arrays:
@@ -54,7 +63,7 @@ def load(path: Path) -> tuple[Learned, str]:
             raise ValueError("its arrays do not fit each other")
         threshold = Threshold(float(facts["lead"]), float(facts["agreement"]))
         return Learned(classifier, threshold), facts["question"]
-    except OSError as error:
+    except (FileNotFoundError, PermissionError) as error:
         raise storage_error(error) from None
     except _DAMAGE as error:
         raise UsageError(
