@@ -218,6 +218,14 @@ def price(
         return None
 
 
+def is_exit_handler() -> bool:
+    """Whether this code runs for `atexit`, by when the main thread counts as ended."""
+    return (
+        threading.current_thread() is threading.main_thread()
+        and not threading.main_thread().is_alive()
+    )
+
+
 def retry_after(headers: Mapping[str, str]) -> float | None:
     """The seconds that a response asks its client to wait, if it does."""
     import email.utils

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import atexit
+import ctypes
 import os
 import secrets
 import shutil
@@ -13,7 +14,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from .base import Provider, ProviderError, Reply, Request
+from .base import Provider, ProviderError, Reply, Request, is_exit_handler
 from .structured import in_words, is_plain_text
 
 CONTEXT_TOKENS = 8192
@@ -67,7 +68,8 @@ class Embedded(Provider):
         self._turns, self._turn = turns, threading.Semaphore(turns)
         self._files: dict[str, Path] = {}
         self._servers: dict[Path, Any] = {}
-        self._closing = False
+        self._folders: list[str] = []
+        self._closing, self._process = False, os.getpid()
         atexit.register(self._close)
 
     def complete(self, request: Request) -> Reply:
@@ -77,6 +79,11 @@ class Embedded(Provider):
         """The prompt is read once for all, and each step writes a token of every sample."""
         limit, problem = MAX_TOKENS * request.room, None
         samples = [_Sample(request.prefill) for _ in range(count)]
+
+        is_from_exit_handler = is_exit_handler()
+
+        def must_stop() -> bool:
+            return self._closing and not is_from_exit_handler
 
         def is_whole(sample: _Sample) -> bool:
             return sample.finish is not None or request.enough(sample.text)
@@ -89,23 +96,27 @@ class Embedded(Provider):
                     sample.add(chunk, choice)
                     if request.on_text:
                         request.on_text(sample.text)
-            return self._closing or time.monotonic() > deadline or all(map(is_whole, samples))
+            return must_stop() or time.monotonic() > deadline or all(map(is_whole, samples))
 
         file = self._files.get(request.model)
         if file is None or file not in self._servers:
             file = self._files[request.model] = _obtain(request.model)
         with self._turn:
-            if not (self._closing or request.enough(request.prefill)):
-                server = self._server(file)
-                deadline = time.monotonic() + request.seconds
-                server.handle_chat_completions(_body(request, limit) | {"n": count}, receive)
+            if not (must_stop() or request.enough(request.prefill)):
+                try:
+                    server = self._server(file)
+                    deadline = time.monotonic() + request.seconds
+                    server.handle_chat_completions(_body(request, limit) | {"n": count}, receive)
+                finally:
+                    if is_from_exit_handler:  # Our own handler has run, or will not.
+                        self._unload()
         if problem:
             raise _failure(problem)
         # The part that arrived might parse, so it must not pass for a reply.
         if not (whole := [*filter(is_whole, samples)]):
             raise ProviderError(
                 "The embedded model was stopped, because the process is ending."
-                if self._closing
+                if must_stop()
                 else f"The embedded model did not finish within {request.seconds:g} seconds. "
                 "Raise `request_timeout`.",
                 retriable=True,
@@ -115,7 +126,7 @@ class Embedded(Provider):
     def _server(self, file: Path) -> Any:
         if file not in self._servers:
             folder = tempfile.mkdtemp(prefix="recurgent-")
-            atexit.register(shutil.rmtree, folder, ignore_errors=True)
+            self._folders.append(folder)
             # llama.cpp always listens, so it gets a private socket and a key that nobody knows.
             address = os.path.join(folder, "model.sock")
             if os.name != "posix" or len(os.fsencode(address)) > _SOCKET_PATH_LIMIT:
@@ -124,11 +135,20 @@ class Embedded(Provider):
         return self._servers[file]
 
     def _close(self) -> None:
+        if os.getpid() != self._process:
+            # Freeing a parent's server would wait for threads that a forked child does not have.
+            ctypes.pythonapi.Py_IncRef(ctypes.py_object(self))
+            return
         # Leaving while llama.cpp loads or computes would crash the interpreter.
         self._closing = True
         if all(self._turn.acquire(timeout=30) for _ in range(self._turns)):
-            self._servers.clear()
+            self._unload()
             self._turn.release(self._turns)
+
+    def _unload(self) -> None:
+        self._servers.clear()
+        while self._folders:
+            shutil.rmtree(self._folders.pop(), ignore_errors=True)
 
 
 def _obtain(model: str) -> Path:

@@ -277,10 +277,12 @@ def test_a_tolerant_agent_goes_on_past_a_failure(hosted, server):
 
 
 def test_one_rate_limit_pauses_every_request(hosted, server):
-    model, arrivals, limited = Model(8), [], []
+    model, arrivals, limited, first_eight = Model(), [], [], threading.Barrier(8)
 
     def reply(request):
         arrivals.append(time.monotonic())
+        if len(arrivals) <= 8:
+            first_eight.wait(20)
         if (text := model(request)) == "no. 3" and not limited:
             limited.append(time.monotonic())
             return Fail(429, headers={"Retry-After": 2})

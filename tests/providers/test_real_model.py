@@ -194,3 +194,57 @@ def test_leaving_in_mid_reply_is_silent_and_leaves_no_files(tmp_path_factory, de
     )
     assert (done.returncode, done.stdout, done.stderr) == (0, "True\n", "")
     assert list(scratch.iterdir()) == []
+
+
+AT_EXIT = """
+import atexit, sys
+import recurgent
+agent = recurgent.Agent("greeter", model=sys.argv[1])
+atexit.register(lambda: print(recurgent.ask(agent, "Is fire hot?", bool) in (True, False)))
+if sys.argv[2:]:
+    recurgent.ask(agent, "Is ice cold?", bool)
+"""
+
+
+@pytest.mark.parametrize("earlier", [[], ["asked before"]])
+def test_an_exit_handler_can_use_the_model_and_leaves_no_files(tmp_path_factory, earlier):
+    folder = tmp_path_factory.mktemp("t")
+    command = [sys.executable, "-c", AT_EXIT, MODEL, *earlier]
+    done = subprocess.run(
+        command, env=os.environ | {"TMPDIR": str(folder)}, capture_output=True, text=True
+    )
+    assert (done.returncode, done.stdout, [*folder.iterdir()]) == (0, "True\n", []), done.stderr
+
+
+AFTER_FORK = """
+import os, sys
+import recurgent
+agent = recurgent.Agent("greeter", model=sys.argv[1])
+recurgent.ask(agent, "Is ice cold?", bool)
+if pid := os.fork():
+    os.waitpid(pid, 0)
+print(recurgent.ask(agent, "Is fire hot?", bool) in (True, False), flush=True)
+"""
+
+
+@pytest.mark.skipif(sys.platform == "win32", reason="Windows has no fork")
+def test_a_forked_child_loads_a_model_of_its_own_and_can_end():
+    command = [sys.executable, "-c", AFTER_FORK, MODEL]
+    assert subprocess.check_output(command, text=True, timeout=120).split() == ["True", "True"]
+
+
+class Greeter(Agent):
+    @recurgent.judge
+    def greet(self, name: str) -> str:
+        """Greet them in one short sentence."""
+
+
+@pytest.mark.parametrize(
+    ("provider", "path"), [("local", ""), ("openai", "/v1"), ("anthropic", "")]
+)
+def test_llama_cpp_streams_what_the_call_returns(llama_url, log_lines, provider, path):
+    served = {"model": "served", "base_url": llama_url + path, "api_key": KEY}
+    agent = Greeter(provider=provider, **({"model": MODEL} if provider == "local" else served))
+    pieces = [*recurgent.stream(agent.greet, "Ada")]
+    assert len(pieces) > 1 and "".join(pieces).startswith(log_lines()[0]["result"][:40])
+    assert recurgent.usage(agent).output_tokens > 1

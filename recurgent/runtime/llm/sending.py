@@ -13,7 +13,7 @@ from typing import TYPE_CHECKING, Any, NoReturn
 
 import recurgent_providers as providers
 from recurgent_providers import Provider, Reply, Request
-from recurgent_providers.base import CODE_SCHEMA, ToolsRefused
+from recurgent_providers.base import CODE_SCHEMA, ToolsRefused, is_exit_handler
 from recurgent_providers.thinking import without_thinking
 
 from ... import descriptors, threads
@@ -132,7 +132,10 @@ def _await(
 
     try:
         # A provider that calls an agent makes a call of its own, and no part of this one.
-        contextvars.Context().run(threads.start_or_do, exchange)
+        if is_exit_handler():  # The embedded model serves no other thread by then.
+            contextvars.Context().run(exchange)
+        else:
+            contextvars.Context().run(threads.start_or_do, exchange)
         while True:
             try:
                 result = outcome.get(timeout=_LOOK_AGAIN_SECONDS)

@@ -2,13 +2,16 @@
 
 from __future__ import annotations
 
-# A fork takes the lock of `logging`, which imports need. Hooks run newest first, so loading it
-# here makes the fork wait before it takes that lock.
-import logging  # noqa: F401
+import contextlib
 import sys
 import threading
 import time
 import traceback
+
+# This loads `logging` too. Hooks run newest first, so a fork then waits before it takes the locks
+# of those two, which imports need. It also could not be loaded later, from an `atexit` handler.
+with contextlib.suppress(RuntimeError):
+    import concurrent.futures.thread  # noqa: F401
 
 _MOST_SECONDS = 20
 
