@@ -39,6 +39,7 @@ REPLIES = {
     "chart": "def chart(self, totals, path):\n    totals.plot.bar()\n    plt.savefig(path)",
     "workbook": "def workbook(self, sales, path): sales.to_excel(path, index=False)",
     None: "300 cents.",
+    "reply": "Hello! How can I help?",
     "mood": '{"value": "happy"}',
     "keep": "def keep(self, title, text): return write_note(title, text)['permalink']",
     "look_up": "def look_up(self, query): return search_notes(query)['results'][0]['content']",
@@ -53,6 +54,8 @@ REPLIES = {
 
 def reply_to(request):
     """An audit needs programs that differ, and a request says which of them it is for."""
+    if request.method == "topic":
+        return '{"value": "billing"}' if "Refund" in request.prompt else '{"value": "shipping"}'
     if request.method != "amount":
         return REPLIES[request.method]
     number = re.search(r"This is version (\d)", str(request.body))

@@ -27,6 +27,9 @@ _AS_MANY_AS_FIT = -1
 _BATCH_TOKENS = 512
 _SOCKET_PATH_LIMIT = 100
 
+#: The processes in which a server has started: this one, and those that it was forked from.
+_started_in: set[int] = set()
+
 
 @dataclass
 class _Sample:
@@ -136,8 +139,7 @@ class Embedded(Provider):
 
     def _close(self) -> None:
         if os.getpid() != self._process:
-            # Freeing a parent's server would wait for threads that a forked child does not have.
-            ctypes.pythonapi.Py_IncRef(ctypes.py_object(self))
+            _never_free(self)
             return
         # Leaving while llama.cpp loads or computes would crash the interpreter.
         self._closing = True
@@ -146,9 +148,26 @@ class Embedded(Provider):
             self._turn.release(self._turns)
 
     def _unload(self) -> None:
+        if _started_in - {os.getpid()}:
+            _never_free([*self._servers.values()])
         self._servers.clear()
         while self._folders:
             shutil.rmtree(self._folders.pop(), ignore_errors=True)
+
+
+def _never_free(value: object) -> None:
+    """In a forked child, freeing a server would wait for threads that only the parent has."""
+    ctypes.pythonapi.Py_IncRef(ctypes.py_object(value))
+
+
+def _skip_destructors() -> None:
+    """llama.cpp's destructors would wait for those threads too, after Python itself has ended."""
+    if _started_in and hasattr(libc := ctypes.CDLL(None), "on_exit"):
+        libc.on_exit(libc._exit, None)
+
+
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(after_in_child=_skip_destructors)
 
 
 def _obtain(model: str) -> Path:
@@ -178,6 +197,7 @@ def start_server(file: Path, address: str, key: str) -> Any:
     """A llama.cpp server for the file, on the GPU if this build of llama.cpp has one."""
     import xllamacpp
 
+    _started_in.add(os.getpid())
     params = xllamacpp.CommonParams()
     params.model.path = str(file)
     params.hostnames, params.port, params.api_keys = [address], 0, [key]

@@ -291,6 +291,9 @@ class Batches:
 
     def _extend(self, values: list[Any]) -> None:
         self.results += [Outcome("ok", value) for value in values] if self._tolerant else values
+        self._show_progress()
+
+    def _show_progress(self) -> None:
         self._progress.update(len(self.results) + self.done_elsewhere)
 
     def _place_of_failure(self) -> tuple[int, list[Any]]:
@@ -300,7 +303,7 @@ class Batches:
     def _give_up(self, item: Any, error: RecurgentError) -> None:
         if self._tolerant:
             self.results.append(failed(error))
-            self._extend([])
+            self._show_progress()
             return
         error.index, error.results = self.place_of_failure()
         error.args = (f"Item {error.index}, {self._internals.redact(preview(item))}: {error}",)

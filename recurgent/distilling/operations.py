@@ -54,6 +54,8 @@ def distill(judge: Callable[..., Any], items: Iterable[Any], agreement: float = 
             f"nothing could be learned from {teacher.title}, because {learned.obstacle}. "
             "The model was asked about every item"
         )
+    elif given and not local:
+        notice(f"learning from {teacher.title} took all of the items, so only new ones are spared")
     results = labelling.results()
     if column is not None:
         results = column.of_results(results, teacher.declared.signature.return_annotation)

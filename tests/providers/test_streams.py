@@ -170,6 +170,12 @@ def test_the_pieces_add_up_to_what_a_call_returns(parts, thinks):
     assert "".join(recurgent.stream(assistant.reply, "Hi")) == assistant.reply("Hi")
 
 
+def test_only_a_text_judge_is_told_to_leave_out_json(assistant_on, server):
+    assistant = assistant_on("completions", "7")
+    assistant.reply("Hi"), assistant.mark("Hi")
+    assert ["plain text" in each.system for each in server.requests] == [True, False]
+
+
 def test_text_with_a_condition_is_checked_before_it_is_given(assistant_on, api):
     assert [*recurgent.stream(assistant_on(api, TEXT, "Hi").brief, "Hi")] == ["Hi"]
 

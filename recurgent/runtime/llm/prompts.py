@@ -6,6 +6,7 @@ import json
 from typing import TYPE_CHECKING, Any
 
 from recurgent_providers import Request
+from recurgent_providers.structured import is_plain_text
 
 from ...errors import UsageError
 from ...signatures.contract import Contract
@@ -24,17 +25,20 @@ QUESTION_LIMIT = 1_000_000
 JUDGE_HEADING = "Task: "
 
 _ONE_STEP = "The question may be only one step toward that. Answer just what it asks."
+_BARE = "Reply with the result of the task alone, as plain text. Do not wrap it in JSON."
 
 
 def for_answer(
     call: Call, question: str, schema: Any, rejected: tuple[str, str] | None, sample: int
 ) -> Request:
     internals = call.internals
+    # Shown its input as JSON, a model is apt to wrap a text in JSON too.
+    is_text_judge = question.startswith(JUDGE_HEADING) and is_plain_text(schema)
     is_one_step = internals.settings.purpose and call.attempt.program
     retry = rejected and f"Your last reply was {rejected[0]}\nThat is not valid: {rejected[1]}"
     return Request(
         model=internals.model,
-        system=join([role_of(internals), is_one_step and _ONE_STEP]),
+        system=join([role_of(internals), is_one_step and _ONE_STEP, is_text_judge and _BARE]),
         prompt=join([*briefings(call), question, retry]),
         schema=schema,
         sample=sample,

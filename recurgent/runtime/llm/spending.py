@@ -27,7 +27,8 @@ class Usage:
 
     def in_words(self) -> str:
         """The requests and their cost, in tokens where the price is unknown or nothing."""
-        tokens, parts = self.input_tokens + self.output_tokens, [f"{self.model_calls:,} requests"]
+        tokens = self.input_tokens + self.output_tokens
+        parts = [f"{self.model_calls:,} request{'s' * (self.model_calls != 1)}"]
         parts += [f"${self.usd:,.4f}"] if self.usd else [f"{tokens:,} tokens"] * bool(tokens)
         return ", ".join(parts)
 
