@@ -85,6 +85,7 @@ def main():
     for name in runs[0][0]:
         shares = [figures[name] for figures, _ in runs]
         print(f"{name:22}", *(f"{f(shares):7.1%}" for f in (statistics.median, min, max)))
+    print("requests, in order:", *(f"{it:.0%}" for it in sorted(f["requests"] for f, _ in runs)))
     print(f"{'seconds':22} {statistics.median(seconds for _, seconds in runs):7.1f}")
 
 

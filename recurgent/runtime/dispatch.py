@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import contextlib
-import os
 import time
 from collections.abc import Callable
 from typing import Any
@@ -37,8 +36,7 @@ Answer = Callable[[Call, tuple[Any, ...], dict[str, Any]], Any]
 
 _DEADLOCK_RETRIES = 100
 
-if hasattr(os, "register_at_fork"):
-    os.register_at_fork(after_in_child=forks.in_child)
+forks.watch()
 
 
 def answer_call(call: Call, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
@@ -163,22 +161,9 @@ def invoke(
     answer: Answer = answer_call,
 ) -> Any:
     """Every call enters here. It runs `answer` in a transaction, and tells the observers."""
-    if (cancelled := cancellation.get()) and answer is answer_call and not current.get():
-        declared = internals.declaration.methods.get(method)
-        if not (declared and declared.is_judge):
-            with queue.place(internals.settings.concurrency, cancelled):
-                return _invoke(internals, method, args, kwargs, meter, answer)
-    return _invoke(internals, method, args, kwargs, meter, answer)
-
-
-def _invoke(
-    internals: AgentInternals,
-    method: str,
-    args: tuple[Any, ...],
-    kwargs: dict[str, Any],
-    meter: Meter | None,
-    answer: Answer,
-) -> Any:
+    if cancellation.get() and answer is answer_call and queue.is_needed(internals, method):
+        with queue.place(internals.settings.concurrency):
+            return invoke(internals, method, args, kwargs, meter)
     started, retries = time.perf_counter(), 0
     descriptors.check()
     repeat = internals.repeats.get(repeats.key_of(method, args, kwargs))

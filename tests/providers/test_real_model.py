@@ -135,21 +135,25 @@ def test_cancelling_a_call_stops_the_model_and_frees_it():
 
     agent, provider = Guide(model=MODEL), recurgent_providers.load("local")
     provider.complete(request_for("Hello.", enough=bool))
-    generating, body = [], embedded._body
+    samples, body, new_sample = [], embedded._body, embedded._Sample
 
     async def cancel_midway():
         task = asyncio.ensure_future(recurgent.aio(agent).ramble())
-        while not generating and not task.done():
+        while not any(sample.input_tokens for sample in samples) and not task.done():
             await asyncio.sleep(0.01)
         task.cancel()
         await task
 
+    def watched(text):
+        samples.append(new_sample(text))
+        return samples[-1]
+
     def endless(request, limit):
-        generating.append(True)
         return body(request, limit) | {"ignore_eos": True}
 
     with pytest.MonkeyPatch.context() as patch, pytest.raises(asyncio.CancelledError):
         patch.setattr(embedded, "_body", endless)
+        patch.setattr(embedded, "_Sample", watched)
         asyncio.run(cancel_midway())
     assert provider.complete(request_for("Hello.", enough=bool)).text
     deadline = time.monotonic() + 5

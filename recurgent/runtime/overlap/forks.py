@@ -5,6 +5,7 @@ from __future__ import annotations
 import contextvars
 import functools
 import gc
+import os
 import sys
 import threading
 
@@ -14,7 +15,12 @@ from ..call_locks import mutex
 from .worker_queue import queue
 
 
-def in_child() -> None:
+def watch() -> None:
+    if hasattr(os, "register_at_fork"):
+        os.register_at_fork(after_in_child=_in_child)
+
+
+def _in_child() -> None:
     left_behind = _of_other_threads()
     for call in sorted(left_behind, key=lambda call: -len([*call.lineage()])):
         masking.open_calls.pop(call, None)

@@ -7,14 +7,17 @@ import time
 from collections import deque
 from collections.abc import Iterator
 from contextlib import contextmanager
+from contextvars import ContextVar
 
 from ...threads import ProcessLock
-from ..call import Cancelled
+from ..call import Cancelled, cancellation, current
+from ..internals import AgentInternals
 
 #: How many of them are under way at once, unless `concurrency` is higher.
 LIMIT = 32
 
 _LOOK_AGAIN_SECONDS, _STALLED_SECONDS = 0.25, 1
+_has_place = ContextVar("recurgent_has_place", default=False)
 
 
 class WorkerQueue:
@@ -30,9 +33,14 @@ class WorkerQueue:
         self._waiting: deque[threading.Event] = deque()
         self._moved_at = 0.0
 
+    def is_needed(self, internals: AgentInternals, method: str) -> bool:
+        declared = internals.declaration.methods.get(method)
+        return not (current.get() or _has_place.get() or (declared and declared.is_judge))
+
     @contextmanager
-    def place(self, concurrency: int, cancelled: threading.Event) -> Iterator[None]:
+    def place(self, concurrency: int) -> Iterator[None]:
         limit, own = max(LIMIT, concurrency), threading.Event()
+        cancelled, token = cancellation.get() or threading.Event(), _has_place.set(True)
         try:
             with self._lock():
                 self._waiting.append(own)
@@ -43,6 +51,7 @@ class WorkerQueue:
                 raise Cancelled
             yield
         finally:
+            _has_place.reset(token)
             with self._lock():
                 if own in self._admitted:
                     self._admitted.remove(own)
