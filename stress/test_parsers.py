@@ -19,9 +19,9 @@ from recurgent.programs import program
 from recurgent.reasoning.engines import arguments, equations, formulas, statements
 from recurgent.reasoning.workflows import references
 from recurgent.runtime.generation import replies
-from recurgent.runtime.llm import judging
 from recurgent.sandbox.shared.wire import Codec, WireError
 from recurgent.search.queries import Query
+from recurgent.signatures import loose_json
 from recurgent.storage.redaction import redact_secrets
 from recurgent.testing import ScriptedProvider
 from recurgent.tools import context
@@ -55,7 +55,7 @@ PARSERS = {
         lambda text: program.check(replies.with_imports(replies.code_in(text, "f"), ()), "f"),
         'Here:\n```python\ndef f(self, a):\n    """b"""\n    return math.pi + self.c[a]\n```\n',
     ),
-    "answer": (judging.json_in, 'So:\n```json\n{"a": [1]}\n```\n'),
+    "answer": (loose_json.object_in, 'So:\n```json\n{"a": [1]}\n```\n'),
     "secrets": (redact_secrets, "password: 'a1' Bearer sk-b ://c:d@e KEY=eyJf.g -----BEGIN h"),
 }
 

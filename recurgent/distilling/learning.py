@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 import random
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -18,7 +18,7 @@ Ask = Callable[[Sequence[int]], list[str | None]]
 
 MOST_LABELS = 500
 
-_FIRST_ROUND, _GROWTH = 100, 0.25
+_RANDOM_ITEMS, _SMALLEST_ROUND, _GROWTH = 200, 100, 0.25
 # Training looks at no more than this, so that its time and memory do not grow with the input.
 _MOST_ITEMS, _MOST_CHARACTERS = 20_000, 10_000_000
 # The check takes this share of the items, within what is worth so many expected errors.
@@ -34,12 +34,7 @@ class Learned(NamedTuple):
 
 def learn(texts: Sequence[str], ask: Ask, agreement: float) -> Learned:
     """The same texts and answers give the same choices, so a cache can replay a run."""
-    fewest, most = (math.ceil(errors / (1 - agreement)) for errors in _ERRORS_CHECKED)
-    count = min(max(fewest, min(int(_SHARE_CHECKED * len(texts)), most)), len(texts))
-    # A sample is worth most at a size that has just allowed one more error.
-    count = min(
-        bounds.items_needed(agreement, bounds.errors_allowed(count, agreement) + 1), len(texts) // 2
-    )
+    count = min(_size_of_check(len(texts), agreement), len(texts) // 2)
     if (allowed := bounds.errors_allowed(count, agreement)) < 0:
         needed = 2 * bounds.items_needed(agreement)
         return Learned(obstacle=f"showing an agreement of {agreement:g} takes {needed:,} items")
@@ -47,65 +42,49 @@ def learn(texts: Sequence[str], ask: Ask, agreement: float) -> Learned:
     checked, pool = order[:count], order[count:]
     sizes = np.cumsum([min(len(texts[at]), 10_000) for at in pool])
     pool = pool[: int(np.searchsorted(sizes, _MOST_CHARACTERS))]
-    seen: set[str] = set()
-
-    def ask_to_train(rows: Sequence[int]) -> list[str | None]:
-        seen.update(texts[pool[row]] for row in rows)
-        return ask([pool[row] for row in rows])
-
-    if not (classifier := _train([texts[at] for at in pool], ask_to_train, allowed / count)):
+    classifier, seen = _train(
+        [texts[at] for at in pool], lambda rows: ask([pool[row] for row in rows]), allowed / count
+    )
+    if not classifier:
         return Learned(obstacle="the answers were all alike, or hardly any were")
-    guesses, leads = classifier.guess_texts([texts[at] for at in checked])
-    threshold = bounds.threshold_for(agreement, guesses, leads, labels := ask(checked))
-    sample = [*zip((texts[at] for at in checked), guesses, labels, strict=True)]
-    if threshold.lead == math.inf or not _has_learned(sample, seen):
+    sample, labels = [texts[at] for at in checked], ask(checked)
+    guesses, leads = classifier.guess_texts(sample)
+    threshold = bounds.threshold_for(agreement, guesses, leads, labels)
+    # To recall a text that recurs is no learning, so only new ones count against chance.
+    new = [*{text: at for at, text in enumerate(sample) if text not in seen}.values()]
+    has_learned = bounds.beats_chance([guesses[at] for at in new], [labels[at] for at in new])
+    if threshold.lead == math.inf or not has_learned:
         return Learned(obstacle="its answers could not be told from the items' words")
     return Learned(classifier, threshold)
 
 
-def _has_learned(sample: Iterable[tuple[str, str, str | None]], seen: set[str]) -> bool:
-    """Whether the guesses for texts that are new beat chance. To recall a text is no learning."""
-    new = {text: (guess, label) for text, guess, label in sample if text not in seen}.values()
-    return bounds.beats_chance([guess for guess, _ in new], [label for _, label in new])
+def _size_of_check(items: int, agreement: float) -> int:
+    fewest, most = (math.ceil(errors / (1 - agreement)) for errors in _ERRORS_CHECKED)
+    about = min(max(fewest, min(int(_SHARE_CHECKED * items), most)), items)
+    # A sample is worth most at a size that has just allowed one more error.
+    return bounds.items_needed(agreement, bounds.errors_allowed(about, agreement) + 1)
 
 
-def _train(texts: list[str], ask: Ask, tolerated: float) -> Classifier | None:
-    """Each round asks about the least sure items, which the model would get anyway.
+def _train(texts: list[str], ask: Ask, tolerated: float) -> tuple[Classifier | None, set[str]]:
+    """A classifier, and the texts that it was trained on.
 
-    A random sample shows how many those are. It joins the training only at the end.
+    Each round asks about the least sure items, which the model would get anyway. The rounds end
+    once most of those were guessed right, and the mistakes were few beside the `tolerated` share.
     """
     counts = counts_of(texts)
     rarity = rarity_in(counts)
     features, labels = features_of(counts, rarity), dict[int, str | None]()
-
-    def label(rows: Sequence[int]) -> None:
-        labels.update(zip(rows, ask(rows), strict=True))
-
-    def fit(first_row: int) -> Classifier | None:
-        known = {row: it for row, it in labels.items() if it is not None and row >= first_row}
-        kinds, rows = len({*known.values()}), features[[*known]]
-        if not (rows.nnz and 2 <= kinds <= MOST_LABELS):
-            return None
-        return Classifier.fit(rows, [*known.values()], rarity)
-
-    sample = min(len(texts) // 3, max(2 * _FIRST_ROUND, len(texts) // 30))
-    label(range(min(len(texts), sample + _FIRST_ROUND)))
-    mistakes = math.inf
-    while rest := [row for row in range(len(texts)) if row not in labels]:
-        size = max(_FIRST_ROUND, int(_GROWTH * (len(labels) - sample)))
-        if not (classifier := fit(sample)):
-            label(rest[:size])
-            continue
-        guesses, leads = classifier.guess(features)
-        truth = [labels[row] for row in range(sample)]
-        seen = {texts[row] for row in labels if row >= sample}
-        # The sample is small and may be lucky, so the last round must have found few mistakes too.
-        is_settled = mistakes <= tolerated * len(texts) / 2
-        if is_settled and _has_learned(zip(texts, guesses, truth, strict=False), seen):
-            errors = int(tolerated * sample)
-            lead = bounds.lead_allowing(errors, guesses[:sample], leads[:sample], truth)
-            if np.sum(leads[rest] <= lead) < size:
-                break
-        label(asked := sorted(rest, key=leads.__getitem__)[:size])
-        mistakes = sum(guesses[row] != labels[row] for row in asked)
-    return fit(0)
+    asked, guesses = [*range(min(len(texts), _RANDOM_ITEMS))], None
+    while True:
+        labels.update(zip(asked, ask(asked), strict=True))
+        known = {row: label for row, label in labels.items() if label}
+        seen, classifier = features[[*known]], None
+        if seen.nnz and 2 <= len({*known.values()}) <= MOST_LABELS:
+            classifier = Classifier.fit(seen, [*known.values()], rarity)
+        rest = [row for row in range(len(texts)) if row not in labels]
+        mistakes = sum(guesses[row] != labels[row] for row in asked) if guesses else math.inf
+        if not rest or mistakes <= min(len(asked) / 4, tolerated * len(texts) / 2):
+            return classifier, {texts[row] for row in known}
+        guesses, leads = classifier.guess(features) if classifier else (None, np.zeros(len(texts)))
+        size = max(_SMALLEST_ROUND, int(_GROWTH * len(labels)))
+        asked = sorted(rest, key=leads.__getitem__)[:size]
