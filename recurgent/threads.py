@@ -18,7 +18,10 @@ def start(work: Callable[[], object]) -> threading.Thread | None:
     thread = threading.Thread(target=contextvars.copy_context().run, args=[work], daemon=True)
     try:
         thread.start()
-    except RuntimeError:
+    except RuntimeError as error:
+        # Ctrl-C can come out of `start` as another RuntimeError, with the thread already running.
+        if not str(error).startswith("can't"):
+            raise
         return None
     return thread
 

@@ -9,16 +9,17 @@ from collections.abc import Callable
 from typing import Any
 
 _STATUS = 128 + signal.SIGINT
+_was_pressed = False
 
 
 def run_interruptibly(command: Callable[[], None]) -> None:
     if signal.getsignal(signal.SIGINT) is not signal.default_int_handler:
         return command()  # Ctrl-C is ignored, as in a background job, or handled elsewhere.
-    was_pressed, report = False, sys.unraisablehook
+    report = sys.unraisablehook
 
     def interrupt(*_: object) -> None:
-        nonlocal was_pressed
-        was_pressed = True
+        global _was_pressed
+        _was_pressed = True
         raise KeyboardInterrupt
 
     def unraisable(event: Any) -> None:
@@ -36,9 +37,15 @@ def run_interruptibly(command: Callable[[], None]) -> None:
             die_on_interrupt()  # Python has yet to wait for threads and run its exit handlers.
     except (KeyboardInterrupt, Exception):
         # An import that is cut short can raise something else in its place.
-        if not was_pressed:
+        if not _was_pressed:
             raise
     sys.exit(_STATUS)
+
+
+def raise_if_pressed() -> None:
+    """This comes before a tool's error is shown, since pydantic can turn Ctrl-C into one."""
+    if _was_pressed:
+        raise KeyboardInterrupt
 
 
 def die_on_interrupt() -> None:

@@ -12,6 +12,7 @@ from ..errors import UsageError
 from ..notices import inert
 from ..storage.encoding import decode
 from . import options, terminal
+from .interrupts import raise_if_pressed
 
 _INPUT_LIMIT = 64_000_000
 
@@ -40,6 +41,7 @@ def tool(
             given = parsed_json(piped() if arguments == "-" else arguments)
             reply = find(context.tools(), name).reply(given, formats.default_level())
     except ToolError as error:
+        raise_if_pressed()
         print(shown(error.to_dict()), file=sys.stderr)
         raise typer.Exit(1) from None
     print(shown(reply.data))

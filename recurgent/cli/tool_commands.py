@@ -15,6 +15,7 @@ from typer.core import TyperCommand, TyperGroup
 
 from ..notices import inert
 from . import options, tool
+from .interrupts import raise_if_pressed
 
 View = Callable[[dict[str, Any]], str]
 
@@ -167,6 +168,7 @@ class _Command:
                 else:
                     reply = Reply({}, Catalog().text(self.kind, name).render(arguments), False)
         except ToolError as error:
+            raise_if_pressed()
             said = "\n".join([f"recurgent: {error}", *error.recovery_suggestions])
             print(tool.shown(error.to_dict()) if as_json else inert(said), file=sys.stderr)
             raise typer.Exit(1) from None
