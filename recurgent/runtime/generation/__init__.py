@@ -57,7 +57,7 @@ class Generation:
             self._request(first, first, min(width, numbers.stop - first), width == 1)
             for first in numbers[::width]
         )
-        if needs_all and models.can_overlap(internals):
+        if needs_all and width == 1 and models.can_overlap(internals):
             return iter(in_order([*requests], internals.settings.concurrency))
         return (send() for send in requests)
 

@@ -30,14 +30,15 @@ def acquire_between_imports(lock: threading.RLock) -> None:
 def _another_thread_imports() -> bool:
     """Whether Recurgent has begun an import in another thread, or is setting up a provider.
 
-    A provider's client loads the certificates, for which OpenSSL holds a lock of its own.
+    A provider's client loads the certificates, for which OpenSSL holds a lock of its own. So does
+    pydantic while it builds a model on first use, so being in it counts as an import.
     """
     innermost_frames = {*sys._current_frames().values()}
     for innermost in innermost_frames - {sys._getframe()}:
         is_in_import = False
         for frame, _ in traceback.walk_stack(innermost):
             module = str(frame.f_globals.get("__name__"))
-            is_in_import |= module == "importlib._bootstrap"
+            is_in_import |= module.startswith(("importlib._bootstrap", "pydantic"))
             if module == "recurgent_providers" or (is_in_import and module.startswith("recurgent")):
                 return True
     return False
