@@ -32,7 +32,16 @@ _FEATURES = {
 #: These go together when a server rejects a request and names nothing.
 _OPTIONAL = {"temperature", "response_format", "stream_options"}
 # A whole reply may give no reason. Anything else, such as `error` or `abort`, is no finish.
-_FINISHED = (None, "stop", "tool_calls", "function_call", "eos", "eos_token", "stop_sequence")
+_FINISHED = (
+    None,
+    "stop",
+    "tool_calls",
+    "function_call",
+    "eos",
+    "eos_token",
+    "stop_sequence",
+    "end_turn",
+)
 _CUT = ("length", "model_length", "max_tokens")
 # Each of these pieces of text takes a token at least.
 _PIECE = re.compile(r"[^\W_]{1,12}")
@@ -158,7 +167,7 @@ class ChatCompletions(Hosted):
     def _reply(self, choice: dict[str, Any], usage: dict[str, Any], form: Format) -> Reply:
         request, message, finish = form.request, choice["message"], choice.get("finish_reason")
         finish = finish.lower() if finish else None
-        if finish not in (*_FINISHED, *_CUT, "end_turn", "content_filter"):
+        if finish not in (*_FINISHED, *_CUT, "content_filter"):
             said = f"{self.name} gave no usable reply: it stopped with {self.quoted(finish)}."
             raise ProviderError(said, retriable=True)
         known, output_tokens = self._known(request.model), int(usage.get("completion_tokens") or 0)

@@ -17,7 +17,6 @@ from ..errors import (
 )
 from ..programs.method_store import StoredProgram
 from ..programs.records import Confirmed
-from ..signatures.docstrings import require_docstrings
 from . import approval, execution, fit, observers, repairs, repeats, storing
 from .attempts import Attempt, RepairableError
 from .bound_call import BoundCall
@@ -42,7 +41,6 @@ forks.watch()
 def answer_call(call: Call, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
     declared = call.internals.declaration.methods.get(call.method or "")
     if declared and declared.is_judge:
-        require_docstrings(call.title)
         return judging.judge(call, args, kwargs)
     bound = BoundCall(call, args, kwargs)
     if bound.contract.purpose:

@@ -13,7 +13,6 @@ from recurgent_providers.structured import is_plain_text
 
 from ... import threads
 from ...errors import ProviderError, UsageError
-from ...signatures.docstrings import require_docstrings
 from .. import dispatch
 from ..call import Call, cancellation
 from ..llm import judging
@@ -41,7 +40,6 @@ def stream(judge: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Stream:
 
     def work(on_text: judging.Listener) -> Any:
         def answer(call: Call, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
-            require_docstrings(call.title)
             return judging.judge(call, args, kwargs, on_text if is_free else None)
 
         return dispatch.invoke(internals, name, args, kwargs, answer=answer)

@@ -9,6 +9,7 @@ from typing import Any
 from ...errors import ContractViolationError, UsageError
 from ...signatures.answers import AnswerReader
 from ...signatures.contract import Contract
+from ...signatures.docstrings import require_docstrings
 from ...signatures.previews import cut
 from ...signatures.validation import Expectation, Mismatch
 from .. import extensions
@@ -44,6 +45,7 @@ def ask(call: Call, question: str, returns: Any, with_tools: bool = False) -> An
 def judge(
     call: Call, args: tuple[Any, ...], kwargs: dict[str, Any], on_text: Listener | None = None
 ) -> Any:
+    require_docstrings(call.title)
     contract = call.internals.contract(call.method or "")
     question = prompts.for_judge(call, contract, contract.named(args, kwargs))
     expected = expectation_of(contract)
