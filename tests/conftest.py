@@ -1,10 +1,13 @@
 import json
 import os
+import sys
+from pathlib import Path
 
 import hypothesis
 import pytest
 
 from recurgent import Agent
+from recurgent.sandbox.backends.wasm import component
 from recurgent.testing import ScriptedProvider, forbid_model_requests
 
 hypothesis.settings.register_profile(
@@ -15,6 +18,34 @@ hypothesis.settings.register_profile(
     suppress_health_check=list(hypothesis.HealthCheck),
 )
 hypothesis.settings.load_profile("seeded")
+
+TESTS = Path(__file__).parent
+# What these test depends on the sandbox, so they run in each. The others use the default one.
+IN_EACH_SANDBOX = ("sandbox", "runtime", "batch", "signatures", "auditing", "test_faults.py")
+SANDBOXES = ["wasm"] if sys.platform == "win32" else ["process", "wasm"]
+
+
+def pytest_sessionstart(session):
+    if not hasattr(session.config, "workerinput"):
+        component.path()  # Otherwise some test would wait for the build, and hear its progress.
+
+
+def pytest_generate_tests(metafunc):
+    test = metafunc.definition
+    is_ours = test.path.is_relative_to(TESTS)
+    if is_ours and test.path.relative_to(TESTS).parts[0] in IN_EACH_SANDBOX:
+        only = test.get_closest_marker("sandbox")
+        kinds = ["process"] if test.get_closest_marker("kernel") else SANDBOXES
+        metafunc.parametrize("backend", only.args if only else kinds, indirect=True)
+
+
+@pytest.fixture(autouse=True)
+def backend(request, home, monkeypatch):
+    """The kind of sandbox that the test's agents get, unless they name one."""
+    if not hasattr(request, "param"):
+        return SANDBOXES[0]
+    monkeypatch.setenv("RECURGENT_SANDBOX", request.param)
+    return request.param
 
 
 @pytest.fixture(autouse=True)

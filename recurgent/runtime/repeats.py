@@ -84,7 +84,7 @@ def _may_act(internals: AgentInternals) -> bool:
     """Whether a run could leave something behind, so that it must not be made twice."""
     grants = internals.grants
     return bool(
-        internals.settings.sandbox != "process" or grants.read or grants.write or grants.hosts
+        internals.settings.sandbox == "inline" or grants.read or grants.write or grants.hosts
     )
 
 

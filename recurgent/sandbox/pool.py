@@ -10,18 +10,23 @@ import threading
 import time
 from collections.abc import Callable, Hashable
 from itertools import chain
-from pathlib import Path
 
 from .. import descriptors, threads
 from ..errors import ExecutionError, UsageError
-from .backends import granted_paths, inline
+from .backends import automatic, granted_paths, inline
 from .backends.base import Backend, Profile, Worker
-from .backends.process import launcher
+from .backends.process import launcher as process
+from .backends.wasm import launcher as wasm
 from .shared.channel import ChannelClosed
 from .shared.grants import Grants
 
 #: By the `sandbox` setting.
-BACKENDS: dict[str, Backend] = {"process": launcher, "inline": inline}
+BACKENDS: dict[str, Backend] = {
+    "auto": automatic,
+    "process": process,
+    "wasm": wasm,
+    "inline": inline,
+}
 #: How many workers may be idle. One that may import packages is larger, and counts for several.
 IDLE_LIMIT, _WEIGHT_WITH_PACKAGES = 68, 4
 IDLE_SECONDS = 60.0
@@ -45,11 +50,7 @@ def _identity(path: str, grants: Grants) -> int | None:
             return None
     # The kernel can only grant what exists.
     try:
-        if os.name != "posix":  # Windows cannot open a name within a folder, and has no lock-down.
-            os.makedirs(os.path.dirname(path) if Path(path).suffix else path, exist_ok=True)
-            return None
-        with granted_paths.opened(path, create=True) as descriptor:
-            return os.fstat(descriptor).st_ino
+        return granted_paths.identity(path, create=True)
     except OSError as error:
         raise UsageError(f"write=[{path!r}] cannot be created: {error.strerror}.") from None
 
@@ -75,7 +76,8 @@ class Pool:
             failure.retriable = True
             raise failure from error
         self._working.add(profile.sandbox)
-        worker.weight = _WEIGHT_WITH_PACKAGES if profile.grants.imports else 1
+        if profile.grants.imports:
+            worker.weight = _WEIGHT_WITH_PACKAGES
         return worker
 
     def require_sandbox(self, profile: Profile) -> None:

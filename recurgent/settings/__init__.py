@@ -68,7 +68,7 @@ class Settings:
     notes: bool | str = False
     capture: bool = False
     lessons: bool = False
-    sandbox: str = "process"
+    sandbox: str = "auto"
     #: Where the agent was made. It is found, and is no setting that a user gives.
     project: Path | None = field(default_factory=find_project)
 

@@ -161,7 +161,7 @@ def _url(value: Any) -> Any:
 
 
 def _sandbox(value: Any) -> Any:
-    return _require(_text(value).lower() in ("process", "inline"), value.lower())
+    return _require(_text(value).lower() in ("auto", "process", "wasm", "inline"), value.lower())
 
 
 _SWITCH = (_switch, "true or false")
@@ -200,5 +200,5 @@ PARSERS: dict[str, tuple[Callable[[Any], Any], str]] = {
     "notes": (lambda v: v if isinstance(v, bool) else _text(v), "True, False or a project's name"),
     "capture": _SWITCH,
     "lessons": _SWITCH,
-    "sandbox": (_sandbox, '"process" or "inline"'),
+    "sandbox": (_sandbox, '"auto", "process", "wasm" or "inline"'),
 }

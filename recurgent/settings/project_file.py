@@ -21,7 +21,6 @@ _STRICTEST = dict.fromkeys(PLACES)
 #: For each setting that only the user may turn on: the value that is off, and what any other does.
 _USERS_ALONE = {
     **dict.fromkeys(GRANTS, ((), "widen the sandbox")),
-    "sandbox": ("process", "turn the sandbox off"),
     "base_url": (None, "send your prompts to another server"),
     "api_key": (None, "send your prompts to another account"),
     "debug": (False, "have your prompts and state logged"),
@@ -68,6 +67,8 @@ def honoured(project: Path, own: Values, given: Values, needed: Container[str]) 
 
 def _harm(name: str, value: Any, project: Path) -> str | None:
     """What the line would do that needs the user's consent, if anything."""
+    if name == "sandbox":
+        return "turn the sandbox off" if value == "inline" else None
     if name in _USERS_ALONE:
         off, harm = _USERS_ALONE[name]
         return None if value == off else harm

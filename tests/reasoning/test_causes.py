@@ -114,7 +114,7 @@ def test_what_is_not_a_causal_model_is_refused(given, message):
         build(given)
 
 
-def test_articles_and_chains_of_arrows_join_up():
+def test_articles_and_chains_of_pyarrows_join_up():
     graph = build(["A -> rain -> the flood", "A flood causes mud AND the delay"])
     assert [each["name"] for each in graph["variables"]] == ["A", "rain", "flood", "mud", "delay"]
     assert len(graph["links"]) == 4

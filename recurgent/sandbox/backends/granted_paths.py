@@ -2,6 +2,7 @@
 
 A grant's links are resolved when it is given. A link that is met in it later has taken the place
 of what was granted. Each name is opened within the folder before it, so none can change unseen.
+Windows cannot open a name within a folder, so there a path is checked first and then used.
 """
 
 from __future__ import annotations
@@ -32,13 +33,41 @@ def opened(path: str, create: bool = False) -> Iterator[int]:
             folder, descriptor = descriptor, os.open(name, flags, dir_fd=descriptor)
             os.close(folder)
             if stat.S_ISLNK(os.fstat(descriptor).st_mode):
-                raise DeniedError(
-                    f"{reached} has become a link since {path} was granted, and a grant does not "
-                    "follow it. Put the original back, or make a new agent to grant the target."
-                )
+                raise _became_a_link(reached, path)
         yield descriptor
     finally:
         os.close(descriptor)
+
+
+def identity(path: str, create: bool = False) -> int:
+    """The inode of the file or folder. It raises and creates as `opened` does."""
+    if os.name == "posix":
+        with opened(path, create) as descriptor:
+            return os.fstat(descriptor).st_ino
+    if os.path.normcase(os.path.realpath(path)) != os.path.normcase(path):
+        raise _became_a_link("A folder or file", path)
+    if create and not os.path.exists(path):
+        os.makedirs(os.path.dirname(path) if Path(path).suffix else path, exist_ok=True)
+        Path(path).touch()
+    return os.stat(path).st_ino
+
+
+@contextlib.contextmanager
+def within_folder(real: str) -> Iterator[tuple[str, int | None]]:
+    """A path that has no link in it, as a name and the `dir_fd` for it."""
+    if os.name != "posix":
+        yield real, None
+        return
+    folder, name = os.path.split(real)
+    with opened(folder) as descriptor:
+        yield name or os.curdir, descriptor
+
+
+def _became_a_link(part: str, path: str) -> DeniedError:
+    return DeniedError(
+        f"{part} has become a link since {path} was granted, and a grant does not follow it. "
+        "Put the original back, or make a new agent to grant the target."
+    )
 
 
 def _create(name: str, folder: int, is_file: bool) -> None:

@@ -5,7 +5,6 @@ from __future__ import annotations
 import functools
 import json
 import marshal
-import mmap
 import os
 import select
 import socket
@@ -71,7 +70,12 @@ class Channel(Protocol):
         """Let go of a descriptor that something else has closed, and do not close it again."""
 
 
-def _to_json(message: Any) -> bytes:
+def to_marshal(message: Any) -> bytes:
+    # Every Python since 3.4 reads this version, and a wasm worker's need not be the host's.
+    return marshal.dumps(message, 4)
+
+
+def to_json(message: Any) -> bytes:
     try:
         text = _dumps_without_buffers(message).encode("utf-8", "surrogatepass")
     except TypeError:
@@ -102,7 +106,7 @@ def _with_buffers(message: Any) -> bytes:
     return b"".join([_WITH_BUFFERS, len(text).to_bytes(_HEADER), text, *buffers])
 
 
-def _from_json(body: bytes | memoryview) -> Any:
+def from_json(body: bytes | memoryview) -> Any:
     if body[:1] != _WITH_BUFFERS and len(body) <= JSON_LIMIT:
         return _scan(str(body, "utf-8", "surrogatepass"), 0)[0]
     size, rest = int.from_bytes(body[1 : 1 + _HEADER]), memoryview(body)[1 + _HEADER :]
@@ -131,7 +135,7 @@ def _cores() -> int:
 
 
 class SocketChannel:
-    """A channel of length-prefixed frames over a socket, to a worker on the host's own Python.
+    """A channel of length-prefixed frames over a socket.
 
     A worker trusts the host, so that direction uses marshal, which is quick. The way back is JSON.
     """
@@ -139,8 +143,8 @@ class SocketChannel:
     def __init__(
         self,
         connection: socket.socket,
-        encode: Callable[[Any], bytes] = _to_json,
-        decode: Callable[[Any], Any] = _from_json,
+        encode: Callable[[Any], bytes] = to_json,
+        decode: Callable[[Any], Any] = from_json,
     ) -> None:
         self._connection, self._encode, self._decode = connection, encode, decode
         self._unread = b""
@@ -160,7 +164,7 @@ class SocketChannel:
                 connection.setsockopt(socket.SOL_SOCKET, option, tick)
         else:
             connection.settimeout(TICK_SECONDS)
-        return cls(connection, encode=marshal.dumps)
+        return cls(connection, encode=to_marshal)
 
     @classmethod
     def of_worker(cls, connection: socket.socket) -> SocketChannel:
@@ -236,6 +240,8 @@ class SocketChannel:
             return start
         if size > _HEADER + FRAME_LIMIT:
             raise ChannelClosed
+        import mmap  # A wasm worker, which uses the rest of this module, has none.
+
         # A mapping takes up memory only as it is filled, whatever size the other side claims.
         data, filled = memoryview(mmap.mmap(-1, size, access=mmap.ACCESS_COPY)), len(start)
         data[:filled] = start

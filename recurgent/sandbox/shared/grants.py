@@ -8,6 +8,9 @@ from typing import NamedTuple
 
 from ...errors import DeniedError
 
+FILE_SIZE_LIMIT = 4 * 2**30
+OPEN_FILES_LIMIT = 256
+
 # The packages that programs for a library import along with it.
 _COMPANIONS = {
     "pandas": ("numpy", "dateutil", "pytz"),
@@ -49,6 +52,8 @@ class Grants(NamedTuple):
 
 
 def is_under(path: str, roots: Iterable[str]) -> bool:
+    if os.name == "nt":
+        path, roots = os.path.normcase(path), map(os.path.normcase, roots)
     return any(path == root or path.startswith(root.rstrip(os.sep) + os.sep) for root in roots)
 
 

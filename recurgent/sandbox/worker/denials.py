@@ -69,8 +69,9 @@ class DenialHook:
 
     def install(self) -> None:
         sys.addaudithook(self._audit)
-        os.open = _open_by_full_path
-        os.supports_dir_fd.add(os.open)
+        if os.open in os.supports_dir_fd:
+            os.open = _open_by_full_path
+            os.supports_dir_fd.add(os.open)
 
     def begin(self, new_folder: str | None) -> None:
         self._has_written = False

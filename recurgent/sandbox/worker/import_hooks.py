@@ -1,7 +1,8 @@
-"""Adapts a module to the sandbox when it is imported, so that no worker loads it in advance."""
+"""Finds granted modules, and adapts a module when it is imported, so none loads in advance."""
 
 from __future__ import annotations
 
+import importlib.machinery
 import importlib.util
 import sys
 from collections.abc import Callable
@@ -50,3 +51,20 @@ class ImportHooks:
 
         loader.exec_module = execute_with_hooks
         return spec
+
+
+class GrantedPackages:
+    """Finds granted packages that lie outside site-packages, without opening their neighbours."""
+
+    def __init__(self, places: dict[str, tuple[str | None, list[str]]]) -> None:
+        self._places = places
+
+    def find_spec(self, name: str, path: Any = None, target: Any = None) -> Any:
+        if name not in self._places:
+            return None
+        origin, folders = self._places[name]
+        if origin:
+            return importlib.util.spec_from_file_location(name, origin)
+        namespace = importlib.machinery.ModuleSpec(name, None, is_package=True)
+        namespace.submodule_search_locations = folders
+        return namespace

@@ -10,7 +10,7 @@ from typing import Any
 
 from ..shared.grants import Grants
 from . import native_writes, refusals, relay
-from .databases import Databases, Journals
+from .databases import Databases
 from .denials import DenialHook
 from .import_hooks import ImportHooks
 from .package_settings import PackageSettings
@@ -23,10 +23,10 @@ def prepare(
     readable: list[str],
     protected: Sequence[str],
     private: list[str],
-    journals: Journals | None,
+    databases: Databases,
 ) -> None:
     """`private` holds the worker's temporary folder, if it has one."""
-    hooks, databases = ImportHooks(), Databases(grants, journals, private)
+    hooks = ImportHooks()
     denials = DenialHook(runner, grants, readable, protected, private, databases.denials)
     denials.install()
     hooks.after("sqlite3.dbapi2", databases.adapt)

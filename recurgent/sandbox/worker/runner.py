@@ -8,7 +8,6 @@ import ast
 import builtins
 import contextvars
 import functools
-import mmap
 import operator
 import sys
 import threading
@@ -59,10 +58,12 @@ class ProgramRunner:
         self.after_run: Callable[[], None] = lambda: None
         #: May change a program's syntax tree before it is compiled.
         self.adapt: Callable[[ast.Module], None] = lambda tree: None
+        #: May give a clearer error for one that has ended a run.
+        self.explain: Callable[[BaseException], BaseException] = lambda error: error
         self.output = Output()
         self._isolated = isolated
         # A program that runs out of memory may still hold all of it, and the report needs some.
-        self._spare_memory = mmap.mmap(-1, _SPARE_BYTES, access=mmap.ACCESS_COPY)
+        self._spare_memory = bytes(_SPARE_BYTES)
         self._codec = WorkerCodec(self.link)
         self._generators = Generators(isolated)
         #: The results of this run that are not atoms, by their index.
@@ -166,14 +167,14 @@ class ProgramRunner:
                 changes = self._codec.changes(compound, if_numbered=True)
         except BaseException as error:
             if isinstance(error, MemoryError):
-                self._spare_memory.close()
+                self._spare_memory = b""
             sys.audit(EXCEPTION_EVENT)
-            failure = describe(error)
+            failure = describe(self.explain(error))
         self.after_run()
         if self.denial:
             failure = describe(self.denial)
         output = self.output.take() if self.output.parts else ""
-        is_spent = self._spare_memory.closed or (self._isolated and threading.active_count() > 1)
+        is_spent = not self._spare_memory or (self._isolated and threading.active_count() > 1)
         return Report(results, failure, changes, output, is_spent)
 
     def _perform(self, program: Compiled, job: Job, results: list[Any]) -> None:

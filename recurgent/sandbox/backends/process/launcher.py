@@ -5,9 +5,7 @@ from __future__ import annotations
 import atexit
 import contextlib
 import functools
-import importlib.util
 import os
-import site
 import socket
 import subprocess
 import sys
@@ -17,10 +15,10 @@ from typing import Any
 from .... import descriptors
 from ....errors import DeniedError, ExecutionError, UsageError
 from ....threads import ProcessLock
-from ...shared.channel import SocketChannel
-from ...shared.grants import is_under
+from ...shared.channel import ChannelClosed, SocketChannel
+from ...shared.grants import Grants
+from .. import granted_packages, temporary
 from ..base import Profile, Worker, socket_pair
-from . import temporary
 
 _BOOTSTRAP = """
 import sys
@@ -45,52 +43,49 @@ _PASSED_ON = ("TZ", "LD_LIBRARY_PATH", "PYTHONHOME")
 
 
 def start(profile: Profile) -> Worker:
-    if os.name != "posix":
-        raise _no_lock_down(f"there is no lock-down for {sys.platform}")
+    if lack := lack_of_lock_down():
+        raise _no_lock_down(lack)
     instructions: dict[str, Any] = {"grants": tuple(profile.grants), "memory_mb": profile.memory_mb}
     instructions["protected"] = profile.protected
-    instructions |= _locate_packages(profile.grants.imports)
-    worker, instructions["temporary"] = _template.spawn()
-    try:
-        worker.channel.send(instructions)
-        greeting = worker.channel.receive()
+    worker, greeting = _greet(instructions | granted_packages.locate(profile.grants.imports))
+    if "lock_down" not in greeting:
+        worker.stop()
         if "denied" in greeting:
             raise DeniedError(greeting["denied"])
-        if "lock_down" not in greeting:
-            raise _no_lock_down(greeting["unavailable"])
-    except BaseException:
-        worker.stop()
-        raise
+        raise _no_lock_down(greeting["unavailable"])
     worker.lock_down = greeting["lock_down"]
     return worker
 
 
+@functools.cache
+def lack_of_lock_down() -> str | None:
+    """Why the kernel cannot confine a worker here, or None if a self-test shows that it does."""
+    if sys.platform not in ("linux", "darwin"):
+        return f"there is no lock-down for {sys.platform}"
+    trial = {"grants": tuple(Grants()), "memory_mb": 2048, "protected": (), "is_self_test": True}
+    for _ in range(3):  # One death may have had another cause.
+        with contextlib.suppress(ChannelClosed):
+            worker, greeting = _greet(trial | granted_packages.locate(()))
+            worker.stop()
+            return greeting.get("unavailable")
+    return "the lock-down kills the worker"
+
+
+def _greet(instructions: dict[str, Any]) -> tuple[Worker, dict[str, str]]:
+    worker, folder = _template.spawn()
+    try:
+        worker.channel.send(instructions | {"temporary": folder})
+        return worker, worker.channel.receive()
+    except BaseException:
+        worker.stop()
+        raise
+
+
 def _no_lock_down(reason: str) -> UsageError:
     return UsageError(
-        f"Programs cannot be isolated here: {reason}. To run them with no isolation at all, "
-        'opt in with sandbox="inline" or RECURGENT_SANDBOX=inline.'
+        f'sandbox="process" cannot isolate programs here: {reason}. Leave the setting out, or use '
+        'sandbox="wasm".'
     )
-
-
-def _locate_packages(packages: tuple[str, ...]) -> dict[str, Any]:
-    # A package needs its own dependencies, so one installed package opens all of site-packages.
-    folders = [*site.getsitepackages(), site.getusersitepackages()] if packages else []
-    folders = [os.path.realpath(folder) for folder in folders if folder in sys.path]
-    paths, origins = list(folders), {}
-    for package in set(packages) - sys.stdlib_module_names:
-        spec = importlib.util.find_spec(package)
-        if spec is None:
-            raise UsageError(f"imports=[{package!r}] names a package that is not installed.")
-        # A namespace package has folders and no origin; a single module has only an origin.
-        origin = spec.origin and os.path.realpath(spec.origin)
-        own_folders = [*map(os.path.realpath, spec.submodule_search_locations or ())]
-        places = [origin, *own_folders] if origin else own_folders
-        if not all(is_under(place, folders) for place in places):
-            origins[package] = origin, own_folders
-            # Wheels keep their native libraries beside the package, as in `numpy.libs`.
-            paths += [*places, *(os.path.realpath(f"{folder}.libs") for folder in own_folders)]
-            paths += [os.path.realpath(spec.cached)] if spec.cached else []
-    return {"site_folders": folders, "package_paths": paths, "packages": origins}
 
 
 class _Template:

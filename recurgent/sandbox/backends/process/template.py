@@ -5,22 +5,22 @@ from __future__ import annotations
 import contextlib
 import gc
 import importlib
-import importlib.machinery
-import importlib.util
 import os
 import signal
 import site
 import socket
 import sys
 from pathlib import Path
-from typing import Any
 
 from ....errors import DeniedError
 from ...shared.channel import SocketChannel
 from ...shared.grants import Grants
 from ...worker import libraries as worker_libraries
+from ...worker.databases import Databases
+from ...worker.import_hooks import GrantedPackages
 from ...worker.runner import ProgramRunner
-from . import journals, lockdown, temporary
+from .. import temporary
+from . import journals, lockdown
 
 _PRELOADED = ("csv", "math", "random", "re", "resource", "statistics", "string")
 _SANDBOX_FOLDER = str(Path(__file__).resolve().parents[2])
@@ -101,38 +101,26 @@ def _work(runner: ProgramRunner, descriptor: int, libraries: list[str]) -> None:
         helper = journals.start(grants, profile["protected"], descriptor)
         sys.stdout = sys.stderr = runner.output
         sys.path += profile["site_folders"]
-        sys.meta_path.append(_GrantedPackages(profile["packages"]))
+        sys.meta_path.append(GrantedPackages(profile["packages"]))
         try:
             lock_down = lockdown.lock_down(
                 [*libraries, *grants.read],
                 [os.path.realpath(os.devnull), *grants.write, *private],
                 profile["memory_mb"],
             )
+            if profile.get("is_self_test"):
+                from .lockdown import self_test
+
+                self_test.require_passing(os.path.dirname(profile["temporary"]))
         except DeniedError as error:
             channel.send({"denied": str(error)})
             return
         except (OSError, ImportError) as error:
             channel.send({"unavailable": str(error)})
             return
-        worker_libraries.prepare(runner, grants, libraries, profile["protected"], private, helper)
+        protected, databases = profile["protected"], Databases(grants, helper, private)
+        worker_libraries.prepare(runner, grants, libraries, protected, private, databases)
         channel.send({"lock_down": lock_down})
         runner.serve(channel)
     finally:
         os._exit(0)
-
-
-class _GrantedPackages:
-    """Finds granted packages that lie outside site-packages, without opening their neighbours."""
-
-    def __init__(self, places: dict[str, tuple[str | None, list[str]]]) -> None:
-        self._places = places
-
-    def find_spec(self, name: str, path: Any = None, target: Any = None) -> Any:
-        if name not in self._places:
-            return None
-        origin, folders = self._places[name]
-        if origin:
-            return importlib.util.spec_from_file_location(name, origin)
-        namespace = importlib.machinery.ModuleSpec(name, None, is_package=True)
-        namespace.submodule_search_locations = folders
-        return namespace

@@ -70,9 +70,9 @@ def module(library: str) -> Any:
 
             return of_polars
         case "pyarrow":
-            from . import of_arrow
+            from . import of_pyarrow
 
-            return of_arrow
+            return of_pyarrow
     raise ValueError(f"{library!r:.40} is no library whose values cross")
 
 

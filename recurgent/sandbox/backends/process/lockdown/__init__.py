@@ -8,8 +8,7 @@ import sysconfig
 import zoneinfo
 from collections.abc import Sequence
 
-_FILE_SIZE_LIMIT = 4 * 2**30
-_OPEN_FILES_LIMIT = 256
+from ....shared.grants import FILE_SIZE_LIMIT, OPEN_FILES_LIMIT
 
 
 def lock_down(readable: Sequence[str], writable: Sequence[str], memory_mb: int) -> str:
@@ -18,8 +17,8 @@ def lock_down(readable: Sequence[str], writable: Sequence[str], memory_mb: int) 
 
     limits = {
         resource.RLIMIT_CORE: 0,
-        resource.RLIMIT_FSIZE: _FILE_SIZE_LIMIT,
-        resource.RLIMIT_NOFILE: _OPEN_FILES_LIMIT,
+        resource.RLIMIT_FSIZE: FILE_SIZE_LIMIT,
+        resource.RLIMIT_NOFILE: OPEN_FILES_LIMIT,
     }
     if sys.platform == "linux":
         from .linux import confine

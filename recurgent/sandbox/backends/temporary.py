@@ -10,15 +10,17 @@ import contextlib
 import os
 import stat
 
+PREFIX = "recurgent-workers-"
+
 _UNLISTABLE = 0o300
 
 
 def make_root() -> str:
-    """The folder for all of a template's workers, or "" on a machine with nowhere to write."""
+    """A folder for the folders of some workers, or "" on a machine with nowhere to write."""
     import tempfile
 
     try:
-        root = os.path.realpath(tempfile.mkdtemp(prefix="recurgent-"))
+        root = os.path.realpath(tempfile.mkdtemp(prefix=PREFIX))
         os.chmod(root, _UNLISTABLE)
         if not is_intact(root):  # This file system keeps no modes.
             os.rmdir(root)
@@ -33,6 +35,8 @@ def is_intact(root: str) -> bool:
         found = os.lstat(root)
     except OSError:
         return False
+    if os.name != "posix":  # Windows has no modes, and the engine keeps its worker out.
+        return True
     return (found.st_mode, found.st_uid) == (stat.S_IFDIR | _UNLISTABLE, os.geteuid())
 
 

@@ -1,0 +1,1 @@
+"""Workers that are CPython on WebAssembly. Each has a process of its own, called its engine."""

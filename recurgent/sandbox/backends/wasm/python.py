@@ -1,0 +1,46 @@
+"""Starts the helper processes of this backend, which need wasmtime and none of the host's keys."""
+
+from __future__ import annotations
+
+import importlib.util
+import os
+import subprocess
+import sys
+from pathlib import Path
+from typing import Any
+
+PACKAGES = ("wasmtime", "componentize_py")
+
+_BOOTSTRAP = """
+import importlib, os, sys
+sys.path += sys.argv[1].split(os.pathsep)
+importlib.import_module(sys.argv[2]).main(*sys.argv[3:])
+"""
+# Python and wasmtime need the last four on Windows.
+_PASSED_ON = (
+    *("TZ", "LD_LIBRARY_PATH", "PYTHONHOME", "TMPDIR"),
+    *("PATH", "SYSTEMROOT", "PROCESSOR_ARCHITECTURE", "TEMP"),
+)
+
+
+def is_installed() -> bool:
+    return all(map(importlib.util.find_spec, PACKAGES))
+
+
+def start(module: str, *arguments: str, **streams: Any) -> subprocess.Popen[bytes]:
+    """Run `main` of one of this package's modules, out of reach of Ctrl-C."""
+    specs = map(importlib.util.find_spec, ("recurgent", *PACKAGES))
+    folders = [str(Path(spec.origin).parents[1]) for spec in specs if spec and spec.origin]
+    if sys.platform == "win32":
+        # A virtual environment's `python.exe` only starts this one, so its pid is of no use.
+        python, apart = sys._base_executable, {"creationflags": subprocess.CREATE_NO_WINDOW}  # type: ignore[attr-defined]
+    else:
+        python, apart = sys.executable, dict[str, Any](start_new_session=True)
+    command = [python, "-SsP", "-X", "utf8", "-c", _BOOTSTRAP, os.pathsep.join(folders)]
+    return subprocess.Popen(
+        [*command, f"{__package__}.{module}", *arguments],
+        env={name: os.environ[name] for name in _PASSED_ON if name in os.environ},
+        cwd=Path(python).anchor,  # Windows cannot remove a folder that a process stands in.
+        **apart,
+        **streams,
+    )

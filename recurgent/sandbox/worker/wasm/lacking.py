@@ -1,0 +1,75 @@
+"""What CPython on WebAssembly cannot do, with errors that name the way out."""
+
+from __future__ import annotations
+
+import contextlib
+import errno
+import functools
+import os
+import subprocess
+import sys
+from typing import Any, NoReturn
+
+from ....errors import DeniedError
+from ...shared import data
+from ..refusals import with_causes
+
+_NEVER = "system fork forkpty posix_spawn kill killpg chmod chown symlink link utime"
+_COMPILED = (".so", ".pyd")
+
+
+def cannot(action: str, instead: str) -> DeniedError:
+    return DeniedError(
+        f'The WebAssembly sandbox cannot {action}. {instead}, or use sandbox="process" on Linux, '
+        'WSL or macOS. sandbox="inline" can do it anywhere, but has no isolation.'
+    )
+
+
+class _Compiled(ModuleNotFoundError):
+    """A module that the host has as native code."""
+
+
+class CompiledModules:
+    """The last finder. It tells a module that is compiled from one that is missing."""
+
+    def find_spec(self, name: str, path: Any = None, target: Any = None) -> None:
+        start = name.rpartition(".")[2] + "."
+        for folder in sys.path if path is None else path:
+            with contextlib.suppress(OSError):
+                files = os.listdir(folder) if os.path.isdir(folder) else ()
+                if any(file.startswith(start) and file.endswith(_COMPILED) for file in files):
+                    raise _Compiled(f"No module named {name!r}", name=name)
+
+
+class DataLibraries:
+    """The first finder. These would load much source before they failed, or fail only in use."""
+
+    def find_spec(self, name: str, path: Any = None, target: Any = None) -> None:
+        library = name.removeprefix(f"{data.__name__}.of_")
+        if library in data.ALIASES:
+            raise _Compiled(f"No module named {library!r}", name=library)
+
+
+def explain(error: BaseException) -> BaseException:
+    """The error to report for one that ended a run. A repair would spoil a sound program."""
+    for each in with_causes(error):
+        name = isinstance(each, ModuleNotFoundError) and (each.name or "")
+        if name and (isinstance(each, _Compiled) or name in sys.stdlib_module_names):
+            package = name.partition(".")[0]
+            instead = "Do without it"
+            if package in data.ALIASES:
+                instead = "Pass plain lists and dicts, or `recurgent.map` over a column"
+            return cannot(f"load {package}, which has compiled code", instead)
+    return error
+
+
+def _refuse(event: str, *_: Any, **__: Any) -> NoReturn:
+    sys.audit(event)  # The hook for denials names what was tried.
+    raise PermissionError(errno.EPERM, os.strerror(errno.EPERM))
+
+
+def install() -> None:
+    for name in _NEVER.split():
+        setattr(os, name, functools.partial(_refuse, f"os.{name}"))
+    subprocess.Popen.__init__ = lambda *_, **__: _refuse("subprocess.Popen")  # type: ignore[method-assign]
+    os._exit = lambda status: os.abort()

@@ -1,0 +1,59 @@
+"""What the component exports. All but `serve` runs once, while the component is built."""
+
+from __future__ import annotations
+
+from . import standard_library
+
+standard_library.load()
+
+# The modules below keep references to what `load` has replaced.
+# ruff: noqa: E402
+import gc
+import mimetypes
+import os
+import random
+import sys
+import time
+import zoneinfo
+
+import wit_world
+
+from ...shared.grants import Grants
+from .. import libraries
+from ..import_hooks import GrantedPackages
+from ..runner import ProgramRunner
+from . import concurrency, engine, files, lacking, local_time
+from .databases import Copies
+
+
+class WitWorld(wit_world.WitWorld):  # type: ignore[misc]
+    """componentize-py finds the exported function by the name of this class."""
+
+    def serve(self, instructions: str) -> None:
+        engine.is_there = True
+        told, facts = engine.decode(instructions), engine.call("facts")
+        os.getpid = lambda: facts["pid"]
+        os.environ.clear()
+        random.seed()
+        time.process_time = time.perf_counter  # WASI's own would count from the build.
+        local_time.start(facts["zone"])
+        zoneinfo.reset_tzpath(told["zone_folders"])
+        files.serve_imports()
+        sys.path += told["site_folders"]
+        sys.meta_path.insert(0, lacking.DataLibraries())
+        sys.meta_path += [GrantedPackages(told["packages"]), lacking.CompiledModules()]
+        grants, private = Grants(*told["grants"]), [told["temporary"]] if told["temporary"] else []
+        tables = [*told["zone_folders"], *map(os.path.realpath, mimetypes.knownfiles)]
+        readable, databases = [*told["package_paths"], *tables], Copies(grants, None, private)
+        sys.stdout = sys.stderr = _runner.output
+        libraries.prepare(_runner, grants, readable, told["protected"], private, databases)
+        _runner.serve(engine.EngineChannel())
+
+
+concurrency.install()
+lacking.install()
+_runner = ProgramRunner()
+_runner.explain = lacking.explain
+# The collector then leaves the pages alone that all workers share.
+gc.collect()
+gc.freeze()
