@@ -7,6 +7,7 @@ import functools
 import itertools
 import os
 import stat
+import sys
 import time
 from pathlib import Path
 
@@ -18,6 +19,7 @@ ROTATE_BYTES = 64 * 2**20
 ROTATED_FILES = 3
 
 _TRUSTED_SECONDS = 0.001
+_FILE_APPEND_DATA, _SHARE_ALL, _OPEN_ALWAYS = 4, 7, 4
 
 
 class Journal:
@@ -41,6 +43,8 @@ class Journal:
             if os.write(self._descriptor, line) < len(line):
                 self._inode = -1
                 raise OSError("the disk is full")
+            if sys.platform == "win32":  # An open file there can be neither rotated nor removed.
+                self.close()
 
     def _is_current(self) -> bool:
         """Whether the open file still has the name, and still has room."""
@@ -54,13 +58,12 @@ class Journal:
     def _reopen(self) -> None:
         self._path.parent.mkdir(parents=True, exist_ok=True)
         self._rotate()
-        flags = os.O_RDWR | os.O_APPEND | os.O_CREAT | getattr(os, "O_NONBLOCK", 0)
-        descriptor = os.open(self._name, flags, 0o600)
+        descriptor = _open_for_appending(self._name)
         self.close()
         self._descriptor, status = descriptor, os.fstat(descriptor)
         self._inode, self._era = status.st_ino, descriptors.era
         if stat.S_ISREG(status.st_mode):
-            if status.st_mode & 0o077:
+            if status.st_mode & 0o077 and os.name == "posix":
                 with contextlib.suppress(OSError):
                     os.chmod(self._name, 0o600)
             self._end_torn_line(status.st_size)
@@ -83,7 +86,8 @@ class Journal:
                 return False
 
         if is_full():
-            with locked(Path(f"{self._name}.lock")):
+            # Windows refuses while another process has one of them open, so a later line tries.
+            with locked(Path(f"{self._name}.lock")), contextlib.suppress(PermissionError):
                 names = [self._name, *(f"{self._name}.{n + 1}" for n in range(ROTATED_FILES))]
                 for newer, older in [*itertools.pairwise(names)][::-1] if is_full() else ():
                     with contextlib.suppress(FileNotFoundError):
@@ -95,6 +99,20 @@ class Journal:
             os.close(descriptor)
 
     __del__ = close
+
+
+def _open_for_appending(name: str) -> int:
+    if sys.platform != "win32":
+        return os.open(name, os.O_RDWR | os.O_APPEND | os.O_CREAT | os.O_NONBLOCK, 0o600)
+    import _winapi
+    import msvcrt
+
+    # Windows' O_APPEND seeks and then writes, so two processes can overwrite each other's lines.
+    # The system itself appends through a handle that has no other right to write.
+    access = _winapi.GENERIC_READ | _FILE_APPEND_DATA
+    return msvcrt.open_osfhandle(
+        _winapi.CreateFile(name, access, _SHARE_ALL, 0, _OPEN_ALWAYS, 0, 0), 0
+    )
 
 
 journal_at = functools.lru_cache(maxsize=16)(Journal)

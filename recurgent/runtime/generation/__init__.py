@@ -67,6 +67,7 @@ class Generation:
         """Makes the prompt, and gives what sends it and checks the replies."""
         bound, call = self._bound, self._bound.call
         pool.require_sandbox(bound.internals.profile)  # No request is paid for a lost cause.
+        libraries.require_supported(bound)
         call.attempt = Attempt(number)
         request = prompts.for_program(bound, self._existing, self._earlier, sample, is_numbered)
 

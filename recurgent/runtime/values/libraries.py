@@ -15,10 +15,11 @@ from typing import Any
 from ...errors import DeniedError
 from ...programs.method_store import StoredProgram
 from ...programs.program import Program
+from ...sandbox.backends.automatic import is_wasm
 from ...sandbox.backends.base import Profile
 from ...sandbox.shared import data, data_trees, record_types
 from ...sandbox.shared.data_values import as_plain, libraries_in
-from ...sandbox.shared.grants import Grants
+from ...sandbox.shared.grants import Grants, compiled
 from ...sandbox.shared.wire import WireError
 from ...signatures.outlines import classes_in
 from ..bound_call import BoundCall
@@ -40,7 +41,17 @@ def passed(bound: BoundCall) -> set[str]:
     for stored in bound.method_store.programs():
         found |= of_stored(stored)
     codec.libraries |= found
+    if found and is_wasm(bound.internals.settings.sandbox):
+        found.clear()  # The program then gets numpy's scalars as plain numbers.
     return found
+
+
+def require_supported(bound: BoundCall) -> None:
+    """Raise if the call takes or must give a frame or an array that its sandbox cannot hold."""
+    if is_wasm(bound.internals.settings.sandbox):
+        needed = data_trees.libraries(bound.packed, of_scalars=False)
+        if needed := needed | _in_annotations(_annotations(bound)):
+            raise compiled(max(needed))
 
 
 def of_stored(stored: StoredProgram) -> set[str]:

@@ -9,6 +9,11 @@ from .wasm import launcher as wasm
 from .wasm.python import is_installed
 
 
+def is_wasm(sandbox: str) -> bool:
+    """Whether programs run on WebAssembly under this value of the setting."""
+    return sandbox == "wasm" or (sandbox == "auto" and bool(process.lack_of_lock_down()))
+
+
 def start(profile: Profile) -> Worker:
     if not (lack := process.lack_of_lock_down()):
         return process.start(profile)

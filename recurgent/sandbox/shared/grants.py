@@ -7,6 +7,7 @@ from collections.abc import Iterable
 from typing import NamedTuple
 
 from ...errors import DeniedError
+from .data import ALIASES
 
 FILE_SIZE_LIMIT = 4 * 2**30
 OPEN_FILES_LIMIT = 256
@@ -78,3 +79,17 @@ def split_address(granted: str) -> tuple[str, str]:
 def denied(action: str, grant: str | None = None, value: str = "") -> DeniedError:
     way_out = f"Grant it with {grant}=[{value!r}]." if grant else "No grant allows that."
     return DeniedError(f"The program may not {action}. {way_out}")
+
+
+def beyond_wasm(action: str, instead: str) -> DeniedError:
+    return DeniedError(
+        f'The WebAssembly sandbox cannot {action}. {instead}, or use sandbox="process" on Linux, '
+        'WSL or macOS. sandbox="inline" can do it anywhere, but has no isolation.'
+    )
+
+
+def compiled(package: str) -> DeniedError:
+    instead = "Do without it"
+    if package in ALIASES:
+        instead = "Pass and return plain lists and dicts, and grant no such package"
+    return beyond_wasm(f"load {package}, which has compiled code", instead)

@@ -62,9 +62,9 @@ class Access:
         self._require(entry, self._writable)
         # A short name on Windows is another spelling, which only resolving it uncovers.
         for spelled in {entry.casefold(), os.path.realpath(entry).casefold()}:
-            if any(is_under(each, [spelled]) for each in self._protected):
-                if os.path.lexists(entry) or spelled in self._protected:
-                    refuse()
+            holds_one = any(is_under(each, [spelled]) for each in self._protected)
+            if spelled in self._protected or (holds_one and os.path.lexists(entry)):
+                refuse()
         return entry
 
     def _require(self, real: str, granted: Sequence[str]) -> None:

@@ -12,6 +12,7 @@ import json
 import os
 import platform
 import shutil
+import socket
 import subprocess
 import sys
 import tempfile
@@ -30,6 +31,7 @@ from . import python
 
 _PACKAGE = Path(__file__).resolve().parents[3]
 _INSIDE = ("errors.py", "pickling.py", "sandbox/shared/**/*.py", "sandbox/worker/**/*.py")
+_OF_SOCKETS = ("AF_", "AI_", "EAI_", "IPPROTO_", "SOCK_")
 _WORLD = """
 package recurgent:sandbox;
 world worker {
@@ -71,7 +73,12 @@ def _caches() -> list[Path]:
 @functools.cache
 def _passing_folder() -> Path:
     folder, owner = tempfile.mkdtemp(prefix="recurgent-wasm-"), os.getpid()
-    atexit.register(lambda: os.getpid() == owner and shutil.rmtree(folder, ignore_errors=True))
+
+    @atexit.register
+    def remove() -> None:
+        if os.getpid() == owner:
+            shutil.rmtree(folder, ignore_errors=True)
+
     return Path(folder)
 
 
@@ -91,6 +98,7 @@ def _sources() -> dict[str, bytes]:
         "errors": {name: number for name, number in vars(errno).items() if name[0] == "E"},
         "messages": {number: os.strerror(number) for number in sorted(errno.errorcode)},
         "flags": {name: flag for name, flag in vars(os).items() if name.startswith("O_")},
+        "sockets": {name: n for name, n in vars(socket).items() if name.startswith(_OF_SOCKETS)},
     }
     return {
         **{f"recurgent/{it.relative_to(_PACKAGE).as_posix()}": it.read_bytes() for it in files},

@@ -14,6 +14,7 @@ import sys
 import threading
 import time
 from collections.abc import Callable
+from pathlib import Path
 from typing import Any, NoReturn
 
 from ...shared.channel import SocketChannel, from_json, to_marshal
@@ -70,7 +71,10 @@ def _serve(channel: SocketChannel, system: System, told: dict[str, Any], instruc
         config.max_wasm_stack = _WASM_STACK
         engine = wasmtime.Engine(config)
         problem = "unusable"
-        component = Component.deserialize_file(engine, told["component"])
+        try:
+            component = Component.deserialize_file(engine, told["component"])
+        except wasmtime.WasmtimeError:  # Some drives let no file be mapped as code, nor does Wine.
+            component = Component.deserialize(engine, Path(told["component"]).read_bytes())
         problem = "failed"
         store, linker = wasmtime.Store(engine), Linker(engine)
         store.set_wasi(wasmtime.WasiConfig())

@@ -21,6 +21,8 @@ INSTALL = 'Install the WebAssembly sandbox with `pip install "recurgent[wasm]"`'
 
 # An engine takes about as much memory as a worker that has imported a package.
 _WEIGHT = 4
+#: A component that is still unusable after one more build would stay so.
+_rebuilt: set[Path] = set()
 
 
 def start(profile: Profile) -> Worker:
@@ -36,7 +38,7 @@ def start(profile: Profile) -> Worker:
         "memory_mb": profile.memory_mb,
         "zone_folders": _zone_folders(),
     }
-    for is_last in (False, True):
+    while True:
         built = component.path()
         # The component is native code, which an engine runs with all the user's rights.
         protected = [*profile.protected, os.path.realpath(built.parent)]
@@ -45,8 +47,9 @@ def start(profile: Profile) -> Worker:
             worker.lock_down, worker.weight = greeting["lock_down"], _WEIGHT
             return worker
         worker.stop()
-        if is_last or "unusable" not in greeting:
+        if "unusable" not in greeting or built in _rebuilt:
             break
+        _rebuilt.add(built)
         built.unlink(missing_ok=True)  # It was cut short, or built for another processor.
     [reason] = greeting.values()
     raise ExecutionError(f"The WebAssembly sandbox did not start: {reason}")
@@ -54,8 +57,8 @@ def start(profile: Profile) -> Worker:
 
 def _zone_folders() -> list[str]:
     tzdata = importlib.util.find_spec("tzdata")
-    packaged = [Path(tzdata.origin).with_name("zoneinfo")] if tzdata and tzdata.origin else []
-    return [os.path.realpath(folder) for folder in (*zoneinfo.TZPATH, *packaged)]
+    packaged = [f"{tzdata.origin}/../zoneinfo"] if tzdata else []
+    return [os.path.realpath(os.path.normpath(it)) for it in (*zoneinfo.TZPATH, *packaged)]
 
 
 def _spawn(instructions: dict[str, Any]) -> tuple[Worker, dict[str, str]]:

@@ -31,11 +31,12 @@ def start(module: str, *arguments: str, **streams: Any) -> subprocess.Popen[byte
     """Run `main` of one of this package's modules, out of reach of Ctrl-C."""
     specs = map(importlib.util.find_spec, ("recurgent", *PACKAGES))
     folders = [str(Path(spec.origin).parents[1]) for spec in specs if spec and spec.origin]
+    apart: dict[str, Any]
     if sys.platform == "win32":
         # A virtual environment's `python.exe` only starts this one, so its pid is of no use.
         python, apart = sys._base_executable, {"creationflags": subprocess.CREATE_NO_WINDOW}  # type: ignore[attr-defined]
     else:
-        python, apart = sys.executable, dict[str, Any](start_new_session=True)
+        python, apart = sys.executable, {"start_new_session": True}
     command = [python, "-SsP", "-X", "utf8", "-c", _BOOTSTRAP, os.pathsep.join(folders)]
     return subprocess.Popen(
         [*command, f"{__package__}.{module}", *arguments],

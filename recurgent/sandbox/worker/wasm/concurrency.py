@@ -9,6 +9,8 @@ import time
 from collections.abc import Callable
 from typing import Any, NoReturn
 
+from ..link import Link
+
 
 class _Loop(asyncio.BaseEventLoop):
     """An event loop that has only timers to wait for."""
@@ -32,17 +34,21 @@ class _Loop(asyncio.BaseEventLoop):
         pass
 
 
-def _submit(pool: Any, work: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Any:
+def _submit(link: Link, pool: Any, work: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Any:
     if pool._shutdown:
         raise RuntimeError("cannot schedule new futures after shutdown")
     if "_context" not in vars(pool):
         pool._context = pool._create_worker_context()
         pool._context.initialize()
     future = concurrent.futures.Future[Any]()
+    # The host then takes the task's requests as it takes a thread's, which come in any order.
+    main_thread, link.main_thread = link.main_thread, -1
     try:
         future.set_result(work(*args, **kwargs))
     except Exception as error:
         future.set_exception(error)
+    finally:
+        link.main_thread = main_thread
     return future
 
 
@@ -53,7 +59,8 @@ def _refuse_to_start(_thread: Any) -> NoReturn:
     )
 
 
-def install() -> None:
+def install(link: Link) -> None:
     threading.Thread.start = _refuse_to_start  # type: ignore[method-assign,assignment]
-    concurrent.futures.ThreadPoolExecutor.submit = _submit  # type: ignore[method-assign,assignment]
-    asyncio.new_event_loop = asyncio.events.new_event_loop = _Loop  # type: ignore[assignment]
+    pools: Any = concurrent.futures.ThreadPoolExecutor
+    pools.submit = lambda *task, **options: _submit(link, *task, **options)
+    asyncio.new_event_loop = asyncio.events.new_event_loop = _Loop

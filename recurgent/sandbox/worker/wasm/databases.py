@@ -9,11 +9,11 @@ from typing import Any
 from urllib.parse import parse_qs, urlsplit
 from urllib.request import url2pathname
 
+from ...shared.grants import beyond_wasm
 from ..databases import Databases
 from . import engine
-from .lacking import cannot
 
-_INSTEAD = "Use a database in memory, return the rows"
+_INSTEAD = "Have the program return the rows"
 # These two bytes of the header say that a database has a write-ahead log, which a copy has not.
 _LOG_MODE = slice(18, 20)
 
@@ -23,8 +23,8 @@ class Copies(Databases):
 
     def adapt(self, module: Any) -> None:
         connect = module.connect
-        self.denials["SQLITE_READONLY"] = cannot("change a SQLite file", _INSTEAD)
-        self.denials["SQLITE_CANTOPEN"] = cannot("make or attach a SQLite file", _INSTEAD)
+        self.denials["SQLITE_READONLY"] = beyond_wasm("change a SQLite file", _INSTEAD)
+        self.denials["SQLITE_CANTOPEN"] = beyond_wasm("make or attach a SQLite file", _INSTEAD)
 
         def connect_to_a_copy(database: Any, *args: Any, **options: Any) -> Any:
             path = _path(os.fsdecode(database), options.pop("uri", False))

@@ -50,7 +50,7 @@ def call(name: str, *arguments: Any, about: Any = None) -> Any:
     if not issubclass(kind, OSError):
         raise (ValueError if issubclass(kind, UnicodeError) else kind)(*details)
     # The number is set afterwards, or Python would choose the class by WASI's meaning of it.
-    error = kind()
+    error: Any = kind()
     error.args = tuple(details)
     error.errno, error.strerror = details
     if about is not None:

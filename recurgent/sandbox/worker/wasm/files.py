@@ -206,7 +206,7 @@ class _Calls:
 def _status(fields: Any, more: dict[str, Any]) -> os.stat_result:
     # A field that WASI's `stat_result` lacks would be refused.
     known = {name: value for name, value in more.items() if hasattr(os.stat_result, name)}
-    return os.stat_result(fields, known)  # type: ignore[call-arg]
+    return os.stat_result(fields, known)
 
 
 def _like(path: Any, text: str) -> Any:

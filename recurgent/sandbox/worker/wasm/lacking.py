@@ -10,19 +10,12 @@ import subprocess
 import sys
 from typing import Any, NoReturn
 
-from ....errors import DeniedError
 from ...shared import data
+from ...shared.grants import compiled
 from ..refusals import with_causes
 
 _NEVER = "system fork forkpty posix_spawn kill killpg chmod chown symlink link utime"
 _COMPILED = (".so", ".pyd")
-
-
-def cannot(action: str, instead: str) -> DeniedError:
-    return DeniedError(
-        f'The WebAssembly sandbox cannot {action}. {instead}, or use sandbox="process" on Linux, '
-        'WSL or macOS. sandbox="inline" can do it anywhere, but has no isolation.'
-    )
 
 
 class _Compiled(ModuleNotFoundError):
@@ -55,11 +48,7 @@ def explain(error: BaseException) -> BaseException:
     for each in with_causes(error):
         name = isinstance(each, ModuleNotFoundError) and (each.name or "")
         if name and (isinstance(each, _Compiled) or name in sys.stdlib_module_names):
-            package = name.partition(".")[0]
-            instead = "Do without it"
-            if package in data.ALIASES:
-                instead = "Pass plain lists and dicts, or `recurgent.map` over a column"
-            return cannot(f"load {package}, which has compiled code", instead)
+            return compiled(name.partition(".")[0])
     return error
 
 

@@ -46,7 +46,7 @@ def _moment_of(wall_clock: int, is_later: bool) -> int:
     return fitting[0] if len(fitting) == 1 else late if is_later else early
 
 
-def localtime(seconds: float | None = None) -> time.struct_time:
+def localtime(seconds: Any = None) -> time.struct_time:
     moment = math.floor(time.time() if seconds is None else seconds)
     offset, name, is_summer = _zone_at(moment)
     return time.struct_time((*time.gmtime(moment + offset)[:8], is_summer, name, offset))
@@ -95,7 +95,7 @@ def _date_from_timestamp(cls: Any, timestamp: float) -> Any:
 
 
 def install() -> None:
-    time.localtime, time.mktime, time.strftime = localtime, mktime, strftime  # type: ignore[assignment]
+    time.localtime, time.mktime, time.strftime = localtime, mktime, strftime
     time.asctime = lambda fields=None: _asctime(fields or localtime())
     time.ctime = lambda seconds=None: _asctime(localtime(seconds))
     # These classes refuse new attributes, but the garbage collector gives out their dicts.

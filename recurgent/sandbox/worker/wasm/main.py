@@ -18,7 +18,9 @@ import zoneinfo
 
 import wit_world
 
+from .... import pickling
 from ...shared.grants import Grants
+from ...shared.wire import rebuild_stand_in
 from .. import libraries
 from ..import_hooks import GrantedPackages
 from ..runner import ProgramRunner
@@ -50,9 +52,11 @@ class WitWorld(wit_world.WitWorld):  # type: ignore[misc]
         _runner.serve(engine.EngineChannel())
 
 
-concurrency.install()
-lacking.install()
+# Only a stand-in is ever copied or pickled here.
+pickling.find = {"stand-in": rebuild_stand_in}.__getitem__
 _runner = ProgramRunner()
+concurrency.install(_runner.link)
+lacking.install()
 _runner.explain = lacking.explain
 # The collector then leaves the pages alone that all workers share.
 gc.collect()

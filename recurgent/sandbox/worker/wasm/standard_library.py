@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import _socket
 import contextlib
 import errno
 import importlib
@@ -64,6 +65,7 @@ def _as_system(name: str) -> Iterator[None]:
 
 def _use_numbers_of(host: dict[str, Any]) -> None:
     vars(errno).update(host["errors"])
+    vars(_socket).update(host["sockets"])
     errno.errorcode = {number: name for name, number in host["errors"].items()}
     os.strerror = lambda number: host["messages"].get(str(number), f"Unknown error {number}")
     for name in [name for name in vars(os) if name.startswith("O_")]:

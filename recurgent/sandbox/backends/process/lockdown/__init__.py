@@ -47,6 +47,8 @@ def system_paths() -> list[str]:
         os.path.join(sys.base_prefix, "lib"),
         sysconfig.get_config_var("LIBDIR") or "",
         *("/lib", "/lib64", "/usr/lib", "/usr/lib64", "/System/Library", "/etc/ld.so.cache"),
+        # Homebrew's and MacPorts' Python find SQLite and OpenSSL here.
+        *("/opt/homebrew/Cellar", "/usr/local/Cellar", "/opt/local/lib"),
         *("/dev/urandom", "/etc/localtime", *zoneinfo.TZPATH, *mimetypes.knownfiles),
     )
     return sorted({os.path.realpath(path) for path in paths if path})
