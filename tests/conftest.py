@@ -23,6 +23,10 @@ TESTS = Path(__file__).parent
 # What these test depends on the sandbox, so they run in each. The others use the default one.
 IN_EACH_SANDBOX = ("sandbox", "runtime", "batch", "signatures", "auditing", "test_faults.py")
 SANDBOXES = ["wasm"] if sys.platform == "win32" else ["process", "wasm"]
+_WINDOWS_LACKS = {
+    "kernel": "Windows has no kernel lock-down, which a program needs for {}",
+    "posix": "Windows has no {}",
+}
 
 
 def pytest_sessionstart(session):
@@ -34,9 +38,22 @@ def pytest_generate_tests(metafunc):
     test = metafunc.definition
     is_ours = test.path.is_relative_to(TESTS)
     if is_ours and test.path.relative_to(TESTS).parts[0] in IN_EACH_SANDBOX:
-        only = test.get_closest_marker("sandbox")
-        kinds = ["process"] if test.get_closest_marker("kernel") else SANDBOXES
-        metafunc.parametrize("backend", only.args if only else kinds, indirect=True)
+        kinds = ["wasm"] if test.get_closest_marker("wasm") else SANDBOXES
+        metafunc.parametrize("backend", kinds, indirect=True)
+
+
+def pytest_collection_modifyitems(items):
+    for item in items if sys.platform == "win32" else ():
+        for marker, words in _WINDOWS_LACKS.items():
+            if found := item.get_closest_marker(marker):
+                item.add_marker(pytest.mark.skip(words.format(*found.args)))
+    if sys.platform != "win32":
+        items[:] = [item for item in items if not _is_beyond_wasm(item)]
+
+
+def _is_beyond_wasm(item):
+    is_on_wasm = hasattr(item, "callspec") and item.callspec.params.get("backend") == "wasm"
+    return is_on_wasm and item.get_closest_marker("kernel")
 
 
 @pytest.fixture(autouse=True)

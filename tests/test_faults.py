@@ -114,6 +114,7 @@ def test_half_a_character_that_a_tool_cannot_take_is_refused():
     assert (error.code, "surrogate" in error.message) == ("INVALID_PARAMETER", True)
 
 
+@pytest.mark.kernel("a template process")
 def test_a_worker_whose_template_died_unheard_shares_no_line_with_the_next(scripted, monkeypatch):
     order, lines = launcher._template._order, []
 

@@ -38,7 +38,9 @@ def views():
         yield table.values()
 
 
-@pytest.mark.parametrize("items", [windows, buffers, views])
+@pytest.mark.parametrize(
+    "items", [windows, pytest.param(buffers, marks=pytest.mark.kernel("compiled packages")), views]
+)
 def test_an_object_that_is_reused_counts_as_it_was_when_it_was_yielded(scripted, executor, items):
     agent, _ = scripted("def total(self, xs): return sum(xs)")
     assert recurgent.map(agent.total, items(), executor) == [sum(xs) for xs in items()]

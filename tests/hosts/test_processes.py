@@ -219,7 +219,7 @@ def test_notes_dated_far_in_the_future_are_indexed_with_the_others(tmp_path, mon
 
 
 @linux_only
-def test_a_kernel_without_landlock_is_refused_before_any_request(run, server):
+def test_a_kernel_without_landlock_gets_wasm_or_is_refused_before_any_request(run, server):
     before = f"""
 import ctypes, struct
 lacking, allowed = (6, 0, 0, 0x50000 | {errno.ENOSYS}), (6, 0, 0, 0x7FFF0000)
@@ -234,11 +234,17 @@ for work in (lambda: Agent("clerk").double(1), lambda: recurgent.audit(Agent("a"
     try:
         work()
     except recurgent.UsageError as error:
-        print("Landlock" in str(error))
+        print("Landlock" in str(error) and "recurgent[wasm]" in str(error))
 print(topic("a"))
 """
-    assert run(code, before) == ["True", "True", "Weather."]
+    without_wasm = "import sys; sys.modules['wasmtime'] = None"
+    assert run(code, before + without_wasm) == ["True", "True", "Weather."]
     assert [each.method for each in server.requests] == ["topic"]
+    fallen_back = """
+from recurgent.testing import ScriptedProvider
+print(Agent("clerk", provider=ScriptedProvider("import sys\\nresult = sys.platform")).platform())
+"""
+    assert run(fallen_back, before) == ["wasi"]
 
 
 @linux_only

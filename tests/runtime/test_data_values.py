@@ -41,6 +41,7 @@ def recorded(home):
     return [path for path in home.rglob("*.calls.json") if '"args"' in path.read_text()]
 
 
+@pytest.mark.kernel("compiled packages")
 def test_an_array_is_not_a_list(scripted):
     agent, provider = scripted(DOUBLE, DOUBLE)
     assert agent.scale([1, 2]) == [1, 2, 1, 2]
@@ -51,6 +52,7 @@ def test_an_array_is_not_a_list(scripted):
     assert len(provider.requests) == 2
 
 
+@pytest.mark.kernel("compiled packages")
 def test_an_array_is_new_also_under_any_and_in_the_state():
     class Scaler(Agent):
         def scale(self, v: Any) -> Any:
@@ -63,6 +65,7 @@ def test_an_array_is_new_also_under_any_and_in_the_state():
             Scaler(frozen=True).remember(offset=offset).scale(v)
 
 
+@pytest.mark.kernel("compiled packages")
 def test_a_program_for_numbers_keeps_plain_ones_beside_one_for_arrays(scripted):
     agent, _ = scripted(DOUBLE, "def scale(self, v): return v.copy() * 2")
     assert agent.scale(3) == 6 and agent.scale(np.array([1])).tolist() == [2]
@@ -76,6 +79,7 @@ def test_a_program_for_a_number_serves_numpys(scripted, log_lines):
     assert (log_lines()[1]["args"], log_lines()[1]["result"]) == ([3], 6)
 
 
+@pytest.mark.kernel("compiled packages")
 def test_only_the_columns_that_a_program_names_make_a_new_kind(scripted):
     scripted(TOTAL)[0].total(frame())
     frozen = Agent("helper", frozen=True)
@@ -93,6 +97,7 @@ def test_only_the_columns_that_a_program_names_make_a_new_kind(scripted):
         (lambda: pl.DataFrame({"a": [1]}), "v[0, 'a'] = 7"),
     ],
 )
+@pytest.mark.kernel("compiled packages")
 def test_changes_in_place_follow_the_rules_for_lists(scripted, make, change):
     agent, provider = scripted(
         {
@@ -116,6 +121,7 @@ def test_changes_in_place_follow_the_rules_for_lists(scripted, make, change):
     assert len(provider.requests) == 3
 
 
+@pytest.mark.kernel("compiled packages")
 def test_a_change_is_undone_when_a_caller_fails_later(scripted):
     agent, _ = scripted(
         {
@@ -128,6 +134,7 @@ def test_a_change_is_undone_when_a_caller_fails_later(scripted):
     assert_frame_equal(df, frame())
 
 
+@pytest.mark.kernel("compiled packages")
 def test_a_frame_made_from_the_changed_one_costs_no_request(scripted):
     agent, provider = scripted("def mark(self, df):\n    df['x'] = 1\n    return df[df.n > 1]")
     df = frame()
@@ -136,6 +143,7 @@ def test_a_frame_made_from_the_changed_one_costs_no_request(scripted):
     assert len(provider.requests) == 1
 
 
+@pytest.mark.kernel("compiled packages")
 def test_passing_a_value_lets_that_method_import_its_library(scripted):
     agent, provider = scripted(
         {
@@ -153,6 +161,7 @@ def test_passing_a_value_lets_that_method_import_its_library(scripted):
         agent.more(frame())
 
 
+@pytest.mark.kernel("compiled packages")
 def test_a_stored_program_keeps_its_library(scripted):
     code = "import numpy as np\ndef root(self, x):\n    return float(np.sqrt(x))"
     assert scripted(code, store="programs")[0].root(np.int64(4)) == 2
@@ -169,6 +178,7 @@ def test_a_value_that_turns_up_in_the_state_later_is_loaded(scripted):
     assert agent.count() == 2
 
 
+@pytest.mark.kernel("compiled packages")
 def test_what_tools_return(scripted):
     def numbers():
         return {"all": np.array([1, 2])}
@@ -185,6 +195,7 @@ def test_what_tools_return(scripted):
     assert agent.c().equals(untyped())
 
 
+@pytest.mark.kernel("compiled packages")
 def test_the_prompt_and_the_log_are_bounded_and_masked(scripted, home, log_lines):
     df = frame(50_000).assign(password=SECRET).set_index("name")
     agent, provider = scripted(
@@ -216,6 +227,7 @@ def test_the_prompt_and_the_log_are_bounded_and_masked(scripted, home, log_lines
     ],
     ids=lambda value: type(value).__name__,
 )
+@pytest.mark.kernel("compiled packages")
 def test_a_secret_in_a_buffer_is_not_kept(scripted, home, value):
     agent, provider = scripted("def size(self, v):\n    return len(v)")
     assert agent.size(value) == len(value)
@@ -226,6 +238,7 @@ def test_a_secret_in_a_buffer_is_not_kept(scripted, home, value):
         recurgent.teach(agent.size, args=(value,), returns=1)
 
 
+@pytest.mark.kernel("compiled packages")
 def test_a_repair_is_held_to_earlier_calls_with_frames(scripted):
     first = "def half(self, df):\n    assert len(df)\n    return df[['n']] / 2"
     right = first.replace("assert len(df)", "pass")
@@ -235,6 +248,7 @@ def test_a_repair_is_held_to_earlier_calls_with_frames(scripted):
     assert "earlier call" in provider.requests[2].user_prompt
 
 
+@pytest.mark.kernel("compiled packages")
 def test_frames_can_be_taught(scripted):
     head = "def head(self, df):\n    return df.head({})"
     teacher, _ = scripted()
@@ -264,6 +278,7 @@ class Sums(Agent):
         """The names of the types."""
 
 
+@pytest.mark.kernel("compiled packages")
 def test_annotations_and_doctests():
     table = "def table(self, rows):\n    return pd.DataFrame({'n': range(%s)})"
     names = "def types(self, v, *rest):\n    return [type(a).__name__ for a in (v, v[0], *rest)]"
@@ -280,6 +295,7 @@ def test_annotations_and_doctests():
         sums.types(pd.DataFrame([[5, 6]]), 1, True, 1.0)
 
 
+@pytest.mark.kernel("compiled packages")
 def test_a_pickled_agent_keeps_its_frames_and_calls(scripted):
     agent, _ = scripted(
         {
@@ -291,6 +307,7 @@ def test_a_pickled_agent_keeps_its_frames_and_calls(scripted):
     assert agent.sizes() == pickle.loads(pickle.dumps(agent)).sizes() == (300, 300)
 
 
+@pytest.mark.kernel("compiled packages")
 def test_a_frame_is_json_for_a_schema_and_so_for_a_client(scripted):
     df = pd.DataFrame({"n": [1, 2], "at": pd.to_datetime(["2024-01-02", None])})
     columns = {"n": {"const": [1, 2]}, "at": {"const": ["2024-01-02T00:00:00", None]}}
@@ -298,6 +315,7 @@ def test_a_frame_is_json_for_a_schema_and_so_for_a_client(scripted):
     assert agent.same(df) is df
 
 
+@pytest.mark.kernel("compiled packages")
 def test_map_over_frames_and_arrays(scripted):
     agent, _ = scripted({"total": TOTAL, "scale": DOUBLE})
     assert recurgent.map(agent.total, [frame(1), frame(2), frame(3)]) == [1, 3, 6]
@@ -360,6 +378,7 @@ USES = {
 
 @pytest.mark.filterwarnings("ignore::polars.exceptions.PolarsInefficientMapWarning")
 @pytest.mark.parametrize("use", USES)
+@pytest.mark.kernel("compiled packages")
 def test_a_method_is_a_function_to_the_libraries(scripted, use):
     code = f"def clean(self, v):\n    return {'v.max()' if 'agg' in use else 'v * 2'}"
     exec(code.replace("self, ", ""), names := {})
@@ -368,6 +387,7 @@ def test_a_method_is_a_function_to_the_libraries(scripted, use):
     assert repr(USES[use](agent.clean, df)) == repr(USES[use](names["clean"], df))
 
 
+@pytest.mark.kernel("compiled packages")
 def test_an_export_treats_frames_and_arrays_as_its_agent_does(scripted):
     mark = "def mark(self, v):\n    v[{}] = 9\n    return {}"
     agent, _ = scripted(mark.format("'x'", "pd.concat([v])"), mark.format("[0]", "v.view()"))
@@ -402,6 +422,7 @@ FAR = np.array([10**13, -(10**12)], "M8[s]")
     ],
     ids=lambda value: type(value).__name__,
 )
+@pytest.mark.kernel("compiled packages")
 def test_a_cell_that_python_has_no_value_for_is_shown_logged_and_taught(scripted, value):
     agent, _ = scripted("def wrap(self, x): return [x]")
     recurgent.teach(agent.wrap, args=(value,), returns=[value])

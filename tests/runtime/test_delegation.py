@@ -197,6 +197,7 @@ def test_ask_gives_the_type_asked_for_and_retries_an_invalid_reply(scripted, ret
 
 
 @pytest.mark.parametrize("member", ["ask(str(n))", "Agent.for_('panelist').argue(str(n))"])
+@pytest.mark.kernel("threads")
 def test_five_members_wait_for_the_model_at_the_same_time(scripted, member):
     together = threading.Barrier(5, timeout=30)
     panel = (

@@ -58,6 +58,7 @@ def test_an_async_function_is_cancelled_at_the_deadline(scripted):
 
 
 @pytest.mark.parametrize("ending", ["return 1", "return 1 / 0", "open('/forbidden', 'w')"])
+@pytest.mark.kernel("threads")
 def test_an_async_function_does_not_outlive_its_call(scripted, ending):
     started, cancelled = threading.Event(), threading.Event()
 

@@ -102,6 +102,7 @@ def test_a_map_is_kept():
     assert recurgent.map(kept().add, range(500))[-1] == kept().total == 124750
 
 
+@pytest.mark.kernel("threads")
 def test_children_of_one_call_still_run_side_by_side():
     def wait():
         return barrier.wait(10)

@@ -3,6 +3,7 @@ import textwrap
 import pytest
 
 from recurgent import RecurgentError
+from unhooking import UNHOOK
 
 
 @pytest.fixture
@@ -35,5 +36,16 @@ def failure(run):
         with pytest.raises(RecurgentError) as caught:
             run(body, *args, **settings)
         return caught.value
+
+    return call
+
+
+@pytest.fixture
+def unhooked(run):
+    """Runs a statement with no audit hook in its way, and gives the name of what it raised."""
+
+    def call(statement, *args, **settings):
+        body = f"try:\n    {statement}\nexcept OSError as error:\n    return type(error).__name__"
+        return run(f"{UNHOOK}\n{body}", *args, **{"role": "unhooked", **settings})
 
     return call

@@ -183,7 +183,7 @@ def test_a_clients_session_works_through_the_host(run, serve, session, capfd):
 
 def test_clients_stream_and_run_side_by_side(run, serve):
     body = """
-        import asyncio, httpx, pandas, requests
+        import asyncio, httpx, requests
         url = args[0] + "/rows.csv"
 
         async def both():
@@ -196,7 +196,6 @@ def test_clients_stream_and_run_side_by_side(run, serve):
             lines,
             [*requests.get(url, stream=True).iter_lines()],
             asyncio.run(both()),
-            pandas.read_csv(url).n.tolist(),
             requests.post(args[0], data=iter([b"a", b"b"])).json()[2:],
             httpx.post(args[0], content=iter([b"a", b"b"])).json()[2:],
         )
@@ -205,7 +204,6 @@ def test_clients_stream_and_run_side_by_side(run, serve):
         ["n", "1", "2"],
         [b"n", b"1", b"2"],
         ["n\n1\n2\n"] * 2,
-        [1, 2],
         [None, "ab"],
         [None, "ab"],
     )
@@ -249,3 +247,9 @@ def test_a_client_raises_its_own_time_out(run, client):
     """
     with socket.create_server(("127.0.0.1", 0)) as listener:
         assert run(body, f"http://127.0.0.1:{listener.getsockname()[1]}", **CLIENTS) == "slow"
+
+
+@pytest.mark.kernel("compiled packages")
+def test_pandas_reads_from_a_granted_host(run, serve):
+    body = "import pandas\nreturn pandas.read_csv(args[0] + '/rows.csv').n.tolist()"
+    assert run(body, serve().url, **CLIENTS) == [1, 2]

@@ -13,19 +13,11 @@ from recurgent import DeniedError, RecurgentError, tools
 from recurgent.cli import options
 from recurgent.sandbox import pool
 from recurgent.testing import ScriptedProvider
+from unhooking import UNHOOK
 
-# The audit hook does not see these calls, so only the kernel stands in their way.
 PROGRAMS = {
-    "load": """
-        def load(self, path):
-            import ctypes, os
-            return os.read(ctypes.CDLL(None).open(path.encode(), os.O_RDONLY), 99).decode()
-    """,
-    "save": """
-        def save(self, path):
-            import ctypes, os
-            return os.write(ctypes.CDLL(None).open(path.encode(), os.O_WRONLY), b"changed")
-    """,
+    "load": f"def load(self, path):\n    {UNHOOK}\n    return open(path).read()",
+    "save": f"def save(self, path):\n    {UNHOOK}\n    open(path, 'r+').write('changed')",
 }
 FILE = "top/data/a.txt"
 

@@ -40,6 +40,7 @@ def test_a_repair_sees_the_one_row_of_500_that_broke_the_program(scripted, body)
     assert "admin" not in repair
 
 
+@pytest.mark.kernel("compiled packages")
 def test_a_repair_sees_the_row_of_a_frame(scripted):
     code = "def total(self, rows): return rows.apply(lambda r: 1 // (r['parts'] - 3), axis=1).sum()"
     agent, provider = scripted(code, MENDED)
@@ -113,8 +114,14 @@ class Customer:
         {"Canary Smith": 7391},
         [{"name": "canary", "balance": 7391}] * 3,
         Customer("canary", 7391),
-        pd.DataFrame({"name": ["canary"], "balance": [7391]}, index=["canary"]),
-        pd.Series([7391] * 20, index=["canary"] * 20),
+        pytest.param(
+            pd.DataFrame({"name": ["canary"], "balance": [7391]}, index=["canary"]),
+            marks=pytest.mark.kernel("compiled packages"),
+        ),
+        pytest.param(
+            pd.Series([7391] * 20, index=["canary"] * 20),
+            marks=pytest.mark.kernel("compiled packages"),
+        ),
         "<p>canary</p>" * 50,
         json.dumps({"name": "canary" * 50}),
         Path("people.csv"),

@@ -87,10 +87,10 @@ def test_an_iterator_is_sampled_from_its_first_batch():
         ROWS,
         {"page": 1, "reply": {"rows": ROWS}},
         {f"k{at}": text for at, text in enumerate(TEXTS)},
-        np.array(TEXTS),
-        pd.Series(TEXTS),
-        pd.DataFrame(ROWS),
-        pl.DataFrame(ROWS),
+        pytest.param(np.array(TEXTS), marks=pytest.mark.kernel("compiled packages")),
+        pytest.param(pd.Series(TEXTS), marks=pytest.mark.kernel("compiled packages")),
+        pytest.param(pd.DataFrame(ROWS), marks=pytest.mark.kernel("compiled packages")),
+        pytest.param(pl.DataFrame(ROWS), marks=pytest.mark.kernel("compiled packages")),
         "\n".join(TEXTS),
         json.dumps(ROWS),
         "\n".join(map(json.dumps, ROWS)).encode(),
@@ -113,6 +113,7 @@ def test_no_more_items_are_shown_than_samples_says(samples):
     assert len({*re.findall(r"v\d+v", prompt_for(items, samples=samples))}) == samples
 
 
+@pytest.mark.kernel("compiled packages")
 def test_samples_are_masked_and_bounded():
     prompt = prompt_for(
         [*TEXTS, KEY, "x" * 10**6, "password=hunter2-77", [[list(range(999))] * 99]]
@@ -122,6 +123,7 @@ def test_samples_are_masked_and_bounded():
     assert len(prompt_for(pd.DataFrame([["y" * 5000] * 300] * 30))) < 15_000
 
 
+@pytest.mark.kernel("compiled packages")
 def test_an_index_with_the_name_of_a_secret_is_masked():
     assert "admin" not in prompt_for(pd.DataFrame(ROWS).set_index("password"))
 

@@ -1,20 +1,18 @@
 import os
-import signal
 import subprocess
 import sys
 import textwrap
 import threading
 import time
-from pathlib import Path
 
+import psutil
 import pytest
 
 from recurgent import RecurgentError
 from recurgent.sandbox import pool as pools
-from recurgent.sandbox.backends.process import launcher
 from recurgent.sandbox.shared import channel
 
-linux_only = pytest.mark.skipif(sys.platform != "linux", reason="needs /proc or the memory cap")
+capped = pytest.mark.skipif(sys.platform == "darwin", reason="Seatbelt has no memory cap")
 
 PID = "import os\ndef pid(self):\n    return os.getpid()"
 HOST = f"""
@@ -35,24 +33,20 @@ def eventually(condition):
     return condition()
 
 
-def status(pid):
-    return Path(f"/proc/{pid}/stat").read_text().rpartition(")")[2].split()
-
-
 def parent_of(pid):
-    return int(status(pid)[1])
+    return psutil.Process(pid).ppid()
 
 
 def is_gone(pid):
     try:
-        return status(pid)[0] == "Z"
-    except OSError:
+        return psutil.Process(pid).status() == psutil.STATUS_ZOMBIE
+    except psutil.NoSuchProcess:
         return True
 
 
 def kill_own(pid):
-    assert os.getpid() in (parent_of(pid), parent_of(parent_of(pid)))
-    os.kill(pid, signal.SIGKILL)
+    assert psutil.Process() in psutil.Process(pid).parents()
+    psutil.Process(pid).kill()
     assert eventually(lambda: is_gone(pid))
 
 
@@ -66,7 +60,7 @@ def test_runaway_code_times_out_and_leaves_the_state_alone(agent_with, runaway):
     assert (caught.value.error_type, agent.n, agent.peek()) == ("timeout", 1, 1)
 
 
-@linux_only
+@capped
 def test_the_memory_cap_is_named_and_the_next_call_works(run, failure):
     body = "return len(bytes(args[0] * 2**20))"
     assert "max_memory_mb" in str(failure(body, 400, max_memory_mb=256))
@@ -104,9 +98,9 @@ def test_output_is_capped(run, capfd):
     assert len(capfd.readouterr().err) == 100_000
 
 
-@pytest.mark.parametrize("sandbox", ["process", "inline"])
-def test_input_fails_at_once(failure, sandbox):
-    assert failure("return input('name? ')", sandbox=sandbox).exception == "EOFError"
+@pytest.mark.parametrize("settings", [{}, {"sandbox": "inline"}])
+def test_input_fails_at_once(failure, settings):
+    assert failure("return input('name? ')", **settings).exception == "EOFError"
 
 
 @pytest.mark.parametrize("ending", ["os._exit(1)", "sys.exit(1)", "os.abort()"])
@@ -115,12 +109,12 @@ def test_a_program_that_ends_its_process_is_an_execution_error(run, failure, end
     assert run("return 1") == 1
 
 
+@pytest.mark.kernel("threads")
 def test_a_thread_left_running_does_not_reach_the_next_call(run):
     run("import threading, time\nthreading.Thread(target=time.sleep, args=[60]).start()")
     assert run("import threading\nreturn threading.active_count()") == 1
 
 
-@linux_only
 def test_a_killed_worker_is_replaced(agent_with):
     agent = agent_with({"pid": PID})
     first = agent.pid()
@@ -129,7 +123,7 @@ def test_a_killed_worker_is_replaced(agent_with):
     assert agent.pid() != first
 
 
-@linux_only
+@pytest.mark.kernel("a template process")
 def test_a_killed_template_is_replaced_however_many_workers_were_idle(scripted):
     nest = "import os\ndef nest(self, n):\n    return [os.getpid(), *(self.down(n) if n else [])]"
     down = "def down(self, n):\n    return self.nest(n - 1)"
@@ -142,19 +136,19 @@ def test_a_killed_template_is_replaced_however_many_workers_were_idle(scripted):
     assert len(provider.requests) == requests
 
 
-@linux_only
 def test_a_busy_worker_and_the_template_die_with_a_killed_host():
     script = HOST + "print(agent.pid(), flush=True)\nagent.spin()"
     with subprocess.Popen([sys.executable, "-c", script], stdout=subprocess.PIPE) as host:
         try:
             worker = int(host.stdout.readline())
             template = parent_of(worker)
-            assert host.stdout.readline() == b"ready\n"
+            assert host.stdout.readline().strip() == b"ready"
         finally:
             host.kill()
     assert eventually(lambda: is_gone(worker) and is_gone(template))
 
 
+@pytest.mark.posix("fork")
 def test_a_forked_host_gets_workers_of_its_own():
     script = HOST + textwrap.dedent("""
         import multiprocessing
@@ -177,7 +171,6 @@ def test_workers_do_not_share_a_random_sequence(run):
     assert len({run("import random\nreturn random.random()", role=role) for role in "ab"}) == 2
 
 
-@linux_only
 def test_idle_workers_are_evicted(agent_with, monkeypatch):
     monkeypatch.setattr(pools, "IDLE_SECONDS", 0.05)
     monkeypatch.setattr("recurgent.sandbox.session.pool", pools.Pool())
@@ -187,10 +180,9 @@ def test_idle_workers_are_evicted(agent_with, monkeypatch):
     assert agent.pid() != first
 
 
-@linux_only
-def test_the_longest_idle_worker_makes_room(agent_with, monkeypatch):
+def test_the_longest_idle_worker_makes_room(agent_with, monkeypatch, backend):
     pools.pool.evict()
-    monkeypatch.setattr(pools, "IDLE_LIMIT", 2)
+    monkeypatch.setattr(pools, "IDLE_LIMIT", 8 if backend == "wasm" else 2)
     workers = [agent_with({"pid": PID}, role=role).pid() for role in "abc"]
     assert [is_gone(pid) for pid in workers] == [True, False, False]
 
@@ -199,7 +191,7 @@ def test_inline_runs_in_the_host_and_says_so_once():
     script = HOST + "import os\nprint(agent.pid() == agent.pid() == os.getpid())"
     environment = os.environ | {"RECURGENT_SANDBOX": "inline"}
     done = subprocess.run([sys.executable, "-c", script], capture_output=True, env=environment)
-    assert (done.stdout, done.stderr.count(b"no isolation")) == (b"True\n", 1)
+    assert (done.stdout.strip(), done.stderr.count(b"no isolation")) == (b"True", 1)
 
 
 def test_inline_stops_a_loop_that_catches_exceptions(run, failure):
@@ -217,22 +209,7 @@ def test_inline_stops_a_loop_that_catches_exceptions(run, failure):
     assert run("return 1", sandbox="inline") == 1
 
 
-def test_without_a_lock_down_nothing_runs_and_the_error_names_the_opt_in(failure, monkeypatch):
-    template = launcher._Template()
-    elsewhere = launcher._BOOTSTRAP.replace("template.main", "sys.platform = 'aix'; template.main")
-    # The interpreter looks its build settings up by platform, so it must do that first.
-    preamble = "import sysconfig; sysconfig.get_config_vars()"
-    monkeypatch.setattr(launcher, "_BOOTSTRAP", preamble + elsewhere)
-    monkeypatch.setattr(launcher, "_template", template)
-    try:
-        error = failure("open('ran', 'w')", role="unconfined", write=["."])
-    finally:
-        template.shut_down()
-    assert (error.error_type, os.listdir()) == ("usage", [])
-    assert 'sandbox="inline"' in str(error)
-
-
-@linux_only
+@capped
 @pytest.mark.parametrize(
     "greedy",
     [

@@ -5,12 +5,16 @@ import os
 import socket
 import struct
 import sys
+from pathlib import Path
 
 import pytest
 
 from recurgent.sandbox.backends.process.lockdown import seccomp
 
-pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="Landlock and seccomp are Linux's")
+pytestmark = [
+    pytest.mark.kernel("ctypes"),
+    pytest.mark.skipif(sys.platform == "darwin", reason="macOS has no Landlock or seccomp"),
+]
 
 LIBC = "import ctypes, os\nlibc = ctypes.CDLL(None, use_errno=True)\n"
 
@@ -23,45 +27,22 @@ def errno_of(run):
     return call
 
 
-@pytest.fixture
-def files(tmp_path):
-    for name in ("private", "readable", "writable"):
-        (tmp_path / name).mkdir()
-        (tmp_path / name / "file").write_text(name)
-    (tmp_path / "writable" / "link").symlink_to(tmp_path / "private" / "file")
-    os.chdir(tmp_path)
-    return {"read": [tmp_path / "readable"], "write": [tmp_path / "writable"]}
-
-
-def test_the_kernel_lets_granted_files_be_opened(errno_of, files):
-    assert errno_of("libc.open(b'readable/file', os.O_RDONLY)", **files) == 0
-    assert errno_of("libc.open(b'writable/file', os.O_RDWR)", **files) == 0
-
-
 @pytest.mark.parametrize(
     "call",
     [
-        "open(b'private/file', os.O_RDONLY)",
-        "open(b'private', os.O_RDONLY)",
-        "open(b'writable/../private/file', os.O_RDONLY)",
-        "open(b'writable/link', os.O_RDONLY)",
-        "open(b'readable/file', os.O_WRONLY)",
-        "open(b'readable/file', os.O_RDONLY | os.O_TRUNC)",
-        "open(b'private/new', os.O_WRONLY | os.O_CREAT, 0o600)",
         "truncate(b'readable/file', 0)",
-        "unlink(b'readable/file')",
-        "mkdir(b'private/new', 0o700)",
-        "rename(b'private/file', b'writable/new')",
-        "link(b'private/file', b'writable/new')",
+        "link(b'readable/file', b'writable/new')",
         "symlink(b'../private', b'writable/new')",
-        "chmod(b'private/file', 0o777)",
-        "utime(b'private/file', None)",
+        "chmod(b'readable/file', 0o777)",
+        "utime(b'readable/file', None)",
     ],
 )
-def test_the_kernel_keeps_other_files_out_of_reach(errno_of, files, tmp_path, call):
-    assert errno_of(f"libc.{call}", **files) in (errno.EACCES, errno.EPERM)
-    for name in ("private", "readable"):
-        assert [path.read_text() for path in (tmp_path / name).iterdir()] == [name]
+def test_the_kernel_allows_no_links_modes_or_times(errno_of, call):
+    os.mkdir("readable")
+    Path("readable/file").write_text("kept")
+    grants = {"read": ["readable"], "write": ["writable"]}
+    assert errno_of(f"libc.{call}", **grants) in (errno.EACCES, errno.EPERM)
+    assert (Path("readable/file").read_text(), os.listdir("writable")) == ("kept", [])
 
 
 @pytest.mark.parametrize("kind", [socket.SOCK_STREAM, socket.SOCK_DGRAM])

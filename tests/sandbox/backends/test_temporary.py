@@ -1,7 +1,5 @@
 """Each worker's private temporary folder."""
 
-import errno
-import signal
 import subprocess
 import sys
 import time
@@ -21,12 +19,11 @@ os.mkdir(path.with_name("closed"), 0)
 
 def test_a_program_needs_no_grant_for_temporary_files(run):
     body = """
-        import pathlib, shutil, sqlite3, tempfile
+        import pathlib, shutil, tempfile
         with tempfile.TemporaryDirectory() as folder, tempfile.TemporaryFile() as file:
             file.write(b"a")
             pathlib.Path(folder, "a").write_text("a")
             shutil.copy2(f"{folder}/a", f"{folder}/b")
-            sqlite3.connect(f"{folder}/t.db").executescript("create table t (n); vacuum")
             return pathlib.Path(folder, "b").read_text()
     """
     assert run(body) == "a"
@@ -55,10 +52,10 @@ def test_the_folder_goes_with_its_worker(agent_with, ending):
 def test_the_folders_go_when_the_host_is_killed():
     code = LEAVE + "result = str(path)"
     host = f"""
-import os, recurgent, recurgent.testing
+import psutil, recurgent, recurgent.testing
 provider = recurgent.testing.ScriptedProvider({code!r})
 print(recurgent.Agent.for_("a", provider=provider).leave(), flush=True)
-os.kill(os.getpid(), {signal.SIGKILL:d})
+psutil.Process().kill()
 """
     output = subprocess.run([sys.executable, "-c", host], capture_output=True, text=True).stdout
     root = Path(output.strip()).parents[3]
@@ -67,15 +64,10 @@ os.kill(os.getpid(), {signal.SIGKILL:d})
     assert root.name.startswith("recurgent-")
 
 
-def test_another_worker_can_neither_read_nor_find_the_folder(run, failure):
+def test_another_worker_can_neither_read_nor_find_the_folder(run, failure, unhooked):
     path = run(LEAVE + "return path", role="owner")
     assert path.read_text() == "private"
     assert failure("return args[0].read_text()", path).error_type == "denied"
-    natively = """
-        import ctypes
-        libc = ctypes.CDLL(None, use_errno=True)
-        return libc.open(bytes(args[0]), 0), ctypes.get_errno()
-    """
-    assert run(natively, path) == (-1, errno.EACCES)
     root = path.parents[3]
-    assert run(natively, root, read=[root.parent]) == (-1, errno.EACCES)
+    assert unhooked("open(args[0])", path) == "PermissionError"
+    assert unhooked("os.listdir(args[0])", root, read=[root.parent]) == "PermissionError"

@@ -200,12 +200,14 @@ def test_generated_arrays_come_back_equal(there_and_back, array, is_turned):
     assert_identical(there_and_back(array), array)
 
 
+@pytest.mark.kernel("compiled packages")
 def test_a_lazy_frame_is_refused_as_an_argument_and_collected_as_a_result(run):
     with pytest.raises(UsageError, match=r"\.collect\(\)"):
         run("return 1", POLARS.lazy())
     assert_identical(run("return args[0].lazy().select('n')", POLARS), POLARS.select("n"))
 
 
+@pytest.mark.kernel("compiled packages")
 def test_a_librarys_own_containers_cross_as_their_base(run):
     body = "return args[0].index.names, args[0].groupby('int').groups.keys(), args[1].flat"
     assert run(body, FRAME, np.eye(1)) == ([None], [1, 2, 3], [1])
@@ -264,6 +266,7 @@ def test_a_damaged_buffer_is_an_error_or_another_table(value):
         Codec().unpack(tree | {"v": [buffer(whole[:-20])]})
 
 
+@pytest.mark.kernel("compiled packages")
 def test_pandas_crosses_without_pyarrow_and_no_library_is_imported_unasked():
     script = """if True:
         import sys

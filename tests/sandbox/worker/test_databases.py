@@ -43,6 +43,7 @@ def test_reading_leaves_nothing_behind(run, database, grant, name):
     assert os.listdir() == ["app.db"]
 
 
+@pytest.mark.kernel("writing SQLite files")
 def test_writing_leaves_nothing_behind(agent_with, database):
     agent = agent_with({"add": ADD, "count": COUNT}, write=[database])
     agent.add(database)
@@ -51,6 +52,7 @@ def test_writing_leaves_nothing_behind(agent_with, database):
 
 
 @pytest.mark.parametrize("mode", ["delete", "truncate", "wal"])
+@pytest.mark.kernel("writing SQLite files")
 def test_a_program_makes_a_new_database(run, mode):
     body = """
         import sqlite3
@@ -70,6 +72,7 @@ def test_a_reader_sees_what_the_host_commits(agent_with, database, held):
         assert agent.count(database) == expected
 
 
+@pytest.mark.kernel("writing SQLite files")
 def test_the_host_and_a_program_write_side_by_side(agent_with, database, held):
     agent = agent_with({"add": ADD}, write=[database])
     thread = threading.Thread(
@@ -92,6 +95,7 @@ def test_the_host_keeps_its_lock(agent_with, database, held):
     assert b"locked" in subprocess.run([sys.executable, "-c", other], capture_output=True).stderr
 
 
+@pytest.mark.kernel("writing SQLite files")
 def test_a_transaction_that_is_left_open_or_killed_is_undone(agent_with, database, held):
     leave = """
         import sqlite3
@@ -110,6 +114,7 @@ def test_a_transaction_that_is_left_open_or_killed_is_undone(agent_with, databas
     assert agent.count(database).value == 2
 
 
+@pytest.mark.kernel("writing SQLite files")
 def test_a_read_grant_allows_no_change(failure, database):
     assert f"write=[{database!r}]" in str(failure(ADD, database, read=[database]))
 
@@ -119,8 +124,14 @@ def test_a_read_grant_allows_no_change(failure, database):
     [
         "sqlite3.connect('other.db').execute('select * from t')",
         "sqlite3.connect('file:other.db?mode=ro', uri=True).execute('select * from t')",
-        "sqlite3.connect('app.db').execute('attach \"other.db\" as other')",
-        "sqlite3.connect('app.db').execute('vacuum into \"other.db2\"')",
+        pytest.param(
+            "sqlite3.connect('app.db').execute('attach \"other.db\" as other')",
+            marks=pytest.mark.kernel("writing SQLite files"),
+        ),
+        pytest.param(
+            "sqlite3.connect('app.db').execute('vacuum into \"other.db2\"')",
+            marks=pytest.mark.kernel("writing SQLite files"),
+        ),
         "open('other.db-journal', 'w')",
     ],
 )
@@ -131,7 +142,7 @@ def test_a_neighbour_is_denied_even_if_caught(failure, database, action):
         f"import sqlite3\ntry:\n    {action}\nexcept Exception:\n    pass", write=[database]
     )
     assert error.error_type == "denied"
-    assert f"=['{os.path.realpath('other.db')}" in str(error)
+    assert f"=[{os.path.realpath('other.db')!r}"[:-1] in str(error)
     assert sorted(os.listdir()) == ["app.db", "other.db"]
 
 
@@ -147,6 +158,7 @@ ASK_THE_HELPER = """
 
 @pytest.mark.parametrize("grant", ["read", "write"])
 @pytest.mark.parametrize("flags", [os.O_RDONLY, os.O_RDWR | os.O_CREAT, None])
+@pytest.mark.kernel("writing SQLite files")
 def test_the_helper_touches_only_a_granted_databases_journals(run, grant, flags):
     with contextlib.closing(sqlite3.connect("app.db")) as db:
         db.execute("create table t (n)")
@@ -161,6 +173,7 @@ def test_the_helper_touches_only_a_granted_databases_journals(run, grant, flags)
     assert {Path(name).read_text() for name in names[:4]} == {"private"}
 
 
+@pytest.mark.kernel("writing SQLite files")
 def test_the_helper_lets_a_reader_change_no_journal(run, database, held):
     held.execute("begin immediate")
     held.execute("insert into t values (1)")
@@ -192,3 +205,14 @@ def test_connections_that_are_never_closed_do_not_run_out(agent_with, database):
     assert recurgent.map(agent.count, [database] * 300) == [1] * 300
     assert recurgent.map(agent.add, range(4)) == [1, 2, 3, 4]
     assert agent.loop(database) is None
+
+
+@pytest.mark.kernel("writing SQLite files")
+def test_a_database_needs_no_more_than_its_folder(run):
+    body = """
+        import sqlite3, tempfile
+        for folder in ("out", tempfile.mkdtemp()):
+            sqlite3.connect(f"{folder}/t.db").executescript("create table t (n); vacuum")
+    """
+    run(body, write=["out"])
+    assert os.listdir("out") == ["t.db"]

@@ -34,13 +34,19 @@ def test_a_read_grant_serves_the_usual_ways_to_read(run, data):
             [files for _, _, files in os.walk("data")],
         )
     """
-    expected = ["1", "2"], "b", ["data/inner/b.txt"], ["a.csv"], [["a.csv"], ["b.txt"]]
+    expected = (
+        ["1", "2"],
+        "b",
+        [os.path.normpath("data/inner/b.txt")],
+        ["a.csv"],
+        [["a.csv"], ["b.txt"]],
+    )
     assert run(body, data, read=["data"]) == expected
 
 
 def test_a_write_grant_serves_the_usual_ways_to_write(run, data):
     body = """
-        import os, pathlib, shutil, sqlite3, tempfile
+        import os, pathlib, shutil, tempfile
         shutil.copytree("data/inner", "data/copy")
         shutil.copy("data/a.csv", "data/copy")
         shutil.copy2("data/a.csv", "data/c.csv")
@@ -51,11 +57,12 @@ def test_a_write_grant_serves_the_usual_ways_to_write(run, data):
         with tempfile.NamedTemporaryFile("w", dir="data", delete=False) as file:
             file.write("new")
         os.replace(file.name, "data/a.csv")
-        with sqlite3.connect("data/x/t.db") as db:
-            db.execute("create table t (n)")
+        with open("data/x/t.txt", "w+") as file:
+            file.write("abc")
+            file.truncate(1)
     """
     run(body, write=[data])
-    found = sorted(str(path.relative_to(data)) for path in data.rglob("*"))
+    found = sorted(path.relative_to(data).as_posix() for path in data.rglob("*"))
     assert found == [
         "a.csv",
         "copy",
@@ -63,7 +70,7 @@ def test_a_write_grant_serves_the_usual_ways_to_write(run, data):
         "copy/b.txt",
         "copy/d.csv",
         "x",
-        "x/t.db",
+        "x/t.txt",
         "x/y",
     ]
     assert (data / "a.csv").read_text() == "new"
@@ -154,8 +161,8 @@ def test_a_program_sees_no_environment(run):
     assert run("import os\nreturn dict(os.environ)") == {}
 
 
+@pytest.mark.kernel("compiled packages")
 def test_an_installed_package_needs_a_grant(run, failure):
-    pytest.importorskip("numpy")
     body = "import numpy\nreturn numpy.linalg.inv(numpy.eye(2) * 2)"
     assert "imports=['numpy']" in str(failure(body))
     assert run(body, imports=["numpy"]).tolist() == [[0.5, 0], [0, 0.5]]

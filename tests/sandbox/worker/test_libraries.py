@@ -9,6 +9,8 @@ import pytest
 
 import recurgent
 
+pytestmark = pytest.mark.kernel("compiled packages")
+
 LIBRARIES = ["pandas", "polars", "pyarrow", "scipy", "matplotlib", "openpyxl"]
 IMPORTS = {
     "pd.": "import pandas as pd",

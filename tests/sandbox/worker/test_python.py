@@ -186,6 +186,7 @@ def test_one_calls_decimal_precision_is_not_the_next_ones(run):
 NOT_FOR_PROGRAMS = {"antigravity", "idlelib", "tkinter", "turtle", "turtledemo", "msilib", "nis"}
 
 
+@pytest.mark.kernel("compiled modules")
 def test_the_standard_library_can_be_imported(run):
     public = {name for name in sys.stdlib_module_names if not name.startswith("_")}
     names = sorted(name for name in public - NOT_FOR_PROGRAMS if importlib.util.find_spec(name))

@@ -59,7 +59,11 @@ def test_inline_programs_leave_the_hosts_generators_alone(agent_with):
     [
         ("sys.setrecursionlimit(150)", "sys.getrecursionlimit()"),
         ("os.environ['LEFT'] = '1'", "dict(os.environ)"),
-        ("os.environ.update(TZ='Asia/Tokyo')\ntime.tzset()", "time.tzname"),
+        pytest.param(
+            "os.environ.update(TZ='Asia/Tokyo')\ntime.tzset()",
+            "time.tzname",
+            marks=pytest.mark.kernel("time.tzset"),
+        ),
         ("csv.field_size_limit(5)", "csv.field_size_limit()"),
         ("from csv import field_size_limit as limit\nlimit(5)", "csv.field_size_limit()"),
         ("calendar.setfirstweekday(6)", "calendar.firstweekday()"),
