@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import ast
 import types
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from typing import NamedTuple
 
 from ..shared import top_level, traces
@@ -34,7 +34,9 @@ class Compiled(NamedTuple):
     is_one_method: bool
 
 
-def compile_program(source: Source, adapt: Callable[[ast.Module], None]) -> Compiled:
+def compile_program(
+    source: Source, adaptations: Iterable[Callable[[ast.Module], None]]
+) -> Compiled:
     tree, methods = ast.parse(source.code), []
     for node in tree.body:
         if not isinstance(node, ast.FunctionDef | ast.AsyncFunctionDef):
@@ -53,7 +55,8 @@ def compile_program(source: Source, adapt: Callable[[ast.Module], None]) -> Comp
             if not parameters.posonlyargs:
                 parameters.posonlyargs.append(parameters.args.pop(0))
     is_one_method = _is_one_method(tree)
-    adapt(tree)
+    for adapt in adaptations:
+        adapt(tree)
     partial_uses.mark(tree)
     keep_loop_variables(tree)
     code = compile(tree, PROGRAM_FILE, "exec", dont_inherit=True)

@@ -35,7 +35,7 @@ def prepare(
         relay.install(runner.link, hooks)
     if grants.imports:
         native_writes.install(hooks)
-    runner.adapt = functools.partial(refusals.report_exceptions, bool(grants.imports))
+    runner.adaptations.append(functools.partial(refusals.report_exceptions, bool(grants.imports)))
     # Libraries keep their caches in the folder itself, while programs get one that is emptied.
     folder = private[0] if private else ""
     scratch = os.path.join(folder, "tmp")

@@ -56,8 +56,8 @@ class ProgramRunner:
         #: Told before each item of a batch. True means that the program must be loaded anew.
         self.before_item: Callable[[], bool] = lambda: False
         self.after_run: Callable[[], None] = lambda: None
-        #: May change a program's syntax tree before it is compiled.
-        self.adapt: Callable[[ast.Module], None] = lambda tree: None
+        #: Each may change a program's syntax tree before it is compiled.
+        self.adaptations: list[Callable[[ast.Module], None]] = []
         #: May give a clearer error for one that has ended a run.
         self.explain: Callable[[BaseException], BaseException] = lambda error: error
         self.output = Output()
@@ -154,7 +154,7 @@ class ProgramRunner:
         try:
             try:
                 if source:
-                    self._programs[program_id] = compile_program(Source(*source), self.adapt)
+                    self._programs[program_id] = compile_program(Source(*source), self.adaptations)
                 self.before_run(folder)
                 program = self._programs[program_id]
                 if program.traces.seeds or (program.traces.uses_packages and self._isolated):

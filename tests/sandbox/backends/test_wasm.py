@@ -42,7 +42,7 @@ def test_all_of_the_standard_library_that_is_python_imports(run):
 
 
 @pytest.mark.parametrize(
-    "package", ["numpy", "polars", "scipy.stats", "matplotlib", "blake3", "bz2"]
+    "package", ["numpy", "polars", "scipy.stats", "matplotlib", "pydantic", "bz2"]
 )
 def test_a_compiled_package_names_the_way_out_and_is_not_repaired(scripted, package):
     name = package.partition(".")[0]
@@ -133,6 +133,22 @@ print(json.dumps([agent.run(), run(None)]))
     said = subprocess.check_output([sys.executable, "-c", host], env=os.environ | {"TZ": zone})
     inside, outside = json.loads(said)
     assert inside == outside
+
+
+def test_maxsize_still_serves_as_infinity(run):
+    body = """
+        import csv, sys
+        from sys import maxsize as most
+        csv.field_size_limit(sys.maxsize)
+        return min(sys.maxsize, 5 * 10**9), max(-most, -5 * 10**9)
+    """
+    assert run(body) == (5 * 10**9, -5 * 10**9)
+
+
+def test_local_time_in_sql_is_refused_and_not_null(failure, run):
+    query = "import sqlite3\nreturn sqlite3.connect(':memory:').execute({!r}).fetchone()"
+    assert "local time in SQL" in str(failure(query.format("select date('now', 'localtime')")))
+    assert run(query.format("select date('2024-01-31', '+1 day')")) == ("2024-02-01",)
 
 
 def test_an_error_has_the_hosts_number_and_words(run):

@@ -21,6 +21,7 @@ from ...worker.import_hooks import GrantedPackages
 from ...worker.runner import ProgramRunner
 from .. import temporary
 from . import journals, lockdown
+from .lockdown import self_test
 
 _PRELOADED = ("csv", "math", "random", "re", "resource", "statistics", "string")
 _SANDBOX_FOLDER = str(Path(__file__).resolve().parents[2])
@@ -109,8 +110,6 @@ def _work(runner: ProgramRunner, descriptor: int, libraries: list[str]) -> None:
                 profile["memory_mb"],
             )
             if profile.get("is_self_test"):
-                from .lockdown import self_test
-
                 self_test.require_passing(os.path.dirname(profile["temporary"]))
         except DeniedError as error:
             channel.send({"denied": str(error)})

@@ -2,19 +2,19 @@
 
 from __future__ import annotations
 
-import contextlib
 import errno
 import functools
 import os
 import subprocess
 import sys
+from importlib.machinery import PathFinder
 from typing import Any, NoReturn
 
 from ...shared import data
 from ...shared.grants import compiled
 from ..refusals import with_causes
 
-_NEVER = "system fork forkpty posix_spawn kill killpg chmod chown symlink link utime"
+_NEVER = "system fork forkpty posix_spawn pipe kill killpg chmod chown symlink link utime"
 _COMPILED = (".so", ".pyd")
 
 
@@ -23,24 +23,23 @@ class _Compiled(ModuleNotFoundError):
 
 
 class CompiledModules:
-    """The last finder. It tells a module that is compiled from one that is missing."""
+    """The first finder. It tells a module that is compiled from one that is missing."""
 
     def find_spec(self, name: str, path: Any = None, target: Any = None) -> None:
-        start = name.rpartition(".")[2] + "."
-        for folder in sys.path if path is None else path:
-            with contextlib.suppress(OSError):
-                files = os.listdir(folder) if os.path.isdir(folder) else ()
-                if any(file.startswith(start) and file.endswith(_COMPILED) for file in files):
-                    raise _Compiled(f"No module named {name!r}", name=name)
-
-
-class DataLibraries:
-    """The first finder. These would load much source before they failed, or fail only in use."""
-
-    def find_spec(self, name: str, path: Any = None, target: Any = None) -> None:
+        # The libraries for data would load much source before they failed, or fail only in use.
         library = name.removeprefix(f"{data.__name__}.of_")
-        if library in data.ALIASES:
+        if library in data.ALIASES or _is_only_compiled(name, path):
             raise _Compiled(f"No module named {library!r}", name=library)
+
+
+def _is_only_compiled(name: str, path: Any) -> bool:
+    # A folder of type stubs beside a compiled module would pass for a package with no origin.
+    if (spec := PathFinder.find_spec(name, path)) and spec.origin:
+        return False
+    start = name.rpartition(".")[2] + "."
+    folders = filter(os.path.isdir, sys.path if path is None else path)
+    files = (file for folder in folders for file in os.listdir(folder))
+    return any(file.startswith(start) and file.endswith(_COMPILED) for file in files)
 
 
 def explain(error: BaseException) -> BaseException:

@@ -24,7 +24,7 @@ from ...shared.wire import rebuild_stand_in
 from .. import libraries
 from ..import_hooks import GrantedPackages
 from ..runner import ProgramRunner
-from . import concurrency, engine, files, lacking, local_time
+from . import concurrency, engine, files, lacking, local_time, same_results
 from .databases import Copies
 
 
@@ -42,13 +42,17 @@ class WitWorld(wit_world.WitWorld):  # type: ignore[misc]
         zoneinfo.reset_tzpath(told["zone_folders"])
         files.serve_imports()
         sys.path += told["site_folders"]
-        sys.meta_path.insert(0, lacking.DataLibraries())
-        sys.meta_path += [GrantedPackages(told["packages"]), lacking.CompiledModules()]
+        sys.meta_path[:] = [
+            lacking.CompiledModules(),
+            *sys.meta_path,
+            GrantedPackages(told["packages"]),
+        ]
         grants, private = Grants(*told["grants"]), [told["temporary"]] if told["temporary"] else []
         tables = [*told["zone_folders"], *map(os.path.realpath, mimetypes.knownfiles)]
         readable, databases = [*told["package_paths"], *tables], Copies(grants, None, private)
         sys.stdout = sys.stderr = _runner.output
         libraries.prepare(_runner, grants, readable, told["protected"], private, databases)
+        _runner.adaptations.insert(0, same_results.adapt)
         _runner.serve(engine.EngineChannel())
 
 

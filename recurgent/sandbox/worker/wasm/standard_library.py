@@ -66,6 +66,7 @@ def _as_system(name: str) -> Iterator[None]:
 def _use_numbers_of(host: dict[str, Any]) -> None:
     vars(errno).update(host["errors"])
     vars(_socket).update(host["sockets"])
+    importlib.reload(importlib.import_module("socket"))  # The builder has imported it already.
     errno.errorcode = {number: name for name, number in host["errors"].items()}
     os.strerror = lambda number: host["messages"].get(str(number), f"Unknown error {number}")
     for name in [name for name in vars(os) if name.startswith("O_")]:
