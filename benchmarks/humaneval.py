@@ -3,6 +3,7 @@
     python benchmarks/humaneval.py sandbox FILE    the reference solutions, inside the sandbox
     python benchmarks/humaneval.py typed FILE      the first 50 tasks as typed methods, on a model
 
+With RECURGENT_SANDBOX=wasm, either runs in that sandbox.
 Whatever a model wrote is judged by the task's hidden tests, and runs in the sandbox there too.
 """
 

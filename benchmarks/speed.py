@@ -1,7 +1,7 @@
 """Speed and memory of stored programs, each beside a peer in the same run. Replies are scripted.
 
 python benchmarks/speed.py [warm] [pinned] [state] [roles] [start] [cpu] [batches] [requests]
-    [memory]
+    [memory] [wasm]
 """
 
 import json
@@ -41,8 +41,8 @@ def count_primes(self, limit):
 """
 
 
-def agent(code, role="benchmark"):
-    return Agent(role, provider=ScriptedProvider(code))
+def agent(code, role="benchmark", **settings):
+    return Agent(role, provider=ScriptedProvider(code), **settings)
 
 
 def race(calls, rounds=15, **runners):
@@ -231,6 +231,37 @@ def memory():
     )
     figures = f"{size / 1e6:.0f} MB in {count} processes, a bare interpreter {peer:.0f} MB"
     report("1,000 live agents in 100 roles", figures, size / 1e6 / peer, "< 300 MB", size < 300e6)
+
+
+def wasm():
+    def in_both(code, role):
+        return [agent(code, role, sandbox=kind).remember(memory=0) for kind in ("process", "wasm")]
+
+    adders, listers = in_both(ADD, "adder"), in_both("def add(self, x): self.last = [x]", "lists")
+    for subject, (process, ours) in (("warm call", adders), ("call that is no repeat", listers)):
+        t = race(1000, process=lambda n, a=process: a.add(n), ours=lambda n, a=ours: a.add(n))
+        figures = f"{t.ours * 1e6:.0f} us, the process sandbox {t.process * 1e6:.0f} us"
+        report(f"wasm, a {subject}", figures, t.ours / t.process, "<= 5x", t.ours <= 5 * t.process)
+
+    sandboxed, names = agent(PRIMES, sandbox="wasm"), {}
+    exec(PRIMES, names)
+    t = race(
+        1,
+        ours=lambda _: sandboxed.count_primes(60_000),
+        plain=lambda _: names["count_primes"](None, 60_000),
+    )
+    figures, ratio = f"{t.ours * 1e3:.0f} ms, CPython {t.plain * 1e3:.0f} ms", t.ours / t.plain
+    report("wasm, a CPU-bound program", figures, ratio, "<= 4x", ratio <= 4)
+
+    def first_call(kind):
+        made = f"recurgent.Agent('adder', frozen=True, sandbox={kind!r}).remember(memory=0)"
+        command = [sys.executable, "-c", f"import recurgent; {made}.add(1)"]
+        return lambda _: subprocess.run(command, check=True)
+
+    t = race(1, rounds=7, process=first_call("process"), ours=first_call("wasm"))
+    figures = f"{t.ours:.2f} s, with the process sandbox {t.process:.2f} s"
+    subject = "wasm, a new Python up to its first result"
+    report(subject, figures, t.ours / t.process, "< 1 s", t.ours < 1)
 
 
 if __name__ == "__main__":

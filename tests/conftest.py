@@ -1,3 +1,4 @@
+import contextlib
 import json
 import os
 import sys
@@ -54,6 +55,30 @@ def pytest_collection_modifyitems(items):
 def _is_beyond_wasm(item):
     is_on_wasm = hasattr(item, "callspec") and item.callspec.params.get("backend") == "wasm"
     return is_on_wasm and item.get_closest_marker("kernel")
+
+
+@pytest.fixture(scope="session", autouse=sys.platform == "win32")
+def on_windows(tmp_path_factory):
+    """Tests take UTF-8 for granted, and end as skipped where they first need a link."""
+    read, write, link = Path.read_text, Path.write_text, tmp_path_factory.mktemp("links") / "link"
+    with contextlib.suppress(OSError):
+        link.symlink_to("target")
+
+    def skip(*_, **__):
+        pytest.skip("Windows makes no symbolic links outside developer mode, and Wine makes none")
+
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(
+            Path, "read_text", lambda it, encoding="utf-8", **kw: read(it, encoding, **kw)
+        )
+        patch.setattr(
+            Path,
+            "write_text",
+            lambda it, text, encoding="utf-8", **kw: write(it, text, encoding, **kw),
+        )
+        if not link.is_symlink():
+            patch.setattr(os, "symlink", skip)
+        yield
 
 
 @pytest.fixture(autouse=True)

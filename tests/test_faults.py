@@ -3,7 +3,6 @@
 import contextlib
 import json
 import os
-import resource
 import sqlite3
 import time
 
@@ -28,6 +27,7 @@ def refusal(name, arguments):
 
 @contextlib.contextmanager
 def files_limited_to(size):
+    resource = pytest.importorskip("resource", reason="Windows has no limit on a file's size")
     before = resource.getrlimit(resource.RLIMIT_FSIZE)
     resource.setrlimit(resource.RLIMIT_FSIZE, (size, before[1]))
     try:

@@ -16,6 +16,7 @@ from pathlib import Path
 import pytest
 
 import recurgent
+from portable import set_user_home
 from recurgent import Agent, UsageError
 from recurgent.reasoning.records import CHANGED_AT, MODELS
 from recurgent.storage.database import Database
@@ -49,7 +50,7 @@ def folder(request, home, monkeypatch):
         replace(file, '"/fixture/', f'"{folder}/')
     servers = bytes(folder / "claude/.claude.json")
     receipt.rename(receipt.with_stem(hashlib.sha256(servers).hexdigest()[:16]))
-    monkeypatch.setenv("HOME", str(folder))
+    set_user_home(monkeypatch, folder)
     monkeypatch.setenv("RECURGENT_ROOT", str(folder / "memory"))
     monkeypatch.setenv("CLAUDE_CONFIG_DIR", str(folder / "claude"))
     for name in ("SQLITE_PATH", "STORAGE_TYPE"):

@@ -11,7 +11,9 @@ import pytest
 import recurgent
 
 PACKAGE = Path(recurgent.__file__).parent
-SOURCES = {path.relative_to(PACKAGE).as_posix(): path.read_text() for path in PACKAGE.rglob("*.py")}
+SOURCES = {
+    path.relative_to(PACKAGE).as_posix(): path.read_text("utf-8") for path in PACKAGE.rglob("*.py")
+}
 
 
 def loaded_by(statement):
@@ -31,6 +33,9 @@ def test_nothing_imports_a_higher_layer_by_its_name():
         "memory/codebase/languages.py",
         "runtime/generation/replies.py",
         "sandbox/backends/process/template.py",
+        "sandbox/backends/process/lockdown/self_test.py",
+        "sandbox/backends/wasm/python.py",
+        "sandbox/worker/wasm/standard_library.py",
     }
 
 

@@ -92,7 +92,7 @@ def test_a_server_in_the_file_stops_the_call_until_it_is_allowed(
         ("tools", '["notes"]', "false"),
         ("api_key", '"not-to-be-shown"', "false"),
         ("base_url", '"http://user:not-to-be-shown@127.0.0.1:9"', "false"),
-        ("sandbox", '"inline"', "process"),
+        ("sandbox", '"inline"', "wasm"),
         ("debug", "true", "false"),
         ("log", '"../elsewhere"', "true"),
         ("store", '"link"', "true"),

@@ -10,13 +10,16 @@ import pytest
 from typer.testing import CliRunner
 
 import recurgent
+from portable import IS_WINDOWS, set_user_home
 from recurgent import Agent, FrozenError, tools
 from recurgent.cli.app import app
 from recurgent.project import find_project
 from recurgent.tools.groups import Catalog
 
 ONE = "def one(self): return 1"
-needs_root = pytest.mark.skipif(os.geteuid() != 0, reason="only root can give a file away")
+needs_root = pytest.mark.skipif(
+    IS_WINDOWS or os.geteuid() != 0, reason="only root can give a file away, and Windows has none"
+)
 
 
 @pytest.fixture
@@ -108,7 +111,7 @@ def test_parents_that_cannot_be_searched_are_passed_over(enter, tmp_path):
         folder.parent.chmod(0o700)
 
 
-@pytest.mark.skipif(sys.platform != "linux", reason="needs /proc")
+@pytest.mark.skipif(sys.platform != "linux", reason="Windows and macOS have no /proc")
 def test_a_deleted_working_folder_stays_in_its_project(enter, tmp_path, scripted):
     enter("elsewhere").rmdir()
     assert scripted(ONE)[0].one() == 1
@@ -196,7 +199,7 @@ def test_a_log_that_the_user_named_is_shown_whole(calls, home, monkeypatch):
 
 
 def test_a_prompts_values_stay_in_their_project(enter, tmp_path, monkeypatch):
-    monkeypatch.setenv("HOME", str(tmp_path))
+    set_user_home(monkeypatch, tmp_path)
     (tmp_path / ".map-think-do").mkdir()
     earlier = {"global": {"working_directory": "/earlier"}}
     (tmp_path / ".map-think-do/prompt_values.json").write_text(json.dumps(earlier))
@@ -226,7 +229,7 @@ def test_a_prompts_values_stay_in_their_project(enter, tmp_path, monkeypatch):
     ],
 )
 def test_a_codebases_memory_is_its_projects(enter, tmp_path, monkeypatch, markers, folder):
-    monkeypatch.setenv("HOME", str(tmp_path))
+    set_user_home(monkeypatch, tmp_path)
     enter("a/b/c", *markers)
     tools.call("thoth_remember_fact", {"text": "Kilns cool slowly."})
     assert "Kilns" in (tmp_path / folder / "MEMORY.md").read_text()

@@ -93,7 +93,7 @@ def test_a_budget_refuses_nonsense():
         Budget(model_calls=-1)
 
 
-@pytest.mark.skipif(sys.platform != "linux", reason="XDG")
+@pytest.mark.skipif(sys.platform != "linux", reason="Windows and macOS have no XDG folders")
 def test_the_log_is_in_the_state_folder_unless_there_is_a_home(monkeypatch, home, tmp_path):
     assert recurgent.default_log_path() == home / "recurgent.jsonl"
     monkeypatch.delenv("RECURGENT_HOME")

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import codecs
 import io
+import os
 import sys
 
 from ..errors import RecurgentError, storage_error
@@ -38,7 +39,9 @@ def _run() -> None:
     codecs.register_error("recurgent-json", _as_json_escapes)
     for output in (sys.stdout, sys.stderr):
         if isinstance(output, io.TextIOWrapper):
-            output.reconfigure(errors="recurgent-json")
+            # Windows would write a pipe or a file in an old code page, which no reader expects.
+            is_chosen = sys.platform != "win32" or "PYTHONIOENCODING" in os.environ
+            output.reconfigure(encoding=None if is_chosen else "utf-8", errors="recurgent-json")
     try:
         app(prog_name="recurgent")
     except (RecurgentError, OSError) as error:

@@ -98,7 +98,7 @@ def repl(
 
         readline.set_completer(rlcompleter.Completer(names).complete)
         readline.parse_and_bind("tab: complete")
-    banner = f"`agent` is {agent!r}. Call any method on it. Ctrl-D leaves."
+    banner = f"`agent` is {agent!r}. Call any method on it. exit() leaves."
     _Console(names).interact(banner, exitmsg="")
 
 

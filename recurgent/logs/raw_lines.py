@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import codecs
 import os
+import sys
 import tempfile
 import time
 from collections.abc import Iterator
@@ -135,11 +136,19 @@ def _existing(paths: list[Path]) -> Iterator[File]:
         try:
             if path.exists() and not path.is_file():
                 raise UsageError(f"{path} is not a regular file, so it cannot be read as a log.")
-            yield path.open("rb")
+            yield _open(path)
         except FileNotFoundError:
             continue
         except OSError as error:
             raise UsageError(f"{path} cannot be read: {error.strerror}.") from None
+
+
+def _open(path: Path) -> File:
+    if sys.platform == "win32":  # An ordinary reader there would keep the log from rotating.
+        from ..storage import windows
+
+        return open(path, "rb", opener=lambda name, _flags: windows.open_for_reading(name))
+    return path.open("rb")
 
 
 def _as_utf8(file: File, stack: ExitStack) -> File:

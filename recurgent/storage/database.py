@@ -117,6 +117,13 @@ class Database:
         connection = _Connection(
             self.path, timeout=LOCK_SECONDS, isolation_level=None, check_same_thread=False
         )
+        try:
+            return self._prepared(connection)
+        except BaseException:
+            connection.close()  # Windows cannot remove or move a damaged file that is still open.
+            raise
+
+    def _prepared(self, connection: sqlite3.Connection) -> sqlite3.Connection:
         connection.row_factory = sqlite3.Row
         [version], wanted = connection.execute("PRAGMA user_version").fetchone(), self._migrations
         latest = zlib.crc32("".join(wanted).encode()) >> 1 if self._derived else len(wanted)

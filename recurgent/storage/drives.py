@@ -18,11 +18,15 @@ def is_on_network(path: Path) -> bool:
     # On Linux a device of its own means a local disk, which spares editor hooks a slow import.
     if sys.platform == "linux" and os.major(path.stat().st_dev):
         return False
+    path = path.resolve()
+    if sys.platform == "win32":
+        from . import windows
+
+        return path.drive.startswith("\\\\") or windows.is_remote(path.anchor)
     import psutil
 
-    path = path.resolve()
     mounts = [it for it in psutil.disk_partitions(all=True) if path.is_relative_to(it.mountpoint)]
     if not mounts:
-        return str(path).startswith("\\\\")  # Windows lists no share that has no letter.
+        return False
     nearest = max(reversed(mounts), key=lambda mount: len(mount.mountpoint))
-    return bool(_NETWORK.fullmatch(nearest.fstype)) or "remote" in nearest.opts.split(",")
+    return bool(_NETWORK.fullmatch(nearest.fstype))

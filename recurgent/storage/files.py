@@ -3,22 +3,46 @@
 from __future__ import annotations
 
 import os
+import re
 import stat
 import sys
 from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
+from typing import TypeVar
 
 from .encoding import decode
 
 Stamp = tuple[int, int, int]
+T = TypeVar("T")
+
+#: Matches, with no width, before a name that Windows takes for a device, even with a suffix.
+DEVICE_NAME = re.compile(r"\A(?=(?:con|prn|aux|nul|com\d|lpt\d) *(?:\.|\Z))", re.IGNORECASE)
 
 _COPYFILE_ACL_AND_XATTR = 1 | 4
+_PATIENCE_SECONDS = 3
+
+
+def patiently(action: Callable[..., T], *arguments: object) -> T:
+    """Windows refuses to replace a file while a reader has it open, and to read it meanwhile."""
+    try:
+        return action(*arguments)
+    except PermissionError:
+        if os.name != "nt":
+            raise
+    import tenacity
+
+    return tenacity.Retrying(
+        retry=tenacity.retry_if_exception_type(PermissionError),
+        stop=tenacity.stop_after_delay(_PATIENCE_SECONDS),
+        wait=tenacity.wait_random(0, 0.02),
+        reraise=True,
+    )(action, *arguments)
 
 
 def read_text(path: Path, limit: int) -> str:
     """The text of a file of at most `limit` bytes, with plain newlines. Raises ValueError."""
-    with path.open("rb") as file:
+    with patiently(path.open, "rb") as file:
         if os.fstat(file.fileno()).st_size > limit:
             raise ValueError(f"it is larger than {limit:,} bytes")
         data = file.read(limit)
@@ -38,7 +62,7 @@ def write_atomically(
             os.fsync(file.fileno())
         if prepare:
             prepare(partial)
-        os.replace(partial, path)
+        patiently(os.replace, partial, path)
     finally:
         partial.unlink(missing_ok=True)
 
@@ -76,4 +100,6 @@ def copy_attributes(source: Path, copy: Path) -> None:
 def stamp_of(status: os.stat_result) -> Stamp:
     """What differs once a file has changed, even if a sync tool puts its modification time back."""
     # A time after the year 2262 has more nanoseconds than an integer of SQLite holds.
-    return status.st_mtime_ns % 2**63, status.st_ctime_ns, status.st_size
+    # On Windows `st_ctime` is the time of creation for some calls, and of change for others.
+    changed = 0 if os.name == "nt" else status.st_ctime_ns
+    return status.st_mtime_ns % 2**63, changed, status.st_size

@@ -30,7 +30,7 @@ class DiskFolder:
         self._listings: dict[str, tuple[Hashable, list[str]]] = {}
 
     def where(self, name: str) -> str:
-        return self._prefix + name
+        return self._prefix + name.replace("/", os.sep)
 
     def stamp(self, name: str) -> Hashable:
         """Changes whenever the file does; None if there is none."""
@@ -67,10 +67,10 @@ class DiskFolder:
 
     def rename(self, name: str, new_name: str) -> None:
         (self.root / new_name).parent.mkdir(parents=True, exist_ok=True)
-        os.replace(self.root / name, self.root / new_name)
+        files.patiently(os.replace, self.root / name, self.root / new_name)
 
     def remove(self, name: str) -> None:
-        (self.root / name).unlink(missing_ok=True)
+        files.patiently((self.root / name).unlink, True)
 
     def remove_if_empty(self, subfolder: str) -> None:
         with contextlib.suppress(OSError):

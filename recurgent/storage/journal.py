@@ -19,7 +19,6 @@ ROTATE_BYTES = 64 * 2**20
 ROTATED_FILES = 3
 
 _TRUSTED_SECONDS = 0.001
-_FILE_APPEND_DATA, _SHARE_ALL, _OPEN_ALWAYS = 4, 7, 4
 
 
 class Journal:
@@ -43,7 +42,7 @@ class Journal:
             if os.write(self._descriptor, line) < len(line):
                 self._inode = -1
                 raise OSError("the disk is full")
-            if sys.platform == "win32":  # An open file there can be neither rotated nor removed.
+            if sys.platform == "win32":  # There an open file keeps its folder from being removed.
                 self.close()
 
     def _is_current(self) -> bool:
@@ -86,10 +85,12 @@ class Journal:
                 return False
 
         if is_full():
-            # Windows refuses while another process has one of them open, so a later line tries.
+            # Windows refuses while another program has one of them open, so a later line tries.
             with locked(Path(f"{self._name}.lock")), contextlib.suppress(PermissionError):
                 names = [self._name, *(f"{self._name}.{n + 1}" for n in range(ROTATED_FILES))]
-                for newer, older in [*itertools.pairwise(names)][::-1] if is_full() else ():
+                # Files move only as far as the first gap, so that such a try drops no more.
+                moving = [*itertools.takewhile(os.path.exists, names[:-1])] if is_full() else []
+                for newer, older in [*zip(moving, names[1:], strict=False)][::-1]:
                     with contextlib.suppress(FileNotFoundError):
                         os.replace(newer, older)
 
@@ -102,17 +103,11 @@ class Journal:
 
 
 def _open_for_appending(name: str) -> int:
-    if sys.platform != "win32":
-        return os.open(name, os.O_RDWR | os.O_APPEND | os.O_CREAT | os.O_NONBLOCK, 0o600)
-    import _winapi
-    import msvcrt
+    if sys.platform == "win32":
+        from . import windows
 
-    # Windows' O_APPEND seeks and then writes, so two processes can overwrite each other's lines.
-    # The system itself appends through a handle that has no other right to write.
-    access = _winapi.GENERIC_READ | _FILE_APPEND_DATA
-    return msvcrt.open_osfhandle(
-        _winapi.CreateFile(name, access, _SHARE_ALL, 0, _OPEN_ALWAYS, 0, 0), 0
-    )
+        return windows.open_for_appending(name)
+    return os.open(name, os.O_RDWR | os.O_APPEND | os.O_CREAT | os.O_NONBLOCK, 0o600)
 
 
 journal_at = functools.lru_cache(maxsize=16)(Journal)

@@ -1,11 +1,11 @@
 import datetime
 import multiprocessing
 import os
-import signal
 import time
 from concurrent.futures import ProcessPoolExecutor, ThreadPoolExecutor
 from pathlib import Path
 
+import psutil
 import pytest
 
 import recurgent
@@ -141,7 +141,7 @@ def test_a_dask_cluster_finishes_though_a_worker_is_killed_midway(scripted, tmp_
             while not any(client.processing().values()):
                 time.sleep(0.01)
             time.sleep(1)
-            os.kill(victim, signal.SIGKILL)
+            psutil.Process(victim).kill()
             yield from range(1 + 2 * 256, 600)
 
         assert recurgent.map(agent.slow, items(), executor=client) == [n * n for n in range(600)]

@@ -86,9 +86,10 @@ def test_repl_carries_on_after_an_error(calculator):
 
 
 def test_doctor_shows_provider_sandbox_and_paths(home, monkeypatch):
+    sandbox = {"linux": "seccomp", "darwin": "Seatbelt", "win32": "WebAssembly"}[sys.platform]
     done = cli("doctor")
     assert done.returncode == 0
-    assert all(word in done.stdout for word in ("local", "seccomp", str(home / "programs")))
+    assert all(word in done.stdout for word in ("local", sandbox, str(home / "programs")))
     monkeypatch.setenv("RECURGENT_MODEL", "claude-sonnet-5-5")
     done = cli("doctor")
     assert done.returncode == 1 and "ANTHROPIC_API_KEY" in done.stdout

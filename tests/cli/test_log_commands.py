@@ -11,6 +11,7 @@ from typer.testing import CliRunner
 
 import recurgent
 from browser import Browser, chromium
+from portable import has_mode
 from recurgent import Agent, UsageError, judge
 from recurgent.cli.app import app
 from recurgent.logs import trees
@@ -202,7 +203,7 @@ def test_follow_survives_rotation(planner, home, monkeypatch):
 def test_the_page_shows_the_tree_the_waterfall_and_the_code(planner, browser):
     log("html", "--role", "clerk")
     page = Path("recurgent-log.html")
-    assert page.stat().st_mode & 0o077 == 0
+    assert has_mode(page, 0o600)
     browser.open(page)
     assert browser.each("#traces .title") == ["planner.plan(2)", "planner.plan(1)"]
     browser.follow_link("#traces a:nth-child(2)")

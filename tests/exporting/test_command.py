@@ -93,7 +93,16 @@ def test_an_export_with_a_wrapped_title_is_replaced(scripted, command):
     command(role, "-o", "new/out.py")
 
 
-@pytest.mark.parametrize("make", [os.mkdir, os.mkfifo, lambda name: os.symlink(name, name)])
+@pytest.mark.parametrize(
+    "make",
+    [
+        os.mkdir,
+        pytest.param(
+            lambda name: os.mkfifo(name), marks=pytest.mark.posix("named pipes in folders")
+        ),
+        lambda name: os.symlink(name, name),
+    ],
+)
 def test_what_is_no_file_is_refused(bank, command, make):
     make("out")
     with pytest.raises(UsageError, match=r"not a regular file|cannot be written"):

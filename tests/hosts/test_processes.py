@@ -16,7 +16,9 @@ import recurgent
 from recurgent import Agent, tools
 from recurgent.runtime.overlap import worker_queue
 
-linux_only = pytest.mark.skipif(sys.platform != "linux", reason="it needs Linux's own calls")
+linux_only = pytest.mark.skipif(
+    sys.platform != "linux", reason="Windows and macOS lack Linux's own calls"
+)
 CALLS = """
 agent = Agent("clerk", verbose=True)
 print(agent.double(2), agent.shout("x"), *agent.side(1), *recurgent.map(topic, "ab"))

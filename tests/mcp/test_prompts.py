@@ -12,6 +12,7 @@ from hypothesis import strategies as st
 from mcp.shared.exceptions import MCPError
 from pydantic import Field
 
+from portable import set_user_home
 from recurgent import wiring
 from recurgent.mcp.server import server_of
 from recurgent.runtime.extensions import ToolGroup
@@ -43,7 +44,7 @@ def connected(use, chosen=None):
 
 @pytest.fixture(autouse=True)
 def user(tmp_path, monkeypatch):
-    monkeypatch.setenv("HOME", str(tmp_path / "user"))
+    set_user_home(monkeypatch, tmp_path / "user")
     return tmp_path / "user"
 
 

@@ -9,6 +9,7 @@ from hypothesis import strategies as st
 from mcp.shared.exceptions import MCPError
 from mcp_types import Implementation
 
+from portable import set_user_home
 from recurgent import tools
 from recurgent.mcp import typed_words
 from recurgent.mcp.server import server_of
@@ -19,7 +20,7 @@ SENTENCE = "we chose Postgres,  as project=alpha needs row locks and Mara's team
 
 @pytest.fixture(autouse=True)
 def notes(tmp_path, monkeypatch):
-    monkeypatch.setenv("HOME", str(tmp_path / "user"))
+    set_user_home(monkeypatch, tmp_path / "user")
     monkeypatch.setenv("RECURGENT_NOTES", str(tmp_path / "notes"))
     return tmp_path / "notes"
 

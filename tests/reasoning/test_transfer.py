@@ -8,6 +8,7 @@ import pytest
 from hypothesis import strategies as st
 from typer.testing import CliRunner
 
+from portable import has_mode
 from recurgent.cli.app import app
 from recurgent.reasoning.records import database, put_record
 from recurgent.reasoning.thoughts import document
@@ -368,7 +369,7 @@ def test_replace_spares_the_kinds_that_the_export_lacks_and_keeps_a_backup():
     backup = Path(load(data, "replace")["backup"])
     kinds = call("get-metrics")["records_by_kind"]
     assert (kinds["decision"], kinds["belief"], belief("belief-1")["probability"]) == (1, 1, 0.5)
-    assert backup.stat().st_mode & 0o077 == 0
+    assert has_mode(backup, 0o600)
     load(backup.read_text())
     assert (belief(later)["statement"], belief("belief-1")["evidence"]) == ("Later", ["cloud"])
     load({"version": "1.0", "session_id": "empty"}, "replace")

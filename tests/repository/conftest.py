@@ -8,6 +8,7 @@ from pathlib import Path
 
 import pytest
 
+from portable import require_git
 from recurgent import RecurgentError
 from recurgent.cli.app import app
 from recurgent.testing import ScriptedProvider
@@ -17,6 +18,7 @@ class Repository:
     """The working folder as a real git repository, with its store in `programs`."""
 
     def git(self, *words, check=True):
+        require_git()
         identity = ["-c", "user.name=Test", "-c", "user.email=test@example.invalid"]
         command = ["git", *identity, "-c", "commit.gpgsign=false", *words]
         return subprocess.run(command, capture_output=True, text=True, check=check).stdout

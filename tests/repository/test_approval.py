@@ -5,6 +5,7 @@ from pathlib import Path
 import pytest
 
 import recurgent
+from portable import has_mode
 from recurgent import ContractViolationError, ExecutionError, RecurgentError, Refused
 
 SERVICE = '''
@@ -139,7 +140,7 @@ def test_a_waiting_change_can_be_edited_before_it_is_approved(repo, reviewed):
     with pytest.raises(ExecutionError, match="waits"):
         repo.agent(COMMAS).line("1 1,000 1,000")
     waiting = FILE.with_suffix(".waiting")
-    assert waiting.stat().st_mode & 0o777 == 0o600
+    assert has_mode(waiting, 0o600)
     waiting.write_text("def (\n" + waiting.read_text())
     assert "not valid Python" in repo.run("programs", "approve", "Parser", status=1)
     waiting.write_text(waiting.read_text().replace("def (", "# Mine."))

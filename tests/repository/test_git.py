@@ -7,6 +7,7 @@ from pathlib import Path
 import pytest
 
 import recurgent
+from portable import has_mode
 from recurgent import ContractViolationError, FrozenError, UsageError
 
 SERVICE = '''
@@ -200,7 +201,7 @@ def test_a_rollback_puts_the_recorded_calls_in_the_trash(repo):
     assert "To get it back" in repo.run("programs", "rollback", "Parser", "line")
     [calls] = Path("programs/.trash").rglob("*.calls.json.deleted")
     assert len(json.loads(calls.read_text())["calls"]["1"]) == 2
-    assert calls.stat().st_mode & 0o777 == 0o600
+    assert has_mode(calls, 0o600)
 
 
 def test_prune_takes_only_what_this_module_no_longer_declares(repo):

@@ -1,5 +1,4 @@
 import json
-import stat
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
@@ -8,6 +7,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import recurgent
+from portable import has_mode
 from recurgent.signatures.previews import brief
 from recurgent.storage import journal
 from recurgent.storage.redaction import Redactor
@@ -25,7 +25,7 @@ def test_each_call_has_one_line_in_a_private_file(scripted, log_lines, home):
     assert (reused["generation_attempt"], reused["args"], reused["result"]) == (0, [2], 2)
     assert reused["program_id"] == written["program_id"]
     assert "user_prompt" not in written
-    assert stat.S_IMODE((home / "recurgent.jsonl").stat().st_mode) == 0o600
+    assert has_mode((home / "recurgent.jsonl"), 0o600)
 
 
 def test_debug_adds_prompts_and_state(scripted, log_lines):

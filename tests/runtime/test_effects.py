@@ -13,6 +13,7 @@ from hypothesis import strategies as st
 
 import recurgent
 from fake_services import FakeModels
+from portable import has_mode
 from recurgent import Agent, ExecutionError, Refused, read_only
 from recurgent.testing import ScriptedProvider
 
@@ -144,7 +145,7 @@ def test_a_secret_stays_out_of_that_list_and_out_of_the_store(scripted, home):
     [kept] = home.rglob("*.failure.local")
     for text in (str(failure.value), kept.read_text(), provider.requests[-1].user_prompt):
         assert "password-x7y8z9" not in text and "tok-8f3a9c1d7e5b" not in text
-    assert kept.stat().st_mode & 0o077 == 0
+    assert has_mode(kept, 0o600)
 
 
 def test_with_no_samples_a_repair_is_told_only_the_names(scripted, charge):

@@ -7,6 +7,7 @@ from pathlib import Path
 import pytest
 
 import recurgent
+from portable import has_mode
 
 DOUBLE = "def double(self, x):\n    return 2 * x\n"
 
@@ -114,7 +115,7 @@ def test_a_large_call_binds_a_repair_in_another_process(scripted, home, count):
     agent, provider = scripted(ONLY_NEW, EITHER, store="copy")
     assert (agent.total([{"price": 5}]), agent.total(rows)) == (5, 2 * count)
     assert f"expected {2 * count}, got 0" in provider.requests[1].user_prompt
-    assert {file.stat().st_mode & 0o777 for file in home.rglob("*.calls.json")} == {0o600}
+    assert {has_mode(file, 0o600) for file in home.rglob("*.calls.json")} == {True}
     subprocess.run([sys.executable, "-m", "recurgent", "programs", "forget", "helper"], check=True)
     assert not [*home.glob("programs/[!.]*/*")]
 

@@ -6,6 +6,7 @@ from types import SimpleNamespace
 
 import pytest
 
+from portable import has_mode
 from recurgent import UsageError
 from recurgent.admin import health
 from recurgent.storage.database import Database
@@ -51,7 +52,7 @@ def test_processes_may_create_it_together(path):
     processes = [subprocess.Popen([sys.executable, "-c", code, path, FIRST]) for _ in range(3)]
     assert [process.wait() for process in processes] == [0, 0, 0]
     assert count(Database(path, [FIRST])) == 3
-    assert path.stat().st_mode & 0o777 == 0o600
+    assert has_mode(path, 0o600)
 
 
 def test_a_failed_transaction_leaves_nothing_even_inside_another(path):
@@ -99,6 +100,7 @@ def test_an_old_sqlite_is_named_on_opening_and_by_doctor(tmp_path, monkeypatch):
 
 
 @pytest.mark.parametrize(("kind", "mode"), [("nfs4", "delete"), ("cifs", "delete"), ("xfs", "wal")])
+@pytest.mark.posix("table of mounts")
 def test_a_database_on_a_network_folder_leaves_wal(tmp_path, monkeypatch, kind, mode):
     """The list of mounts is made up, since a test cannot mount a share."""
     earlier = Database(tmp_path / "a.db", ["CREATE TABLE t (x); INSERT INTO t VALUES (7)"])

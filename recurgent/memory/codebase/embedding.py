@@ -80,7 +80,7 @@ def start_worker(root: Root) -> None:
     if worker and worker.poll() is None:
         return
     if failure.exists() and time.time() - failure.stat().st_mtime < _SECONDS_BEFORE_RETRY:
-        notice_once(f"{failure.read_text()} Recalling by words alone.")
+        notice_once(f"{failure.read_text('utf-8')} Recalling by words alone.")
         return
     with attempted(root.cache / "embedding.lock") as is_free:
         if not is_free:
@@ -92,7 +92,9 @@ def start_worker(root: Root) -> None:
         stdin=subprocess.DEVNULL,
         stdout=subprocess.DEVNULL,
         stderr=subprocess.DEVNULL,
+        # Each keeps Ctrl-C from it: the first on POSIX, the second on Windows.
         start_new_session=True,
+        creationflags=getattr(subprocess, "CREATE_NO_WINDOW", 0),
     )
 
 
@@ -152,7 +154,7 @@ def _main(root: Root) -> None:
             except Exception as error:  # Nobody reads this process's output.
                 is_known = isinstance(error, ProviderError)
                 cause = str(error) if is_known else f"Embedding the code failed: {error}."
-                (root.cache / "embedding.failed").write_text(cause)
+                (root.cache / "embedding.failed").write_text(cause, "utf-8")
 
 
 if __name__ == "__main__":

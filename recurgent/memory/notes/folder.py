@@ -13,7 +13,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from ...errors import UsageError
-from ...storage.files import Stamp, stamp_of
+from ...storage.files import DEVICE_NAME, Stamp, stamp_of
 from ...tools import ToolError
 from ..ignoring import TOOL_FOLDERS, TOOL_MARKS, spec_of
 from .saved import Saved, clean
@@ -118,8 +118,15 @@ class Folder:
         given = path.replace("\\", "/")
         if _UNUSABLE.search(given) or any(len(part.encode()) > 255 for part in given.split("/")):
             raise UsageError(f"{path[:100]!r} cannot be the name of a file.")
-        real = Path(os.path.realpath(self.root / given))
-        if re.match("/|~/|[A-Za-z]:/", given) or not real.is_relative_to(self.root):
+        # An absolute path is not even looked up, since Windows would reach out to a share.
+        is_absolute = re.match("/|~/|[A-Za-z]:/", given)
+        if os.name == "nt" and not is_absolute and any(map(_is_reserved, given.split("/"))):
+            raise UsageError(
+                f"{path[:100]!r} cannot be the name of a file on Windows, which reserves names "
+                'such as CON, a dot or a space at the end, and the characters <>:"|?*.'
+            )
+        real = self.root if is_absolute else Path(os.path.realpath(self.root / given))
+        if is_absolute or not real.is_relative_to(self.root):
             raise ToolError(
                 "PATH_OUTSIDE_PROJECT",
                 f"{path[:200]!r} leads out of the project. Give a path within it, as `ideas/new`.",
@@ -201,6 +208,10 @@ def _reason_to_skip(entry: os.DirEntry[str]) -> str | None:
     if _UNUSABLE.search(entry.name):
         return "its name is not text"
     return "a symbolic link" if entry.is_symlink() else None
+
+
+def _is_reserved(name: str) -> bool:
+    return bool(DEVICE_NAME.match(name) or re.search(r'[<>:"|?*]|[^.][. ]+\Z', name))
 
 
 def _is_leftover(entry: os.DirEntry[str]) -> bool:

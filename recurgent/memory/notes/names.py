@@ -7,6 +7,7 @@ import re
 from collections.abc import Callable
 
 from ...errors import UsageError
+from ...storage.files import DEVICE_NAME
 from .saved import clean
 
 #: The name of the file that holds a day's conversations.
@@ -100,4 +101,4 @@ def stem_for(title: str) -> str:
 def file_name(title: str) -> str:
     if not (name := stem_for(title)):
         raise UsageError(f"The title {title[:100]!r} has nothing that a file could be named by.")
-    return f"{name}.md"
+    return DEVICE_NAME.sub("_", f"{name}.md")

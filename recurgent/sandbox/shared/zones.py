@@ -33,7 +33,7 @@ def _name(zone: Any) -> str | None:
         return zone.key
     library = type(zone).__module__.partition(".")[0]
     if library == "dateutil":
-        return str(getattr(zone, "_filename", "")).rpartition("zoneinfo/")[2]
+        return str(getattr(zone, "_filename", "")).replace("\\", "/").rpartition("zoneinfo/")[2]
     return getattr(zone, "zone", None) if library == "pytz" else None
 
 

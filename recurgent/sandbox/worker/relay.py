@@ -135,8 +135,9 @@ def _relay_look_ups(link: Link) -> None:
         query = name, service, family, type, proto, flags
         entries = link.reach_out("resolve", "getaddrinfo", *query)
         return [
-            (socket.AddressFamily(family), socket.SocketKind(kind), proto, name, tuple(address))
-            for family, kind, proto, name, address in entries
+            # Windows gives the kind 0, which has no name, for any kind.
+            (socket.AddressFamily(family), kind and socket.SocketKind(kind), proto, name, (*at,))
+            for family, kind, proto, name, at in entries
         ]
 
     def look_up(function: str) -> Any:

@@ -60,6 +60,8 @@ class ProgramRunner:
         self.adaptations: list[Callable[[ast.Module], None]] = []
         #: May give a clearer error for one that has ended a run.
         self.explain: Callable[[BaseException], BaseException] = lambda error: error
+        #: Asked after each run. True means that this worker must serve no other.
+        self.is_spent: Callable[[], bool] = lambda: isolated and threading.active_count() > 1
         self.output = Output()
         self._isolated = isolated
         # A program that runs out of memory may still hold all of it, and the report needs some.
@@ -174,8 +176,7 @@ class ProgramRunner:
         if self.denial:
             failure = describe(self.denial)
         output = self.output.take() if self.output.parts else ""
-        is_spent = not self._spare_memory or (self._isolated and threading.active_count() > 1)
-        return Report(results, failure, changes, output, is_spent)
+        return Report(results, failure, changes, output, not self._spare_memory or self.is_spent())
 
     def _perform(self, program: Compiled, job: Job, results: list[Any]) -> None:
         codec, self._tools = self._codec, job.tools

@@ -3,6 +3,7 @@ from pathlib import Path
 
 import pytest
 
+from portable import require_git, set_user_home
 from recurgent import tools
 
 
@@ -15,6 +16,7 @@ class Codebase:
             Path(name).write_text(text)
 
     def git(self, *arguments):
+        require_git()
         author = ["-c", "user.name=A", "-c", "user.email=a@example.com"]
         subprocess.run(["git", *author, *arguments], check=True, capture_output=True)
 
@@ -32,7 +34,7 @@ class Codebase:
 @pytest.fixture
 def codebase(tmp_path, monkeypatch):
     (tmp_path / "user").mkdir()
-    monkeypatch.setenv("HOME", str(tmp_path / "user"))
+    set_user_home(monkeypatch, tmp_path / "user")
     for name in ("XDG_CONFIG_HOME", "GIT_CONFIG_GLOBAL"):
         monkeypatch.delenv(name, raising=False)
     return Codebase()

@@ -16,6 +16,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from typer.testing import CliRunner
 
+from portable import has_mode
 from recurgent import UsageError
 from recurgent.cli import main
 from recurgent.cli.app import app
@@ -257,7 +258,7 @@ def test_the_user_scope_keeps_links_and_modes(user):
     before = tree(user)
     run("install", "--scope", "user")
     [entry] = json.loads(real.read_text())["mcpServers"].values()
-    assert Path(entry["command"]).is_absolute() and real.stat().st_mode & 0o777 == 0o600
+    assert Path(entry["command"]).is_absolute() and has_mode(real, 0o600)
     assert (user / SETTINGS).exists() and tree() == {}
     run("uninstall", "--scope", "user")
     assert tree(user) == before and (user / ".claude.json").is_symlink()

@@ -10,6 +10,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from typer.testing import CliRunner
 
+from portable import has_mode, require_git
 from recurgent import UsageError
 from recurgent.cli.app import app
 from recurgent.memory.codebase import entries
@@ -127,7 +128,7 @@ def test_a_file_keeps_its_link_and_mode_and_widens_its_encoding_if_it_must(root,
     shared.chmod(0o664)
     root.facts.symlink_to(shared)
     thoth("remember_fact", text="窯")
-    assert shared.read_text() == "### café\n\n### 窯\n" and shared.stat().st_mode & 0o777 == 0o664
+    assert shared.read_text() == "### café\n\n### 窯\n" and has_mode(shared, 0o664)
 
 
 def test_a_fence_left_open_cannot_swallow_a_new_entry(root):
@@ -256,6 +257,7 @@ def test_any_gap_after_the_hashes_opens_an_entry(root, gap):
 def test_git_is_given_the_facts_but_not_the_episodes(root):
     thoth("remember_fact", text="Tokens expire")
     recalled("a private question")
+    require_git()
     subprocess.run(["git", "init", "-q"], check=True)
     listing = ["git", "ls-files", "--others", "--exclude-standard", ".thoth"]
     added = subprocess.check_output(listing, text=True)

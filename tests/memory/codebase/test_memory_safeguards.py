@@ -14,6 +14,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from typer.testing import CliRunner
 
+from portable import require_git, set_user_home
 from recurgent import Curator, DeniedError, UsageError
 from recurgent.cli.app import app
 from recurgent.memory.codebase import config, entries
@@ -31,7 +32,7 @@ RELEASED = Path(__file__).parents[2] / "fixtures/format-1/claude/settings.json"
 def root(tmp_path, monkeypatch):
     for name in ("THOTH_ROOT", "CLAUDE_PROJECT_DIR", "CLAUDE_CONFIG_DIR"):
         monkeypatch.delenv(name, raising=False)
-    monkeypatch.setenv("HOME", str(tmp_path / "user"))
+    set_user_home(monkeypatch, tmp_path / "user")
     (folder := Root(".recurgent")).path.mkdir()
     return folder
 
@@ -179,6 +180,7 @@ def test_an_invented_fact_waits_for_a_person(hook, scripted):
 
 @pytest.mark.parametrize("left", [b"", b"episo", b"episodes.db", b"\0" * 13, b"*.bak", None])
 def test_the_next_run_mends_what_a_failed_write_left_of_the_ignore_files(root, left):
+    require_git()
     subprocess.run(["git", "init", "-q"], check=True)
     root.cache.mkdir(), (root.cache / ".gitignore").write_bytes(b"" if left else b"*\n")
     if left is not None:

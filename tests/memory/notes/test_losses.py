@@ -7,6 +7,7 @@ import sys
 
 import pytest
 
+from portable import has_mode, require_git
 from recurgent import RecurgentError
 from recurgent.memory import notes
 
@@ -44,7 +45,7 @@ def test_replaced_text_can_be_had_back_and_so_can_what_replaced_it(save, command
     new = file.read_bytes()
     assert ".trash/Kiln~2.md" in command(*shlex.split(reply.restore_command)[2:])
     assert file.read_bytes() == TEXT.encode()
-    assert os.name == "nt" or file.stat().st_mode & 0o777 == 0o600
+    assert has_mode(file, 0o600)
     command("restore", "Kiln")
     assert file.read_bytes() == new
 
@@ -81,6 +82,7 @@ def test_versions_and_folders_in_the_trash_are_kept_apart(save, vault, files, co
 def test_the_trash_stays_out_of_git_and_within_the_project(save, vault, tmp_path):
     save(".gitignore", "/private\n")
     save("private/Pin.md", "1234")
+    require_git()
     subprocess.run(["git", "init", "-q", vault], check=True)
     notes.delete_note("Pin")
     status = subprocess.check_output(

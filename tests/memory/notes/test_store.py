@@ -47,7 +47,7 @@ for round in range(100):
 """
 
 
-@pytest.mark.skipif(not hasattr(os, "fork"), reason="needs fork")
+@pytest.mark.posix("fork")
 def test_a_hundred_kills_tear_no_note_and_lose_no_acknowledged_edit(save):
     file = save("Shared.md", "walrus " * 5000 + "\n")
     subprocess.run([sys.executable, "-c", KILLER, file], check=True)

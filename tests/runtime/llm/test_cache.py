@@ -3,7 +3,6 @@
 import json
 import re
 import shutil
-import stat
 from pathlib import Path
 
 import pytest
@@ -12,6 +11,7 @@ from hypothesis import strategies as st
 
 import recurgent
 from fake_services import FakeModels, Say
+from portable import has_mode
 from recurgent import Agent, ContractViolationError, DeniedError, FrozenError, UsageError
 from recurgent.testing import ScriptedProvider
 
@@ -44,7 +44,7 @@ def test_a_reply_is_kept_privately_without_its_question_and_replayed_for_nothing
     assert (recurgent.usage(agent), log_lines()[-1]["model_calls"]) == (recurgent.Usage(), 0)
     [file] = (home / "replies").rglob("*.json")
     assert json.loads(file.read_text())["format"] == 1 and "confidential" not in file.read_text()
-    assert stat.S_IMODE(file.stat().st_mode) == 0o600
+    assert has_mode(file, 0o600)
 
 
 def test_another_model_state_or_purpose_is_another_request():

@@ -47,7 +47,6 @@ def test_other_files_are_out_of_reach(unhooked, grants, attempt):
         assert [path.read_text() for path in Path(name).iterdir()] == [name]
 
 
-@pytest.mark.links
 @pytest.mark.parametrize(
     "attempt",
     [

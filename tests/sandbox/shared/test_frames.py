@@ -144,6 +144,7 @@ def there_and_back():
 
 
 @pytest.mark.parametrize("value", VALUES, ids=lambda value: type(value).__name__)
+@pytest.mark.kernel("compiled packages")
 def test_a_value_comes_back_as_it_was(there_and_back, value):
     assert_identical(there_and_back(value), value)
     assert_identical(Codec().unpack(json.loads(as_json(Codec().pack(value)))), value)
@@ -183,6 +184,7 @@ def frames(draw):
 
 @settings(max_examples=100)
 @given(frame=frames())
+@pytest.mark.kernel("compiled packages")
 def test_generated_frames_come_back_equal(there_and_back, frame):
     assert_identical(there_and_back(frame), frame)
 
@@ -195,6 +197,7 @@ def test_generated_frames_come_back_equal(there_and_back, frame):
     ),
     is_turned=st.booleans(),
 )
+@pytest.mark.kernel("compiled packages")
 def test_generated_arrays_come_back_equal(there_and_back, array, is_turned):
     array = array.T if is_turned else array
     assert_identical(there_and_back(array), array)

@@ -13,9 +13,9 @@ SEED = "import random\nif args[0]: random.seed(42)\nresult = random.random()"
 FIRST_OF_42 = random.Random(42).random()
 
 
-@pytest.fixture(params=["process", "inline"])
-def sandbox(request):
-    return request.param
+@pytest.fixture(params=[False, True], ids=["isolated", "inline"])
+def sandbox(request, backend):
+    return "inline" if request.param else backend
 
 
 def test_a_seed_ends_with_its_run(agent_with, sandbox):
@@ -38,6 +38,7 @@ def test_a_seed_at_the_top_level_holds_for_each_item(agent_with):
     assert recurgent.map(agent_with({"draw": code}).draw, [1] * 4) == [FIRST_OF_42] * 4
 
 
+@pytest.mark.kernel("compiled packages")
 def test_numpys_seed_ends_with_its_run(agent_with, sandbox):
     code = "import numpy as np\nif args[0]: np.random.seed(1)\nresult = np.random.rand()"
     agent = agent_with({"seed": code}, imports=["numpy"], sandbox=sandbox)

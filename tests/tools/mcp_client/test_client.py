@@ -3,12 +3,12 @@
 import gc
 import os
 import pickle
-import signal
 import socket
 import subprocess
 import sys
 import time
 
+import psutil
 import pytest
 
 from recurgent import ExecutionError, McpServer, ProgramTimeoutError, UsageError
@@ -124,7 +124,7 @@ def test_only_a_read_only_call_is_sent_again(shop, tmp_path):
 
 def test_a_server_that_died_while_idle_is_started_again(shop):
     first = function(shop, "pid")()
-    os.kill(first, signal.SIGKILL)
+    psutil.Process(first).kill()
     wait_until_gone(first)
     assert function(shop, "pid")() != first
 

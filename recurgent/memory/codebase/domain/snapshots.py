@@ -14,7 +14,7 @@ from datetime import UTC, datetime
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal, NamedTuple
 
-from ....storage.files import read_text, write_atomically
+from ....storage.files import DEVICE_NAME, read_text, write_atomically
 from .. import history
 from ..root import Root
 from . import statuses
@@ -28,7 +28,6 @@ _FILE_LIMIT = 8 * 2**20
 _NAME_BYTES = 200
 _FRONT_MATTER = re.compile(r"\s*\+\+\+[ \t]*\n(.*?)^\+\+\+[ \t]*$", re.DOTALL | re.MULTILINE)
 _UNSAFE = re.compile(r'[/\\:*?"<>|\x00-\x1f\x7f-\x9f]|\A\.|[. ]\Z')
-_DEVICE = re.compile(r"\A(?=(?:con|prn|aux|nul|com\d|lpt\d)(?:\.|\Z))", re.IGNORECASE)
 
 #: The key under which a snapshot that a sync retired keeps the status that it had.
 _EARLIER = "status_before_removal"
@@ -181,7 +180,7 @@ def _read(path: Path) -> Snapshot:
 
 def _name(text: str) -> str:
     """One harmless part of a path, on any system."""
-    name = _DEVICE.sub("_", _UNSAFE.sub("_", text))
+    name = DEVICE_NAME.sub("_", _UNSAFE.sub("_", text))
     if len(name.encode()) <= _NAME_BYTES:
         return name
     return f"{name.encode()[:_NAME_BYTES].decode(errors='ignore')}-{_tag(text)}"

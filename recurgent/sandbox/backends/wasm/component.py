@@ -10,11 +10,11 @@ import hashlib
 import importlib.metadata
 import json
 import os
-import platform
 import shutil
 import socket
 import subprocess
 import sys
+import sysconfig
 import tempfile
 import time
 from pathlib import Path
@@ -85,7 +85,7 @@ def _passing_folder() -> Path:
 @functools.cache
 def _name() -> str:
     versions = [*map(importlib.metadata.version, python.PACKAGES)]
-    digest = hashlib.sha256(repr([versions, platform.machine(), _sources()]).encode())
+    digest = hashlib.sha256(repr([versions, sysconfig.get_platform(), _sources()]).encode())
     return f"{digest.hexdigest()[:16]}.cwasm"
 
 

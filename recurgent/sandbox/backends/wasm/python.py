@@ -6,6 +6,7 @@ import importlib.util
 import os
 import subprocess
 import sys
+import sysconfig
 from pathlib import Path
 from typing import Any
 
@@ -16,11 +17,8 @@ import importlib, os, sys
 sys.path += sys.argv[1].split(os.pathsep)
 importlib.import_module(sys.argv[2]).main(*sys.argv[3:])
 """
-# Python and wasmtime need the last four on Windows.
-_PASSED_ON = (
-    *("TZ", "LD_LIBRARY_PATH", "PYTHONHOME", "TMPDIR"),
-    *("PATH", "SYSTEMROOT", "PROCESSOR_ARCHITECTURE", "TEMP"),
-)
+# Python needs the last three on Windows.
+_PASSED_ON = ("TZ", "LD_LIBRARY_PATH", "PYTHONHOME", "TMPDIR", "PATH", "SYSTEMROOT", "TEMP")
 
 
 def is_installed() -> bool:
@@ -31,8 +29,11 @@ def start(module: str, *arguments: str, **streams: Any) -> subprocess.Popen[byte
     """Run `main` of one of this package's modules, out of reach of Ctrl-C."""
     specs = map(importlib.util.find_spec, ("recurgent", *PACKAGES))
     folders = [str(Path(spec.origin).parents[1]) for spec in specs if spec and spec.origin]
+    variables = {name: os.environ[name] for name in _PASSED_ON if name in os.environ}
     apart: dict[str, Any]
     if sys.platform == "win32":
+        # wasmtime chooses its library by this variable, which an MCP client may not pass on.
+        variables["PROCESSOR_ARCHITECTURE"] = sysconfig.get_platform().removeprefix("win-").upper()
         # A virtual environment's `python.exe` only starts this one, so its pid is of no use.
         python, apart = sys._base_executable, {"creationflags": subprocess.CREATE_NO_WINDOW}  # type: ignore[attr-defined]
     else:
@@ -40,7 +41,7 @@ def start(module: str, *arguments: str, **streams: Any) -> subprocess.Popen[byte
     command = [python, "-SsP", "-X", "utf8", "-c", _BOOTSTRAP, os.pathsep.join(folders)]
     return subprocess.Popen(
         [*command, f"{__package__}.{module}", *arguments],
-        env={name: os.environ[name] for name in _PASSED_ON if name in os.environ},
+        env=variables,
         cwd=Path(python).anchor,  # Windows cannot remove a folder that a process stands in.
         **apart,
         **streams,

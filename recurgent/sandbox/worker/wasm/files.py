@@ -5,6 +5,7 @@ from __future__ import annotations
 import _pyio  # type: ignore[import-not-found]
 import builtins
 import errno
+import gc
 import io
 import os
 import sys
@@ -15,6 +16,7 @@ from typing import Any
 from . import engine
 
 _WRITE_SIZE = 2**20
+_open_descriptors: set[int] = set()
 
 
 class _Entry:
@@ -102,9 +104,11 @@ class _Calls:
 
     def open(self, path: Any, flags: int, mode: int = 0o777, *, dir_fd: int | None = None) -> Any:
         sys.audit("open", os.fspath(path), "", flags)
-        return self._call("open", path, flags, mode, dir_fd=dir_fd)
+        _open_descriptors.add(fd := self._call("open", path, flags, mode, dir_fd=dir_fd))
+        return fd
 
     def close(self, fd: int) -> None:
+        _open_descriptors.discard(fd)
         engine.call("close", fd)
 
     def read(self, fd: int, size: int) -> Any:
@@ -211,6 +215,12 @@ def _status(fields: Any, more: dict[str, Any]) -> os.stat_result:
 
 def _like(path: Any, text: str) -> Any:
     return os.fsencode(text) if isinstance(os.fspath(path), bytes) else text
+
+
+def are_left_open() -> bool:
+    if _open_descriptors:
+        gc.collect()
+    return bool(_open_descriptors)
 
 
 def install() -> None:

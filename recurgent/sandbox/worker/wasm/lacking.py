@@ -56,7 +56,15 @@ def _refuse(event: str, *_: Any, **__: Any) -> NoReturn:
     raise PermissionError(errno.EPERM, os.strerror(errno.EPERM))
 
 
+def _refuse_libraries(_folder: Any) -> NoReturn:
+    """On Windows this is a compiled package's first step."""
+    package = sys._getframe(1).f_globals["__name__"]
+    raise _Compiled(f"No module named {package!r}", name=package)
+
+
 def install() -> None:
+    if os.name == "nt":
+        vars(os)["add_dll_directory"] = _refuse_libraries
     for name in _NEVER.split():
         setattr(os, name, functools.partial(_refuse, f"os.{name}"))
     subprocess.Popen.__init__ = lambda *_, **__: _refuse("subprocess.Popen")  # type: ignore[method-assign]

@@ -61,6 +61,8 @@ pickling.find = {"stand-in": rebuild_stand_in}.__getitem__
 _runner = ProgramRunner()
 concurrency.install(_runner.link)
 lacking.install()
+if os.name == "nt":  # An idle worker's open file could be neither removed nor replaced.
+    _runner.is_spent = files.are_left_open
 _runner.explain = lacking.explain
 # The collector then leaves the pages alone that all workers share.
 gc.collect()

@@ -24,7 +24,7 @@ _LEFT_OUT = {"antigravity", "idlelib", "turtledemo", "__main__", "app", "wasm"}
 
 def load() -> None:
     names = [*sys.builtin_module_names, *(name for top in _FOLDERS for name in _modules(top))]
-    with open("/0/host.json") as file:
+    with open("/0/host.json", "rb") as file:
         host = json.load(file)
     _use_numbers_of(host)
     if host["is_windows"]:
@@ -38,6 +38,7 @@ def load() -> None:
         _import_all(["pathlib", "tempfile"])
     _import_all(names)
     os.name = system
+    _import_all(names)  # Those that make a `Path` when they are imported can only do so now.
 
 
 def _modules(top: str) -> Iterator[str]:
