@@ -9,6 +9,7 @@ import pytest
 
 from recurgent import Agent
 from recurgent.sandbox.backends.wasm import component
+from recurgent.storage.database import Database
 from recurgent.testing import ScriptedProvider, forbid_model_requests
 
 hypothesis.settings.register_profile(
@@ -57,27 +58,39 @@ def _is_beyond_wasm(item):
     return is_on_wasm and item.get_closest_marker("kernel")
 
 
-@pytest.fixture(scope="session", autouse=sys.platform == "win32")
-def on_windows(tmp_path_factory):
-    """Tests take UTF-8 for granted, and end as skipped where they first need a link."""
-    read, write, link = Path.read_text, Path.write_text, tmp_path_factory.mktemp("links") / "link"
+@pytest.fixture(scope="session")
+def can_link(tmp_path_factory):
+    link = tmp_path_factory.mktemp("links") / "link"
     with contextlib.suppress(OSError):
         link.symlink_to("target")
+    return link.is_symlink()
+
+
+@pytest.fixture(autouse=sys.platform == "win32")
+def on_windows(home, can_link, monkeypatch, tmp_path):
+    """Tests take UTF-8 and plain line ends for granted, and are skipped where they need a link."""
+
+    def open_plainly(path, mode="r", buffering=-1, encoding=None, errors=None, newline=None):
+        if "b" not in mode and encoding in (None, "locale"):
+            encoding, newline = "utf-8", newline if "r" in mode else newline or ""
+        return open(path, mode, buffering, encoding, errors, newline)
 
     def skip(*_, **__):
         pytest.skip("Windows makes no symbolic links outside developer mode, and Wine makes none")
 
-    with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(
-            Path, "read_text", lambda it, encoding="utf-8", **kw: read(it, encoding, **kw)
-        )
-        patch.setattr(
-            Path,
-            "write_text",
-            lambda it, text, encoding="utf-8", **kw: write(it, text, encoding, **kw),
-        )
-        if not link.is_symlink():
-            patch.setattr(os, "symlink", skip)
+    monkeypatch.setattr(Path, "open", open_plainly)
+    if not can_link:
+        monkeypatch.setattr(os, "symlink", skip)
+    # Wine keeps a descriptor for each look at a database that is open, and would run out of them.
+    with contextlib.ExitStack() as connections:
+
+        def open_until_the_end(database, open=Database._open):
+            connection = open(database)
+            if Path(database.path).is_relative_to(tmp_path):
+                connections.callback(connection.close)
+            return connection
+
+        monkeypatch.setattr(Database, "_open", open_until_the_end)
         yield
 
 

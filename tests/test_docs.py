@@ -25,6 +25,7 @@ MANUAL = sorted(ROOT.glob("docs/**/*.md"))
 PAGES = [ROOT / "README.md", ROOT / "CHANGELOG.md", *MANUAL, *ROOT.glob("examples/*.md")]
 #: tests/repository/test_recipe.py runs this page, which needs a shell and a server.
 TEAM = ROOT / "docs/recipes/team.md"
+WITH_FRAMES = {"clean-data"}
 EXAMPLE = re.compile(r"```(python|console)\n(.*?)```", re.DOTALL)
 FENCED = re.compile(r"```.*?```", re.DOTALL)
 REPLIES = {
@@ -119,10 +120,11 @@ def check_console(session):
     for command in commands:
         arguments, *stated = command.splitlines()
         argv = [sys.executable, "-m", "recurgent", *shlex.split(arguments)]
-        ran = subprocess.run(argv, capture_output=True, text=True)
+        ran = subprocess.run(argv, capture_output=True, encoding="utf-8")
         assert ran.returncode == 0, ran.stderr
         # A page writes the reader's working folder as /project.
         printed = ran.stdout.replace(str(Path.cwd()), "/project")
+        printed = re.sub(r"/project\S*", lambda path: path[0].replace("\\", "/"), printed)
         assert printed.rstrip().splitlines() == stated, arguments
 
 
@@ -139,9 +141,14 @@ def test_a_link_to_a_missing_file_or_heading_is_found(tmp_path):
     assert broken_links(page) == ["gone.md", "page.md#glaze", "#the-kiln-2"]
 
 
-@pytest.mark.parametrize(
-    "page", [p for p in PAGES if EXAMPLE.search(p.read_text("utf-8")) and p != TEAM], ids=name_of
-)
+def with_examples():
+    for page in PAGES:
+        if EXAMPLE.search(page.read_text("utf-8")) and page != TEAM:
+            marks = [pytest.mark.kernel("compiled packages")] if page.stem in WITH_FRAMES else []
+            yield pytest.param(page, marks=marks, id=name_of(page))
+
+
+@pytest.mark.parametrize("page", [*with_examples()])
 def test_examples_print_what_the_page_states(page, monkeypatch):
     """A page's examples run in order, and a later one may use the names of an earlier one."""
     names = {"__name__": "example"}

@@ -47,7 +47,7 @@ def folder(request, home, monkeypatch):
     folder = shutil.copytree(request.param, home.parent, dirs_exist_ok=True).resolve()
     [receipt] = home.glob("installs/*.json")
     for file in (receipt, home / "projects.json"):
-        replace(file, '"/fixture/', f'"{folder}/')
+        replace(file, '"/fixture/', f'"{folder.as_posix()}/')
     servers = bytes(folder / "claude/.claude.json")
     receipt.rename(receipt.with_stem(hashlib.sha256(servers).hexdigest()[:16]))
     set_user_home(monkeypatch, folder)
@@ -306,6 +306,7 @@ def test_a_codebase_keeps_its_counts_its_history_and_what_is_pending():
     assert "unchanged=1" in command(*SYNC).stdout
 
 
+@pytest.mark.posix("POSIX paths, which these receipts hold")
 def test_a_receipt_undoes_its_install_exactly():
     command("uninstall", "--scope", "user")
     assert [*Path("claude").iterdir()] == [Path("claude/settings.json")]

@@ -128,7 +128,7 @@ def test_a_hosted_model_in_the_users_file_does_not_replace_a_projects_local_one(
 
 
 def test_lines_that_widen_nothing_are_honoured(files, scripted):
-    lines = 'read = []\nsandbox = "process"\ndebug = false\nlog = true\nstore = "programs"'
+    lines = 'read = []\nsandbox = "auto"\ndebug = false\nlog = true\nstore = "programs"'
     files(lines, 'sandbox = "inline"')
     assert scripted(ONE)[0].one() == 1
     assert [*Path("../programs").glob("*/one.py")]

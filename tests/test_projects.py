@@ -99,6 +99,7 @@ def test_a_project_that_another_user_owns_keeps_its_settings(enter, tmp_path, sc
         scripted(ONE)[0].one()
 
 
+@pytest.mark.posix("modes of folders")
 def test_parents_that_cannot_be_searched_are_passed_over(enter, tmp_path):
     folder = enter("locked/a", "locked/recurgent.toml")
     code = (

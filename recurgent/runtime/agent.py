@@ -205,6 +205,8 @@ class Agent:
             raise UsageError("This agent was pickled by a newer Recurgent. Upgrade to load it.")
         ambient = Settings.resolve({}, needed=())
         settings = Settings(**{"samples": ambient.samples, **saved["settings"]})
+        if settings.sandbox == "process":  # This machine's kernel may have no lock-down.
+            settings = dataclasses.replace(settings, sandbox="auto")
         if saved["had_own_provider"]:
             settings = dataclasses.replace(settings, provider=runtime.ProviderLeftBehind())
         elif ambient.base_url == settings.base_url:

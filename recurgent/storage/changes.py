@@ -9,7 +9,7 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import TypeVar
 
-from .files import rewrite
+from .files import open_for_appending, rewrite
 
 T = TypeVar("T")
 
@@ -61,9 +61,9 @@ def _expect(path: Path, old: bytes) -> None:
 
 def _append(path: Path, data: bytes) -> None:
     """The system orders appends itself, so this loses nothing that another program appends."""
-    with open(path, "ab", buffering=0) as file:
+    with open(open_for_appending(str(path), os.O_WRONLY), "ab", buffering=0) as file:
         if (written := file.write(data)) < len(data):
-            file.truncate(file.tell() - written)
+            os.truncate(path, file.tell() - written)
             raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC), str(path))
         os.fsync(file.fileno())
 

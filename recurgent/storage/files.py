@@ -42,7 +42,7 @@ def patiently(action: Callable[..., T], *arguments: object) -> T:
 
 def read_text(path: Path, limit: int) -> str:
     """The text of a file of at most `limit` bytes, with plain newlines. Raises ValueError."""
-    with patiently(path.open, "rb") as file:
+    with patiently(lambda: path.open("rb")) as file:
         if os.fstat(file.fileno()).st_size > limit:
             raise ValueError(f"it is larger than {limit:,} bytes")
         data = file.read(limit)
@@ -65,6 +65,15 @@ def write_atomically(
         patiently(os.replace, partial, path)
     finally:
         partial.unlink(missing_ok=True)
+
+
+def open_for_appending(name: str, flags: int) -> int:
+    """A descriptor whose writes the system itself puts at the end. A new file is private."""
+    if sys.platform == "win32":
+        from . import windows
+
+        return windows.open_for_appending(name, creates=bool(flags & os.O_CREAT))
+    return os.open(name, flags | os.O_APPEND | os.O_NONBLOCK, 0o600)
 
 
 def rewrite(

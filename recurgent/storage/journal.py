@@ -13,6 +13,7 @@ from pathlib import Path
 
 from .. import descriptors
 from ..threads import ProcessLock
+from .files import open_for_appending
 from .locks import locked
 
 ROTATE_BYTES = 64 * 2**20
@@ -57,7 +58,7 @@ class Journal:
     def _reopen(self) -> None:
         self._path.parent.mkdir(parents=True, exist_ok=True)
         self._rotate()
-        descriptor = _open_for_appending(self._name)
+        descriptor = open_for_appending(self._name, os.O_RDWR | os.O_CREAT)
         self.close()
         self._descriptor, status = descriptor, os.fstat(descriptor)
         self._inode, self._era = status.st_ino, descriptors.era
@@ -100,14 +101,6 @@ class Journal:
             os.close(descriptor)
 
     __del__ = close
-
-
-def _open_for_appending(name: str) -> int:
-    if sys.platform == "win32":
-        from . import windows
-
-        return windows.open_for_appending(name)
-    return os.open(name, os.O_RDWR | os.O_APPEND | os.O_CREAT | os.O_NONBLOCK, 0o600)
 
 
 journal_at = functools.lru_cache(maxsize=16)(Journal)

@@ -19,12 +19,13 @@ def open_for_reading(name: str) -> int:
     return _open(name, _winapi.GENERIC_READ, _winapi.OPEN_EXISTING)
 
 
-def open_for_appending(name: str) -> int:
+def open_for_appending(name: str, creates: bool) -> int:
     """With O_APPEND, a write is a seek and then a write, so two can overwrite each other.
 
     The system itself appends through a handle that has no other right to write.
     """
-    return _open(name, _winapi.GENERIC_READ | _FILE_APPEND_DATA, _OPEN_ALWAYS)
+    creation = _OPEN_ALWAYS if creates else _winapi.OPEN_EXISTING
+    return _open(name, _winapi.GENERIC_READ | _FILE_APPEND_DATA, creation)
 
 
 def is_remote(drive: str) -> bool:

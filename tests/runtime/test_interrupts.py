@@ -74,6 +74,7 @@ def test_a_command_interrupted_while_it_loads_shows_no_traceback():
     assert (ended.returncode, ended.stderr) == (130, b"")
 
 
+@pytest.mark.posix("SIGINT for another process")
 def test_an_interrupted_server_does_not_wait_for_its_input():
     pipes = dict.fromkeys(("stdin", "stdout", "stderr"), subprocess.PIPE)
     with subprocess.Popen([sys.executable, "-c", LAUNCH.format(""), "mcp"], **pipes) as server:

@@ -13,7 +13,7 @@ from recurgent.runtime.generation import Generation
 from recurgent.runtime.observers import Memory
 from recurgent.runtime.worker_requests import WorkerRequests
 from recurgent.sandbox import pool
-from recurgent.sandbox.backends.process import launcher
+from recurgent.sandbox.backends import automatic
 from recurgent.sandbox.shared.messages import Operation
 from recurgent.testing import ScriptedProvider
 
@@ -92,7 +92,7 @@ def test_generation_proposes_verifies_and_chooses_without_running_or_storing(hom
 
 def test_a_backend_is_asked_for_workers_by_the_sandbox_setting(scripted, monkeypatch):
     roles = []
-    backend = types.SimpleNamespace(start=lambda p: roles.append(p.role) or launcher.start(p))
+    backend = types.SimpleNamespace(start=lambda p: roles.append(p.role) or automatic.start(p))
     monkeypatch.setitem(pool.BACKENDS, "inline", backend)
     agent, _ = scripted("result = 7", role="a role of one test", sandbox="inline")
     assert (agent.seven(), agent.seven(), roles) == (7, 7, ["a role of one test"])

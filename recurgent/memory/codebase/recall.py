@@ -124,7 +124,7 @@ def _hit(
     score: float,
     cell: int | None = None,
 ) -> Hit:
-    path = path.removeprefix(os.path.join(working_folder(), ""))
+    path = path.removeprefix(os.path.join(working_folder(), "")).replace(os.sep, "/")
     first, last = passage.span
     matched = _matched(passage.body, stems)
     return Hit(

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import functools
+import os
 import re
 from collections.abc import Callable
 
@@ -14,7 +15,8 @@ from .saved import clean
 DAILY_CONVERSATIONS = re.compile(r"conversations-(\d{4}-\d\d-\d\d)\.md", re.IGNORECASE)
 WIKILINK = re.compile(r"\[\[[^\[\]]+\]\]")
 
-_FILE_NAME_BYTES = 240
+# By default Windows allows a whole path only 260 characters.
+_FILE_NAME_BYTES = 100 if os.name == "nt" else 240
 _HAN = "\u3000-\u303f\u3400-\u4dbf\u4e00-\u9fff"
 _FOREIGN = re.compile(f"[^\x00-\x7f{_HAN}]+")
 _WORD_BREAK = re.compile(

@@ -6,6 +6,7 @@ import signal
 import sqlite3
 import subprocess
 import sys
+import sysconfig
 from contextlib import closing
 from pathlib import Path
 
@@ -44,7 +45,8 @@ def user(tmp_path, monkeypatch):
     (folder := tmp_path / "user").mkdir()
     for name in ("HOME", "USERPROFILE"):
         monkeypatch.setenv(name, str(folder))
-    monkeypatch.setenv("PATH", f"{Path(sys.executable).parent}{os.pathsep}{os.defpath}")
+    rest = os.environ["PATH"] if os.name == "nt" else os.defpath  # Windows finds DLLs by it.
+    monkeypatch.setenv("PATH", os.pathsep.join([sysconfig.get_path("scripts"), rest]))
     return folder
 
 

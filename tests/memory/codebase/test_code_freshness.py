@@ -67,6 +67,7 @@ def test_the_command_builds_the_index_at_the_projects_root_and_keeps_it_current(
     assert "kiln = 2" in command("query", "kiln")
 
 
+@pytest.mark.posix("time of a file's last change, besides the one that can be set")
 def test_quick_edits_that_keep_the_size_and_the_time_are_seen(codebase):
     for number in range(10):
         codebase.write({"a.py": f"kiln = {number}"})

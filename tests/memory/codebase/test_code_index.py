@@ -276,6 +276,7 @@ def test_any_bytes_decode(data):
     assert not {"\0", "\r"} & set(source_text(data))
 
 
+@pytest.mark.posix("way to delete an open file")
 def test_an_updated_index_ranks_as_a_new_one_does():
     write({f"{n}.py": f"def fire{n}():\n    'kiln {'clay ' * n}'" for n in range(9)})
     index()

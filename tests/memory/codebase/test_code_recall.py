@@ -211,6 +211,7 @@ def test_eval_fails_on_a_miss_and_explains_a_bad_file(project):
     assert "query 1 q: Input should be a valid string" in run("eval", "--gold", "gold").stderr
 
 
+@pytest.mark.posix("SIGINT for another process")
 def test_watch_follows_changes(project):
     with subprocess.Popen([*RECURGENT, "watch"], stdout=subprocess.PIPE, text=True) as watcher:
         try:

@@ -173,6 +173,7 @@ for number in range(200):
 
 
 @pytest.mark.parametrize("way", ["reopened", "held"])
+@pytest.mark.posix("atomic appends in its C library")
 def test_appending_beside_another_program_loses_no_line_of_either(save, way):
     file, ours = save("Log.md", ""), []
     notes.read_note("Log")

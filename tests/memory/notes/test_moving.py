@@ -105,7 +105,7 @@ def test_a_folder_moves_with_its_attachments_and_the_canvases_follow(save, vault
     [
         (b"[[Draft]]", 0o444, "Final", "read-only"),
         (b"[[Draft]]", 0o644, "Final [2]", "cannot name"),
-        (b"---\nk: see [[Draft]]\n---\n", 0o644, "A: B", "quotes"),
+        (b"---\nk: see [[Draft]]\n---\n", 0o644, "A: B", "quotes|on Windows"),
         ("Обжиг назначен на пятницу [[Draft]]".encode("cp1251"), 0o644, "窯", "UTF-8"),
     ],
 )
@@ -125,6 +125,7 @@ class Killed(BaseException):
 
 @pytest.mark.parametrize("is_asked_again", [True, False])
 @pytest.mark.parametrize("survived", range(7))
+@pytest.mark.posix("way to delete an open file")
 def test_a_move_that_is_cut_short_is_finished(
     save, vault, home, command, monkeypatch, survived, is_asked_again
 ):
@@ -187,6 +188,7 @@ def test_a_move_that_the_system_refuses_leaves_no_plan_behind(save, files):
     assert files() == before
 
 
+@pytest.mark.posix("way to delete an open file")
 def test_a_permalink_outlives_a_move_and_the_index(save, vault, home, links_of):
     save("a/Log.md", "Old")
     save("Index.md", "[[Diary]]")

@@ -1,9 +1,9 @@
 """McpServer against the official SDK's server, in a process that the test starts."""
 
+import contextlib
 import gc
 import os
 import pickle
-import socket
 import subprocess
 import sys
 import time
@@ -66,7 +66,8 @@ else:
         refused = scope["type"] == "http" and allowed not in scope["headers"]
         await (Response(status_code=401) if refused else inner)(scope, receive, send)
 
-    listener = socket.socket(fileno=int(sys.argv[1]))
+    listener = socket.create_server(("127.0.0.1", 0))
+    print(listener.getsockname()[1], flush=True)
     uvicorn.Server(uvicorn.Config(app, log_level="critical")).run([listener])
 '''
 COMMAND = [sys.executable, "-c", SERVER]
@@ -80,11 +81,10 @@ def shop():
 
 @pytest.fixture(scope="module")
 def url():
-    with socket.create_server(("127.0.0.1", 0)) as listener:
-        number, env = listener.fileno(), os.environ | {"SHOP_TOKEN": TOKEN}
-        with subprocess.Popen([*COMMAND, str(number)], pass_fds=[number], env=env) as process:
-            yield f"http://127.0.0.1:{listener.getsockname()[1]}/mcp"
-            process.kill()
+    env = os.environ | {"SHOP_TOKEN": TOKEN}
+    with subprocess.Popen([*COMMAND, "http"], stdout=subprocess.PIPE, env=env) as process:
+        yield f"http://127.0.0.1:{int(process.stdout.readline())}/mcp"
+        process.kill()
 
 
 def function(server, name):
@@ -92,10 +92,9 @@ def function(server, name):
 
 
 def wait_until_gone(pid):
-    while subprocess.run(["ps", "-o", "stat=", "-p", str(pid)], capture_output=True).stdout[
-        :1
-    ] not in (b"", b"Z"):
-        time.sleep(0.05)
+    with contextlib.suppress(psutil.NoSuchProcess):
+        while psutil.Process(pid).status() != psutil.STATUS_ZOMBIE:
+            time.sleep(0.05)
 
 
 def test_a_program_calls_tools_like_functions(scripted, shop):
