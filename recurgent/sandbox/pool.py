@@ -76,8 +76,7 @@ class Pool:
             failure.retriable = True
             raise failure from error
         self._working.add(profile.sandbox)
-        if profile.grants.imports:
-            worker.weight = _WEIGHT_WITH_PACKAGES
+        worker.weight = _WEIGHT_WITH_PACKAGES if profile.grants.imports else 1
         return worker
 
     def require_sandbox(self, profile: Profile) -> None:

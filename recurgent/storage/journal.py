@@ -37,7 +37,8 @@ class Journal:
 
     def append(self, line: bytes) -> None:
         with self._lock():
-            if time.monotonic() > self._trusted_until and not self._is_current():
+            is_trusted = time.monotonic() <= self._trusted_until and self._descriptor >= 0
+            if not (is_trusted or self._is_current()):
                 self._reopen()
             self._trusted_until = 0.0
             if os.write(self._descriptor, line) < len(line):

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import difflib
 import errno
+import re
 from collections.abc import Iterable
 from typing import Any
 
@@ -93,6 +94,11 @@ def as_tool_error(error: BaseException) -> ToolError:
         said = "A text holds half of a character (a lone surrogate). Remove it, and try again."
         return ToolError("INVALID_PARAMETER", said)
     if not isinstance(error, RecurgentError):
+        if isinstance(error, ValueError) and re.search(
+            "depth exceeded|recursion limit", str(error)
+        ):
+            said = "The call was made, but its result is nested too deeply to be sent."
+            return ToolError("RESULT_TOO_DEEP", said)
         return ToolError("INTERNAL_ERROR", f"{type(error).__name__}: {error}")
     kind = error.error_type
     is_storage = kind == "usage" and _is_storage_failure(error.__cause__)

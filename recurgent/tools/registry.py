@@ -209,13 +209,7 @@ class Tool(Generic[P, R]):
 
 def _data_of(result: BaseModel) -> Any:
     """The result as JSON data. It goes through text, so that it fails here, not in a transport."""
-    try:
-        return _spelled(from_json(_json_of(result)), result)
-    except ValueError as error:
-        if re.search("depth exceeded|recursion limit", str(error)):
-            said = "The call was made, but its result is nested too deeply to be sent."
-            raise ToolError("RESULT_TOO_DEEP", said) from error
-        raise
+    return _spelled(from_json(_json_of(result)), result)
 
 
 def _spelled(data: Any, source: Any) -> Any:

@@ -21,10 +21,8 @@ def project(monkeypatch):
     def forget():
         for name, module in [*sys.modules.items()]:
             found = getattr(module, "__dict__", {})
-            if (
-                str(root)
-                in f"{found.get('__file__')} {getattr(found.get('__path__'), '_path', '')}"
-            ):
+            places = [found.get("__file__"), *getattr(found.get("__path__"), "_path", ())]
+            if any(str(root) in str(place) for place in places):
                 del sys.modules[name]
 
     def write(files):

@@ -1,6 +1,7 @@
 """The commands know plain functions, and the stores that their keywords name."""
 
 import json
+import shlex
 from pathlib import Path
 
 import pytest
@@ -114,6 +115,6 @@ def test_a_repair_is_approved_in_the_store_that_a_keyword_names(shop):
     with pytest.raises(RecurgentError, match="approve"):
         function(shop, "double")(9)
     said = shop.run("pending", "shop:double")[1]
-    assert shop.run(*said.split("`recurgent programs ")[-1].partition("`")[0].split())[0] == 0
+    assert shop.run(*shlex.split(said.split("`recurgent programs ")[-1].partition("`")[0]))[0] == 0
     assert function(shop, "double")(9) == 18
     assert json.loads(Path("own/shop/double.json").read_text())["owner"]["function"] == "double"

@@ -36,7 +36,9 @@ def linked(link):
     return make
 
 
-WAYS = pytest.mark.parametrize("way", [str, linked(os.symlink), linked(os.link)])
+WAYS = pytest.mark.parametrize(
+    "way", [str, linked(lambda *ends: os.symlink(*ends)), linked(os.link)]
+)
 
 
 @WAYS

@@ -85,7 +85,10 @@ def test_the_plugins_notes_are_read_and_continued_as_they_were_saved(note, encod
     assert found("creme")[0] == "Crème brûlée"
 
 
-@pytest.mark.parametrize("harm", ["deleted", "damaged"])
+@pytest.mark.parametrize(
+    "harm",
+    [pytest.param("deleted", marks=pytest.mark.posix("way to delete an open file")), "damaged"],
+)
 def test_the_index_rebuilds_itself(harm):
     capture("walrus")
     assert found("walrus") == ["walrus"]

@@ -1,4 +1,5 @@
 import json
+import re
 import subprocess
 import sys
 from pathlib import Path
@@ -95,9 +96,9 @@ def test_a_damaged_file_is_named_and_never_written_over(scripted, home, name, da
     agent.double(1)
     file = home / "programs/helper" / name
     whole, _ = file.read_bytes(), file.write_bytes(damage)
-    with pytest.raises(recurgent.UsageError, match=f"{file} is damaged"):
+    with pytest.raises(recurgent.UsageError, match=re.escape(f"{file} is damaged")):
         agent.delegate("helper").double(2)
-    with pytest.raises(recurgent.FrozenError, match=f"{file} is damaged"):
+    with pytest.raises(recurgent.FrozenError, match=re.escape(f"{file} is damaged")):
         Agent("helper", frozen=True).double(2)
     assert file.read_bytes() == damage
     file.write_bytes(whole)

@@ -109,12 +109,13 @@ def test_a_graph_is_kept_with_confounders_adjustment_sets_and_an_inert_drawing()
         (["Lack of sleep causes errors"], "forbid_model_requests"),
     ],
 )
-def test_what_is_not_a_causal_model_is_refused(given, message):
+def test_what_is_not_a_causal_model_is_refused(given, message, monkeypatch):
+    monkeypatch.setenv("RECURGENT_MODEL", "local")  # With no model at all, the reply is a rubric.
     with pytest.raises(ToolError, match=message):
         build(given)
 
 
-def test_articles_and_chains_of_pyarrows_join_up():
+def test_articles_and_chains_of_arrows_join_up():
     graph = build(["A -> rain -> the flood", "A flood causes mud AND the delay"])
     assert [each["name"] for each in graph["variables"]] == ["A", "rain", "flood", "mud", "delay"]
     assert len(graph["links"]) == 4

@@ -92,7 +92,8 @@ def test_limits_are_refused_before_a_model_is_asked(model):
     assert len(model.requests) == 1
 
 
-def test_a_finalized_graph_can_only_be_read(no_model):
+def test_a_finalized_graph_can_only_be_read(no_model, monkeypatch):
+    monkeypatch.setenv("RECURGENT_MODEL", "local")  # With no model at all, the reply is a rubric.
     got("initialize", initial_thought="root")
     assert refused("finalize", terminal_ids=["vertex-9"]) == "THOUGHT_NOT_FOUND"
     assert got("finalize", terminal_ids=["vertex-1"])["conclusions"][0]["content"] == "root"

@@ -253,6 +253,7 @@ def test_a_childs_effects_are_answered_when_its_parent_is_repaired(scripted, cha
     assert (scripted(script, tools=[charge])[0].checkout(), charges) == (2, [5, 5])
 
 
+@pytest.mark.kernel("threads")
 def test_effects_of_threads_are_matched_in_any_order(scripted, charge, charges):
     def spread(amounts):
         return f"with ThreadPoolExecutor(4) as pool: list(pool.map(charge, {amounts}))"

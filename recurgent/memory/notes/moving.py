@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import functools
 import os
+from pathlib import Path
 
 from ...errors import UsageError
 from ...storage.changes import retrying
@@ -63,6 +64,10 @@ def move(index: Index, source: str, target: str) -> Move:
     try:
         (folder.root / target).parent.mkdir(parents=True, exist_ok=True)
         os.rename(folder.root / source, folder.root / target)
+        if source.lower() == target.lower() and not _is_listed(folder, target):
+            # Some drives ignore a change of case alone.
+            aside = (folder.root / target).with_name(f"{os.urandom(4).hex()} {Path(target).name}")
+            (folder.root / source).rename(aside).rename(folder.root / target)
     except OSError:
         trash.discard(folder, _UNFINISHED)
         raise

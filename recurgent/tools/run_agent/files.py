@@ -55,7 +55,7 @@ def _entries(folder: str, limit: int) -> list[str]:
 def _shown(path: str) -> str:
     """The shortest spelling that `compute` can open too. A folder ends in a separator."""
     short = os.path.relpath(path) if is_under(path, (os.getcwd(),)) else path
-    return os.path.join(short, "") if os.path.isdir(path) else short
+    return (os.path.join(short, "") if os.path.isdir(path) else short).replace(os.sep, "/")
 
 
 def most_like(task: str, internals: AgentInternals) -> list[str]:

@@ -174,6 +174,7 @@ def test_a_cut_list_gives_its_total_and_the_way_to_the_rest(save):
     assert (recent.total, recent.has_more) == (2, True)
 
 
+@pytest.mark.posix("way to delete an open file")
 def test_one_permalink_in_many_notes_costs_in_proportion(save, home):
     calls = []
     for count in (1, 40, 400):  # The first round loads the modules.

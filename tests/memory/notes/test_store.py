@@ -90,6 +90,7 @@ def test_outside_changes_show_within_two_seconds(save):
     assert {it.permalink for it in notes.search_notes("walrus").results} == {"changed", "deep/new"}
 
 
+@pytest.mark.posix("way to delete an open file")
 def test_an_index_that_is_damaged_in_use_is_rebuilt(save):
     save("a.md", "walrus")
     assert notes.search_notes("walrus").total == 1
@@ -103,6 +104,7 @@ def test_an_index_that_is_damaged_in_use_is_rebuilt(save):
     assert notes.search_notes("seal").total == 1
 
 
+@pytest.mark.posix("way to delete an open file")
 def test_a_cache_folder_that_is_deleted_in_use_is_made_again(save):
     save("a.md", "walrus")
     notes.edit_note("conversations-2031-03-09", "append", "### 14:05\n\n**User:**\nseal\n")

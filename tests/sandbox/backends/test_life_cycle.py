@@ -180,9 +180,9 @@ def test_idle_workers_are_evicted(agent_with, monkeypatch):
     assert agent.pid() != first
 
 
-def test_the_longest_idle_worker_makes_room(agent_with, monkeypatch, backend):
+def test_the_longest_idle_worker_makes_room(agent_with, monkeypatch):
     pools.pool.evict()
-    monkeypatch.setattr(pools, "IDLE_LIMIT", 8 if backend == "wasm" else 2)
+    monkeypatch.setattr(pools, "IDLE_LIMIT", 2)
     workers = [agent_with({"pid": PID}, role=role).pid() for role in "abc"]
     assert [is_gone(pid) for pid in workers] == [True, False, False]
 

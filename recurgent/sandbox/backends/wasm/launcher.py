@@ -19,8 +19,6 @@ from . import python
 
 INSTALL = 'Install the WebAssembly sandbox with `pip install "recurgent[wasm]"`'
 
-# An engine takes about as much memory as a worker that has imported a package.
-_WEIGHT = 4
 #: A component that is still unusable after one more build would stay so.
 _rebuilt: set[Path] = set()
 
@@ -44,7 +42,7 @@ def start(profile: Profile) -> Worker:
         protected = [*profile.protected, os.path.realpath(built.parent)]
         worker, greeting = _spawn(instructions | {"component": str(built), "protected": protected})
         if "lock_down" in greeting:
-            worker.lock_down, worker.weight = greeting["lock_down"], _WEIGHT
+            worker.lock_down = greeting["lock_down"]
             return worker
         worker.stop()
         if "unusable" not in greeting or built in _rebuilt:
