@@ -50,7 +50,7 @@ def _identity(path: str, grants: Grants) -> int | None:
             return None
     # The kernel can only grant what exists.
     try:
-        return granted_paths.identity(path, create=True)
+        return granted_paths.created(path)
     except OSError as error:
         raise UsageError(f"write=[{path!r}] cannot be created: {error.strerror}.") from None
 

@@ -69,7 +69,7 @@ def _lock_file(path: Path, seconds: float, stack: ExitStack) -> None:
     flags = os.O_RDWR | os.O_CREAT | getattr(os, "O_NOFOLLOW", 0)
     if _flock(path, flags, seconds, stack):
         return
-    # Only where there is no `flock`: Ctrl-C inside FileLock can come out as another exception.
+    # Only where the drive has no locks: Ctrl-C inside FileLock can come out as another exception.
     from filelock import FileLock, Timeout
 
     try:
@@ -79,11 +79,9 @@ def _lock_file(path: Path, seconds: float, stack: ExitStack) -> None:
 
 
 def _flock(path: Path, flags: int, seconds: float, stack: ExitStack) -> bool:
-    """False if the system, or the drive, has no such locks."""
-    if sys.platform == "win32":
+    """False if the drive has no such locks, or if it is a folder on Windows."""
+    if sys.platform == "win32" and path.is_dir():
         return False
-    import fcntl
-
     descriptor = os.open(path, flags, 0o666)
     # A finaliser, in case Ctrl-C keeps the stack from unwinding.
     close = weakref.finalize(stack, os.close, descriptor)
@@ -95,11 +93,11 @@ def _flock(path: Path, flags: int, seconds: float, stack: ExitStack) -> bool:
         # Closing alone would not free it if a forked child had inherited the descriptor. That
         # child must only close it, or it would free the lock for its parent too.
         if os.getpid() == owner:
-            fcntl.flock(descriptor, fcntl.LOCK_UN)
+            _set_lock(descriptor, False)
 
     while True:
         try:
-            fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
+            _set_lock(descriptor, True)
         except BlockingIOError:
             if time.monotonic() >= deadline:
                 raise _busy(path, seconds) from None
@@ -109,6 +107,21 @@ def _flock(path: Path, flags: int, seconds: float, stack: ExitStack) -> bool:
         else:
             stack.callback(unlock)
             return True
+
+
+def _set_lock(descriptor: int, is_held: bool) -> None:
+    """Raises BlockingIOError if another holds it."""
+    if sys.platform == "win32":
+        import msvcrt
+
+        try:
+            msvcrt.locking(descriptor, msvcrt.LK_NBLCK if is_held else msvcrt.LK_UNLCK, 1)
+        except PermissionError:
+            raise BlockingIOError from None
+    else:
+        import fcntl
+
+        fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB if is_held else fcntl.LOCK_UN)
 
 
 def _busy(path: Path, seconds: float) -> TimeoutError:

@@ -141,7 +141,9 @@ def test_such_a_tool_may_call_an_agent_that_has_an_async_tool_of_its_own(scripte
     assert asyncio.run(recurgent.aio(agent).go()) == 7
 
 
-@pytest.mark.parametrize("sandbox", ["auto", "wasm", "inline"])
+@pytest.mark.parametrize(
+    "sandbox", [pytest.param("process", marks=pytest.mark.kernel("threads")), "inline"]
+)
 def test_a_tool_runs_on_the_calling_thread_unless_the_programs_threads_call_it(scripted, sandbox):
     def select():
         return connection.execute("SELECT 42").fetchone()[0]

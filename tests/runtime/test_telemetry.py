@@ -95,4 +95,4 @@ before = set(sys.modules)
 Agent("lead", provider=testing.ScriptedProvider({PROGRAMS[0]!r})).double(1)
 print([name for name in set(sys.modules) - before if "opentelemetry" in name or "spans" in name])
 """
-    assert subprocess.run([sys.executable, "-c", code], capture_output=True).stdout == b"[]\n"
+    assert subprocess.run([sys.executable, "-c", code], capture_output=True).stdout.strip() == b"[]"

@@ -39,17 +39,22 @@ def opened(path: str, create: bool = False) -> Iterator[int]:
         os.close(descriptor)
 
 
-def identity(path: str, create: bool = False) -> int:
-    """The inode of the file or folder. It raises and creates as `opened` does."""
+def created(path: str) -> int:
+    """Make what is missing of the path, as `opened` does, and give its inode."""
     if os.name == "posix":
-        with opened(path, create) as descriptor:
+        with opened(path, create=True) as descriptor:
             return os.fstat(descriptor).st_ino
-    if os.path.normcase(os.path.realpath(path)) != os.path.normcase(path):
-        raise _became_a_link("A folder or file", path)
-    if create and not os.path.exists(path):
+    require_no_link(path)
+    if not os.path.exists(path):
         os.makedirs(os.path.dirname(path) if Path(path).suffix else path, exist_ok=True)
         Path(path).touch()
     return os.stat(path).st_ino
+
+
+def require_no_link(path: str) -> None:
+    """It opens nothing, since closing a file would drop the locks that SQLite holds on it."""
+    if os.path.normcase(os.path.realpath(path)) != os.path.normcase(path):
+        raise _became_a_link("A folder or file", path)
 
 
 @contextlib.contextmanager

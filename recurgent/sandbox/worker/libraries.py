@@ -5,7 +5,7 @@ from __future__ import annotations
 import functools
 import os
 import sys
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
 
 from ..shared.grants import Grants
@@ -24,8 +24,12 @@ def prepare(
     protected: Sequence[str],
     private: list[str],
     databases: Databases,
+    may_have_written: Callable[[], bool] = lambda: "tempfile" in sys.modules,
 ) -> None:
-    """`private` holds the worker's temporary folder, if it has one."""
+    """`private` holds the worker's temporary folder, if it has one.
+
+    `may_have_written` is asked before each run, and tells whether that folder needs emptying.
+    """
     hooks = ImportHooks()
     denials = DenialHook(runner, grants, readable, protected, private, databases.denials)
     denials.install()
@@ -48,7 +52,7 @@ def prepare(
         denials.begin(working_directory)
         if settings:
             settings.restore()
-        if folder and "tempfile" in sys.modules:
+        if folder and may_have_written():
             _empty(scratch)
 
     def before_item() -> bool:

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import contextlib
 import importlib.util
 import os
 import subprocess
@@ -29,8 +28,7 @@ def start(profile: Profile) -> Worker:
     from . import component
 
     for path in profile.grants.read + profile.grants.write:
-        with contextlib.suppress(OSError):
-            granted_paths.identity(path)
+        granted_paths.require_no_link(path)
     instructions = granted_packages.locate(profile.grants.imports) | {
         "grants": tuple(profile.grants),
         "memory_mb": profile.memory_mb,

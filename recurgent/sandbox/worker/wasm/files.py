@@ -17,6 +17,8 @@ from . import engine
 
 _WRITE_SIZE = 2**20
 _open_descriptors: set[int] = set()
+_changes: set[str] = set()
+_CHANGING = frozenset({"open", "mkdir", "rmdir", "rename"})
 
 
 class _Entry:
@@ -87,6 +89,7 @@ class _Calls:
     def _call(self, name: str, path: Any, *rest: Any, dir_fd: int | None = None) -> Any:
         if not (full := self._full(path, dir_fd)):
             raise FileNotFoundError(errno.ENOENT, os.strerror(errno.ENOENT), full)
+        _changes.update(_CHANGING & {name})
         return engine.call(name, full, *rest, about=os.fspath(path))
 
     def getcwd(self) -> str:
@@ -215,6 +218,13 @@ def _status(fields: Any, more: dict[str, Any]) -> os.stat_result:
 
 def _like(path: Any, text: str) -> Any:
     return os.fsencode(text) if isinstance(os.fspath(path), bytes) else text
+
+
+def may_have_changed() -> bool:
+    """Whether any has since this was last asked. Looking would make each run far slower."""
+    has_changed = bool(_changes)
+    _changes.clear()
+    return has_changed
 
 
 def are_left_open() -> bool:

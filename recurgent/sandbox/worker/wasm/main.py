@@ -51,7 +51,8 @@ class WitWorld(wit_world.WitWorld):  # type: ignore[misc]
         tables = [*told["zone_folders"], *map(os.path.realpath, mimetypes.knownfiles)]
         readable, databases = [*told["package_paths"], *tables], Copies(grants, None, private)
         sys.stdout = sys.stderr = _runner.output
-        libraries.prepare(_runner, grants, readable, told["protected"], private, databases)
+        protected, changed = told["protected"], files.may_have_changed
+        libraries.prepare(_runner, grants, readable, protected, private, databases, changed)
         _runner.adaptations.insert(0, same_results.adapt)
         _runner.serve(engine.EngineChannel())
 
