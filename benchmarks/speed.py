@@ -161,8 +161,8 @@ def start():
     report("import", figures, t.imported / t.bare, "<= 8x", t.imported / t.bare <= 8)
 
 
-def cpu():
-    sandboxed, names = agent(PRIMES), {}
+def cpu(subject="CPU-bound program", target=1.5, **settings):
+    sandboxed, names = agent(PRIMES, **settings), {}
     exec(PRIMES, names)
     t = race(
         1,
@@ -170,7 +170,7 @@ def cpu():
         plain=lambda _: names["count_primes"](None, 60_000),
     )
     figures, ratio = f"{t.ours * 1e3:.0f} ms, CPython {t.plain * 1e3:.0f} ms", t.ours / t.plain
-    report("CPU-bound program", figures, ratio, "<= 1.5x", ratio <= 1.5)
+    report(subject, figures, ratio, f"<= {target}x", ratio <= target)
 
 
 def batches():
@@ -243,15 +243,7 @@ def wasm():
         figures = f"{t.ours * 1e6:.0f} us, the process sandbox {t.process * 1e6:.0f} us"
         report(f"wasm, a {subject}", figures, t.ours / t.process, "<= 5x", t.ours <= 5 * t.process)
 
-    sandboxed, names = agent(PRIMES, sandbox="wasm"), {}
-    exec(PRIMES, names)
-    t = race(
-        1,
-        ours=lambda _: sandboxed.count_primes(60_000),
-        plain=lambda _: names["count_primes"](None, 60_000),
-    )
-    figures, ratio = f"{t.ours * 1e3:.0f} ms, CPython {t.plain * 1e3:.0f} ms", t.ours / t.plain
-    report("wasm, a CPU-bound program", figures, ratio, "<= 4x", ratio <= 4)
+    cpu("wasm, a CPU-bound program", 4, sandbox="wasm")
 
     def first_call(kind):
         made = f"recurgent.Agent('adder', frozen=True, sandbox={kind!r}).remember(memory=0)"

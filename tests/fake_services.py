@@ -3,7 +3,7 @@
 import contextlib
 import json
 import re
-import select
+import selectors
 import threading
 import uuid
 from dataclasses import dataclass, field
@@ -167,10 +167,13 @@ class FakeModels:
             reply = self._replies.pop(0) if len(self._replies) > 1 else self._replies[0]
         reply = reply(request) if callable(reply) else reply
         if isinstance(reply, Stall):
-            while not self._closed.is_set():
-                if select.select([handler.connection], [], [], 0.02)[0]:
-                    reply.hung_up.set()
-                    break
+            # `select.select` refuses a descriptor above 1023, which a long run of tests reaches.
+            with selectors.DefaultSelector() as selector:
+                selector.register(handler.connection, selectors.EVENT_READ)
+                while not self._closed.is_set():
+                    if selector.select(0.02):
+                        reply.hung_up.set()
+                        break
         elif isinstance(reply, Events):
             send_events(handler, reply.events)
         elif isinstance(reply, Raw):

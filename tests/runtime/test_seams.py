@@ -1,6 +1,7 @@
 """Each seam takes a new part without a change to dispatch."""
 
 import dataclasses
+import os
 import types
 import typing
 
@@ -91,11 +92,11 @@ def test_generation_proposes_verifies_and_chooses_without_running_or_storing(hom
 
 
 def test_a_backend_is_asked_for_workers_by_the_sandbox_setting(scripted, monkeypatch):
-    roles = []
+    roles, role = [], f"a role of one test on {os.environ['RECURGENT_SANDBOX']}"
     backend = types.SimpleNamespace(start=lambda p: roles.append(p.role) or automatic.start(p))
     monkeypatch.setitem(pool.BACKENDS, "inline", backend)
-    agent, _ = scripted("result = 7", role="a role of one test", sandbox="inline")
-    assert (agent.seven(), agent.seven(), roles) == (7, 7, ["a role of one test"])
+    agent, _ = scripted("result = 7", role=role, sandbox="inline")
+    assert (agent.seven(), agent.seven(), roles) == (7, 7, [role])
 
 
 def test_every_request_of_a_worker_has_a_handler():
