@@ -129,6 +129,7 @@ def test_a_program_that_asks_overlaps_and_asks_nothing_twice(body):
     assert (model.peak, sorted(model.asked)) == (8, [*range(80)])
 
 
+@pytest.mark.kernel("threads")
 def test_questions_side_by_side_within_items_stay_within_concurrency():
     code = """def label(self, x):
     with ThreadPoolExecutor(4) as pool:

@@ -151,7 +151,7 @@ def notes(tmp_path, monkeypatch):
 @pytest.fixture
 def data(tmp_path):
     (folder := tmp_path / "cwd" / "data").mkdir()
-    (folder / "orders.csv").write_text("order;days\nCafé;45\n", encoding="utf-16")
+    (folder / "orders.csv").write_bytes("order;days\nCafé;45\n".encode("utf-16"))
     return folder
 
 
