@@ -8,11 +8,15 @@ if not "%~1"=="demo" if not "%~1"=="test" (
 )
 
 rem The copy of the lock file tells what has been installed.
-fc /b requirements.lock .venv\ready >nul 2>nul && goto ready
-python -m venv .venv || exit /b 1
-set PIP=.venv\Scripts\python -m pip install --quiet --disable-pip-version-check
-%PIP% --require-hashes --requirement requirements.lock || exit /b 1
-%PIP% --no-deps --editable . || exit /b 1
+python -c "import filecmp; assert filecmp.cmp('requirements.lock', '.venv/ready', False)" 2>nul
+if not errorlevel 1 goto ready
+set INSTALL=-m pip install --quiet --disable-pip-version-check
+python -m venv .venv
+if errorlevel 1 exit /b 1
+.venv\Scripts\python %INSTALL% --require-hashes --requirement requirements.lock
+if errorlevel 1 exit /b 1
+.venv\Scripts\python %INSTALL% --no-deps --editable .
+if errorlevel 1 exit /b 1
 copy /b /y requirements.lock .venv\ready >nul
 
 :ready

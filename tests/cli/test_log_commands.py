@@ -62,7 +62,7 @@ def marked_up(scripted):
 def browser(tmp_path_factory):
     if not chromium():
         assert "CI" not in os.environ, "CI needs `chromium` on its PATH"
-        pytest.skip("no `chromium` on the PATH")
+        pytest.skip("no `chromium` is on the PATH, and Windows does not bring it")
     browser = Browser(tmp_path_factory.mktemp("profile"))
     yield browser
     browser.close()

@@ -446,7 +446,7 @@ def test_a_failed_child_call_under_another_spelling(scripted, teach, store):
     agent, _ = scripted({"report": parent, "mean": child})
     with pytest.raises(recurgent.Refused):
         agent.report([])
-    assert "clerk/mean.examples" in teach("0", at=-2)
+    assert str(Path("clerk/mean.examples")) in teach("0", at=-2)
     assert examples(store) == [">>> mean([])\n0\n"]
 
 

@@ -6,6 +6,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from portable import IS_WINDOWS
 from recurgent.logs import page, statistics, trees
 from recurgent.logs import raw_lines as files
 from recurgent.logs.reading import Entries
@@ -99,9 +100,11 @@ def test_following_misses_nothing_and_repeats_nothing(entry):
     assert [next(follower)["result"] for _ in range(4)] == [2, 3, 4, 5]
     LOG.write_text(lines(entry, 6))  # Truncated in place.
     assert next(follower)["result"] == 6
-    LOG.unlink()
-    LOG.write_text(lines(entry, 7))
-    assert (next(follower)["result"], log.skipped) == (7, 0)
+    if not IS_WINDOWS:  # There a file that is open keeps its name until it is closed.
+        LOG.unlink()
+        LOG.write_text(lines(entry, 7))
+        assert next(follower)["result"] == 7
+    assert log.skipped == 0
     follower.close()
 
 

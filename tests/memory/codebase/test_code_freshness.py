@@ -102,8 +102,8 @@ def test_a_folder_outside_the_project_is_read_only_while_somebody_allows_it(
     command("index", str(typed.parent))
     with context.within(context.Context({"read": [str(granted.parent)]})):
         tools.call("thoth_index", {"path": str(granted.parent)})
-        assert codebase.paths("kiln") == {str(typed), str(granted)}
+        assert codebase.paths("kiln") == {typed.as_posix(), granted.as_posix()}
     with context.within(context.Context()):
-        assert codebase.paths("kiln") == {str(typed)}
+        assert codebase.paths("kiln") == {typed.as_posix()}
         monkeypatch.chdir(shutil.copytree(Path.cwd(), tmp_path / "cloned"))
         assert codebase.paths("kiln") == set()

@@ -129,7 +129,9 @@ def test_a_snapshot_of_thoths_stays_where_and_as_it_is():
     )
     path.write_text(text)
     assert "unchanged=1" in sync() and path.read_text() == text
-    assert [(hit["path"], hit["span"]) for hit in recalled("parcels")] == [(str(path), [11, 13])]
+    assert [(hit["path"], hit["span"]) for hit in recalled("parcels")] == [
+        (path.as_posix(), [11, 13])
+    ]
 
 
 @pytest.mark.parametrize("damage", [("version = 1", "version = 2"), ("tags = [", "tags = ")])

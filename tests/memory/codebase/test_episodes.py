@@ -4,6 +4,7 @@ import sqlite3
 import subprocess
 import sys
 import time
+from pathlib import Path
 
 import pytest
 
@@ -129,7 +130,7 @@ def test_the_nudge_prompt_is_recorded_and_shows_the_lessons_that_apply(root):
 
 def test_a_bare_interpreter_can_import_it():
     code = "import sys; sys.path[:0] = sys.argv[1:]; import recurgent.memory.codebase.episodes"
-    package = episodes.__file__.rpartition("recurgent/memory")[0]
+    package = Path(episodes.__file__).parents[3]
     subprocess.run([sys.executable, "-S", "-c", code, package], check=True)
 
 

@@ -25,7 +25,8 @@ if TYPE_CHECKING:
 #: Thoth's own files name no version, and are of this one.
 _VERSION = 1
 _FILE_LIMIT = 8 * 2**20
-_NAME_BYTES = 200
+# By default Windows allows a whole path only 260 characters, and two such names are in it.
+_NAME_BYTES = 50 if os.name == "nt" else 200
 _FRONT_MATTER = re.compile(r"\s*\+\+\+[ \t]*\n(.*?)^\+\+\+[ \t]*$", re.DOTALL | re.MULTILINE)
 _UNSAFE = re.compile(r'[/\\:*?"<>|\x00-\x1f\x7f-\x9f]|\A\.|[. ]\Z')
 
