@@ -129,7 +129,7 @@ def _build(target: Path, progress: Progress) -> None:
             said = (folder / "output").read_text("utf-8", "replace").strip()[-2000:]
             raise ExecutionError(
                 f"The WebAssembly sandbox could not be built: {said or 'its builder was killed'}. "
-                "The build needs 2 GB of memory and 200 MB of disk, and the next call tries again."
+                "Check that memory and disk are free. The next call tries again."
             )
         write_atomically(target, (folder / "worker.cwasm").read_bytes(), 0o644)
 
