@@ -8,7 +8,6 @@ import hypothesis
 import pytest
 
 from recurgent import Agent
-from recurgent.notices import notice_once
 from recurgent.sandbox.backends.wasm import component
 from recurgent.storage.database import Database
 from recurgent.testing import ScriptedProvider, forbid_model_requests
@@ -101,7 +100,6 @@ def backend(request, home, monkeypatch):
     if not hasattr(request, "param"):
         return SANDBOXES[0]
     monkeypatch.setenv("RECURGENT_SANDBOX", request.param)
-    notice_once.cache_clear()  # The same test may have run in the other sandbox.
     return request.param
 
 

@@ -13,6 +13,7 @@ import recurgent
 from amounts import NAIVE, PLAIN, RIGHT, amounts, odd_places, value_of
 from recurgent import ContractViolationError, RecurgentError
 from recurgent.cli.app import app
+from recurgent.notices import notice_once
 
 MIXED = amounts(5000, seed=1)
 VALUES = [*map(value_of, MIXED)]
@@ -156,6 +157,7 @@ def test_an_amendment_of_an_approved_program_waits(clerk):
 
 
 def test_a_small_model_that_writes_nothing_better_leaves_the_program(clerk, capsys):
+    notice_once.cache_clear()  # This test may have run in the other sandbox.
     agent, provider = clerk({"clean": "def clean(self, text): return len(text)"})
     provider.small = True
     assert recurgent.map(agent.clean, MIXED) == recurgent.map(agent.clean, MIXED)

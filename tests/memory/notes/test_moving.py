@@ -202,7 +202,7 @@ def test_a_permalink_outlives_a_move_and_the_index(save, vault, home, links_of):
 
 
 @pytest.mark.parametrize("text", ['{"version": 2, "permalinks": {}}', "<<<<<<< HEAD"])
-def test_a_record_of_permalinks_that_cannot_be_read_is_left_alone(save, files, text):
+def test_a_record_of_permalinks_that_cannot_be_read_is_left_alone(save, files, vault, text):
     save("Log.md", "Text")
     save(".recurgent-permalinks.json", text)
     before = files()
@@ -210,6 +210,8 @@ def test_a_record_of_permalinks_that_cannot_be_read_is_left_alone(save, files, t
     with pytest.raises(RecurgentError, match="newer Recurgent"):
         notes.move_note("Log", "old")
     assert files() == before
+    # The index still looks at this folder from its thread, and would tell a later test of the file.
+    (vault / ".recurgent-permalinks.json").unlink()
 
 
 @pytest.mark.parametrize("seed", range(8))
