@@ -88,7 +88,8 @@ class Journal:
 
         if is_full():
             # Windows refuses while another program has one of them open, so a later line tries.
-            with locked(Path(f"{self._name}.lock")), contextlib.suppress(PermissionError):
+            in_use = [PermissionError] if os.name == "nt" else []
+            with locked(Path(f"{self._name}.lock")), contextlib.suppress(*in_use):
                 names = [self._name, *(f"{self._name}.{n + 1}" for n in range(ROTATED_FILES))]
                 # Files move only as far as the first gap, so that such a try drops no more.
                 moving = [*itertools.takewhile(os.path.exists, names[:-1])] if is_full() else []

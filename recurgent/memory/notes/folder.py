@@ -132,7 +132,7 @@ class Folder:
                 f"{path[:200]!r} leads out of the project. Give a path within it, as `ideas/new`.",
             )
         name = given.rpartition("/")[2]
-        if real != self.root and real.name.lower() == name.lower():
+        if os.name == "nt" and real != self.root and real.name.lower() == name.lower():
             real = real.with_name(name)  # Windows gives the present case, which a move may change.
         inside = real.relative_to(self.root).as_posix()
         if inside != "." and self.skips(inside):

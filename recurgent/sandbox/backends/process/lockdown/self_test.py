@@ -31,9 +31,8 @@ def require_passing(outside: str) -> None:
             continue
         raise OSError(f"the lock-down let its self-test {action}")
     try:
-        importlib.import_module(
-            "unicodedata"
-        )  # It is compiled, and the template has not loaded it.
+        # This module is compiled, and the template has not loaded it.
+        importlib.import_module("unicodedata")
         os.urandom(1)
         threading.Thread(target=os.cpu_count).start()
     except Exception as error:
