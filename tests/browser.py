@@ -19,6 +19,7 @@ _FLAGS = [
 ]
 # Chromium reads commands from descriptor 3 and answers on 4.
 _PLUMBING = 'exec "$@" 3<&0 4>&1 </dev/null >/dev/null 2>&1'
+_MIDDLE = "(box => [box.x + box.width / 2, box.y + box.height / 2])(node.getBoundingClientRect())"
 
 
 def chromium():
@@ -47,11 +48,15 @@ class Browser:
         assert "result" in reply, reply
         return reply["result"]
 
-    def open(self, path):
-        self.events.clear()
-        self.send("Page.navigate", url=path.resolve().as_uri())
-        while not self.seen("Page.loadEventFired"):
-            self._receive()
+    def open(self, path, fragment="", width=1280, height=800):
+        size = {"width": width, "height": height, "deviceScaleFactor": 1, "mobile": False}
+        self.send("Emulation.setDeviceMetricsOverride", **size)
+        # An address that differs only in its fragment would load nothing.
+        for url in ("about:blank", path.resolve().as_uri() + (fragment and f"#{fragment}")):
+            self.events.clear()
+            self.send("Page.navigate", url=url)
+            while not self.seen("Page.loadEventFired"):
+                self._receive()
 
     def evaluate(self, code):
         reply = self.send(
@@ -64,11 +69,32 @@ class Browser:
         nodes = f"[...document.querySelectorAll({json.dumps(selector)})]"
         return self.evaluate(f"{nodes}.map(node => {expression})")
 
-    def follow_link(self, selector):
+    def is_in_view(self, selector):
+        """Whether the middle of the first match is on the screen, with nothing over it."""
+        return self.each(selector, f"node.contains(document.elementFromPoint(...{_MIDDLE}))")[0]
+
+    def click(self, selector):
+        """Click with the mouse, and wait until a link has changed the address."""
+        assert self.is_in_view(selector), selector
+        x, y = self.each(selector, _MIDDLE)[0]
+        leaves = self.each(selector, "node.closest('a')?.href ?? location.href")[0]
         self.evaluate(
-            "new Promise(done => { addEventListener('hashchange', () => done());"
-            f"document.querySelector({json.dumps(selector)}).click() }})"
+            f"window.arrived = location.href == {json.dumps(leaves)} ||"
+            "new Promise(done => addEventListener('hashchange', () => done())); null"
         )
+        for kind in ("mousePressed", "mouseReleased"):
+            self.send("Input.dispatchMouseEvent", type=kind, x=x, y=y, button="left", clickCount=1)
+        self.evaluate("window.arrived")
+
+    def type(self, selector, text):
+        """Replace what the field holds."""
+        self.each(selector, "(node.focus(), node.select())")
+        self.send("Input.insertText", text=text)
+
+    def press(self, *keys):
+        for key in keys:
+            for kind in ("keyDown", "keyUp"):
+                self.send("Input.dispatchKeyEvent", type=kind, key=key)
 
     def seen(self, method):
         return [event["params"] for event in self.events if event.get("method") == method]

@@ -152,7 +152,7 @@ def html(
         forest = trees.latest(log, last, options.store_at(store))
         if not forest.traces:
             _mention_other_projects(log)
-        html = page.render(forest).encode()
+        html = page.render(log, forest).encode()
     if str(output) == "-":
         sys.stdout.buffer.write(html)
         return

@@ -72,7 +72,8 @@ def trees(forest: Forest) -> None:
     for nodes in forest.traces:
         first = nodes[0].entry
         ended = wording.local_time(first["timestamp"])
-        screen.print(f"trace {first['trace_id']}, {ended}", style="dim")
+        totals = statistics.in_words(statistics.Totals(node.entry for node in nodes).report())
+        screen.print(f"trace {first['trace_id']}, {ended}: {totals}", style="dim")
         printed: set[str] = set()
         for node in nodes:
             _node(screen, node, printed)

@@ -130,6 +130,10 @@ class Entries:
         #: Those among them that a newer Recurgent wrote.
         self.newer = 0
         self.shows_progress = True
+        given = {"role": role, "method": method, "status": status, "trace": trace}
+        given_times = {"since": since, "until": until}
+        #: The filters in force, as the command line spells them.
+        self.filters = " ".join(f"--{k} {v}" for k, v in (given | given_times).items() if v)
         self._role, self._method, self._status, self._trace = (
             (text or "").casefold() for text in (role, method, status, trace)
         )
@@ -182,7 +186,7 @@ class Entries:
             elif entry := self._parse(line):
                 if is_narrowed and entry.get("project") != project:
                     self.has_other_projects = True
-                elif self._passes(entry):
+                elif self.passes(entry):
                     yield entry
 
     def _parse(self, line: bytes) -> Entry | None:
@@ -203,7 +207,7 @@ class Entries:
             self.newer += data["format"] > FORMAT
         return None
 
-    def _passes(self, entry: Entry) -> bool:
+    def passes(self, entry: Entry) -> bool:
         return bool(
             self._since <= entry["timestamp"] <= self._until
             and self._role in ("", entry["role"].casefold(), entry.get("class_name", "").casefold())

@@ -22,12 +22,14 @@ _PERCENTILES = (50, 90, 99)
 class Totals:
     """Running counts, costs and latencies of the entries added so far."""
 
-    def __init__(self) -> None:
+    def __init__(self, entries: Iterable[Entry] = ()) -> None:
         self._sources: Counter[str] = Counter()
         self._latencies: defaultdict[str, Counter[int]] = defaultdict(Counter)
         self._errors = self._batches = self._unpriced = 0
         self._model_calls = self._input_tokens = self._output_tokens = 0
         self._usd = 0.0
+        for entry in entries:
+            self.add(entry)
 
     def add(self, entry: Entry) -> None:
         source = wording.source(entry)
@@ -104,6 +106,17 @@ def figures(report: dict[str, Any]) -> dict[str, str]:
         "tokens": f"{report['input_tokens'] + report['output_tokens']:,}",
         "cost": cost,
     }
+
+
+def in_words(report: dict[str, Any]) -> str:
+    """A report's calls and cost in one line, such as "3 calls, 1 failed, no requests"."""
+    shown = figures(report)
+    parts = [wording.counted(report["calls"], "call")]
+    parts += [f"{shown['errors']} failed"] * bool(report["errors"])
+    if not report["model_calls"]:
+        return ", ".join([*parts, "no requests"])
+    requests = wording.counted(report["model_calls"], "request")
+    return ", ".join([*parts, requests, f"{shown['tokens']} tokens", f"cost {shown['cost']}"])
 
 
 def _percentiles(buckets: Counter[int]) -> dict[str, float | None]:

@@ -76,6 +76,11 @@ def latest(log: Entries, count: int, store: Store) -> Forest:
     return _forest(log, _of_traces(log, traces), store) if traces else Forest()
 
 
+def is_finished(trace: list[Node]) -> bool:
+    """Whether the top call is there. A call that is running, or was killed, has no line."""
+    return any(node.entry["call_id"] == node.entry["trace_id"] for node in trace)
+
+
 def start(entry: Entry) -> float:
     """When the call began, in seconds since the epoch."""
     return end(entry) - float(entry["duration_ms"]) / 1000

@@ -40,9 +40,16 @@ def name(agent: str, method: str) -> str:
     return one_line(f"{shown}.{method}", 120)
 
 
+def is_batch(entry: Entry) -> bool:
+    return bool(entry.get("batch_size")) or entry.get("exact") == "batch"
+
+
 def arguments(entry: Entry) -> str:
     size, unseen = entry.get("batch_size"), entry.get("new_shape_rows")
-    shown = f"(a batch of {size:,})" if size else call_text("", entry["args"], entry["kwargs"])
+    if is_batch(entry):
+        shown = f"(a batch of {size:,})" if size else "(a batch that answered no item)"
+    else:
+        shown = call_text("", entry["args"], entry["kwargs"])
     return one_line(shown) + (f" [in this map, {unseen:,} of new shapes]" if unseen else "")
 
 

@@ -1,5 +1,4 @@
 import json
-import os
 import shutil
 import signal
 import subprocess
@@ -10,8 +9,6 @@ import pytest
 from typer.testing import CliRunner
 
 import recurgent
-from browser import Browser, chromium
-from portable import has_mode
 from recurgent import Agent, UsageError, judge
 from recurgent.cli.app import app
 from recurgent.logs import trees
@@ -56,16 +53,6 @@ def marked_up(scripted):
     agent.echo(MARKUP + "\ud800")
     with pytest.raises(recurgent.RecurgentError):
         agent.echo("")
-
-
-@pytest.fixture(scope="module")
-def browser(tmp_path_factory):
-    if not chromium():
-        assert "CI" not in os.environ, "CI needs `chromium` on its PATH"
-        pytest.skip("no `chromium` is on the PATH, and Windows does not bring it")
-    browser = Browser(tmp_path_factory.mktemp("profile"))
-    yield browser
-    browser.close()
 
 
 def test_the_table_and_its_filters(planner, log_lines):
@@ -200,51 +187,13 @@ def test_follow_survives_rotation(planner, home, monkeypatch):
     assert (home / "recurgent.jsonl.3").exists()
 
 
-def test_the_page_shows_the_tree_the_waterfall_and_the_code(planner, browser):
-    log("html", "--role", "clerk")
-    page = Path("recurgent-log.html")
-    assert has_mode(page, 0o600)
-    browser.open(page)
-    assert browser.each("#traces .title") == ["planner.plan(2)", "planner.plan(1)"]
-    browser.follow_link("#traces a:nth-child(2)")
-    assert browser.each("#calls .title") == ["planner.plan(1)", "clerk.price(1)"]
-    assert browser.each("h3")[0] == "attempt 1 failed"
-    outer, inner = browser.each(".bar", "node.getBoundingClientRect().toJSON()")
-    assert outer["left"] < inner["left"] and 0 < inner["width"] < outer["width"]
-    browser.follow_link("#traces a")
-    browser.follow_link("#calls a:nth-child(2)")
-    assert browser.each("pre", "node.textContent.trim()") == [PRICE]
-    assert browser.each("pre .keyword") == ["def", "return"]
-    browser.evaluate("document.querySelector('input').focus()")
-    browser.send("Input.insertText", text="price(1)")
-    assert browser.each("#traces a", "node.hidden") == [True, False]
-
-    backgrounds = set()
-    for scheme in ("dark", "light"):
-        features = [{"name": "prefers-color-scheme", "value": scheme}]
-        browser.send("Emulation.setEmulatedMedia", features=features)
-        backgrounds |= {*browser.each("body", "getComputedStyle(node).backgroundColor")}
-    assert len(backgrounds) == 2
-
-
-def test_the_page_keeps_logged_text_inert_and_asks_for_nothing(marked_up, browser):
-    log("html", "-o", "page.html")
-    browser.open(Path("page.html"))
-    for _ in range(2):
-        assert "</script><img src=x" in browser.each("pre")[0]
-        assert not {"\x1b", "\u202e"} & set(browser.each("body")[0])
-        assert browser.each("img, b b") == [] and browser.evaluate("document.title") != "1"
-        browser.follow_link("#traces a:not([aria-current])")
-    requests = [each["request"]["url"] for each in browser.seen("Network.requestWillBeSent")]
-    assert requests == [Path("page.html").resolve().as_uri()]
-    assert browser.seen("Runtime.exceptionThrown") == browser.seen("Log.entryAdded") == []
-
-
-def test_no_log_yet_is_not_an_error(browser):
+def test_no_log_yet_is_not_an_error():
     assert "no matching calls" in log().stderr and "no matching calls" in log("stats").stderr
-    log("html")
-    browser.open(Path("recurgent-log.html"))
-    assert browser.each("main") == ["No calls to show."]
+
+
+def test_show_gives_the_totals_of_the_tree(planner, log_lines):
+    heading = log("show", log_lines()[1]["call_id"]).stdout.splitlines()[0]
+    assert ": 2 calls, 3 requests, " in heading
 
 
 def test_a_typed_agent_goes_by_its_class():

@@ -72,7 +72,7 @@ def test_both_directions_agree_whatever_lies_between_the_entries(entry, monkeypa
 
 
 def test_an_entry_with_any_field_changed_is_shown_or_skipped(entry):
-    optional = ["batch_size", "error_type", "failed_attempts", "context"]
+    optional = ["batch_size", "exact", "error_type", "failed_attempts", "context"]
 
     @settings(max_examples=200)
     @given(st.sampled_from([*entry, *optional]), VALUES)
@@ -81,7 +81,7 @@ def test_an_entry_with_any_field_changed_is_shown_or_skipped(entry):
         log = Entries(LOG)
         forest = trees.latest(log, 9, Store.at(None))
         assert len(forest.traces) + log.skipped == 1
-        assert page.render(forest).encode().count(b"</script>") == 2
+        assert page.render(log, forest).encode().count(b"</script>") == 2
 
     check()
 

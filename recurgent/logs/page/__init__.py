@@ -11,34 +11,19 @@ import hashlib
 import json
 from importlib import resources
 from string import Template
-from typing import Any
 
-from rich.syntax import Syntax
+from ..reading import Entries
+from ..trees import Forest
+from . import overview, traces
 
-from .. import statistics, trees, wording
-from ..trees import Forest, Node
-from ..wording import printable
-
-# The first of these that a token's type names is its class in page.css.
-_TOKEN_KINDS = ("Comment", "String", "Number", "Keyword", "Word", "Function", "Class", "Builtin")
-_VALUES = ("args", "kwargs", "result", "system_prompt", "user_prompt", "context")
+_SCRIPTS = ("elements.js", "search.js", "methods.js", "calls.js", "page.js")
 
 
-def render(forest: Forest) -> str:
-    nodes = [node for trace in forest.traces for node in trace]
-    codes = {step.code: None for node in nodes for step in node.steps if step.code}
-    numbers = {code: number for number, code in enumerate(codes)}
-    data = {
-        "figures": statistics.figures(statistics.summarize(node.entry for node in nodes)),
-        "is_cut": forest.is_cut,
-        "traces": [_trace(trace, numbers) for trace in forest.traces],
-        "programs": [_highlighted(code) for code in codes],
-    }
-    page, style, script = (
-        resources.files(__name__).joinpath(f"page.{kind}").read_text("utf-8")
-        for kind in ("html", "css", "js")
-    )
-    return Template(page).substitute(
+def render(log: Entries, forest: Forest) -> str:
+    """The page of the traces in `forest`, with the totals of the log that they come from."""
+    data = overview.of(log, forest) | traces.of(forest)
+    style, script = _read("page.css"), '"use strict";\n' + "\n".join(map(_read, _SCRIPTS))
+    return Template(_read("page.html")).substitute(
         style=style,
         style_hash=_hash(style),
         script=script,
@@ -47,61 +32,8 @@ def render(forest: Forest) -> str:
     )
 
 
-def _trace(nodes: list[Node], numbers: dict[str, int]) -> dict[str, Any]:
-    began = min(trees.start(node.entry) for node in nodes)
-    span = max((max(trees.end(node.entry) for node in nodes) - began) * 1000, 0.001)
-    return {
-        "time": wording.local_time(nodes[0].entry["timestamp"]),
-        "ticks": ["0", wording.duration(span / 2), wording.duration(span)],
-        "calls": [_call(node, began, span, numbers) for node in nodes],
-    }
-
-
-def _call(node: Node, began: float, span: float, numbers: dict[str, int]) -> dict[str, Any]:
-    entry = node.entry
-    return {
-        "id": entry["call_id"],
-        "level": node.level,
-        "name": wording.name(wording.agent(entry), entry["method"]),
-        "arguments": wording.arguments(entry),
-        "source": wording.source(entry),
-        "duration": wording.duration(entry["duration_ms"]),
-        "left": (trees.start(entry) - began) * 1000 / span,
-        "width": entry["duration_ms"] / span,
-        "usage": wording.usage(entry) if entry["model_calls"] else None,
-        "error": wording.error(entry) if entry["outcome_status"] == "error" else None,
-        "values": {
-            name: printable(_spelled(name, entry[name]))
-            for name in _VALUES
-            if entry.get(name) or (name == "result" and entry["outcome_status"] == "ok")
-        },
-        "steps": [
-            {
-                "label": step.label,
-                "error": step.error,
-                "program": numbers.get(step.code or ""),
-                "is_lost": step.code is None,
-            }
-            for step in node.steps
-        ],
-    }
-
-
-def _spelled(name: str, value: Any) -> str:
-    return str(value) if name.endswith("_prompt") else json.dumps(value, ensure_ascii=False)
-
-
-def _highlighted(code: str) -> list[list[str]]:
-    """Runs of text, each after its class."""
-    lexer = Syntax("", "python").lexer
-    assert lexer
-    runs: list[tuple[str, list[str]]] = []
-    for token, text in lexer.get_tokens(printable(code)):
-        kind = next((kind.lower() for kind in _TOKEN_KINDS if kind in tuple(token)), "")
-        if not runs or runs[-1][0] != kind:
-            runs.append((kind, []))
-        runs[-1][1].append(text)
-    return [[kind, "".join(texts)] for kind, texts in runs]
+def _read(name: str) -> str:
+    return resources.files(__name__).joinpath(name).read_text("utf-8")
 
 
 def _hash(text: str) -> str:

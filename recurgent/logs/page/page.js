@@ -1,108 +1,150 @@
-"use strict";
+// What is chosen and what is searched for, and the address, keys and fields that change them.
 
-const byId = (id) => document.getElementById(id);
-const data = JSON.parse(byId("data").textContent);
-const tone = (call) => (call.error ? "failed" : call.source);
-let drawn = null;
+const calls = data.traces.flatMap((trace) =>
+  trace.calls.map((call, index) => Object.assign(call, { trace, index })),
+);
+let search = new Search("", false);
+let matches = calls;
+let chosen = null;
+let drawnTrace = null;
 
-// Strings become text nodes, so nothing that was logged is ever parsed as markup.
-function element(tag, className, ...children) {
-  const node = document.createElement(tag);
-  node.className = className;
-  for (const child of children.flat()) if (child) node.append(child);
-  return node;
+function showOnly(view) {
+  for (const id of ["trace", "methods", "message"]) byId(id).hidden = id !== view;
+  byId("methods-link").ariaCurrent = view === "methods" ? "true" : null;
+  if (view !== "trace") choose(null);
 }
 
-function link(call, className, ...children) {
-  const node = element("a", `${className} ${tone(call)}`, ...children);
-  node.href = `#${call.id}`;
-  return node;
+function say(...content) {
+  showOnly("message");
+  byId("message").replaceChildren(...content);
 }
 
-function title(call) {
-  return element("span", "title", element("b", "", call.name), call.arguments);
-}
-
-function traceLink({ calls, time }) {
-  const size = calls.length > 1 ? ` · ${calls.length} calls` : "";
-  const facts = element("small", "", `${time} · ${calls[0].duration}${size}`);
-  return link(calls[0], "trace", title(calls[0]), facts);
-}
-
-function callRow(call) {
-  const name = title(call);
-  name.style.setProperty("--level", Math.min(call.level, 12));
-  name.classList.toggle("child", call.level > 0);
-  const bar = element("span", "bar");
-  bar.style.left = `${call.left * 100}%`;
-  bar.style.width = `${call.width * 100}%`;
-  const track = element("span", "track", bar);
-  return link(call, "row", name, track, element("small", "", call.duration));
-}
-
-function stepBlock(step) {
-  const runs = data.programs[step.program]?.map(([kind, text]) => element("span", kind, text));
-  return element(
-    "div",
-    step.error ? "step rejected" : "step",
-    element("h3", "", step.error ? `${step.label} failed` : step.label),
-    runs && element("pre", "", runs),
-    step.is_lost && element("p", "quiet", "Its code is no longer in the log or the store."),
-    step.error && element("p", "error", step.error),
-  );
-}
-
-function details(call) {
-  const facts = [call.id, call.duration, call.usage].filter(Boolean).join(" · ");
-  const values = Object.entries(call.values).flatMap(([name, text]) => [
-    element("dt", "", name.replace("_", " ")),
-    element("dd", "", text),
-  ]);
-  return [
-    element("h2", tone(call), call.name, element("span", "badge", tone(call))),
-    element("p", "quiet", facts),
-    element("dl", "", values),
-    ...(call.error ? [element("p", "error", call.error)] : []),
-    ...call.steps.map(stepBlock),
-  ];
-}
-
-function mark(list, chosen) {
-  [...list.children].forEach((node, index) => (node.ariaCurrent = index === chosen ? "true" : null));
-}
-
-function show() {
-  const isChosen = (call) => `#${call.id}` === location.hash;
-  const trace = data.traces.find(({ calls }) => calls.some(isChosen)) ?? data.traces[0];
-  const call = trace.calls.find(isChosen) ?? trace.calls[0];
-  if (trace !== drawn) {
-    drawn = trace;
+function choose(call) {
+  chosen = call;
+  for (const trace of data.traces) trace.link.ariaCurrent = trace === call?.trace ? "true" : null;
+  if (!call) return;
+  showOnly("trace");
+  const { trace } = call;
+  if (trace !== drawnTrace) {
+    drawnTrace = trace;
+    byId("heading").replaceChildren(...traceHeading(trace));
     byId("ticks").replaceChildren(...trace.ticks.map((tick) => element("small", "", tick)));
     byId("calls").replaceChildren(...trace.calls.map(callRow));
   }
-  mark(byId("traces"), data.traces.indexOf(trace));
-  mark(byId("calls"), trace.calls.indexOf(call));
-  byId("details").replaceChildren(...details(call));
+  const rows = byId("calls").children;
+  trace.calls.forEach((each, index) => {
+    rows[index].ariaCurrent = each === call ? "true" : null;
+    rows[index].classList.toggle("match", search.isOn && each.isMatch);
+  });
+  const hasChildren = trace.calls[call.index + 1]?.level > call.level;
+  byId("details").replaceChildren(...details(call, hasChildren, search));
+  // Only the lists scroll, so that the search field stays where it is while one types.
+  reveal(byId("traces"), trace.link);
+  reveal(byId("calls"), rows[call.index]);
+  for (const value of byId("details").querySelectorAll("dd")) {
+    reveal(value, value.querySelector("mark"));
+  }
 }
 
-function filter({ target }) {
-  const wanted = target.value.toLowerCase();
-  const matches = (call) =>
-    [call.id, call.name + call.arguments, call.error].join(" ").toLowerCase().includes(wanted);
-  [...byId("traces").children].forEach((node, index) => {
-    node.hidden = !data.traces[index].calls.some(matches);
+function reveal(list, item) {
+  if (!item) return;
+  const outer = list.getBoundingClientRect();
+  const inner = item.getBoundingClientRect();
+  if (inner.top < outer.top) list.scrollTop -= Math.ceil(outer.top - inner.top);
+  else if (inner.bottom > outer.bottom) list.scrollTop += Math.ceil(inner.bottom - outer.bottom);
+}
+
+// Chooses a call without adding a step to the browser's history.
+function move(call) {
+  choose(call);
+  history.replaceState(null, "", `#${call.id}`);
+}
+
+function followAddress() {
+  const id = location.hash.slice(1).replaceAll("%20", "").toLowerCase();
+  // A narrow screen shows either the list of traces or what was opened from it.
+  document.body.classList.toggle("opened", id !== "" || !calls.length);
+  if (!calls.length) return say("No calls to show.");
+  if (id === "methods") return showOnly("methods");
+  if (!id) return choose(matches[0] ?? calls[0]);
+  const isNamed = (call) =>
+    call.id.startsWith(id) || (call.index === 0 && call.trace.id.startsWith(id));
+  const named = calls.filter(isNamed);
+  if (named.length === 1) return choose(named[0]);
+  if (named.length > 1) {
+    const links = named.slice(0, 20).map((call) => link(call.id, "trace", call.id, title(call)));
+    return say(`${named.length} calls have an id that starts with ${id}.`, ...links);
+  }
+  const way = /^[0-9a-f]+$/.test(id) ? ` To look in the whole log, run: recurgent log show ${id}` : "";
+  say(`No call on this page has the id ${id}.${way}`);
+}
+
+function applySearch() {
+  search = new Search(byId("search").value, byId("errors-only").checked);
+  matches = calls.filter((call) => (call.isMatch = search.matches(call)));
+  for (const trace of data.traces) {
+    const first = trace.calls.find((call) => call.isMatch);
+    trace.link.hidden = !first;
+    trace.link.href = `#${search.isOn && first ? first.id : trace.id}`;
+  }
+  const listed = data.traces.filter((trace) => !trace.link.hidden).length;
+  const traces = counted(data.traces.length, "trace");
+  const found = `${matches.length.toLocaleString("en")} ${matches.length === 1 ? "match" : "matches"}`;
+  byId("count").textContent = search.isOn ? `${found} in ${listed} of ${traces}` : traces;
+}
+
+function searchAndOpen() {
+  applySearch();
+  if (matches.length) return move(chosen?.isMatch ? chosen : matches[0]);
+  const limits = "The log keeps only the start of a long text, list or batch.";
+  say(`No call on this page matches. ${search.words.length ? limits : ""} ${data.left_out}`);
+}
+
+// The next match in that direction, or with `byTrace` the first match of the next trace.
+function step(direction, byTrace) {
+  let index = chosen ? calls.indexOf(chosen) : -1;
+  while (calls[(index += direction)]) {
+    const call = calls[index];
+    if (!call.isMatch || (byTrace && call.trace === chosen?.trace)) continue;
+    return move(byTrace ? call.trace.calls.find((each) => each.isMatch) : call);
+  }
+}
+
+function onKey(event) {
+  const { key, target } = event;
+  // In the details and the table, the arrow keys scroll as usual.
+  if (event.altKey || event.ctrlKey || event.metaKey || target.closest("#details, #methods")) return;
+  const isTyping = target === byId("search");
+  let inTraces = target.closest("#traces") !== null;
+  if (key === "ArrowDown" || key === "ArrowUp") step(key === "ArrowDown" ? 1 : -1, inTraces);
+  else if (isTyping && key === "Enter") step(event.shiftKey ? -1 : 1, false);
+  else if (!isTyping && (key === "ArrowLeft" || key === "ArrowRight")) inTraces = key === "ArrowLeft";
+  else return;
+  event.preventDefault();
+  const focus = chosen && (inTraces ? chosen.trace.link : byId("calls").children[chosen.index]);
+  if (!isTyping) focus?.focus({ preventScroll: true });
+}
+
+for (const [name, value, whole] of data.figures) {
+  const figure = element("dd", "", value, whole && element("small", "", ` ${whole}`));
+  byId("figures").append(element("div", "", element("dt", "", name), figure));
+}
+byId("left-out").textContent = data.left_out;
+document.querySelector("nav").hidden = !calls.length;
+if (calls.length) {
+  for (const trace of data.traces) byId("traces").append((trace.link = traceLink(trace)));
+  drawMethods((name) => {
+    byId("search").value = `"${name}("`;
+    searchAndOpen();
+  });
+  applySearch();
+  byId("search").addEventListener("input", searchAndOpen);
+  byId("errors-only").addEventListener("change", searchAndOpen);
+  addEventListener("keydown", onKey);
+  addEventListener("hashchange", followAddress);
+  // A link to the call that is already in the address changes nothing there, yet must open it.
+  addEventListener("click", ({ target }) => {
+    if (target.closest("a")?.href === location.href) followAddress();
   });
 }
-
-for (const [name, value] of Object.entries(data.figures)) {
-  byId("figures").append(element("div", "", element("dt", "", name), element("dd", "", value)));
-}
-byId("cut").hidden = !data.is_cut;
-byId("empty").hidden = data.traces.length > 0;
-if (data.traces.length) {
-  byId("tree").hidden = byId("details").hidden = false;
-  byId("traces").append(...data.traces.map(traceLink));
-  byId("filter").addEventListener("input", filter);
-  addEventListener("hashchange", show);
-  show();
-}
+followAddress();
