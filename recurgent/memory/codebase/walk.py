@@ -13,7 +13,7 @@ from typing import NamedTuple
 
 from ...notices import notice_once
 from ...storage.files import Stamp, read_text
-from ..ignoring import TOOL_FOLDERS, TOOL_MARKS, spec_of
+from ..ignoring import TOOL_FOLDERS, TOOL_MARKS, spec_of, verdicts_of
 from . import config, git
 from .file_kinds import is_indexed
 from .root import NAMES, Root
@@ -28,6 +28,8 @@ _STAMP = operator.attrgetter("st_mtime_ns", "st_ctime_ns", "st_size")
 
 
 class _Rules(NamedTuple):
+    """The ignore patterns of one folder."""
+
     #: The folder that the patterns are relative to, with a final separator.
     prefix: str
     lines: tuple[str, ...]
@@ -120,7 +122,9 @@ class Listing:
             rules += self._rules_in(
                 str(folder), {*IGNORE_FILES, *[".git"] * (folder == repository)}
             )
-        if not _ignored(f"{top}/", rules):
+        # Unlike a rule's verdict, a spec also matches what lies within an ignored folder.
+        checks = (spec_of(it.lines).check_file(f"{top}/".removeprefix(it.prefix)) for it in rules)
+        if not [False, *(check.include for check in checks if check.include is not None)][-1]:
             return rules
         # Only the patterns that match `top` give way to its being named.
         return [
@@ -165,9 +169,9 @@ def _entries(folder: str) -> list[os.DirEntry[str]]:
 @functools.lru_cache(maxsize=1024)
 def _rules(folder: str, lines: tuple[str, ...]) -> list[_Rules]:
     """Verdicts are remembered, because a server lists a tree again for each new file."""
-    spec = spec_of(lines)
-    verdict = functools.lru_cache(2**18)(lambda name: spec.check_file(name).include)
-    return [_Rules(os.path.join(folder, ""), lines, verdict)] if spec.patterns else []
+    if not lines:
+        return []
+    return [_Rules(os.path.join(folder, ""), lines, functools.lru_cache(2**18)(verdicts_of(lines)))]
 
 
 def _ignored(path: str, rules: list[_Rules]) -> bool:

@@ -15,7 +15,7 @@ from typing import NamedTuple
 from ...errors import UsageError
 from ...storage.files import DEVICE_NAME, Stamp, stamp_of
 from ...tools import ToolError
-from ..ignoring import TOOL_FOLDERS, TOOL_MARKS, spec_of
+from ..ignoring import TOOL_FOLDERS, TOOL_MARKS, verdicts_of
 from .saved import Saved, clean
 
 NOTE_LIMIT = 8 * 2**20
@@ -23,7 +23,7 @@ IGNORE_FILE = ".recurgentignore"
 
 _BY_A_TOOL, IGNORED = "a tool's folder", f"listed in {IGNORE_FILE}"
 _UNUSABLE = re.compile("[\x00-\x1f\ud800-\udfff]")
-# Neither through a link, nor waiting on a pipe that was given a note's name.
+# With these flags, opening follows no link, and does not wait on a pipe that has a note's name.
 _CAREFULLY = getattr(os, "O_NOFOLLOW", 0) | getattr(os, "O_NONBLOCK", 0)
 # What `write_atomically` leaves if it is killed. A young one may be in use under another lock.
 _PARTIAL, _ABANDONED_SECONDS = re.compile(r"\.[0-9a-f]{16}\.partial"), 60
@@ -31,6 +31,8 @@ _ENTRIES_BETWEEN_PAUSES = 100
 
 
 class Scan(NamedTuple):
+    """What one look at every file of a project found."""
+
     #: By the monotonic clock.
     started: float
     notes: dict[str, Stamp]
@@ -43,6 +45,8 @@ class Scan(NamedTuple):
 
 
 class File(NamedTuple):
+    """A file's bytes, and its status when they were read."""
+
     data: bytes
     status: os.stat_result
 
@@ -56,9 +60,9 @@ def require_writable(path: str, file: File) -> None:
         raise ToolError("NOTE_READ_ONLY", f"{path} is read-only. Make it writable first.")
 
 
-def refuse_if_large(size: int) -> None:
+def refuse_if_large(size: int, path: str = "it") -> None:
     if size > NOTE_LIMIT:
-        raise UsageError(f"A note may have {NOTE_LIMIT // 2**20} MiB at most. Split it.")
+        raise UsageError(f"A note may have {NOTE_LIMIT // 2**20} MiB at most. Split {path}.")
 
 
 def same_name(name: str, existing: list[str]) -> str:
@@ -70,7 +74,7 @@ def same_name(name: str, existing: list[str]) -> str:
 
 
 class Folder:
-    """Paths are relative, with forward slashes."""
+    """The folder of a project. Its paths are relative, with forward slashes."""
 
     def __init__(self, root: Path) -> None:
         self.root = root
@@ -143,7 +147,7 @@ class Folder:
         return inside
 
     def placed(self, path: str) -> str:
-        """Checked, and in the folders that exist, which permalinks show only in lower case."""
+        """The checked path, with the case of the folders that exist, which a permalink lacks."""
         *folders, name = (inside := self.checked(path)).split("/")
         spelled = ""
         for folder in folders:
@@ -164,7 +168,7 @@ class Folder:
         return any(os.path.lexists(f"{each}/{mark}") for each in folders for mark in TOOL_MARKS)
 
     def read(self, path: str) -> File | None:
-        """None unless it is a plain file, reached by no link. Raises OSError and UsageError."""
+        """The file, if it is a plain one reached by no link. Raises OSError and UsageError."""
         whole = os.path.join(self.root, os.path.normpath(path))
         if os.path.realpath(whole) != whole:
             return None
@@ -173,7 +177,7 @@ class Folder:
                 whole, "rb", opener=lambda name, how: os.open(name, how | _CAREFULLY)
             ) as file:
                 status = os.fstat(file.fileno())
-                refuse_if_large(status.st_size)
+                refuse_if_large(status.st_size, path)
                 return File(file.read(), status) if stat.S_ISREG(status.st_mode) else None
         except (FileNotFoundError, NotADirectoryError, IsADirectoryError):
             return None
@@ -185,7 +189,7 @@ class Folder:
         return whole
 
     def occupied(self, path: str, source: str) -> bool:
-        """Where case does not count, `source` is found under its new spelling too."""
+        """Whether a file other than `source` is at `path`, even where the system ignores case."""
         there = self.root / path
         respelled = path.casefold() == source.casefold() and there.exists()
         return not there.samefile(self.root / source) if respelled else os.path.lexists(there)
@@ -227,5 +231,11 @@ def _is_leftover(entry: os.DirEntry[str]) -> bool:
 def _matcher(patterns: bytes) -> Callable[[str], bool]:
     if not patterns:
         return lambda path: False
-    spec = spec_of(Saved.of(patterns).text.split("\n"))
-    return functools.lru_cache(maxsize=2**17)(spec.match_file)
+    verdict = functools.lru_cache(2**17)(verdicts_of(Saved.of(patterns).text.split("\n")))
+
+    @functools.lru_cache(2**17)
+    def is_ignored(path: str) -> bool:
+        folders = (path[: slash.end()] for slash in re.finditer("/", path))
+        return any(map(verdict, folders)) or bool(verdict(path))
+
+    return is_ignored

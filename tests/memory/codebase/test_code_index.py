@@ -192,6 +192,13 @@ def test_ignore_files_and_the_config_are_obeyed():
     assert index("build")["files"] == 1
 
 
+def test_a_pattern_for_a_folder_says_nothing_of_the_files_in_it():
+    names = "app/lib/a.py app/lib/a.local.py gen/b.py gen/keep.py"
+    write(dict.fromkeys(names.split(), "kiln = 1"))
+    write({".gitignore": "*.local.py\ngen/**\n!gen/keep.py", "app/.gitignore": "!lib/"})
+    assert paths("kiln") == {"app/lib/a.py", "gen/keep.py"}
+
+
 def test_links_are_followed_only_if_asked_and_never_in_circles(tmp_path):
     write({"src/a.py": "kiln = 1", tmp_path / "shared/b.py": "kiln = 2"})
     for name, target in {"src/loop": "..", "shared": tmp_path / "shared", "z": "src"}.items():
