@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import json
+import math
 import re
 from collections.abc import Iterator, Mapping
 from typing import Any
@@ -36,7 +37,7 @@ def fields_of(value: Any, key: str = "") -> Iterator[tuple[str, str, float | Non
 
 
 class Conditions:
-    """All must hold of a row of `notes`."""
+    """Conditions in SQL, all of which must hold of a row of `notes`."""
 
     def __init__(self) -> None:
         self._sql: list[str] = []
@@ -79,7 +80,7 @@ class Conditions:
         if scalars and name == "$in":
             test = "value IN (SELECT value FROM json_each(?))"
             operands = [json.dumps(texts)]
-            if exact := [value for value in values if type(value) in (int, float)]:
+            if exact := [it for it in values if type(it) in (int, float) and abs(it) < math.inf]:
                 test += " OR number IN (SELECT value FROM json_each(?))"
                 operands.append(json.dumps(exact))
         elif scalars and name == "$between" and len(values) == 2:

@@ -60,8 +60,10 @@ class Link(NamedTuple):
         if self.quoted:
             try:
                 text = yaml.load(f"{self.quoted}{text}{self.quoted}", yaml.BaseLoader)
-            except yaml.YAMLError:
+            except (yaml.YAMLError, ValueError, OverflowError):
                 return text
+            # JSON may write an emoji as two escapes, which YAML does not join.
+            text = text.encode("utf-16", "surrogatepass").decode("utf-16", "replace")
         return clean(unquote(re.sub(r"\\(?=\W)", "", text)) if self.is_markdown else text)
 
     def spelling_of(self, name: str) -> str:

@@ -282,3 +282,20 @@ def test_files_that_share_their_names_cost_in_proportion(save):
             assert notes.build_context(f"to {count}/0/sub/notes.md").results[0].total_relations == 1
         calls.append(pstats.Stats(profile).total_calls)
     assert calls[2] < 12 * calls[1]
+
+
+def test_a_canvas_with_an_escaped_emoji_follows_and_one_too_large_is_named(save):
+    save("😀.md", "")
+    board = save("B.canvas", json.dumps({"nodes": [{"file": "😀.md"}]}))
+    notes.move_note("😀.md", "a")
+    assert json.loads(board.read_bytes()) == {"nodes": [{"file": "a/😀.md"}]}
+    os.truncate(board, 9 * 2**20)
+    with pytest.raises(RecurgentError, match=r"Split B\.canvas"):
+        notes.move_note("a/😀.md", "b")
+
+
+def test_no_note_is_moved_into_an_ignored_folder_by_a_pattern_that_takes_it_back(save):
+    save("Keep.md", "")
+    save(".recurgentignore", "private/\n!Keep.md")
+    with pytest.raises(RecurgentError, match="never be found"):
+        notes.move_note("Keep", "private")

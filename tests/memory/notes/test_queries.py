@@ -100,3 +100,8 @@ def test_filters_ignore_case(save, filters):
 def test_memory_get_gives_the_lines_asked_for(save, part, text):
     save("Log.md", "---\ntype: log\n---\none\r\ntwo\r\nthree")
     assert tools.call("memory_get", {"path": "Log", **part})["text"] == f"# Log\n\n{text}"
+
+
+def test_a_number_that_json_cannot_hold_matches_nothing(save):
+    save("A.md", "---\ncone: 6\n---\n")
+    assert titles(metadata_filters={"cone": {"$in": [float("nan"), float("inf"), 6]}}) == "A"
