@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import re
 from collections.abc import Callable, Iterable, Iterator
-from typing import TypeAlias
+from typing import NamedTuple, TypeAlias
 
 from ..errors import UsageError
 from .words import STOP_WORDS, UNSPACED, fold, parts, spaced
@@ -57,7 +57,9 @@ class Query:
         if not self.terms:
             return []
         if self._formula:
-            return [self._expression(self._formula)]
+            # A formula such as `a OR NOT b` is subtracted from what has any of its wanted terms.
+            expression, is_absent = self._clause(self._formula)
+            return [_joined("NOT", [self.any_term, expression]) if is_absent else expression]
         phrases = [exact for term, exact in self._exacts.items() if _is_quoted(term)]
         some = _joined("AND", [*phrases, self.any_term])
         both = [self.every_word, some] if self._is_name else [some, self.every_word]
@@ -72,17 +74,33 @@ class Query:
         unfinished = len(word) >= _SHORTEST_PREFIX and not self._occurs(phrase)
         return f"{phrase}*" if unfinished else phrase
 
-    def _expression(self, operand: str | Formula) -> str:
-        """An alternative that wants nothing is dropped, as FTS5 can only subtract."""
+    def _clause(self, operand: str | Formula) -> _Clause:
         if isinstance(operand, str):
-            return self._exacts.get(operand) or self._exact(operand)
-        sides = ([[*filter(None, map(self._expression, side))] for side in it] for it in operand)
-        alternatives = [
-            _joined("AND", wanted) + (f" NOT {_joined('OR', unwanted)}" if unwanted else "")
-            for wanted, unwanted in sides
-            if wanted
-        ]
-        return f"({' OR '.join(alternatives)})" if alternatives else ""
+            return _Clause(self._exacts.get(operand) or self._exact(operand))
+        alternatives = (
+            _all_of([*map(self._clause, wanted), *(~self._clause(it) for it in unwanted)])
+            for wanted, unwanted in operand
+        )
+        return ~_all_of([~each for each in alternatives])
+
+
+class _Clause(NamedTuple):
+    """An expression or its absence. FTS5 can only subtract, so it cannot say an absence itself."""
+
+    expression: str
+    is_absent: bool = False
+
+    def __invert__(self) -> _Clause:
+        return _Clause(self.expression, not self.is_absent)
+
+
+def _all_of(clauses: list[_Clause]) -> _Clause:
+    present = [each.expression for each in clauses if not each.is_absent]
+    absent = [each.expression for each in clauses if each.is_absent]
+    if not present:
+        return ~_Clause(_joined("OR", absent))
+    every = _joined("AND", present)
+    return _Clause(_joined("NOT", [every, _joined("OR", absent)]) if absent else every)
 
 
 def pieces_of(text: str) -> list[str]:
