@@ -106,6 +106,11 @@ def test_a_graph_is_kept_with_confounders_adjustment_sets_and_an_inert_drawing()
         (["Heat causes lower sales"], "forbid_model_requests"),
         (["Smoking probably causes cancer"], "forbid_model_requests"),
         ({"a": {"equation": "1 xor 0"}}, "It may use numbers"),
+        (["Heat cannot cause thirst"], "forbid_model_requests"),
+        (["Neither heat nor rain causes thirst"], "forbid_model_requests"),
+        (["Rain causes mud and prevents fire"], "forbid_model_requests"),
+        (["Rain lowers sales and heat causes thirst"], "forbid_model_requests"),
+        (["Heat İncreases thirst"], "forbid_model_requests"),
         (["Lack of sleep causes errors"], "forbid_model_requests"),
     ],
 )
@@ -235,6 +240,14 @@ def test_an_equation_has_the_value_that_python_gives(text):
             Equation(text)(values)
     else:
         assert math.isclose(Equation(text)(values), expected)
+
+
+@pytest.mark.parametrize(
+    ("text", "value"),
+    [("round(yield / 3, 2)", 0.67), ("1 if return else yield", 2), ("0 < return < 1 / return", 0)],
+)
+def test_an_equation_rounds_to_digits_and_may_have_keywords_as_names(text, value):
+    assert Equation(text)({"yield": 2, "return": 0}) == value
 
 
 def chain(length):

@@ -44,6 +44,7 @@ def constrain(*expressions, **domains):
         (["if P then Q", "not Q"], "~P", "proved"),
         (["P", "not P"], "Q", "inconsistent"),
         (["P ⊕ Q", "P"], "Q", "refuted"),
+        (["x² = 4", "x > 0"], "x³ = 8", "proved"),
         (["∀x P(x) → Q(x)", "P(a)"], "Q(a)", "proved"),
         (["∀x P(x) → Q", "P(a)"], "Q", "undetermined"),
         (["(∀x P(x)) → Q(x)", "P(a)"], "Q(a)", "undetermined"),
@@ -308,3 +309,8 @@ def test_a_function_that_the_solver_cannot_compute_is_refused_and_not_guessed():
     with pytest.raises(ToolError, match="cannot compute `log`"):
         tools.call("prove", {"premises": ["x = 1"], "conclusion": "log(x) = 0"})
     assert logic.prove(["m = max(a, b)"], "m = a or m = b").verdict == "proved"
+
+
+def test_thousands_of_quantifiers_are_refused_as_too_deep():
+    with pytest.raises(ToolError, match="nested 100 levels"):
+        prove(["∀x " * 3000 + "P(x) & Q(x)"], "Q(a)")

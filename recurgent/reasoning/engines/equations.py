@@ -3,8 +3,11 @@
 from __future__ import annotations
 
 import ast
+import itertools
+import keyword
 import math
 import operator
+import re
 import unicodedata
 from collections.abc import Mapping
 from typing import Any
@@ -32,25 +35,32 @@ _OPERATORS: dict[type, Any] = {
     ast.GtE: operator.ge,
 }
 _FUNCTIONS: dict[str, Any] = {
-    **{function.__name__: function for function in (min, max, abs, round, int)},
+    **{function.__name__: function for function in (min, max, abs)},
+    # Every value is a float here, and Python takes only an int as the number of digits.
+    "round": lambda number, digits=0: round(number, int(digits)),
+    "int": int,
     **{name: getattr(math, name) for name in ("sqrt", "exp", "log", "floor", "ceil")},
 }
 _ALLOWED = (
     "numbers, names, + - * / // % **, comparisons, and, or, not, `a if c else b`, and "
     + ", ".join(_FUNCTIONS)
 )
+#: The words of Python that no equation uses, such as `yield` and `return`, which may be names.
+_RESERVED = re.compile(
+    rf"\b(?!(?:and|or|not|if|else|True|False|None)\b)(?:{'|'.join(keyword.kwlist)})\b"
+)
 _STRUCTURE = (ast.BinOp, ast.UnaryOp, ast.BoolOp, ast.Compare, ast.IfExp, ast.Name, ast.Load)
 
 
 class Equation:
-    """True is 1 and false is 0."""
+    """An expression that is called with the values of its names. True is 1 and false is 0."""
 
     def __init__(self, text: str) -> None:
         if len(text) > LENGTH_LIMIT:
             raise UsageError(f"An equation may have {LENGTH_LIMIT:,} characters.")
         self.text = text
         try:
-            self._tree = ast.parse(text.strip(), mode="eval").body
+            self._tree = ast.parse(_RESERVED.sub(_in_full_width, text.strip()), mode="eval").body
         except (SyntaxError, ValueError, RecursionError, MemoryError):
             raise UsageError(f"`{text}` is not an expression. It may use {_ALLOWED}.") from None
         nodes = [*ast.walk(self._tree)]
@@ -78,6 +88,11 @@ def spelling(name: str) -> str:
     return unicodedata.normalize("NFKC", name).replace(" ", "_")
 
 
+def _in_full_width(word: re.Match[str]) -> str:
+    """Python takes a keyword with a full-width letter for a name, and gives it its plain form."""
+    return chr(ord(word[0][0]) + 0xFEE0) + word[0][1:]
+
+
 def _is_allowed(node: ast.AST) -> bool:
     match node:
         case ast.Constant(value):
@@ -101,8 +116,8 @@ def _value(node: Any, values: Mapping[str, float]) -> float:
         case ast.BoolOp(word, parts):
             return float((all if isinstance(word, ast.And) else any)(map(of, parts)))
         case ast.Compare(left, signs, rest):
-            sides = [*map(of, [left, *rest])]
-            return float(all(_OPERATORS[type(s)](*sides[n : n + 2]) for n, s in enumerate(signs)))
+            links = zip(signs, itertools.pairwise(map(of, [left, *rest])), strict=True)
+            return float(all(_OPERATORS[type(sign)](*sides) for sign, sides in links))
         case ast.IfExp(test, then, otherwise):
             return of(then if of(test) else otherwise)
         case ast.Call(ast.Name(name), arguments):

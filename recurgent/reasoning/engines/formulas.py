@@ -17,15 +17,18 @@ from ...errors import UsageError
 LENGTH_LIMIT = 10_000
 DEPTH_LIMIT = 100
 _POWER_LIMIT = 20
+_TOO_DEEP = f"A formula may be nested {DEPTH_LIMIT} levels deep."
 
 NUMERAL = re.compile(r"(?=\.?[0-9])[0-9]{0,100}(\.[0-9]{1,100})?([eE][-+]?[0-9]{1,2})?")
 _SYMBOLIC = re.compile(r"[∀∃¬∧∨⊕→↔⟶⟷⇒⇔⊃≡∈≤≥≠<>=&|~^\\{]|\w\(|^\W*(forall|exists)\b")
 _SPELLINGS = {"==": "=", "<>": "!=", "≠": "!=", "≤": "<=", "≥": ">=", "−": "-", "×": "*"}
+# Python counts the 2 of `x²` as a letter, which would make that a name unrelated to `x`.
+_SUPERSCRIPT = re.compile("[⁰¹²³⁴-⁹]+")
 _OVER_FORMULAS = ("¬", "∧", "∨", "⊕", "→", "↔", "∀", "∃", "()")
 
 
 class Node(NamedTuple):
-    """`kind` is an operator, or "name" for a name and its arguments."""
+    """A formula or a term. `kind` is an operator, or "name" for a name and its arguments."""
 
     kind: str
     parts: tuple[Node, ...] = ()
@@ -64,20 +67,23 @@ def parse(text: str) -> Node:
     if len(text) > LENGTH_LIMIT:
         raise UsageError(f"A formula may have {LENGTH_LIMIT:,} characters, not {len(text):,}.")
     text = unicodedata.normalize("NFC", text).strip().removesuffix(".")
+    text = _SUPERSCRIPT.sub(lambda power: "^" + unicodedata.normalize("NFKC", power[0]), text)
     try:
         tree: Any = _parser().parse(text)
     except lark.UnexpectedInput as error:
         raise _syntax_error(text, error) from None
+    except RecursionError:
+        raise UsageError(_TOO_DEEP) from None
     level = [tree]
     for _ in range(DEPTH_LIMIT):
         level = [part for node in level for part in node.parts]
     if level:
-        raise UsageError(f"A formula may be nested {DEPTH_LIMIT} levels deep.")
+        raise UsageError(_TOO_DEEP)
     return rewritten(tree, _minus_as_not)
 
 
 def rewritten(formula: Node, change: Callable[[Node], Node]) -> Node:
-    """With `change` made to the formula and those within it, but not to their terms."""
+    """A copy with `change` made to the formula and those within it, but not to their terms."""
     formula = change(formula)
     if formula.kind not in _OVER_FORMULAS:
         return formula
@@ -131,6 +137,8 @@ def _is_free(variable: str, formula: Node) -> bool:
 
 @lark.v_args(inline=True)
 class _Builder(lark.Transformer[lark.Token, Node]):
+    """Makes the Node for each rule of the grammar."""
+
     iff, implies, xor = _joined("↔"), _joined("→"), _joined("⊕")
     and_, or_ = _joined("∧"), _joined("∨")
 
@@ -177,7 +185,7 @@ class _Builder(lark.Transformer[lark.Token, Node]):
         return atom(name.replace("’", "'"), *arguments)
 
     def grouped(self, formula: Node) -> Node:
-        # Kept around a quantifier only, whose scope it closes.
+        # Brackets are kept only around a quantifier, whose scope they close.
         return Node("()", (formula,)) if formula.kind in ("∀", "∃") else formula
 
     def truth(self, word: str) -> Node:

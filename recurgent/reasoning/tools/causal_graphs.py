@@ -25,13 +25,17 @@ _VERBS: dict[str, Sign] = {
 _WORD = (
     r"(?!(?:not?|never|may|might|can|could|if|when|unless|but|because|which|that|or|and|is|are|by"
     r"|of|in|to|do|does|did|will|only|less|fewer|low|more|high|higher|lack|rarely|seldom|nothing"
-    r"|often|sometimes|also|both|always|(?:direct|probab|possib|like|usual|general|hard|bare|great"
+    r"|cannot|neither|nor|none|nobody|without|should|would|must|unlikely|perhaps|maybe|allegedly"
+    r"|except|while|(?:do|does|did|ca|wo)nt"
+    r"|often|sometimes|also|both|always|(?:direct|probab|possib|like|usual|general|hard|bare|scarce|great"
     r"|strong|slight|significant)ly|causes|increases|reduces)\b)\w[\w-]*"
 )
 _NAMES = rf"{_WORD}(?: {_WORD}){{0,3}}(?: and {_WORD}(?: {_WORD}){{0,3}})*"
 _VERB = "|".join(_VERBS)
 # Of two verbs in a row, as in "price increases reduce demand", one is something else.
-_PLAIN = re.compile(rf"({_NAMES}) ({_VERB})s? (?!(?:{_VERB})s? )({_NAMES})", re.IGNORECASE)
+_PLAIN = re.compile(rf"({_NAMES}) ((?a:{_VERB}))s? (?!(?:{_VERB})s? )({_NAMES})", re.IGNORECASE)
+# In "rain causes mud and prevents fire", what looks like the name "prevents fire" is a clause.
+_CLAUSE = re.compile(rf"(?<!\S)(?:{_VERB})s? ", re.IGNORECASE)
 
 
 class Mechanism(BaseModel):
@@ -129,16 +133,20 @@ def from_observations(description: str, observations: list[str]) -> CausalGraph:
 
 
 def _plain_links(sentence: str) -> list[tuple[str, str, Sign]]:
+    """The causes and effects that a sentence states, or none if any part of it is prose."""
     spaced = " ".join(re.sub("(->|→)", r" \1 ", sentence).split()).rstrip(".")
     unchained = re.sub(r"(?<=[>→] )([\w -]+?) (?=->|→)", r"\1; \1 ", spaced)
     matches = [_PLAIN.fullmatch(clause.strip()) for clause in re.split("[,;]", unchained)]
-    return [
+    links = [
         (cause, effect, _VERBS[match[2].lower()])
         for match in matches
         if match and all(matches)
         for cause in _names(match[1])
         for effect in _names(match[3])
     ]
+    worded = (match for match in matches if match and match[2] not in ("->", "→"))
+    names = (name for match in worded for name in _names(match[1]) + _names(match[3]))
+    return [] if any(map(_CLAUSE.search, names)) else links
 
 
 def _names(phrase: str) -> list[str]:
