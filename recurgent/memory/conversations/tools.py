@@ -11,7 +11,7 @@ from pydantic import BaseModel, BeforeValidator, ConfigDict, Field
 from ... import times
 from ...errors import UsageError
 from ...search import QUERY_LIMIT
-from ...storage.redaction import redact_secrets
+from ...storage.redaction import Redactor
 from ...tools import tool
 from ..notes import projects
 from ..notes.parameters import OutputFormat
@@ -80,12 +80,12 @@ def capture_conversation(
     """Append turns of a conversation to the note of their day. Keys, tokens and passwords are
     redacted before anything is written.
     """
-    texts = [clean(turn.text).strip() for turn in turns]
+    texts, redact = [clean(turn.text).strip() for turn in turns], Redactor()
     kept = [
         Said(
-            redact_secrets(turn.id or os.urandom(6).hex()),
-            " ".join(redact_secrets(turn.speaker).split()),
-            redact_secrets(text),
+            redact(turn.id or os.urandom(6).hex()),
+            " ".join(redact(turn.speaker).split()),
+            redact(text),
         )
         for turn, text in zip(turns, texts, strict=True)
     ]

@@ -12,7 +12,7 @@ from ...runtime.hosting import logged, side_by_side
 from ...tools import context
 from ..records import Records, database
 from .roles import Idea, Proposer, Scorer, Synthesizer
-from .solving import Reasoner
+from .solving import Reasoner, require_model
 from .thought_graph import Origin, ThoughtGraph, Vertex
 
 Value = TypeVar("Value")
@@ -51,8 +51,8 @@ def changing(graph_id: str) -> Iterator[ThoughtGraph]:
         GRAPHS.put(graph.id, graph)
 
 
-def reasoner_for(task: str, problem: str, thoughts: list[str]) -> Reasoner:
-    return Reasoner.for_tool({"problem": problem, "thoughts": thoughts}, *_QUESTIONS[task])
+def require_model_for(task: str, problem: str, thoughts: list[str]) -> None:
+    require_model({"problem": problem, "thoughts": thoughts}, *_QUESTIONS[task])
 
 
 def exploring(
@@ -60,11 +60,14 @@ def exploring(
 ) -> Value:
     """Work on the vertices `ids`, as one logged call under one budget."""
     graph = GRAPHS.get(graph_id)
-    reasoner = reasoner_for(task, problem, [graph.vertex(id).content for id in ids])
+    require_model_for(task, problem, [graph.vertex(id).content for id in ids])
+    reasoner = Reasoner(**context.settings())
     return logged(reasoner, task, problem, lambda _: work(Explorer(graph_id, problem, reasoner)))
 
 
 class Explorer:
+    """Makes the moves on one stored graph that need a model."""
+
     def __init__(self, graph_id: str, problem: str, reasoner: Reasoner) -> None:
         self._graph_id, self._problem, self._reasoner = graph_id, problem, reasoner
         self.graph.require_open()

@@ -38,13 +38,6 @@ class Reasoner(Agent):
         self._models |= models or {}
         super().__init__(role, **settings)
 
-    @classmethod
-    def for_tool(cls, subject: Any, *questions: Callable[..., Any]) -> Reasoner:
-        """One with the server's settings. With no model, `questions` become the tool's rubric."""
-        if not _env("GOT_MODEL"):
-            rubrics.require_model(subject, questions)
-        return cls(**context.settings())
-
     def assign(self, problem: str, mode: str = "linear") -> tuple[str, dict[str, str]]:
         """The mode, and its agents' settings. A model is asked only if there is a choice."""
         if mode != "auto" and not self._models:
@@ -52,6 +45,12 @@ class Reasoner(Agent):
         route: Route = self.delegate(Intuition).route(PURPOSES, problem)
         model = self._models.get(route.kind)
         return route.mode if mode == "auto" else mode, {"model": model} if model else {}
+
+
+def require_model(subject: Any, *questions: Callable[..., Any]) -> None:
+    """For a tool that needs a Reasoner. With no model, `questions` become the tool's rubric."""
+    if not _env("GOT_MODEL"):
+        rubrics.require_model(subject, questions)
 
 
 def solve(
@@ -77,7 +76,8 @@ def develop(
 ) -> Solution:
     """Carry a thought to a conclusion. A weak one is challenged and redone, once."""
     problem = "\n".join([content, *(f"- {point}" for point in key_points)])
-    reasoner = Reasoner.for_tool(problem, Proposer.attempt, Critic.review)
+    require_model(problem, Proposer.attempt, Critic.review)
+    reasoner = Reasoner(**context.settings())
     return _solve(reasoner, problem, mode, None, challenge, validation_threshold(), may_compute)
 
 

@@ -9,7 +9,7 @@ from pydantic import BaseModel, Field
 from ...runtime.hosting import side_by_side
 from ...tools import context, tool
 from ..fields import Id, Probability, Text, new_id
-from ..modes.explorer import GRAPHS, Explorer, changing, exploring, reasoner_for
+from ..modes.explorer import GRAPHS, Explorer, changing, exploring, require_model_for
 from ..modes.thought_graph import GraphConfig, Vertex
 from . import got
 
@@ -63,7 +63,8 @@ def got_explore(
 ) -> Explored:
     """Grow a graph of thoughts to its conclusions: generate, score, prune and refine, in rounds."""
     graph_id, config = graph_id or new_id("graph"), config or ExploreConfig()
-    reasoner_for("explore", problem, [initial_thought])  # With no model, no graph is left behind.
+    # The check comes first, so that a call with no model leaves no graph behind.
+    require_model_for("explore", problem, [initial_thought])
     got.got_initialize(
         graph_id, initial_thought, GraphConfig(prune_threshold=config.prune_threshold)
     )

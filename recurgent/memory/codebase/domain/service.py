@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import email.utils
 import json
 import os
 import re
@@ -13,10 +12,11 @@ from typing import Any, NamedTuple, Self, cast
 import httpx2
 import tenacity
 
+from recurgent_providers.base import retry_after
+
 from ....errors import ProviderError, UsageError
 from ....notices import notice
 from ....storage.redaction import MASK
-from .rules import in_utc
 
 _TRIES, _LONGEST_PAUSE, _TIMEOUT_SECONDS = 6, 600, 60
 _MOST_PAGES, _REPLY_LIMIT = 1000, 64 * 2**20
@@ -32,7 +32,7 @@ class _Setback(NamedTuple):
     """A request that failed in a way that may pass, and the pause that the service asks for."""
 
     trouble: str
-    retry_after: str = ""
+    pause: float | None = None
 
 
 class Service:
@@ -76,7 +76,7 @@ class Service:
         query = {name: value for name, value in query.items() if value is not None}
         retrying = tenacity.Retrying(
             retry=tenacity.retry_if_result(lambda reply: isinstance(reply, _Setback)),
-            wait=lambda state: _seconds(_setback(state).retry_after, 2**state.attempt_number / 4),
+            wait=_pause,
             stop=lambda state: (
                 state.attempt_number == _TRIES or state.upcoming_sleep > _LONGEST_PAUSE
             ),
@@ -98,7 +98,7 @@ class Service:
             return json.loads(content)
         if response.status_code != 429 and not response.is_server_error:
             raise self._refusal(response.status_code, content)
-        return _Setback(f"answered {response.status_code}", response.headers.get("Retry-After", ""))
+        return _Setback(f"answered {response.status_code}", retry_after(response.headers))
 
     def _announce_pause(self, state: tenacity.RetryCallState) -> None:
         if state.upcoming_sleep >= 1:
@@ -137,11 +137,6 @@ def _setback(state: tenacity.RetryCallState) -> _Setback:
     return cast(_Setback, state.outcome and state.outcome.result())
 
 
-def _seconds(retry_after: str, otherwise: float) -> float:
-    if re.fullmatch(r"\d+(\.\d+)?", retry_after):
-        return float(retry_after)
-    try:
-        then = in_utc(email.utils.parsedate_to_datetime(retry_after))
-    except ValueError:
-        return otherwise
-    return max(0, then.timestamp() - time.time())
+def _pause(state: tenacity.RetryCallState) -> float:
+    asked = _setback(state).pause
+    return 2.0**state.attempt_number / 4 if asked is None else asked
