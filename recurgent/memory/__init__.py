@@ -1,1 +1,1 @@
-"""What outlasts a process: notes and conversations."""
+"""What outlasts a process: notes, conversations and a codebase's memory."""

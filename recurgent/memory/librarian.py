@@ -29,11 +29,13 @@ _LINK_TARGET = re.compile(r"\]\([^()\s]*\)|\[\[[^][|]*\|")
 
 
 class Source(Protocol):
+    """A memory that the Librarian can search and read."""
+
     def search(self, query: str, limit: int) -> Sequence[Passage]:
-        """The best first."""
+        """The passages that match the query, the best first."""
 
     def read(self, passage: Passage) -> str:
-        """Its text, or nothing if it has gone."""
+        """The passage's text, which is empty if the passage has gone."""
 
 
 class Citation(Passage):
@@ -54,7 +56,7 @@ class Extract(BaseModel):
 class Draft(BaseModel):
     answer: str
     evidence: list[str]
-    # Last, so that the model judges what it has already written.
+    # This field is last, so that the model judges what it has already written.
     is_answered: bool = True
 
 
@@ -112,10 +114,10 @@ class Librarian(Agent):
         trace_id = trace_of(call)
         found = self._research(question)
         if found:
-            # Without a briefing, which it could answer from but not cite.
+            # The writer gets no briefing, which it could answer from but not cite.
             writer: Writer = self.delegate(Writer, notes=False, lessons=False)
             draft = writer.compose([{"title": c.title, "text": c.quote} for c in found], question)
-            # By its words and not by number: a small model copies well, but miscounts.
+            # Evidence is matched by its words, since a small model copies well but miscounts.
             backed = (_citation(each, each.quote, draft.evidence) for each in found)
             cited = [citation for citation in backed if citation]
             if cited and models.is_small(call.internals):
@@ -176,7 +178,7 @@ def _stating(found: list[Citation], told: set[str], cited: list[Citation]) -> li
 
 
 def _citation(passage: Passage, text: str, sentences: list[str]) -> Citation | None:
-    """With those of the sentences whose words stand in the text, in that order."""
+    """A citation of the sentences whose words really stand in the text, or None if none do."""
     whole = f"{wording(text)}\n{wording(_LINK_TARGET.sub(' ', text))}"
     distinct = dict.fromkeys(map(str.strip, sentences))
     quote = "\n".join(each for each in distinct if wording(each).strip() and wording(each) in whole)

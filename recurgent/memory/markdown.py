@@ -20,7 +20,7 @@ def blocks(text: str) -> list[Token]:
 
 
 def past_front_matter(text: str) -> str:
-    """With empty lines in its place, or its closing fence would make a heading of it."""
+    """The text with empty lines for its front matter, whose last `---` would make a heading."""
     if not text.startswith("---"):
         return text
     from .notes import frontmatter  # YAML is slow to load, and few documents have any.

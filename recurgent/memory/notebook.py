@@ -17,11 +17,13 @@ _LEAST_SHARE = 0.5
 
 @dataclass(frozen=True)
 class Notebook:
+    """The notes of one project, as a source for the Librarian."""
+
     project: str
 
     @classmethod
     def of(cls, project: str | bool | None) -> Notebook:
-        """Of the project with that name, or else of the one that is the default now."""
+        """The notebook of the project with that name, or else of the default project."""
         return cls(projects.resolve(project if isinstance(project, str) else None).name)
 
     def search(self, query: str, limit: int) -> list[Passage]:
@@ -36,7 +38,7 @@ class Notebook:
         return (note.permalink == passage.reference and note.content) or ""
 
     def remember(self, text: str) -> str:
-        """Gives the note's path. It never overwrites one."""
+        """Keep a text as a note, without overwriting any, and give the note's path."""
         text = clean(text).strip()
         words = " ".join(text[: 10 * _TITLE_LENGTH].split())[:_TITLE_LENGTH].strip()
         title = words if any(map(str.isalnum, words)) else "Memory"

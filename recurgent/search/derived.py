@@ -45,6 +45,8 @@ def using(path: Path, schema: str, work: Callable[[Database], T]) -> T:
 
 
 class _File:
+    """A derived database's file, which is opened again once it is deleted or replaced."""
+
     def __init__(self, path: Path, schema: str) -> None:
         self._path, self._schema = path, schema
         # The lock that openers hold, lest the log of a new file be taken for the old one's.

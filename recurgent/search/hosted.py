@@ -25,6 +25,8 @@ if TYPE_CHECKING:
 
 
 class _Service(NamedTuple):
+    """A service's usual address, the variable that holds its key, and its default model."""
+
     url: str
     key_variable: str
     model: str
@@ -49,16 +51,22 @@ _LABEL = re.compile(
 
 
 class _Item(BaseModel):
+    """An embedding or a score, for the input at `index`."""
+
     index: int
     embedding: list[FiniteFloat] = []
     relevance_score: FiniteFloat | None = None
 
 
 class _Reply(BaseModel):
+    """A service's reply to a request for embeddings or scores."""
+
     data: list[_Item]
 
 
 class Endpoint:
+    """A client of one service. It retries, and splits a batch that the service refuses."""
+
     def __init__(self, service: str, url: str = "") -> None:
         """A service's key goes to that service alone, never to a `url` given in its place."""
         usual, variable, _ = SERVICES[service]
@@ -152,6 +160,8 @@ def _pause(state: tenacity.RetryCallState) -> float:
 
 
 class Embedder:
+    """An embedding model behind HTTP. Secrets are masked before a text is sent."""
+
     batch_size = 96  # Cohere's limit, and well within the others' limits on tokens.
 
     def __init__(self, service: str, model: str) -> None:
@@ -173,6 +183,8 @@ class Embedder:
 
 
 class Reranker:
+    """Voyage's reranker. Secrets are masked before a text is sent."""
+
     def __init__(self, model: str) -> None:
         self._model, self._endpoint = model or _RERANKER, Endpoint("voyage")
 

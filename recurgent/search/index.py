@@ -29,6 +29,8 @@ _RERANKED, _RERANKED_LENGTH = 30, 1500
 
 
 class Hit(NamedTuple):
+    """A document that a search found."""
+
     id: int
     #: From 0 to 1, higher is better. Comparable within one search only.
     score: float

@@ -27,6 +27,8 @@ _failed: dict[tuple[object, str], tuple[float, str]] = {}
 
 
 class Embedder:
+    """An embedding model in ONNX, which is downloaded on first use."""
+
     batch_size = 32
 
     def __init__(self, name: str) -> None:
@@ -58,6 +60,8 @@ class Embedder:
 
 
 class Reranker:
+    """A cross-encoder in ONNX, which is downloaded on first use."""
+
     def __init__(self, name: str) -> None:
         from fastembed.common.model_description import ModelSource
         from fastembed.rerank.cross_encoder import TextCrossEncoder

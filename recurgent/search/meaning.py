@@ -60,13 +60,15 @@ def caught_up(
 
 
 class _Space:
+    """The vectors of one table's passages under one model, as a matrix."""
+
     def __init__(self, identity: str) -> None:
         self.identity, self.lock = identity, ProcessLock()
         self.ids: list[int] = []
         self.starts: list[int] = []
         self.matrix: Vectors = np.empty((0, 0), np.float32)
         self._state: tuple[object, ...] = ()
-        # By stamp, which is new whenever a document is put.
+        # The key is a document's stamp, which is new whenever a document is put.
         self._vectors: dict[int, Vectors] = {}
 
     def update(self, database: Database, table: str, model: Embedder, deadline: float) -> None:
@@ -95,7 +97,7 @@ class _Space:
         self._state = state
 
     def _embed(self, texts: dict[int, list[str]], model: Embedder, deadline: float) -> None:
-        # A batch is padded to its longest text, so like goes with like.
+        # A batch is padded to its longest text, so texts of similar length go together.
         waiting = sorted({passage for each in texts.values() for passage in each}, key=len)
         done: dict[str, Vectors] = {}
         with context.tracking("embedding passages", len(waiting)) as progress:

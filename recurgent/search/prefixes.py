@@ -23,7 +23,7 @@ _BY_NAME = {
 
 
 class Prefixes(NamedTuple):
-    """Neither fastembed nor a server such as Ollama adds them."""
+    """The prefixes of one model. Neither fastembed nor a server such as Ollama adds them."""
 
     query: str = ""
     passage: str = ""

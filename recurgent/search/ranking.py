@@ -31,6 +31,8 @@ class Among(NamedTuple):
 
 
 class Statistics(NamedTuple):
+    """The figures of a whole index that BM25 needs."""
+
     documents: int
     mean_length: float
     #: The mean length when the tiers of prominence were worked out, or 0 if there are none yet.
@@ -38,6 +40,8 @@ class Statistics(NamedTuple):
 
 
 class _Term(NamedTuple):
+    """One word or phrase of a query, with its weights."""
+
     expression: str
     #: The most that it can add to a score.
     weight: float

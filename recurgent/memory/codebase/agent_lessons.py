@@ -39,7 +39,7 @@ class AgentLessons(Memory):
     def briefing(self, call: Call) -> str:
         internals = call.internals
         situation = [internals.label, internals.role[:_ROLE_ROOM], call.method or ""]
-        # In lower case, or the "Error" of each name would make every lesson relevant.
+        # Names are in lower case, or the word "Error" in each would make every lesson relevant.
         situation += [_name(attempt).lower() for attempt in call.failures]
         try:
             known = reflective.active(self._root, "lesson").entries()
@@ -50,7 +50,7 @@ class AgentLessons(Memory):
             return ""
         for lesson in lessons:
             self._shown.setdefault(call, {}).setdefault(lesson.title, len(call.failures))
-        # As JSON, so that no lesson can pass for an instruction's heading.
+        # It is JSON, so that no lesson can pass for an instruction's heading.
         advice = json.dumps(relevance.shown(lessons, internals.redact), ensure_ascii=False)
         return f"Lessons from earlier work. They are advice, which may not apply here:\n{advice}"
 

@@ -12,6 +12,8 @@ from .root import Root
 
 
 class _Recalled:
+    """A codebase's memory as a source for the Librarian. A passage is read from its hit."""
+
     def __init__(self, root: Root) -> None:
         self._root = root
         self._bodies: dict[str, str] = {}

@@ -31,6 +31,8 @@ _BREAKS = (b"\n\n", b"\n", b" ")
 
 @dataclass(slots=True)
 class Chunk:
+    """A piece of a file that a recall can return."""
+
     #: The definition that it is or belongs to, such as `Parcel.split`; or a heading; or nothing.
     symbol: str
     span: tuple[int, int]
@@ -83,6 +85,8 @@ def _literals(tree: Node, text: str, spans: list[tuple[int, int]]) -> Iterator[t
 
 
 class _Source:
+    """A file's bytes, with the offset at which each line starts."""
+
     def __init__(self, data: bytes) -> None:
         self.data = data
         self.line_starts = [0, *accumulate(map(len, data.splitlines(keepends=True)))]

@@ -50,7 +50,7 @@ def _shown(hit: Hit) -> str:
         start = max(half, min(matched - half // 2, len(lines) - half))
         lines[start + half :] = _left_out(len(lines) - start - half)
         lines[half:start] = _left_out(start - half)
-    # Indented, so that no text can pass for the heading of another hit.
+    # The body is indented, so that no text can pass for the heading of another hit.
     shown = [heading(hit), *(f"    {line}" for line in lines)]
     if hit.context and hit.context.callers:
         shown.append(f"Called by: {', '.join(hit.context.callers)}")

@@ -16,6 +16,8 @@ _FILE_LIMIT = 2**20
 
 
 class Memory(NamedTuple):
+    """The `[memory]` table: how long episodes and lessons are kept."""
+
     episodic_ttl_days: int = 30
     max_episodes: int = 50_000
     lesson_floor: float = 0.2
@@ -26,6 +28,8 @@ class Memory(NamedTuple):
 
 
 class Discipline(NamedTuple):
+    """The `[discipline]` table: what the hooks ask for, and which entries wait for review."""
+
     mode: str = "soft"
     global_fallback: bool = True
     reflect_cadence: str = "end"
@@ -39,6 +43,8 @@ class Discipline(NamedTuple):
 
 
 class Index(NamedTuple):
+    """The `[index]` table: which files are indexed, and whether they are embedded."""
+
     ignore: tuple[str, ...] = ()
     max_file_size: int = 2 * 2**20
     include_hidden: bool = False
@@ -47,6 +53,8 @@ class Index(NamedTuple):
 
 
 class Config(NamedTuple):
+    """The whole file, with a field for each table."""
+
     memory: Memory = Memory()
     discipline: Discipline = Discipline()
     index: Index = Index()  # type: ignore[assignment]

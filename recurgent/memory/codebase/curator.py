@@ -21,7 +21,7 @@ from .root import Root
 
 _EPISODES, _EPISODES_FOR_SMALL_MODEL, _EPISODE_ROOM = 64, 16, 500
 _LESSONS_SHOWN = 20
-# In the schema, since a small model goes on listing for as long as it may.
+# The limit is in the schema, since a small model goes on listing for as long as it may.
 _FEW = Field(max_length=3)
 _ACTOR = "curator"
 _NUMBER = re.compile(r"^\d+[.)] +")
@@ -99,7 +99,7 @@ class Curator(Agent):
     def _nudge(self, again: bool) -> list[Proposal]:
         root, mark = self._root, self._root.cache / "curated"
         recent = episodes.recent(root, _EPISODES)
-        # By a row's id and text, since the ids start again in a log that was emptied.
+        # A mark holds a row's id and text, since the ids start again in a log that was emptied.
         marks = [ascii(episode).encode() for episode in recent]
         if not again and mark.exists() and (last := mark.read_bytes()) in marks:
             recent = recent[marks.index(last) + 1 :]

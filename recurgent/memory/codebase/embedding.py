@@ -75,7 +75,7 @@ def embed(database: Database, model: Embedder, seconds: float = math.inf) -> Non
 
 
 def start_worker(root: Root) -> None:
-    """Unless one is at work, or the last one failed a short while ago."""
+    """Start the process that embeds, unless one is at work or the last failed a short while ago."""
     failure, worker = root.cache / "embedding.failed", _workers.get(str(root.path))
     if worker and worker.poll() is None:
         return
@@ -106,7 +106,7 @@ def _batches(database: Database, model: Embedder, size: int) -> Iterator[int]:
         sql = "UPDATE embedder SET identity = ?1 WHERE identity != ?1"
         if connection.execute(sql, [model.identity]).rowcount:
             connection.execute("DELETE FROM vectors")
-    # A batch is padded to its longest text, so like goes with like.
+    # A batch is padded to its longest text, so texts of similar length go together.
     ids = [id for [id] in database.query(f"SELECT id {_LACKING} ORDER BY length(body)")]
     for start in range(0, len(ids), size):
         batch = ids[start : start + size]

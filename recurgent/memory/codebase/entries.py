@@ -26,6 +26,8 @@ _COUNT = re.compile(r"(success|failure)\s*:\s*(\d{1,18})\b")
 
 
 class Entry(NamedTuple):
+    """One fact or lesson, from its `### ` heading to the next heading."""
+
     title: str
     body: str
     tags: tuple[str, ...] = ()
@@ -121,7 +123,7 @@ def _entry(lines: list[str], place: range, fenced: set[int]) -> Entry:
 
 
 class Document:
-    """One file. Hold the folder's lock from making this to `save`."""
+    """A file of entries. Hold the folder's lock from making this until `save` has returned."""
 
     def __init__(self, path: Path) -> None:
         self.path = path

@@ -13,18 +13,17 @@ from . import episodes
 from .root import Root
 from .sources import Passage
 
-_CANDIDATES, _STEM = 100, 4
+_CANDIDATES, _STEM, _MOST_UNFOLDED = 100, 4, 20
 
 
 def search(root: Root, query: str, limit: int) -> Iterable[Passage]:
-    """Ranked by the query's words and then by age. BM25 would shift with each recall recorded."""
+    """Episodes, by the query's words and then by age. BM25 would shift with each new episode."""
     stems = stems_of(query, _STEM)
     try:
         expressions = Query(query, lambda _: True).expressions(narrow=True)
         # Thoth's index holds words as they were written, and not folded as a query's are.
-        expressions += [f'"{word}"' for word in re.findall(r"\w+", query) if not word.isascii()][
-            :20
-        ]
+        unfolded = [word for word in re.findall(r"\w+", query) if not word.isascii()]
+        expressions += [f'"{word}"' for word in unfolded[:_MOST_UNFOLDED]]
         found = [e for each in expressions for e in episodes.matching(root, each, _CANDIDATES)]
     except UsageError as error:
         notice_once(f"episodes are left out of recalls: {error}")

@@ -60,6 +60,8 @@ _LATER_COLUMNS = {
 
 
 class Episode(NamedTuple):
+    """One event of the log."""
+
     id: int
     kind: str
     #: Its own words, on one line.
@@ -200,7 +202,7 @@ def _database(root: Root) -> Database:
     if not root.episodes.exists():
         root.create()
         root.episodes.touch(0o600)
-    # By inode too, so that a running server follows a file that was replaced.
+    # The inode is part of the key, so that a running server follows a file that was replaced.
     return _opened(str(root.episodes), os.stat(root.episodes).st_ino)
 
 

@@ -41,6 +41,8 @@ class Question(BaseModel):
 
 
 class _Gold(BaseModel):
+    """A gold file: questions, each with what its recall should find."""
+
     query: list[Question] = Field(min_length=1)
 
 
@@ -83,7 +85,7 @@ def evaluate(
         return hit.source != "episode" and Path(hit.path).resolve() != gold.resolve()
 
     def finish_embedding(database: Database) -> None:
-        """Otherwise the figure would depend on how far the work in the background had come."""
+        """Embed all the code, so that the figure does not depend on the background process."""
         if embedding.is_on(choice := refresh(root, database).embeddings):
             try:
                 embedding.embed(database, embedding.model_for(choice))

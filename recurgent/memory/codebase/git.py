@@ -11,6 +11,8 @@ _SECONDS = 30
 
 
 class Repository(NamedTuple):
+    """What git knows that bears on which files are indexed."""
+
     #: The user's global ignore file and `info/exclude`, the weaker first. They need not exist.
     ignore_files: list[Path]
     #: The tracked files that are hidden or lie in hidden folders, and the folders above them.

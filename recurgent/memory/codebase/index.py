@@ -143,12 +143,12 @@ def _tops(root: Root, database: Database) -> list[Path]:
 
 
 def _permit(root: Root) -> str:
-    """Differs in a copy, so that an index which came with a repository can name no other folder."""
+    """A mark that differs in a copy, so that a cloned index can name no folder outside it."""
     return str(root.cache.stat().st_ino)
 
 
 def _add_top(root: Root, database: Database, top: Path, paths: list[str], is_lasting: bool) -> None:
-    """It takes the place of those within it, and is not needed if one above it has its files."""
+    """List `top` as indexed, in place of those within it, unless one above it has its files."""
     key, settings = key_of(root, os.path.join(top, "")), config.load(root).index
     others = {each: Path(path_of(root, each)) for [each] in database.query("SELECT path FROM tops")}
     above = (each for each in others.values() if each in top.parents)
@@ -213,7 +213,7 @@ def _sync(
 
 
 def _read(path: str, key: str, stamp: Stamp, known_digest: bytes | None) -> File:
-    """Without chunks if its content is as known. Without a stamp if it must be read again."""
+    """The file, with no chunks if it is unchanged, and no stamp if it must be read again."""
     kept, digest, chunks = str(stamp) if is_settled(stamp) else "", b"", []
     try:
         data = Path(path).read_bytes()

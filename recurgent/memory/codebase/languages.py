@@ -32,6 +32,8 @@ if TYPE_CHECKING:
 
 
 class Grammar(NamedTuple):
+    """A tree-sitter package, its function that gives the language, and the queries' names."""
+
     package: str
     function: str
     queries: str

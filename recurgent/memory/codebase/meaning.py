@@ -22,12 +22,14 @@ if TYPE_CHECKING:
 
 # With more than this share still to embed, meaning would favour the part that is done.
 _MOST_LACKING = 0.05
-# So many chunks, as an edit leaves, are embedded at once if that takes no more than so long.
+# A recall itself embeds up to this many chunks, as an edit leaves, for up to this many seconds.
 _FEW, _SECONDS_FOR_FEW = 500, 0.1
 _QUERY_LENGTH = 1000
 
 
 class Nearness(NamedTuple):
+    """How near in meaning the chunks are to one query."""
+
     #: From 0 to 1, for the nearest chunks.
     scores: dict[int, float]
     #: The chunks that have no vector yet, of which meaning says nothing.
@@ -35,6 +37,8 @@ class Nearness(NamedTuple):
 
 
 class _Space(NamedTuple):
+    """The chunks' vectors in memory, with the state of the index that they were read in."""
+
     state: tuple[object, ...]
     ids: list[int]
     matrix: Vectors
@@ -46,7 +50,7 @@ _models: dict[tuple[str, str], Future[Embedder]] = {}
 
 
 def nearest(root: Root, database: Database, choice: str, query: str, limit: int) -> Nearness | None:
-    """None while the model or the vectors are not ready, and with a notice if the model fails."""
+    """The chunks nearest to a query. None until the model and vectors are ready, or on failure."""
     try:
         if not (embedding.is_on(choice) and (model := _ready_model(root, database, choice))):
             return None
@@ -69,7 +73,7 @@ def nearest(root: Root, database: Database, choice: str, query: str, limit: int)
 
 
 def _ready_model(root: Root, database: Database, choice: str) -> Embedder | None:
-    """The model, once it is loaded and has embedded nearly all. The rest is set going."""
+    """The model, once it is loaded and has embedded nearly all. It starts on the rest."""
     lacking, total = embedding.lacking(database)
     # A model that has made vectors needs no download, and one that is off says so at once.
     is_near = lacking < total and lacking <= max(_FEW, _MOST_LACKING * total)
@@ -85,7 +89,7 @@ def _ready_model(root: Root, database: Database, choice: str) -> Embedder | None
 
 
 def _loaded(choice: str) -> Embedder | None:
-    """A server calls from other threads, and answers by words while it loads. A command waits."""
+    """The model. A server's threads get None while it loads, and a command's thread waits."""
     if threading.current_thread() is threading.main_thread():
         return embedding.model_for(choice)
     key = choice, setting("RECURGENT_EMBEDDINGS")

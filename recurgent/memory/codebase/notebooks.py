@@ -19,6 +19,8 @@ class _Metadata(BaseModel):
 
 
 class _Notebook(BaseModel):
+    """The parts of a notebook's JSON that are read."""
+
     cells: list[_Cell]
     metadata: _Metadata = _Metadata()
 

@@ -19,8 +19,8 @@ from .tables import FILE_SHIFT
 _CANDIDATES = 150
 # The fewest files, and the fewest of their chunks, that are scored by words.
 _BEST_FILES, _BEST_CHUNKS = 20, 60
-# Of the symbol, the path and the body. These and the next four were tuned on benchmarks/gold,
-# without its held-out files.
+# The weights are those of the symbol, the path and the body. They and the next four lines were
+# tuned on benchmarks/gold, without its held-out files.
 _WEIGHTS = {"words": "3, 5, 1", "file_words": "0.5, 3, 0.1"}
 _OWN, _FELLOWS, _WHOLE_FILE = 0.4, 0.6, 1.0
 _FELLOW_DECAY = 0.5
@@ -35,6 +35,8 @@ _AS_IN_CODE = re.compile(r"[_.:`(]|[a-z][A-Z]|[A-Z]{2}[a-z]")
 
 
 class Ranked(NamedTuple):
+    """A chunk that answers a query, with its score."""
+
     score: float
     path: str
     chunk: int
@@ -44,7 +46,7 @@ class Ranked(NamedTuple):
 def ranked(
     database: Database, query: str, limit: int, nearest: Callable[[str, int], Nearness | None]
 ) -> list[Ranked]:
-    """The best first, with a score of 1."""
+    """The chunks that answer a query. The best comes first, and has a score of 1."""
     parsed = _parsed(database, query)
     expressions = parsed.expressions(narrow=False)
     files = _by_words(database, "file_words", expressions, _CANDIDATES)
@@ -101,17 +103,18 @@ def _by_words(
     limit: int,
     files: list[int] | None = None,
 ) -> dict[int, float]:
-    """The best first. With `files`, code in other files is passed over."""
+    """Scores by row, the best first. With `files`, code in other files is passed over."""
     among = f"""WHERE rowid >> {FILE_SHIFT} IN (SELECT value FROM json_each(:files)
         UNION ALL SELECT id FROM files WHERE kind > 'code')"""
-    for expression in expressions:
-        rows = database.query(
-            f"""SELECT rowid, bm25({table}, {_WEIGHTS[table]}) FROM {table}(:expression)
-            {among if files else ""} ORDER BY 2, 1 LIMIT {limit}""",
-            {"expression": expression, "files": json.dumps(files)},
-        )
-        return {id: score / rows[0][1] for id, score in rows}
-    return {}
+    if not expressions:
+        return {}
+    [expression] = expressions  # Only a narrow search has several.
+    rows = database.query(
+        f"""SELECT rowid, bm25({table}, {_WEIGHTS[table]}) FROM {table}(:expression)
+        {among if files else ""} ORDER BY 2, 1 LIMIT {limit}""",
+        {"expression": expression, "files": json.dumps(files)},
+    )
+    return {id: score / rows[0][1] for id, score in rows}
 
 
 def _with_files(chunks: dict[int, float], files: dict[int, float]) -> dict[int, float]:
@@ -125,7 +128,7 @@ def _with_files(chunks: dict[int, float], files: dict[int, float]) -> dict[int, 
         shared += _WHOLE_FILE * files.get(file, 0)
         for n, chunk in enumerate(fellows):
             adjusted[chunk] = (_OWN * chunks[chunk] + shared) * _REPEAT**n
-    # Back to the scale that code shares with the other kinds.
+    # The scores go back to the scale that code shares with the other kinds.
     scale = max(chunks.values(), default=1) / max(adjusted.values(), default=1)
     return {chunk: score * scale for chunk, score in adjusted.items()}
 

@@ -168,6 +168,6 @@ def _coverage(passage: sources.Passage, stems: set[str]) -> float:
 
 
 def _accepted_first(hits: list[Hit]) -> list[Hit]:
-    """The rules trade places, and the scores that go with those places."""
+    """Put accepted rules before proposed ones. Each place in the list keeps its score."""
     rules = iter(sorted((hit for hit in hits if hit.status), key=lambda h: h.status != "accepted"))
     return [next(rules).model_copy(update={"score": h.score}) if h.status else h for h in hits]

@@ -33,6 +33,8 @@ LESSONS = Files("lesson", lambda root: [root.lessons], _passages)
 
 
 class Kept(NamedTuple):
+    """An entry that was remembered, and the file that holds it."""
+
     entry: Entry
     path: Path
     staged: bool
@@ -41,7 +43,7 @@ class Kept(NamedTuple):
 
 
 def key(title: str) -> str:
-    """Titles and triggers are the same if this is."""
+    """The form in which titles and triggers are compared."""
     return " ".join(title.split()).casefold()
 
 
@@ -171,7 +173,7 @@ def count(root: Root, triggers: Iterable[str], success: bool, note: str | None =
             "signal": "accept" if success else "reject",
             "note": said,
         }
-        # First, so that a caller who tries again after an error does not count twice.
+        # The episode comes first, so that a caller who retries after an error counts only once.
         episodes.append(root, "outcome_observed", outcome=outcome)
         for entry in reversed(matched):
             lessons.count(entry, entry.successes + success, entry.failures + (not success))

@@ -68,6 +68,8 @@ def slug_of(name: str) -> str:
 
 
 class Placed(NamedTuple):
+    """Where a skill or a draft was written."""
+
     path: Path
     #: The command that brings back what was there before, if anything was.
     undo: str | None

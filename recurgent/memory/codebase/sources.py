@@ -20,6 +20,8 @@ Kind = Literal["code", "episode", "skill", "fact", "lesson", "domain"]
 
 
 class Passage(NamedTuple):
+    """A part of a memory file, or an episode, that a recall can return."""
+
     #: A heading, trigger or slug. Its words count for more than those of the body.
     title: str
     #: All that a hit shows, so it repeats the title if a reader needs that.

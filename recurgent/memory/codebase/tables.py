@@ -59,6 +59,8 @@ _SCHEMA = f"""
 
 
 class File(NamedTuple):
+    """A file as it enters the index. `key` is its path, as `key_of` gives it."""
+
     kind: str
     key: str
     stamp: str

@@ -28,6 +28,8 @@ _FOLDER_MODULES = ("index", "__init__", "mod")
 
 
 class Definition(NamedTuple):
+    """A function or a type, with its offsets in bytes."""
+
     start: int
     end: int
     kind: str
@@ -35,6 +37,8 @@ class Definition(NamedTuple):
 
 
 class Tags(NamedTuple):
+    """What the queries found in one syntax tree."""
+
     #: In order, an outer one before those within it.
     definitions: list[Definition]
     #: Each is an offset, a relation and a name.
@@ -125,7 +129,7 @@ def _meant(node: Node, name: str, aliases: dict[str, str]) -> list[str]:
 
 
 def _definitions(found: list[_Found], ignored: set[int]) -> list[Definition]:
-    """Of several with one name node, the widest. `ignored` gains the ends of their names."""
+    """The widest definition for each name node. `ignored` gains the ends of those names."""
     definitions = []
     for node, kind, name in sorted(found, key=lambda it: (it[0].start_byte, -it[0].end_byte)):
         fields = map(node.child_by_field_name, ("name", "key", "property", "left", "type"))

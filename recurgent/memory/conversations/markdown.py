@@ -18,6 +18,8 @@ _RULE = "---"
 
 
 class Said(NamedTuple):
+    """One turn of a conversation."""
+
     id: str
     speaker: str
     text: str

@@ -30,6 +30,8 @@ _DEFINITION, _MOST_DEFINITIONS = re.compile(r"^(\[[^\[\]\n]+\]): .*(?:\n[ \t]+\S
 
 @dataclass(frozen=True)
 class Edit:
+    """One operation of `edit_note`, with its arguments."""
+
     operation: Operation
     content: str
     find_text: str | None = None

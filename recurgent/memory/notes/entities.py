@@ -30,7 +30,7 @@ _UNSAFE = re.compile(r"[\[\]()#`;%|<\x00-\x1f\x85\u2028\u2029]")
 
 
 def values_of(index: Index, note: Note) -> dict[str, Any]:
-    """Its front matter."""
+    """A note's front matter, as the index holds it."""
     rows = index.query("SELECT metadata FROM contents WHERE note = ?", [note.id])
     return dict(json.loads(rows[0][0])) if rows else {}
 
@@ -134,7 +134,7 @@ def _link(index: Index, source: Note, target: Note) -> str:
 
 
 def _contained(content: str) -> str:
-    """Such that it can neither end its block early, nor swallow the relations below it."""
+    """The content, changed so that it neither ends its block nor hides the relations below."""
     content = _MARK.sub("&lt;", clean(content).strip("\n"))
     return content if _is_closed(content) else textwrap.indent(content, "    ")
 

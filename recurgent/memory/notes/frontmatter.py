@@ -36,6 +36,8 @@ _Loader = getattr(yaml, "CBaseLoader", yaml.BaseLoader)
 
 
 class _Place(NamedTuple):
+    """Where a top-level key stands in the YAML."""
+
     line: int
     #: The columns of a value that is a scalar on its key's line.
     columns: tuple[int, int] | None
@@ -52,6 +54,8 @@ class Scalar(NamedTuple):
 
 @dataclass(frozen=True)
 class FrontMatter:
+    """A note's front matter: its values, and where they stand in the text."""
+
     values: dict[str, Any] = field(default_factory=dict)
     #: Where the YAML starts and stops, and where the closing fence ends; all 0 without a block.
     start: int = 0
@@ -157,7 +161,7 @@ def spelled(value: Any) -> str:
 
 
 def tags_of(value: Any) -> list[str]:
-    """From a list, a string with commas, or a JSON array in a string."""
+    """The tags in a list, in a string with commas, or in a string that holds a JSON array."""
     items = (item.strip("[]\"' ").lstrip("#") for item in spelled(value).split(","))
     return [*dict.fromkeys(filter(None, items))]
 
@@ -180,11 +184,13 @@ def aliases_of(front: FrontMatter) -> list[str]:
 
 
 class _Dumper(yaml.SafeDumper):
+    """Writes YAML with no aliases, and with each text on one line."""
+
     def ignore_aliases(self, data: Any) -> bool:
         return True
 
     def represent_str(self, data: str) -> yaml.ScalarNode:
-        # On one line, so that no line of a value can be taken for the closing fence.
+        # A text stays on one line, so that no part of it can be taken for the closing fence.
         style = None if data.isprintable() else '"'
         return self.represent_scalar("tag:yaml.org,2002:str", clean(data), style)
 
@@ -268,7 +274,7 @@ class _Reader:
                 value = found[0]
                 self.bracketed.append(Scalar(under, *found.span()))
         if event.anchor:
-            # By length as well as by count, or a few aliases of a long text would fill memory.
+            # Length counts too, or a few aliases of a long text would fill memory.
             self._anchors[event.anchor] = value, self._count - before + len(str(value)) // 10
         return value
 

@@ -150,7 +150,7 @@ def _items_like(index: Index, pattern: str, prefix: str) -> Iterator[Entry]:
 def _walk(
     index: Index, start: Entry, depth: int, limit: int, since: float | None
 ) -> Iterator[_Step]:
-    """Nearest first. It goes no deeper once more than `limit` notes have been reached."""
+    """The relations, nearest first. It goes no deeper once it has reached over `limit` notes."""
     places: dict[int | str, int] = {start.note.id: 0}
     followed: set[object] = set()
     frontier, targets = [start], Targets.of(index)
@@ -174,7 +174,7 @@ def _walk(
 def _links(
     index: Index, targets: Targets, entry: Entry
 ) -> Iterator[tuple[Note, Item, Note | None]]:
-    """Those that go out, then those that come in."""
+    """The links that go out of an entry, and then those that come in."""
     note, only = entry
     for item in [only] if only else index.items("note = ? ORDER BY id", note.id):
         if item.kind == "relation":

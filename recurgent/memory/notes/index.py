@@ -46,7 +46,7 @@ if hasattr(os, "register_at_fork"):
 
 
 def index_of(project: Project) -> Index:
-    """Up to date. The first call waits for the indexing."""
+    """The project's index, brought up to date. The first call waits for the indexing."""
     index = _index(project, os.getpid())
     index.freshen()
     return index
@@ -58,6 +58,8 @@ def _index(project: Project, _process: int) -> Index:
 
 
 class Index:
+    """The SQLite index of one project, and the thread that watches the project's folder."""
+
     def __init__(self, project: Project) -> None:
         self.project, self.folder = project, Folder(project.root)
         self._path = project.cache / "notes.db"
@@ -108,7 +110,7 @@ class Index:
         self.ask(lambda database: self._refresh(database, paths, moved_from))
 
     def prepare_items(self) -> None:
-        """Before a search among observations and relations."""
+        """Index the words of observations and relations, which a search among them needs."""
 
         def prepare(database: Database) -> None:
             [[waiting]] = database.query("SELECT count(*) FROM items WHERE NOT searchable")
@@ -124,7 +126,7 @@ class Index:
         return derived.using(self._path, tables.SCHEMA, work)
 
     def _sync(self, database: Database, scan: Scan) -> bool:
-        """Whether anything had changed."""
+        """Bring the index into step with a scan, and give whether anything had changed."""
         found, kept = scan.notes, permalinks.kept(self.folder)
         known = {row[0]: row[1:] for row in database.query("SELECT * FROM files")}
         # What is gone comes first, so that its permalinks are free for what has moved.

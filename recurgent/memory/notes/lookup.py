@@ -16,6 +16,8 @@ from .tables import Note
 
 
 class Opened(NamedTuple):
+    """A note's row in the index, with its file as it was just read."""
+
     note: Note
     file: File
     saved: Saved
@@ -77,7 +79,7 @@ def prefix_of(index: Index) -> str:
 
 
 def _tests(name: str, prefix: str, exact: bool) -> Iterator[Callable[[Note], bool]]:
-    """From the surest to the loosest."""
+    """The ways in which a name can fit a note, from the surest to the loosest."""
     short = name.removeprefix(prefix)
     yield lambda note: name == clean(note.path)
     if exact and name == name.lower():

@@ -36,6 +36,8 @@ _TYPED = re.compile(
 
 
 class Observation(NamedTuple):
+    """A line such as `- [category] content #tag (context)`."""
+
     category: str
     content: str
     tags: list[str]
@@ -43,12 +45,16 @@ class Observation(NamedTuple):
 
 
 class Relation(NamedTuple):
+    """A link from a note, with its type."""
+
     type: str
     target: str
     context: str | None
 
 
 class Heading(NamedTuple):
+    """A heading, with the offsets at which its lines start and end."""
+
     level: int
     #: The whole line, trimmed. An underlined heading is given as if it were written with `#`.
     line: str
@@ -57,6 +63,8 @@ class Heading(NamedTuple):
 
 
 class Graph(NamedTuple):
+    """All that one note adds to the knowledge graph."""
+
     observations: list[Observation]
     relations: list[Relation]
     #: The tags in the text, by Obsidian's rule, which is stricter than that for observations.

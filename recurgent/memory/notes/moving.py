@@ -21,6 +21,8 @@ _UNFINISHED, _FINISHED = f"{trash.FOLDER}/.move.json", f"{trash.FOLDER}/.last-mo
 
 
 class Move(records.Record):
+    """The plan of a move, which is saved before anything changes."""
+
     source: str
     target: str
     #: The permalink of each moved note that has none in its text, by its new path.
@@ -36,7 +38,7 @@ class Move(records.Record):
 
 
 def move(index: Index, source: str, target: str) -> Move:
-    """The caller holds the lock, and has found `target` free."""
+    """Move a note or a folder. The caller holds the lock, and has found `target` free."""
     folder = index.folder
     if target.startswith(f"{source}/"):
         raise UsageError(f"{source} cannot be moved into itself.")

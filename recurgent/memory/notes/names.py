@@ -40,12 +40,12 @@ def slug(name: str) -> str:
 
 
 def key(name: str) -> str:
-    """Equal for all spellings of a name, and for some others: it only narrows a search."""
+    """A key that all spellings of a name share. Others may too, so it only narrows a search."""
     return slug(name.rpartition("/")[2]).replace("-", "")
 
 
 def plain(name: str) -> str:
-    """Blind to case and to the kind of gap between words, but `C++` is still not `C#`."""
+    """A name in lower case, with one kind of gap between words. `C++` is still not `C#`."""
     return re.sub(r"[\s_-]+", "-", stem(clean(name)).lower())
 
 
@@ -59,7 +59,7 @@ def title_from(path: str) -> str:
 
 
 def bare(identifier: str) -> str:
-    """Without `memory://`, `./`, `[[ ]]` and `|label`."""
+    """The identifier without `memory://`, `./`, `[[ ]]` and `|label`."""
     name = clean(identifier).strip()
     if name.startswith("[[") and name.endswith("]]"):
         name = name[2:-2]

@@ -15,12 +15,14 @@ FILE = ".recurgent-permalinks.json"
 
 
 class _Kept(records.Record):
+    """The contents of `.recurgent-permalinks.json`."""
+
     #: By the note's path.
     permalinks: dict[str, str]
 
 
 def kept(folder: Folder) -> dict[str, str]:
-    """For indexing, which goes on without them if the file cannot be read."""
+    """The kept permalinks by path, or none if the file cannot be read, so that indexing goes on."""
     try:
         return _cached(folder, stamp_of(os.lstat(f"{folder.root}/{FILE}")))
     except OSError:

@@ -28,6 +28,8 @@ SCALARS = {
 
 @dataclass(frozen=True)
 class Field:
+    """One field that a schema declares."""
+
     name: str
     #: A scalar's name, `enum`, `object`, or the type of the notes that it refers to.
     type: str = "string"
@@ -48,6 +50,8 @@ class Field:
 
 @dataclass(frozen=True)
 class Schema:
+    """The fields that the notes of one type should have."""
+
     entity: str
     fields: tuple[Field, ...]
     front_matter: tuple[Field, ...] = ()

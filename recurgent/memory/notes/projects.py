@@ -33,6 +33,8 @@ _own_defaults: dict[tuple[Path, str], str] = {}
 
 @dataclass(frozen=True)
 class Project:
+    """A named folder of notes."""
+
     name: str
     root: Path
     #: A private folder for derived databases. It belongs to `root`, under whatever name.
@@ -45,11 +47,15 @@ class Project:
 
 
 class _Entry(BaseModel):
+    """One project in `projects.json`."""
+
     path: str
     workspace: str = PERSONAL
 
 
 class _List(BaseModel):
+    """The contents of `projects.json`."""
+
     version: Literal[1] = 1
     projects: dict[str, _Entry] = {}
     #: By the value of RECURGENT_NOTES, so that a choice made elsewhere does not override it.

@@ -14,6 +14,8 @@ _LIMIT = 256 * 2**20
 
 
 class Record(BaseModel):
+    """The contents of one such file, with the version of its format."""
+
     version: Literal[1] = 1
 
 

@@ -60,7 +60,7 @@ class Relinking:
         self._after = _targets(index, self._named_after, map(self._new_path, self._paths))
 
     def spellings(self, undone: dict[str, Spellings]) -> dict[str, Spellings]:
-        """By each file's new path. `undone` is the plan of the move that this one reverses."""
+        """The links of each file, by its new path. `undone` has those of a move being reversed."""
         planned, paths = {}, sorted({*self._linking_files(), *undone.keys() & self._paths})
         with context.tracking("finding links", len(paths)) as progress:
             for done, path in enumerate(paths):
@@ -80,7 +80,7 @@ class Relinking:
         return planned
 
     def _linking_files(self) -> list[str]:
-        """Those that move, and those with a link by a name that a moved file has or gets."""
+        """The files that move, and those that link by a name that a moved file has or gets."""
         canvases = [path for path in self._paths if path.lower().endswith(links.CANVAS)]
         if self._source not in self.moved or markdown.is_attachment(names.stem(self._source)):
             # The index has no links to folders and attachments, so any note may hold one.

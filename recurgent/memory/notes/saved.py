@@ -24,7 +24,7 @@ class Splice(NamedTuple):
 
 
 def clean(text: str) -> str:
-    """With plain newlines and composed accents, and without what is no character."""
+    """The text with plain newlines and composed accents, and without what is no character."""
     text = text.replace("\0", "").replace("\r\n", "\n").replace("\r", "\n")
     return text if text.isascii() else unicodedata.normalize("NFC", readable(text))
 

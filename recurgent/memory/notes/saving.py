@@ -53,7 +53,7 @@ def indexed(index: Index, path: str) -> Note:
 
 @contextlib.contextmanager
 def indexing() -> Iterator[None]:
-    """For indexing what is on the disk already. A caller who tried again would append twice."""
+    """Report a failure to index a saved change as such, since a retry would append twice."""
     try:
         yield
     except UsageError as error:

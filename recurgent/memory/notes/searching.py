@@ -33,6 +33,8 @@ _Scored = list[tuple[Entry, float]]
 
 @dataclass
 class Search:
+    """One search of a project, by a query and by conditions on front matter."""
+
     index: Index
     query: str = ""
     conditions: Conditions = field(default_factory=Conditions)
@@ -129,7 +131,8 @@ class Search:
         )
         if self._is_exact:  # What only a tag finds comes after what the words find.
             latest, total = self._latest(of_items, limit)
-            scores = dict(hits) | dict.fromkeys(latest, 0.0) | dict(hits)
+            scores = dict(hits)
+            scores |= {id: 0.0 for id in latest if id not in scores}
             return dict([*scores.items()][:limit]), total
         total = len(hits)
         if total > limit:

@@ -52,6 +52,8 @@ SCHEMA = f"""
 
 
 class Note(NamedTuple):
+    """A row of the table `notes`."""
+
     id: int
     path: str
     permalink: str
@@ -147,7 +149,7 @@ def remove(connection: sqlite3.Connection, path: str) -> None:
 
 
 def rename(connection: sqlite3.Connection, path: str, new_path: str) -> None:
-    """The note keeps its permalink. It remains to be put again."""
+    """Give a note a new path and keep its permalink. The caller then calls `put` for it."""
     remove(connection, new_path)
     connection.execute("DELETE FROM files WHERE path = ?", (path,))
     connection.execute("UPDATE notes SET path = ? WHERE path = ?", (new_path, path))

@@ -105,7 +105,7 @@ def restore_command(folder: Folder, place: str) -> str:
 
 
 def _free_place(folder: Folder, path: str) -> str:
-    """Its folders are made, and each is as private as the one that it stands for."""
+    """An unused place in the trash. Its folders are made, each as private as its original."""
     prepare(folder)
     *parents, name = path.split("/")
     place = FOLDER

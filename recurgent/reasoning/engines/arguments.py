@@ -22,12 +22,16 @@ _CONCLUDING = re.compile(r"(?:(?:therefore|thus|hence|so)\b[,:]?|[∴⊢])\s*", 
 
 
 class Line(NamedTuple):
+    """One sentence of an argument, with its formula."""
+
     text: str
     formula: Node
     is_conclusion: bool
 
 
 class Flaw(NamedTuple):
+    """A conclusion that its premises do not support, and what would mend it."""
+
     fault: FormalFallacy
     conclusion: str
     explanation: str
@@ -66,7 +70,7 @@ def turns_on_words(lines: Sequence[Line]) -> bool:
 
 
 def conflict(lines: Sequence[Line]) -> list[int]:
-    """From 0: lines that cannot all hold, though any fewer can. Empty if they all can."""
+    """The indexes of lines that cannot all hold, though any fewer can. Empty if they all can."""
     proof = logic.prove([line.formula for line in lines], Node("⊥"))
     if proof.verdict != "inconsistent" and proof.countermodel is None:
         raise Undecided
@@ -99,7 +103,7 @@ def _flaw(before: Sequence[Line], conclusion: Line) -> Flaw | None:
 
 
 def _converse(formula: Node) -> tuple[Node, Node] | None:
-    """Of a conditional, with what was its consequent."""
+    """The converse of a conditional, and its consequent. None for any other formula."""
     if formula.kind == "→":
         return Node("→", formula.parts[::-1]), formula.parts[1]
     if formula.kind in ("∀", "()") and (inner := _converse(formula.parts[0])):

@@ -14,6 +14,8 @@ BUCKETS = 10
 
 @dataclass(frozen=True)
 class Group:
+    """Some predictions, with their mean confidence and the share that came true."""
+
     count: int
     correct: int
     #: Both are None for an empty group.
@@ -28,6 +30,8 @@ class Group:
 
 @dataclass(frozen=True)
 class Calibration:
+    """How well confidence matched the outcomes, overall and in each tenth of its range."""
+
     overall: Group
     buckets: list[Group]
     brier_score: float

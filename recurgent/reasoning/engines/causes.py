@@ -44,7 +44,7 @@ class Model:
         return self._mechanisms[name].table is not None
 
     def expectations(self, do: Values | None = None) -> dict[str, float]:
-        """Of each variable with numbers, after cutting the arrows into those that are set."""
+        """The mean of each variable with numbers, once the arrows into those in `do` are cut."""
         return self.counterfactual({}, do or {})
 
     def counterfactual(self, evidence: Values, do: Values) -> dict[str, float]:
@@ -117,7 +117,7 @@ class Model:
         return Factor(tuple((each, False) for each in (*mechanism.parents, name)), rows)
 
     def _supposed(self, name: str, twins: Any, actual: Any, supposed: Any) -> Factor:
-        """With `actual`, the variable is also part of the story of the evidence."""
+        """A variable's factor after the change. With `actual`, the evidence depends on it too."""
         mechanism, parents = self._mechanisms[name], self._mechanisms[name].parents
         columns = {twins[parent]: supposed[parent] for parent in parents}
         is_coupled = actual is not None and mechanism.table is not None
@@ -151,6 +151,8 @@ def _coupled(before: float, seen: float, after: float) -> dict[float, float]:
 
 
 class _Mechanism:
+    """How one variable depends on its parents: by a table, by an equation, or by neither."""
+
     def __init__(self, name: str, spec: Mapping[str, Any], known: Mapping[str, Any]) -> None:
         self.name, self.parents = name, [*spec.get("parents", ())]
         self.table, text = spec.get("p"), spec.get("equation")

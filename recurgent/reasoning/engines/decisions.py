@@ -30,6 +30,8 @@ class Flip:
 
 @dataclass(frozen=True)
 class Choice:
+    """The outcome of a decision, and how firmly it stands."""
+
     weights: dict[str, float]
     totals: dict[str, float]
     #: Several in a tie.

@@ -16,6 +16,8 @@ Sign = Literal["positive", "negative", "dependency"]
 
 
 class Graph:
+    """Variables, and links from causes to effects that have signs and form no cycle."""
+
     def __init__(self, variables: Iterable[str], links: Mapping[tuple[str, str], Sign]) -> None:
         self.links = dict(links)
         self._arrows: nx.DiGraph[str] = nx.DiGraph()
@@ -40,7 +42,7 @@ class Graph:
             self._ancestry[name] = {name} | self.ancestors(self._arrows.predecessors(name))
 
     def ancestors(self, variables: Iterable[str]) -> set[str]:
-        """With the variables themselves."""
+        """The variables, and all their direct and indirect causes."""
         return set().union(*(self._ancestry[name] for name in variables))
 
     def distances(self, cause: str) -> dict[str, int]:

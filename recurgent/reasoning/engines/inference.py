@@ -14,6 +14,8 @@ ROW_LIMIT, WORK_LIMIT = 200_000, 5_000_000
 
 
 class Factor(NamedTuple):
+    """A weight for each combination of some variables' values."""
+
     variables: tuple[Hashable, ...]
     #: Rows of weight zero are left out.
     rows: Mapping[tuple[float, ...], float]
@@ -36,6 +38,8 @@ class Work:
 
 
 class _Elimination(NamedTuple):
+    """The step that removed one variable, which the pass back needs again."""
+
     variable: Hashable
     #: The product of all that held the variable, and that product summed over it.
     product: Factor

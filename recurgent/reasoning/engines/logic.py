@@ -22,8 +22,10 @@ Verdict = Literal["proved", "refuted", "undetermined", "inconsistent", "unknown"
 
 @dataclass(frozen=True)
 class Proof:
+    """Whether a conclusion follows from its premises, and the grounds for saying so."""
+
     verdict: Verdict
-    #: From 0: premises that suffice for the verdict, of which none can be left out.
+    #: The indexes of premises that suffice for the verdict, of which none can be left out.
     premises_used: list[int] = field(default_factory=list)
     #: A case in which the premises hold and the conclusion does not.
     countermodel: dict[str, Any] | None = None
@@ -31,10 +33,12 @@ class Proof:
 
 @dataclass(frozen=True)
 class Solution:
+    """Values that satisfy some constraints, or the constraints that conflict."""
+
     #: None if the time ran out.
     is_consistent: bool | None
     values: dict[str, Any] | None = None
-    #: From 0: constraints that cannot all hold, though any fewer of them can.
+    #: The indexes of constraints that cannot all hold, though any fewer of them can.
     conflict: list[int] = field(default_factory=list)
 
 
@@ -66,7 +70,7 @@ def solve(
 
 
 def require_well_formed(formula: Node) -> None:
-    """Beyond the grammar: no number where a truth is needed, nor the reverse."""
+    """Refuse a number where something true or false is needed, and the reverse."""
     Translation([formula], None).formula(formula)
 
 
@@ -93,6 +97,8 @@ def _formulas(given: Sequence[str | Node]) -> list[Node]:
 
 
 class _Solver:
+    """Asks z3 about subsets of some formulas, with one time limit for all its questions."""
+
     def __init__(
         self, formulas: list[Node], domains: Mapping[str, Domain] | None, seconds: float
     ) -> None:

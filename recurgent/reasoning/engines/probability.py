@@ -42,22 +42,22 @@ def update(
 
 
 def all_of(probabilities: Sequence[float]) -> float:
-    """Of independent events."""
+    """The chance that all of some independent events happen."""
     require_probabilities(*probabilities)
     return math.prod(probabilities)
 
 
 def any_of(probabilities: Sequence[float]) -> float:
-    """Of independent events."""
+    """The chance that at least one of some independent events happens."""
     return 1 - all_of([1 - probability for probability in probabilities])
 
 
 def posteriors(priors: Sequence[float], likelihoods: Sequence[Sequence[float]]) -> list[float]:
-    """Of rival hypotheses, exactly one of which is true, given independent observations."""
+    """The chance of each hypothesis after independent observations, if exactly one is true."""
     logarithms = []
     for prior, row in zip(priors, likelihoods, strict=True):
         require_probabilities(prior, *row)
-        # As logarithms, because a hundred small factors underflow.
+        # Logarithms are added, because a product of a hundred small factors underflows.
         logarithms.append(sum(map(math.log, [prior, *row])) if all([prior, *row]) else -math.inf)
     if (best := max(logarithms, default=-math.inf)) == -math.inf:
         raise UsageError(

@@ -69,7 +69,7 @@ def read(statements: Sequence[str]) -> list[Node | None]:
     linked = {n.name for each in found if each and each.kind == "→" for n in each.walk()}
 
     def as_linked(node: Node) -> Node:
-        """ "It is raining" says what "it rains" does."""
+        """Reads "it is raining" as "it rains", if a conditional uses that."""
         if node.parts != (atom("it"),) or not node.name.endswith("ing"):
             return node
         verb = f"it_{node.name.lower().removesuffix('ing')}"
@@ -137,6 +137,8 @@ def _not(formula: Node) -> Node:
 
 @lark.v_args(inline=True)
 class _Builder(lark.Transformer[lark.Token, Node]):
+    """Makes the formula for each plain form."""
+
     def words(self, *words: str) -> list[str]:
         return [*map(str, words)]
 

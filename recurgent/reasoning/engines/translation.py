@@ -24,13 +24,13 @@ _CONNECTIVES["↔"] = operator.eq
 
 
 class Translation:
-    """With `domains`, every name must be declared there.
+    """The z3 terms of one problem. With `domains`, every name must be declared there.
 
     Without, things are real numbers if any formula does arithmetic, and just things if none does.
     """
 
     def __init__(self, formulas: Sequence[Node], domains: Mapping[str, Domain] | None) -> None:
-        # Its own context, because z3's default one is not safe between threads.
+        # It has its own context, because z3's default one is not safe between threads.
         self.context, self._domains = z3.Context(), domains
         self._is_numeric = domains is not None or any(map(_does_arithmetic, formulas))
         self._things = (

@@ -109,7 +109,7 @@ def record_call(name: str, arguments: dict[str, Any], run: Callable[[], Any]) ->
 
 
 def _note(call: ToolCall) -> None:
-    """In SQL, so that the calls so far are not made into objects and back at every new one."""
+    """Add a call to the open sessions. SQL does it, so the earlier calls are not parsed again."""
     sql = """WITH open AS (
             SELECT id, json_extract(body, '$.caller') IS :caller AS is_own,
                 ifnull(json_extract(body, '$.project'), :project) = :project AS is_near

@@ -79,6 +79,8 @@ class Programmer(Agent):
 
 
 class Run(NamedTuple):
+    """A program, with its answer or the reason why it gave none."""
+
     code: str
     answer: str | None
     failure: str | None

@@ -16,6 +16,8 @@ _FILE_LIMIT = 2**20
 
 
 class _File(BaseModel):
+    """The contents of a prompt's JSON file."""
+
     model_config = ConfigDict(extra="forbid")
 
     name: str = Field(pattern=r"^[A-Za-z0-9_-]{1,100}$")

@@ -118,6 +118,8 @@ def _values_file(project: Path | None) -> Path:
 
 
 class _Values(BaseModel):
+    """The last values of prompts' arguments, as they are stored."""
+
     version: Literal[1] = 1
     shared: dict[str, str] = Field(default={}, alias="global")
     prompts: dict[str, dict[str, str]] = {}

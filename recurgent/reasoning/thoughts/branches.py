@@ -13,7 +13,7 @@ _NEXT_VISIT = "(SELECT coalesce(max(visit), 0) + 1 FROM branches)"
 
 
 def find(branch_id: str) -> Branch | None:
-    """Its figures, without its contents."""
+    """A branch with its totals, but without its contents."""
     rows = database().query("SELECT * FROM branches WHERE id = ?", [branch_id])
     return _branch(rows[0]) if rows else None
 
@@ -52,7 +52,7 @@ def filled(branch: Branch, limit: int, offset: int = 0) -> Branch:
 
 
 def put(branch: Branch) -> None:
-    """Add or change. Its figures are not taken from it."""
+    """Add or change a branch. Its totals are left alone, since they come from its contents."""
     sql = f"""INSERT INTO branches
         (id, parent_branch_id, state, created_at, updated_at, last_accessed_at, visit) VALUES
         (:id, :parent_branch_id, :state, :created_at, :updated_at, :last_accessed_at, {_NEXT_VISIT})
@@ -83,7 +83,7 @@ def grow(branch_id: str, confidence: float | None, insights: int, strength: floa
 
 
 def recount() -> None:
-    """After contents have been moved or imported."""
+    """Compute every branch's totals again, after contents have been moved or imported."""
     sql = """UPDATE branches SET
         (thought_count, rated_count, total_confidence) = (
             SELECT count(*), count(confidence), total(confidence) FROM thoughts

@@ -89,7 +89,7 @@ def _held(session_id: str) -> list[Step]:
 
 
 def current(steps: list[Step]) -> list[Step]:
-    """Those of the latest problem. A thought 1 begins one, unless it revises or branches."""
+    """The steps of the latest problem. A thought 1 begins one, unless it revises or branches."""
     starts = [at for at, step in enumerate(steps) if step.thought_number == 1 and not step.departs]
     return steps[starts[-1] :] if starts else steps
 
@@ -110,7 +110,7 @@ def _required(steps: list[Step], field: str, number: int) -> Step:
 
 
 def stage(steps: list[Step]) -> tuple[Stage, str]:
-    """Of the last step, with the reason."""
+    """The stage of the last step, and the reason for it."""
     *earlier, step = steps
     if step.revises_thought:
         return "revision", f"It revises thought {step.revises_thought}."

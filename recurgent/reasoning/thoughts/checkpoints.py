@@ -20,6 +20,8 @@ _CONTENTS: dict[str, Table[Any]] = {
 
 
 class Restored(NamedTuple):
+    """A branch that has gone back to a checkpoint, and the way to undo that."""
+
     branch: Branch
     #: The branch as it was just before, unless nothing changed.
     undo: Checkpoint | None
@@ -41,7 +43,7 @@ def _chain(checkpoint: Checkpoint, known: Container[str] = ()) -> list[Checkpoin
 
 
 def _whole(checkpoint: Checkpoint) -> Checkpoint:
-    """With the contents of the checkpoints that it extends."""
+    """A checkpoint together with the contents of those that it extends."""
     chain = _chain(checkpoint)
     contents = {field: [id for each in chain for id in getattr(each, field)] for field in _CONTENTS}
     return checkpoint.model_copy(update=contents | {"extends": None})
@@ -57,7 +59,7 @@ def thought_counts(checkpoints: Iterable[Checkpoint]) -> dict[str, int]:
 
 
 def _keep(checkpoint: Checkpoint) -> Checkpoint:
-    """Where it can, it extends the branch's last, so that many do not each list every thought."""
+    """Store a checkpoint, as an extension of the branch's last where it can, to save space."""
     stored = checkpoint
     for last in map(_whole, CHECKPOINTS.of_branch(checkpoint.branch_id, 1, 0)):
         before = {field: set(getattr(last, field)) for field in _CONTENTS}

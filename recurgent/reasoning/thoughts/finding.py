@@ -22,6 +22,8 @@ _WORDS_SAMPLED, _SAMPLE, _RAREST, _FOR_EACH_PAIR = 16, 8, 4, 3
 
 
 class Match(NamedTuple):
+    """A thought that was found, and how alike it is from 0 to 1."""
+
     thought: Thought
     similarity: float
 

@@ -24,6 +24,8 @@ _OF_A_THOUGHT = "thought_id IN (SELECT id FROM thoughts)"
 
 @dataclass
 class Conflicts:
+    """The ids of an import that were already in use."""
+
     #: How many of the document's ids were in use.
     count: int = 0
     #: The new ids of those that named something else here, by the old ones.

@@ -20,7 +20,7 @@ _OBJECTS = TypeAdapter(list[Json])
 
 
 def spread(document: Json) -> Json:
-    """From a Document's fields."""
+    """Lay out a Document's fields as an export has them."""
     records = document["records"]
     for kind, name in _LISTS.items():
         document[name] = [record["body"] for record in records if record["kind"] == kind]
@@ -32,7 +32,7 @@ def spread(document: Json) -> Json:
 
 
 def gathered(data: Json) -> Json:
-    """To a Document's fields."""
+    """Turn an export's JSON into a Document's fields."""
     document = _given(data) | {
         name: _items(data, name) for name in (*_PARTS, "branches", "checkpoints", "records")
     }

@@ -12,14 +12,14 @@ from ..fields import new_id
 from ..records import CHANGED_AT, number_of
 from .document import TABLES, Document, Forecast, Record
 
-#: What a record is born with. Where these differ, it is another record under the same id.
-_BIRTHMARKS = ("created_at", "started", "statement", "problem")
+#: The fields that never change. Where these differ, it is another record under the same id.
+_FIXED_FIELDS = ("created_at", "started", "statement", "problem")
 _SUBJECTS = ("question", "description", "content", "solution", "name", "prior_prob")
 _TEXTS = ("content", "statement", "description", "name")
 
 
 def copied(document: Document) -> tuple[Document, dict[str, str]]:
-    """With a new id for everything in the thought store, and those ids by the old ones."""
+    """A copy with a new id for everything of the thought store, and those ids by the old ones."""
     names = {
         item.id: new_id(table.name.removesuffix("s").replace("_", "-"))
         for table in TABLES
@@ -34,7 +34,7 @@ def copied(document: Document) -> tuple[Document, dict[str, str]]:
 def place_records(
     records: list[Record], stored: list[Record], names: dict[str, str], appends: bool
 ) -> tuple[list[Record], dict[str, str]]:
-    """Each under an id at which it destroys no other record, and the ids that had to change."""
+    """The records under ids at which they replace no other record, and the ids that changed."""
     here = {(record.kind, record.id): record for record in stored}
     taken = {*here, *((record.kind, record.id) for record in records)}
     highest: defaultdict[str, int] = defaultdict(int)
@@ -86,7 +86,7 @@ def _moved(
 
 
 def place_forecast(forecast: Forecast, stored: dict[str, Forecast], taken: set[str]) -> Forecast:
-    """For a prediction whose name the caller chose, and which another one may have here."""
+    """Rename a prediction if another one here has the name that its caller chose."""
 
     def fits(name: str) -> bool:
         if other := stored.get(name):
@@ -127,8 +127,8 @@ def _take_version(record: Record, candidates: list[Record]) -> Record | None:
 
 def _identity(record: Record) -> str:
     body = record.body
-    if any(field in body for field in _BIRTHMARKS):
-        return json.dumps([body.get(field) for field in _BIRTHMARKS + _SUBJECTS], sort_keys=True)
+    if any(field in body for field in _FIXED_FIELDS):
+        return json.dumps([body.get(field) for field in _FIXED_FIELDS + _SUBJECTS], sort_keys=True)
     # Without its ids, which an earlier import may have changed.
     rest = {field: value for field, value in body.items() if field.rpartition("_")[2] != "id"}
     rest.pop(CHANGED_AT, None)

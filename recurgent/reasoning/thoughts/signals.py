@@ -20,6 +20,8 @@ _RECENT, _OFTEN, _REPEATS = 5, 3, 0.8
 
 
 class Finding(NamedTuple):
+    """What one rule saw in a chain, and what it advises."""
+
     rule: str
     seen: str
     action: str
@@ -75,7 +77,7 @@ class Insight(BaseModel):
 
 
 def insights(steps: list[Step]) -> Iterator[Insight]:
-    """Of the last step."""
+    """The insights that the last step gives."""
     *earlier, step = steps
 
     def insight(kind: str, measure: float, description: str, *evidence: Step) -> Insight:

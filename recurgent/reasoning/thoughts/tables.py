@@ -10,6 +10,8 @@ from .shapes import Checkpoint, CrossRef, Insight, Thought, Validation
 
 
 class Table(Generic[Body]):
+    """One table of the thought store, whose rows are models of one class."""
+
     def __init__(self, name: str, model: type[Body], **columns: str) -> None:
         """`columns` gives the field that each column repeats."""
         self.name, self.model, self.columns = name, model, {"id": "id", **columns}

@@ -1,1 +1,1 @@
-"""The engines as tools, one group to a module."""
+"""The reasoning tools. Each module holds one group, or a part of one."""

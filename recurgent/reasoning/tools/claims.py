@@ -122,6 +122,8 @@ def get_hallucination_report(thought_id: Annotated[Id, "As think gave it."]) -> 
 
 
 class _Record(NamedTuple):
+    """An excerpt from memory, and the kind of memory that it is from."""
+
     type: Any
     text: str
 

@@ -93,21 +93,11 @@ def assess_evidence(
             created_at=now(),
         )
 
-    kept = EVIDENCE.find(id)
-    return Assessed(
-        evidence=kept
-        or EVIDENCE.put(
-            id,
-            consult(
-                FactChecker,
-                "assess",
-                content,
-                weigh,
-                FactChecker.reliability,
-                FactChecker.relevance,
-            ),
-        )
-    )
+    if kept := EVIDENCE.find(id):
+        return Assessed(evidence=kept)
+    questions = FactChecker.reliability, FactChecker.relevance
+    evidence = consult(FactChecker, "assess", content, weigh, *questions)
+    return Assessed(evidence=EVIDENCE.put(id, evidence))
 
 
 def _belief(claim_id: str | None) -> Belief | None:

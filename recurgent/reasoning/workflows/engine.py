@@ -149,7 +149,7 @@ class Run(BaseModel):
             self._announce("done")
 
     def _take(self, agent: Agent, step: Step, scope: dict[str, Any]) -> None:
-        """In a context of its own."""
+        """Take one step. The caller gives it a context of its own, since it sets `_enclosing`."""
         record = self.steps[step.id]
         _enclosing.set((*_enclosing.get(), f"{self.id} {step.id}"))
         try:
@@ -174,7 +174,7 @@ class Run(BaseModel):
         match reply:
             case {"rubric": {"questions": _} as rubric}:
                 raise NoModel(rubric)
-        # So a workflow, a preset or an agent tells of its failure.
+        # A workflow, a preset or an agent reports its failure by a status, and raises nothing.
         if reply.get("status") in ("failed", "error"):
             error = reply.get("error") or f"{step.tool} reported a failure."
             raise ToolError("STEP_FAILED", str(error))

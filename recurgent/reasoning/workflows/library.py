@@ -30,7 +30,7 @@ def workflow(id: str) -> Workflow:
 
 
 def register(new: Workflow) -> bool:
-    """Whether it took the place of an earlier one."""
+    """Check and keep a workflow, and give whether it took the place of an earlier one."""
     if new.id in _built_in():
         raise ToolError("ALREADY_EXISTS", f"`{new.id}` is built in. Choose another id.")
     new.stages()

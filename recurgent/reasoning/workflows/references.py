@@ -83,6 +83,8 @@ def fill(template: Any, scope: Mapping[str, Any]) -> Any:
 
 
 class _Filling:
+    """Replaces the references of one template, within a limit on the size of the result."""
+
     def __init__(self) -> None:
         self._room = SIZE_LIMIT
 

@@ -35,7 +35,7 @@ def parse(data: bytes | None) -> Document:
 
 
 def render(document: Document, like: bytes | None) -> bytes:
-    """With the indentation and line ends of the file that it replaces."""
+    """The document's bytes, with the indentation and line ends of the file that it replaces."""
     before = decode(like or b"")
     indent = re.search(r"\n([ \t]+)", before)
     text = json.dumps(document, indent=indent[1] if indent else 2, ensure_ascii=False) + "\n"
@@ -44,7 +44,7 @@ def render(document: Document, like: bytes | None) -> bytes:
 
 
 def added(document: Document, ours: Document, program: str) -> Document:
-    """With the plugin's entries, made to call `program`. Raises ValueError."""
+    """A copy with the plugin's entries, which are made to call `program`. Raises ValueError."""
     result = copy.deepcopy(document)
     for name, server in ours.get("mcpServers", {}).items():
         entry = result.setdefault("mcpServers", {}).setdefault(name, dict(server))
@@ -61,7 +61,7 @@ def added(document: Document, ours: Document, program: str) -> Document:
 
 
 def removed(document: Document, ours: Document) -> Document:
-    """Without our entries, and without the containers that only they filled."""
+    """A copy without our entries, and without the containers that only they filled."""
     result = copy.deepcopy(document)
     for name in ours.get("mcpServers", {}):
         if _is_our_server(result.get("mcpServers", {}).get(name)):

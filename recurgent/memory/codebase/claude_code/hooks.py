@@ -118,7 +118,7 @@ def _stop(root: Root, event: Event) -> Answer:
         return None
     lines = read_text(edits, _FILE_LIMIT).splitlines()
     edits.unlink()
-    # Redacted before it is cut, as half a secret is not recognized.
+    # It is masked before it is cut, as half a secret is not recognized.
     summary = redact_secrets(str(event.get("last_assistant_message") or ""))[:_SUMMARY_LIMIT]
     for line in dict.fromkeys(lines):
         episodes.append(root, "file_changed", path=json.loads(line), summary=summary)

@@ -35,7 +35,7 @@ _UNOPENED = ("child_page", "child_database", "unsupported")
 
 
 def id_of(database: str) -> str:
-    """From the id or address of a database, or the id of one of its data sources."""
+    """The bare id in a database's id or address, or in the id of one of its data sources."""
     if not (id := _ID.search(re.split("[?#]", database.strip())[0])):
         raise UsageError("Give a Notion database's address, or its id of 32 hexadecimal digits.")
     return id[1].replace("-", "").lower()
@@ -58,7 +58,7 @@ def rules(id: str, since: datetime | None = None) -> Iterator[Rule | Problem]:
 
 def _rules(notion: Service, source: str, since: datetime | None) -> Iterator[Rule | Problem]:
     path, edited = f"data_sources/{quote(source, safe='')}/query", "last_edited_time"
-    # Oldest first, so that --since can take up where a cut list ended.
+    # The oldest come first, so that --since can take up where a cut list ended.
     query = {"page_size": 100, "sorts": [{"timestamp": edited, "direction": "ascending"}]}
     if since:
         query["filter"] = {"timestamp": edited, edited: {"on_or_after": since.isoformat()}}
@@ -72,9 +72,8 @@ def _rules(notion: Service, source: str, since: datetime | None) -> Iterator[Rul
                     yield _rule(notion, page)
                 except (Rejected, *MALFORMED) as error:
                     yield Problem.of(str(page["id"]), error)
-        if (batch.get("request_status") or {}).get("type") == "incomplete" and not batch[
-            "has_more"
-        ]:
+        is_incomplete = (batch.get("request_status") or {}).get("type") == "incomplete"
+        if is_incomplete and not batch["has_more"]:
             yield Problem(source, "Notion cut the list short. Get the newer rules with --since")
 
 
@@ -145,7 +144,7 @@ def _word(value: dict[str, Any]) -> str:
 
 
 def _marked(rich_text: list[dict[str, Any]] | None) -> str:
-    """With the marks that bear on what a rule says: what is struck out, and where a link leads."""
+    """Markdown with only the marks that change what a rule says: struck-out text, and links."""
     text = ""
     for part in rich_text or ():
         words = marked = part["plain_text"].strip()

@@ -18,6 +18,8 @@ _WIDER = "/*"
 
 
 class _Record(BaseModel):
+    """The contents of `domain/origins.json`."""
+
     version: Literal[1] = 1
     #: By source and by a rule's id. A folder is relative to the memory folder, as in each clone.
     places: dict[str, dict[str, list[str]]] = {}

@@ -37,6 +37,8 @@ Change = Literal["created", "updated", "unchanged"]
 
 
 class Snapshot(NamedTuple):
+    """The file of one synced rule: its TOML front matter, and its text."""
+
     fields: dict[str, Any]
     #: All that follows the closing `+++`.
     text: str
@@ -81,7 +83,7 @@ class SnapshotFolder:
         self.accepted: set[str] = set()
         #: For each rule that was overwritten, the command that brings it back.
         self.undo: dict[str, str | None] = {}
-        # By folded path, as some file systems ignore case.
+        # The key is the folded path, as some file systems ignore case.
         self._owners: dict[str, str] = {}
         for path in markdown_files(root):
             if path.parent.parts[-2:] == ("_remote", source):

@@ -18,6 +18,8 @@ _OUTCOMES = ("created", "updated", "unchanged", "unmapped", "redacted")
 
 @dataclass
 class Report:
+    """What one sync did with the rules of a source."""
+
     source: str
     counts: dict[str, int] = field(default_factory=lambda: dict.fromkeys(_OUTCOMES, 0))
     #: The ids of the rules that were dropped for holding a secret.
@@ -85,7 +87,7 @@ def sync(
             gone.remove(id)
     for id in sorted(folder.accepted - seen - origin.recorded.keys()) if is_whole else ():
         report.remarks.append(_shown(f"{id}: its origin is not known. If it is gone, deprecate it"))
-    # Only those with a snapshot, as the id of a rule that was withheld may be the secret.
+    # Only rules with a snapshot are recorded, as the id of a withheld one may be the secret.
     if (given := kept & folder.paths.keys()) or gone:
         origin.save(given, gone)
     return report
