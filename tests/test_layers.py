@@ -34,7 +34,7 @@ def test_nothing_imports_a_higher_layer_by_its_name():
         "runtime/generation/replies.py",
         "sandbox/backends/process/template.py",
         "sandbox/backends/process/lockdown/self_test.py",
-        "sandbox/backends/wasm/python.py",
+        "sandbox/backends/clean_python.py",
         "sandbox/worker/wasm/standard_library.py",
     }
 

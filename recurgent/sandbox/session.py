@@ -46,7 +46,7 @@ class Session:
         #: The errors that the program was sent, by the number of the request.
         self.errors: dict[int | None, Exception] = {}
         self._fatal: BaseException | None = None
-        #: For each request that a thread is serving, what is set when it has been answered.
+        #: An event for each request that a thread is serving. It is set with the answer.
         self._pending: set[threading.Event] = set()
 
     def run(self, source: Source, job: Job) -> Report:
@@ -91,7 +91,7 @@ class Session:
                 self._answer_in_thread(channel, message)
             else:
                 self._answer(channel, message)
-                if operation == "tool":  # Nothing could stop it at the deadline.
+                if operation == "tool":  # A tool on this thread cannot be stopped at the deadline.
                     self._check()
         # The last answer can reach the worker before the thread that sent it has ended.
         for answered in tuple(self._pending):

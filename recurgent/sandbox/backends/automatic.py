@@ -15,8 +15,9 @@ def is_wasm(sandbox: str) -> bool:
 
 
 def start(profile: Profile) -> Worker:
-    if not (lack := process.lack_of_lock_down()):
+    if not is_wasm(profile.sandbox):
         return process.start(profile)
+    lack = process.lack_of_lock_down()
     if not is_installed():
         raise UsageError(
             f"The kernel cannot isolate programs here: {lack}. {wasm.INSTALL}. To run them with no "

@@ -52,7 +52,7 @@ def created(path: str) -> int:
 
 
 def require_no_link(path: str) -> None:
-    """It opens nothing, since closing a file would drop the locks that SQLite holds on it."""
+    """Raises DeniedError. It opens nothing, since closing a file would drop SQLite's locks."""
     if os.path.normcase(os.path.realpath(path)) != os.path.normcase(path):
         raise _became_a_link("A folder or file", path)
 

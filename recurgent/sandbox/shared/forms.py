@@ -82,7 +82,8 @@ def _fraction(parts: list[int]) -> Fraction:
     return Fraction(*parts)
 
 
-_FACTORIES: dict[str, Any] = {
+#: The factories of a defaultdict that cross by their name.
+FACTORIES: dict[str, Any] = {
     kind.__name__: kind
     for kind in (list, dict, set, tuple, bool, int, float, str, Decimal, Counter, deque)
 }
@@ -109,7 +110,7 @@ def _factory(function: Any) -> Any:
 
     def is_constant(code: CodeType) -> bool:
         inner = (each for each in code.co_consts if isinstance(each, CodeType))
-        return {*code.co_names} <= {*_FACTORIES, "defaultdict"} and all(map(is_constant, inner))
+        return {*code.co_names} <= {*FACTORIES, "defaultdict"} and all(map(is_constant, inner))
 
     if function is None:
         return None
@@ -122,7 +123,7 @@ def _factory(function: Any) -> Any:
     ):
         return Parts([function()])
     name = getattr(function, "__name__", type(function).__name__)
-    return name if _FACTORIES.get(name, function) is function else f"<{name}>"
+    return name if FACTORIES.get(name, function) is function else f"<{name}>"
 
 
 def _defaultdict(parts: list[Any]) -> Any:
@@ -131,7 +132,7 @@ def _defaultdict(parts: list[Any]) -> Any:
         return defaultdict(functools.partial(copy.deepcopy, factory[0]), pairs)
     if factory is None:
         return defaultdict(None, pairs)
-    return defaultdict(_FACTORIES.get(factory) or LostFactory(str(factory)), pairs)
+    return defaultdict(FACTORIES.get(factory) or LostFactory(str(factory)), pairs)
 
 
 # For each tag: its type, a function that gives a simpler form, and one that reverses it.

@@ -73,8 +73,8 @@ class Request(NamedTuple):
     """A running program's question to the host."""
 
     number: int
-    #: Whether other threads of the program may have questions of their own. For a tool, only
-    #: whether it is one of those that asks.
+    #: Whether other threads of the program may have questions of their own. For a tool, it is
+    #: true only if a thread other than the main one makes the request.
     is_parallel: bool
     operation: Operation
     parameters: Sequence[Any]

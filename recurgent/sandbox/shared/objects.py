@@ -74,7 +74,7 @@ kind_of: Callable[[Any], int] = _kind_of_class
 
 
 class _Data:
-    """The one item in the `contents` of a frame or an array. Unlike that, it is a leaf."""
+    """The one item in the `contents` of a frame or an array. It wraps that value as a leaf."""
 
     def __init__(self, value: Any) -> None:
         self.value = value

@@ -211,7 +211,7 @@ class _WorkerTable(ObjectTable):
 
 
 def _assigned_atoms(states: list[State]) -> list[Any] | None:
-    """Takes the changes of most runs, which assign only numbers and text. Else it gives None."""
+    """The changes of a run that assigned only numbers and text, as most do, or else None."""
     changes = []
     for state in states:
         if state.assigned:

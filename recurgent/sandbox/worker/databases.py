@@ -41,7 +41,7 @@ class Databases:
     def adapt(self, sqlite3: Any) -> None:
         self._replace_system_calls(sqlite3)
         connect = sqlite3.connect
-        # Unlike its base class, this one can be referred to weakly.
+        # The subclass can be referred to weakly, which `sqlite3.Connection` itself cannot.
         kind = type("Connection", (sqlite3.Connection,), {"__module__": "sqlite3"})
 
         @functools.wraps(connect)

@@ -144,7 +144,7 @@ class LargeEntry:
     def _ask(
         self, action: str, on_whole: Callable[[Any], Any], key: Any = None, items: Any = ()
     ) -> Any:
-        """Have the host do it, or else do `on_whole` here."""
+        """Have the host do the action on its entry, or else fetch all of that for `on_whole`."""
         codec, self._requests_left = self._state.codec, self._requests_left - 1
         with codec.lock:
             # An iterator would be used up by crossing, and a record as a key would lose identity.

@@ -9,6 +9,7 @@ import pytest
 
 from recurgent.admin import health
 from recurgent.sandbox import pool as pools
+from recurgent.sandbox.backends import clean_python
 from recurgent.sandbox.backends.process import launcher
 from recurgent.sandbox.backends.process.lockdown import macos
 
@@ -21,8 +22,10 @@ def with_template(monkeypatch):
     template = launcher._Template()
 
     def start(lines):
-        bootstrap = launcher._BOOTSTRAP.replace("template.main", f"{lines}\ntemplate.main")
-        monkeypatch.setattr(launcher, "_BOOTSTRAP", bootstrap)
+        # The wasm backend's processes have the same bootstrap.
+        fault = f"if sys.argv[2].endswith('template'): template = module; exec({lines!r})"
+        bootstrap = clean_python._BOOTSTRAP.replace("module.main", f"{fault}\nmodule.main")
+        monkeypatch.setattr(clean_python, "_BOOTSTRAP", bootstrap)
         monkeypatch.setattr(launcher, "_template", template)
         untried = functools.cache(launcher.lack_of_lock_down.__wrapped__)
         monkeypatch.setattr(launcher, "lack_of_lock_down", untried)

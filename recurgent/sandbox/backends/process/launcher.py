@@ -9,7 +9,6 @@ import os
 import socket
 import subprocess
 import sys
-from pathlib import Path
 from typing import Any
 
 from .... import descriptors
@@ -17,16 +16,9 @@ from ....errors import DeniedError, ExecutionError, UsageError
 from ....threads import ProcessLock
 from ...shared.channel import ChannelClosed, SocketChannel
 from ...shared.grants import Grants
-from .. import granted_packages, temporary
+from .. import clean_python, granted_packages, temporary
 from ..base import Profile, Worker, socket_pair
 
-_BOOTSTRAP = """
-import sys
-sys.path.insert(0, sys.argv[1])
-from recurgent.sandbox.backends.process import template
-del sys.path[0]
-template.main(int(sys.argv[2]), sys.argv[3])
-"""
 _TUNING = {
     # Sets iterate in the same order in every process, which keeps programs repeatable.
     "PYTHONHASHSEED": "0",
@@ -39,7 +31,6 @@ _TUNING = {
     # Otherwise polars cuts a long path short in its errors, and a denial could not name the grant.
     "POLARS_VERBOSE": "1",
 }
-_PASSED_ON = ("TZ", "LD_LIBRARY_PATH", "PYTHONHOME")
 
 
 def start(profile: Profile) -> Worker:
@@ -63,7 +54,7 @@ def lack_of_lock_down() -> str | None:
     if sys.platform not in ("linux", "darwin"):
         return f"there is no lock-down for {sys.platform}"
     trial = {"grants": tuple(Grants()), "memory_mb": 2048, "protected": (), "is_self_test": True}
-    for _ in range(3):  # One death may have had another cause.
+    for _ in range(3):  # A single dead worker may have been killed from outside.
         with contextlib.suppress(ChannelClosed):
             worker, greeting = _greet(trial | granted_packages.locate(()))
             worker.stop()
@@ -160,15 +151,14 @@ class _Template:
 
     def _start(self) -> tuple[subprocess.Popen[bytes], socket.socket]:
         ours, theirs = socket_pair()
-        source_root = str(Path(__file__).resolve().parents[4])
-        python = [sys.executable, "-SsPB", "-X", "utf8"]
+        python = [sys.executable, "-B", *clean_python.options(f"{__package__}.template")]
         self._root = temporary.make_root()
         with theirs:
             process = subprocess.Popen(
-                [*python, "-c", _BOOTSTRAP, source_root, str(theirs.fileno()), self._root],
+                [*python, str(theirs.fileno()), self._root],
                 stdin=subprocess.DEVNULL,
                 stdout=subprocess.DEVNULL,
-                env=_TUNING | {name: os.environ[name] for name in _PASSED_ON if name in os.environ},
+                env=_TUNING | clean_python.variables(),
                 cwd="/",
                 pass_fds=[theirs.fileno()],
                 start_new_session=True,
@@ -178,7 +168,7 @@ class _Template:
 
 _template = _Template()
 atexit.register(_template.shut_down)
-atexit.register(descriptors.check)  # This runs first.
+atexit.register(descriptors.check)  # Exit handlers run in reverse, so this one is first.
 descriptors.on_loss.append(_template.forget)
 if hasattr(os, "register_at_fork"):
     os.register_at_fork(after_in_child=_template.disown)

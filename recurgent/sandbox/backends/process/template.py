@@ -27,9 +27,9 @@ _PRELOADED = ("csv", "math", "random", "re", "resource", "statistics", "string")
 _SANDBOX_FOLDER = str(Path(__file__).resolve().parents[2])
 
 
-def main(control_descriptor: int, temporary_root: str) -> None:
+def main(control_descriptor: str, temporary_root: str) -> None:
     """Fork and kill workers on the host's orders, until the host is gone."""
-    control = socket.socket(fileno=control_descriptor)
+    control = socket.socket(fileno=int(control_descriptor))
     # Both are inherited from the host, which may run under gevent or leave its children unreaped.
     control.setblocking(True)
     signal.signal(signal.SIGCHLD, signal.SIG_DFL)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import importlib.util
+import mimetypes
 import os
 import subprocess
 import sys
@@ -29,10 +30,13 @@ def start(profile: Profile) -> Worker:
 
     for path in profile.grants.read + profile.grants.write:
         granted_paths.require_no_link(path)
+    zone_folders = _zone_folders()
     instructions = granted_packages.locate(profile.grants.imports) | {
         "grants": tuple(profile.grants),
         "memory_mb": profile.memory_mb,
-        "zone_folders": _zone_folders(),
+        "zone_folders": zone_folders,
+        # The standard library reads its time zones and its types of files from these.
+        "tables": [*zone_folders, *map(os.path.realpath, mimetypes.knownfiles)],
     }
     while True:
         built = component.path()

@@ -3,22 +3,15 @@
 from __future__ import annotations
 
 import importlib.util
-import os
 import subprocess
 import sys
 import sysconfig
 from pathlib import Path
 from typing import Any
 
-PACKAGES = ("wasmtime", "componentize_py")
+from .. import clean_python
 
-_BOOTSTRAP = """
-import importlib, os, sys
-sys.path += sys.argv[1].split(os.pathsep)
-importlib.import_module(sys.argv[2]).main(*sys.argv[3:])
-"""
-# Python needs the last three on Windows.
-_PASSED_ON = ("TZ", "LD_LIBRARY_PATH", "PYTHONHOME", "TMPDIR", "PATH", "SYSTEMROOT", "TEMP")
+PACKAGES = ("wasmtime", "componentize_py")
 
 
 def is_installed() -> bool:
@@ -27,9 +20,10 @@ def is_installed() -> bool:
 
 def start(module: str, *arguments: str, **streams: Any) -> subprocess.Popen[bytes]:
     """Run `main` of one of this package's modules, out of reach of Ctrl-C."""
-    specs = map(importlib.util.find_spec, ("recurgent", *PACKAGES))
+    specs = map(importlib.util.find_spec, PACKAGES)
     folders = [str(Path(spec.origin).parents[1]) for spec in specs if spec and spec.origin]
-    variables = {name: os.environ[name] for name in _PASSED_ON if name in os.environ}
+    # Python needs the last three on Windows.
+    variables = clean_python.variables("TMPDIR", "PATH", "SYSTEMROOT", "TEMP")
     apart: dict[str, Any]
     if sys.platform == "win32":
         # wasmtime chooses its library by this variable, which an MCP client may not pass on.
@@ -38,9 +32,8 @@ def start(module: str, *arguments: str, **streams: Any) -> subprocess.Popen[byte
         python, apart = sys._base_executable, {"creationflags": subprocess.CREATE_NO_WINDOW}  # type: ignore[attr-defined]
     else:
         python, apart = sys.executable, {"start_new_session": True}
-    command = [python, "-SsP", "-X", "utf8", "-c", _BOOTSTRAP, os.pathsep.join(folders)]
     return subprocess.Popen(
-        [*command, f"{__package__}.{module}", *arguments],
+        [python, *clean_python.options(f"{__package__}.{module}", folders), *arguments],
         env=variables,
         cwd=Path(python).anchor,  # Windows cannot remove a folder that a process stands in.
         **apart,

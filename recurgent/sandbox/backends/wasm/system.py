@@ -7,7 +7,6 @@ from __future__ import annotations
 
 import contextlib
 import errno
-import mimetypes
 import os
 import time
 from collections.abc import Callable
@@ -29,8 +28,7 @@ class System:
 
     def __init__(self, told: dict[str, Any]) -> None:
         grants = Grants(*told["grants"])
-        tables = [*told["zone_folders"], *map(os.path.realpath, mimetypes.knownfiles)]
-        readable = [*grants.read, *told["package_paths"], *tables]
+        readable = [*grants.read, *told["package_paths"], *told["tables"]]
         self._access = Access(readable, grants.write, told["protected"], told["temporary"])
         self._open: set[int] = set()
 

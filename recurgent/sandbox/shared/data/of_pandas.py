@@ -5,6 +5,7 @@ from __future__ import annotations
 import contextlib
 import functools
 from collections.abc import Callable
+from copy import deepcopy
 from typing import Any
 from zoneinfo import ZoneInfo
 
@@ -104,11 +105,11 @@ def build(form: str, parts: list[Any]) -> Any:
             series = dict(enumerate(_series(array, len(index)) for array in arrays))
             rows = pd.RangeIndex(len(index))
             made = pd.DataFrame(series, index=rows, copy=len(series) > _FEW_COLUMNS)
-            made.index, made.columns, made.attrs = index, labels, attrs
+            made.index, made.columns, made.attrs = index, labels, _attrs(attrs)
             return made
         case "Series", [name, axis, array, dict(attrs)]:
             made = _series(array, len(array))
-            made.index, made.name, made.attrs = _index(axis, len(array)), name, attrs
+            made.index, made.name, made.attrs = _index(axis, len(array)), name, _attrs(attrs)
             return made
         case "RangeIndex", _:
             return _index(parts, 0)
@@ -169,6 +170,11 @@ def _build_array(form: str, parts: list[Any]) -> Any:
         case "NumpyExtensionArray", [np.ndarray() as array]:
             return _ARRAYS.NumpyExtensionArray(_flat(array))
     raise ValueError("this is no value of pandas")
+
+
+def _attrs(attrs: dict[Any, Any]) -> dict[Any, Any]:
+    deepcopy(attrs)  # pandas does this at nearly every step, so all would fail if this does.
+    return attrs
 
 
 def _flat(array: Any) -> Any:

@@ -221,7 +221,7 @@ def _like(path: Any, text: str) -> Any:
 
 
 def may_have_changed() -> bool:
-    """Whether any has since this was last asked. Looking would make each run far slower."""
+    """Whether a file may have changed since the last call. Listing a folder is far slower."""
     has_changed = bool(_changes)
     _changes.clear()
     return has_changed
@@ -253,7 +253,7 @@ def install() -> None:
 
 
 def serve_imports() -> None:
-    """From now on modules come from the host's folders, and no longer from the builder's."""
+    """Have further modules imported from the host's folders, in place of the builder's."""
     finder: Any = sys.modules["importlib._bootstrap_external"]
     finder._os, finder._io = os, types.SimpleNamespace(**vars(io))
     finder._path_isabs, finder.path_separators = os.path.isabs, f"/{os.sep}"

@@ -9,7 +9,6 @@ standard_library.load()
 # The modules below keep references to what `load` has replaced.
 # ruff: noqa: E402
 import gc
-import mimetypes
 import os
 import random
 import sys
@@ -48,8 +47,8 @@ class WitWorld(wit_world.WitWorld):  # type: ignore[misc]
             GrantedPackages(told["packages"]),
         ]
         grants, private = Grants(*told["grants"]), [told["temporary"]] if told["temporary"] else []
-        tables = [*told["zone_folders"], *map(os.path.realpath, mimetypes.knownfiles)]
-        readable, databases = [*told["package_paths"], *tables], Copies(grants, None, private)
+        readable = [*told["package_paths"], *told["tables"]]
+        databases = Copies(grants, None, private)
         sys.stdout = sys.stderr = _runner.output
         protected, changed = told["protected"], files.may_have_changed
         libraries.prepare(_runner, grants, readable, protected, private, databases, changed)

@@ -23,7 +23,7 @@ def lock_down(readable: Sequence[str], writable: Sequence[str], memory_mb: int) 
     if sys.platform == "linux":
         from .linux import confine
 
-        limits[resource.RLIMIT_AS] = memory_mb * 2**20
+        limits[resource.RLIMIT_AS] = min(memory_mb * 2**20, sys.maxsize)
     elif sys.platform == "darwin":
         from .macos import confine
     else:
