@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import itertools
 import os
 import sqlite3
 import threading
@@ -30,6 +31,7 @@ _NO_ACCESS = (
     sqlite3.SQLITE_IOERR,
     sqlite3.SQLITE_READONLY,
 )
+_savepoints = itertools.count()
 
 
 class Database:
@@ -95,7 +97,7 @@ class Database:
         return mine[process]
 
     def _open_file(self) -> sqlite3.Connection:
-        # Only if it is missing: closing a descriptor would drop this process's locks on the file.
+        # An existing file is not touched: closing a descriptor drops this process's locks on it.
         if not self.path.exists():
             self.path.touch(0o600)
         try:
@@ -166,29 +168,38 @@ def _owner() -> str:
 
 
 class _Connection(sqlite3.Connection):
+    """A connection that closes itself, because Python warns of one that a thread leaves open."""
+
     def __del__(self) -> None:
-        # A thread's connection ends with the thread, and Python warns of one left open.
         with suppress(sqlite3.ProgrammingError):  # It never opened.
             self.close()
 
 
 @contextmanager
 def _transaction(connection: sqlite3.Connection) -> Iterator[None]:
-    nested = connection.in_transaction
-    if nested:
-        connection.execute("SAVEPOINT nested")
+    # Each savepoint has a name of its own, so that undoing one can never undo another.
+    savepoint = f"nested_{next(_savepoints)}" if connection.in_transaction else None
     try:
-        if not nested:  # In here, because Ctrl-C during the wait is raised once the lock is ours.
-            connection.execute("BEGIN IMMEDIATE")
+        # This is within the `try`, because Ctrl-C during the wait is raised once the lock is taken.
+        connection.execute(f"SAVEPOINT {savepoint}" if savepoint else "BEGIN IMMEDIATE")
         yield
-        connection.execute("RELEASE nested" if nested else "COMMIT")
+        connection.execute(f"RELEASE {savepoint}" if savepoint else "COMMIT")
     except BaseException:
-        if nested and connection.in_transaction:
-            connection.execute("ROLLBACK TO nested")
-            connection.execute("RELEASE nested")
+        if savepoint and connection.in_transaction:
+            _roll_back_to(savepoint, connection)
         else:
             connection.rollback()
         raise
+
+
+def _roll_back_to(savepoint: str, connection: sqlite3.Connection) -> None:
+    try:
+        connection.execute(f"ROLLBACK TO {savepoint}")
+        connection.execute(f"RELEASE {savepoint}")
+    except sqlite3.OperationalError as error:
+        # Ctrl-C may have come just before the savepoint was made, or just after its release.
+        if "no such savepoint" not in str(error):
+            raise
 
 
 def _code(error: sqlite3.Error) -> int:

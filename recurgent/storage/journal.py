@@ -9,6 +9,7 @@ import os
 import stat
 import sys
 import time
+from collections.abc import Callable
 from pathlib import Path
 
 from .. import descriptors
@@ -25,14 +26,15 @@ _TRUSTED_SECONDS = 0.001
 class Journal:
     """Each line is one write to a file opened for appending, so processes do not interleave."""
 
+    _descriptor = _inode = -1
+
     def __init__(self, name: str) -> None:
         self._path, self._name = Path(name), name
         self._lock = ProcessLock()
-        self._descriptor, self._inode = -1, -1
         self._trusted_until, self._era = 0.0, descriptors.era
 
     def look_ahead(self) -> None:
-        """Spare an `append` that follows at once its look at the file."""
+        """Check the file now, so that an `append` that follows at once need not."""
         self._trusted_until = time.monotonic() + _TRUSTED_SECONDS if self._is_current() else 0.0
 
     def append(self, line: bytes) -> None:
@@ -102,7 +104,10 @@ class Journal:
         if descriptor >= 0 and self._era == descriptors.check():
             os.close(descriptor)
 
-    __del__ = close
+    def __del__(self, is_finalizing: Callable[[], bool] = sys.is_finalizing) -> None:
+        # When Python ends, the modules that `close` needs may be gone, and the system closes all.
+        if not is_finalizing():
+            self.close()
 
 
 journal_at = functools.lru_cache(maxsize=16)(Journal)

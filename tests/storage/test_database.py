@@ -6,6 +6,7 @@ from types import SimpleNamespace
 
 import pytest
 
+from interrupting import interrupted, points_in
 from portable import has_mode
 from recurgent import UsageError
 from recurgent.admin import health
@@ -113,3 +114,16 @@ def test_a_database_on_a_network_folder_leaves_wal(tmp_path, monkeypatch, kind, 
     database = Database(tmp_path / "a.db", ["CREATE TABLE t (x)"])
     assert database.query("PRAGMA journal_mode")[0][0] == mode
     assert database.query("SELECT x FROM t")[0][0] == 7
+
+
+@pytest.mark.filterwarnings("ignore::pytest.PytestUnraisableExceptionWarning")
+def test_ctrl_c_in_a_nested_write_stays_ctrl_c_and_spares_the_writes_around_it(path):
+    database = Database(path, [FIRST])
+    with database.writing():
+        points = points_in(lambda: increment(database))
+    for point in range(points):
+        before = count(database)
+        with database.writing(), database.writing() as connection:
+            connection.execute("UPDATE counter SET n = n + 100")
+            where = interrupted(lambda: increment(database), point)
+        assert count(database) - before in (100, 101), where
