@@ -87,7 +87,7 @@ class Contents:
         self._watched: list[tuple[Folder, str, Hashable]] = []
         self._examples: dict[str, tuple[Hashable, str, list[Taught]]] = {}
         self.stem = self._locate(store, origin, hint)
-        #: Has the files in format 2.
+        #: The same files in format 2. For a method in format 1, these are converted in memory.
         self.view = self.source
         self._read_record()
         self.local = _local(self.source, self.stem)

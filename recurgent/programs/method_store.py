@@ -189,7 +189,7 @@ class MethodStore(MethodFiles):
         with self._changing():
             self.calls.drop(slot)
 
-    # What a person does with a command.
+    # The methods below serve a person's commands, and do not fall back on memory.
 
     def approve(self, stored: StoredProgram) -> None:
         with self._changing():

@@ -8,11 +8,12 @@ from __future__ import annotations
 
 import re
 
+from ..storage.files import DEVICE_NAME
 from .program import digest
 
 _LENGTH = 40
-# pytest would collect a file of one of the first three names, and Windows refuses the others.
-_TAKEN = re.compile(r"test_.*|.*_test|conftest|__.*__|con|prn|aux|nul|com\d|lpt\d")
+# pytest would collect a file of such a name, or Python would give it a meaning of its own.
+_TAKEN = re.compile(r"test_.*|.*_test|conftest|__.*__")
 
 
 def slug(text: str) -> str:
@@ -21,7 +22,7 @@ def slug(text: str) -> str:
 
         text = anyascii(text[:_LENGTH])
     name = re.sub(r"[^a-z0-9_]+", "-", text[:_LENGTH].lower()).strip("-") or "x"
-    if _TAKEN.fullmatch(name):
+    if _TAKEN.fullmatch(name) or DEVICE_NAME.match(name):
         return name.replace("_", "-").strip("-") + "-" * ("_" not in name) or "x"
     return name
 

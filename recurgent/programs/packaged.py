@@ -45,7 +45,7 @@ def _is_private(name: str) -> bool:
 
 
 class PackagedFolder(DiskFolder):
-    """Has the committed files in the store, and all the others in the user's data folder."""
+    """A folder that keeps committed files in the store, and others in the user's data folder."""
 
     def __init__(self, root: Path, private: Path) -> None:
         super().__init__(root)

@@ -16,6 +16,13 @@ from .program import digest
 
 FORMAT = 2
 _LINE = 80
+_MOST_ARGUMENTS = 10_000_000
+#: The types of the facts in `Record.owner`.
+_OWNER: dict[str, Any] = {
+    **dict.fromkeys(("name", "file", "function", "needs_class"), str),
+    "on_host": list[str],
+    "defaults": dict[str, str],
+}
 
 Kind = TypeVar("Kind")
 
@@ -326,11 +333,22 @@ def load(kind: type[Kind], text: str, name: str) -> Kind:
 def build(kind: type[Kind], data: dict[str, Any]) -> Kind:
     built: Any = _build(kind, {name: item for name, item in data.items() if name != "format"})
     if kind is Record:
+        _require_usable(built)
         try:
             built.contract = _with_source(built.contract, _joined)
         except TypeError:
             raise ValueError("its `contract` holds something other than text") from None
     return typing.cast(Kind, built)
+
+
+def _require_usable(record: Record) -> None:
+    """Checks what the types of a record's fields leave open."""
+    for name in _OWNER.keys() & record.owner.keys():
+        _build(_OWNER[name], record.owner[name])
+    if not 0 <= record.positional <= _MOST_ARGUMENTS:
+        raise ValueError("its `positional` is no number of arguments")
+    if any(entry.slot < 1 for entry in record.programs):
+        raise ValueError("a program's `slot` is below 1")
 
 
 def _joined(lines: Any) -> str:

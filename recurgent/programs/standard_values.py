@@ -30,7 +30,6 @@ _NAMES = {
 }
 #: The standard names that a value may use, each with the module that may be written before it.
 MODULES = {name: module for module, names in _NAMES.items() for name in names.split()}
-FACTORIES = frozenset("list dict set tuple bool int float str Decimal Counter deque".split())  # noqa: SIM905
 
 _codec = Codec()
 _UTC = _codec.pack(dt.UTC)

@@ -98,13 +98,24 @@ def add(
     is_held = not (isinstance(folder, MemoryFolder) or new.state.keys() <= needed)
     shown = held_state.with_state(new, needed) if is_held else new
     file, text = as_file(stem, key, shown, folder.where(new.question) if is_held else "")
+    replaced = {each.file for each in same_calls}
+    rest = {name: folder.read(name, FILE_LIMIT) or "" for name in {file, *replaced}}
     for each in sorted(same_calls, key=lambda each: -each.lines.start):
         trash.copy(each.file)
-        _cut_out(folder, each, key)
+        rest[each.file] = _without(each, rest[each.file], key)
+    if file in replaced and not rest[file]:
+        held_state.release(file)
     if is_held:
         held_state.hold(file, new)
         text += _INCOMPLETE * bool(new.state.keys() - needed - usual)
-    folder.write(file, text + (f"\n{rest}" if (rest := folder.read(file, FILE_LIMIT)) else ""))
+    # The new answer is written before any old one goes, so that an interruption leaves an answer.
+    folder.write(file, "\n".join(filter(None, [text, rest.pop(file)])))
+    for name, left in rest.items():
+        if left:
+            folder.write(name, left)
+        else:
+            folder.remove(name)
+            held_state.release(name)
     return file
 
 
@@ -129,14 +140,11 @@ def settle(folder: Folder, key: Key, taught: Taught, read_keys: set[str], is_new
     return taught.digest
 
 
-def _cut_out(folder: Folder, taught: Taught, key: Key) -> None:
-    lines = (folder.read(taught.file, FILE_LIMIT) or "").split("\n")
+def _without(taught: Taught, text: str, key: Key) -> str:
+    """The text of the example's file without it. That is empty if no other example is left."""
+    lines = text.split("\n")
     rest = "\n".join(lines[: taught.lines.start] + lines[taught.lines.stop :])
-    if read(taught.file, rest, key):
-        folder.write(taught.file, rest)
-    else:
-        folder.remove(taught.file)
-        held_state.release(taught.file)
+    return rest if read(taught.file, rest, key) else ""
 
 
 def _is_same_call(earlier: Taught, new: Example) -> bool:

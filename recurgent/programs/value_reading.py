@@ -9,12 +9,13 @@ import json
 from collections.abc import Mapping
 from typing import Any, NamedTuple
 
+from ..sandbox.shared.forms import FACTORIES
 from ..sandbox.shared.wire import Codec, Tree, tagged
 from ..signatures.previews import cut
 from ..storage.redaction import MASK
 from . import class_text, statements
 from .class_text import REQUIRED, UNKNOWN, Definition
-from .standard_values import CONSTANTS, FACTORIES, MODULES, SCALARS
+from .standard_values import CONSTANTS, MODULES, SCALARS
 from .value_trees import as_dict, as_set, items_of, marked, pairs_of, tag_of
 
 #: A member of an enum carries its whole class, so a short text could stand for a huge tree.

@@ -9,11 +9,12 @@ import math
 from collections.abc import Iterable, Mapping
 from typing import Any
 
+from ..sandbox.shared.forms import FACTORIES
 from ..sandbox.shared.wire import Tree
 from . import class_text, layout
 from .class_text import REQUIRED, Definition, is_name
 from .layout import Piece, bracketed
-from .standard_values import FACTORIES, MODULES
+from .standard_values import MODULES
 
 # Python's parser takes 200 brackets inside one another, and a level here opens up to three.
 _DEPTH_LIMIT = 30

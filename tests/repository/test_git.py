@@ -1,6 +1,7 @@
 """A store in a repository merges, stays clean, and keeps private files out."""
 
 import json
+import os
 import re
 from pathlib import Path
 
@@ -261,3 +262,30 @@ def test_no_program_is_bent_to_an_example_whose_state_is_elsewhere(
     assert repo.agent("def gross(self, net): return net * self.rate").gross(5) == 5
     [file] = Path("programs").rglob("*.example")
     assert file.read_text().splitlines()[1:] == [">>> self.rate = 3", ">>> gross(10)", "30"]
+
+
+@pytest.mark.parametrize(
+    "edit",
+    [{"owner": {"file": 5}}, {"owner": {"defaults": []}}, {"positional": 10**30}],
+    ids=["file", "defaults", "positional"],
+)
+def test_a_record_with_an_impossible_value_is_named_as_damaged(repo, edit):
+    record = FILE.with_suffix(".json")
+    record.write_text(json.dumps(json.loads(record.read_text()) | edit))
+    with pytest.raises(UsageError, match=r"line\.json is damaged"):
+        repo.agent().line("2024-03-04 9")
+    assert "line.json is damaged" in repo.run("programs", "check", status=1)
+
+
+def test_an_answer_stays_if_its_replacement_cannot_be_written(repo, monkeypatch):
+    def interrupt(source, target, replace=os.replace):
+        if str(target).endswith(".example"):
+            raise KeyboardInterrupt
+        replace(source, target)
+
+    teach(repo, "1")
+    repo.commit()
+    monkeypatch.setattr(os, "replace", interrupt)
+    with pytest.raises(KeyboardInterrupt):
+        teach(repo, "1", answer="2")
+    assert repo.changes() == []
