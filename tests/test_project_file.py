@@ -251,3 +251,17 @@ def test_a_file_that_is_a_broken_link_stops_the_call():
     Path("recurgent.toml").symlink_to("gone.toml")
     with pytest.raises(UsageError, match="broken link"):
         Agent("helper")
+
+
+@pytest.mark.parametrize(
+    "line", ['store = "~a\\u0000"', f'budget = "{"[" * 3000}"'], ids=["path", "budget"]
+)
+def test_an_impossible_value_is_named_with_its_file(files, line):
+    files(line)
+    with pytest.raises(UsageError, match=r"recurgent\.toml\) must be"):
+        Agent("till")
+
+
+def test_a_memory_cap_beyond_any_machine_is_no_cap(files, scripted):
+    files(f"max_memory_mb = {10**30}")
+    assert scripted(ONE)[0].one() == 1

@@ -14,7 +14,7 @@ _DEFAULT_USD = float("5")
 
 
 class _DefaultCount(int):
-    """Does the same for `model_calls`. Python has only one object for each small plain int."""
+    """The type of the default `model_calls`. Identity cannot mark it, as small ints are shared."""
 
 
 _DEFAULT_MODEL_CALLS = _DefaultCount(50)

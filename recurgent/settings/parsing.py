@@ -62,7 +62,7 @@ def parse(name: str, value: Any, origin: str) -> Any:
     except FileNotFoundError:
         gone = "the working folder has been deleted. Give an absolute path."
         raise UsageError(f"`{name}`{origin} cannot be found from here, because {gone}") from None
-    except (TypeError, ValueError, KeyError, OverflowError):
+    except (TypeError, ValueError, KeyError, OverflowError, RecursionError):
         shown = "the value given" if name == "api_key" and value else repr(value)
         raise UsageError(f"`{name}`{origin} must be {expected}, not {shown}.") from None
 

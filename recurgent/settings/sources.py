@@ -81,6 +81,7 @@ def _with_plain_names(table: dict[str, Any]) -> dict[str, Any]:
 
 def _relative_to(folder: Path, value: Any) -> Any:
     if isinstance(value, str | os.PathLike):
-        return folder / os.path.expanduser(value) if value else value
+        # A path that holds a null character is left for the setting's parser to refuse.
+        return folder / os.path.expanduser(value) if value and "\0" not in str(value) else value
     is_many = isinstance(value, Iterable) and not isinstance(value, bytes | Mapping)
     return [_relative_to(folder, item) for item in value] if is_many else value
