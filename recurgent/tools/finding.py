@@ -3,12 +3,13 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from typing import Annotated, Any
+from typing import Annotated, Any, TypeVar
 
 from pydantic import BaseModel, Field
 
 from ..runtime import extensions
 
+Described = TypeVar("Described")
 Query = Annotated[str, Field(max_length=1000, description="What it should do, or its name.")]
 
 _MOST_FOUND = 5
@@ -23,9 +24,15 @@ class FoundTools(BaseModel):
 def search(query: str, entries: Sequence[dict[str, Any]]) -> FoundTools:
     """The entries whose name or group is `query`, or else the few that are worded most like it."""
     named = [entry for entry in entries if query.strip() in (entry["name"], entry.get("group"))]
-    found = named or extensions.load().most_like(query, entries, _words_of)[:_MOST_FOUND]
+    found = named or tools_like(query, entries)[:_MOST_FOUND]
     return FoundTools(tools=found, all_names=[] if found else [entry["name"] for entry in entries])
 
 
-def _words_of(entry: dict[str, Any]) -> str:
-    return f"{entry['name']} {entry.get('group', '')} {entry['description']}"
+def tools_like(query: str, tools: Sequence[Described]) -> list[Described]:
+    """The tools that share words with `query`, the best first. Each is an entry or a `ToolSpec`."""
+
+    def words_of(tool: Any) -> str:
+        entry = tool if isinstance(tool, dict) else vars(tool)
+        return f"{entry['name']} {entry.get('group', '')} {entry['description']}"
+
+    return extensions.load().most_like(query, tools, words_of)

@@ -7,11 +7,9 @@ import contextlib
 import os
 import sys
 import threading
-import time
 from collections.abc import AsyncIterator, Callable, Coroutine
 from concurrent.futures import CancelledError, Future
 from contextvars import ContextVar
-from email.utils import parsedate_to_datetime
 from typing import Any, TypeVar
 
 import anyio
@@ -20,6 +18,8 @@ from mcp import Client, StdioServerParameters
 from mcp.client.stdio import stdio_client
 from mcp.client.streamable_http import streamable_http_client
 from mcp.shared.exceptions import ConnectionClosedError, MCPError, SessionNotFoundError
+
+from recurgent_providers.base import retry_after
 
 from ...runtime.host_tools.waiting import wait_for
 from .failures import ConnectionLost, HttpRefusal
@@ -117,15 +117,7 @@ def _refusal(responses: list[httpx2.Response]) -> HttpRefusal | None:
         return None
     if status == 500 and "json" in responses[-1].headers.get("content-type", ""):
         return None  # The body has the server's own error.
-    return HttpRefusal(status, _seconds_in(responses[-1].headers.get("retry-after", "")))
-
-
-def _seconds_in(retry_after: str) -> float | None:
-    with contextlib.suppress(ValueError, OverflowError):
-        if retry_after.strip().isdecimal():
-            return float(retry_after)
-        return max(0, parsedate_to_datetime(retry_after).timestamp() - time.time())
-    return None
+    return HttpRefusal(status, retry_after(responses[-1].headers))
 
 
 def _is_bad_request_in_session(responses: list[httpx2.Response]) -> bool:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import keyword
+import unicodedata
 from collections.abc import Container, Iterable
 from typing import Any
 
@@ -60,10 +61,16 @@ def _listed(schema: dict[str, Any], *keywords: str) -> list[Any]:
 def identifiers(names: Iterable[str], taken: Container[str] = ()) -> dict[str, str]:
     """A distinct identifier for each name. A name that is one already keeps it, if it is free."""
     names, found = [*names], dict[str, str]()
-    for name in sorted(names, key=lambda name: name != function_name(name)):
-        identifier = name if keyword.iskeyword(name) else function_name(name)
+    for name in sorted(names, key=lambda name: name != _spelled(name)):
+        identifier = name if keyword.iskeyword(name) else _spelled(name)
         while keyword.iskeyword(identifier) or identifier in taken or identifier in found:
             identifier += "_"
         found[identifier] = name
     chosen = {name: identifier for identifier, name in found.items()}
     return {name: chosen[name] for name in names}
+
+
+def _spelled(name: str) -> str:
+    """The name as Python's parser would read it in a program, where `m²` cannot stand."""
+    normal = unicodedata.normalize("NFKC", name)
+    return function_name("".join(each if f"_{each}".isidentifier() else "_" for each in normal))

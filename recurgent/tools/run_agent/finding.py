@@ -10,10 +10,9 @@ from recurgent_providers.base import ToolSpec
 
 from ...runtime.internals import AgentInternals
 from ...runtime.llm import models
-from ..finding import FoundTools, Query, search
+from ..finding import FoundTools, Query, search, tools_like
 from ..registry import tool
 from .loop import USE_TOOL, LoopTool, running, spec_of
-from .steps import tools_like
 
 _USUAL = ("compute", "read-file", "search_notes", "read_note", "write_note")
 # A small model cannot plan for another, nor read a schema and then follow it.

@@ -20,11 +20,11 @@ from recurgent_providers.base import (
 )
 
 from ...errors import ContractViolationError
-from ...runtime import extensions
 from ...runtime.call import Call
 from ...runtime.llm import models
 from ...signatures.loose_json import object_in
 from ...signatures.previews import cut
+from ..finding import tools_like
 
 _ANSWER = "final-answer"
 _RESULT_LIMIT, _SMALL_RESULT_LIMIT = 50_000, 1_500
@@ -168,10 +168,6 @@ class _SchemaSteps:
         examples = (*request.examples, (prompt, reply))
         self._request = dataclasses.replace(request, examples=examples)
         return reply
-
-
-def tools_like(words: str, tools: Sequence[ToolSpec]) -> list[ToolSpec]:
-    return extensions.load().most_like(words, tools, lambda it: f"{it.name} {it.description}")
 
 
 def _shortlist(request: Request) -> Sequence[ToolSpec]:

@@ -199,3 +199,12 @@ def test_any_schema_gives_distinct_parameters(schema):
     names = identifiers(merged["properties"])
     assert {*merged["required"]} <= names.keys() == merged["properties"].keys()
     assert len({*names.values()}) == len(names) and all(map(str.isidentifier, names.values()))
+
+
+def test_a_field_whose_name_python_would_read_otherwise_reaches_the_server(other, scripted):
+    fields = {"area_m²": TEXT, "\N{MICRO SIGN}g": TEXT}
+    schema = {"type": "object", "properties": fields}
+    other.pages[None] = [{"name": "weigh", "inputSchema": schema}], None
+    code = "def go(self):\n    return weigh(area_m2='a', \N{MICRO SIGN}g='b')"
+    agent, _ = scripted(code, tools=[other.client])
+    assert json.loads(agent.go()) == dict(zip(fields, "ab", strict=True))
