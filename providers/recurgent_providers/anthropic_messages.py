@@ -24,13 +24,15 @@ _FINISHED = ("end_turn", "stop_sequence", "tool_use", "refusal")
 
 
 class _SchemaNotEnforced(Exception):
-    """The service has disowned a reply, which is paid for all the same."""
+    """The service says that its reply does not follow the schema. It is paid for regardless."""
 
     def __init__(self, spent: Reply) -> None:
         self.spent = spent
 
 
 class AnthropicMessages(Hosted):
+    """The provider for Anthropic, and for other servers that speak its Messages API."""
+
     def __init__(
         self, api_key: str, base_url: str | None = None, third_party: bool = False
     ) -> None:

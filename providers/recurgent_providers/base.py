@@ -25,6 +25,8 @@ CODE_SCHEMA: Schema = {
 
 
 class ProviderError(Exception):
+    """A request brought no usable reply. `retriable` says whether another try might."""
+
     def __init__(self, message: str, retriable: bool = False) -> None:
         super().__init__(message)
         self.retriable = retriable
@@ -36,6 +38,8 @@ class ToolsRefused(ProviderError):
 
 @dataclass(frozen=True)
 class ToolSpec:
+    """A tool as a model is told of it."""
+
     name: str
     description: str
     schema: Schema
@@ -43,6 +47,8 @@ class ToolSpec:
 
 @dataclass(frozen=True)
 class ToolCall:
+    """A model's request to run a tool."""
+
     id: str
     name: str
     #: JSON as the model wrote it, which may be malformed.
@@ -51,6 +57,8 @@ class ToolCall:
 
 @dataclass(frozen=True)
 class ToolResult:
+    """What a tool call gave, as text for the model."""
+
     call: ToolCall
     text: str
     is_error: bool = False
@@ -58,6 +66,8 @@ class ToolResult:
 
 @dataclass(frozen=True)
 class Citation:
+    """A passage of a web page on which a reply relies."""
+
     url: str
     title: str
     quote: str
@@ -85,6 +95,8 @@ class Exchange:
 
 @dataclass(frozen=True, kw_only=True)
 class Request:
+    """One request to a model, in terms that no service dictates."""
+
     model: str
     system: str
     prompt: str
@@ -112,7 +124,7 @@ class Request:
     #: Whether it is a part of long work, which a rate limit should delay and not end.
     is_one_of_many: bool = False
 
-    # Only providers that are `small` heed the rest.
+    # Only providers that are `small` heed the fields below.
 
     #: How the reply must begin.
     prefill: str = ""
@@ -131,6 +143,8 @@ class Request:
 
 @dataclass(frozen=True, kw_only=True)
 class Reply:
+    """A model's answer to one request, with what it cost."""
+
     text: str
     #: All of them, cached or not.
     input_tokens: int = 0
@@ -152,11 +166,13 @@ class Reply:
             raise ValueError("its usage is not a count")
         parts = (*self.tool_calls, *self.searching.citations)
         texts = [self.text, *self.searching.errors, *(v for p in parts for v in vars(p).values())]
-        if not all(isinstance(text, str) for text in texts):
-            raise ValueError("its text, a tool call or a citation is malformed")
+        if not all(isinstance(text, str) for text in [*texts, self.refusal or ""]):
+            raise ValueError("its text, its refusal, a tool call or a citation is malformed")
 
 
 class Provider(abc.ABC):
+    """A model service. A subclass needs only `complete`."""
+
     #: Whether its models do better completing worked examples than following instructions.
     small = False
     #: How many samples of one request `draw` can take side by side.

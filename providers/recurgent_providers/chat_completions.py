@@ -61,6 +61,8 @@ class _Known:
 
 
 class ChatCompletions(Hosted):
+    """The provider for a `base_url`. It learns from a server's errors what that server lacks."""
+
     def __init__(self, api_key: str, base_url: str | None) -> None:
         super().__init__(openai, openai.OpenAI, api_key, base_url)
         # The SDK takes these from the environment, where they are meant for OpenAI alone.

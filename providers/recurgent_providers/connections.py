@@ -1,7 +1,7 @@
 """An HTTP client whose requests end as soon as nobody waits for them.
 
 A blocking client cannot be interrupted from another thread, and a stalled server would keep the
-thread and the socket for minutes. So each connection reads in short turns, and looks up between.
+thread and the socket for minutes. So each read is short, and `check` is called between reads.
 """
 
 from __future__ import annotations
@@ -19,7 +19,7 @@ import httpx2
 #: Half of the descriptors that macOS gives a process.
 MOST_CONNECTIONS = 128
 
-_LOOK_UP_SECONDS = 0.05
+_READ_SECONDS = 0.05
 
 #: Raises once the request of this context is to be given up. That closes its connection.
 check: ContextVar[Callable[[], None]] = ContextVar("recurgent_check", default=lambda: None)
@@ -50,7 +50,7 @@ def _read_in_turns(
     while True:
         check.get()()
         try:
-            return read(max_bytes, _LOOK_UP_SECONDS)
+            return read(max_bytes, _READ_SECONDS)
         except httpcore2.ReadTimeout:
             if time.monotonic() > give_up:
                 raise

@@ -22,7 +22,10 @@ PATIENT_TRIES = 8
 
 _FIRST_PAUSE, _LONGEST_PAUSE, _CONNECT_SECONDS = 0.5, 120, 15
 _BUSY = (429, 503, 529)
-_MALFORMED = (ValueError, LookupError, TypeError, AttributeError, AssertionError, RuntimeError)
+_MALFORMED = (
+    *(ValueError, LookupError, TypeError, AttributeError),
+    *(ArithmeticError, AssertionError, RuntimeError),
+)
 _MEANINGS = {
     401: "rejected the API key; check it",
     403: "does not let this API key do that",
@@ -91,7 +94,7 @@ class Hosted(Provider):
             nonlocal answered, failures
             response = getattr(state.outcome and state.outcome.exception(), "response", None)
             is_busy = response is not None and response.status_code in _BUSY
-            # While other requests get through, this one has only been unlucky.
+            # While other requests get through, a refusal does not count towards giving up.
             is_unlucky = is_busy and traffic.answered != answered
             is_recent = time.monotonic() - started < request.seconds
             answered, failures = traffic.answered, 1 if is_unlucky and is_recent else failures + 1

@@ -38,7 +38,7 @@ _SHARD = re.compile(r"-(\d{5})-of-(\d{5})\.gguf$")
 
 
 class _NotServed(ProviderError):
-    pass
+    """The hub lacks the model, or does not give it to this user."""
 
 
 def folder() -> Path:

@@ -21,6 +21,8 @@ _BEFORE_REASONING = re.compile(r"gpt-[34]|chatgpt-")
 
 
 class OpenAIResponses(Hosted):
+    """The provider for OpenAI's own service."""
+
     def __init__(self, api_key: str, base_url: str | None = None) -> None:
         super().__init__(openai, openai.OpenAI, api_key, base_url)
         self.name = "OpenAI"

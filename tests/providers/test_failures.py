@@ -131,8 +131,10 @@ def test_a_server_that_is_down_is_named():
         Raw([]),
         Raw({}),
         Raw({"choices": [], "status": "completed", "stop_reason": "end_turn"}),
+        Raw({"choices": [{"message": {}}], "usage": {"completion_tokens": float("inf")}}),
+        Raw({"choices": [{"message": {"refusal": {"why": "no"}}}]}),
     ],
-    ids=["html", "half", "empty", "list", "bare", "hollow"],
+    ids=["html", "half", "empty", "list", "bare", "hollow", "count", "refusal"],
 )
 def test_garbage_is_a_provider_error(agent_on, api, reply):
     assert failure_of(agent_on(api, reply), "does not follow its protocol|no usable").retriable
