@@ -19,6 +19,7 @@ import contextlib
 import functools
 import importlib.util
 import io
+import re
 import tokenize
 from pathlib import Path
 from types import ModuleType
@@ -62,6 +63,8 @@ NOTEBOOK = ".ipynb"
 
 # Queries take quadratic time in the depth of a tree, which generated code can make enormous.
 _DEEPEST = 256
+# Python's grammar takes quadratic time in a run of comments, so a long run is parsed as one line.
+_COMMENTS, _LONGEST_RUN = re.compile(rb"^[ \t]*+#.*+(?:\n\s*+#.*+)++", re.MULTILINE), 200
 
 
 def required(module: str) -> ModuleType:
@@ -99,7 +102,14 @@ def parsed(grammar: Grammar, source: bytes) -> Node:
     language, _ = _loaded(grammar)
     from tree_sitter import Parser
 
+    if grammar.package == "python":
+        source = _COMMENTS.sub(_joined_if_long, source)
     return Parser(language).parse(source).root_node
+
+
+def _joined_if_long(run: re.Match[bytes]) -> bytes:
+    """The length stays, so the tree's offsets hold for the file as it is."""
+    return run[0].replace(b"\n", b" ") if run[0].count(b"\n") > _LONGEST_RUN else run[0]
 
 
 def matches(grammar: Grammar, tree: Node) -> list[tuple[int, dict[str, list[Node]]]]:

@@ -3,6 +3,7 @@
 import os
 import shutil
 import sys
+import time
 from pathlib import Path
 
 import pytest
@@ -190,6 +191,14 @@ def test_ignore_files_and_the_config_are_obeyed():
         index(path)
         assert paths("kiln") == {"src/keep.gen.py", "src/c.py"}
     assert index("build")["files"] == 1
+
+
+def test_a_file_that_is_mostly_commented_out_is_read_quickly():
+    write({"a.py": "x = 1\n" + "# old = fire(1)\n" * 50_000 + "y = 2\ndef kiln(): pass\n"})
+    started = time.process_time()
+    [hit] = tools.call("thoth_recall", {"query": "kiln"})["chunks"]
+    assert (hit["symbol"], hit["line"]) == ("kiln", 50_003)
+    assert time.process_time() - started < 20
 
 
 def test_a_pattern_for_a_folder_says_nothing_of_the_files_in_it():
