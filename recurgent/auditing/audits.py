@@ -3,23 +3,23 @@
 from __future__ import annotations
 
 import functools
-import itertools
 from collections.abc import Iterable, Sequence
 from typing import Any
 
 from ..batch.columns import Column
+from ..batch.drawing import listed
 from ..batch.mapping import refuses_none
 from ..errors import Refused, UsageError
 from ..programs.shapes import FREE, WHOLE, common_among, shape_of
 from ..runtime.functions.operations import method_of, teach
 from ..runtime.generation.trials import FAILED
-from ..sandbox.shared.objects import ATOMS, copy_of
 from .asking import SKIP, Person
 from .comparison import Comparison, Rival
 from .report import Question, Report
 from .rivals import Rivals
 
 ITEM_LIMIT = 5_000_000
+_IF_TOO_MANY = "Give it a part of them."
 _QUESTIONS_REPORTED = 5
 
 
@@ -33,7 +33,7 @@ class Audit:
             raise UsageError(f"{name} is a judge and has no program, so there is none to compare.")
         self._contract = internals.contract(name)
         column = Column.of(items, skips_blanks=False)
-        given = _listed(items if column is None else column, function)
+        given = listed(items if column is None else column, function, ITEM_LIMIT, _IF_TOO_MANY)
         skips_blanks = column is not None and refuses_none(declared)
         #: Where each of `items` stands among those that were given.
         self._places = [at for at, it in enumerate(given) if it is not None or not skips_blanks]
@@ -67,7 +67,7 @@ class Audit:
         return [min(survey.columns[WHOLE][shape].items) for shape in commonest]
 
     def put(self, question: Question, answer: Any) -> Any:
-        """Ask, and teach the answer."""
+        """Ask the question and teach the answer. Gives that value, or SKIP or STOP."""
 
         def taught(value: Any) -> Any:
             teach(self._method, (question.item,), returns=value)
@@ -101,15 +101,3 @@ class Audit:
     def _question(self, comparison: Comparison, at: int) -> Question:
         self.rivals.note_secrets(self.items[at])
         return comparison.question(at, self._places[at])
-
-
-def _listed(items: Any, function: str) -> list[Any]:
-    if not isinstance(items, Iterable) or isinstance(items, str):
-        raise UsageError(f"{function}() takes an iterable of items, not {type(items).__name__}.")
-    # A generator may yield one object again and again.
-    is_lazy = iter(items) is items
-    first = itertools.islice(items, ITEM_LIMIT + 1)
-    found = [copy_of(it, {}) if is_lazy and type(it) not in ATOMS else it for it in first]
-    if len(found) > ITEM_LIMIT:
-        raise UsageError(f"{function}() takes up to {ITEM_LIMIT:,} items. Give it a part of them.")
-    return found

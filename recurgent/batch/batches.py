@@ -66,7 +66,7 @@ class Batches:
         self._new_shapes = NewShapes(internals, method, self._meter)
         #: How many items of a new shape the next line of the log has to count.
         self._new_shape_rows = 0
-        #: For the shapes of the items for which no first program came about, the errors.
+        #: By the shape of an item, the error that ended the search for the method's first program.
         self._unwritten: dict[str, RecurgentError] = {}
         is_judge = bool(declared and declared.is_judge)
         self._overlap = Overlap(self._invoke, self._answer_alone, settings.concurrency, is_judge)
@@ -77,7 +77,7 @@ class Batches:
 
     @property
     def overlaps(self) -> bool:
-        """Whether the next items wait for a model side by side. A kept agent takes one call."""
+        """Whether the next items wait for a model side by side, which a kept agent's cannot."""
         internals = self._internals
         is_free = not (internals.keeper or self.changes_items)
         return self._overlap.is_worthwhile and is_free and models.can_overlap(internals)

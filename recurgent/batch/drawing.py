@@ -10,6 +10,7 @@ from collections.abc import Iterable, Iterator, MappingView
 from dataclasses import dataclass
 from typing import Any, Protocol
 
+from ..errors import UsageError
 from ..runtime.transaction import answer_drawn_items
 from ..sandbox.shared.objects import ATOMS, copy_of, reuse
 from ..sandbox.shared.sizes import BATCH_BYTES, pieces, size_of
@@ -57,16 +58,16 @@ class Drawn:
 
 
 class Consumer(Protocol):
-    """What answers the items."""
+    """Answers the items that `draw` hands to it."""
 
     changes_items: bool
 
     @property
     def may_change_items(self) -> bool:
-        """If not, the first mutable item need not be tried before the next is drawn."""
+        """Whether a mutable item must be answered before the next is drawn, to find that out."""
 
     def look_at(self, items: Iterable[Any]) -> None:
-        """Told of all the items at the start, or of each batch if they can be drawn only once."""
+        """Note all the items at the start, or each batch if they can be drawn only once."""
 
     def room(self) -> int:
         """How many items it would like next."""
@@ -80,7 +81,7 @@ class Consumer(Protocol):
 def draw(items: Iterable[Any], consumer: Consumer) -> Exception | None:
     """Have every item answered. Gives the iterable's own exception, if one ended it."""
     error = None
-    if is_collection := type(items) in _COLLECTIONS or isinstance(items, Unshared):
+    if is_collection := _is_collection(items):
         consumer.look_at(items)
     if type(items) is list:
         # A program may add to a list in the state while it is worked through, as in a loop.
@@ -98,6 +99,22 @@ def draw(items: Iterable[Any], consumer: Consumer) -> Exception | None:
         error = _LazyItems(iter(items), consumer).run()
     consumer.finish()
     return error
+
+
+def listed(items: Any, function: str, limit: int, advice: str) -> list[Any]:
+    """All the items, each as it was when it was drawn. `advice` ends the error for too many."""
+    if isinstance(items, str | bytes) or not isinstance(items, Iterable):
+        raise UsageError(f"{function}() takes an iterable of items, not {type(items).__name__}.")
+    first: Iterable[Any] = itertools.islice(items, limit + 1)
+    if not _is_collection(items):  # A generator may yield one object again and again.
+        first = (it if type(it) in ATOMS else _as_it_is_now(it) for it in first)
+    if len(found := [*first]) > limit:
+        raise UsageError(f"{function}() takes up to {limit:,} items. {advice}")
+    return found
+
+
+def _is_collection(items: Iterable[Any]) -> bool:
+    return type(items) in _COLLECTIONS or isinstance(items, Unshared)
 
 
 class _Abandoned(BaseException):
@@ -145,7 +162,7 @@ class _LazyItems:
                     self._has_tried_mutable = True
                     self._catch_up()
                     return True
-                self._copies[len(self._drawn) - 1] = copy_of(item, {}, convert=_frozen_in_time)
+                self._copies[len(self._drawn) - 1] = _as_it_is_now(item)
             if len(self._drawn) >= room or size > BATCH_BYTES:
                 return True
         return False
@@ -173,6 +190,13 @@ class _LazyItems:
             answer_drawn_items.reset(token)
 
 
-def _frozen_in_time(value: Any) -> Any:
-    """A view as it is now."""
-    return [*value] if isinstance(value, MappingView) else value  # type: ignore[misc]
+def _as_it_is_now(item: Any) -> Any:
+    """A copy that later changes do not reach. A view of a dict becomes a list."""
+
+    def unviewed(value: Any) -> Any:
+        return [*value] if isinstance(value, MappingView) else value  # type: ignore[misc]
+
+    try:
+        return copy_of(item, {}, convert=unviewed)
+    except RecursionError:
+        raise UsageError("An item is nested too deeply to be passed.") from None

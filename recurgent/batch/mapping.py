@@ -41,19 +41,27 @@ _Any = Callable[..., Any]
 
 # Columns are known by a member, because the class of a missing library would match every value.
 class _PandasRows(Protocol):
+    """A Series or a DataFrame of pandas."""
+
     @property
     def iloc(self) -> Any: ...
 
 
 class _PandasIndex(Protocol):
+    """An Index of pandas."""
+
     def get_loc(self, key: Any) -> Any: ...
 
 
 class _Polars(Protocol):
+    """A Series or a DataFrame of polars."""
+
     def estimated_size(self) -> Any: ...
 
 
 class _Arrow(Protocol):
+    """An array or a table of Arrow."""
+
     def to_pylist(self) -> Any: ...
 
 
@@ -102,7 +110,7 @@ def map(method: _Any, items: Any, executor: Any = None) -> Any:
 
 
 def refuses_none(declared: Declared | None) -> bool:
-    """Whether the first parameter's annotation is for values that are there."""
+    """Whether the first parameter has an annotation that does not take None."""
     if declared and (first := declared.first_parameter):
         blank = (None,) if first.kind is first.VAR_POSITIONAL else None
         return not _takes_none(declared.expectations.get(first.name), blank)

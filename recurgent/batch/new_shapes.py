@@ -25,7 +25,7 @@ from ..runtime.llm.spending import Meter
 
 
 class NewShapes:
-    """Sees to the new shapes of one `map`."""
+    """Has a program reconsidered for the shapes of text that are new to it in one `map`."""
 
     def __init__(self, internals: AgentInternals, method: str, meter: Meter) -> None:
         self._internals, self._method, self._meter = internals, method, meter
@@ -36,7 +36,7 @@ class NewShapes:
         self._may_ask = bool(internals.settings.samples and not internals.settings.frozen)
 
     def settle(self, data: Data) -> int:
-        """Have the program kept or amended if need be. Gives how many items it answers blind."""
+        """Have the program kept or amended. Gives how many items still have an unseen shape."""
 
         def answer(call: Call, *_: Any) -> str:
             call.is_batch, call.data = True, data
@@ -62,7 +62,7 @@ class NewShapes:
         return unseen.rows()
 
     def error_for(self, item: Any) -> RecurgentError | None:
-        """A model has found the program wanting, so it answers only the shapes that it knows."""
+        """The error for an item of a new shape, if the program could not be amended for it."""
         is_held_back = self._error and self._unseen and self._unseen.are_in(item)
         return copy.copy(self._error) if is_held_back else None
 
@@ -86,7 +86,7 @@ class NewShapes:
 
 
 def _reconsider(bound: BoundCall, data: Data) -> str:
-    """Says for the log what became of the program."""
+    """Have a model keep or amend the program, and say for the log which it did."""
     writing_lock(bound.method_store).take(bound.call)
     stored = fit.find(bound)
     if not (stored and (unseen := Unseen(bound, stored, data)).are_common):

@@ -8,9 +8,10 @@ its record.
 
 from __future__ import annotations
 
+import contextlib
 import contextvars
 import functools
-import threading
+import queue
 import time
 from collections import deque
 from collections.abc import Callable, Generator
@@ -26,11 +27,26 @@ from ..runtime.overlap.early_start import EarlyStart, NotItsTurn
 #: Makes the call for an item, with this answer.
 Invoke = Callable[[Any, dispatch.Answer], Any]
 
-# One slow item holds up only the ending of others. So many times `concurrency` may be open.
+# Items that have their result may wait behind a slow one, up to this many times `concurrency`.
 _OPEN_FOR_EACH = 16
-# A batch is far quicker than a thread for each item, so this many without a question end it.
+# A batch is far quicker than a thread for each item, so batches take over after this many
+# items in a row have asked nothing.
 _ITEMS_WITHOUT_QUESTION = 32
 _LOOK_AGAIN_SECONDS, _WIND_DOWN_SECONDS = 0.05, 1
+
+
+class _Signal:
+    """Wakes one waiting thread. Ctrl-C can leave an `Event` locked for good, but not this."""
+
+    def __init__(self) -> None:
+        self._sent = queue.SimpleQueue[None]()
+
+    def send(self) -> None:
+        self._sent.put(None)
+
+    def wait(self, seconds: float | None = None) -> None:
+        with contextlib.suppress(queue.Empty):
+            self._sent.get(timeout=seconds)
 
 
 class _Item:
@@ -39,19 +55,19 @@ class _Item:
     call: Call | None = None
     value: Any = None
     error: BaseException | None = None
-    has_asked = is_ready = False
+    has_asked = is_ready = _has_ended = False
     _again: Callable[[], Any] | None = None
 
-    def __init__(self, item: Any, answer: dispatch.Answer, news: threading.Event, era: int) -> None:
+    def __init__(self, item: Any, answer: dispatch.Answer, news: _Signal, era: int) -> None:
         self.item, self._answer, self._news = item, answer, news
         #: How many items had changed something when it started.
         self.era = era
         self.early = EarlyStart(self._on_request)
-        self.has_turn, self.has_ended = threading.Event(), threading.Event()
+        self._turn, self._end = _Signal(), _Signal()
 
     def _on_request(self) -> None:
         self.has_asked |= self.early.is_early
-        self._news.set()
+        self._news.send()
 
     def run(self, invoke: Invoke) -> None:
         try:
@@ -59,9 +75,9 @@ class _Item:
         except BaseException as error:
             self.error = error
         finally:
-            self.is_ready = True
-            self.has_ended.set()
-            self._news.set()
+            self.is_ready = self._has_ended = True
+            self._end.send()
+            self._news.send()
 
     def _answer_early(self, call: Call, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
         if self.call:  # A deadlock in its turn has had the call made anew.
@@ -70,8 +86,8 @@ class _Item:
         self._again = lambda: context.run(self._answer, call, args, kwargs)
         self._note(lambda: self._answer(call, args, kwargs))
         self.is_ready = True
-        self._news.set()
-        self.has_turn.wait()
+        self._news.send()
+        self._turn.wait()
         if self.error:
             raise self.error
         return self.value
@@ -83,19 +99,23 @@ class _Item:
             self.error = error
 
     def finish(self, era: int) -> None:
-        """On the caller's thread, once every earlier item has ended."""
+        """Let the call end. The caller's thread does this once every earlier item has ended."""
         self.early.is_early = False
         is_stale = self.early.has_read_state or self.era != era
         if (call := self.call) and self._again and (is_stale or isinstance(self.error, NotItsTurn)):
             call.start_over()
             call.attempt, call.failures = Attempt(), ()
             self._note(self._again)
-        self.has_turn.set()
-        self.has_ended.wait()
+        self._turn.send()
+        self.wait_for_end()
 
     def call_off(self) -> None:
         self.early.is_called_off = True
-        self.has_turn.set()
+        self._turn.send()
+
+    def wait_for_end(self, seconds: float | None = None) -> None:
+        if not self._has_ended:
+            self._end.wait(seconds)
 
 
 class Overlap:
@@ -111,7 +131,6 @@ class Overlap:
         self._era = self._without_question = 0
         #: Set for good once a question that is asked early may not be the one that is needed.
         self._may_waste = False
-        self._news = threading.Event()
 
     def note(self, call: Call) -> None:
         """An item, or a batch, is about to commit."""
@@ -132,28 +151,27 @@ class Overlap:
 
         Unless `goes_on`, nothing more is started behind an item that has failed.
         """
-        waiting, opened = deque(items), deque[_Item]()
+        waiting, opened, news = deque(items), deque[_Item](), _Signal()
         try:
             while opened or (waiting and self.is_worthwhile):
-                self._news.clear()
                 while waiting and self._has_room(opened, goes_on):
-                    item = _Item(waiting.popleft(), self._answer, self._news, self._era)
+                    item = _Item(waiting.popleft(), self._answer, news, self._era)
+                    opened.append(item)  # Before it starts, so that Ctrl-C always calls it off.
                     if not threads.start(functools.partial(item.run, self._invoke)):
+                        opened.pop()
                         self.is_worthwhile = False
-                        break
-                    opened.append(item)
                 if opened and opened[0].is_ready:
                     yield self._finished(opened[0])
                     opened.popleft()
                 elif opened:
-                    self._news.wait(_LOOK_AGAIN_SECONDS)
+                    news.wait(_LOOK_AGAIN_SECONDS)
                 _check()
         finally:
             give_up = time.monotonic() + _WIND_DOWN_SECONDS
             for item in opened:
                 item.call_off()
             for item in opened:
-                item.has_ended.wait(max(0, give_up - time.monotonic()))
+                item.wait_for_end(max(0, give_up - time.monotonic()))
 
     def _has_room(self, opened: deque[_Item], goes_on: bool) -> bool:
         if not self.is_worthwhile or len(opened) >= _OPEN_FOR_EACH * self._concurrency:

@@ -16,6 +16,8 @@ _CHANCE = 0.001
 
 
 class Threshold(NamedTuple):
+    """How sure the classifier must be to answer. By default it never does."""
+
     #: An item is answered locally only if its best label leads by more than this.
     lead: float = math.inf
     #: A lower bound, at 95% confidence, on the share of all items that get the model's answer.

@@ -49,6 +49,8 @@ def features_of(counts: Any, rarity: Any) -> Any:
 
 @dataclass(frozen=True)
 class Classifier:
+    """A trained classifier, which scores each label by the features of a text."""
+
     #: Each label, as the JSON of the judge's answer.
     labels: list[str]
     rarity: Any
@@ -58,7 +60,7 @@ class Classifier:
 
     @classmethod
     def fit(cls, features: Any, labels: Sequence[str], rarity: Any) -> Classifier:
-        """There must be two different labels."""
+        """Train one on these rows, which must have at least two different labels."""
         columns = np.unique(features.indices)
         names, numbers = np.unique(np.array(labels, dtype=object), return_inverse=True)
         # With no intercept, a text that has nothing known in it is equally far from all labels.

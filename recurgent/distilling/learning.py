@@ -26,6 +26,8 @@ _SHARE_CHECKED, _ERRORS_CHECKED = 0.07, (6, 40)
 
 
 class Learned(NamedTuple):
+    """A classifier with its threshold, or the reason why none could be learned."""
+
     classifier: Classifier | None = None
     threshold: Threshold = Threshold()
     #: Why there is no classifier, if there is none.
@@ -33,7 +35,7 @@ class Learned(NamedTuple):
 
 
 def learn(texts: Sequence[str], ask: Ask, agreement: float) -> Learned:
-    """The same texts and answers give the same choices, so a cache can replay a run."""
+    """Train and check a classifier. It chooses the same items in each run, so a cache serves."""
     count = min(_size_of_check(len(texts), agreement), len(texts) // 2)
     if (allowed := bounds.errors_allowed(count, agreement)) < 0:
         needed = 2 * bounds.items_needed(agreement)

@@ -3,13 +3,13 @@
 from __future__ import annotations
 
 import importlib.util
-import itertools
 import os
 from collections.abc import Callable, Iterable
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from ..batch.columns import Column
+from ..batch.drawing import listed
 from ..batch.mapping import refuses_none
 from ..errors import UsageError
 from ..notices import Progress, notice
@@ -20,6 +20,7 @@ if TYPE_CHECKING:
     from .learning import Learned
 
 ITEM_LIMIT = 2_000_000
+_IF_TOO_MANY = "Give it a random part of them, and call what it returns on the others."
 
 
 def distill(judge: Callable[..., Any], items: Iterable[Any], agreement: float = 0.98) -> Distilled:
@@ -39,7 +40,7 @@ def distill(judge: Callable[..., Any], items: Iterable[Any], agreement: float = 
     from .learning import learn
 
     column = Column.of(items, skips_blanks=refuses_none(teacher.declared))
-    given = _listed(items if column is None else column)
+    given = listed(items if column is None else column, "distill", ITEM_LIMIT, _IF_TOO_MANY)
     question, texts = teacher.question(), [*map(teacher.text_of, given)]
     with Progress(teacher.title, len(given)) as progress:
         labelling = Labelling(teacher, given, texts, column, progress)
@@ -126,17 +127,6 @@ def _teacher(judge: Callable[..., Any]) -> Teacher:
             '`pip install ".[distill]"`.'
         )
     return teacher
-
-
-def _listed(items: Any) -> list[Any]:
-    if isinstance(items, str | bytes) or not isinstance(items, Iterable):
-        raise UsageError(f"distill() takes many items, and not one {type(items).__name__}.")
-    if len(found := [*itertools.islice(items, ITEM_LIMIT + 1)]) > ITEM_LIMIT:
-        raise UsageError(
-            f"distill() takes up to {ITEM_LIMIT:,} items. Give it a random part of them, and call "
-            "what it returns on the others."
-        )
-    return found
 
 
 def _sure_labels(learned: Learned, texts: list[str]) -> list[str | None]:

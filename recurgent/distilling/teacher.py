@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import functools
 import json
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Hashable, Sequence
 from typing import Any
 
 from ..batch.batches import Batches
@@ -87,11 +87,16 @@ class Labelling:
         column: Column | None,
         progress: Progress,
     ) -> None:
-        self._teacher, self._items, self._texts, self._column = teacher, items, texts, column
+        self._teacher, self._items, self._column = teacher, items, column
+        #: Equal for items that are the same question. None and "null" only have the same text.
+        self._keys = [
+            text if isinstance(item, str) else (text,)
+            for item, text in zip(items, texts, strict=True)
+        ]
         self._batches = Batches(teacher.internals, teacher.name, progress)
         self._batches.place_of_failure = self._place_of_failure
-        #: For each text that the model has been or is being asked about, its turn among those.
-        self._turns: dict[str, int] = {}
+        #: For each key that the model has been or is being asked about, its turn among those.
+        self._turns: dict[Hashable, int] = {}
         self._positions: list[int] = []
         self._local: dict[int, str] = {}
 
@@ -100,13 +105,13 @@ class Labelling:
         return len(self._batches.results)
 
     def knows(self, position: int) -> bool:
-        return self._turns.get(self._texts[position], self.asked) < self.asked
+        return self._turns.get(self._keys[position], self.asked) < self.asked
 
     def ask(self, positions: Sequence[int]) -> list[str | None]:
-        """The model's labels. It is asked about each different text once."""
+        """The model's labels. It is asked about each different item once."""
         for at in positions:
-            if self._texts[at] not in self._turns:
-                self._turns[self._texts[at]] = len(self._positions)
+            if self._keys[at] not in self._turns:
+                self._turns[self._keys[at]] = len(self._positions)
                 self._positions.append(at)
         self._batches.run_here([self._items[at] for at in self._positions[self.asked :]])
         return [self._teacher.label_of(self._answer(at)) for at in positions]
@@ -126,7 +131,7 @@ class Labelling:
         return self._with_blanks([copy_of(result, {}) for result in found])
 
     def _answer(self, position: int) -> Any:
-        return self._batches.results[self._turns[self._texts[position]]]
+        return self._batches.results[self._turns[self._keys[position]]]
 
     def _with_blanks(self, results: list[Any]) -> list[Any]:
         blank = Outcome("ok") if self._teacher.is_tolerant else None

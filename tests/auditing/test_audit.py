@@ -224,3 +224,14 @@ def test_a_report_prints_as_a_table_whose_text_stays_text(scripted):
     page = report._repr_html_()
     assert "<table>" in page and "&lt;script&gt;" in page and "<script>" not in page
     assert "horse" not in page + repr(report)
+
+
+def test_a_list_of_mostly_none_is_audited_by_its_other_items():
+    @recurgent.function(
+        provider=ScriptedProvider({"size": "def size(self, text): return len(text)"})
+    )
+    def size(text: str) -> int:
+        """Its length."""
+
+    report = recurgent.audit(size, [None, None, "tea"], programs=2)
+    assert (report.results, report.suspects) == ([None, None, 3], [0, 1])

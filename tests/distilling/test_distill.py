@@ -209,7 +209,7 @@ def test_the_stated_bound_fails_in_about_one_sample_of_twenty():
     ("name", "items", "agreement", "words"),
     [
         ("add", ["a"], 0.9, "by a program"),
-        ("topic", "one text", 0.9, "many items"),
+        ("topic", "one text", 0.9, "iterable of items, not str"),
         ("topic", ["a"], 98, "such as 0.98"),
         ("topic", ["a"], 1, "recurgent.map"),
         ("topic", iter(int, 1), 0.9, "up to 2,000,000"),
@@ -226,3 +226,19 @@ def test_a_missing_extra_is_named(monkeypatch):
     monkeypatch.setitem(sys.modules, "sklearn", None)
     with pytest.raises(UsageError, match=r"\.\[distill\]"):
         recurgent.distill(triage({})[0].topic, ["a"])
+
+
+def test_a_generator_may_yield_one_row_again_and_again():
+    def rows():
+        row = {}
+        for row["body"] in labels:
+            yield row
+
+    labels = {"my invoice": "billing", "my parcel": "shipping"}
+    assert recurgent.distill(triage(labels)[0].is_billing, rows()).results == [True, False]
+
+
+def test_an_item_does_not_get_the_label_of_a_text_that_spells_it():
+    agent, _ = triage({"null": "login"}, tolerant=True)
+    results = recurgent.distill(agent.topic, ["null", None]).results
+    assert [it.status for it in results] == ["ok", "error"]

@@ -38,11 +38,11 @@ class Data:
 
     @functools.cached_property
     def usual_item(self) -> Any:
-        """An item of the commonest shape. A row's is taken from the first column that has text."""
+        """An item of the commonest shape but None. A row's is that of its first column of text."""
         columns = [groups for groups in self.texts.columns.values() if groups]
         groups = (columns or [self.survey.columns[WHOLE]])[0].values()
-        usual = max((group for group in groups if group.items), key=lambda group: group.count)
-        return next(iter(usual.items.values()))
+        firsts = [(next(iter(it.items.values())), it.count) for it in groups if it.items]
+        return max(firsts, key=lambda first: (first[0] is not None, first[1]))[0]
 
 
 def confirmed(bound: BoundCall, examples: Iterable[Example] = ()) -> dict[str, list[str]]:
