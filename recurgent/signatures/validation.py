@@ -61,7 +61,7 @@ class Expectation:
     def check(self, value: Any, strict: bool | None = None) -> Any:
         """The value, converted where a type allows that. Raises Mismatch."""
         if self._adapter is None:
-            self._check_schema(jsonable(value))
+            self._check_schema(value)
             return value
         try:
             checked = self._adapter.validator.validate_python((value,), strict=strict)[0]
@@ -91,9 +91,11 @@ class Expectation:
 
         assert self._validator
         try:
-            problem = best_match(self._validator.iter_errors(value))
+            problem = best_match(self._validator.iter_errors(value := jsonable(value)))
         except Unresolvable as error:
             raise UsageError(f"A schema may refer only to its own parts: {error}") from None
+        except (ValueError, OverflowError, RecursionError) as error:  # It is too long or too deep.
+            raise Mismatch(f"it cannot be checked as JSON ({type(error).__name__})") from None
         if problem:
             redact, name = _masker(value, self._name), _name_at(problem.absolute_path, self._name)
             said = problem.message

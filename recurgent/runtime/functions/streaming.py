@@ -98,7 +98,8 @@ def _pieces(work: Callable[[judging.Listener], Any], cancelled: threading.Event)
         threads.start_or_do(run)
         while not cancelled.is_set():
             latest = news.get()
-            while not news.empty():
+            # An abandoned request may still write after its error, which must not be passed over.
+            while isinstance(latest, str) and not news.empty():
                 latest = news.get()
             if isinstance(latest, BaseException):
                 raise latest

@@ -146,6 +146,9 @@ def _await(
         abandoned.set()
     if isinstance(result, BaseException):
         raise result
+    # A service's provider has dropped the thinking, and a second pass could cut the answer itself.
+    if call.internals.service not in ("custom", "local"):
+        return result
     return [dataclasses.replace(reply, text=without_thinking(reply.text)) for reply in result]
 
 
