@@ -48,7 +48,7 @@ class RecurgentError(Exception):
 
 
 def _loaded_class(name: str) -> type[Exception] | None:
-    """A worker names the class, so it is only looked up: nothing is imported or called."""
+    """The class that may be imitated. A worker names it, so nothing is imported or called."""
     module, _, name = name.partition(":")
     kind = getattr(sys.modules.get(module), "__dict__", {}).get(name)
     if not (isinstance(kind, type) and issubclass(kind, Exception)):
@@ -145,11 +145,12 @@ class ProviderError(RecurgentError):
 
 
 def storage_error(error: OSError) -> UsageError:
-    """For a full disk, a missing permission and the like, wherever they are met."""
+    """The error for a full disk, a missing permission and the like, wherever they are met."""
     place = f"{error.filename}: " if error.filename else ""
     return UsageError(f"{place}{error.strerror or error}. Correct that, and try again.")
 
 
 def error_class(error_type: str) -> type[RecurgentError]:
-    """The class that stands for an `error_type`."""
-    return {cls.error_type: cls for cls in reversed(RecurgentError.__subclasses__())}[error_type]
+    """The class that stands for an `error_type`. One that was read from a file may be unknown."""
+    classes = RecurgentError.__subclasses__()
+    return next((cls for cls in classes if cls.error_type == error_type), ExecutionError)

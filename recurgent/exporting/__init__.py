@@ -50,11 +50,17 @@ def export_stored(store: Store, role: str) -> str:
     """Export a role from the store alone, with the settings that are in force."""
     for each in catalog.method_stores(store, role):
         each.require_whole()
-    plan = from_store.plan_of(store, role)
+    try:
+        plan = from_store.plan_of(store, role)
+        source = module.source_of(plan)
+    except (SyntaxError, ValueError, IndexError, RecursionError) as error:
+        raise UsageError(
+            f"{role} cannot be exported, because one of its records in {store.folder.where('')} "
+            f"has a declaration that cannot be read ({error}). Mend it, or restore it."
+        ) from error
     overrides = {"store": store.folder.where("") or False}
     for listing in plan.listings:
         _refuse(listing.title, store_checks.obstacle_to_use(store, listing.method_store, overrides))
-    source = module.source_of(plan)
     if plan.headers or plan.state or plan.deliverable:
         defined = definitions.bound_names(ast.parse(source).body)
         for name in sorted(definitions.names_in(source) - defined):

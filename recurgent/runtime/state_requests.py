@@ -86,7 +86,12 @@ class StateRequests(Host):
         elif not items and is_one_flat(passed):
             self._has_flat_argument = True  # No object can occur twice, so the rest can wait.
         else:
-            self.arguments = Arguments(self._bound, items, self.table)
+            try:
+                self.arguments = Arguments(self._bound, items, self.table)
+            except WireError as error:  # Numbering its objects takes a deeper stack than packing.
+                raise UsageError(
+                    f"An argument of {self._bound.method}() cannot be passed: {error}."
+                ) from None
             if numbered := self.arguments.numbered:
                 args, kwargs, trees = [None] * len(args), dict.fromkeys(kwargs), trees and []
             elif items:

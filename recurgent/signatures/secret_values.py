@@ -166,14 +166,14 @@ def _telling_cells(value: Any, rows: int | None) -> Any:
 
 
 def is_in_tree(redact: Redactor, tree: Tree, name: str = "") -> bool:
-    """Whether a wire tree may hold a secret. Large frames and arrays are not searched, so may."""
-    if redact.tree(tree, name) != tree or data_trees.raw_size(tree) > data_trees.RECORDED_BYTES:
-        return True
+    """Whether a wire tree may hold a secret. One that is too large or too deep to search may."""
     try:
+        if redact.tree(tree, name) != tree or data_trees.raw_size(tree) > data_trees.RECORDED_BYTES:
+            return True
         opened = _opened(tree) if data_trees.libraries(tree) else None
-    except WireError:
+        return bool(redact.tree(opened, name) != opened)
+    except (WireError, RecursionError):
         return True
-    return bool(redact.tree(opened, name) != opened)
 
 
 def _opened(tree: Tree) -> Tree:

@@ -9,6 +9,8 @@ from decimal import Decimal
 from types import UnionType
 from typing import Annotated, Any, Union, get_args, get_origin
 
+_NO_LITERAL = (ValueError, SyntaxError, TypeError, OverflowError, RecursionError, MemoryError)
+
 
 def value_of(word: str, annotation: Any = None) -> Any:
     """The word as JSON or a Python literal, or else as text. `annotation` is what is declared.
@@ -42,6 +44,6 @@ def _literal(word: str) -> Any:
         return json.loads(word, parse_constant=str)
     # Only a plain Python literal is evaluated: "1,234" and "1_000" stay text.
     if word.startswith(("[", "{", "(", "'")) or word in ("True", "False", "None"):
-        with contextlib.suppress(ValueError, SyntaxError, TypeError, RecursionError, MemoryError):
+        with contextlib.suppress(*_NO_LITERAL):
             return ast.literal_eval(word)
     return word

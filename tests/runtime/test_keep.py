@@ -1,8 +1,10 @@
 """`keep`: an agent whose state and children last between processes."""
 
+import contextlib
 import copy
 import dataclasses
 import pickle
+import sqlite3
 import subprocess
 import sys
 import textwrap
@@ -241,3 +243,18 @@ def test_a_name_is_no_path(home):
 def test_without_a_role_the_agent_must_exist():
     with pytest.raises(UsageError, match="Give a role"):
         Agent(keep="nobody")
+
+
+@pytest.mark.parametrize("family", ["[{", "[]", '[{"role": "accountant"}]'])
+def test_a_damaged_row_is_a_usage_error(home, family):
+    kept()
+    with contextlib.closing(sqlite3.connect(home / "agents.db")) as database, database:
+        database.execute("UPDATE agents SET family = ?", [family])
+    for role in ("accountant", None):
+        with pytest.raises(UsageError, match=r"agents\.db is damaged"):
+            kept(role=role)
+
+
+def test_a_role_may_have_half_of_a_character():
+    kept(role="caf\udce9").total = 1
+    assert kept(role=None).total == 1

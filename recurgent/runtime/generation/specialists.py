@@ -49,9 +49,11 @@ def outline(bound: BoundCall) -> str:
                     code += f"  # It last returned {cut(type_text(results[own]), 200)}"
                 lines += [f"# {_record(method_store, fared)}", code]
                 room, pattern = room - len(code), pattern or _pattern(stored, heading.key)
-        section = f"{_constructor(*specialist, pattern)}\n" + textwrap.indent(
-            "\n".join(lines), "    "
-        )
+        try:
+            constructor = _constructor(*specialist, pattern)
+        except ValueError:  # A damaged record concerns only its own role.
+            continue
+        section = f"{constructor}\n" + textwrap.indent("\n".join(lines), "    ")
         if lines and len("".join(sections) + section) < _ROOM:
             sections.append(section)
     return "\n\n".join([_HEADING, *sections]) if sections else ""
@@ -99,10 +101,8 @@ def _constructor(role: str, contract: str, pattern: str) -> str:
 
 def _code(bound: BoundCall, stored: StoredProgram, key: Key, room: int) -> str:
     """The code shows what it returns, but may quote data that only its own model should see."""
-    code, is_own_model = (
-        stored.program.code.rstrip(),
-        stored.entry.current.model == bound.internals.model,
-    )
+    code = stored.program.code.rstrip()
+    is_own_model = stored.entry.current.model == bound.internals.model
     if is_own_model and stored.program.function and len(code) <= room and not stored.only_for:
         return code
     parameters = ["self", *_names(stored, key), *(f"{keyword}=..." for keyword in key.keywords)]

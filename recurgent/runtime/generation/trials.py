@@ -6,7 +6,7 @@ import contextlib
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
-from ...errors import BudgetExceededError, ProviderError, RecurgentError
+from ...errors import BudgetExceededError, ProviderError, RecurgentError, UsageError
 from ...programs.program import Program
 from ...sandbox.shared.sizes import pieces
 from ...sandbox.shared.wire import WireError
@@ -69,9 +69,10 @@ def results(
                 has_changed_items |= bool(call.transaction.dropped_changes)
             except NOT_THE_PROGRAMS_FAULT:
                 raise
-            except (RecurgentError, RepairableError):
+            except (RecurgentError, RepairableError) as error:
                 # The run did not say which item was to blame, so they go one by one for a while.
-                done, lost = [FAILED] * (len(batch) == 1), lost + 1
+                done = [FAILED] * (len(batch) == 1)
+                lost += not isinstance(error, UsageError)  # An item could not be passed.
             found += done
             size = min(2 * len(done), _LARGEST_BATCH) or 1
             progress(len(found))

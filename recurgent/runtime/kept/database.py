@@ -52,7 +52,7 @@ class Row:
         self.lock_file = self._database.path.with_name("agent-locks") / self.id
 
     def revision(self) -> int | None:
-        """It grows with each change. None if there is no such agent."""
+        """A number that grows with each change. None if there is no such agent."""
         rows = self._database.query("SELECT revision FROM headings WHERE id = ?", [self.id])
         return int(rows[0]["revision"]) if rows else None
 
@@ -61,11 +61,11 @@ class Row:
         return next((tuple(row) for row in self._database.query(sql, [self.id])), None)
 
     def create(self, label: str, family: str) -> bool:
-        """False if another process has been quicker."""
+        """Add the agent. False if another process has added it first."""
         with self._database.writing() as connection:
             connection.execute(
                 "INSERT OR IGNORE INTO agents (id, role, family) VALUES (?, ?, ?)",
-                [self.id, label, family],
+                [self.id, _encodable(label), family],
             )
             added = connection.execute(
                 "INSERT OR IGNORE INTO headings (id, name, project) VALUES (?, ?, ?)",
@@ -75,7 +75,7 @@ class Row:
 
     def update(self, label: str, family: str) -> None:
         with self._database.writing() as connection:
-            change = [label, family, self.id]
+            change = [_encodable(label), family, self.id]
             connection.execute("UPDATE agents SET role = ?, family = ? WHERE id = ?", change)
             connection.execute(
                 "UPDATE headings SET revision = revision + 1 WHERE id = ?", [self.id]
@@ -90,6 +90,11 @@ def newest(project: Path | None, limit: int) -> list[sqlite3.Row]:
         ORDER BY headings.rowid DESC LIMIT ?""",
         [project and str(project), limit],
     )
+
+
+def _encodable(label: str) -> str:
+    """SQLite refuses half of a character, which a role made from a file's name can have."""
+    return label.encode(errors="backslashreplace").decode()
 
 
 def _database() -> Database:

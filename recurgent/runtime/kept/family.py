@@ -29,7 +29,10 @@ Member = dict[str, Any]
 
 
 class Family(Codec):
-    """Each member stays the same object, however often another process changes its state."""
+    """The codec of a kept agent and of the agents in its state.
+
+    Each member stays the same object, however often another process changes its state.
+    """
 
     def __init__(self, root: AgentInternals, base: type[Any]) -> None:
         """`base` is the class `Agent`, which lies above this module."""

@@ -1,4 +1,4 @@
-"""Holds a kept agent and its stored copy together: one call at a time, in any process."""
+"""Keeps an agent and its stored copy in step, with one call at a time across processes."""
 
 from __future__ import annotations
 
@@ -6,8 +6,8 @@ import atexit
 import contextvars
 import dataclasses
 import time
-from collections.abc import Callable
-from contextlib import ExitStack
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, contextmanager
 from typing import Any, TypeVar
 
 from ...errors import ExecutionError, RecurgentError, UsageError
@@ -39,7 +39,7 @@ class Busy(ExecutionError):
 
 
 class Keeper:
-    """Serves one agent object and all the agents in its state."""
+    """Loads, locks and stores one kept agent, with all the agents in its state."""
 
     _alone: tuple[Call, Callable[[float], None]] | None = None
 
@@ -115,7 +115,7 @@ class Keeper:
                 self._saved = self._revision + 1, text
 
     def release(self, has_succeeded: bool) -> None:
-        """A call that failed after saving leaves the old revision here, so the next one loads."""
+        """Let others in. If the call failed after saving, the next one loads what it saved."""
         if self._saved and has_succeeded:
             self._revision, self._text = self._saved
             self._adopt_members()
@@ -145,7 +145,8 @@ class Keeper:
     def _load(self) -> None:
         if self._row.revision() != self._revision and (stored := self._row.read()):
             # A child's `__init__` runs here, and must not become a part of the current call.
-            contextvars.Context().run(self._family.load, stored[1], self._text)
+            with _reading(self._row.name):
+                contextvars.Context().run(self._family.load, stored[1], self._text)
             self._revision, self._text = stored
             self._adopt_members()
 
@@ -179,9 +180,21 @@ def as_kept(settings: Settings) -> tuple[str, Settings]:
     assert settings.keep
     if not (stored := Row(settings.keep, settings.project).read()):
         raise UsageError(f"No agent is kept as {settings.keep!r} here. Give a role to make one.")
-    role, terms = stored_terms(stored[1])
-    unset = {name: term for name, term in terms.items() if getattr(settings, name) is None}
+    with _reading(settings.keep):
+        role, terms = stored_terms(stored[1])
+        unset = {name: term for name, term in terms.items() if getattr(settings, name) is None}
     return role, dataclasses.replace(settings, **unset)
+
+
+@contextmanager
+def _reading(name: str) -> Iterator[None]:
+    try:
+        yield
+    except (ValueError, TypeError, LookupError, AttributeError, RecursionError) as error:
+        raise UsageError(
+            f"The agent that is kept as {name!r} cannot be loaded ({type(error).__name__}: "
+            f"{error}). Either the `__init__` of a child has failed, or agents.db is damaged."
+        ) from error
 
 
 @atexit.register

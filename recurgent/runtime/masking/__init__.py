@@ -10,6 +10,7 @@ import functools
 from collections.abc import Container, Hashable
 from typing import TYPE_CHECKING, Any
 
+from ...errors import UsageError
 from ...programs.policy import takes_self
 from ...signatures.previews import Loss, brief
 from ...signatures.secret_values import is_in_tree, learn
@@ -131,7 +132,7 @@ def holds_secret(call: Call, example: Example, program: Program | None) -> bool:
 
 
 def knowledge(call: Call, program: Program, count: int) -> Hashable:
-    """All that `holds_secret` goes by for calls with so many positional arguments."""
+    """A key that changes when `holds_secret` may, for calls of `count` positional arguments."""
     names = argument_names(call, count), _written_names(call.method or "", program.function, count)
     return call.internals.number, hash((*masker(call).known.values,)), names
 
@@ -157,12 +158,17 @@ def _named_without_class(
 
 def as_shown(call: Call, slot: str, tree: Any) -> Any:
     """An input without the secrets that even the prompt for the first program leaves out."""
-    method, name = call.method or "", slot.removeprefix("self.")
+    method = call.method or ""
     if not slot.isdigit():
-        return Redactor().tree(tree, _keyword_name(call, name))
-    declared, count = call.internals.declaration.methods.get(method), int(slot) + 1
-    names = _declared_names(declared, count) if declared else _written_names(method, None, count)
-    return Redactor().tree(tree, names[-1])
+        name = _keyword_name(call, slot.removeprefix("self."))
+    elif declared := call.internals.declaration.methods.get(method):
+        name = _declared_names(declared, int(slot) + 1)[-1]
+    else:
+        name = _written_names(method, None, int(slot) + 1)[-1]
+    try:
+        return Redactor().tree(tree, name)
+    except RecursionError:
+        raise UsageError(f"An input of {call.title} is nested too deeply.") from None
 
 
 def argument_names(call: Call, count: int) -> tuple[str, ...]:

@@ -19,6 +19,8 @@ _DEPTH_LIMIT, _ATTRIBUTES_SHOWN, _TEXT_SHOWN = 40, 5, 60
 
 @dataclass
 class _Element:
+    """An element of a page, with all that it holds."""
+
     tag: str
     attributes: dict[str, str] = field(default_factory=dict)
     children: list[_Element] = field(default_factory=list)
@@ -32,6 +34,8 @@ class _Element:
 
 
 class _Tree(HTMLParser):
+    """Builds the elements of a page. `open` has those that have not ended, the root first."""
+
     def __init__(self) -> None:
         super().__init__()
         self.open = [_Element("")]
@@ -70,7 +74,8 @@ def outline(text: str, redact: Redactor, samples: int, room: int) -> list[str]:
     """Lines of about `room` characters in all. Where not all fits, the largest parts are kept."""
     tree = _Tree()
     root = tree.open[0]
-    with contextlib.suppress(AssertionError):  # This is how the parser gives up on a declaration.
+    # The parser gives up so on a declaration, and on a character's number that is too long.
+    with contextlib.suppress(AssertionError, ValueError):
         tree.feed(text)
     _classify(root)
     lines: list[str] = []
@@ -92,7 +97,7 @@ def _classify(element: _Element) -> None:
 
 @dataclass
 class _Outline:
-    """Leaves out the children with fewer than `least` elements, where they have larger siblings."""
+    """Writes elements as lines. In a large parent, it omits children smaller than `least`."""
 
     redact: Redactor
     samples: int
