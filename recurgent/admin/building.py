@@ -78,12 +78,8 @@ class Method:
     def __init__(
         self, internals: AgentInternals, name: str, loaded: Loaded, overrides: dict[str, Any]
     ) -> None:
-        self._internals, self._name, self._loaded, self._overrides = (
-            internals,
-            name,
-            loaded,
-            overrides,
-        )
+        self._internals, self._name = internals, name
+        self._loaded, self._overrides = loaded, overrides
         self.requests, self.problem = 0, ""
         self._before = self._snapshot()
 
@@ -126,10 +122,8 @@ class Method:
             kind = type(self._internals.agent)
             target = kind._declaration.function or f"{kind.__name__} {self._name}"
             command = f"recurgent programs approve {kind.__module__}:{target}"
-            way_out = f"\nIf the stored program is still right, run `{command}`." * bool(
-                is_outdated
-            )
-            return Built("failed", title, self.requests, self.problem + way_out)
+            way_out = f"\nIf the stored program is still right, run `{command}`."
+            return Built("failed", title, self.requests, self.problem + way_out * bool(is_outdated))
         if programs != old_programs:
             return Built("amended" if old_programs else "written", title, self.requests)
         return Built("up to date" if files == old_files else "kept", title, self.requests)
@@ -186,10 +180,8 @@ class Method:
     def _call(self, example: Example) -> bool:
         """Make an example's call on a fresh agent. False if the declaration no longer takes it."""
         internals, unpack = self._internals, self._internals.codec.unpack_outside_call
-        contract, fresh = (
-            internals.contract(self._name),
-            internals.clone(copy_of(internals.state, {})),
-        )
+        contract = internals.contract(self._name)
+        fresh = internals.clone(copy_of(internals.state, {}))
         try:
             args = tuple(unpack(example.args))
             kwargs = {name: unpack(tree) for name, tree in example.kwargs.items()}

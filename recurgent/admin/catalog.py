@@ -49,7 +49,10 @@ def label(method_store: MethodStore) -> str:
 def method_stores(
     store: Store, role: str | None = None, method: str | None = None
 ) -> list[MethodStore]:
-    """A role goes by its text, class, function or module, in any case. Raises if none matches."""
+    """The store's methods, or those of one role. Raises if the role or the method is unknown.
+
+    A role may be given by its text, class, function or module, in any letter case.
+    """
     everything = store.method_stores()
     for fault in [*store.damaged, *(f for each in everything for f in each.contents.faults)]:
         notice_once(fault)

@@ -24,7 +24,7 @@ class Unused(NamedTuple):
 
 
 def unused(loaded: Loaded, overrides: dict[str, Any]) -> Iterator[Unused]:
-    """Only what these modules once declared counts, since other code may share the store."""
+    """What these modules declared once and use no more. Other code may share the store."""
     kinds = [*loaded.classes, *loaded.imported]
     agents = [each for kind in kinds for each in declarations.agents_for(kind, loaded, overrides)]
     own = [agent for agent in agents if type(agent.agent) in loaded.classes]

@@ -7,7 +7,7 @@ import itertools
 from collections.abc import Iterator
 from typing import Any
 
-from ..programs.program import Program, undefined_names
+from ..programs.program import Program, last_name, undefined_names
 
 _CHANGING_METHODS = frozenset(
     {"add", "append", "appendleft", "clear", "discard", "extend", "extendleft", "insert", "pop"}
@@ -42,7 +42,7 @@ class Effects:
     def __init__(self, program: Program) -> None:
         self._program, self._nodes = program, [*ast.walk(program.tree)]
         #: Every name and attribute in the code, and each name that it imports.
-        self.words = {_last_name(node) for node in self._nodes}
+        self.words = {n.name if isinstance(n, ast.alias) else last_name(n) for n in self._nodes}
         #: The attributes that it sets on anything but its agent.
         self.assigned = {
             node.attr
@@ -104,13 +104,13 @@ class Effects:
             match node:
                 case ast.For(_, source) | ast.comprehension(_, source) | ast.Starred(source):
                     used.add(source)
-                case ast.Call(callee, args) if _last_name(callee) in _CONSUMING | lazy:
+                case ast.Call(callee, args) if last_name(callee) in _CONSUMING | lazy:
                     used.update(args)
                 case ast.Compare() | ast.BinOp():
                     used.update(ast.iter_child_nodes(node))
         return any(
             isinstance(node, ast.GeneratorExp)
-            or (isinstance(node, ast.Call) and _last_name(node.func) in lazy)
+            or (isinstance(node, ast.Call) and last_name(node.func) in lazy)
             for node in self._nodes
             if node not in used
         )
@@ -128,7 +128,7 @@ class Effects:
                     yield owner
                 case ast.Attribute(owner, name) if name in _CHANGING_METHODS:
                     yield owner
-                case ast.Call(callee, [first, *_]) if _last_name(callee) in _CHANGING_FUNCTIONS:
+                case ast.Call(callee, [first, *_]) if last_name(callee) in _CHANGING_FUNCTIONS:
                     yield first
                 case ast.alias(name, other) if other and name in _CHANGING_FUNCTIONS:
                     yield ast.Name("")
@@ -160,7 +160,7 @@ class Effects:
 
 def _is_new(value: ast.expr | None) -> bool:
     if isinstance(value, ast.Call):
-        return _last_name(value.func) in _MAKE_NEW
+        return last_name(value.func) in _MAKE_NEW
     displays = ast.List | ast.Dict | ast.Set | ast.ListComp | ast.DictComp | ast.SetComp
     return isinstance(value, displays | ast.Constant | ast.JoinedStr | ast.BinOp)
 
@@ -173,8 +173,3 @@ def _root(node: ast.expr) -> str:
     while isinstance(node, ast.Attribute | ast.Subscript | ast.Call):
         node = node.func if isinstance(node, ast.Call) else node.value
     return str(getattr(node, "id", ""))
-
-
-def _last_name(node: ast.AST) -> str:
-    name = node.name if isinstance(node, ast.alias) else ""
-    return str(getattr(node, "attr", None) or getattr(node, "id", None) or name)

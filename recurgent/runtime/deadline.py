@@ -10,7 +10,7 @@ from .call_locks import mutex
 
 
 class Deadline:
-    """Counts only running time: it pauses while the call, or a child, waits for a model or lock."""
+    """A run's time limit. It pauses while the call, or a child, waits for a model or a lock."""
 
     _ends_at: float | None = None
     _pauses = 0

@@ -169,6 +169,7 @@ def invoke(
         value = repeat.run(args, kwargs, started)
         if value is not repeats.MISSED:
             return value
+    # The host may close 0, 1 or 2 at any time, and only a call that is no repeat opens anything.
     descriptors.fill_standard()
     if internals.keeper and not current.get():
         return _invoke_kept(internals, method, args, kwargs, meter, answer)

@@ -69,18 +69,15 @@ def run(bound: BoundCall, program: Program, attempt: int = 0) -> tuple[Any, Tree
     if bound.call.record and (owed := [*bound.call.record.owed]):
         raise _left_out(bound, owed)
     is_checked = bound.contract.declared or bound.contract.deliverable is not None
-    value, transaction = (
-        accept(bound, values[0]) if is_checked else values[0],
-        bound.call.transaction,
-    )
+    value = accept(bound, values[0]) if is_checked else values[0]
     args, kwargs = bound.packed_as_given()
     result = trees[0] if value is values[0] else as_delivered(bound, value, trees[0])
-    transaction.answered = [bound.method, args, kwargs, result]
+    bound.call.transaction.answered = [bound.method, args, kwargs, result]
     return value, trees[0]
 
 
 def _left_out(bound: BoundCall, owed: list[Step]) -> RepairableError:
-    """The result of a program that knows nothing of a charge cannot be trusted to tell of it."""
+    """The error for a repair that skipped an effect, of which its result might then not tell."""
     headline = f"A new program for {bound.call.title} left out a call that has been made"
     return RepairableError(ExecutionError(f"{headline}: {listed(owed)}.").headed(headline))
 

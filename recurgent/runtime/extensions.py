@@ -28,6 +28,8 @@ class ToolGroup(NamedTuple):
 
 
 class PastCall(NamedTuple):
+    """A call that the log has."""
+
     role: str
     method: str
     has_succeeded: bool

@@ -31,7 +31,7 @@ class CallOutcome:
 
 
 class Observer(Protocol):
-    """Is told of every call of an agent, except those that examples make. It cannot fail a call."""
+    """A listener to all of an agent's calls but those of examples. It cannot fail a call."""
 
     def started(self, call: Call) -> None:
         return

@@ -70,7 +70,7 @@ def refusal(bound: BoundCall, stored: StoredProgram | None, refused: Refused) ->
 
 
 def raise_if_refused_before(bound: BoundCall, stored: StoredProgram) -> None:
-    """The same bad input costs a process only one request."""
+    """Repeat the refusal of this very input, so that it costs a process only one request."""
     if stored.refusals and (earlier := stored.refusals.get(_inputs(bound))):
         raise refusal(bound, stored, earlier)
 

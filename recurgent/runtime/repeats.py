@@ -33,7 +33,7 @@ from .transaction import ABSENT, answer_drawn_items
 #: What `Repeat.run` gives for a call that must be made in the ordinary way.
 MISSED: Any = object()
 
-# A miss wastes a run, so a program that has missed this much more often than not is left alone.
+# A miss wastes a run, so the short path is given up once misses outnumber hits by this many.
 _MISSES = 8
 _REPEATS_KEPT = 2000
 _FEW_ITEMS = 100

@@ -24,7 +24,7 @@ answer_drawn_items: ContextVar[Callable[[], None] | None] = ContextVar(
 
 
 class Transaction:
-    """Its writes pass to its parent when it commits, and reach the agents if it has no parent."""
+    """One call's changes. A commit passes them to its parent, or to the agents if it has none."""
 
     #: Whether the call has written a file, sent a request or run host code. No rollback undoes it.
     has_effects = False

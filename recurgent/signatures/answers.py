@@ -85,7 +85,7 @@ class AnswerReader:
                     yield self.read(text)
 
     def read(self, text: str) -> Any:
-        """Raises Mismatch."""
+        """The value of an answer that is JSON. Raises Mismatch."""
         self._has_objects = False
         try:
             data = json.loads(text, strict=False, parse_float=Decimal, parse_int=self._integer)
@@ -111,6 +111,8 @@ class AnswerReader:
             return schema
 
         class Marking(GenerateJsonSchema):
+            """Makes a schema that marks the places of decimals and of enums."""
+
             def decimal_schema(self, schema: Any) -> Schema:
                 return {_DECIMAL: True}
 

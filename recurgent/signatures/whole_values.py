@@ -32,7 +32,10 @@ def _letters(text: str) -> str:
 
 
 def whole(value: Any, may_consume: bool = False) -> Any:
-    """Raises Unshowable. An iterator is read only with `may_consume`, because that uses it up."""
+    """The value as JSON data. Raises Unshowable.
+
+    An iterator is read only with `may_consume`, because that uses it up.
+    """
     kind = type(value)
     if value is None or kind in (str, bool, float):
         return value

@@ -83,10 +83,8 @@ class _Run:
         runs += [functools.partial(examples.replay, *given, each, "example") for each in recorded]
         count, passed = len(runs), sum(map(self._passes, runs))
         if declared := internals.declaration.methods.get(self._listing.method):
-            count, passed = (
-                count + len(doctests.parse(declared)),
-                passed + self._docstring(declared),
-            )
+            count += len(doctests.parse(declared))
+            passed += self._docstring(declared)
         self._results.passed, self._results.skipped = passed, count - passed
         return self._results
 
@@ -112,11 +110,8 @@ class _Run:
 
     def _only(self, declared: Declared, chosen: list[Any]) -> None:
         """Run these examples of the docstring."""
-        lines, trimmed, view = (
-            declared.doc.split("\n"),
-            copy.copy(declared),
-            copy.copy(self._internals),
-        )
+        lines = declared.doc.split("\n")
+        trimmed, view = copy.copy(declared), copy.copy(self._internals)
         parts = (lines[it.lineno :][: (it.source + it.want).count("\n")] for it in chosen)
         trimmed.doc = "\n\n".join(map("\n".join, parts))
         view.declaration = dataclasses.replace(view.declaration, methods={declared.name: trimmed})

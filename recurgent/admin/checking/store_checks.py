@@ -164,12 +164,8 @@ class _StoreCheck:
                 )
 
     def _definitions(self, owner: dict[str, Any], role: str) -> list[Definition] | None:
-        name, file, project, store = (
-            owner.get("name"),
-            owner.get("file"),
-            self._settings.project,
-            self._settings.store,
-        )
+        name, file = owner.get("name"), owner.get("file")
+        project, store = self._settings.project, self._settings.store
         if not (file and store) or file.startswith("<"):
             return None
         source = self._source((project or store).resolve().joinpath(file).resolve())
@@ -196,11 +192,8 @@ class _StoreCheck:
         return [] if source.tree else None
 
     def _why_unused(self, method_store: MethodStore) -> str | None:
-        record, found, method = (
-            method_store.record,
-            self._classes[method_store],
-            method_store.key.method,
-        )
+        record, method = method_store.record, method_store.key.method
+        found = self._classes[method_store]
         if found == []:
             function = record.owner.get("function")
             what = f"function {function}" if function else f"class {record.owner['name']}"

@@ -1,4 +1,4 @@
-"""A tolerant agent meets junk by the hundred, so each kind of failure gets only a few repairs."""
+"""Limits the repairs for each kind of failure, since a tolerant agent may meet much bad input."""
 
 from __future__ import annotations
 
@@ -57,7 +57,7 @@ def limited(bound: BoundCall) -> Iterator[None]:
 
 @contextlib.contextmanager
 def first_tries_limited(call: Call, item: Any, errors: dict[str, RecurgentError]) -> Iterator[None]:
-    """The same for a `map` with no program yet. `errors` has those of the shapes tried so far."""
+    """As `limited`, for a `map` with no program yet. `errors` has each failed shape's error."""
 
     def lacks_program() -> bool:
         return not BoundCall(call, (item,), {}).method_store.programs()

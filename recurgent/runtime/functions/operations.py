@@ -1,4 +1,4 @@
-"""Operations on agents. They are functions, since each name on `Agent` takes one from users."""
+"""Operations on agents. They are functions, so that their names stay free for users' methods."""
 
 from __future__ import annotations
 

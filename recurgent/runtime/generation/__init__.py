@@ -66,7 +66,7 @@ class Generation:
     ) -> Callable[[], list[Attempt]]:
         """Makes the prompt, and gives what sends it and checks the replies."""
         bound, call = self._bound, self._bound.call
-        pool.require_sandbox(bound.internals.profile)  # No request is paid for a lost cause.
+        pool.require_sandbox(bound.internals.profile)  # Without one, a request would be wasted.
         libraries.require_supported(bound)
         call.attempt = Attempt(number)
         request = prompts.for_program(bound, self._existing, self._earlier, sample, is_numbered)

@@ -49,7 +49,7 @@ class Disagreement(Exception):
 
 
 def verify(bound: BoundCall, program: Program, replacing: StoredProgram | None = None) -> Passed:
-    """Raises RepairableError if any example fails."""
+    """Run every example on the program. Raises RepairableError if one fails."""
     passed = _pass(bound, program, True, bound.method_store.taught)
     try:
         if replacing:

@@ -45,7 +45,7 @@ def _keep(bound: BoundCall, error: BaseException) -> None:
     # An exception that a tool raised may not come again, so that program gets another chance.
     fails_again = bool(stored and has_acted and not (first.error and first.error.__cause__))
     is_no_fault = isinstance(error, Refused) or getattr(error, "needs_a_person", False)
-    # A map over junk declines repairs by the thousand, and running the program shows as much.
+    # A failure for which no repair was tried is not kept: a tolerant `map` can have thousands.
     is_untried = stored and error is first.error and not (others or has_acted)
     if fails_again or not (is_no_fault or is_untried):
         attempts = [first, *others[-1:]] if stored else [call.failures[-1]]

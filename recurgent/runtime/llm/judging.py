@@ -60,7 +60,7 @@ def expectation_of(contract: Contract) -> Expectation:
 
 
 def _recorded_answer(call: Call, question: str, expected: Expectation, *also: Any) -> Any:
-    """A repair gets the same answer, since an effect may have been made of it."""
+    """As `answer`, but a repair gets the earlier one again, since an effect may rest on it."""
     _require_room(question)
     settings = call.internals.settings
     asked = [call.internals.role, settings.purpose, question, expected.schema]

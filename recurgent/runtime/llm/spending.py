@@ -18,7 +18,10 @@ _lock = ProcessLock()
 @pickled_as("usage")
 @dataclass(frozen=True)
 class Usage:
-    """What has been spent. `usd` is an estimate, and None once a request had no known price."""
+    """The model requests, tokens and dollars that have been spent, as `recurgent.usage` gives them.
+
+    `usd` is an estimate, and None once a request had no known price.
+    """
 
     model_calls: int = 0
     input_tokens: int = 0

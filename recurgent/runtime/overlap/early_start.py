@@ -12,7 +12,7 @@ class NotItsTurn(BaseException):
 
 @dataclass
 class EarlyStart:
-    """Shared by a call that has started early and by its children.
+    """The status that a call which has started early shares with its children.
 
     Until its turn comes, they may compute, read the state and ask a model. They change nothing,
     take no lock and run none of the host's code.

@@ -21,7 +21,10 @@ _has_place = ContextVar("recurgent_has_place", default=False)
 
 
 class WorkerQueue:
-    """Only an outermost call waits here, before it takes any lock, so none waits for its parent."""
+    """The calls that are under way, and those that wait for a place.
+
+    Only an outermost call waits here, before it takes any lock, so none waits for its parent.
+    """
 
     def __init__(self) -> None:
         self._lock = ProcessLock()
@@ -65,7 +68,7 @@ class WorkerQueue:
             self._admit(self._waiting.popleft())
 
     def _admit_one_if_stalled(self) -> None:
-        """A tool may wait for a call that is not known as its child. That one came last."""
+        """Admit the newest call if none has moved, since a running call's tool may wait for it."""
         if time.monotonic() - self._moved_at > _STALLED_SECONDS:
             with self._lock():
                 if self._waiting and time.monotonic() - self._moved_at > _STALLED_SECONDS:

@@ -14,7 +14,7 @@ if TYPE_CHECKING:
 
 
 def is_on() -> bool:
-    """This is asked at each call, because a host may configure its tracer after making agents."""
+    """Whether there is a tracer. Each call asks, since a host may set one up at any time."""
     api = sys.modules.get("opentelemetry.trace")
     if not hasattr(api, "get_tracer_provider"):
         return False

@@ -27,7 +27,7 @@ _tracer = trace.get_tracer("recurgent")
 
 
 class CallSpan(Observer):
-    """It is the current span while its call runs, so that a tool's own spans come under it."""
+    """The span of one call. It is current meanwhile, so that a tool's own spans come under it."""
 
     def started(self, call: Call) -> None:
         label, method = call.internals.label, call.internals.redact(call.method or "")
@@ -72,7 +72,7 @@ def of_tool(call: Call, name: str, arguments: Any) -> Iterator[list[Any]]:
 
 @contextmanager
 def of_request(call: Call, request: Request) -> Iterator[list[Reply]]:
-    """The request has been masked already."""
+    """The span of a request to a model, which has been masked already."""
     replies, redact = list[Reply](), call.internals.redact
     about = {"gen_ai.provider.name": call.internals.service, "gen_ai.request.model": request.model}
     with _span(call, "chat", request.model, about, trace.SpanKind.CLIENT) as span:
