@@ -3,6 +3,7 @@
 python benchmarks/growth.py [large_items] [methods] [repairs] [reasoning]
 """
 
+import gc
 import os
 import statistics
 import subprocess
@@ -67,6 +68,7 @@ def repair(count, more=()):
 def tenfold(subject, work, count, prepare=int):
     def seconds(size):
         prepare(size)
+        gc.collect()  # Otherwise one run pays for the garbage of those before it.
         started = time.process_time()
         work(size)
         return time.process_time() - started

@@ -9,6 +9,7 @@ import threading
 import time
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
+from datetime import UTC
 from typing import Any
 
 Schema = dict[str, Any]
@@ -252,5 +253,6 @@ def retry_after(headers: Mapping[str, str]) -> float | None:
     with contextlib.suppress(ValueError):
         return max(0, float(said))
     with contextlib.suppress(ValueError, OverflowError):
-        return max(0, email.utils.parsedate_to_datetime(said).timestamp() - time.time())
+        then = email.utils.parsedate_to_datetime(said)  # HTTP's dates are in UTC, named or not.
+        return max(0, then.replace(tzinfo=then.tzinfo or UTC).timestamp() - time.time())
     return None

@@ -20,6 +20,8 @@ COLLECTIONS = (list, tuple, set, frozenset, deque)
 
 _NUMBERS = frozenset({int, float, bool, type(None)})
 _FEW_VALUES = 60
+#: How the dtypes of times begin, in each library.
+_TIMES = ("date", "time", "duration", "period")
 _DEPTH_LIMIT, _SIZE_LIMIT = 50, 5_000_000
 # Text is searched for `name=value` only as far as the log could show it.
 _TEXTS_SEARCHED, _TEXT_SEARCHED = 20, 4000
@@ -157,12 +159,15 @@ def _telling_cells(value: Any, rows: int | None) -> Any:
     """The first rows of a frame or an array, and all of each column that has a secret's name."""
     if (columns := data.columns(value)) is None:
         return None if (item := data.plain(value)) is value else item
-    named = [
-        {str(column.label): column.head(None)}
-        for column in [*columns, data.index_of(value)]
-        if column and secret_names.level(str(column.label))
-    ]
-    return [data.plain(value, rows), *named, getattr(value, "attrs", None)]
+    columns = [*columns, *filter(None, [data.index_of(value)])]
+    named = [{str(it.label): it.head(None)} for it in columns if secret_names.level(str(it.label))]
+    # A time is no secret, and making an object of each would take most of a call.
+    others = [it for it in columns if not it.dtype.lower().startswith(_TIMES)]
+    is_whole = rows or len(others) == len(columns)
+    cells = (
+        data.plain(value, rows) if is_whole else [{str(it.label): it.head(None)} for it in others]
+    )
+    return [cells, *named, getattr(value, "attrs", None)]
 
 
 def is_in_tree(redact: Redactor, tree: Tree, name: str = "") -> bool:

@@ -224,6 +224,9 @@ def test_the_prompt_and_the_log_are_bounded_and_masked(scripted, home, log_lines
         np.array([(SECRET,)], [("password", "U20")]),
         {"password": np.array([SECRET])},
         {"password": np.str_(SECRET)},
+        pd.DataFrame(
+            {"at": pd.date_range("2024", periods=99), "note": [*"x" * 98, f"password={SECRET}"]}
+        ),
     ],
     ids=lambda value: type(value).__name__,
 )
