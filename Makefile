@@ -1,7 +1,7 @@
 BIN := .venv/bin
 PIP := $(BIN)/python -m pip install --quiet --disable-pip-version-check
 
-.PHONY: setup demo test lint lock bench stress tools
+.PHONY: setup demo test lint site lock bench stress tools
 
 setup: .venv/ready
 
@@ -16,6 +16,9 @@ lint: setup
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
+
+site: setup
+	$(BIN)/sphinx-build --quiet --fresh-env --fail-on-warning --conf-dir docs . dist/site
 
 bench: setup
 	$(BIN)/uv pip install --quiet --python $(BIN)/python --group bench

@@ -1,7 +1,8 @@
 """The manual's links lead somewhere, and its examples print what it says, on scripted replies.
 
 A Python example states a printed line in a comment at the end of the `print`, and several lines in
-comments right below it. A `console` example states its output below each `$ recurgent` command.
+comments right below it. A `console` example states its output below each `$ recurgent` command,
+with `...` for a part that it leaves out. The log's times and ids may differ.
 """
 
 import ast
@@ -23,14 +24,15 @@ from fake_services import FakeModels
 ROOT = Path(__file__).parents[1]
 MANUAL = sorted(ROOT.glob("docs/**/*.md"))
 PAGES = [ROOT / "README.md", ROOT / "CHANGELOG.md", *MANUAL, *ROOT.glob("examples/*.md")]
-#: tests/repository/test_recipe.py runs this page, which needs a shell and a server.
-TEAM = ROOT / "docs/recipes/team.md"
+#: tests/repository/test_recipes.py runs these pages, which need a shell and git.
+IN_A_SHELL = {ROOT / "docs/tutorial.md", ROOT / "docs/recipes/team.md"}
 WITH_FRAMES = {"clean-data"}
 EXAMPLE = re.compile(r"```(python|console)\n(.*?)```", re.DOTALL)
+VARYING = re.compile(r"\.\.\.|^[-\d]{10} [:\d]{8}  [0-9a-f]{8}| +[\d.]+ m?s\b", re.MULTILINE)
 FENCED = re.compile(r"```.*?```", re.DOTALL)
 REPLIES = {
     "add": "def add(self, x):\n    self.memory += x\n    return self.memory",
-    "sqrt": "def sqrt(self, x): return math.sqrt(x)",
+    "sqrt": "def sqrt(self, x):\n    return math.sqrt(x)",
     "slug": "def slug(self, title):\n    return '-'.join(title.lower().split())",
     "count_words": "def count_words(self, text): return len(text.split())",
     "price": "def price(self, text): return Decimal(text.strip('$').replace(',', ''))",
@@ -39,6 +41,8 @@ REPLIES = {
     "totals": "def totals(self, sales): return sales.groupby('region')['amount'].sum()",
     "chart": "def chart(self, totals, path):\n    totals.plot.bar()\n    plt.savefig(path)",
     "workbook": "def workbook(self, sales, path): sales.to_excel(path, index=False)",
+    "count_lines": "def count_lines(self, path): return len(Path(path).read_text().splitlines())",
+    "bill": "def bill(self, items): return sum(map(price, items))",
     None: "300 cents.",
     "reply": "Hello! How can I help?",
     "mood": '{"value": "happy"}',
@@ -54,14 +58,9 @@ REPLIES = {
 
 
 def reply_to(request):
-    """An audit needs programs that differ, and a request says which of them it is for."""
     if request.method == "topic":
         return '{"value": "billing"}' if "Refund" in request.prompt else '{"value": "shipping"}'
-    if request.method != "amount":
-        return REPLIES[request.method]
-    number = re.search(r"This is version (\d)", str(request.body))
-    code = [amounts.NAIVE, amounts.SIGNED, amounts.RIGHT][int(number[1]) - 1 if number else 0]
-    return code.replace("clean", "amount")
+    return amounts.version_for(request) if request.method == "amount" else REPLIES[request.method]
 
 
 def name_of(page):
@@ -125,7 +124,8 @@ def check_console(session):
         # A page writes the reader's working folder as /project.
         printed = ran.stdout.replace(str(Path.cwd()), "/project")
         printed = re.sub(r"/project\S*", lambda path: path[0].replace("\\", "/"), printed)
-        assert printed.rstrip().splitlines() == stated, arguments
+        pattern = ".*".join(map(re.escape, re.split(VARYING, "\n".join(stated))))
+        assert re.fullmatch(pattern, printed.rstrip()), f"{arguments}\n{printed}"
 
 
 @pytest.mark.parametrize("page", PAGES, ids=name_of)
@@ -143,7 +143,7 @@ def test_a_link_to_a_missing_file_or_heading_is_found(tmp_path):
 
 def with_examples():
     for page in PAGES:
-        if EXAMPLE.search(page.read_text("utf-8")) and page != TEAM:
+        if EXAMPLE.search(page.read_text("utf-8")) and page not in IN_A_SHELL:
             marks = [pytest.mark.kernel("compiled packages")] if page.stem in WITH_FRAMES else []
             yield pytest.param(page, marks=marks, id=name_of(page))
 
@@ -194,11 +194,7 @@ def test_a_wrong_line_of_a_command_fails():
 
 
 def test_the_readme_lists_every_page():
-    """The pages of tools are listed by their index, and decisions and plans by their folders."""
-    listed = {
-        (page.parent / link).resolve()
-        for page in (ROOT / "README.md", ROOT / "docs/reference/tools/README.md")
-        for link in links_of(page)
-    }
-    by_folder = {ROOT / "docs/adrs", ROOT / "docs/plans"} & listed
-    assert [name_of(p) for p in MANUAL if p not in listed and p.parent not in by_folder] == []
+    """The pages of tools, and the decisions, are listed by indexes of their own."""
+    indexes = [ROOT / "README.md", *ROOT.glob("docs/**/README.md")]
+    listed = {(page.parent / link).resolve() for page in indexes for link in links_of(page)}
+    assert [name_of(page) for page in MANUAL if page not in listed] == []

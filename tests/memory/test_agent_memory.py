@@ -1,6 +1,5 @@
 import json
 import pickle
-import re
 import subprocess
 import sys
 from pathlib import Path
@@ -176,23 +175,6 @@ def test_recall_answers_with_citations(work):
         note["permalink"],
     )
     assert "no answer" in here["answer"] and not here["citations"]
-
-
-def test_the_manuals_examples_run(monkeypatch):
-    from fake_services import FakeModels
-
-    replies = PROGRAMS | {
-        "searches": '{"value": []}',
-        "quote": '{"sentences": ["The kiln fires on Fridays."]}',
-        "compose": '{"answer": "On Fridays.", "evidence": ["The kiln fires on Fridays."]}',
-    }
-    page, names = (Path(__file__).parents[2] / "docs/memory/agent-memory.md").read_text(), {}
-    with FakeModels() as server:
-        server.script(lambda request: replies[request.method])
-        monkeypatch.setenv("RECURGENT_BASE_URL", server.url)
-        monkeypatch.setenv("RECURGENT_MODEL", "scripted")
-        exec("\n".join(re.findall(r"```python\n(.*?)```", page, re.DOTALL)), names)
-    assert names["citation"].title == "Kiln"
 
 
 def test_a_briefing_holds_no_secret(scripted):
