@@ -164,6 +164,6 @@ def test_damaged_log_lines_are_passed_over(home, chance):
         damaged += [damaged_text(line, chance) for line in lines * 10]
         path.write_text("\n".join([*damaged, *lines, ""]), errors="surrogatepass")
         assert outcome("read-log", {"limit": 100})
-        for command in ([], ["stats"], ["show", json.loads(lines[0])["trace_id"]]):
+        for command in ([], ["stats"], ["html"], ["show", json.loads(lines[0])["trace_id"]]):
             ended = CliRunner().invoke(app, ["log", *command], catch_exceptions=False)
             assert ended.exit_code == 0, ended.output

@@ -6,9 +6,11 @@ import time
 from pathlib import Path
 
 import pytest
+from typer.testing import CliRunner
 
 import recurgent
 from recurgent import Agent, tools
+from recurgent.cli.app import app
 from recurgent.testing import ScriptedProvider
 
 from .harness import output_of, python
@@ -88,6 +90,15 @@ def long_causal_chain(size, mark):
     tools.call("build-causal-graph", {"description": mark, "observations": links})
 
 
+def long_trace(size, mark):
+    """The log's page for one call with this many children."""
+    tour = "def tour(self, n): return [Agent.for_('clerk').price(day) for day in range(n)][-1]"
+    provider = ScriptedProvider({"tour": tour, "price": "def price(self, day): return day * 120"})
+    Agent(mark, provider=provider, log=f"{mark}.jsonl").tour(size)
+    written = CliRunner().invoke(app, ["log", "html", "--file", f"{mark}.jsonl", "-o", "-"])
+    assert written.stdout.count('"name":"clerk.price"') == size
+
+
 #: The usual size of each job.
 JOBS = {
     "argument": (5000, lambda size, _: summing()([{"n": n, "s": (n,)} for n in range(size)])),
@@ -100,6 +111,7 @@ JOBS = {
     "conversation": (300, long_conversation),
     "thoughts": (50, many_thoughts),
     "proof": (8, long_proof),
+    "log page": (300, long_trace),
     "causes": (10, long_causal_chain),
 }
 
