@@ -147,7 +147,12 @@ class Call:
                     self.check()
                     keeper.save(self)
                 return value
-        except BaseException:
+        except BaseException as error:
+            if isinstance(error, KeyboardInterrupt):
+                import traceback
+
+                # A `with` that was struck in that way holds its lock as long as its frame lives.
+                traceback.clear_frames(error.__traceback__)
             with mutex:
                 while (call := current.get()) and self in call.lineage():
                     call.end()

@@ -92,7 +92,8 @@ def _flock(path: Path, flags: int, seconds: float, stack: ExitStack) -> bool:
     def unlock() -> None:
         # Closing alone would not free it if a forked child had inherited the descriptor. That
         # child must only close it, or it would free the lock for its parent too.
-        if os.getpid() == owner:
+        # Once the finaliser has closed the descriptor, its number may be another file's.
+        if os.getpid() == owner and close.alive:
             _set_lock(descriptor, False)
 
     while True:

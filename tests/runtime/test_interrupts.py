@@ -1,3 +1,4 @@
+import itertools
 import signal
 import subprocess
 import sys
@@ -56,6 +57,32 @@ def test_an_interrupted_holder_frees_the_lock(tmp_path):
     for where in at_every_point(hold):
         with locks.attempted(tmp_path / "lock") as is_free:
             assert is_free, where
+
+
+def test_a_kept_interrupt_does_not_keep_the_store_locked(scripted, tmp_path):
+    """A prompt keeps its last exception, and with it the frame of a `with` that was cut short."""
+    kept = []
+
+    def strike(frame, event, _):
+        is_exit = event == "call" and frame.f_code.co_name == "__exit__"
+        if is_exit and "gen" in dir(frame.f_locals.get("self")) and next(exits) == number:
+            raise KeyboardInterrupt
+
+    for number in itertools.count():
+        store, exits = tmp_path / str(number), itertools.count()
+        agent, _ = scripted({"move": MOVE}, store=store)
+        agent.remember(left=0, right=0)
+        sys.setprofile(strike)
+        try:
+            agent.move(1)
+            break
+        except KeyboardInterrupt as interrupt:
+            kept.append(interrupt)
+        finally:
+            sys.setprofile(None)
+        with locks.attempted(store / ".lock") as is_free:
+            assert is_free, number
+    assert kept
 
 
 LAUNCH = """
