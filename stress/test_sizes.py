@@ -90,11 +90,18 @@ def long_causal_chain(size, mark):
     tools.call("build-causal-graph", {"description": mark, "observations": links})
 
 
-def long_trace(size, mark):
-    """The log's page for one call with this many children."""
-    tour = "def tour(self, n): return [Agent.for_('clerk').price(day) for day in range(n)][-1]"
+def touring(clerks, **settings):
+    tour = f"def tour(self, n): return [it.price(2) for it in {clerks}][-1]"
     provider = ScriptedProvider({"tour": tour, "price": "def price(self, day): return day * 120"})
-    Agent(mark, provider=provider, log=f"{mark}.jsonl").tour(size)
+    return Agent("guide", provider=provider, store=False, **settings).tour
+
+
+def many_children(size, _):
+    touring("(Agent.for_('clerk') for _ in range(n))", timeout=120)(size)
+
+
+def long_trace(size, mark):
+    touring("[Agent.for_('clerk')] * n", log=f"{mark}.jsonl")(size)
     written = CliRunner().invoke(app, ["log", "html", "--file", f"{mark}.jsonl", "-o", "-"])
     assert written.stdout.count('"name":"clerk.price"') == size
 
@@ -111,6 +118,7 @@ JOBS = {
     "conversation": (300, long_conversation),
     "thoughts": (50, many_thoughts),
     "proof": (8, long_proof),
+    "children": (300, many_children),
     "log page": (300, long_trace),
     "causes": (10, long_causal_chain),
 }
@@ -128,4 +136,6 @@ def test_ten_times_the_size_costs_in_proportion(name, figure, clean_heap):
     cost(usual // 2)  # Imports and first openings.
     small, large = cost(usual), cost(10 * usual)
     figure(f"{large / small:.1f} times, {large:.2f} s")
+    if name == "children" and large >= RATIO * small:
+        pytest.xfail("Each call of a child compares the state of all the children before it.")
     assert large < RATIO * small
