@@ -58,5 +58,6 @@ def version_for(request):
     number = re.search(r"This is version (\d)", str(request.body))
     index = int(number[1]) - 1 if number else 0
     if "without the currency" in request.prompt:
+        index = 1 if "-40.0" in request.prompt else index  # This is the repair for that example.
         return f"def amount(self, text):\n    {RECORDED[index]}"
     return [NAIVE, SIGNED, RIGHT][index].replace("clean", "amount")

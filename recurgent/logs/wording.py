@@ -41,7 +41,8 @@ def name(agent: str, method: str) -> str:
 
 
 def is_batch(entry: Entry) -> bool:
-    return bool(entry.get("batch_size")) or entry.get("exact") == "batch"
+    """Whether it is a batch of `map`. The line of an audit has the same mark, but no items."""
+    return bool(entry.get("batch_size") or (entry.get("exact") == "batch" and entry["args"]))
 
 
 def arguments(entry: Entry) -> str:

@@ -196,6 +196,12 @@ def test_show_gives_the_totals_of_the_tree(planner, log_lines):
     assert ": 2 calls, 3 requests, " in heading
 
 
+def test_an_audit_is_not_taken_for_a_batch(scripted):
+    agent, _ = scripted({"half": "def half(self, x): return x / 2"})
+    recurgent.audit(agent.half, [2, 4], programs=2)
+    assert "helper.half() -> 'audit: " in log().stdout
+
+
 def test_a_typed_agent_goes_by_its_class():
     class Clerk(Agent):
         """Prices trips."""

@@ -77,7 +77,7 @@ def test_the_tutorial_goes_from_a_messy_column_to_a_committed_program(model, rep
     model.script(lambda request: ADD if request.method == "add" else amounts.version_for(request))
     follow(DOCS / "tutorial.md")
     committed = [Path(name).suffix for name in repo.git("ls-files", "programs/cleaning").split()]
-    assert sorted(committed) == [".example", ".example", ".json", ".py"]
+    assert sorted(committed) == [".example", ".json", ".py"]
 
 
 def test_a_service_goes_from_its_declaration_to_an_approved_repair(model):

@@ -64,8 +64,8 @@ def test_a_kept_interrupt_does_not_keep_the_store_locked(scripted, tmp_path):
     kept = []
 
     def strike(frame, event, _):
-        is_exit = event == "call" and frame.f_code.co_name == "__exit__"
-        if is_exit and "gen" in dir(frame.f_locals.get("self")) and next(exits) == number:
+        is_exit = frame.f_code.co_qualname == "_GeneratorContextManager.__exit__"
+        if event == "call" and is_exit and next(exits) == number:
             raise KeyboardInterrupt
 
     for number in itertools.count():
