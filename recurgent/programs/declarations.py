@@ -11,6 +11,7 @@ import re
 from typing import Any
 
 from ..errors import InvalidCodeError
+from ..sandbox.shared import syntax
 from ..storage.redaction import MASK
 from . import value_text
 from .origins import Origin
@@ -66,7 +67,7 @@ def parts(terms: Terms) -> list[str]:
 def def_line(contract: dict[str, Any]) -> ast.FunctionDef | None:
     """The first line of a declared method, parsed. None if it has none that is Python."""
     with contextlib.suppress(SyntaxError, ValueError):
-        match ast.parse(contract.get("header", "").partition("\n")[0] + " ...").body:
+        match syntax.parse(contract.get("header", "").partition("\n")[0] + " ...").body:
             case [ast.FunctionDef() as function]:
                 return function
     return None

@@ -17,7 +17,7 @@ from collections.abc import Callable
 from typing import Any
 
 from ..errors import RecurgentError, UsageError
-from ..sandbox.shared import data
+from ..sandbox.shared import data, syntax
 from ..signatures.declaration import Declared
 from ..signatures.previews import cut
 from .comparison import same
@@ -37,7 +37,7 @@ def parse(declared: Declared) -> list[Any]:
         found = doctest.DocTestParser().get_examples(declared.doc, declared.name)
         found = [example for example in found if not example.options.get(doctest.SKIP)]
         for example in found:
-            ast.parse(example.source)
+            syntax.parse(example.source)
     except (ValueError, SyntaxError) as error:
         where = declared.function.__qualname__
         raise UsageError(f"An example in the docstring of {where} is malformed: {error}") from None
@@ -79,7 +79,7 @@ def first_failure(
 
 
 def _evaluate(source: str, names: dict[str, Any]) -> Any:
-    tree = _WithoutAwait().visit(ast.parse(source))
+    tree = _WithoutAwait().visit(syntax.parse(source))
     match tree.body:
         case [ast.Expr(expression)]:
             return eval(compile(ast.Expression(expression), "<example>", "eval"), names)

@@ -17,6 +17,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from ..errors import InvalidCodeError
+from ..sandbox.shared import syntax
 from ..sandbox.shared.messages import Source
 from ..signatures.contract import Shape
 from . import policy
@@ -157,7 +158,7 @@ def parse(code: str) -> ast.Module:
     try:
         with warnings.catch_warnings(action="ignore"):
             compile(code, "<program>", "exec", dont_inherit=True)
-            return ast.parse(code)
+            return syntax.parse(code)
     except (SyntaxError, ValueError, RecursionError, MemoryError) as error:
         raise InvalidCodeError(f"The code is not valid Python: {error}") from None
 

@@ -8,6 +8,8 @@ import warnings
 from collections.abc import Iterator
 from typing import NamedTuple
 
+from ..sandbox.shared import syntax
+
 TEXT_LIMIT = 8 * 1024 * 1024
 #: Python's parser takes about a kilobyte of memory for each word, number and sign.
 TOKEN_LIMIT = 1_200_000
@@ -102,7 +104,7 @@ def parse(source: str, line: int = 0) -> ast.stmt:
     """The one statement in `source`, which starts at `line`. Raises LineError."""
     try:
         with warnings.catch_warnings(action="ignore"):
-            body = ast.parse(source).body
+            body = syntax.parse(source).body
     except SyntaxError as error:
         raise LineError(line + (error.lineno or 1) - 1, f"it is not Python: {error.msg}") from None
     except (RecursionError, MemoryError):

@@ -10,6 +10,7 @@ import textwrap
 from typing import Any
 
 from ..errors import UsageError
+from ..sandbox.shared import syntax
 
 
 def docstring_of(owner: Any) -> str:
@@ -22,7 +23,7 @@ def docstring_of(owner: Any) -> str:
 def definition_of(owner: Any) -> Any:
     """The syntax tree of a class or function, or None if it has no source, as in a REPL."""
     try:
-        return ast.parse(textwrap.dedent(inspect.getsource(owner))).body[0]
+        return syntax.parse(textwrap.dedent(inspect.getsource(owner))).body[0]
     except (OSError, SyntaxError, TypeError):
         return None
 

@@ -15,6 +15,7 @@ from ..runtime.bound_call import BoundCall
 from ..runtime.call import Call
 from ..runtime.generation import replies
 from ..runtime.hosting import logged
+from ..sandbox.shared import syntax
 
 _SECONDS_WITHOUT_GRANTS = 10
 _NO_GRANTS: dict[str, Any] = {
@@ -71,4 +72,4 @@ def with_result(code: str) -> str:
 
 
 def _as_result(value: ast.expr) -> ast.stmt:
-    return ast.parse(f"result = {ast.unparse(value)}").body[0]
+    return syntax.parse(f"result = {ast.unparse(value)}").body[0]

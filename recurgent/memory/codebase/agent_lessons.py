@@ -20,6 +20,7 @@ from ...notices import notice_once
 from ...runtime.attempts import Attempt
 from ...runtime.call import Call
 from ...runtime.observers import CallOutcome, Memory
+from ...sandbox.shared import syntax
 from ...signatures.previews import cut
 from . import reflective, relevance
 from .root import Root
@@ -96,7 +97,7 @@ class AgentLessons(Memory):
 def _without_data(code: str) -> list[str]:
     """A program's lines, without comments, and with an ellipsis for each word or long number."""
     try:
-        tree = ast.parse(code)
+        tree = syntax.parse(code)
     except (SyntaxError, ValueError, RecursionError):
         return []
     for node in ast.walk(tree):

@@ -13,6 +13,7 @@ from collections.abc import Mapping
 from typing import Any
 
 from ...errors import UsageError
+from ...sandbox.shared import syntax
 
 LENGTH_LIMIT = 2000
 
@@ -60,7 +61,7 @@ class Equation:
             raise UsageError(f"An equation may have {LENGTH_LIMIT:,} characters.")
         self.text = text
         try:
-            self._tree = ast.parse(_RESERVED.sub(_in_full_width, text.strip()), mode="eval").body
+            self._tree = syntax.parse(_RESERVED.sub(_in_full_width, text.strip()), mode="eval").body
         except (SyntaxError, ValueError, RecursionError, MemoryError):
             raise UsageError(f"`{text}` is not an expression. It may use {_ALLOWED}.") from None
         nodes = [*ast.walk(self._tree)]

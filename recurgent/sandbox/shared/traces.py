@@ -8,6 +8,8 @@ import re
 import sys
 from typing import NamedTuple
 
+from . import syntax
+
 # Modules whose purpose is the process's own settings, or that reach any other module.
 _SETTINGS_MODULES = frozenset(
     {"atexit", "builtins", "copyreg", "ctypes", "faulthandler", "gc", "gettext", "importlib"}
@@ -39,7 +41,7 @@ class Traces(NamedTuple):
 
 @functools.lru_cache(maxsize=512)
 def of(code: str) -> Traces:
-    nodes = [*ast.walk(ast.parse(code))]
+    nodes = [*ast.walk(syntax.parse(code))]
     imported: dict[str, str] = {}
     modules, packages = set(), set()
     for node in nodes:

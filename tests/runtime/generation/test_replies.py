@@ -1,4 +1,7 @@
+import ast
+import gc
 import json
+import sys
 
 import pytest
 from hypothesis import given
@@ -104,3 +107,27 @@ def test_any_reply_gives_a_program_or_invalid_code(reply):
 def test_no_string_in_the_code_and_no_prose_around_it_changes_the_code(inside, prose):
     code = f'def f(self):\n    return """{inside}"""\n'
     assert replies.code_in(f"Well, {prose}:\n```python\n{code}```\n{prose}", "f") == code
+
+
+def test_a_program_is_read_while_something_else_parses(scripted):
+    """A finaliser stands in for the other thread, which the collector would let in."""
+    remaining = [3]
+
+    class Garbage:
+        def __del__(self):
+            frame = sys._getframe(1)
+            if frame.f_code is ast.parse.__code__ and remaining[0]:
+                remaining[0] -= 1
+                ast.parse("1")
+
+    def litter(phase, _):
+        if phase == "stop":
+            garbage = Garbage()
+            garbage.itself = garbage
+
+    agent, _ = scripted("def one(self):\n" + "    x = [1, (2, 3)]\n" * 2000 + "    return 1")
+    gc.callbacks.append(litter)
+    try:
+        assert agent.one() == 1
+    finally:
+        gc.callbacks.remove(litter)
