@@ -62,6 +62,25 @@ thread.join()
     assert run(IN_CHILD + code) == ["True"] * 4
 
 
+def test_a_child_works_while_another_thread_looks_for_the_temporary_folder(run):
+    code = """
+import tempfile
+agent, parent, is_looking = Agent("clerk"), os.getpid(), threading.Event()
+def pause(event, arguments):
+    if event == "open" and tempfile._once_lock.locked() and os.getpid() == parent:
+        is_looking.set()
+        time.sleep(0.5)
+sys.addaudithook(pause)
+tempfile.tempdir = None
+thread = threading.Thread(target=tempfile.gettempdir)
+thread.start()
+is_looking.wait()
+in_child(lambda: agent.double(2))
+thread.join()
+"""
+    assert run(IN_CHILD + code) == ["4"]
+
+
 @pytest.mark.parametrize("forks", [False, True])
 @pytest.mark.parametrize("lowest", [0, 3])
 def test_a_daemon_that_closes_every_descriptor_has_its_new_files_left_alone(

@@ -28,6 +28,9 @@ def _in_child() -> None:
             contextvars.Context().run(call.end)
     call_locks.waiting.clear()
     queue.reset()
+    if tempfile := sys.modules.get("tempfile"):
+        # A first call holds this lock while it looks for the temporary folder.
+        vars(tempfile)["_once_lock"] = threading.Lock()
     if left_behind and sys.version_info < (3, 12):
         # In this version each cached property has one lock for all its objects.
         for each in gc.get_referrers(functools.cached_property):
