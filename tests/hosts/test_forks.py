@@ -72,7 +72,7 @@ def pause(event, arguments):
         time.sleep(0.5)
 sys.addaudithook(pause)
 tempfile.tempdir = None
-thread = threading.Thread(target=tempfile.gettempdir)
+thread = threading.Thread(target=lambda: agent.double(1))
 thread.start()
 is_looking.wait()
 in_child(lambda: agent.double(2))
