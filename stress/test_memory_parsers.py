@@ -16,8 +16,7 @@ from recurgent.memory.notes.edits import Edit
 from recurgent.memory.notes.saved import Saved, clean
 from recurgent.reasoning.tools import causal_graphs
 
-from .harness import scaled
-from .test_parsers import LENGTHS, cpu_seconds, fuzzing, texts_like
+from .test_parsers import fuzzing, slow_pieces, texts_like
 
 
 def links_in(path):
@@ -91,13 +90,4 @@ def test_text_is_read_or_refused(name, data):
 
 @pytest.mark.parametrize("name", PARSERS)
 def test_repeating_any_piece_costs_in_proportion(name, chance, clean_heap):
-    parse, sample = PARSERS[name]
-    shapes = [(at, size) for at in range(len(sample)) for size in (1, 2, 4, 8, 20)]
-    slow = {}
-    for at, size in chance.sample(shapes, min(len(shapes), scaled(40))):
-        short, long = (sample[:at] + sample[at : at + size] * (n // size) + "?" for n in LENGTHS)
-        if (seconds := cpu_seconds(parse, long)) > 0.1 and (
-            min(seconds, cpu_seconds(parse, long)) > 30 * cpu_seconds(parse, short)
-        ):
-            slow[sample[:at], sample[at : at + size]] = round(seconds, 2)
-    assert not slow
+    assert not slow_pieces(*PARSERS[name], chance, 40)

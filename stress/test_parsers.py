@@ -93,19 +93,22 @@ def cpu_seconds(parse, text):
     return time.thread_time() - started
 
 
-@pytest.mark.parametrize("name", PARSERS)
-def test_repeating_any_piece_costs_in_proportion(name, chance, clean_heap):
+def slow_pieces(parse, sample, chance, count):
     """A pattern that backtracks shows on a long run of one piece, after a valid beginning."""
-    parse, sample = PARSERS[name]
     shapes = [(at, size) for at in range(len(sample)) for size in (1, 2, 4, 8, 20)]
     slow = {}
-    for at, size in chance.sample(shapes, min(len(shapes), scaled(150))):
+    for at, size in chance.sample(shapes, min(len(shapes), scaled(count))):
         short, long = (sample[:at] + sample[at : at + size] * (n // size) + "?" for n in LENGTHS)
         if (seconds := cpu_seconds(parse, long)) > 0.1 and (
             min(seconds, cpu_seconds(parse, long)) > 30 * cpu_seconds(parse, short)
         ):
             slow[sample[:at], sample[at : at + size]] = round(seconds, 2)
-    assert not slow
+    return slow
+
+
+@pytest.mark.parametrize("name", PARSERS)
+def test_repeating_any_piece_costs_in_proportion(name, chance, clean_heap):
+    assert not slow_pieces(*PARSERS[name], chance, 150)
 
 
 VALUES = st.recursive(
